@@ -1,0 +1,17 @@
+/* Host memory for arrays with an entry per row. Linux grants more than it has and kills the process later,
+ * so large requests are first checked against what the machine and the control group have left. */
+#ifndef FEREG_BASE_MEMORY_H
+#define FEREG_BASE_MEMORY_H
+
+#include <stddef.h>
+
+/* Bytes that can still be used without swapping or being killed. */
+size_t host_memory_available(void);
+
+/* Uninitialised, aligned to 64 bytes, on huge pages where large. NULL if it does not fit. */
+void *rows_alloc(size_t bytes);
+
+/* `bytes` is the size that was asked for. NULL is allowed. */
+void rows_free(void *block, size_t bytes);
+
+#endif

@@ -1,0 +1,21 @@
+/* A pool of threads. They start at the first loop that has work for them, so small jobs start none. */
+#ifndef FEREG_BASE_POOL_H
+#define FEREG_BASE_POOL_H
+
+#include <stdint.h>
+
+typedef struct thread_pool thread_pool;
+
+/* `threads` counts the caller; 0 means one per usable core. NULL when memory runs out. */
+thread_pool *pool_new(int threads);
+void pool_free(thread_pool *pool);
+int pool_threads(const thread_pool *pool);
+
+/* `thread` is below pool_threads(); 0 is the caller. */
+typedef void (*range_task)(void *state, int64_t begin, int64_t end, int thread);
+
+/* Covers [0, count) with ranges that start at multiples of `grain` and are at most that long, handed out in
+ * rising order, and returns when all are done. One loop at a time: a task must not start another. */
+void parallel_for(thread_pool *pool, int64_t count, int64_t grain, range_task task, void *state);
+
+#endif

@@ -1,0 +1,55 @@
+/* What the solver is given. Rows are numbered from 0 within the sample: the input rows that pass the filter,
+ * have no missing value and have a positive weight. Values are pulled range by range, from many threads at
+ * once, straight into the back end's buffers, so an expression or a dummy never takes host memory. */
+#ifndef FEREG_DESIGN_PROBLEM_H
+#define FEREG_DESIGN_PROBLEM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Finite numbers. */
+typedef struct {
+    void (*fill)(const void *state, int64_t first, int64_t count, double *out);
+    const void *state;
+} number_source;
+
+/* Codes in [0, range). Some may be unused. */
+typedef struct {
+    void (*fill)(const void *state, int64_t first, int64_t count, int32_t *out);
+    const void *state;
+    int32_t range;
+} code_source;
+
+/* Each combination of the parts' codes is a level. The same column gives the same `state` within a sample,
+ * which is how the solver sees that a cluster is one of its effects. */
+typedef struct {
+    int part_count;
+    const code_source *parts;
+} factor_source;
+
+typedef struct {
+    factor_source factor;
+    bool has_intercept;
+    int slope_count;
+    const number_source *slopes;
+} effect_source;
+
+typedef struct {
+    int64_t rows; /* 1 to INT32_MAX */
+    int effect_count;
+    const effect_source *effects;
+    bool has_constant;            /* an intercept, or an effect with one: columns may be centred */
+    const number_source *weights; /* NULL if none */
+    bool weights_are_counts;      /* then a row of weight 2 or more is no singleton */
+    bool keep_singletons;
+} problem;
+
+/* Which rows' errors may be correlated. All zero: none. */
+typedef struct {
+    int cluster_count;
+    const factor_source *clusters;
+    /* For Driscoll-Kraay, `time` alone; for Newey-West, `unit` too. Codes one apart are one period apart. */
+    const code_source *time, *unit;
+} dependence;
+
+#endif

@@ -1,0 +1,20 @@
+/* An opened back end, CPU or GPU, with its memory. It serves one thread at a time. */
+#ifndef FEREG_SOLVE_ENGINE_H
+#define FEREG_SOLVE_ENGINE_H
+
+#include "base/context.h"
+
+typedef struct engine engine;
+
+/* `context` must outlive the engine. Starting CUDA takes a large part of a second, so engine_open_gpu uses
+ * neither the pool nor the callbacks and may run on a thread of its own. */
+fereg_status engine_open_cpu(const run_context *context, engine **opened, fereg_error *error);
+fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_error *error);
+
+/* A hint that about this much memory will be wanted; it may follow engine_open_gpu on that thread. */
+void engine_reserve(engine *engine, size_t bytes);
+
+/* Every workspace on it must be freed first. NULL is allowed. */
+void engine_close(engine *engine);
+
+#endif

@@ -1,0 +1,128 @@
+/* One sample with its weights and effects, prepared on a back end, and the columns demeaned there. Rows go
+ * in once; only small matrices come back, unless the caller fetches rows.
+ *
+ * Results are in the data's own units, with the weights as given. Matrices are dense, row-major and owned
+ * by the caller. After any failure but FEREG_NOT_CONVERGED, a workspace can only be freed; its engine stays
+ * usable. A workspace owns its columns and frees what is left of them. */
+#ifndef FEREG_SOLVE_WORKSPACE_H
+#define FEREG_SOLVE_WORKSPACE_H
+
+#include "design/problem.h"
+#include "solve/engine.h"
+
+typedef struct workspace workspace;
+typedef struct within_column within_column;
+
+enum { MAX_ABSORBED_TERMS = 32, MAX_CLUSTER_WAYS = 8 }; /* an intercept or a slope is a term */
+
+/* ---- The sample ---- */
+
+typedef struct {
+    int64_t levels;
+    int64_t slope_levels; /* over all its slopes: the levels in which the slope is identified */
+    bool nested;          /* in a cluster variable of the current dependence */
+} effect_facts;
+
+typedef struct {
+    int64_t rows; /* without singletons; 0 if none is left, and then nothing else may be asked */
+    int64_t singletons;
+    double weight_sum;                        /* `rows` if unweighted */
+    effect_facts effects[MAX_ABSORBED_TERMS]; /* in the problem's order */
+    int64_t clusters[MAX_CLUSTER_WAYS];       /* of the current dependence */
+    int64_t periods;                          /* its distinct times */
+} sample_facts;
+
+/* Uploads the effects and weights, drops singletons and sorts. The sources must outlive the workspace. */
+fereg_status workspace_new(engine *engine, const problem *problem, workspace **made, fereg_error *error);
+void workspace_free(workspace *space);
+const sample_facts *workspace_facts(const workspace *space);
+
+/* Writes 1 for each of the problem's rows that is used, and 0 for each singleton. */
+fereg_status workspace_fetch_kept(workspace *space, uint8_t *kept, fereg_error *error);
+
+/* The connected components of the graph that joins two effects' levels. Remembered after the first call. */
+fereg_status workspace_components(workspace *space, int a, int b, int64_t *count, fereg_error *error);
+
+/* Replaces the dependence, which starts empty. */
+fereg_status workspace_set_dependence(workspace *space, const dependence *dependence, fereg_error *error);
+
+/* The most memory held at once since the last call. */
+size_t workspace_take_peak_bytes(workspace *space);
+
+/* ---- Columns ---- */
+
+typedef struct {
+    fereg_precision precision; /* not FEREG_BOTH */
+    double tolerance;          /* positive; in single, at least SINGLE_TOLERANCE */
+    int max_iterations;
+} solve_options;
+
+#define DOUBLE_TOLERANCE 1e-8
+#define MIXED_TOLERANCE 1e-9
+#define SINGLE_TOLERANCE 1e-6
+
+typedef struct {
+    double mean;       /* weighted; subtracted from the column if the problem has a constant */
+    double centred_ss; /* weighted, about the mean, before demeaning; exactly 0 for a constant column */
+    int iterations;
+    bool converged, multigrid;
+    double error_estimate;
+} column_facts;
+
+/* Uploads a column: as float in single precision, else as double. A NULL source gives the intercept's
+ * column of ones, which is not centred. The source is not kept. */
+fereg_status workspace_load(workspace *space, const number_source *source, fereg_precision precision,
+                            within_column **loaded, fereg_error *error);
+void workspace_drop(workspace *space, within_column *column);
+const column_facts *workspace_column_facts(const within_column *column);
+
+/* How many more double columns fit in the back end's own memory beside the solver's vectors. More can be
+ * loaded: a GPU keeps those in host memory, which is slower. */
+int64_t workspace_room_for_columns(const workspace *space);
+
+/* Removes the effects from columns loaded in options->precision, in blocks. A column that does not converge
+ * is no failure here: its facts say so. `iteration_seconds` gets the time of one iteration of all columns. */
+fereg_status workspace_demean(workspace *space, within_column *const *columns, int count,
+                              const solve_options *options, double *iteration_seconds, fereg_error *error);
+
+/* ---- Sums over rows. The columns of one call are all float or all double. ---- */
+
+/* X'WX, count x count. */
+fereg_status workspace_cross_products(workspace *space, within_column *const *columns, int count,
+                                      double *products, fereg_error *error);
+
+/* Forms the residual e = sum of coefficients[j] * columns[j], keeps it, and gives e'We. */
+fereg_status workspace_set_residual(workspace *space, within_column *const *columns,
+                                    const double *coefficients, int count, double *rss, fereg_error *error);
+
+/* The middle of the sandwich for the kept residual, count x count, with no small-sample factor: by row
+ * without a dependence (a row of frequency weight w counts as w rows), by inclusion-exclusion over clusters,
+ * or with Bartlett weights 1 - l / (lag + 1) over time. */
+fereg_status workspace_meat(workspace *space, within_column *const *columns, int count, int lag, double *meat,
+                            fereg_error *error);
+
+/* ---- Rows ---- */
+
+/* Writes a column, or the kept residual if `column` is NULL: one value per row of the problem, not scaled by
+ * weights, NaN for singletons. */
+fereg_status workspace_fetch(workspace *space, const within_column *column, double *values,
+                             fereg_error *error);
+
+typedef struct {
+    int64_t levels;
+    int32_t *level_of_row; /* per row of the problem; -1 for a singleton */
+    int32_t *first_row;    /* per level: the first row of the problem that has it */
+    double *count;         /* per level: its rows, or with frequency weights their sum */
+    int32_t *component;    /* per level, from 1, numbered in order of first row */
+    double *estimates;     /* term by term, `levels` each: the intercept, if any, then the slopes */
+} effect_estimates;
+
+/* Regresses `target`, which is y - Xb, on the effects. The first effect with an intercept is the base. In
+ * each component that a later effect forms with the base, the later effect's level that comes first in the
+ * file is zero. The base's components are those with the next such effect. A slope that is not identified
+ * in a level is zero. Fills one entry per effect; the caller frees each, also after a failure. */
+fereg_status workspace_solve_effects(workspace *space, const number_source *target, int max_iterations,
+                                     effect_estimates *effects, fereg_error *error);
+void effect_estimates_free(effect_estimates *effect);
+
+#endif

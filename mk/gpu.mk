@@ -1,0 +1,1 @@
+GPU_OBJECTS := $(call objects_of,lib/solve/no_gpu.c)
