@@ -1,0 +1,31 @@
+/* A formula and its options, parsed into the models that they stand for. No data is needed. Models never
+ * change after parsing, so one list serves any number of files and threads. */
+#ifndef FEREG_FORMULA_MODEL_H
+#define FEREG_FORMULA_MODEL_H
+
+#include "fereg.h"
+
+typedef struct model_terms model_terms; /* in formula/terms.h */
+
+typedef struct {
+    const char *formula; /* as typed, with c() and sw() expanded */
+    /* The texts are copies, NULL if absent. `vcov` is never FEREG_VCOV_DEFAULT, and `cluster` is set exactly
+     * when it is FEREG_VCOV_CLUSTER. The numbers are as given: zero still means the default. */
+    fereg_model_options options;
+    const model_terms *terms;
+} model;
+
+/* The list owns all that its models point to, and may be moved. */
+typedef struct {
+    size_t count;
+    model *models; /* in the order typed, the outcome varying slowest */
+    struct arena *memory;
+} model_list;
+
+/* `options` may be NULL. A wrong formula, a wrong value of any option, and options that do not go together
+ * are FEREG_BAD_USAGE. After a failure the list is empty. */
+fereg_status parse_models(const char *formula, const fereg_model_options *options, model_list *list,
+                          fereg_error *error);
+void model_list_free(model_list *list);
+
+#endif
