@@ -23,8 +23,8 @@ typedef struct bound_model bound_model;
 
 /* ---- Before the rows are read ---- */
 
-/* `file` is open and its header is known. NULL when memory runs out. */
-design *design_new(const table *file, const run_context *context);
+/* NULL when memory runs out. */
+design *design_new(const table_header *header, const run_context *context);
 void design_free(design *data);
 
 /* Finds the model's columns. An unknown or ambiguous name is FEREG_BAD_USAGE, with an excerpt and a caret.
@@ -32,7 +32,10 @@ void design_free(design *data);
 fereg_status design_bind(design *data, const model *parsed, const bound_model **bound, fereg_error *error);
 
 /* What the bound models need of each of the file's columns: the argument of table_read. */
-const column_use *design_uses(const design *data);
+const column_uses *design_uses(const design *data);
+
+/* Hands over the rows that table_read gave. No model can be bound afterwards. */
+void design_attach(design *data, const table *rows);
 
 /* ---- One fit per level of `by` ---- */
 
