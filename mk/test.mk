@@ -1,0 +1,32 @@
+# `make test` needs no GPU: it runs the kernels on the CPU, under the address and undefined-behaviour
+# sanitizers. `make test-gpu` runs the same suite on a real GPU. PYTEST_FLAGS='-k weights' picks tests.
+
+# Debian's packages install pytest for the system's Python, which need not be the first on PATH.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import pytest' 2>/dev/null && echo /usr/bin/python3 || echo python3)
+PYTEST = $(PYTHON) -m pytest -q -n auto $(PYTEST_FLAGS)
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --no-print-directory
+CHECKED := $(BUILD)/checked
+CHECKED_SETTINGS := BUILD=$(CHECKED) SANITIZE=address,undefined EMULATE_GPU=1 CFLAGS='-O1 -g'
+
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+
+.PHONY: test test-gpu test-programs checked
+.SECONDARY: $(call objects_of,$(UNIT_SOURCES))
+
+test:
+	$(MAKE) $(PARALLEL) all checked
+	FEREG=$(CHECKED)/fereg FEREG_RELEASE=$(BUILD)/fereg $(PYTEST)
+
+test-gpu:
+	$(MAKE) $(PARALLEL) test-programs
+	FEREG=$(BUILD)/fereg FEREG_RELEASE=$(BUILD)/fereg FEREG_REAL_GPU=1 $(PYTEST)
+
+checked:
+	$(MAKE) $(CHECKED_SETTINGS) test-programs
+
+test-programs: $(BUILD)/fereg $(UNIT_PROGRAMS)
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libfereg-internal.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS)
