@@ -1,6 +1,6 @@
 """Fixtures. These variables choose what is tested:
 
-FEREG           the binary that most tests run (build/checked/fereg); the unit programs lie in unit/ beside it
+FEREG           the binary that most tests run (build/checked/fereg)
 FEREG_RELEASE   the binary without sanitizers (build/fereg)
 FEREG_REAL_GPU  set when `--device gpu` must reach a real GPU
 """
@@ -54,8 +54,9 @@ def release() -> Fereg:
 
 
 @pytest.fixture(scope="session")
-def unit_programs() -> Path:
-    return CHECKED.parent / "unit"
+def build() -> Path:
+    """The folder of the `fereg` fixture's binary, which also holds unit/ and bench/."""
+    return CHECKED.parent
 
 
 @pytest.fixture(scope="session")

@@ -73,7 +73,12 @@ class Fereg:
 
         `env` adds to the environment; other keywords go to subprocess.run.
         """
-        defaults = {"cwd": ROOT, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": HANG_SECONDS}
+        defaults = {
+            "cwd": ROOT,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "timeout": HANG_SECONDS,
+        }
         if input is not None:
             options["input"] = input.encode() if isinstance(input, str) else input
         else:

@@ -7,6 +7,6 @@ from harness import Fereg
 
 
 @pytest.mark.parametrize("name", sorted(source.stem for source in Path(__file__).parent.glob("test_*.c")))
-def test_unit_program(unit_programs, name):
-    done = Fereg(unit_programs / name).ok()
+def test_unit_program(build, name):
+    done = Fereg(build / "unit" / name).ok()
     assert "checks hold" in done.stdout
