@@ -34,8 +34,9 @@ typedef struct {
     const double *products; /* workspace_cross_products of `columns` */
 
     fereg_precision precision; /* of the columns; not FEREG_BOTH */
-    /* Reads vcov, weight_type, has_lag, lag, dof and level, and resolves their defaults. */
+    /* Reads vcov, weight_type, has_lag, lag, dof, tolerance and level, and resolves their defaults. */
     const fereg_model_options *options;
+    thread_pool *pool; /* for models with hundreds of columns; may be NULL */
 } estimate_request;
 
 /* Owns the arrays and notes that a result points to. */

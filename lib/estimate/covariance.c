@@ -1,0 +1,121 @@
+#include "estimate/covariance.h"
+
+#include <float.h>
+#include <math.h>
+
+/* A variance under this share of the largest one is zero. */
+#define ZERO_VARIANCE_SHARE 1e-10
+
+static fereg_vcov resolve_type(const estimate_request *request) {
+    if (request->options->vcov != FEREG_VCOV_DEFAULT)
+        return request->options->vcov;
+    if (request->cluster_count > 0)
+        return FEREG_VCOV_CLUSTER;
+    return request->options->weight_type == FEREG_PROBABILITY ? FEREG_VCOV_ROBUST : FEREG_VCOV_IID;
+}
+
+static fereg_status count_clusters(const estimation *work, covariance_rule *rule) {
+    const estimate_request *request = work->request;
+    for (int way = 0; way < request->cluster_count; way++) {
+        int64_t count = workspace_facts(request->space)->clusters[way];
+        if (count < 2)
+            return FAIL(work->error, FEREG_BAD_DATA,
+                        "%s has only one cluster in the rows used; clustered errors need two or more",
+                        request->cluster_names[way]);
+        if (way == 0 || count < rule->groups)
+            rule->groups = count;
+    }
+    return FEREG_OK;
+}
+
+static fereg_status count_periods(const estimation *work, covariance_rule *rule) {
+    const fereg_model_options *options = work->request->options;
+    rule->groups = workspace_facts(work->request->space)->periods;
+    rule->lag = options->has_lag ? options->lag : (int)sqrt(sqrt((double)rule->groups));
+    if (rule->groups < 2)
+        return FAIL(
+            work->error, FEREG_BAD_DATA,
+            "the rows used have only one period; errors that are correlated over time need two or more");
+    return FEREG_OK;
+}
+
+fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule) {
+    *rule = (covariance_rule){
+        .type = resolve_type(work->request), .ways = work->request->cluster_count, .absorbed = absorbed};
+    if (rule->type == FEREG_VCOV_DRISCOLL_KRAAY || rule->type == FEREG_VCOV_NEWEY_WEST)
+        return count_periods(work, rule);
+    return count_clusters(work, rule);
+}
+
+int64_t residual_df(const estimation *work, const covariance_rule *rule, int regressors) {
+    return rule->groups > 0 ? rule->groups - 1 : work->observations - rule->absorbed - regressors;
+}
+
+static double small_sample_factor(const covariance_rule *rule, double observations, double spare) {
+    double groups = (double)rule->groups;
+    return rule->groups > 0 ? (observations - 1) / spare * groups / (groups - 1) : observations / spare;
+}
+
+/* The meat holds fourth powers, which leave the range of a double long before the cross-products do. */
+static fereg_status check_meat(const estimation *work, const projection *fit, matrix meat) {
+    double variance = fit->rss / (double)work->observations;
+    for (int i = 0; i < meat.rows; i++) {
+        int column = fit->columns.at[i];
+        bool underflows =
+            variance > 0 && CELL(work->products, column, column) * variance < DBL_MIN / DBL_EPSILON;
+        if (underflows || !isfinite(CELL(meat, i, i)))
+            return FAIL(
+                work->error, FEREG_BAD_DATA,
+                "the products of %s and the residual are too %s for a covariance; rescale the variables",
+                name_of(work, column), underflows ? "small" : "large");
+    }
+    return FEREG_OK;
+}
+
+static fereg_status sum_meat(estimation *work, int lag, const projection *fit, matrix *meat) {
+    int count = fit->columns.count;
+    *meat = zero_matrix(work->scratch, count, count);
+    within_column **columns = algebra_alloc(work->scratch, count, sizeof(within_column *));
+    if (!columns)
+        return FAIL_NO_MEMORY(work->error);
+    for (int i = 0; i < count; i++)
+        columns[i] = work->request->columns[fit->columns.at[i]].values;
+    TRY(workspace_meat(work->request->space, columns, count, lag, meat->cells, work->error));
+    return check_meat(work, fit, *meat);
+}
+
+fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule, const projection *fit,
+                                   matrix *covariance) {
+    double spare = (double)(work->observations - rule->absorbed - fit->regressors);
+    if (rule->type == FEREG_VCOV_IID || fit->vectors.rows == 0) {
+        *covariance = scaled_identity(work->scratch, fit->vectors.rows, fit->rss / spare);
+        return check_memory(work);
+    }
+    matrix meat;
+    TRY(sum_meat(work, rule->lag, fit, &meat));
+    *covariance = sandwich(work->scratch, fit->vectors, meat);
+    scale_matrix(*covariance, small_sample_factor(rule, (double)work->observations, spare));
+    return check_memory(work);
+}
+
+bool is_indefinite(algebra *algebra, matrix covariance) {
+    double margin = ZERO_VARIANCE_SHARE * largest_on_diagonal(covariance) + DBL_MIN;
+    matrix shifted = copy_of(algebra, covariance);
+    for (int i = 0; i < shifted.rows; i++)
+        CELL(shifted, i, i) += margin;
+    return find_full_basis(algebra, shifted, 0).kept.count < shifted.rows;
+}
+
+double wald_f(algebra *algebra, const covariance_rule *rule, matrix values, matrix covariance,
+              double usual_variance) {
+    /* The sums of scores over G clusters or periods add up to zero, so they span G - 1 dimensions. */
+    bool sums_groups = rule->type == FEREG_VCOV_DRISCOLL_KRAAY || rule->ways == 1;
+    if (values.rows == 0 || (sums_groups && values.rows >= rule->groups))
+        return NAN;
+    double least = ZERO_VARIANCE_SHARE * fmax(largest_on_diagonal(covariance), usual_variance);
+    basis whitening = find_full_basis(algebra, covariance, least);
+    if (whitening.kept.count < values.rows)
+        return NAN;
+    double statistic = sum_of_squares(product(algebra, whitening.recipe, values)) / values.rows;
+    return isfinite(statistic) ? statistic : NAN;
+}

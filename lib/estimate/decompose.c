@@ -1,0 +1,84 @@
+#include "estimate/decompose.h"
+
+#include <gsl/gsl_eigen.h>
+#include <gsl/gsl_linalg.h>
+#include <gsl/gsl_sort_double.h>
+#include <math.h>
+
+static gsl_matrix as_gsl_matrix(matrix source) {
+    return (gsl_matrix){.size1 = (size_t)source.rows,
+                        .size2 = (size_t)source.columns,
+                        .tda = (size_t)source.stride,
+                        .data = source.cells};
+}
+
+static gsl_vector as_gsl_vector(matrix column) {
+    return (gsl_vector){.size = (size_t)column.rows, .stride = (size_t)column.stride, .data = column.cells};
+}
+
+typedef struct {
+    matrix values;
+    matrix vectors; /* as columns */
+} eigensystem;
+
+/* Overwrites its argument. */
+static eigensystem solve_eigensystem(algebra *algebra, matrix symmetric) {
+    int size = symmetric.rows;
+    eigensystem system = {zero_matrix(algebra, size, 1), zero_matrix(algebra, size, size)};
+    matrix scratch = zero_matrix(algebra, 4, size);
+    if (algebra->failed)
+        return (eigensystem){0};
+    gsl_eigen_symmv_workspace work = {.size = (size_t)size,
+                                      .d = &CELL(scratch, 0, 0),
+                                      .sd = &CELL(scratch, 1, 0),
+                                      .gc = &CELL(scratch, 2, 0),
+                                      .gs = &CELL(scratch, 3, 0)};
+    gsl_matrix input = as_gsl_matrix(symmetric), vectors = as_gsl_matrix(system.vectors);
+    gsl_vector values = as_gsl_vector(system.values);
+    gsl_eigen_symmv(&input, &values, &vectors, &work);
+    gsl_eigen_symmv_sort(&values, &vectors, GSL_EIGEN_SORT_VAL_ASC);
+    return system;
+}
+
+matrix eigenvectors(algebra *algebra, matrix symmetric) {
+    return transposed(algebra, solve_eigensystem(algebra, copy_of(algebra, symmetric)).vectors);
+}
+
+/* The permutation that puts the largest diagonal entries first. */
+static matrix grading_of(algebra *algebra, matrix square) {
+    int size = square.rows;
+    matrix sizes = zero_matrix(algebra, size, 1), permutation = zero_matrix(algebra, size, size);
+    size_t *order = algebra_alloc(algebra, size, sizeof *order);
+    if (!order)
+        return (matrix){0};
+    for (int i = 0; i < size; i++)
+        CELL(sizes, i, 0) = -fabs(CELL(square, i, i));
+    gsl_sort_index(order, sizes.cells, 1, (size_t)size);
+    for (int i = 0; i < size; i++)
+        CELL(permutation, i, (int)order[i]) = 1;
+    return permutation;
+}
+
+/* Variances differ by many powers of ten. Reduction to tridiagonal form keeps the digits of the small ones
+ * only if it meets the large ones first. */
+matrix positive_part(algebra *algebra, matrix symmetric) {
+    matrix grading = grading_of(algebra, symmetric);
+    eigensystem system = solve_eigensystem(algebra, sandwich(algebra, grading, symmetric));
+    matrix root = product(algebra, transposed(algebra, grading), system.vectors);
+    for (int j = 0; j < root.columns; j++)
+        scale_matrix(block_of(root, 0, j, root.rows, 1), sqrt(fmax(CELL(system.values, j, 0), 0)));
+    return product(algebra, root, transposed(algebra, root));
+}
+
+matrix orthogonal_complement(algebra *algebra, matrix tall) {
+    matrix packed = copy_of(algebra, tall), reflections = zero_matrix(algebra, tall.columns, 1);
+    matrix orthogonal = zero_matrix(algebra, tall.rows, tall.rows);
+    matrix triangular = zero_matrix(algebra, tall.rows, tall.columns);
+    if (algebra->failed)
+        return (matrix){0};
+    gsl_matrix qr = as_gsl_matrix(packed), q = as_gsl_matrix(orthogonal), r = as_gsl_matrix(triangular);
+    gsl_vector tau = as_gsl_vector(reflections);
+    gsl_linalg_QR_decomp(&qr, &tau);
+    gsl_linalg_QR_unpack(&qr, &tau, &q, &r);
+    return rows_from(transposed(algebra, orthogonal), tall.columns);
+}

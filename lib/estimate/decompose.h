@@ -1,0 +1,18 @@
+/* Decompositions by GSL. Its error handler aborts and is global, so no call may be able to raise an error:
+ * sizes agree by construction, and GSL allocates nothing. Matrices must be finite and not empty. Each result
+ * is empty if the algebra fails. */
+#ifndef FEREG_ESTIMATE_DECOMPOSE_H
+#define FEREG_ESTIMATE_DECOMPOSE_H
+
+#include "estimate/matrix.h"
+
+/* The unit eigenvectors of a symmetric matrix, as rows, by rising eigenvalue. */
+matrix eigenvectors(algebra *algebra, matrix symmetric);
+
+/* A symmetric matrix with its negative eigenvalues set to zero. */
+matrix positive_part(algebra *algebra, matrix symmetric);
+
+/* Orthonormal rows that span all that is orthogonal to the independent columns of `tall`. */
+matrix orthogonal_complement(algebra *algebra, matrix tall);
+
+#endif

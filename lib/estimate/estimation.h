@@ -1,0 +1,71 @@
+/* What the steps of one estimation share: the request, memory, notes, and what is known of each column. */
+#ifndef FEREG_ESTIMATE_ESTIMATION_H
+#define FEREG_ESTIMATE_ESTIMATION_H
+
+#include "base/error.h"
+#include "estimate/basis.h"
+#include "estimate/estimate.h"
+
+enum { MAX_NOTES = 24 };
+
+typedef struct {
+    const estimate_request *request;
+    fereg_error *error;
+    algebra *scratch; /* freed when the estimation ends */
+    algebra *lasting; /* for what the result points to */
+
+    matrix products; /* the request's; never written */
+    rank_rule collinearity;
+    int outcome;
+    int64_t observations; /* with frequency weights, their sum */
+
+    fereg_note *notes;
+    size_t note_count;
+} estimation;
+
+/* Fills in all that follows `lasting`. Fails if a column's sums are not finite or the outcome is constant. */
+fereg_status begin_estimation(estimation *work);
+
+static inline fereg_status check_memory(const estimation *work) {
+    return work->scratch->failed || work->lasting->failed ? FAIL_NO_MEMORY(work->error) : FEREG_OK;
+}
+
+void add_note(estimation *work, fereg_severity severity, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* ---- Columns, by their position in the request ---- */
+
+static inline const char *name_of(const estimation *work, int column) {
+    return work->request->columns[column].name;
+}
+
+static inline column_role role_of(const estimation *work, int column) {
+    return work->request->columns[column].role;
+}
+
+/* The intercept, the exogenous regressors, and then the columns of `last_role`. */
+column_list exogenous_and(estimation *work, column_role last_role);
+
+/* What was subtracted from the column when it was loaded. */
+double shift_of(const estimation *work, int column);
+
+/* The sum of squares of the column as it was loaded, before demeaning. */
+double loaded_squares(const estimation *work, int column);
+
+bool is_constant(const estimation *work, int column);
+
+/* ---- Residuals ---- */
+
+typedef struct {
+    within_column **columns;
+    double *weights;
+    int count;
+} combination;
+
+/* The columns whose entry in `weights`, a vector over all of the request's, is not zero. */
+combination combine_columns(const estimation *work, algebra *memory, matrix weights);
+
+/* Makes the combination the workspace's kept residual. */
+fereg_status form_residual(const estimation *work, combination residual, double *rss);
+
+#endif

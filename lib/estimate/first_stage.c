@@ -1,0 +1,106 @@
+#include "estimate/first_stage.h"
+
+#include "estimate/decompose.h"
+
+#include <math.h>
+
+typedef struct {
+    estimation *work;
+    const covariance_rule *rule;
+    const basis *instruments;
+    int exogenous_count;
+    /* Row i picks endogenous regressor i from the request's columns. */
+    matrix endogenous;
+    /* The part of the instruments' basis that the excluded ones add. */
+    matrix excluded_recipe, excluded_coordinates;
+} first_stages;
+
+/* Regresses `target`, a combination of the request's columns, on the instruments, and tests that its
+ * coordinates vanish along `directions`: orthonormal rows over the excluded instruments' basis. */
+static fereg_status test_directions(const first_stages *stages, matrix target, matrix directions, double *f) {
+    estimation *work = stages->work;
+    algebra *algebra = work->scratch;
+    column_list columns = stages->instruments->kept;
+    *f = NAN;
+    if (work->observations <= stages->rule->absorbed + columns.count)
+        return FEREG_OK;
+
+    const struct algebra_block *mark = algebra->newest;
+    projection fit = {.regressors = columns.count,
+                      .columns = columns,
+                      .vectors = product(algebra, directions, stages->excluded_recipe)};
+    matrix residual = residual_weights(algebra, stages->instruments, target), covariance;
+    TRY(form_residual(work, combine_columns(work, algebra, residual), &fit.rss));
+    TRY(coordinate_covariance(work, stages->rule, &fit, &covariance));
+    matrix values = product(algebra, directions, product(algebra, stages->excluded_coordinates, target));
+    *f = wald_f(algebra, stages->rule, values, covariance, fit.rss / (double)work->observations);
+    algebra_release(algebra, mark);
+    return check_memory(work);
+}
+
+/* Rows that make, from the request's columns, combinations of the endogenous regressors which are
+ * orthonormal once the exogenous regressors are removed. */
+static matrix standardised_endogenous(const first_stages *stages) {
+    algebra *algebra = stages->work->scratch;
+    matrix coordinates = stages->instruments->coordinates;
+    matrix exogenous = block_of(coordinates, 0, 0, stages->exogenous_count, coordinates.columns);
+    matrix explained = product(algebra, stages->endogenous, transposed(algebra, exogenous));
+    matrix left = sandwich(algebra, stages->endogenous, stages->work->products);
+    matrix negated = transposed(algebra, explained);
+    scale_matrix(negated, -1);
+    add_product(algebra, explained, negated, left);
+    basis standard = find_full_basis(algebra, left, 0);
+    return standard.kept.count == left.rows ? product(algebra, standard.recipe, stages->endogenous)
+                                            : (matrix){0};
+}
+
+/* The rk Wald test that the first-stage coefficients of p regressors have rank p - 1. Its weakest
+ * combination of the regressors is the last canonical variate; the test asks whether the instruments explain
+ * that one in any direction that the p - 1 stronger ones have not taken. */
+static fereg_status kleibergen_paap(const first_stages *stages, double *f) {
+    algebra *algebra = stages->work->scratch;
+    matrix standard = standardised_endogenous(stages);
+    if (standard.rows == 0)
+        return check_memory(stages->work);
+    matrix fits = product(algebra, stages->excluded_coordinates, transposed(algebra, standard));
+    matrix variates = eigenvectors(algebra, product(algebra, transposed(algebra, fits), fits));
+    matrix weakest = product(algebra, block_of(variates, 0, 0, 1, variates.columns), standard);
+    matrix taken = product(algebra, fits, transposed(algebra, rows_from(variates, 1)));
+    matrix directions = orthogonal_complement(algebra, taken);
+    TRY(test_directions(stages, transposed(algebra, weakest), directions, f));
+    *f *= (double)directions.rows / directions.columns; /* ivreg2 divides by all excluded instruments */
+    return FEREG_OK;
+}
+
+fereg_status test_instruments(estimation *work, const covariance_rule *rule, const regression *solved,
+                              fereg_result *result) {
+    int exogenous = solved->exogenous_count, count = solved->regressors.kept.count - exogenous;
+    result->first_stage = NULL;
+    result->first_stage_count = (size_t)count;
+    result->kleibergen_paap_f = NAN;
+    if (count == 0)
+        return FEREG_OK;
+
+    first_stages stages = {.work = work,
+                           .rule = rule,
+                           .instruments = &solved->instruments,
+                           .exogenous_count = exogenous,
+                           .endogenous = zero_matrix(work->scratch, count, work->products.rows),
+                           .excluded_recipe = rows_from(solved->instruments.recipe, exogenous),
+                           .excluded_coordinates = rows_from(solved->instruments.coordinates, exogenous)};
+    matrix all_directions = scaled_identity(work->scratch, stages.excluded_recipe.rows, 1);
+    fereg_first_stage *tests = algebra_alloc(work->lasting, count, sizeof *tests);
+    TRY(check_memory(work));
+    for (int i = 0; i < count; i++) {
+        int column = solved->regressors.kept.at[exogenous + i];
+        CELL(stages.endogenous, i, column) = 1;
+        tests[i].endogenous = name_of(work, column);
+        matrix target = transposed(work->scratch, block_of(stages.endogenous, i, 0, 1, work->products.rows));
+        TRY(test_directions(&stages, target, all_directions, &tests[i].f_statistic));
+    }
+    result->first_stage = tests;
+    if (count > 1)
+        return kleibergen_paap(&stages, &result->kleibergen_paap_f);
+    result->kleibergen_paap_f = tests[0].f_statistic;
+    return FEREG_OK;
+}

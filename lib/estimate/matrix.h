@@ -1,0 +1,56 @@
+/* Dense matrices with one row or column per variable of a model.
+ *
+ * All memory comes from an `algebra` and is freed with it. When memory runs out, the algebra is marked as
+ * failed and every later result is an empty matrix, which each function here accepts. So a formula needs one
+ * check, before its result's cells are used. */
+#ifndef FEREG_ESTIMATE_MATRIX_H
+#define FEREG_ESTIMATE_MATRIX_H
+
+#include "base/pool.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    thread_pool *pool; /* may be NULL */
+    struct algebra_block *newest;
+    bool failed;
+} algebra;
+
+/* Zeroed; NULL once the algebra has failed. */
+void *algebra_alloc(algebra *algebra, int count, size_t size);
+
+/* Frees all that was allocated since `mark`, an earlier value of `newest`. NULL frees everything. */
+void algebra_release(algebra *algebra, const struct algebra_block *mark);
+
+/* A view of cells, row by row. A vector is a matrix of one column, unless it says otherwise. */
+typedef struct {
+    double *cells;
+    int rows, columns;
+    ptrdiff_t stride;
+} matrix;
+
+#define CELL(of, row, column) ((of).cells[(row) * (of).stride + (column)])
+
+matrix zero_matrix(algebra *algebra, int rows, int columns);
+matrix scaled_identity(algebra *algebra, int size, double diagonal);
+matrix copy_of(algebra *algebra, matrix source);
+matrix transposed(algebra *algebra, matrix source);
+
+/* These two share the cells of `whole`. */
+matrix block_of(matrix whole, int row, int column, int rows, int columns);
+matrix rows_from(matrix whole, int row);
+
+void scale_matrix(matrix target, double factor);
+bool is_finite_matrix(matrix source);
+double sum_of_squares(matrix source);
+double largest_on_diagonal(matrix square);
+
+/* sum += left right. Zeros in `left` cost little, so a triangular or sparse factor belongs there. */
+void add_product(const algebra *algebra, matrix left, matrix right, matrix sum);
+matrix product(algebra *algebra, matrix left, matrix right);
+
+/* outer middle outer', exactly symmetric. */
+matrix sandwich(algebra *algebra, matrix outer, matrix middle);
+
+#endif

@@ -1,0 +1,28 @@
+/* Least squares in one or two stages, from cross-products alone: which columns stay, and their coefficients.
+ */
+#ifndef FEREG_ESTIMATE_REGRESSION_H
+#define FEREG_ESTIMATE_REGRESSION_H
+
+#include "estimate/estimation.h"
+
+typedef struct {
+    /* Of the regressors, the endogenous ones last and replaced by their first-stage fits. */
+    basis regressors;
+    /* Of the exogenous regressors and then the excluded instruments. Without endogenous regressors, the same
+     * as `regressors`. */
+    basis instruments;
+    int exogenous_count; /* the intercept among them */
+    matrix scores;       /* row i makes the regressors' basis vector i from the instruments */
+    matrix residual;     /* the weight of each of the request's columns in the residual */
+} regression;
+
+/* Notes each column that it leaves out. Fails if the model is not identified. */
+fereg_status solve_regression(estimation *work, regression *solved);
+
+/* The weights that leave of a combination of the request's columns what a basis does not explain. */
+matrix residual_weights(algebra *algebra, const basis *span, matrix target);
+
+/* Warns if the fit is perfect, or if rounding leaves the results few digits. */
+void judge_accuracy(estimation *work, const regression *solved, double rss);
+
+#endif
