@@ -1,0 +1,192 @@
+#include "run/fit.h"
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "run/prepare.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_OWN_NOTES = 2 };
+
+static fereg_result name_result(const job *fitted) {
+    const split *levels = fitted->split ? fitted->split->levels : NULL;
+    return (fereg_result){
+        .formula = fitted->parsed->formula,
+        .tag = fitted->parsed->options.tag,
+        .by_name = levels ? split_name(levels) : NULL,
+        .by_level = levels ? split_label(levels, fitted->level) : NULL,
+    };
+}
+
+static void describe_sample(const job *fitted, fereg_result *result) {
+    const sample *rows = fitted->sample->rows;
+    result->outcome = fitted->columns->columns[0].name;
+    result->weights = rows->weights_name;
+    result->dropped.missing = rows->missing;
+    result->dropped.filtered = rows->filtered;
+    result->dropped.zero_weight = rows->zero_weight;
+    result->dropped.singletons = workspace_facts(fitted->solver->space)->singletons;
+}
+
+static column_role role_of(const regressors *columns, int index) {
+    if (index == 0)
+        return COLUMN_OUTCOME;
+    if (index <= columns->exogenous)
+        return index == 1 && columns->has_intercept ? COLUMN_INTERCEPT : COLUMN_EXOGENOUS;
+    return index <= columns->exogenous + columns->endogenous ? COLUMN_ENDOGENOUS : COLUMN_INSTRUMENT;
+}
+
+static fereg_status fail_to_converge(const char *name, const stored_column *column, fereg_error *error) {
+    const column_facts *facts = workspace_column_facts(column->values);
+    const char *remedy = facts->iterations >= column->options.max_iterations ? "raise --max-iter or --tol"
+                         : column->options.precision == FEREG_DOUBLE         ? "raise --tol"
+                                                                             : "use --precision double";
+    return FAIL(error, FEREG_NOT_CONVERGED,
+                "demeaning %s did not converge: after %d iteration%s the relative error is about %.2g, "
+                "and the tolerance is %g; %s",
+                name, facts->iterations, facts->iterations == 1 ? "" : "s", facts->error_estimate,
+                column->options.tolerance, remedy);
+}
+
+/* A model reports the worst of its own columns, whichever round demeaned them. */
+static void add_to_report(fereg_solver_report *report, const stored_column *column) {
+    const column_facts *facts = workspace_column_facts(column->values);
+    report->iterations = (int)larger(report->iterations, facts->iterations);
+    report->error_estimate = fmax(report->error_estimate, facts->error_estimate);
+    report->iteration_seconds = fmax(report->iteration_seconds, column->iteration_seconds);
+    report->multigrid |= facts->multigrid;
+}
+
+static fereg_status collect_columns(const regressors *listed, const stored_column *const *found, fit *made) {
+    for (int j = 0; j < listed->count; j++) {
+        const regressor *column = &listed->columns[j];
+        if (!workspace_column_facts(found[j]->values)->converged)
+            return fail_to_converge(column->name, found[j], &made->error);
+        add_to_report(&made->result.solver, found[j]);
+        made->columns[j] = (model_column){.values = found[j]->values,
+                                          .role = role_of(listed, j),
+                                          .name = column->name,
+                                          .family = column->family,
+                                          .level = column->level,
+                                          .reference = column->reference};
+    }
+    made->result.solver.converged = true;
+    return FEREG_OK;
+}
+
+static fereg_status request_estimates(const batch *work, const double *products, fit *made) {
+    const job *fitted = work->queue.first;
+    const sample *rows = fitted->sample->rows;
+    const estimate_request request = {
+        .space = fitted->solver->space,
+        .problem = &rows->problem,
+        .effect_names = rows->effect_names,
+        .cluster_count = rows->dependence.cluster_count,
+        .cluster_names = rows->cluster_names,
+        .column_count = fitted->columns->count,
+        .columns = made->columns,
+        .products = products,
+        .precision = made->result.solver.precision,
+        .options = &fitted->parsed->options,
+        .pool = work->context->pool,
+    };
+    const fereg_status status = estimate_model(&request, &made->result, &made->estimates, &made->error);
+    if (status != FEREG_OK && status != FEREG_BAD_DATA)
+        solver_close(fitted->solver);
+    return status;
+}
+
+static fereg_status estimate_from_store(const batch *work, fit *made) {
+    const job *fitted = work->queue.first;
+    const size_t count = (size_t)fitted->columns->count;
+    const stored_column **found = calloc(count, sizeof(stored_column *));
+    double *products = calloc(count * count, sizeof *products);
+    made->columns = calloc(count, sizeof *made->columns);
+    fereg_status status = found && products && made->columns ? FEREG_OK : FAIL_NO_MEMORY(&made->error);
+    if (status == FEREG_OK) {
+        store_cut(&fitted->solver->store, fitted->columns, found, products);
+        status = collect_columns(fitted->columns, found, made);
+    }
+    if (status == FEREG_OK)
+        status = request_estimates(work, products, made);
+    free(products);
+    free(found);
+    return status;
+}
+
+/* Puts the notes on rows and options before the estimator's. */
+static fereg_status add_notes(double asked_tolerance, const solve_options *options, fit *made) {
+    fereg_result *result = &made->result;
+    made->notes = calloc(result->note_count + MAX_OWN_NOTES, sizeof *made->notes);
+    if (!made->notes)
+        return FAIL_NO_MEMORY(&made->error);
+    size_t count = 0;
+    if (result->dropped.singletons > 0) {
+        snprintf(made->singleton_note, sizeof made->singleton_note, "dropped %" PRId64 " singleton row%s",
+                 result->dropped.singletons, result->dropped.singletons == 1 ? "" : "s");
+        made->notes[count++] = (fereg_note){FEREG_NOTE, made->singleton_note};
+    }
+    if (asked_tolerance > 0 && asked_tolerance < options->tolerance) {
+        snprintf(made->tolerance_note, sizeof made->tolerance_note,
+                 "%s precision cannot reach a tolerance of %g; using %g",
+                 options->precision == FEREG_SINGLE ? "single" : "double", asked_tolerance,
+                 options->tolerance);
+        made->notes[count++] = (fereg_note){FEREG_NOTE, made->tolerance_note};
+    }
+    for (size_t i = 0; i < result->note_count; i++)
+        made->notes[count++] = result->notes[i];
+    result->notes = made->notes;
+    result->note_count = count;
+    return FEREG_OK;
+}
+
+static void allow_saving(const batch *work, const solve_options *options, fit *made) {
+    const job *fitted = work->queue.first;
+    made->saving = (struct fereg_fit){
+        .context = work->context,
+        .rows = fitted->sample->rows,
+        .listed = fitted->columns,
+        .columns = made->columns,
+        .estimates = made->estimates,
+        .space = fitted->solver->space,
+        .max_iterations = options->max_iterations,
+    };
+    made->result.fit = &made->saving;
+}
+
+fereg_status fit_job(batch *work, fereg_precision precision, fit *made) {
+    const job *head = work->queue.first;
+    const solve_options options = resolve_solve_options(&head->parsed->options, precision);
+    fereg_result *result = &made->result;
+    *result = name_result(head);
+    result->solver = (fereg_solver_report){.device = head->solver->device, .precision = precision};
+    result->comparison = (fereg_comparison){NAN, NAN, NAN, NAN};
+    describe_sample(head, result);
+
+    TRY(demean_job(work, &options, &made->error));
+    TRY(report_progress(work->context, (fereg_progress){.phase = "estimate", .fraction = NAN}, &made->error));
+    TRY(estimate_from_store(work, made));
+    TRY(add_notes(head->parsed->options.tolerance, &options, made));
+    allow_saving(work, &options, made);
+
+    result->solver.peak_bytes = workspace_take_peak_bytes(head->solver->space);
+    stopwatch_lap(&work->watch, &work->watch.seconds.estimate);
+    result->seconds = work->watch.seconds;
+    return FEREG_OK;
+}
+
+void fit_set_failed(fit *made, const job *failed) {
+    made->result = name_result(failed);
+    made->result.error = &made->error;
+}
+
+void fit_clear(fit *made) {
+    forget_saved_effects(&made->saving);
+    estimate_free(made->estimates);
+    free(made->columns);
+    free(made->notes);
+    *made = (fit){0};
+}

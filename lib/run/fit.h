@@ -1,0 +1,31 @@
+/* One job fitted in one precision: its result, and all that the result points to. */
+#ifndef FEREG_RUN_FIT_H
+#define FEREG_RUN_FIT_H
+
+#include "estimate/estimate.h"
+#include "run/batch.h"
+#include "save/save.h"
+
+/* Starts as zero, and must not move. */
+typedef struct {
+    fereg_result result;
+    fereg_error error;
+    struct fereg_fit saving;
+
+    model_column *columns;
+    estimate *estimates;
+    fereg_note *notes;
+    char singleton_note[128], tolerance_note[128];
+} fit;
+
+/* Fits the first job of the queue, which prepare_job has made ready. A failure is left in `made->error`, and
+ * closes the solver if it spoils the workspace. */
+fereg_status fit_job(batch *work, fereg_precision precision, fit *made);
+
+/* Makes the result that of a job which failed with `made->error`. */
+void fit_set_failed(fit *made, const job *failed);
+
+/* Frees what the fit owns, and leaves it zero. */
+void fit_clear(fit *made);
+
+#endif

@@ -1,0 +1,43 @@
+#include "run/plan.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+fereg_plan *fereg_plan_new(void) {
+    return calloc(1, sizeof(fereg_plan));
+}
+
+void fereg_plan_free(fereg_plan *plan) {
+    if (!plan)
+        return;
+    for (plan_entry *entry = plan->first, *next; entry; entry = next) {
+        next = entry->next;
+        model_list_free(&entry->list);
+        free(entry);
+    }
+    free(plan);
+}
+
+fereg_status fereg_plan_add(fereg_plan *plan, const char *formula, const fereg_model_options *options,
+                            fereg_error *error) {
+    plan->calls++;
+    plan_entry *entry = calloc(1, sizeof *entry);
+    if (!entry)
+        return FAIL_NO_MEMORY(error);
+    const fereg_status status = parse_models(formula, options, &entry->list, error);
+    if (status != FEREG_OK) {
+        error->formula = plan->calls;
+        free(entry);
+        return status;
+    }
+    entry->call = plan->calls;
+    *(plan->last ? &plan->last->next : &plan->first) = entry;
+    plan->last = entry;
+    plan->model_count += entry->list.count;
+    return FEREG_OK;
+}
+
+size_t fereg_plan_size(const fereg_plan *plan) {
+    return plan->model_count;
+}

@@ -1,0 +1,18 @@
+/* The models of a run, parsed and in order. */
+#ifndef FEREG_RUN_PLAN_H
+#define FEREG_RUN_PLAN_H
+
+#include "formula/model.h"
+
+typedef struct plan_entry {
+    struct plan_entry *next;
+    model_list list;
+    size_t call; /* of fereg_plan_add, from 1 */
+} plan_entry;
+
+struct fereg_plan {
+    plan_entry *first, *last;
+    size_t calls, model_count;
+};
+
+#endif

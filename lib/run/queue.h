@@ -1,0 +1,43 @@
+/* A bounded window on the fits that come next. It shows which of them can share work, and a solver lives
+ * exactly as long as a job in the window waits for it, so memory does not grow with the number of models. */
+#ifndef FEREG_RUN_QUEUE_H
+#define FEREG_RUN_QUEUE_H
+
+#include "run/shared_solver.h"
+
+typedef struct {
+    const model *parsed;
+    const bound_model *bound;
+} planned_model;
+
+/* One fit: a model, or one level of a model with `by`. */
+typedef struct job {
+    struct job *next;
+    const model *parsed;
+    shared_split *split; /* NULL without `by` */
+    int64_t level;
+    shared_sample *sample;
+    shared_solver *solver; /* NULL if the job has no rows; `error` then says why */
+    regressors *columns;   /* NULL until they are needed */
+    fereg_error error;
+} job;
+
+/* Starts as zero but for the first three fields. */
+typedef struct {
+    design *data;
+    const planned_model *next_model, *models_end;
+
+    int64_t next_level;
+    shared_split *split; /* the latest */
+    job *first, *last;
+    int job_count, solver_count;
+} job_queue;
+
+/* Adds jobs until the window is full; `first` is NULL afterwards only if none is left. */
+fereg_status queue_fill(job_queue *queue, fereg_error *error);
+
+/* Removes and frees the first job. */
+void queue_pop(job_queue *queue);
+void queue_clear(job_queue *queue);
+
+#endif

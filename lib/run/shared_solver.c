@@ -1,0 +1,78 @@
+#include "run/shared_solver.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+shared_solver *solver_new(shared_sample *founder, fereg_device requested) {
+    shared_solver *solver = malloc(sizeof *solver);
+    if (solver)
+        *solver = (shared_solver){
+            .founder = shared_sample_hold(founder), .requested = requested, .device = requested};
+    return solver;
+}
+
+void solver_free(shared_solver *solver) {
+    solver_close(solver);
+    shared_sample_release(solver->founder);
+    free(solver);
+}
+
+fereg_status solver_open(shared_solver *solver, engine *back_end, fereg_error *error) {
+    workspace *space;
+    TRY(workspace_new(back_end, &solver->founder->rows->problem, &space, error));
+    solver->space = solver->store.space = space;
+    return FEREG_OK;
+}
+
+void solver_close(shared_solver *solver) {
+    if (!solver->space)
+        return;
+    store_clear(&solver->store);
+    workspace_free(solver->space);
+    shared_sample_release(solver->dependent);
+    rows_free(solver->kept, (size_t)solver->founder->rows->problem.rows);
+    solver->space = NULL;
+    solver->dependent = NULL;
+    solver->kept = NULL;
+}
+
+static bool same_codes(const code_source *a, const code_source *b) {
+    return a && b ? a->fill == b->fill && a->state == b->state && a->range == b->range : a == b;
+}
+
+static bool same_factor(const factor_source *a, const factor_source *b) {
+    bool same = a->part_count == b->part_count;
+    for (int i = 0; same && i < a->part_count; i++)
+        same = same_codes(&a->parts[i], &b->parts[i]);
+    return same;
+}
+
+static bool same_dependence(const dependence *a, const dependence *b) {
+    bool same =
+        a->cluster_count == b->cluster_count && same_codes(a->time, b->time) && same_codes(a->unit, b->unit);
+    for (int i = 0; same && i < a->cluster_count; i++)
+        same = same_factor(&a->clusters[i], &b->clusters[i]);
+    return same;
+}
+
+fereg_status solver_set_dependence(shared_solver *solver, shared_sample *wanted, fereg_error *error) {
+    const dependence none = {0};
+    if (same_dependence(solver->dependent ? &solver->dependent->rows->dependence : &none,
+                        &wanted->rows->dependence))
+        return FEREG_OK;
+    TRY(workspace_set_dependence(solver->space, &wanted->rows->dependence, error));
+    shared_sample_release(solver->dependent);
+    solver->dependent = shared_sample_hold(wanted);
+    return FEREG_OK;
+}
+
+fereg_status solver_find_singletons(shared_solver *solver, const sample *rows, fereg_error *error) {
+    if (solver->kept || workspace_facts(solver->space)->singletons == 0 || !sample_has_dummies(rows))
+        return FEREG_OK;
+    solver->kept = rows_alloc((size_t)rows->problem.rows);
+    if (!solver->kept)
+        return FAIL_NO_MEMORY(error);
+    return workspace_fetch_kept(solver->space, solver->kept, error);
+}

@@ -1,0 +1,35 @@
+/* What models with the same rows, weights and effects share: a workspace and its demeaned columns. It can be
+ * closed to make room, and opened again. After any failure here it must be closed. */
+#ifndef FEREG_RUN_SHARED_SOLVER_H
+#define FEREG_RUN_SHARED_SOLVER_H
+
+#include "run/column_store.h"
+#include "run/shared_rows.h"
+
+typedef struct {
+    shared_sample *founder; /* whose problem this is */
+    fereg_device requested;
+    fereg_device device; /* FEREG_DEVICE_AUTO until it is chosen */
+    int jobs;            /* that wait for it */
+    bool is_frugal;      /* sharing has failed, so it holds one model's columns at a time */
+
+    workspace *space; /* NULL while closed */
+    column_store store;
+    shared_sample *dependent; /* whose dependence is set; NULL for none */
+    uint8_t *kept;
+} shared_solver;
+
+/* Closed at first. NULL when memory runs out. */
+shared_solver *solver_new(shared_sample *founder, fereg_device requested);
+void solver_free(shared_solver *solver);
+
+fereg_status solver_open(shared_solver *solver, engine *back_end, fereg_error *error);
+void solver_close(shared_solver *solver);
+
+/* Does nothing if the workspace has that dependence already. */
+fereg_status solver_set_dependence(shared_solver *solver, shared_sample *wanted, fereg_error *error);
+
+/* Makes `solver->kept` fit to be passed to regressors_new for these rows. */
+fereg_status solver_find_singletons(shared_solver *solver, const sample *rows, fereg_error *error);
+
+#endif

@@ -1,0 +1,24 @@
+/* What fereg_save needs of a fitted model, and the three outputs that it makes. */
+#ifndef FEREG_SAVE_SAVE_H
+#define FEREG_SAVE_SAVE_H
+
+#include "design/design.h"
+#include "estimate/estimate.h"
+
+/* It borrows all but `effects`. */
+struct fereg_fit {
+    const run_context *context;
+    const sample *rows;
+    const regressors *listed;
+    const model_column *columns; /* in the order of `listed` */
+    const estimate *estimates;
+    workspace *space;
+    int max_iterations;
+
+    effect_estimates *effects; /* NULL until an output needs them */
+    bool workspace_is_spoilt;  /* by a failure while saving */
+};
+
+void forget_saved_effects(struct fereg_fit *fit);
+
+#endif
