@@ -12,9 +12,9 @@ fereg_status engine_open_cpu(const run_context *context, engine **opened, fereg_
 fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_error *error);
 
 /* A hint that about this much memory will be wanted; it may follow engine_open_gpu on that thread. */
-void engine_reserve(engine *engine, size_t bytes);
+void engine_reserve(engine *self, size_t bytes);
 
 /* Every workspace on it must be freed first. NULL is allowed. */
-void engine_close(engine *engine);
+void engine_close(engine *self);
 
 #endif

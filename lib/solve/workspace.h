@@ -19,7 +19,7 @@ enum { MAX_ABSORBED_TERMS = 32, MAX_CLUSTER_WAYS = 8 }; /* an intercept or a slo
 
 typedef struct {
     int64_t levels;
-    int64_t slope_levels; /* over all its slopes: the levels in which the slope is identified */
+    int64_t slope_levels; /* over all its slopes: the levels in which the variable varies */
     bool nested;          /* in a cluster variable of the current dependence */
 } effect_facts;
 
@@ -33,7 +33,7 @@ typedef struct {
 } sample_facts;
 
 /* Uploads the effects and weights, drops singletons and sorts. The sources must outlive the workspace. */
-fereg_status workspace_new(engine *engine, const problem *problem, workspace **made, fereg_error *error);
+fereg_status workspace_new(engine *on, const problem *given, workspace **made, fereg_error *error);
 void workspace_free(workspace *space);
 const sample_facts *workspace_facts(const workspace *space);
 
@@ -44,7 +44,7 @@ fereg_status workspace_fetch_kept(workspace *space, uint8_t *kept, fereg_error *
 fereg_status workspace_components(workspace *space, int a, int b, int64_t *count, fereg_error *error);
 
 /* Replaces the dependence, which starts empty. */
-fereg_status workspace_set_dependence(workspace *space, const dependence *dependence, fereg_error *error);
+fereg_status workspace_set_dependence(workspace *space, const dependence *wanted, fereg_error *error);
 
 /* The most memory held at once since the last call. */
 size_t workspace_take_peak_bytes(workspace *space);
@@ -74,6 +74,8 @@ typedef struct {
 fereg_status workspace_load(workspace *space, const number_source *source, fereg_precision precision,
                             within_column **loaded, fereg_error *error);
 void workspace_drop(workspace *space, within_column *column);
+
+/* Known once the column has been demeaned. */
 const column_facts *workspace_column_facts(const within_column *column);
 
 /* How many more double columns fit in the back end's own memory beside the solver's vectors. More can be

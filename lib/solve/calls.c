@@ -1,0 +1,156 @@
+#include "solve/calls.h"
+
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void engine_fail(engine *self, fereg_status status, const char *format, ...) {
+    if (engine_failed(self))
+        return;
+    self->failure = (fereg_error){.status = status};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(self->failure.message, sizeof self->failure.message, format, arguments);
+    va_end(arguments);
+}
+
+static bool can_go_on(engine *self) {
+    if (stop_requested(self->context))
+        engine_fail(self, FEREG_STOPPED, "interrupted");
+    return !engine_failed(self);
+}
+
+fereg_status engine_check(engine *self, fereg_error *error) {
+    if (can_go_on(self))
+        return FEREG_OK;
+    *error = self->failure;
+    self->failure.status = FEREG_OK;
+    return error->status;
+}
+
+void engine_close(engine *self) {
+    if (!self)
+        return;
+    arena_trim(self);
+    self->calls.close(self);
+}
+
+void *host_array(engine *self, int64_t count, size_t size) {
+    void *made = engine_failed(self) ? NULL : calloc((size_t)larger(count, 1), size);
+    if (!made)
+        engine_fail(self, FEREG_NO_MEMORY, "out of memory");
+    return made;
+}
+
+void engine_zero(engine *self, void *target, size_t bytes) {
+    if (bytes > 0 && can_go_on(self))
+        self->calls.zero(self, target, bytes);
+}
+
+void engine_download(engine *self, void *host, const void *source, size_t bytes) {
+    if (bytes > 0 && can_go_on(self))
+        self->calls.download(self, host, source, bytes);
+    if (host && engine_failed(self))
+        memset(host, 0, bytes);
+}
+
+int32_t download_int(engine *self, ints values, int64_t index) {
+    int32_t value = 0;
+    if (values.at)
+        engine_download(self, &value, values.at + index, sizeof value);
+    return value;
+}
+
+double download_double(engine *self, doubles values, int64_t index) {
+    double value = 0;
+    engine_download(self, &value, doubles_from(values, index).at, sizeof value);
+    return value;
+}
+
+static void upload(engine *self, void *target, int64_t count, upload_source source) {
+    if (count > 0 && can_go_on(self))
+        self->calls.upload(self, target, count, &source);
+}
+
+static void fill_codes(const void *state, int64_t first, int64_t count, void *out) {
+    const code_source *source = state;
+    source->fill(source->state, first, count, out);
+}
+
+static void fill_numbers(const void *state, int64_t first, int64_t count, void *out) {
+    const number_source *source = state;
+    source->fill(source->state, first, count, out);
+}
+
+static void fill_from_doubles(const void *state, int64_t first, int64_t count, void *out) {
+    memcpy(out, (const double *)state + first, (size_t)count * sizeof(double));
+}
+
+ints upload_codes(scope *owner, const code_source *source, int64_t count) {
+    const ints codes = new_ints(owner, count);
+    upload(owner->on, codes.at, count, (upload_source){fill_codes, source, sizeof(int32_t)});
+    return codes;
+}
+
+void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count) {
+    upload(self, target.at, count, (upload_source){fill_numbers, source, sizeof(double)});
+}
+
+doubles upload_array(scope *owner, const double *values, int64_t count) {
+    const doubles copy = new_doubles(owner, count);
+    upload(owner->on, copy.at, count, (upload_source){fill_from_doubles, values, sizeof(double)});
+    return copy;
+}
+
+void engine_run(engine *self, int step, const void *arguments, int64_t count, int width) {
+    if (count > 0 && width > 0 && can_go_on(self))
+        self->calls.run(self, step, arguments, count, width);
+}
+
+tally new_tally(scope *owner, int64_t size, int64_t additions) {
+    tally made = {0};
+    owner->on->calls.shape_tally(owner->on, size, additions, &made);
+    made.sums = zero_doubles(owner, made.stride * made.copies);
+    return made;
+}
+
+doubles fold_tally(engine *self, tally parts, int64_t size) {
+    if (parts.copies > 1)
+        RUN(self, fold_copies, size, parts);
+    return parts.sums;
+}
+
+int32_t running_total(engine *self, ints values, int64_t count) {
+    if (!can_go_on(self))
+        return 0;
+    engine_zero(self, values.at + count, sizeof *values.at);
+    self->calls.exclusive_sum(self, values, count + 1);
+    return download_int(self, values, count);
+}
+
+void sort_by_key(scope *owner, ints *keys, ints *values, int64_t count, int32_t range) {
+    if (range < 2 || count < 2)
+        return;
+    sort_buffers buffers = {*keys, *values, new_ints(owner, count), new_ints(owner, count)};
+    if (can_go_on(owner->on))
+        owner->on->calls.sort_pairs(owner->on, &buffers, count, 32 - __builtin_clz((unsigned)range - 1));
+    release_array(owner, buffers.spare_keys.at);
+    release_array(owner, buffers.spare_values.at);
+    *keys = buffers.keys;
+    *values = buffers.values;
+}
+
+void engine_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
+    const int64_t tiles = divide_up(matrix->rows, pass->shape.tile_rows);
+    engine_zero(self, pass->straddle.at, (size_t)straddle_index(matrix, pass, tiles, 0) * sizeof(double));
+    if (can_go_on(self))
+        self->calls.sweep(self, matrix, pass);
+}
+
+void engine_gram(engine *self, const gram_pass *pass) {
+    if (can_go_on(self))
+        self->calls.gram(self, pass);
+}

@@ -1,0 +1,44 @@
+/* The back end's calls as the solver makes them: skipped once the engine has failed. */
+#ifndef FEREG_SOLVE_CALLS_H
+#define FEREG_SOLVE_CALLS_H
+
+#include "design/problem.h"
+#include "solve/arena.h"
+#include "solve/steps/all.h"
+
+/* Reports and clears the engine's failure. A request to stop is one too. */
+fereg_status engine_check(engine *self, fereg_error *error);
+
+/* Zeroed host memory, or NULL with the engine failed. */
+void *host_array(engine *self, int64_t count, size_t size);
+
+void engine_zero(engine *self, void *target, size_t bytes);
+void engine_download(engine *self, void *host, const void *source, size_t bytes);
+int32_t download_int(engine *self, ints values, int64_t index);
+double download_double(engine *self, doubles values, int64_t index);
+
+ints upload_codes(scope *owner, const code_source *source, int64_t count);
+void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count);
+doubles upload_array(scope *owner, const double *values, int64_t count);
+
+void engine_run(engine *self, int step, const void *arguments, int64_t count, int width);
+
+/* Runs a step; what follows the counts initialises its arguments. */
+#define RUN_2D(on, name, count, width, ...)                                                                  \
+    engine_run((on), STEP_##name, &(name##_step){__VA_ARGS__}, (count), (width))
+#define RUN(on, name, count, ...) RUN_2D(on, name, count, 1, __VA_ARGS__)
+
+/* All zero. */
+tally new_tally(scope *owner, int64_t size, int64_t additions);
+doubles fold_tally(engine *self, tally parts, int64_t size);
+
+/* Replaces `count` values by the sums of those before them, and writes and gives the total after them. */
+int32_t running_total(engine *self, ints values, int64_t count);
+
+/* Sorts two arrays of the scope by keys below `range`. They may be replaced by others. */
+void sort_by_key(scope *owner, ints *keys, ints *values, int64_t count, int32_t range);
+
+void engine_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass);
+void engine_gram(engine *self, const gram_pass *pass);
+
+#endif

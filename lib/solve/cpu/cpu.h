@@ -1,0 +1,26 @@
+/* The CPU back end's calls, as solve/backend.h describes them. */
+#ifndef FEREG_SOLVE_CPU_CPU_H
+#define FEREG_SOLVE_CPU_CPU_H
+
+#include "solve/calls.h"
+
+void cpu_run(engine *self, int step, const void *arguments, int64_t count, int width);
+void cpu_sort_pairs(engine *self, sort_buffers *buffers, int64_t count, int bits);
+void cpu_exclusive_sum(engine *self, ints values, int64_t count);
+sweep_shape cpu_shape_sweep(const engine *self, const sweep_matrix *matrix, int columns);
+void cpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass);
+void cpu_gram(engine *self, const gram_pass *pass);
+
+/* Rows that are worth a thread's while. */
+enum { CPU_GRAIN = 1 << 14 };
+
+static inline int cpu_threads(const engine *self) {
+    return pool_threads(self->context->pool);
+}
+
+/* The number of equal shares to cut rows into, where each share needs memory of its own. */
+static inline int cpu_shares(const engine *self, int64_t rows) {
+    return (int)smaller(cpu_threads(self), divide_up(larger(rows, 1), CPU_GRAIN));
+}
+
+#endif

@@ -1,0 +1,105 @@
+/* The CPU back end: its memory is the host's, and its loops run on the pool. */
+#include "base/error.h"
+#include "base/memory.h"
+#include "solve/cpu/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __SANITIZE_ADDRESS__
+enum { SMALLEST_SLAB = 0 };
+#else
+enum { SMALLEST_SLAB = 1 << 20 };
+#endif
+
+enum { COPY_GRAIN = 1 << 20, CACHE_LINE_DOUBLES = 16 };
+
+static void *acquire(engine *self, size_t bytes, memory_kind kind) {
+    (void)self, (void)kind;
+    return rows_alloc(bytes);
+}
+
+static void release(engine *self, void *memory, size_t bytes, memory_kind kind) {
+    (void)self, (void)kind;
+    rows_free(memory, bytes);
+}
+
+static size_t available(engine *self) {
+    (void)self;
+    return (size_t)smaller((int64_t)(host_memory_available() / 2), INT64_MAX / 4) * 2;
+}
+
+typedef struct {
+    char *target;
+    const char *source; /* NULL for zeros */
+    const upload_source *filler;
+} copy_job;
+
+static void fill_range(void *state, int64_t begin, int64_t end, int thread) {
+    const copy_job *job = state;
+    (void)thread;
+    job->filler->fill(job->filler->state, begin, end - begin, job->target + (size_t)begin * job->filler->element_size);
+}
+
+static void copy_range(void *state, int64_t begin, int64_t end, int thread) {
+    const copy_job *job = state;
+    (void)thread;
+    if (job->source)
+        memcpy(job->target + begin, job->source + begin, (size_t)(end - begin));
+    else
+        memset(job->target + begin, 0, (size_t)(end - begin));
+}
+
+static void upload(engine *self, void *target, int64_t count, const upload_source *source) {
+    const int64_t even_share = divide_up(count, cpu_shares(self, count));
+    const int64_t huge_page = (2 << 20) / (int64_t)source->element_size; /* one thread should fault each in */
+    parallel_for(self->context->pool, count, smaller(even_share, huge_page), fill_range,
+                 &(copy_job){.target = target, .filler = source});
+}
+
+static void download(engine *self, void *host, const void *source, size_t bytes) {
+    parallel_for(self->context->pool, (int64_t)bytes, COPY_GRAIN, copy_range,
+                 &(copy_job){.target = host, .source = source});
+}
+
+static void zero(engine *self, void *target, size_t bytes) {
+    download(self, target, NULL, bytes);
+}
+
+/* A copy for each thread, unless clearing and folding them would cost more than atomic additions. */
+static void shape_tally(const engine *self, int64_t size, int64_t additions, tally *shaped) {
+    int copies = 1;
+    while (copies < cpu_threads(self))
+        copies *= 2;
+    shaped->is_shared = copies > 1 && size * copies > larger(additions, CPU_GRAIN);
+    shaped->copies = shaped->is_shared ? 1 : copies;
+    shaped->stride = divide_up(size, CACHE_LINE_DOUBLES) * CACHE_LINE_DOUBLES;
+}
+
+static void close_engine(engine *self) {
+    free(self);
+}
+
+fereg_status engine_open_cpu(const run_context *context, engine **opened, fereg_error *error) {
+    *opened = malloc(sizeof **opened);
+    if (!*opened)
+        return FAIL_NO_MEMORY(error);
+    **opened = (engine){.context = context,
+                        .calls = {.device = FEREG_DEVICE_CPU,
+                                  .smallest_slab = SMALLEST_SLAB,
+                                  .acquire = acquire,
+                                  .release = release,
+                                  .available = available,
+                                  .upload = upload,
+                                  .download = download,
+                                  .zero = zero,
+                                  .run = cpu_run,
+                                  .shape_tally = shape_tally,
+                                  .sort_pairs = cpu_sort_pairs,
+                                  .exclusive_sum = cpu_exclusive_sum,
+                                  .shape_sweep = cpu_shape_sweep,
+                                  .sweep = cpu_sweep,
+                                  .gram = cpu_gram,
+                                  .close = close_engine}};
+    return FEREG_OK;
+}

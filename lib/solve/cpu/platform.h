@@ -1,0 +1,44 @@
+/* What steps need of the CPU. Loops end at a barrier, so relaxed order is enough. */
+#ifndef FEREG_SOLVE_CPU_PLATFORM_H
+#define FEREG_SOLVE_CPU_PLATFORM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define STEP_FUNCTION static inline __attribute__((always_inline))
+
+/* How many neighbouring items interleave their rows. */
+enum { STEP_LANES = 1 };
+
+/* Access to a value that other threads may be writing. A read may be out of date. */
+#define RACY_READ(address) __atomic_load_n((address), __ATOMIC_RELAXED)
+#define RACY_WRITE(address, value) __atomic_store_n((address), (value), __ATOMIC_RELAXED)
+
+static inline void atomic_add_double(double *sum, double value) {
+    double seen, next;
+    __atomic_load(sum, &seen, __ATOMIC_RELAXED);
+    do
+        next = seen + value;
+    while (!__atomic_compare_exchange(sum, &seen, &next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+}
+
+/* These two give the value that was there. */
+static inline uint64_t atomic_add_word(uint64_t *word, uint64_t value) {
+    return __atomic_fetch_add(word, value, __ATOMIC_RELAXED);
+}
+
+static inline int32_t atomic_replace(int32_t *target, int32_t expected, int32_t value) {
+    __atomic_compare_exchange_n(target, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return expected;
+}
+
+/* Compiles a function for AVX2 as well, chosen when the program starts. */
+#if defined(__x86_64__) && !defined(__clang__)
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORISED
+#endif
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+#endif

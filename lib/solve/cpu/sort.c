@@ -1,0 +1,101 @@
+/* A radix sort and a running sum. Both count within equal shares, add up across them, and then write. */
+#include "solve/cpu/cpu.h"
+
+#include <stdlib.h>
+
+enum { MAX_DIGIT_BITS = 11 };
+
+typedef struct {
+    sort_buffers buffers;
+    int64_t share;
+    int shift, digits;
+    uint32_t *places; /* per share and digit */
+} radix_pass;
+
+static void count_digits(void *state, int64_t begin, int64_t end, int thread) {
+    const radix_pass pass = *(const radix_pass *)state;
+    uint32_t *counts = pass.places + begin / pass.share * pass.digits;
+    (void)thread;
+    for (int digit = 0; digit < pass.digits; digit++)
+        counts[digit] = 0;
+    for (int64_t i = begin; i < end; i++)
+        counts[(pass.buffers.keys.at[i] >> pass.shift) & (pass.digits - 1)]++;
+}
+
+static void move_pairs(void *state, int64_t begin, int64_t end, int thread) {
+    const radix_pass pass = *(const radix_pass *)state;
+    uint32_t *places = pass.places + begin / pass.share * pass.digits;
+    (void)thread;
+    for (int64_t i = begin; i < end; i++) {
+        const int32_t key = pass.buffers.keys.at[i];
+        const uint32_t place = places[(key >> pass.shift) & (pass.digits - 1)]++;
+        pass.buffers.spare_keys.at[place] = key;
+        pass.buffers.spare_values.at[place] = pass.buffers.values.at[i];
+    }
+}
+
+static void counts_to_places(const radix_pass *pass, int64_t shares) {
+    uint32_t total = 0;
+    for (int digit = 0; digit < pass->digits; digit++) {
+        for (int64_t share = 0; share < shares; share++) {
+            uint32_t *place = &pass->places[share * pass->digits + digit];
+            const uint32_t count = *place;
+            *place = total;
+            total += count;
+        }
+    }
+}
+
+void cpu_sort_pairs(engine *self, sort_buffers *buffers, int64_t count, int bits) {
+    const int digit_bits = (int)divide_up(bits, divide_up(bits, MAX_DIGIT_BITS));
+    radix_pass pass = {.share = divide_up(count, cpu_shares(self, count)), .digits = 1 << digit_bits};
+    const int64_t shares = divide_up(count, pass.share);
+    pass.places = host_array(self, shares * pass.digits, sizeof *pass.places);
+    for (; pass.places && pass.shift < bits; pass.shift += digit_bits) {
+        pass.buffers = *buffers;
+        parallel_for(self->context->pool, count, pass.share, count_digits, &pass);
+        counts_to_places(&pass, shares);
+        parallel_for(self->context->pool, count, pass.share, move_pairs, &pass);
+        *buffers = (sort_buffers){buffers->spare_keys, buffers->spare_values, buffers->keys, buffers->values};
+    }
+    free(pass.places);
+}
+
+typedef struct {
+    int32_t *values, *totals;
+    int64_t share;
+} running_sum;
+
+static void total_share(void *state, int64_t begin, int64_t end, int thread) {
+    const running_sum *sum = state;
+    int32_t total = 0;
+    (void)thread;
+    for (int64_t i = begin; i < end; i++)
+        total += sum->values[i];
+    sum->totals[begin / sum->share] = total;
+}
+
+static void sum_in_place(int32_t *values, int64_t count, int32_t total) {
+    for (int64_t i = 0; i < count; i++) {
+        const int32_t value = values[i];
+        values[i] = total;
+        total += value;
+    }
+}
+
+static void sum_share(void *state, int64_t begin, int64_t end, int thread) {
+    const running_sum *sum = state;
+    (void)thread;
+    sum_in_place(sum->values + begin, end - begin, sum->totals[begin / sum->share]);
+}
+
+void cpu_exclusive_sum(engine *self, ints values, int64_t count) {
+    const int shares = cpu_shares(self, count / 4);
+    running_sum sum = {values.at, host_array(self, shares, sizeof(int32_t)), divide_up(count, shares)};
+    if (!sum.totals)
+        return;
+    parallel_for(self->context->pool, count, sum.share, total_share, &sum);
+    sum_in_place(sum.totals, shares, 0);
+    parallel_for(self->context->pool, count, sum.share, sum_share, &sum);
+    free(sum.totals);
+}

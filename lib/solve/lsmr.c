@@ -1,0 +1,204 @@
+/* The LSMR loop for a block of columns. Its scalars live on the back end; the host only looks at them to learn
+ * whether to go on. */
+#include "solve/multigrid.h"
+#include "solve/state.h"
+
+#include <float.h>
+
+enum {
+    LEVEL_VECTORS = 8,        /* p, z, h, hbar, x and v, and about two for the multigrid cycle */
+    PATIENT_STEPS = 12,       /* with the diagonal alone, before multigrid is considered */
+    UNWATCHED_STEPS = 4,      /* between looks, where an iteration is shorter than a look */
+    WATCHED_CELLS = 4 << 20
+};
+
+/* Falls that shrink less than this in four steps mark an ill-connected panel. */
+static const double SLOW_CONVERGENCE = 0.2;
+
+typedef struct {
+    workspace *space;
+    scope memory;
+    sweep_pass pass;
+    advance_scalars_step scalars;
+    advance_vectors_step vectors;
+    cycle_vectors *cycle; /* NULL while the diagonal is the preconditioner */
+    lsmr_state seen[BLOCK_COLUMNS];
+    double timed_seconds;
+    int timed_iterations;
+} block_solver;
+
+static stopping_rule rule_for(const solve_options *options) {
+    const bool in_float = options->precision != FEREG_DOUBLE;
+    return (stopping_rule){.tolerance = options->tolerance,
+                           .storage_error = options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : GRADIENT_FLOOR,
+                           .round_gain = in_float ? 1e-3 : 1e-11,
+                           .collapse = in_float ? 1e-4 : 1e-12,
+                           .null_pivot = in_float ? 1e-5 : 1e-8,
+                           .max_iterations = options->max_iterations};
+}
+
+static int64_t straddle_length(const sweep_matrix *matrix, sweep_shape shape) {
+    return divide_up(matrix->rows, shape.tile_rows) * matrix->major_count * shape.stride;
+}
+
+size_t bytes_to_solve(const workspace *space, int count, bool iterates_in_float) {
+    const sweep_matrix *matrix = &space->matrix;
+    if (matrix->minor_count == 0)
+        return 0;
+    const sweep_shape shape = space->on->calls.shape_sweep(space->on, matrix, count);
+    const int64_t small = (int64_t)matrix->entries * shape.stride * (LEVEL_VECTORS + shape.copies) +
+                          straddle_length(matrix, shape) + (int64_t)(FALL_HISTORY + 256) * count;
+    return (size_t)shape.u_length * (iterates_in_float ? sizeof(float) : sizeof(double)) +
+           (size_t)small * sizeof(double);
+}
+
+static void allocate_vectors(block_solver *solver, bool in_float) {
+    scope *memory = &solver->memory;
+    const sweep_matrix *matrix = &solver->space->matrix;
+    sweep_pass *pass = &solver->pass;
+    const int count = pass->block.count;
+    const int64_t length = (int64_t)matrix->entries * pass->shape.stride;
+    pass->u = new_reals(memory, pass->shape.u_length, in_float);
+    pass->scattered = as_reals(zero_doubles(memory, length * pass->shape.copies));
+    pass->keep_u = new_doubles(memory, count);
+
+    advance_vectors_step *vectors = &solver->vectors;
+    doubles *each[] = {&vectors->p, &vectors->z, &vectors->h, &vectors->hbar, &vectors->x};
+    for (size_t i = 0; i < COUNT_OF(each); i++)
+        *each[i] = zero_doubles(memory, length);
+    vectors->v = (reals){zero_doubles(memory, length).at, in_float};
+    vectors->stride = pass->shape.stride;
+    vectors->states = new_records(memory, count, sizeof(lsmr_state));
+    engine_zero(memory->on, vectors->states.at, (size_t)count * sizeof(lsmr_state));
+
+    solver->scalars.states = vectors->states;
+    solver->scalars.products = new_tally(memory, count, walks_over(matrix->entries) * count);
+    solver->scalars.squares = pass->squares;
+    solver->scalars.keep_u = pass->keep_u;
+    solver->scalars.falls = new_doubles(memory, (int64_t)FALL_HISTORY * count);
+}
+
+/* One pass over the rows, and all that follows from it. */
+static void advance(block_solver *solver, bool is_restart, reals gathered) {
+    const workspace *space = solver->space;
+    const advance_vectors_step *vectors = &solver->vectors;
+    sweep_pass *pass = &solver->pass;
+    const int64_t entries = space->matrix.entries;
+    const int count = pass->block.count, stride = pass->shape.stride;
+    pass->is_restart = solver->scalars.is_restart = solver->vectors.is_restart = is_restart;
+    pass->gathered = gathered;
+    pass->scattered.is_float = gathered.is_float;
+
+    engine_sweep(space->on, &space->matrix, pass);
+    RUN_2D(space->on, collect_gradient, entries, count, pass->scattered, pass->squares, space->inverse_diagonal,
+           vectors->p, vectors->z, entries * stride, stride, pass->shape.copies, is_restart);
+    if (solver->cycle)
+        apply_cycle(space->multigrid, solver->cycle, vectors->p, vectors->z);
+    RUN_2D(space->on, multiply_vectors, walks_over(entries), count, vectors->p, vectors->z, solver->scalars.products,
+           entries, stride);
+    engine_run(space->on, STEP_advance_scalars, &solver->scalars, count, 1);
+    engine_run(space->on, STEP_advance_vectors, vectors, entries, count);
+}
+
+static double relative_error(const lsmr_state *state) {
+    return state->reference > 0 ? state->error / state->reference : 0;
+}
+
+/* Gives the number of columns that are still running; none once the engine has failed. */
+static int look(block_solver *solver) {
+    engine *on = solver->space->on;
+    engine_download(on, solver->seen, solver->scalars.states.at, (size_t)solver->pass.block.count * sizeof(lsmr_state));
+    fereg_progress progress = {.phase = "demean", .fraction = NAN};
+    int running = 0;
+    for (const lsmr_state *state = solver->seen; state < solver->seen + solver->pass.block.count; state++) {
+        running += state->phase == RUNNING;
+        progress.iteration = (int)larger(progress.iteration, state->iterations);
+        progress.error_estimate = fmax(progress.error_estimate, relative_error(state));
+    }
+    fereg_error seen_by_the_engine_too;
+    report_progress(on->context, progress, &seen_by_the_engine_too);
+    return running;
+}
+
+static bool is_slow(const block_solver *solver) {
+    for (const lsmr_state *state = solver->seen; state < solver->seen + solver->pass.block.count; state++)
+        if (state->phase == RUNNING && state->steps >= PATIENT_STEPS && state->slowness > SLOW_CONVERGENCE)
+            return true;
+    return false;
+}
+
+static bool adopt_multigrid(block_solver *solver) {
+    const workspace *space = solver->space;
+    if (space->multigrid)
+        solver->cycle = new_cycle_vectors(&solver->memory, space->multigrid, solver->pass.block.count,
+                                          solver->pass.shape.stride);
+    return solver->cycle != NULL;
+}
+
+/* Iterates until every column's round is over, or a better preconditioner calls for a restart. Only iterations
+ * of all columns are timed. */
+static void run_round(block_solver *solver, int running) {
+    workspace *space = solver->space;
+    const int count = solver->pass.block.count;
+    const bool watches = space->on->calls.device == FEREG_DEVICE_CPU || space->facts.rows * count >= WATCHED_CELLS;
+    while (running > 0) {
+        const double start = seconds_now();
+        const int steps_before = solver->seen[0].steps;
+        const bool all_run = running == count;
+        for (int step = 0; step < (watches ? 1 : UNWATCHED_STEPS); step++)
+            advance(solver, false, solver->vectors.v);
+        running = look(solver);
+        if (all_run) {
+            solver->timed_seconds += seconds_now() - start;
+            solver->timed_iterations += solver->seen[0].steps - steps_before;
+        }
+        if (!space->multigrid && is_slow(solver)) {
+            space->multigrid = hierarchy_new(space);
+            if (adopt_multigrid(solver))
+                return;
+        }
+    }
+}
+
+static void iterate(block_solver *solver, within_column *const *columns) {
+    adopt_multigrid(solver);
+    advance(solver, true, (reals){0});
+    for (int running; (running = look(solver)) > 0;) {
+        run_round(solver, running);
+        advance(solver, true, as_reals(solver->vectors.x));
+    }
+    for (int j = 0; j < solver->pass.block.count; j++) {
+        column_facts *facts = &columns[j]->facts;
+        facts->iterations = solver->seen[j].iterations;
+        facts->converged = solver->seen[j].phase == CONVERGED || !isfinite(facts->centred_ss);
+        facts->error_estimate = relative_error(&solver->seen[j]);
+        facts->multigrid = solver->cycle != NULL;
+    }
+    cycle_vectors_free(solver->cycle);
+}
+
+double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options,
+                   doubles solution) {
+    if (engine_failed(space->on))
+        return 0;
+    block_solver solver = {.space = space,
+                           .memory = {space->on},
+                           .pass = {.is_restart = true,
+                                    .block = block_of_columns(columns, count),
+                                    .shape = space->on->calls.shape_sweep(space->on, &space->matrix, count)},
+                           .scalars.rule = rule_for(options),
+                           .vectors.total = solution};
+    solver.pass.squares = zero_doubles(&solver.memory, count);
+    solver.pass.straddle = new_doubles(&solver.memory, straddle_length(&space->matrix, solver.pass.shape));
+    for (int j = 0; j < count; j++)
+        solver.scalars.loaded_norms[j] = columns[j]->loaded_norm;
+    if (space->matrix.minor_count == 0) {
+        engine_sweep(space->on, &space->matrix, &solver.pass);
+        download_double(space->on, solver.pass.squares, 0); /* waits, so that the time counts as demeaning */
+    } else {
+        allocate_vectors(&solver, options->precision != FEREG_DOUBLE);
+        iterate(&solver, columns);
+    }
+    release_scope(&solver.memory);
+    return solver.timed_seconds / (double)larger(solver.timed_iterations, 1);
+}

@@ -1,0 +1,160 @@
+/* Steps that store columns, combine them and sum their scores. */
+#ifndef FEREG_SOLVE_STEPS_COLUMNS_H
+#define FEREG_SOLVE_STEPS_COLUMNS_H
+
+#include "solve/steps/step.h"
+
+/* A column is stored as (x - shift) * scale * root of the weight, where the weights' mean is 1. */
+enum { MOMENT_MEAN, MOMENT_SHIFT, MOMENT_SCALE, MOMENT_CENTRED_SQUARES, MOMENT_STORED_SQUARES, MOMENTS };
+
+typedef struct {
+    doubles values;
+    double value;
+} fill_doubles_step;
+
+STEP(fill_doubles) {
+    s->values.at[i] = s->value;
+}
+
+/* Puts the rows in order, and sums their distances from the first, which are exact zeros in a constant column.
+ * `ordered` is `raw` where there is no order. */
+typedef struct {
+    doubles raw, ordered, root_weight;
+    ints order;
+    tally sums; /* signed, absolute */
+    int64_t rows;
+} sum_distances_step;
+
+STEP(sum_distances) {
+    const double first = s->raw.at[source_row(s->order, 0)];
+    double signed_sum = 0, absolute_sum = 0;
+    WALK(row, i, s->rows) {
+        const double value = s->raw.at[source_row(s->order, row)], root = at_or_one(s->root_weight, row);
+        if (s->order.at)
+            s->ordered.at[row] = value;
+        signed_sum += root * root * (value - first);
+        absolute_sum += root * root * fabs(value - first);
+    }
+    tally_add(s->sums, 0, signed_sum, worker);
+    tally_add(s->sums, 1, absolute_sum, worker);
+}
+
+/* The scale is a power of two, so it rounds nothing. */
+typedef struct {
+    doubles ordered, sums, moments;
+    int64_t rows;
+    bool centres;
+} choose_scale_step;
+
+STEP(choose_scale) {
+    const double mean = s->ordered.at[i] + s->sums.at[0] / (double)s->rows;
+    const double size = s->sums.at[1] / (double)s->rows + (s->centres ? 0 : fabs(mean));
+    s->moments.at[MOMENT_MEAN] = mean;
+    s->moments.at[MOMENT_SHIFT] = s->centres ? mean : 0;
+    s->moments.at[MOMENT_SCALE] = size > 1e-300 && size < 1e300 ? ldexp(1.0, -ilogb(size)) : 1;
+}
+
+typedef struct {
+    doubles ordered, root_weight, moments;
+    reals stored;
+    tally sums; /* centred, stored */
+    int64_t rows;
+} store_column_step;
+
+STEP(store_column) {
+    const double mean = s->moments.at[MOMENT_MEAN], shift = s->moments.at[MOMENT_SHIFT];
+    const double scale = s->moments.at[MOMENT_SCALE];
+    double centred_squares = 0, stored_squares = 0;
+    WALK(row, i, s->rows) {
+        const double factor = scale * at_or_one(s->root_weight, row);
+        const double centred = (s->ordered.at[row] - mean) * factor, stored = (s->ordered.at[row] - shift) * factor;
+        set_real(s->stored, row, stored);
+        centred_squares += centred * centred;
+        stored_squares += stored * stored;
+    }
+    tally_add(s->sums, 0, centred_squares, worker);
+    tally_add(s->sums, 1, stored_squares, worker);
+}
+
+/* out[order] = stored * unit / root of the weight. */
+typedef struct {
+    reals stored;
+    doubles root_weight, out;
+    ints order;
+    double unit;
+} restore_column_step;
+
+STEP(restore_column) {
+    s->out.at[source_row(s->order, i)] = real_at(s->stored, i) * s->unit / at_or_one(s->root_weight, i);
+}
+
+typedef struct {
+    column_block block;
+    double weights[BLOCK_COLUMNS];
+    bool adds; /* to what `out` holds */
+    doubles out;
+    tally squares;
+    int64_t rows;
+} combine_columns_step;
+
+STEP(combine_columns) {
+    double squares = 0;
+    WALK(row, i, s->rows) {
+        double sum = s->adds ? s->out.at[row] : 0;
+        for (int column = 0; column < s->block.count; column++)
+            sum += s->weights[column] * real_at(s->block.columns[column], row);
+        s->out.at[row] = sum;
+        squares += sum * sum;
+    }
+    tally_add(s->squares, 0, squares, worker);
+}
+
+/* Adds residual * column j to each row's cluster, a strip at a time. */
+typedef struct {
+    column_block block;
+    doubles residual;
+    ints cluster;
+    tally scores; /* column by column, `stride` apart */
+    int64_t rows, stride, first_column;
+} sum_scores_step;
+
+STEP(sum_scores) {
+    const int64_t first = i * STRIP, offset = (s->first_column + j) * s->stride;
+    const reals column = s->block.columns[j];
+    double products[STRIP], sum = 0;
+    int32_t clusters[STRIP];
+    for (int r = 0; r < STRIP; r++) {
+        const int64_t row = smaller(first + r, s->rows - 1);
+        products[r] = first + r < s->rows ? s->residual.at[row] * real_at(column, row) : 0;
+        clusters[r] = s->cluster.at[row];
+    }
+    for (int r = 0; r < STRIP; r++) {
+        sum += products[r];
+        if (r + 1 == STRIP || clusters[r + 1] != clusters[r]) {
+            tally_add(s->scores, offset + clusters[r], sum, worker);
+            sum = 0;
+        }
+    }
+}
+
+/* A cell's score plus twice the Bartlett-weighted scores of its unit's earlier cells, which precede it. */
+typedef struct {
+    doubles scores, smoothed;
+    ints time, unit; /* per cell; `unit` may be absent */
+    int64_t stride;
+    int lag;
+} smooth_scores_step;
+
+STEP(smooth_scores) {
+    const double *scores = s->scores.at + j * s->stride;
+    double sum = scores[i];
+    for (int64_t cell = i - 1; cell >= 0 && (!s->unit.at || s->unit.at[cell] == s->unit.at[i]); cell--) {
+        const int32_t gap = s->time.at[i] - s->time.at[cell];
+        if (gap > s->lag)
+            break;
+        sum += 2 * (1 - gap / (s->lag + 1.0)) * scores[cell];
+    }
+    s->smoothed.at[j * s->stride + i] = sum;
+}
+
+#endif

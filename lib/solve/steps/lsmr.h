@@ -1,0 +1,96 @@
+/* LSMR's steps on level vectors: entry i, column j. With a preconditioner P, the loop keeps p = P v beside v,
+ * and so needs only z = inverse(P) p. */
+#ifndef FEREG_SOLVE_STEPS_LSMR_H
+#define FEREG_SOLVE_STEPS_LSMR_H
+
+#include "solve/steps/recurrence.h"
+
+/* p = A'u - beta p for the normalised u, and z by the diagonal. Leaves `scattered` zero. */
+typedef struct {
+    reals scattered;
+    doubles squares, inverse_diagonal, p, z;
+    int64_t length; /* of one copy */
+    int stride, copies;
+    bool is_restart;
+} collect_gradient_step;
+
+STEP(collect_gradient) {
+    const int64_t at = i * s->stride + j;
+    double sum = 0;
+    for (int copy = 0; copy < s->copies; copy++)
+        sum += real_at(s->scattered, copy * s->length + at);
+    for (int copy = 0; copy < s->copies; copy++)
+        set_real(s->scattered, copy * s->length + at, 0);
+    const double beta = sqrt(s->squares.at[j]);
+    const double p = beta > 0 ? sum / beta - (s->is_restart ? 0 : beta * s->p.at[at]) : 0;
+    s->p.at[at] = p;
+    s->z.at[at] = p * s->inverse_diagonal.at[i];
+}
+
+typedef struct {
+    doubles p, z;
+    tally products;
+    int64_t entries;
+    int stride;
+} multiply_vectors_step;
+
+STEP(multiply_vectors) {
+    double sum = 0;
+    WALK(entry, i, s->entries) {
+        sum += s->p.at[entry * s->stride + j] * s->z.at[entry * s->stride + j];
+    }
+    tally_add(s->products, j, sum, worker);
+}
+
+/* One item per column. Leaves both sums zero. */
+typedef struct {
+    records states;
+    stopping_rule rule;
+    tally products;
+    doubles squares, keep_u, falls;
+    double loaded_norms[BLOCK_COLUMNS];
+    bool is_restart;
+} advance_scalars_step;
+
+STEP(advance_scalars) {
+    lsmr_state state = ((const lsmr_state *)s->states.at)[i];
+    double product = 0;
+    for (int copy = 0; copy < s->products.copies; copy++)
+        product += s->products.sums.at[copy * s->products.stride + i];
+    for (int copy = 0; copy < s->products.copies; copy++)
+        s->products.sums.at[copy * s->products.stride + i] = 0;
+    const double alpha = sqrt(fabs(product)), beta = sqrt(s->squares.at[i]);
+    s->squares.at[i] = 0;
+    state.loaded_norm = s->loaded_norms[i];
+    if (s->is_restart)
+        begin_round(&state, &s->rule, alpha, beta);
+    else
+        advance_round(&state, &s->rule, alpha, beta, s->falls.at + i * FALL_HISTORY);
+    s->keep_u.at[i] = state.phase == RUNNING ? -alpha / beta : (double)NAN;
+    ((lsmr_state *)s->states.at)[i] = state;
+}
+
+/* A restart has taken x out of the column, so x moves to `total`, if that is wanted, and starts again. */
+typedef struct {
+    records states;
+    doubles p, z, h, hbar, x, total;
+    reals v;
+    int stride;
+    bool is_restart;
+} advance_vectors_step;
+
+STEP(advance_vectors) {
+    const lsmr_state *state = (const lsmr_state *)s->states.at + j;
+    const int64_t at = i * s->stride + j;
+    const double v = s->z.at[at] * state->v_scale, h = s->h.at[at], x = s->x.at[at];
+    const double hbar = s->is_restart ? 0 : h - state->hbar_factor * s->hbar.at[at];
+    if (s->is_restart && s->total.at)
+        s->total.at[i] += x;
+    s->p.at[at] *= state->v_scale;
+    set_real(s->v, at, v);
+    s->hbar.at[at] = hbar;
+    s->x.at[at] = s->is_restart ? 0 : x + state->x_factor * hbar;
+    s->h.at[at] = v - state->h_factor * h;
+}
+
+#endif

@@ -1,0 +1,146 @@
+/* LSMR's scalar recurrence for one column (Fong and Saunders, 2011), and the rules for stopping it.
+ *
+ * Iterations come in rounds, each from a residual formed in double. A round asks no more of its arithmetic
+ * than that can give: past that point rounding feeds the null space, and LSMR diverges. A round may claim
+ * convergence, but only the true gradient at the next restart confirms it. */
+#ifndef FEREG_SOLVE_STEPS_RECURRENCE_H
+#define FEREG_SOLVE_STEPS_RECURRENCE_H
+
+#include "solve/steps/step.h"
+
+enum { FALL_HISTORY = 4096, MAX_ROUNDS = 40 };
+
+/* At this share of the loaded column's norm, a gradient is rounding. */
+#define GRADIENT_FLOOR 1e-14
+
+/* The gradient is at most |A| times the error, and preconditioning brings |A| near 1. */
+#define GRADIENT_MARGIN 10
+
+typedef struct {
+    double tolerance;
+    double storage_error; /* of a stored column, as a share of its loaded norm */
+    double round_gain;    /* a round ends when its error is this share of its correction, */
+    double collapse;      /* or its gradient this share of the first, as in an exact solve, */
+    double null_pivot;    /* or when a direction is so short that it lies in the null space */
+    int max_iterations;
+} stopping_rule;
+
+typedef enum { UNSTARTED, RUNNING, ROUND_OVER, CLAIMED, CONVERGED, GAVE_UP } lsmr_phase;
+
+typedef struct {
+    lsmr_phase phase;
+    int steps, iterations, rounds, longest_round; /* steps: in this round */
+    double loaded_norm, first_gradient, corrected_squares;
+    double error;     /* estimated, absolute */
+    double reference; /* the norm that the error is relative to */
+    double slowness;  /* the norm of the last four falls over that of the four before */
+
+    double alpha_bar, zeta_bar, rho, rho_bar, c_bar, s_bar, phi_bar;
+    /* For the vectors: v = z * v_scale; hbar = h - hbar_factor * hbar; x += x_factor * hbar;
+     * h = v - h_factor * h. */
+    double v_scale, hbar_factor, x_factor, h_factor;
+} lsmr_state;
+
+/* A residual that is all rounding has no relative error to speak of. */
+STEP_FUNCTION double reference_norm(const lsmr_state *state, const stopping_rule *rule) {
+    return fmax(state->phi_bar, rule->storage_error / rule->tolerance * state->loaded_norm);
+}
+
+/* The norm of `count` falls, the last of them at step `end`. */
+STEP_FUNCTION double norm_of_falls(const double *falls, int end, int count) {
+    double sum = 0;
+    for (int step = end > count ? end - count : 0; step < end; step++)
+        sum += falls[step % FALL_HISTORY];
+    return sqrt(sum);
+}
+
+/* beta is the norm of the residual, and alpha * beta that of its gradient. */
+STEP_FUNCTION void begin_round(lsmr_state *state, const stopping_rule *rule, double alpha, double beta) {
+    const double gradient = alpha * beta;
+    state->v_scale = state->hbar_factor = state->x_factor = state->h_factor = 0;
+    if (state->phase == CONVERGED || state->phase == GAVE_UP)
+        return;
+    state->phi_bar = beta;
+    state->reference = reference_norm(state, rule);
+    const bool is_exact = gradient <= GRADIENT_FLOOR * state->loaded_norm;
+    state->error = is_exact ? gradient : fmax(state->error, gradient / GRADIENT_MARGIN);
+    if (is_exact || (state->phase == CLAIMED && gradient <= GRADIENT_MARGIN * rule->tolerance * state->reference)) {
+        state->phase = CONVERGED;
+        return;
+    }
+    if (state->iterations >= rule->max_iterations || state->rounds++ == MAX_ROUNDS || !isfinite(gradient)) {
+        state->phase = GAVE_UP;
+        return;
+    }
+    state->phase = RUNNING;
+    state->steps = 0;
+    state->first_gradient = state->zeta_bar = gradient;
+    state->alpha_bar = alpha;
+    state->rho = state->rho_bar = state->c_bar = 1;
+    state->s_bar = state->corrected_squares = state->slowness = 0;
+    state->v_scale = 1 / alpha;
+}
+
+/* The two rotations. Gives LSQR's phi, whose square is this step's fall in the squared residual. */
+STEP_FUNCTION double rotate(lsmr_state *state, double alpha, double beta, double rho) {
+    const double c = state->alpha_bar / rho, s = beta / rho, theta = s * alpha;
+    const double theta_bar = state->s_bar * rho, rho_bar = hypot(state->c_bar * rho, theta);
+    state->alpha_bar = c * alpha;
+    state->c_bar *= rho / rho_bar;
+    state->s_bar = theta / rho_bar;
+    state->hbar_factor = theta_bar * rho / (state->rho * state->rho_bar);
+    state->x_factor = state->c_bar * state->zeta_bar / (rho * rho_bar);
+    state->h_factor = theta / rho;
+    state->zeta_bar *= -state->s_bar;
+    state->rho = rho;
+    state->rho_bar = rho_bar;
+    const double phi = c * state->phi_bar;
+    state->phi_bar *= s;
+    return phi;
+}
+
+/* The recent falls estimate the error once they shrink. An earlier round has shown how slowly they may do so,
+ * and so how many must be looked at. */
+STEP_FUNCTION lsmr_phase judge_step(lsmr_state *state, const stopping_rule *rule, const double *falls) {
+    const int steps = state->steps;
+    const int window = (int)smaller(1 + larger(steps, state->longest_round) / 4, FALL_HISTORY / 2);
+    const double recent = norm_of_falls(falls, steps, window), gradient = fabs(state->zeta_bar);
+    const double target = rule->tolerance * state->reference;
+    state->error = recent;
+    if (gradient <= GRADIENT_FLOOR * state->loaded_norm) {
+        state->error = gradient;
+        return CLAIMED;
+    }
+    const bool is_small = recent <= fmax(target, rule->round_gain * sqrt(state->corrected_squares));
+    if ((is_small && steps >= 2 * window && 2 * recent <= norm_of_falls(falls, steps - window, window)) ||
+        gradient <= rule->collapse * state->first_gradient)
+        return recent <= target ? CLAIMED : ROUND_OVER;
+    return state->iterations < rule->max_iterations && isfinite(recent) ? RUNNING : ROUND_OVER;
+}
+
+STEP_FUNCTION void advance_round(lsmr_state *state, const stopping_rule *rule, double alpha, double beta,
+                                 double *falls) {
+    state->v_scale = state->hbar_factor = state->x_factor = state->h_factor = 0;
+    if (state->phase != RUNNING)
+        return;
+    state->iterations++;
+    const double rho = hypot(state->alpha_bar, beta);
+    if (rho <= rule->null_pivot) {
+        state->error = fabs(state->zeta_bar);
+        state->phase = CLAIMED;
+        return;
+    }
+    const double phi = rotate(state, alpha, beta, rho);
+    falls[state->steps++ % FALL_HISTORY] = phi * phi;
+    state->corrected_squares += phi * phi;
+    state->reference = reference_norm(state, rule);
+    if (state->steps >= 8)
+        state->slowness = norm_of_falls(falls, state->steps, 4) / norm_of_falls(falls, state->steps - 4, 4);
+    state->phase = judge_step(state, rule, falls);
+    if (state->phase == RUNNING)
+        state->v_scale = 1 / alpha;
+    else
+        state->longest_round = (int)larger(state->longest_round, state->steps);
+}
+
+#endif

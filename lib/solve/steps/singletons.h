@@ -1,0 +1,70 @@
+/* Steps that peel off singletons. A level's census word holds its count of rows above the sum of their
+ * numbers, so that a count of one names the row. Counting stops at CROWD, which spares large levels the atomic
+ * additions; a crowd that thins out is found by the next census. */
+#ifndef FEREG_SOLVE_STEPS_SINGLETONS_H
+#define FEREG_SOLVE_STEPS_SINGLETONS_H
+
+#include "solve/steps/step.h"
+#include "solve/sweep.h"
+
+enum { CROWD = 4, COUNT_SHIFT = 36 };
+
+STEP_FUNCTION uint64_t census_entry(uint64_t count, int64_t row) {
+    return (count << COUNT_SHIFT) + (uint64_t)row;
+}
+
+typedef struct {
+    ints codes, dropped; /* `dropped` is absent until a singleton has been seen */
+    doubles counts;      /* frequency weights, or absent */
+    records census;
+} take_census_step;
+
+STEP(take_census) {
+    uint64_t *word = (uint64_t *)s->census.at + s->codes.at[i];
+    if (RACY_READ(word) >> COUNT_SHIFT < CROWD && !(s->dropped.at && s->dropped.at[i]))
+        atomic_add_word(word, census_entry(at_or_one(s->counts, i) > 1 ? CROWD : 1, i));
+}
+
+typedef struct {
+    records census;
+    ints found;
+} find_singleton_step;
+
+STEP(find_singleton) {
+    if (((const uint64_t *)s->census.at)[i] >> COUNT_SHIFT == 1)
+        settle(s->found.at, 1);
+}
+
+/* Drops the row of a level of effect `start`, and follows the chain of singletons that this makes. */
+typedef struct {
+    int effects, start;
+    ints codes[MAX_TERMS], dropped;
+    records census[MAX_TERMS];
+} peel_singletons_step;
+
+STEP(peel_singletons) {
+    uint64_t lonely = RACY_READ((uint64_t *)s->census[s->start].at + i);
+    while (lonely >> COUNT_SHIFT == 1) {
+        const int64_t row = (int64_t)(lonely - census_entry(1, 0));
+        if (atomic_replace(&s->dropped.at[row], 0, 1) != 0)
+            return;
+        lonely = 0;
+        for (int effect = 0; effect < s->effects; effect++) {
+            uint64_t *word = (uint64_t *)s->census[effect].at + s->codes[effect].at[row];
+            if (RACY_READ(word) >> COUNT_SHIFT >= CROWD)
+                continue;
+            const uint64_t left = atomic_add_word(word, 0 - census_entry(1, row)) - census_entry(1, row);
+            lonely = left >> COUNT_SHIFT == 1 ? left : lonely;
+        }
+    }
+}
+
+typedef struct {
+    ints flags;
+} invert_flags_step;
+
+STEP(invert_flags) {
+    s->flags.at[i] = !s->flags.at[i];
+}
+
+#endif

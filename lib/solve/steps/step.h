@@ -1,0 +1,77 @@
+/* A step is the body of a loop whose items are independent. It is written once, in the C that C++ also takes,
+ * and each back end compiles it into a loop or a kernel. Step `name` reads its arguments, a name_step, from
+ * `s`, and does item (i, j) on behalf of `worker`. */
+#ifndef FEREG_SOLVE_STEPS_STEP_H
+#define FEREG_SOLVE_STEPS_STEP_H
+
+#include "base/numbers.h"
+#include "solve/spans.h"
+
+#include <math.h>
+
+#ifndef STEP_FUNCTION /* another back end has defined its own */
+#include "solve/cpu/platform.h"
+#endif
+
+#define STEP(name)                                                                                           \
+    STEP_FUNCTION void name##_item(const name##_step *s, int64_t i, __attribute__((unused)) int j,           \
+                                   __attribute__((unused)) int worker)
+
+/* A step that sums over rows takes several in each item, and adds to its tally once. */
+enum { WALK_ROWS = 32, WALKS_TOGETHER = 32 };
+
+static inline int64_t walks_over(int64_t rows) {
+    return divide_up(rows, (int64_t)WALK_ROWS * WALKS_TOGETHER) * WALKS_TOGETHER;
+}
+
+#define WALK(row, item, rows)                                                                                \
+    for (int64_t row = (item) / STEP_LANES * STEP_LANES * WALK_ROWS + (item) % STEP_LANES,                   \
+                 walk_end = smaller(row + (int64_t)STEP_LANES * WALK_ROWS, rows);                            \
+         row < walk_end; row += STEP_LANES)
+
+STEP_FUNCTION void tally_add(tally parts, int64_t index, double value, int worker) {
+    double *sum = parts.sums.at + (worker & (parts.copies - 1)) * parts.stride + index;
+    if (parts.is_shared)
+        atomic_add_double(sum, value);
+    else
+        *sum += value;
+}
+
+STEP_FUNCTION double real_at(reals values, int64_t index) {
+    return values.is_float ? (double)((const float *)values.at)[index] : ((const double *)values.at)[index];
+}
+
+STEP_FUNCTION void set_real(reals values, int64_t index, double value) {
+    if (values.is_float)
+        ((float *)values.at)[index] = (float)value;
+    else
+        ((double *)values.at)[index] = value;
+}
+
+STEP_FUNCTION double at_or_one(doubles values, int64_t index) {
+    return values.at ? values.at[index] : 1;
+}
+
+/* An absent order leaves rows where they are. */
+STEP_FUNCTION int64_t source_row(ints order, int64_t row) {
+    return order.at ? order.at[row] : row;
+}
+
+/* Writing only what differs keeps a much-visited cache line shared. */
+STEP_FUNCTION void settle(int32_t *target, int32_t value) {
+    if (RACY_READ(target) != value)
+        RACY_WRITE(target, value);
+}
+
+typedef struct {
+    tally parts;
+} fold_copies_step;
+
+STEP(fold_copies) {
+    double sum = 0;
+    for (int copy = 0; copy < s->parts.copies; copy++)
+        sum += s->parts.sums.at[copy * s->parts.stride + i];
+    s->parts.sums.at[i] = sum;
+}
+
+#endif

@@ -1,0 +1,169 @@
+/* Steps that build the matrix of a sweep: its strips, its slopes and the diagonal of A'A. */
+#ifndef FEREG_SOLVE_STEPS_TERMS_H
+#define FEREG_SOLVE_STEPS_TERMS_H
+
+#include "solve/steps/step.h"
+#include "solve/sweep.h"
+
+typedef struct {
+    ints group, group_start;
+    records strips;
+    int64_t rows;
+} describe_strips_step;
+
+STEP(describe_strips) {
+    const int64_t first = i * STRIP, last = smaller(first + STRIP, s->rows) - 1;
+    unsigned heads = 0;
+    for (int64_t row = first; row <= last; row++)
+        heads |= (unsigned)(row == 0 || s->group.at[row] != s->group.at[row - 1]) << (row - first);
+    strip_groups strip = {
+        s->group.at[first], (uint8_t)heads,
+        (uint8_t)smaller(i - s->group_start.at[s->group.at[first]] / STRIP, FAR_STRIPS),
+        (uint8_t)smaller((s->group_start.at[s->group.at[last] + 1] - 1) / STRIP - i, FAR_STRIPS)};
+    ((strip_groups *)s->strips.at)[i] = strip;
+}
+
+/* out = raw[order] * factor. */
+typedef struct {
+    doubles raw, factor, out;
+    ints order;
+} gather_doubles_step;
+
+STEP(gather_doubles) {
+    s->out.at[i] = s->raw.at[source_row(s->order, i)] * at_or_one(s->factor, i);
+}
+
+typedef struct {
+    doubles values;
+    double unit;
+} take_roots_step;
+
+STEP(take_roots) {
+    s->values.at[i] = sqrt(s->values.at[i] / s->unit);
+}
+
+/* Adds a * b to each row's level, a strip at a time. Absent: all 1, and all rows in level 0. */
+typedef struct {
+    ints level;
+    doubles a, b;
+    tally sums;
+    int64_t rows;
+} sum_by_level_step;
+
+STEP(sum_by_level) {
+    const int64_t end = smaller((i + 1) * STRIP, s->rows);
+    double sum = 0;
+    for (int64_t row = i * STRIP; row < end; row++) {
+        sum += at_or_one(s->a, row) * at_or_one(s->b, row);
+        if (row + 1 == end || (s->level.at && s->level.at[row + 1] != s->level.at[row])) {
+            tally_add(s->sums, s->level.at ? s->level.at[row] : 0, sum, worker);
+            sum = 0;
+        }
+    }
+}
+
+/* Turns a level's product with a term into its coefficient on the term, and adds that to `total`. */
+typedef struct {
+    doubles products, inverse_norm, total;
+} take_coefficients_step;
+
+STEP(take_coefficients) {
+    s->products.at[i] *= s->inverse_norm.at[i];
+    s->total.at[i] += s->products.at[i];
+}
+
+/* values -= coefficient[level] * multiplier. */
+typedef struct {
+    ints level;
+    doubles coefficient, multiplier, values;
+} subtract_term_step;
+
+STEP(subtract_term) {
+    s->values.at[i] -= s->coefficient.at[s->level.at[i]] * at_or_one(s->multiplier, i);
+}
+
+typedef struct {
+    ints level;
+    doubles scale, values;
+} scale_by_level_step;
+
+STEP(scale_by_level) {
+    s->values.at[i] *= s->scale.at[s->level.at[i]];
+}
+
+/* A slope with less than this share of its squares left in a level has only rounding there. */
+#define SLOPE_NOISE_SHARE 1e-22
+
+/* Gives each level the scale that makes the slope's norm 1, or 0 where nothing is left of it. */
+typedef struct {
+    doubles raw_squares, squares, scale, inverse_norm;
+    ints varies;
+} judge_slope_step;
+
+STEP(judge_slope) {
+    const bool varies = s->squares.at[i] > SLOPE_NOISE_SHARE * s->raw_squares.at[i];
+    s->varies.at[i] = varies;
+    s->scale.at[i] = varies ? 1 / sqrt(s->squares.at[i]) : 0;
+    s->inverse_norm.at[i] = varies;
+}
+
+/* In place; 0 stays 0. */
+typedef struct {
+    doubles values;
+} invert_step;
+
+STEP(invert) {
+    s->values.at[i] = s->values.at[i] > 0 ? 1 / s->values.at[i] : 0;
+}
+
+/* ---- Cells: runs of one level within one group, cut short in long groups ---- */
+
+enum { LONGEST_CELL = 256 };
+
+STEP_FUNCTION bool begins_cell(ints group, ints level, int64_t row) {
+    if (row == 0 || group.at[row] != group.at[row - 1] || level.at[row] != level.at[row - 1])
+        return true;
+    return row % LONGEST_CELL == 0 && group.at[row - LONGEST_CELL] == group.at[row];
+}
+
+STEP_FUNCTION int64_t cell_end(ints group, ints level, int64_t row, int64_t rows) {
+    do
+        row++;
+    while (row < rows && !begins_cell(group, level, row));
+    return row;
+}
+
+/* What M leaves of each cell's squares. Taking cells apart can only overstate a level's diagonal, which costs
+ * a little speed and no accuracy. */
+typedef struct {
+    int64_t rows;
+    ints group;
+    int major_count;
+    major_term major[MAX_TERMS];
+    minor_term term;
+    tally diagonal;
+} sum_diagonal_step;
+
+#define CELL_NOISE_SHARE 1e-13
+
+STEP(sum_diagonal) {
+    if (!begins_cell(s->group, s->term.level, i))
+        return;
+    const int64_t end = cell_end(s->group, s->term.level, i, s->rows);
+    const doubles multiplier = s->term.multiplier;
+    double squares = multiplier.at ? 0 : (double)(end - i);
+    for (int64_t row = i; multiplier.at && row < end; row++)
+        squares += multiplier.at[row] * multiplier.at[row];
+    double left = squares;
+    for (int term = 0; term < s->major_count; term++) {
+        const bool is_same = s->major[term].multiplier.at == multiplier.at;
+        double product = is_same ? squares : 0;
+        for (int64_t row = i; !is_same && row < end; row++)
+            product += at_or_one(multiplier, row) * at_or_one(s->major[term].multiplier, row);
+        left -= product * product * s->major[term].inverse_norm.at[s->group.at[i]];
+    }
+    if (left > CELL_NOISE_SHARE * squares)
+        tally_add(s->diagonal, s->term.level.at[i], left, worker);
+}
+
+#endif

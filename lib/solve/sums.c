@@ -1,0 +1,166 @@
+/* Sums over the rows of demeaned columns: cross-products, the residual, and the middle of the sandwich. */
+#include "solve/state.h"
+
+#include <stdlib.h>
+
+/* With more ways than this, the crossings of clusters are too many to keep. */
+enum { MAX_KEPT_WAYS = 3 };
+
+/* Stored columns, or else an array of doubles that holds columns `stride` apart. */
+typedef struct {
+    within_column *const *stored;
+    doubles packed;
+    int64_t stride;
+} column_set;
+
+typedef struct {
+    workspace *space;
+    within_column *const *columns;
+    int count;
+    double *total; /* count x count, on the host, in stored units */
+} product_sum;
+
+static column_block block_at(column_set set, int first, int count) {
+    if (set.stored)
+        return block_of_columns(set.stored + first, count - first);
+    column_block block = {.count = (int)smaller(count - first, BLOCK_COLUMNS)};
+    for (int j = 0; j < block.count; j++)
+        block.columns[j] = as_reals(doubles_from(set.packed, (first + j) * set.stride));
+    return block;
+}
+
+/* Adds `sign` times the symmetric part of left' diag(factor^2) right. `right` is NULL if it is `left`. */
+static void add_products(const product_sum *sum, column_set left, const column_set *right, int64_t rows,
+                         doubles factor, double sign) {
+    engine *on = sum->space->on;
+    const int64_t count = sum->count;
+    scope scratch = {on};
+    const doubles products = zero_doubles(&scratch, count * count);
+    for (int a = 0; a < count; a += BLOCK_COLUMNS)
+        for (int b = right ? 0 : a; b < count; b += BLOCK_COLUMNS)
+            engine_gram(on, &(gram_pass){rows, block_at(left, a, sum->count), block_at(right ? *right : left, b, sum->count),
+                                         !right && a == b, factor, doubles_from(products, a * count + b), sum->count});
+    double *found = host_array(on, count * count, sizeof *found);
+    engine_download(on, found, products.at, (size_t)(count * count) * sizeof *found);
+    for (int64_t a = 0; found && a < count; a++) {
+        for (int64_t b = a; b < count; b++) {
+            const double upper = found[a * count + b];
+            sum->total[a * count + b] += sign * (right ? (upper + found[b * count + a]) / 2 : upper);
+        }
+    }
+    free(found);
+    release_scope(&scratch);
+}
+
+static product_sum begin_sum(workspace *space, within_column *const *columns, int count, double *total) {
+    for (int64_t i = 0; i < (int64_t)count * count; i++)
+        total[i] = 0;
+    return (product_sum){space, columns, count, total};
+}
+
+/* Returns to the data's units, with `root_unit` for each column, and fills in the lower triangle. */
+static fereg_status finish_sum(const product_sum *sum, double root_unit, fereg_error *error) {
+    const int64_t count = sum->count;
+    for (int64_t a = 0; a < count; a++)
+        for (int64_t b = a; b < count; b++)
+            sum->total[b * count + a] = sum->total[a * count + b] =
+                sum->total[a * count + b] * (root_unit / sum->columns[a]->scale) * (root_unit / sum->columns[b]->scale);
+    return engine_check(sum->space->on, error);
+}
+
+fereg_status workspace_cross_products(workspace *space, within_column *const *columns, int count,
+                                      double *products, fereg_error *error) {
+    const product_sum sum = begin_sum(space, columns, count, products);
+    add_products(&sum, (column_set){.stored = columns}, NULL, space->facts.rows, (doubles){0}, 1);
+    return finish_sum(&sum, sqrt(space->mean_weight), error);
+}
+
+fereg_status workspace_set_residual(workspace *space, within_column *const *columns,
+                                    const double *coefficients, int count, double *rss, fereg_error *error) {
+    const int64_t rows = space->facts.rows;
+    scope scratch = {space->on};
+    if (!space->residual.at)
+        space->residual = new_doubles(&space->memory, rows);
+    combine_columns_step step = {.out = space->residual, .rows = rows};
+    for (int first = 0; first < larger(count, 1); first += BLOCK_COLUMNS) {
+        step.block = block_of_columns(columns + first, count - first);
+        step.adds = first > 0;
+        step.squares = new_tally(&scratch, 1, walks_over(rows));
+        for (int j = 0; j < step.block.count; j++)
+            step.weights[j] = coefficients[first + j] / columns[first + j]->scale;
+        engine_run(space->on, STEP_combine_columns, &step, walks_over(rows), 1);
+    }
+    *rss = space->mean_weight * download_double(space->on, fold_tally(space->on, step.squares, 1), 0);
+    release_scope(&scratch);
+    return engine_check(space->on, error);
+}
+
+static column_set sum_scores(scope *owner, const product_sum *sum, labels clusters) {
+    const workspace *space = sum->space;
+    const int64_t rows = space->facts.rows, stride = divide_up(clusters.range, STRIP) * STRIP;
+    const bool are_sorted = clusters.of_row.at == space->matrix.group.at; /* then threads seldom meet */
+    const tally scores = new_tally(owner, stride * sum->count, are_sorted && stride > 1024 ? 0 : rows * sum->count);
+    for (int first = 0; first < sum->count; first += BLOCK_COLUMNS) {
+        const column_block block = block_of_columns(sum->columns + first, sum->count - first);
+        RUN_2D(space->on, sum_scores, divide_up(rows, STRIP), block.count, block, space->residual, clusters.of_row,
+               scores, rows, stride, first);
+    }
+    return (column_set){.packed = fold_tally(space->on, scores, stride * sum->count), .stride = stride};
+}
+
+/* The clusters that the ways in `set` form together. */
+static labels crossed_clusters(scope *scratch, workspace *space, int set) {
+    if (space->cluster_sets[set].of_row.at || (set & (set - 1)) == 0)
+        return space->cluster_sets[set];
+    const bool keeps = space->cluster_ways <= MAX_KEPT_WAYS;
+    scope *owner = keeps ? &space->dependence_memory : scratch;
+    labels crossed = pair_labels(owner, crossed_clusters(scratch, space, set & (set - 1)),
+                                 space->cluster_sets[set & -set], space->facts.rows);
+    drop_unused(owner, &crossed, space->facts.rows);
+    if (keeps)
+        space->cluster_sets[set] = crossed;
+    return crossed;
+}
+
+static void add_clustered(scope *scratch, const product_sum *sum) {
+    for (int set = 1; set < 1 << sum->space->cluster_ways; set++) {
+        const labels clusters = crossed_clusters(scratch, sum->space, set);
+        add_products(sum, sum_scores(scratch, sum, clusters), NULL, clusters.range, (doubles){0},
+                     __builtin_popcount((unsigned)set) % 2 ? 1 : -1);
+        release_scope(scratch);
+    }
+}
+
+static void add_over_time(scope *scratch, const product_sum *sum, int lag) {
+    const time_cells *periods = &sum->space->periods;
+    const column_set scores = sum_scores(scratch, sum, periods->cells);
+    const column_set smoothed = {.packed = new_doubles(scratch, scores.stride * sum->count), .stride = scores.stride};
+    RUN_2D(scratch->on, smooth_scores, periods->cells.range, sum->count, scores.packed, smoothed.packed, periods->time,
+           periods->unit, scores.stride, lag);
+    add_products(sum, scores, &smoothed, periods->cells.range, (doubles){0}, 1);
+}
+
+/* A row of frequency weight w is w rows with a score each, so its weight counts once rather than twice. */
+static void add_by_row(scope *scratch, const product_sum *sum) {
+    const workspace *space = sum->space;
+    const bool repeats = space->given->weights_are_counts;
+    const doubles factor = repeats ? new_doubles(scratch, space->facts.rows) : space->residual;
+    if (repeats)
+        RUN(space->on, restore_column, space->facts.rows, .stored = as_reals(space->residual),
+            .root_weight = space->root_weight, .out = factor, .unit = 1 / sqrt(space->mean_weight));
+    add_products(sum, (column_set){.stored = sum->columns}, NULL, space->facts.rows, factor, 1);
+}
+
+fereg_status workspace_meat(workspace *space, within_column *const *columns, int count, int lag, double *meat,
+                            fereg_error *error) {
+    const product_sum sum = begin_sum(space, columns, count, meat);
+    scope scratch = {space->on};
+    if (space->cluster_ways > 0)
+        add_clustered(&scratch, &sum);
+    else if (space->periods.cells.of_row.at)
+        add_over_time(&scratch, &sum, lag);
+    else
+        add_by_row(&scratch, &sum);
+    release_scope(&scratch);
+    return finish_sum(&sum, space->mean_weight, error);
+}

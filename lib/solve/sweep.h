@@ -1,0 +1,87 @@
+/* The pass over the rows that LSMR makes, as both back ends see it.
+ *
+ * Rows are sorted into the groups of the major effect, which M projects out exactly. D holds the other
+ * effects' terms, so A = M D. Rows are cut into tiles of equal length. A group that lies within a tile is
+ * summed there; the few that straddle tiles are summed beforehand. */
+#ifndef FEREG_SOLVE_SWEEP_H
+#define FEREG_SOLVE_SWEEP_H
+
+#include "base/numbers.h"
+#include "solve/spans.h"
+
+enum { MAX_TERMS = 32, FAR_STRIPS = 255 };
+
+/* An intercept or a slope. Within a level, the multipliers of an effect's terms are orthogonal. */
+typedef struct {
+    doubles multiplier;   /* per row, with the root of the weight; absent if all are 1 */
+    doubles inverse_norm; /* per group: 1 / sum of squared multipliers, or 0 */
+} major_term;
+
+typedef struct {
+    ints level;
+    doubles multiplier;
+    int32_t first, count; /* its entries in a level vector */
+} minor_term;
+
+/* Where groups begin and end around a strip of rows. */
+typedef struct __attribute__((aligned(8))) {
+    int32_t group; /* of the first row */
+    uint8_t heads; /* bit r: row r begins a group */
+    uint8_t back;  /* strips back to the start of the first row's group, at most FAR_STRIPS */
+    uint8_t ahead; /* strips on to the end of the last row's group, likewise */
+} strip_groups;
+
+typedef struct {
+    int64_t rows;
+    ints group;       /* per row, rising */
+    ints group_start; /* per group, and then `rows` */
+    int32_t groups;
+    records strips; /* strip_groups, if the back end wants them */
+    int major_count, minor_count;
+    major_term major[MAX_TERMS];
+    minor_term minor[MAX_TERMS];
+    int32_t entries; /* of a level vector */
+} sweep_matrix;
+
+/* The back end's choices for a block of columns. Level vectors hold `stride` values per entry. */
+typedef struct {
+    int stride, tile_rows;
+    int copies;       /* of `scattered` */
+    int64_t u_length; /* u is in a layout of the back end's own */
+} sweep_shape;
+
+/* An iteration:  u = M D gathered + keep_u * u.
+ * A restart:     u = column = M (column - D gathered), computed in double.
+ * Both then add D'u to `scattered` and the squared norm of u to `squares`. */
+typedef struct {
+    bool is_restart;
+    column_block block;
+    sweep_shape shape;
+    reals u;          /* absent without minor terms */
+    reals gathered;   /* double in a restart, where it may be absent; else of u's type */
+    reals scattered;  /* likewise */
+    doubles keep_u;   /* per column; NaN for one that an iteration may skip */
+    doubles squares;  /* per column */
+    doubles straddle; /* zero at first; per tile, major term and column: the sum of a group that starts there */
+} sweep_pass;
+
+/* The rows of a tile that belong to a straddling group, and the tile in which that group starts. */
+typedef struct {
+    int64_t begin, end, home;
+} straddling_rows;
+
+/* Side 0 is the group that began in an earlier tile; side 1 the one that begins here and goes on. */
+PORTABLE straddling_rows find_straddling(const sweep_matrix *matrix, int tile_rows, int64_t tile, int side) {
+    const int64_t begin = tile * tile_rows, end = smaller(begin + tile_rows, matrix->rows);
+    const int32_t *bounds = matrix->group_start.at + matrix->group.at[side == 0 ? begin : end - 1];
+    const int32_t start = bounds[0], stop = bounds[1];
+    const bool straddles = side == 0 ? start < begin : start >= begin && stop > end;
+    straddling_rows found = {larger(start, begin), straddles ? smaller(stop, end) : 0, start / tile_rows};
+    return found;
+}
+
+PORTABLE int64_t straddle_index(const sweep_matrix *matrix, const sweep_pass *pass, int64_t tile, int term) {
+    return (tile * matrix->major_count + term) * pass->shape.stride;
+}
+
+#endif
