@@ -1,0 +1,158 @@
+/* Opens the GPU and hands out its memory. */
+#include "gpu.cuh"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+namespace {
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr size_t SMALLEST_SLAB = 0;
+#else
+constexpr size_t SMALLEST_SLAB = size_t{64} << 20;
+#endif
+
+/* Left to the driver, which loads kernels as they are first used. */
+constexpr size_t DRIVER_MARGIN = size_t{128} << 20;
+
+void *acquire(engine *self, size_t bytes, memory_kind kind) {
+    void *memory = nullptr;
+    const cudaError_t result =
+        kind == OWN_MEMORY ? cudaMalloc(&memory, bytes) : cudaHostAlloc(&memory, bytes, cudaHostAllocMapped);
+    if (result == cudaErrorMemoryAllocation)
+        cudaGetLastError(); /* the caller may do with less */
+    else
+        succeeded(self, result);
+    return result == cudaSuccess ? memory : nullptr;
+}
+
+void release(engine *self, void *memory, size_t, memory_kind kind) {
+    cudaStreamSynchronize(as_gpu(self)->stream);
+    if (kind == OWN_MEMORY)
+        cudaFree(memory);
+    else
+        cudaFreeHost(memory);
+}
+
+size_t available(engine *self) {
+    size_t unused = 0, total = 0;
+    succeeded(self, cudaMemGetInfo(&unused, &total));
+    return unused > DRIVER_MARGIN ? unused - DRIVER_MARGIN : 0;
+}
+
+void zero(engine *self, void *target, size_t bytes) {
+    succeeded(self, cudaMemsetAsync(target, 0, bytes, as_gpu(self)->stream));
+}
+
+/* Atomic additions to one address take turns. Copies spread them, while they stay in the L2 cache and cost
+ * little to fold. */
+void shape_tally(const engine *, int64_t size, int64_t additions, tally *shaped) {
+    const int most_copies = additions >= 1 << 24 ? 256 : 32;
+    const int64_t most_sums = smaller(additions / 16, 1 << 20);
+    shaped->copies = 1;
+    while (shaped->copies < most_copies && 2 * size * shaped->copies <= most_sums)
+        shaped->copies *= 2;
+    shaped->stride = size;
+    shaped->is_shared = true;
+}
+
+void close_engine(engine *self) {
+    gpu_engine *gpu = as_gpu(self);
+    close_staging(gpu);
+    if (gpu->stream)
+        cudaStreamDestroy(gpu->stream);
+    free(gpu);
+}
+
+backend gpu_calls() {
+    backend calls = {};
+    calls.device = FEREG_DEVICE_GPU;
+    calls.wants_strips = true;
+    /* A memory checker sees an array's bounds only if it is an allocation of its own. */
+    calls.smallest_slab = getenv("FEREG_SEPARATE_ARRAYS") ? 0 : SMALLEST_SLAB;
+    calls.acquire = acquire;
+    calls.release = release;
+    calls.available = available;
+    calls.upload = gpu_upload;
+    calls.download = gpu_download;
+    calls.zero = zero;
+    calls.run = gpu_run;
+    calls.shape_tally = shape_tally;
+    calls.sort_pairs = gpu_sort_pairs;
+    calls.exclusive_sum = gpu_exclusive_sum;
+    calls.shape_sweep = gpu_shape_sweep;
+    calls.sweep = gpu_sweep;
+    calls.gram = gpu_gram;
+    calls.close = close_engine;
+    return calls;
+}
+
+__global__ void do_nothing() {}
+
+/* The trial launch shows that this build has code for the chip. */
+cudaError_t start(gpu_engine *gpu) {
+    cudaError_t result = cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking);
+    if (result == cudaSuccess)
+        result = cudaDeviceGetAttribute(&gpu->multiprocessors, cudaDevAttrMultiProcessorCount, 0);
+    if (result == cudaSuccess)
+        result = open_staging(gpu);
+    if (result != cudaSuccess)
+        return result;
+    launch(gpu, do_nothing, 1, 1);
+    return cudaGetLastError();
+}
+
+fereg_status fail_unusable(cudaError_t result, fereg_error *error) {
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    if (result == cudaErrorMemoryAllocation)
+        return FAIL(error, FEREG_NO_GPU_MEMORY, "no usable GPU: it is out of memory");
+    return FAIL(error, FEREG_GPU_FAILURE, "no usable GPU: %s",
+                driver == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(result));
+}
+
+} // namespace
+
+bool succeeded(engine *self, cudaError_t result) {
+    if (result == cudaErrorMemoryAllocation)
+        engine_fail(self, FEREG_NO_GPU_MEMORY, "out of GPU memory; try --device cpu");
+    else if (result != cudaSuccess)
+        engine_fail(self, FEREG_GPU_FAILURE, "the GPU failed: %s", cudaGetErrorString(result));
+    return result == cudaSuccess;
+}
+
+fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_error *error) {
+    *opened = nullptr;
+    auto *gpu = static_cast<gpu_engine *>(calloc(1, sizeof(gpu_engine)));
+    if (!gpu)
+        return FAIL_NO_MEMORY(error);
+    gpu->calls = gpu_calls();
+    gpu->context = context;
+    gpu->limit = context->options->gpu_memory_limit;
+    const cudaError_t result = start(gpu);
+    if (result != cudaSuccess) {
+        close_engine(gpu);
+        return fail_unusable(result, error);
+    }
+    *opened = gpu;
+    return FEREG_OK;
+}
+
+const char *fereg_gpu_build(void) {
+    return GPU_BUILD;
+}
+
+fereg_status fereg_list_gpus(fereg_gpu *gpus, size_t capacity, size_t *count, fereg_error *error) {
+    int found = 0;
+    cudaError_t result = cudaGetDeviceCount(&found);
+    for (*count = 0; result == cudaSuccess && *count < capacity && static_cast<int>(*count) < found; ++*count) {
+        cudaDeviceProp properties = {};
+        result = cudaGetDeviceProperties(&properties, static_cast<int>(*count));
+        fereg_gpu *gpu = &gpus[*count];
+        snprintf(gpu->name, sizeof gpu->name, "%s", properties.name);
+        gpu->major = properties.major;
+        gpu->minor = properties.minor;
+        gpu->memory_bytes = properties.totalGlobalMem;
+    }
+    return result == cudaSuccess ? FEREG_OK : fail_unusable(result, error);
+}

@@ -1,0 +1,65 @@
+/* The CUDA back end's state and calls, as solve/backend.h describes them. All work goes down one stream. */
+#ifndef FEREG_KERNELS_GPU_CUH
+#define FEREG_KERNELS_GPU_CUH
+
+#include "platform.cuh"
+
+#include <type_traits>
+
+extern "C" {
+#include "base/error.h"
+#include "solve/calls.h"
+}
+
+enum { BLOCK_THREADS = 256 };
+
+struct staging_area;
+
+struct gpu_engine : engine {
+    cudaStream_t stream;
+    int multiprocessors;
+    staging_area *staging;
+};
+
+static inline gpu_engine *as_gpu(engine *self) {
+    return static_cast<gpu_engine *>(self);
+}
+
+/* Fails the engine unless `result` is a success. */
+bool succeeded(engine *self, cudaError_t result);
+
+/* Every launch goes through here. */
+template <typename... Parameters, typename... Arguments>
+void launch(engine *self, void (*kernel)(Parameters...), int64_t blocks, int threads,
+            const Arguments &...arguments) {
+    static_assert((std::is_trivially_copyable_v<Parameters> && ...), "a kernel takes plain structs only");
+    static_assert(!(std::is_pointer_v<Parameters> || ...), "a kernel takes spans, never bare pointers");
+    cudaLaunchConfig_t config = {};
+    config.gridDim = dim3(static_cast<unsigned>(blocks));
+    config.blockDim = dim3(static_cast<unsigned>(threads));
+    config.stream = as_gpu(self)->stream;
+    succeeded(self, cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+/* How many blocks of a kernel the GPU runs at once. */
+template <typename Kernel>
+int64_t resident_blocks(engine *self, Kernel kernel, int threads) {
+    int each = 1;
+    succeeded(self, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, 0));
+    return larger(each, 1) * as_gpu(self)->multiprocessors;
+}
+
+/* transfer.cu */
+cudaError_t open_staging(gpu_engine *self);
+void close_staging(gpu_engine *self);
+void gpu_upload(engine *self, void *target, int64_t count, const upload_source *source);
+void gpu_download(engine *self, void *host, const void *source, size_t bytes);
+
+void gpu_run(engine *self, int step, const void *arguments, int64_t count, int width);
+void gpu_sort_pairs(engine *self, sort_buffers *buffers, int64_t count, int bits);
+void gpu_exclusive_sum(engine *self, ints values, int64_t count);
+sweep_shape gpu_shape_sweep(const engine *self, const sweep_matrix *matrix, int columns);
+void gpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass);
+void gpu_gram(engine *self, const gram_pass *pass);
+
+#endif

@@ -1,0 +1,172 @@
+/* As much of CUDA as kernels/ uses, for the host's C++ compiler. Device memory is heap memory, so the address
+ * sanitizer checks every access, and a block's threads are fibres. It finds no races and gives no timings. */
+#ifndef FEREG_TESTS_CUDA_RUNTIME_H
+#define FEREG_TESTS_CUDA_RUNTIME_H
+
+#include "fibres.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- The language ---- */
+
+#define __global__
+#define __device__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __shared__ static /* blocks run one after another */
+
+struct __attribute__((aligned(16), may_alias)) int4 {
+    int x, y, z, w;
+};
+
+inline void __syncthreads() {
+    wait_for_block();
+}
+
+inline double __shfl_xor_sync(unsigned, double value, int distance) {
+    return exchange_in_warp(value, threadIdx.x ^ static_cast<unsigned>(distance));
+}
+
+inline int __popc(int bits) {
+    return __builtin_popcount(static_cast<unsigned>(bits));
+}
+
+template <typename Value>
+Value atomicAdd(Value *sum, Value value) {
+    const Value before = *sum;
+    *sum += value;
+    return before;
+}
+
+inline int atomicCAS(int *target, int expected, int value) {
+    const int before = *target;
+    *target = before == expected ? value : before;
+    return before;
+}
+
+template <typename Value>
+Value __ldg(const Value *at) {
+    return *at;
+}
+
+inline int4 __ldcs(const int4 *at) {
+    return *at;
+}
+
+inline void __stcs(int4 *at, int4 value) {
+    *at = value;
+}
+
+/* ---- The runtime. Every call finishes before it returns. ---- */
+
+enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration };
+enum { cudaHostAllocDefault, cudaHostAllocMapped, cudaStreamNonBlocking, cudaEventDisableTiming };
+enum { cudaMemcpyHostToDevice, cudaMemcpyDefault, cudaDevAttrMultiProcessorCount };
+
+/* Handles are allocated, so that the leak checker sees one that is never destroyed. */
+typedef void *cudaStream_t, *cudaEvent_t;
+
+struct cudaLaunchConfig_t {
+    dim3 gridDim, blockDim;
+    cudaStream_t stream;
+};
+
+struct cudaDeviceProp {
+    char name[256];
+    int major, minor;
+    size_t totalGlobalMem;
+};
+
+constexpr size_t EMULATED_MEMORY = size_t{4} << 30;
+
+/* Fresh memory holds NaNs and negative indices. */
+inline cudaError_t cudaMalloc(void **memory, size_t bytes) {
+    if (posix_memalign(memory, 256, bytes) != 0)
+        return cudaErrorMemoryAllocation;
+    memset(*memory, 0xff, bytes);
+    return cudaSuccess;
+}
+
+inline cudaError_t cudaHostAlloc(void **memory, size_t bytes, int) {
+    return posix_memalign(memory, 256, bytes) == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+inline cudaError_t cudaFree(void *memory) {
+    free(memory);
+    return cudaSuccess;
+}
+
+inline cudaError_t make_handle(void **handle, int) {
+    return cudaMalloc(handle, 1);
+}
+
+template <typename... Arguments>
+cudaError_t nothing_to_do(Arguments...) {
+    return cudaSuccess;
+}
+
+#define cudaFreeHost cudaFree
+#define cudaStreamDestroy cudaFree
+#define cudaEventDestroy cudaFree
+#define cudaStreamCreateWithFlags make_handle
+#define cudaEventCreateWithFlags make_handle
+#define cudaStreamSynchronize nothing_to_do
+#define cudaEventSynchronize nothing_to_do
+#define cudaEventRecord nothing_to_do
+#define cudaGetLastError nothing_to_do
+#define cudaDriverGetVersion nothing_to_do
+
+inline cudaError_t cudaMemsetAsync(void *target, int byte, size_t bytes, cudaStream_t) {
+    memset(target, byte, bytes);
+    return cudaSuccess;
+}
+
+inline cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, int, cudaStream_t) {
+    memcpy(target, source, bytes);
+    return cudaSuccess;
+}
+
+inline cudaError_t cudaMemGetInfo(size_t *unused, size_t *total) {
+    *unused = *total = EMULATED_MEMORY;
+    return cudaSuccess;
+}
+
+inline cudaError_t cudaGetDeviceCount(int *count) {
+    *count = 1;
+    return cudaSuccess;
+}
+
+inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
+    *properties = {"CUDA on the CPU", 0, 0, EMULATED_MEMORY};
+    return cudaSuccess;
+}
+
+/* Three resident blocks: enough to meet, and few enough that each takes several tiles. */
+inline cudaError_t cudaDeviceGetAttribute(int *multiprocessors, int, int) {
+    *multiprocessors = 3;
+    return cudaSuccess;
+}
+
+template <typename Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Kernel, int, size_t) {
+    *blocks = 1;
+    return cudaSuccess;
+}
+
+inline const char *cudaGetErrorString(cudaError_t result) {
+    return result == cudaErrorMemoryAllocation ? "out of memory" : "invalid configuration";
+}
+
+template <typename... Parameters, typename... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
+                               const Arguments &...arguments) {
+    if (config->gridDim.x == 0 || config->blockDim.x == 0 || config->blockDim.x > MAX_BLOCK_THREADS)
+        return cudaErrorInvalidConfiguration;
+    auto call = [&] { kernel(arguments...); };
+    run_grid(config->gridDim, config->blockDim, [](void *body) { (*static_cast<decltype(call) *>(body))(); }, &call);
+    return cudaSuccess;
+}
+
+#endif
