@@ -20,7 +20,6 @@ typedef struct {
     int column_count;
     const char *const *names; /* in UTF-8; may be empty or repeated */
     int64_t expected_rows;    /* an estimate; -1 where the size is unknown, as in a long pipe */
-    int64_t expected_bytes;   /* after decompression; -1 likewise */
 } table_header;
 
 /* Detects the format of `path` ("-" is standard input) and reads its header, under context->options->read.
@@ -74,7 +73,7 @@ typedef struct {
     const table_header *header;
     int64_t rows;            /* 1 to INT32_MAX */
     table_column *columns;   /* one for each in the header; those that were skipped have only a name */
-    struct row_lines *lines; /* private */
+    const struct collector *origin; /* private */
 } table;
 
 /* Reads every row; `uses` has an entry for each column. Call it at most once. The table belongs to the reader
@@ -95,8 +94,8 @@ typedef struct {
     char text[32];
 } label_buffer;
 
-/* The cell's text in UTF-8, or its Stata value label. It lives as long as both the table and `buffer`. */
-const char *level_label(const table_column *column, int32_t code, label_buffer *buffer);
+/* The cell's text in UTF-8, or its Stata value label. It lives as long as both the table and `room`. */
+const char *level_label(const table_column *column, int32_t code, label_buffer *room);
 
 /* The level as a number, so that ref=2000 finds "2000.0", or a labelled Stata value. NaN if it is none. */
 double level_number(const table_column *column, int32_t code);
@@ -105,11 +104,11 @@ double level_number(const table_column *column, int32_t code);
  * Fails only when memory runs out. */
 fereg_status sort_levels(const table_column *column, int32_t *codes, int32_t count, fereg_error *error);
 
-/* Reads a column with codes as the time of a panel. Fills `periods`, which the caller owns and which holds
- * code_range entries, with numbers from 0 such that consecutive periods are one apart. Whole numbers count
- * as they are; dates count in years, quarters, months, weeks or days, whichever they are spaced by. Fails
- * with FEREG_BAD_DATA if a level is neither, or if the order of day and month cannot be told and matters. */
-fereg_status level_periods(const table *data, const table_column *column, int32_t *periods,
-                           fereg_error *error);
+/* Reads the `count` levels in use as the time of a panel, and sets their entries of `periods` to numbers from 0
+ * such that consecutive periods are one apart. A period is the greatest step that all levels share, in months
+ * or days for dates; for numbers, *number_step gets it. Fails with FEREG_BAD_DATA if a level is neither, or if
+ * the order of day and month cannot be told and matters. */
+fereg_status level_periods(const table *data, const table_column *column, const int32_t *codes, int32_t count,
+                           int32_t *periods, int64_t *number_step, fereg_error *error);
 
 #endif

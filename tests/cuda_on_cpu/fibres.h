@@ -4,7 +4,7 @@
 
 struct dim3 {
     unsigned x;
-    explicit constexpr dim3(unsigned size = 0) noexcept : x(size) {}
+    constexpr dim3(unsigned size = 0) noexcept : x(size) {}
 };
 
 enum { MAX_BLOCK_THREADS = 1024 };

@@ -1,0 +1,87 @@
+/* Takes a format's grids, from many threads at once, and converts their cells straight into the columns. */
+#ifndef FEREG_TABLE_COLLECTOR_H
+#define FEREG_TABLE_COLLECTOR_H
+
+#include "table/dictionary.h"
+#include "table/format.h"
+#include "table/table.h"
+#include "table/unicode.h"
+
+#include <pthread.h>
+
+/* What one thread has seen of a column. */
+typedef struct {
+    int64_t texts, gaps; /* cells that are no number; cells that are missing or infinite */
+    int32_t least_id, greatest_id;
+    bool has_missing_code;
+    int32_t first_text_row;
+    excerpt first_text;
+} column_census;
+
+/* Until the column is finished, a code is a plain identifier's own value, MISSING_CODE or an entry's code. */
+enum { MISSING_CODE = -1 };
+
+static inline int32_t code_of_entry(int32_t entry) { /* and its own inverse */
+    return -2 - entry;
+}
+
+typedef struct column_levels {
+    int index, position; /* in the file, and in a grid */
+    column_uses uses;
+    const column_outline *outline;
+    bool has_numbers, has_codes;
+    bool codes_texts_only; /* as it may yet turn out to be numbers, each one different */
+    column_census *censuses;
+    dictionary *labels;
+
+    double *numbers;
+    int32_t *codes;
+    int64_t number_capacity, code_capacity;
+
+    /* Once finished, a code stands for an entry or, without these, for the identifier code + first_id. */
+    int32_t *entry_of_code;
+    int32_t first_id;
+    fereg_error *fault;
+} column_builder;
+
+struct collector {
+    const run_context *context;
+    const char *file, *place_word;
+    int column_count;
+    column_builder *columns; /* the used ones */
+    bool has_vectors;
+    buffer numeric_marks; /* doubles: the user's missing marks that are numbers */
+
+    pthread_rwlock_t growth; /* held for reading while cells are converted */
+    int64_t rows, capacity, expected_rows;
+    buffer jumps; /* line_jump */
+};
+
+/* From `row` on, rows are on consecutive lines. */
+typedef struct {
+    int64_t row, line;
+} line_jump;
+
+/* Starts with `context`, `file` and `place_word` set. collector_free follows even if this fails. */
+fereg_status collector_open(collector *rows, const file_outline *outline, const column_uses *uses,
+                            bool used_columns_only, fereg_error *error);
+void collector_free(collector *rows);
+
+/* Appends a grid's rows, still empty, and gives the number of the first. One call at a time, in file order. */
+fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t first_line, int32_t *first_row,
+                             fereg_error *error);
+
+row_place collector_place(const collector *rows, int64_t row);
+
+/* convert.c: fills claimed rows. */
+fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, int32_t first_row,
+                            fereg_error *error);
+
+/* convert.c: sets the rows' codes to their labels' entries. The caller holds `growth` for reading; it may be
+ * let go in between, so arrays may move. False when memory runs out. */
+bool intern_labels(collector *rows, column_builder *column, int thread, label_query *queries, int count);
+
+/* finish.c: once all rows are in. */
+fereg_status finish_column(collector *rows, column_builder *column, table_column *finished, fereg_error *error);
+
+#endif

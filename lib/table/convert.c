@@ -1,0 +1,171 @@
+/* Cells to numbers and codes. The fast conversions take what they can, and the rest is looked at closely. */
+#include "base/error.h"
+#include "base/numbers.h"
+#include "table/collector.h"
+#include "table/number.h"
+#include "table/plain.h"
+
+#include <math.h>
+
+enum { RUN_ROWS = 256 }; /* their text stays in the first-level cache from column to column */
+
+typedef struct {
+    collector *rows;
+    int thread;
+    int32_t first_row;
+    column_builder *column;
+    cell_run run;
+    int32_t left[RUN_ROWS];
+    buffer decoded;
+} conversion;
+
+static const fereg_read_options *options_of(const conversion *work) {
+    return &work->rows->context->options->read;
+}
+
+static bool is_numeric_mark(const collector *rows, double value) {
+    const double *marks = (const double *)rows->numeric_marks.bytes;
+    for (size_t i = 0; i < rows->numeric_marks.size / sizeof *marks; i++)
+        if (marks[i] == value)
+            return true;
+    return false;
+}
+
+/* ---- Numbers ---- */
+
+static double convert_odd_number(const conversion *work, int32_t row, column_census *census) {
+    const span text = content_of(cell_at(work->run.grid, row, work->run.column)).text;
+    double value = NAN;
+    if (is_missing_number(text, options_of(work)) || parse_number(text, work->column->outline->decimal_mark, &value)) {
+        census->gaps += !isfinite(value);
+        return value;
+    }
+    census->texts++;
+    if (work->first_row + row < census->first_text_row) {
+        census->first_text_row = work->first_row + row;
+        census->first_text = excerpt_of(text);
+    }
+    return NAN;
+}
+
+static void convert_numbers(conversion *work) {
+    const cell_run run = work->run;
+    column_census *census = &work->column->censuses[work->thread];
+    double *out = work->column->numbers + work->first_row;
+    const double *given = run.grid->values ? run.grid->values[run.column] : NULL;
+    for (int32_t row = run.begin; given && row < run.end; row++) {
+        out[row] = given[row];
+        census->gaps += !isfinite(given[row]);
+    }
+    const int left =
+        given ? 0 : convert_plain_numbers(run, work->column->outline->decimal_mark, work->rows->has_vectors, out, work->left);
+    for (int i = 0; i < left; i++)
+        out[work->left[i]] = convert_odd_number(work, work->left[i], census);
+    for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
+        if (is_numeric_mark(work->rows, out[row])) {
+            out[row] = NAN;
+            census->gaps++;
+        }
+    }
+}
+
+/* ---- Codes ---- */
+
+bool intern_labels(collector *rows, column_builder *column, int thread, label_query *queries, int count) {
+    const int64_t most = (int64_t)pool_threads(rows->context->pool) * MAX_QUERIES;
+    for (bool has_room = true; count > 0 && !dictionary_has_room(column->labels, most);) {
+        if (!has_room)
+            return false;
+        pthread_rwlock_unlock(&rows->growth);
+        pthread_rwlock_wrlock(&rows->growth);
+        has_room = dictionary_make_room(column->labels, most);
+        pthread_rwlock_unlock(&rows->growth);
+        pthread_rwlock_rdlock(&rows->growth);
+    }
+    if (!dictionary_intern(column->labels, thread, queries, count))
+        return false;
+    for (int i = 0; i < count; i++)
+        column->codes[queries[i].row] = code_of_entry(queries[i].entry);
+    return true;
+}
+
+/* Whether decode_content would leave the text as it is. */
+static bool is_clean(span text) {
+    unsigned odd = 0;
+    for (size_t i = 0; i < text.length; i++)
+        odd |= (unsigned)((signed char)text.at[i] < ' ') | (unsigned)(text.at[i] == '"');
+    return !odd;
+}
+
+static bool is_missing_label(const conversion *work, cell_content content) {
+    return content.text.length == 0 || (!content.quoted && is_usual_missing_mark(content.text)) ||
+           is_chosen_missing_mark(content.text, options_of(work));
+}
+
+static bool convert_labels(conversion *work, int count) {
+    column_builder *column = work->column;
+    label_query queries[MAX_QUERIES];
+    int waiting = 0;
+    for (int i = 0; i < count; i++) {
+        const int32_t row = work->first_row + work->left[i];
+        const cell_content content = content_of(cell_at(work->run.grid, work->left[i], work->run.column));
+        if (is_missing_label(work, content) || (column->codes_texts_only && !isnan(column->numbers[row]))) {
+            column->codes[row] = MISSING_CODE;
+            column->censuses[work->thread].has_missing_code = true;
+            continue;
+        }
+        const bool clean = is_clean(content.text);
+        if (!clean && !decode_content(content, &work->decoded))
+            return false;
+        queries[waiting++] = (label_query){.text = clean ? content.text : buffer_span(&work->decoded), .row = row};
+        if (waiting < MAX_QUERIES && clean)
+            continue;
+        if (!intern_labels(work->rows, column, work->thread, queries, waiting))
+            return false;
+        waiting = 0;
+    }
+    return intern_labels(work->rows, column, work->thread, queries, waiting);
+}
+
+static bool convert_codes(conversion *work) {
+    const cell_run run = work->run;
+    column_census *census = &work->column->censuses[work->thread];
+    int32_t *out = work->column->codes + work->first_row;
+    const int left = convert_plain_ids(run, out, work->left);
+    for (int i = 0; i < left; i++)
+        out[work->left[i]] = MISSING_CODE;
+    for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
+        if (out[row] >= 0 && is_numeric_mark(work->rows, out[row])) {
+            out[row] = MISSING_CODE;
+            census->has_missing_code = true;
+        }
+    }
+    uint32_t least = (uint32_t)census->least_id; /* unsigned, so that a missing code is never the least */
+    int32_t greatest = census->greatest_id;
+    for (int32_t row = run.begin; row < run.end; row++) {
+        least = (uint32_t)out[row] < least ? (uint32_t)out[row] : least;
+        greatest = out[row] > greatest ? out[row] : greatest;
+    }
+    census->least_id = (int32_t)least;
+    census->greatest_id = greatest;
+    return left == 0 || convert_labels(work, left);
+}
+
+fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, int32_t first_row,
+                            fereg_error *error) {
+    conversion work = {.rows = rows, .thread = thread, .first_row = first_row};
+    bool fits = true;
+    pthread_rwlock_rdlock(&rows->growth);
+    for (int32_t begin = 0; begin < grid->rows; begin += RUN_ROWS) {
+        for (int i = 0; fits && i < rows->column_count; i++) {
+            work.column = &rows->columns[i];
+            work.run = (cell_run){grid, work.column->position, begin, (int32_t)smaller(begin + RUN_ROWS, grid->rows)};
+            if (work.column->has_numbers)
+                convert_numbers(&work);
+            fits = !work.column->has_codes || convert_codes(&work);
+        }
+    }
+    pthread_rwlock_unlock(&rows->growth);
+    buffer_free(&work.decoded);
+    return fits ? FEREG_OK : FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
+}

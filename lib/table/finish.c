@@ -1,0 +1,217 @@
+/* Once all rows are in: gives a column its final codes, and tells numbers from text. */
+#include "base/error.h"
+#include "base/number_text.h"
+#include "base/numbers.h"
+#include "table/collector.h"
+#include "table/number.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { GRAIN = 1 << 16 };
+
+typedef struct {
+    collector *rows;
+    column_builder *column;
+    atomic_bool failed;
+    _Atomic uint64_t *first_rows; /* a bit for each row in which a label first occurs */
+    int32_t *labels_before;       /* per word of those bits */
+    int32_t *code_of_entry;
+} coding;
+
+static column_census merged_census(const collector *rows, const column_builder *column) {
+    column_census all = column->censuses[0];
+    for (int thread = 1; thread < pool_threads(rows->context->pool); thread++) {
+        const column_census *one = &column->censuses[thread];
+        all.texts += one->texts;
+        all.gaps += one->gaps;
+        all.least_id = (int32_t)smaller(all.least_id, one->least_id);
+        all.greatest_id = (int32_t)larger(all.greatest_id, one->greatest_id);
+        all.has_missing_code |= one->has_missing_code;
+        if (one->first_text_row < all.first_text_row) {
+            all.first_text_row = one->first_text_row;
+            all.first_text = one->first_text;
+        }
+    }
+    return all;
+}
+
+/* ---- Codes ---- */
+
+static void shift_ids(void *state, int64_t begin, int64_t end, int thread) {
+    const column_builder *column = state;
+    const int32_t first_id = column->first_id;
+    (void)thread;
+    for (int32_t *code = column->codes + begin; code < column->codes + end; code++)
+        *code -= *code >= 0 ? first_id : 0;
+}
+
+static void intern_ids(void *state, int64_t begin, int64_t end, int thread) {
+    coding *work = state;
+    char texts[MAX_QUERIES][NUMBER_TEXT_SIZE] = {0};
+    label_query queries[MAX_QUERIES];
+    pthread_rwlock_rdlock(&work->rows->growth);
+    for (int64_t row = begin; row < end;) {
+        int count = 0;
+        for (; row < end && count < MAX_QUERIES; row++) {
+            if (work->column->codes[row] < 0)
+                continue;
+            const char *text_end = write_integer(texts[count], work->column->codes[row]);
+            queries[count] = (label_query){.text = span_between(texts[count], text_end), .row = (int32_t)row};
+            count++;
+        }
+        if (!intern_labels(work->rows, work->column, thread, queries, count))
+            work->failed = true;
+    }
+    pthread_rwlock_unlock(&work->rows->growth);
+}
+
+/* Among numbers, even a quoted "NA" is missing. Gives whether there was one. */
+static bool vacate_missing_marks(const collector *rows, const column_builder *column) {
+    const fereg_read_options *options = &rows->context->options->read;
+    enum { MOST_MARKS = 256 };
+    int32_t marks[MOST_MARKS];
+    int count = 0;
+    bool has_number = false;
+    for (int32_t entry = 0; entry < dictionary_extent(column->labels); entry++) {
+        if (dictionary_first_row(column->labels, entry) < 0)
+            continue;
+        const span text = dictionary_text(column->labels, entry);
+        double value = 0;
+        if (parse_number(text, column->outline->decimal_mark, &value))
+            has_number = true;
+        else if (count < MOST_MARKS && is_missing_number(text, options))
+            marks[count++] = entry;
+        else
+            return false;
+    }
+    for (int i = 0; has_number && i < count; i++)
+        dictionary_vacate(column->labels, marks[i]);
+    return has_number && count > 0;
+}
+
+static void mark_first_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const coding *work = state;
+    (void)thread;
+    for (int32_t entry = (int32_t)begin; entry < end; entry++) {
+        const int32_t row = dictionary_first_row(work->column->labels, entry);
+        if (row >= 0)
+            work->first_rows[row / 64] |= 1ULL << (row % 64);
+    }
+}
+
+static void rank_entries(void *state, int64_t begin, int64_t end, int thread) {
+    const coding *work = state;
+    (void)thread;
+    for (int32_t entry = (int32_t)begin; entry < end; entry++) {
+        const int32_t row = dictionary_first_row(work->column->labels, entry);
+        work->code_of_entry[entry] = MISSING_CODE;
+        if (row < 0)
+            continue;
+        const uint64_t earlier = work->first_rows[row / 64] & ((1ULL << (row % 64)) - 1);
+        const int32_t code = work->labels_before[row / 64] + __builtin_popcountll(earlier);
+        work->code_of_entry[entry] = code;
+        work->column->entry_of_code[code] = entry;
+    }
+}
+
+static void recode_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const coding *work = state;
+    (void)thread;
+    for (int32_t *code = work->column->codes + begin; code < work->column->codes + end; code++)
+        if (*code != MISSING_CODE)
+            *code = work->code_of_entry[code_of_entry(*code)];
+}
+
+/* Labels are numbered as they first occur, so a file that is grouped by them needs no sorting. */
+static bool number_labels(coding *work, int32_t *range) {
+    thread_pool *pool = work->rows->context->pool;
+    const size_t words = (size_t)divide_up(work->rows->rows, 64);
+    const int32_t entries = dictionary_extent(work->column->labels);
+    work->first_rows = calloc(words, sizeof *work->first_rows);
+    work->labels_before = malloc(words * sizeof(int32_t));
+    work->code_of_entry = malloc((size_t)entries * sizeof(int32_t));
+    work->column->entry_of_code = malloc((size_t)entries * sizeof(int32_t));
+    const bool fits = work->first_rows && work->labels_before && work->code_of_entry && work->column->entry_of_code;
+    if (fits) {
+        parallel_for(pool, entries, GRAIN, mark_first_rows, work);
+        for (size_t word = 0; word < words; word++) {
+            work->labels_before[word] = *range;
+            *range += __builtin_popcountll(work->first_rows[word]);
+        }
+        parallel_for(pool, entries, GRAIN, rank_entries, work);
+        parallel_for(pool, work->rows->rows, GRAIN, recode_rows, work);
+    }
+    free((void *)work->first_rows);
+    free(work->labels_before);
+    free(work->code_of_entry);
+    return fits;
+}
+
+static bool finish_codes(collector *rows, column_builder *column, const column_census *census,
+                         table_column *finished) {
+    const int64_t widest = smaller(4 * rows->rows + 65536, INT32_MAX);
+    finished->codes = column->codes;
+    finished->has_missing_code = census->has_missing_code;
+    if (dictionary_extent(column->labels) == 0 && (int64_t)census->greatest_id - census->least_id < widest) {
+        /* A narrow range makes combined effects cheap, but costs a pass. */
+        const bool shifts = census->greatest_id >= 1 << 12 && census->least_id > census->greatest_id / 2;
+        column->first_id = shifts || census->greatest_id >= widest ? census->least_id : 0;
+        if (column->first_id > 0)
+            parallel_for(rows->context->pool, rows->rows, GRAIN, shift_ids, column);
+        finished->code_range = census->greatest_id - column->first_id + 1;
+        return true;
+    }
+    coding work = {.rows = rows, .column = column};
+    if (census->greatest_id >= 0)
+        parallel_for(rows->context->pool, rows->rows, GRAIN, intern_ids, &work);
+    if (work.failed)
+        return false;
+    dictionary_seal(column->labels);
+    finished->has_missing_code |= vacate_missing_marks(rows, column);
+    return number_labels(&work, &finished->code_range);
+}
+
+/* ---- Numbers or text ---- */
+
+/* Most cells are text, and so are most levels: neither "n.a." among numbers nor "$1,200" makes categories. */
+static bool is_text(const collector *rows, const column_builder *column, const column_census *census,
+                    int32_t levels) {
+    const int64_t numbers = rows->rows - census->texts - census->gaps;
+    if (!column->entry_of_code || census->texts <= numbers || (column->codes_texts_only && numbers > 0))
+        return false;
+    int64_t numeric_levels = 0;
+    for (int32_t code = 0; code < levels; code++)
+        numeric_levels += resembles_number(dictionary_text(column->labels, column->entry_of_code[code]));
+    return 2 * numeric_levels <= levels;
+}
+
+static void describe_first_text(const collector *rows, const column_builder *column, const column_census *census) {
+    const span text = span_of(census->first_text.text);
+    double value = 0;
+    const bool is_a_matter_of_marks = parse_number(text, '.', &value) || parse_number(text, ',', &value);
+    describe_error(column->fault, FEREG_BAD_DATA, "%s, column %s: '%s' %s",
+                   collector_place(rows, census->first_text_row).text, excerpt_of(span_of(column->outline->name)).text,
+                   text.at,
+                   is_a_matter_of_marks   ? "leaves the decimal mark in doubt; give --decimal . or --decimal ,"
+                   : resembles_number(text) ? "is not a plain number"
+                                            : "is not a number; if it marks a missing value, name it with --na");
+}
+
+fereg_status finish_column(collector *rows, column_builder *column, table_column *finished, fereg_error *error) {
+    const column_census census = merged_census(rows, column);
+    finished->levels = column;
+    if (column->has_codes && !finish_codes(rows, column, &census, finished))
+        return FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
+    if (census.texts == 0) {
+        finished->numbers = column->numbers;
+        finished->has_non_finite = census.gaps > 0;
+        return FEREG_OK;
+    }
+    finished->number_fault = column->fault = malloc(sizeof *column->fault);
+    if (!column->fault)
+        return FAIL_NO_MEMORY(error);
+    describe_first_text(rows, column, &census);
+    finished->is_text = column->uses & USE_NUMBERS_OR_TEXT && is_text(rows, column, &census, finished->code_range);
+    return FEREG_OK;
+}

@@ -1,0 +1,53 @@
+/* What a file format provides: its columns, and then its rows as grids of cells. */
+#ifndef FEREG_TABLE_FORMAT_H
+#define FEREG_TABLE_FORMAT_H
+
+#include "table/cells.h"
+#include "table/source.h"
+
+/* How much of a file's start `recognises` gets, unless the file is shorter. */
+enum { FORMAT_HEAD_BYTES = 128 };
+
+typedef struct {
+    double value;
+    char *text;
+} value_label;
+
+/* Rising by value. */
+typedef struct {
+    const value_label *labels;
+    size_t count;
+} value_labels;
+
+/* What the first rows hold. */
+typedef enum { LOOKS_EMPTY, LOOKS_NUMERIC, LOOKS_TEXTUAL } column_look;
+
+typedef struct {
+    char *name; /* from malloc; the reader frees it */
+    char decimal_mark;
+    column_look look;
+    value_labels labels; /* the format owns them */
+} column_outline;
+
+typedef struct {
+    int column_count;
+    column_outline *columns; /* from malloc; the reader frees them */
+    int64_t expected_rows;   /* -1 if unknown */
+} file_outline;
+
+typedef struct collector collector;
+
+typedef struct {
+    const char *place_word; /* "line" */
+    bool gives_used_columns_only;
+    bool (*recognises)(span head);
+    /* `close` follows even if this fails, with whatever it left in *state. */
+    fereg_status (*open)(source *input, const run_context *context, file_outline *outline, void **state,
+                         fereg_error *error);
+    fereg_status (*read)(void *state, collector *rows, fereg_error *error);
+    void (*close)(void *state);
+} file_format;
+
+extern const file_format STATA_FORMAT, CSV_FORMAT;
+
+#endif
