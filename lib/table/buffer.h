@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <string.h>
 
-enum { BUFFER_PADDING = 64 };
+enum { BUFFER_PADDING = 128 };
 
 /* Start from {0}. `bytes` is NULL until room has been reserved, and then aligned for any type. */
 typedef struct {

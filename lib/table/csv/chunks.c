@@ -1,0 +1,213 @@
+/* Reads a CSV file's rows on all threads. Each takes a chunk, guesses that a record begins after its first
+ * newline, and splits from there. Then, in file order, each joins what the chunk before left unfinished to its
+ * own first line. If that makes whole records the guess was right; if not, the chunk is split again. Converting
+ * the cells comes last, and waits for no one. */
+#include "base/error.h"
+#include "base/numbers.h"
+#include "table/bounds.h"
+#include "table/collector.h"
+#include "table/csv/layout.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* A chunk and its cells' places fit in a core's second-level cache. Fuzzers build with a tiny one. */
+#ifndef CSV_CHUNK_BYTES
+#define CSV_CHUNK_BYTES (512 << 10)
+#endif
+
+enum { SPINS_BEFORE_YIELDING = 4000, SPINS_BEFORE_SLEEPING = 4400 };
+
+typedef struct {
+    source *input;
+    csv_layout layout;
+    collector *rows;
+
+    _Atomic int64_t next_chunk, reading_turn, joining_turn;
+    atomic_bool is_over, has_failed;
+    fereg_error error;
+
+    /* These belong to the thread whose turn it is to join. */
+    buffer unfinished;
+    size_t size_when_split; /* of `unfinished` */
+    int64_t line;           /* on which it begins */
+} csv_file;
+
+typedef struct {
+    csv_file *file;
+    int thread;
+    buffer chunk, joined;
+    bool is_last;
+    size_t body_start;
+    csv_block seam, body;
+    int32_t seam_row, body_row;
+} chunk_reader;
+
+/* False once there is nothing more to do. */
+static bool await_turn(const csv_file *file, const _Atomic int64_t *turn, int64_t chunk) {
+    for (int spins = 0; *turn != chunk && !file->is_over; spins += spins < SPINS_BEFORE_SLEEPING) {
+        if (spins == SPINS_BEFORE_SLEEPING)
+            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+        else if (spins >= SPINS_BEFORE_YIELDING)
+            sched_yield();
+    }
+    return !file->is_over;
+}
+
+static span whole_lines(span text, char newline) {
+    const char *last = text.length > 0 ? memrchr(text.at, newline, text.length) : NULL;
+    return (span){text.at, last ? (size_t)(last + 1 - text.at) : 0};
+}
+
+static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
+    csv_file *file = reader->file;
+    const csv_dialect *dialect = &file->layout.dialect;
+    reader->chunk.size = 0;
+    TRY(source_read(file->input, file->layout.first_byte + chunk * CSV_CHUNK_BYTES, CSV_CHUNK_BYTES, &reader->chunk, error));
+    file->reading_turn++;
+    reader->is_last = reader->chunk.size < CSV_CHUNK_BYTES;
+    const bool lacks_newline = reader->chunk.size == 0 || reader->chunk.bytes[reader->chunk.size - 1] != dialect->newline;
+    if (reader->is_last && lacks_newline && !buffer_append(&reader->chunk, &dialect->newline, 1))
+        return FAIL_NO_MEMORY(error);
+    const span text = buffer_span(&reader->chunk);
+    const char *newline = memchr(text.at, dialect->newline, text.length);
+    reader->body_start = newline ? (size_t)(newline + 1 - text.at) : text.length;
+    split_block(&reader->body, whole_lines(span_after(text, reader->body_start), dialect->newline), dialect);
+    return FEREG_OK;
+}
+
+static fereg_status fail_at_line(const csv_file *file, const char *fault, fereg_error *error) {
+    return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": %s", file->rows->file, file->line, fault);
+}
+
+static fereg_status claim_block(csv_file *file, const csv_block *block, int32_t *first_row, fereg_error *error) {
+    TRY(collector_claim(file->rows, &block->grid, file->line, first_row, error));
+    file->line += block->lines;
+    const int expected = file->layout.dialect.named_columns;
+    if (block->fault == BLOCK_RAGGED)
+        return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": the row has %zu cell%s, and the header %d",
+                    file->rows->file, file->line, block->ragged_cells, block->ragged_cells == 1 ? "" : "s", expected);
+    if (block->fault == BLOCK_STRAY_QUOTE)
+        return fail_at_line(file, "a quote is opened and not closed", error);
+    return block->fault == BLOCK_NO_MEMORY ? FAIL_NO_MEMORY(error) : FEREG_OK;
+}
+
+/* Splits what was unfinished, with more bytes after it, as the seam. Gives what is left of them. */
+static fereg_status split_seam(chunk_reader *reader, span more, span *rest, fereg_error *error) {
+    const csv_dialect *dialect = &reader->file->layout.dialect;
+    if (!buffer_append(&reader->joined, more.at, more.length))
+        return FAIL_NO_MEMORY(error);
+    const span text = buffer_span(&reader->joined);
+    split_block(&reader->seam, whole_lines(text, dialect->newline), dialect);
+    *rest = span_after(text, reader->seam.consumed);
+    return FEREG_OK;
+}
+
+static fereg_status keep_unfinished(csv_file *file, span rest, bool is_last, fereg_error *error) {
+    if (rest.length > MAX_RECORD_BYTES)
+        return FAIL(error, FEREG_BAD_DATA,
+                    "%s, line %" PRId64 ": the row is longer than %d MiB, which is the limit; is a quote left open?",
+                    file->rows->file, file->line, MAX_RECORD_MEBIBYTES);
+    if (is_last && rest.length > 0)
+        return fail_at_line(file, "a quote is opened and not closed", error);
+    file->unfinished.size = 0;
+    file->size_when_split = rest.length;
+    return buffer_append(&file->unfinished, rest.at, rest.length) ? FEREG_OK : FAIL_NO_MEMORY(error);
+}
+
+static fereg_status join_chunk(chunk_reader *reader, fereg_error *error) {
+    csv_file *file = reader->file;
+    const span text = buffer_span(&reader->chunk);
+    const size_t total = file->unfinished.size + text.length;
+    /* A very long record is tried again only when it has doubled, which keeps the time linear. */
+    if (total < 2 * file->size_when_split && total <= MAX_RECORD_BYTES && !reader->is_last) {
+        reader->seam.grid.rows = reader->body.grid.rows = 0;
+        return buffer_append(&file->unfinished, text.at, text.length) ? FEREG_OK : FAIL_NO_MEMORY(error);
+    }
+    const buffer spare = reader->joined;
+    reader->joined = file->unfinished;
+    file->unfinished = spare;
+    span rest;
+    TRY(split_seam(reader, (span){text.at, reader->body_start}, &rest, error));
+    const bool guessed_right = rest.length == 0;
+    if (!guessed_right) {
+        TRY(split_seam(reader, span_after(text, reader->body_start), &rest, error));
+        reader->body.grid.rows = 0;
+    }
+    TRY(claim_block(file, &reader->seam, &reader->seam_row, error));
+    if (guessed_right) {
+        TRY(claim_block(file, &reader->body, &reader->body_row, error));
+        rest = span_after(text, reader->body_start + reader->body.consumed);
+    }
+    return keep_unfinished(file, rest, reader->is_last, error);
+}
+
+static fereg_status take_chunks(chunk_reader *reader, fereg_error *error) {
+    csv_file *file = reader->file;
+    const bool is_seekable = source_is_seekable(file->input);
+    for (;;) {
+        const int64_t chunk = file->next_chunk++;
+        if (file->is_over || (!is_seekable && !await_turn(file, &file->reading_turn, chunk)))
+            return FEREG_OK;
+        TRY(read_chunk(reader, chunk, error));
+        if (!await_turn(file, &file->joining_turn, chunk))
+            return FEREG_OK;
+        TRY(join_chunk(reader, error));
+        const double expected = (double)file->rows->expected_rows;
+        const double fraction = expected > 0 ? fmin((double)file->rows->rows / expected, 1) : NAN;
+        if (reader->is_last)
+            file->is_over = true;
+        file->joining_turn++;
+        TRY(collector_fill(file->rows, reader->thread, &reader->seam.grid, reader->seam_row, error));
+        TRY(collector_fill(file->rows, reader->thread, &reader->body.grid, reader->body_row, error));
+        if (reader->thread == 0)
+            TRY(report_progress(file->rows->context, (fereg_progress){.phase = "read", .fraction = fraction}, error));
+    }
+}
+
+static void run_reader(void *state, int64_t begin, int64_t end, int thread) {
+    chunk_reader reader = {.file = state, .thread = thread};
+    fereg_error error;
+    (void)begin, (void)end;
+    if (take_chunks(&reader, &error) != FEREG_OK && !atomic_exchange(&reader.file->has_failed, true)) {
+        reader.file->error = error;
+        reader.file->is_over = true;
+        source_abandon(reader.file->input);
+    }
+    buffer_free(&reader.chunk);
+    buffer_free(&reader.joined);
+    csv_block_free(&reader.seam);
+    csv_block_free(&reader.body);
+}
+
+static fereg_status read_csv(void *state, collector *rows, fereg_error *error) {
+    csv_file *file = state;
+    file->rows = rows;
+    file->line = file->layout.first_line;
+    const int64_t size = source_size(file->input), threads = pool_threads(rows->context->pool);
+    parallel_for(rows->context->pool, size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1), 1, run_reader, file);
+    buffer_free(&file->unfinished);
+    if (file->has_failed)
+        *error = file->error;
+    return file->error.status;
+}
+
+static fereg_status open_csv(source *input, const run_context *context, file_outline *outline, void **state,
+                             fereg_error *error) {
+    csv_file *file = *state = calloc(1, sizeof *file);
+    if (!file)
+        return FAIL_NO_MEMORY(error);
+    file->input = input;
+    return detect_layout(input, context, &file->layout, outline, error);
+}
+
+static bool is_text(span head) {
+    return !memchr(head.at, '\0', head.length);
+}
+
+const file_format CSV_FORMAT = {
+    .place_word = "line", .recognises = is_text, .open = open_csv, .read = read_csv, .close = free};

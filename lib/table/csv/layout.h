@@ -1,0 +1,45 @@
+/* What the start of a CSV file tells: its dialect, its header, and the look of each column. */
+#ifndef FEREG_TABLE_CSV_LAYOUT_H
+#define FEREG_TABLE_CSV_LAYOUT_H
+
+#include "table/csv/block.h"
+#include "table/format.h"
+
+typedef struct {
+    csv_dialect dialect;
+    int64_t first_byte, first_line; /* of what follows the header */
+} csv_layout;
+
+fereg_status detect_layout(source *input, const run_context *context, csv_layout *layout, file_outline *outline,
+                           fereg_error *error);
+
+/* ---- Between the files that do it ---- */
+
+enum { SAMPLED_RECORDS = 200 };
+
+/* The first records that are not blank. */
+typedef struct {
+    cell_list cells;
+    record records[SAMPLED_RECORDS + 1]; /* the one past the last says where that ends */
+    int count;
+    size_t usual_width;
+    int usual_count; /* of records with that many cells */
+    record_outcome outcome;
+} record_sample;
+
+static inline span sampled_text(const record_sample *sample, int index, size_t cell) {
+    const record *found = &sample->records[index];
+    return cell < found->count ? content_of(listed_cell(&sample->cells, found->first + cell)).text : span_of("");
+}
+
+/* header.c: the record that holds the names. */
+int find_header(const record_sample *sample);
+
+/* header.c: whether the rows have a first cell that the header does not name, as R's write.table leaves. */
+bool has_row_names(const record_sample *sample, int header);
+
+/* looks.c: sets the columns' decimal marks and looks from the records after the header. */
+void look_at_columns(const record_sample *sample, int header, char delimiter, const fereg_read_options *options,
+                     file_outline *outline);
+
+#endif
