@@ -9,7 +9,7 @@ void describe_error(fereg_error *error, fereg_status status, const char *format,
     __attribute__((format(printf, 3, 4)));
 
 /* A macro, so that static analysis sees which status comes back. */
-#define FAIL(error, status, ...) (describe_error((error), (status), __VA_ARGS__), (status))
+#define FAIL(error, status, ...) (describe_error((error), (status), __VA_ARGS__), (fereg_status)(status))
 #define FAIL_NO_MEMORY(error) FAIL((error), FEREG_NO_MEMORY, "out of memory")
 
 #define TRY(call)                                                                                            \

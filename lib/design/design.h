@@ -101,7 +101,7 @@ typedef struct {
     int count, exogenous, endogenous, instruments;
     bool has_intercept;
     const regressor *columns;
-    struct arena *memory;
+    struct region *memory;
 } regressors;
 
 /* Whether the columns depend on which rows are singletons. */

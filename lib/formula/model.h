@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     size_t count;
     model *models; /* in the order typed, the outcome varying slowest */
-    struct arena *memory;
+    struct region *memory;
 } model_list;
 
 /* `options` may be NULL. A wrong formula, a wrong value of any option, and options that do not go together
@@ -27,5 +27,7 @@ typedef struct {
 fereg_status parse_models(const char *formula, const fereg_model_options *options, model_list *list,
                           fereg_error *error);
 void model_list_free(model_list *list);
+
+int model_effect_count(const model *parsed);
 
 #endif

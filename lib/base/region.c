@@ -1,0 +1,49 @@
+#include "base/region.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PAGE_BYTES = 2000 };
+
+struct region {
+    region *previous;
+    size_t used, capacity;
+    alignas(max_align_t) char bytes[];
+};
+
+void *region_alloc(region **memory, size_t count, size_t size) {
+    const size_t bytes = (count * size + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
+    if (!*memory || (*memory)->capacity - (*memory)->used < bytes) {
+        const size_t capacity = bytes > PAGE_BYTES ? bytes : PAGE_BYTES;
+        region *page = calloc(1, sizeof *page + capacity);
+        if (!page)
+            return NULL;
+        page->previous = *memory;
+        page->capacity = capacity;
+        *memory = page;
+    }
+    (*memory)->used += bytes;
+    return (*memory)->bytes + (*memory)->used - bytes;
+}
+
+char *region_printf(region **memory, const char *format, ...) {
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    const int length = vsnprintf(NULL, 0, format, arguments);
+    char *text = length < 0 ? NULL : region_alloc(memory, (size_t)length + 1, 1);
+    if (text)
+        vsnprintf(text, (size_t)length + 1, format, again);
+    va_end(again);
+    va_end(arguments);
+    return text;
+}
+
+void region_free(region *memory) {
+    for (region *previous; memory; memory = previous) {
+        previous = memory->previous;
+        free(memory);
+    }
+}

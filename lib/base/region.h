@@ -1,0 +1,15 @@
+/* Small objects that are freed together. A region starts as a NULL pointer. */
+#ifndef FEREG_BASE_REGION_H
+#define FEREG_BASE_REGION_H
+
+#include <stddef.h>
+
+typedef struct region region;
+
+/* Zeroed. Both give NULL when memory runs out. */
+void *region_alloc(region **memory, size_t count, size_t size);
+char *region_printf(region **memory, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void region_free(region *memory);
+
+#endif

@@ -1,0 +1,48 @@
+/* Terms with an effect in them, gathered by their factor: fe(a) + fe(a)&t is a[t]. */
+#include "formula/parser.h"
+
+static effect_term *effect_for(model_terms *terms, const term *factor) {
+    for (int i = 0; i < terms->effect_count; i++)
+        if (same_product(&terms->effects[i].factor, -1, factor))
+            return &terms->effects[i];
+    terms->effects[terms->effect_count].factor = *factor;
+    return &terms->effects[terms->effect_count++];
+}
+
+static void name_effect(parser *in, effect_term *effect) {
+    effect->name = effect->factor_name = product_name(in, &effect->factor, "^");
+    effect->slope_names = kept_memory(in, (size_t)effect->slopes.count, sizeof(char *));
+    const char *slopes = NULL;
+    for (int i = 0; i < effect->slopes.count; i++) {
+        const char *slope = product_name(in, &effect->slopes.terms[i], ":");
+        effect->slope_names[i] = KEPT_TEXT(in, "%s[[%s]]", effect->factor_name, slope);
+        slopes = slopes ? KEPT_TEXT(in, "%s,%s", slopes, slope) : slope;
+    }
+    if (slopes)
+        effect->name = KEPT_TEXT(in, effect->has_intercept ? "%s[%s]" : "%s[[%s]]", effect->factor_name, slopes);
+}
+
+void collect_effects(parser *in, term_list absorbed, model_terms *terms) {
+    if (absorbed.count > MAX_EFFECT_TERMS)
+        fail_at(in, absorbed.terms[MAX_EFFECT_TERMS].parts[0]->value->spot.offset,
+                "there are more than %d fixed effects and slopes, which is the limit", MAX_EFFECT_TERMS);
+    terms->effects = kept_memory(in, (size_t)absorbed.count, sizeof *terms->effects);
+    for (int i = 0; i < absorbed.count; i++) {
+        term factor = {0}, slope = {0};
+        for (int j = 0; j < absorbed.terms[i].count; j++) {
+            const term_part *part = absorbed.terms[i].parts[j];
+            if (part->kind != PART_EFFECT && part->kind != PART_VALUE)
+                fail_at(in, part->value->spot.offset, "a slope cannot be dummies; combine the effects: a^b or fe(a)&fe(b)");
+            term *side = part->kind == PART_EFFECT ? &factor : &slope;
+            side->parts[side->count++] = part;
+        }
+        effect_term *effect = effect_for(terms, &factor);
+        effect->has_intercept |= slope.count == 0;
+        if (slope.count > 0)
+            add_term(in, &effect->slopes, &slope);
+    }
+    for (int i = 0; i < terms->effect_count; i++) {
+        terms->effects[i].slopes = kept_terms(in, terms->effects[i].slopes);
+        name_effect(in, &terms->effects[i]);
+    }
+}

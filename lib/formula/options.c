@@ -1,0 +1,113 @@
+/* A model's options: checked, and with their texts parsed. */
+#include "formula/parser.h"
+
+#include <string.h>
+
+/* Takes a name that ends at one of `stops`. It needs backticks only if it holds one of those. */
+static const expression *take_column(parser *in, const char **at, const char *stops) {
+    const char *first = *at + strspn(*at, " ");
+    const bool is_quoted = *first == '`';
+    const char *end = is_quoted ? strchr(first + 1, '`') : first + strcspn(first, stops);
+    if (!end)
+        fail_at(in, (int)(first - in->text), "this quote is not closed");
+    *at = end + is_quoted + strspn(end + is_quoted, " ");
+    if (**at && !strchr(stops, **at))
+        fail_at(in, (int)(*at - in->text), "expected the name to end here");
+    while (!is_quoted && end > first && end[-1] == ' ')
+        end--;
+    return column_named(in, KEPT_TEXT(in, "%.*s", (int)(end - first) - is_quoted, first + is_quoted), (int)(first - in->text));
+}
+
+/* Replaces the text by a copy, and gives whether there is one. */
+static bool begin_option(parser *in, const char *option, const char **text) {
+    if (*text) {
+        set_subject(in, option, *text);
+        in->text = *text = KEPT_TEXT(in, "%s", *text);
+    }
+    return *text != NULL;
+}
+
+static const expression *parse_column_option(parser *in, const char *option, const char **text) {
+    return begin_option(in, option, text) ? take_column(in, &(const char *){*text}, "") : NULL;
+}
+
+static void parse_clusters(parser *in, model_terms *terms) {
+    term_list clusters = {0}, way = single_term(in, NULL);
+    for (const char *at = in->text;; at++) {
+        const expression *column = take_column(in, &at, ",^");
+        way = multiply_terms(in, way, single_term(in, new_part(in, PART_EFFECT, column->text, column)));
+        if (*at == '^')
+            continue;
+        add_terms(in, &clusters, way);
+        way = single_term(in, NULL);
+        if (clusters.count > MAX_CLUSTERS)
+            fail_at(in, column->spot.offset, "there are more than %d ways, which is the limit", MAX_CLUSTERS);
+        if (!*at)
+            break;
+    }
+    terms->clusters = kept_terms(in, clusters);
+    for (int i = 0; i < clusters.count; i++)
+        terms->cluster_names[i] = product_name(in, &clusters.terms[i], "^");
+}
+
+static void parse_panel(parser *in, model_terms *terms) {
+    const char *at = in->text;
+    terms->panel_unit = take_column(in, &at, ",");
+    if (*at++ == ',')
+        terms->panel_time = take_column(in, &at, ",");
+    if (!terms->panel_time || *at)
+        fail_at(in, 0, "expected two columns, ID,TIME");
+    in->has_panel = true;
+}
+
+static void require(parser *in, bool holds, const char *complaint) {
+    if (!holds)
+        fail_at(in, -1, "%s", complaint);
+}
+
+static void check_values(parser *in, const fereg_model_options *options) {
+    require(in,
+            options->weight_type <= FEREG_PROBABILITY && options->vcov <= FEREG_VCOV_NEWEY_WEST &&
+                options->dof <= FEREG_DOF_FIXEST && options->device <= FEREG_DEVICE_CPU && options->precision <= FEREG_BOTH,
+            "an option has a value that its type does not list");
+    require(in, options->tolerance >= 0 && options->tolerance < 1, "--tol must be between 0 and 1");
+    require(in, options->max_iterations >= 0, "--max-iter must be positive");
+    require(in, options->level == 0 || (options->level >= 1 && options->level < 100),
+            "--level is in percent, at least 1 and below 100");
+    require(in, !options->has_lag || (options->lag >= 0 && options->lag <= MAX_LAG), "the lag of --vcov must be from 0 to 10000");
+    require(in, options->weights || options->weight_type == FEREG_ANALYTIC, "--weight-type needs --weights");
+}
+
+static void resolve_vcov(parser *in, fereg_model_options *options) {
+    const fereg_vcov asked = options->vcov;
+    const bool is_over_time = asked == FEREG_VCOV_DRISCOLL_KRAAY || asked == FEREG_VCOV_NEWEY_WEST;
+    require(in, !options->cluster || (asked != FEREG_VCOV_IID && !is_over_time),
+            "--cluster and --vcov ask for different standard errors; give one of them");
+    require(in, options->cluster || asked != FEREG_VCOV_CLUSTER, "clustered errors need --cluster");
+    require(in, options->panel || !is_over_time, "Driscoll-Kraay and Newey-West errors need --panel ID,TIME");
+    require(in, options->weight_type != FEREG_PROBABILITY || asked != FEREG_VCOV_IID,
+            "probability weights imply robust errors, not --vcov iid");
+    if (options->cluster)
+        options->vcov = FEREG_VCOV_CLUSTER;
+    else if (asked == FEREG_VCOV_DEFAULT)
+        options->vcov = options->weight_type == FEREG_PROBABILITY ? FEREG_VCOV_ROBUST : FEREG_VCOV_IID;
+}
+
+void parse_options(parser *in, fereg_model_options *options, model_terms *terms) {
+    static const token NOWHERE = {.text = ""};
+    in->next = &NOWHERE;
+    check_values(in, options);
+    resolve_vcov(in, options);
+    terms->weights = parse_column_option(in, "--weights", &options->weights);
+    terms->by = parse_column_option(in, "--by", &options->by);
+    if (begin_option(in, "--cluster", &options->cluster))
+        parse_clusters(in, terms);
+    if (begin_option(in, "--panel", &options->panel))
+        parse_panel(in, terms);
+    if (begin_option(in, "--if", &options->filter)) {
+        tokenize(in);
+        terms->filter = parse_expression(in);
+        if (in->next->kind != TOKEN_END)
+            fail_expecting(in, "'&', '|' or the end");
+    }
+}

@@ -1,0 +1,119 @@
+/* What the files of the parser share. A fault leaves by longjmp; all memory is in a region. */
+#ifndef FEREG_FORMULA_PARSER_H
+#define FEREG_FORMULA_PARSER_H
+
+#include "base/region.h"
+#include "formula/terms.h"
+
+#include <setjmp.h>
+
+/* The manual states these. */
+enum {
+    MAX_FORMULA_BYTES = 100000,
+    MAX_NESTING = 200,
+    MAX_EXPRESSION_SIZE = 10000,
+    MAX_FORMULA_TERMS = 5000,
+    MAX_LAG = 10000,
+    MAX_MODELS_PER_FORMULA = 10000,
+    MAX_EXPANDED_BYTES = 4 << 20
+};
+
+typedef enum { TOKEN_END, TOKEN_NAME, TOKEN_QUOTED_NAME, TOKEN_NUMBER, TOKEN_TEXT, TOKEN_SYMBOL } token_kind;
+
+typedef struct {
+    token_kind kind;
+    int offset, length; /* as typed */
+    const char *text;   /* without quotes */
+} token;
+
+typedef struct {
+    region **memory; /* for the models */
+    region *scratch; /* freed after parsing */
+    fereg_error *error;
+    jmp_buf escape;
+
+    const char *subject; /* "the formula", "--if" */
+    const char *text;
+    const token *next;
+    int nesting;
+    bool has_panel;
+} parser;
+
+/* ---- tokens.c ---- */
+
+_Noreturn void fail_at(parser *in, int offset, const char *format, ...) __attribute__((format(printf, 3, 4)));
+_Noreturn void fail_expecting(parser *in, const char *wanted);
+
+/* These three fail when memory runs out. */
+void *kept_memory(parser *in, size_t count, size_t size);
+void *scratch_memory(parser *in, size_t count, size_t size);
+const char *checked_text(parser *in, const char *text);
+#define KEPT_TEXT(in, ...) checked_text((in), region_printf((in)->memory, __VA_ARGS__))
+
+/* Makes `text`, which must last as long as the models, the one being parsed. */
+void set_subject(parser *in, const char *subject, const char *text);
+void tokenize(parser *in);
+
+bool is_symbol(const token *at, const char *symbol);
+bool is_call(const token *at, const char *function);
+bool accept_symbol(parser *in, const char *symbol);
+void expect_symbol(parser *in, const char *symbol);
+
+/* The first token from `at` on that is one of `symbols`, one letter each, outside any brackets that open on the
+ * way; or else the bracket that closes, or the end. */
+const token *find_at_top(const token *at, const char *symbols);
+
+/* The tokens from `first` to before `end`, as a name. */
+const char *name_between(parser *in, const token *first, const token *end);
+
+void enter_nesting(parser *in);
+
+/* ---- expression.c ---- */
+
+const expression *parse_expression(parser *in);
+
+/* A name, a number, a call or brackets, perhaps raised to a power. */
+const expression *parse_power(parser *in);
+
+/* A number, with its sign, or a text. */
+const expression *parse_literal(parser *in);
+
+const expression *column_named(parser *in, const char *name, int offset);
+
+/* After "l(x,": the optional name of the argument, and a whole number. */
+void skip_lag_name(parser *in);
+int parse_lag(parser *in);
+
+/* l, f or d of `value`, where `function` is the token that names it. */
+const expression *shifted(parser *in, const token *function, const expression *value, int periods);
+
+/* ---- algebra.c: sums of products ---- */
+
+/* A term without parts is the intercept. */
+term_list single_term(parser *in, const term_part *part);
+void add_term(parser *in, term_list *list, const term *added);
+void add_terms(parser *in, term_list *list, term_list added);
+bool remove_term(term_list *list, const term *removed);
+term_list multiply_terms(parser *in, term_list left, term_list right);
+term_list kept_terms(parser *in, term_list list);
+bool has_effect(const term *product);
+const char *product_name(parser *in, const term *product, const char *joint);
+
+/* ---- formula.c, atoms.c, effects.c, options.c, stepwise.c ---- */
+
+void parse_formula(parser *in, model_terms *terms);
+
+term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value);
+term_list parse_regressor(parser *in);
+term_list parse_effect_name(parser *in);
+
+/* Gathers the terms that have one factor into one effect. */
+void collect_effects(parser *in, term_list absorbed, model_terms *terms);
+
+/* Checks and copies the options, and parses their texts into `terms`. */
+void parse_options(parser *in, fereg_model_options *options, model_terms *terms);
+
+/* The formulas that the tokenized one stands for. */
+const char **expand_steps(parser *in, size_t *count);
+
+#endif

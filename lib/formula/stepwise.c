@@ -1,0 +1,114 @@
+/* c(), sw(), sw0(), csw() and csw0(), expanded as text, so that each model has a formula that can be typed. */
+#include "formula/parser.h"
+
+#include <string.h>
+
+typedef struct {
+    const token *call, *close;
+    const token **ends; /* of the arguments: each a comma, or `close` */
+    bool is_cumulative, starts_empty;
+    size_t choices;
+} step_site;
+
+static bool is_stepwise(const token *at) {
+    return is_call(at, "sw") || is_call(at, "sw0") || is_call(at, "csw") || is_call(at, "csw0");
+}
+
+static step_site read_site(parser *in, const token *call) {
+    step_site site = {.call = call,
+                      .close = find_at_top(call + 2, ""),
+                      .is_cumulative = strncmp(call->text, "csw", 3) == 0,
+                      .starts_empty = strchr(call->text, '0') != NULL};
+    site.ends = scratch_memory(in, (size_t)(site.close - call), sizeof(token *));
+    for (const token *end = call + 1; end != site.close;) {
+        in->next = end + 1;
+        site.ends[site.choices++] = end = find_at_top(in->next, ",");
+        if (end == in->next)
+            fail_expecting(in, "a term");
+    }
+    in->next = site.close;
+    expect_symbol(in, ")");
+    site.choices += site.starts_empty;
+    return site;
+}
+
+static char *copy_tokens(const parser *in, char *out, const token *first, const token *end) {
+    return mempcpy(out, in->text + first->offset, (size_t)(end[-1].offset + end[-1].length - first->offset));
+}
+
+static bool binds_tighter_than_sum(const token *neighbour) {
+    return neighbour->kind == TOKEN_SYMBOL && strchr(":&*-/", *neighbour->text);
+}
+
+static char *write_choice(const parser *in, char *out, const step_site *site, size_t last, bool is_first_token) {
+    const size_t first = site->is_cumulative ? 0 : last;
+    const token *start = first > 0 ? site->ends[first - 1] + 1 : site->call + 2;
+    const bool is_sum = first < last || is_symbol(find_at_top(start, ",+"), "+");
+    const bool wraps = is_sum && ((!is_first_token && binds_tighter_than_sum(site->call - 1)) || binds_tighter_than_sum(site->close + 1));
+    out = stpcpy(out, wraps ? "(" : "");
+    for (size_t i = first; i <= last; start = site->ends[i++] + 1)
+        out = copy_tokens(in, stpcpy(out, i > first ? " + " : ""), start, site->ends[i]);
+    return stpcpy(out, wraps ? ")" : "");
+}
+
+static char *trim_end(const char *text, char *out) {
+    while (out > text && (unsigned char)out[-1] <= ' ')
+        out--;
+    return out;
+}
+
+/* Nothing takes a neighbouring + with it, or the bar of a part that it leaves empty. Moves *copied past any
+ * text that goes too. */
+static char *write_nothing(const char *text, char *out, const step_site *site, int *copied) {
+    const token *after = site->close + 1;
+    char *end = trim_end(text, out);
+    if (end > text && !binds_tighter_than_sum(after)) {
+        if (end[-1] == '+' || (end[-1] == '|' && !is_symbol(after, "+")))
+            return trim_end(text, end - 1);
+        if (is_symbol(after, "+") && !strchr(":&*-", end[-1])) {
+            *copied = after[1].offset;
+            return out;
+        }
+    }
+    return stpcpy(out, "1");
+}
+
+static const char *write_formula(parser *in, char *text, const step_site *sites, size_t site_count, const token *tokens,
+                                 size_t number, size_t total) {
+    char *out = text;
+    int copied = 0;
+    for (const step_site *site = sites; site < sites + site_count; site++) {
+        total /= site->choices;
+        const size_t choice = number / total % site->choices;
+        out = mempcpy(out, in->text + copied, (size_t)(site->call->offset - copied));
+        copied = site->close->offset + 1;
+        out = site->starts_empty && choice == 0 ? write_nothing(text, out, site, &copied)
+                                                : write_choice(in, out, site, choice - site->starts_empty, site->call == tokens);
+    }
+    stpcpy(out, in->text + copied);
+    return KEPT_TEXT(in, "%s", text);
+}
+
+const char **expand_steps(parser *in, size_t *count) {
+    const token *tokens = in->next, *tilde = find_at_top(tokens, "~");
+    const size_t length = strlen(in->text);
+    step_site *sites = scratch_memory(in, length / 4 + 1, sizeof *sites);
+    size_t site_count = 0;
+    *count = 1;
+    for (const token *at = tokens; at->kind != TOKEN_END; at++) {
+        if (!is_stepwise(at) && !(at < tilde && is_call(at, "c")))
+            continue;
+        const step_site *site = &sites[site_count];
+        sites[site_count++] = read_site(in, at);
+        *count *= site->choices;
+        if (*count > MAX_MODELS_PER_FORMULA || *count * length > MAX_EXPANDED_BYTES)
+            fail_at(in, at->offset, "this makes more than %d models or %d MiB of formulas, which are the limits",
+                    MAX_MODELS_PER_FORMULA, MAX_EXPANDED_BYTES >> 20);
+        at = site->close;
+    }
+    const char **formulas = kept_memory(in, *count, sizeof *formulas);
+    char *text = scratch_memory(in, 2 * length + 1, 1);
+    for (size_t number = 0; number < *count; number++)
+        formulas[number] = write_formula(in, text, sites, site_count, tokens, number, *count);
+    return formulas;
+}

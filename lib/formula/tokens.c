@@ -1,0 +1,197 @@
+/* Text to tokens, and faults that point at them. */
+#include "base/error.h"
+#include "base/numbers.h"
+#include "formula/parser.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool continues_character(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+void point_at(fereg_error *error, text_spot spot) {
+    enum { BEFORE = 60, SHOWN = 100 };
+    int first = (int)larger(spot.offset - BEFORE, 0), end = first + (int)strnlen(spot.text + first, SHOWN);
+    while (first < spot.offset && continues_character(spot.text[first]))
+        first++;
+    while (end > spot.offset && continues_character(spot.text[end]))
+        end--;
+    const char *lead = first > 0 ? "..." : "";
+    snprintf(error->excerpt, sizeof error->excerpt, "%s%.*s%s", lead, end - first, spot.text + first,
+             spot.text[end] ? "..." : "");
+    for (char *at = error->excerpt; *at; at++)
+        if ((unsigned char)*at < ' ')
+            *at = ' ';
+    error->caret = (int)strlen(lead) + spot.offset - first;
+}
+
+void fail_at(parser *in, int offset, const char *format, ...) {
+    char fault[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fault, sizeof fault, format, arguments);
+    va_end(arguments);
+    if (offset < 0) {
+        describe_error(in->error, FEREG_BAD_USAGE, "%s", fault);
+    } else {
+        describe_error(in->error, FEREG_BAD_USAGE, "in %s: %s", in->subject, fault);
+        point_at(in->error, (text_spot){in->text, offset});
+    }
+    longjmp(in->escape, 1);
+}
+
+void fail_expecting(parser *in, const char *wanted) {
+    const token *found = in->next;
+    if (found->kind == TOKEN_END)
+        fail_at(in, found->offset, "expected %s, but it ends here", wanted);
+    fail_at(in, found->offset, "expected %s, not '%.*s'", wanted, (int)smaller(found->length, 60), in->text + found->offset);
+}
+
+static void *checked(parser *in, void *memory) {
+    if (memory)
+        return memory;
+    describe_error(in->error, FEREG_NO_MEMORY, "out of memory");
+    longjmp(in->escape, 1);
+}
+
+void *kept_memory(parser *in, size_t count, size_t size) {
+    return checked(in, region_alloc(in->memory, count, size));
+}
+
+void *scratch_memory(parser *in, size_t count, size_t size) {
+    return checked(in, region_alloc(&in->scratch, count, size));
+}
+
+const char *checked_text(parser *in, const char *text) {
+    return checked(in, (void *)text);
+}
+
+void set_subject(parser *in, const char *subject, const char *text) {
+    in->subject = subject;
+    in->text = text;
+    if (strnlen(text, MAX_FORMULA_BYTES + 1) > MAX_FORMULA_BYTES)
+        fail_at(in, -1, "%s is longer than %d bytes, which is the limit", subject, MAX_FORMULA_BYTES);
+}
+
+/* ---- Tokens ---- */
+
+static bool is_decimal_digit(char byte) {
+    return byte >= '0' && byte <= '9';
+}
+
+/* A formula copied from a web page may hold no-break spaces. */
+static int space_length(const char *at) {
+    return strncmp(at, "\u00a0", 2) == 0 ? 2 : *at && (unsigned char)*at <= ' ';
+}
+
+static bool is_name_byte(const char *at) {
+    const int letter = *at | 0x20;
+    return (letter >= 'a' && letter <= 'z') || is_decimal_digit(*at) || *at == '_' || *at == '.' ||
+           ((unsigned char)*at >= 0x80 && !space_length(at));
+}
+
+static const char *skip_digits(const char *at) {
+    while (is_decimal_digit(*at))
+        at++;
+    return at;
+}
+
+/* Gives `at` itself unless a number stands there: 2nd and 1.5.2 are names. */
+static const char *number_end(const char *at) {
+    if (!is_decimal_digit(at[*at == '.']))
+        return at;
+    const char *end = skip_digits(at);
+    end = *end == '.' ? skip_digits(end + 1) : end;
+    if (*end == 'e' || *end == 'E') {
+        const char *digits = end + 1 + (end[1] == '+' || end[1] == '-');
+        end = is_decimal_digit(*digits) ? skip_digits(digits) : end;
+    }
+    return is_name_byte(end) ? at : end;
+}
+
+static token read_token(parser *in, const char *at) {
+    static const char *const PAIRS[] = {"==", "!=", "<=", ">=", "&&", "||"};
+    token found = {.kind = TOKEN_SYMBOL, .offset = (int)(at - in->text)};
+    const char *end = number_end(at);
+    if (end > at) {
+        found.kind = TOKEN_NUMBER;
+    } else if (is_name_byte(at)) {
+        found.kind = TOKEN_NAME;
+        while (is_name_byte(end))
+            end++;
+    } else if (strchr("`\"'", *at)) {
+        found.kind = *at == '`' ? TOKEN_QUOTED_NAME : TOKEN_TEXT;
+        end = strchr(at + 1, *at);
+        if (!end++)
+            fail_at(in, found.offset, "this quote is not closed");
+    } else {
+        end++;
+        for (size_t i = 0; i < COUNT_OF(PAIRS); i++)
+            end += strncmp(at, PAIRS[i], 2) == 0;
+    }
+    found.length = (int)(end - at);
+    const int quotes = found.kind == TOKEN_QUOTED_NAME || found.kind == TOKEN_TEXT;
+    const size_t length = (size_t)(found.length - 2 * quotes);
+    found.text = memcpy(scratch_memory(in, length + 1, 1), at + quotes, length);
+    return found;
+}
+
+void tokenize(parser *in) {
+    token *out = scratch_memory(in, strlen(in->text) + 1, sizeof *out);
+    const char *at = in->text;
+    for (in->next = out; *at;) {
+        if (space_length(at)) {
+            at += space_length(at);
+        } else {
+            *out = read_token(in, at);
+            at += out++->length;
+        }
+    }
+    *out = (token){TOKEN_END, (int)(at - in->text), 0, ""};
+}
+
+bool is_symbol(const token *at, const char *symbol) {
+    return at->kind == TOKEN_SYMBOL && strcmp(at->text, symbol) == 0;
+}
+
+bool is_call(const token *at, const char *function) {
+    return at->kind == TOKEN_NAME && strcmp(at->text, function) == 0 && is_symbol(at + 1, "(");
+}
+
+bool accept_symbol(parser *in, const char *symbol) {
+    const bool found = is_symbol(in->next, symbol);
+    in->next += found;
+    return found;
+}
+
+void expect_symbol(parser *in, const char *symbol) {
+    char wanted[8];
+    snprintf(wanted, sizeof wanted, "'%s'", symbol);
+    if (!accept_symbol(in, symbol))
+        fail_expecting(in, wanted);
+}
+
+const token *find_at_top(const token *at, const char *symbols) {
+    for (int depth = 0; at->kind != TOKEN_END; at++) {
+        if (at->kind != TOKEN_SYMBOL || at->length != 1)
+            continue;
+        depth += (*at->text == '(' || *at->text == '[') - (*at->text == ')' || *at->text == ']');
+        if (depth < 0 || (depth == 0 && strchr(symbols, *at->text)))
+            break;
+    }
+    return at;
+}
+
+const char *name_between(parser *in, const token *first, const token *end) {
+    char *name = kept_memory(in, (size_t)(end->offset - first->offset) + 1, 1), *out = name;
+    for (const token *at = first; at < end; at++)
+        out = at->kind == TOKEN_TEXT ? mempcpy(out, in->text + at->offset, (size_t)at->length) : stpcpy(out, at->text);
+    return name;
+}
+
+void enter_nesting(parser *in) {
+    if (++in->nesting > MAX_NESTING)
+        fail_at(in, in->next->offset, "this is nested more than %d deep, which is the limit", MAX_NESTING);
+}
