@@ -59,6 +59,7 @@ typedef struct {
     dependence dependence;
     int64_t filtered, missing, zero_weight; /* with `by`, among the level's rows */
     const char *const *effect_names;        /* "firm", "sector^year", "state[year]", "state[[ndi]]" */
+    const char *const *effect_term_names;   /* one per intercept or slope: "state", "state[[year]]" */
     const char *const *cluster_names;
     const char *weights_name; /* NULL if none */
     int64_t input_rows;       /* of the whole file */
@@ -82,7 +83,9 @@ bool same_problem(const sample *a, const sample *b);
  * combined effect are joined by "^". */
 size_t sample_level_label(const sample *rows, int effect, int32_t row, char *label, size_t capacity);
 
-/* Orders two rows of the problem by their levels in an effect, part by part, numbers as numbers. */
+/* Orders two rows of the problem by their levels in an effect, part by part, numbers as numbers. Ranking comes
+ * first, on the design's thread. */
+fereg_status sample_rank_levels(const sample *rows, int effect, fereg_error *error);
 int sample_compare_levels(const sample *rows, int effect, int32_t a, int32_t b);
 
 /* ---- The columns of one fit ---- */

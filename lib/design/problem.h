@@ -27,6 +27,17 @@ typedef struct {
     const code_source *parts;
 } factor_source;
 
+static inline bool same_codes(const code_source *a, const code_source *b) {
+    return a && b ? a->fill == b->fill && a->state == b->state : a == b;
+}
+
+static inline bool same_factor(const factor_source *a, const factor_source *b) {
+    bool same = a->part_count == b->part_count;
+    for (int i = 0; same && i < a->part_count; i++)
+        same = same_codes(&a->parts[i], &b->parts[i]);
+    return same;
+}
+
 typedef struct {
     factor_source factor;
     bool has_intercept;

@@ -1,7 +1,7 @@
 /* Arithmetic, comparisons and logic, with R's precedence. */
 #include "base/numbers.h"
 #include "formula/parser.h"
-#include "table/number.h"
+#include "text/number.h"
 
 #include <math.h>
 

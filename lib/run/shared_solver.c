@@ -38,17 +38,6 @@ void solver_close(shared_solver *solver) {
     solver->kept = NULL;
 }
 
-static bool same_codes(const code_source *a, const code_source *b) {
-    return a && b ? a->fill == b->fill && a->state == b->state && a->range == b->range : a == b;
-}
-
-static bool same_factor(const factor_source *a, const factor_source *b) {
-    bool same = a->part_count == b->part_count;
-    for (int i = 0; same && i < a->part_count; i++)
-        same = same_codes(&a->parts[i], &b->parts[i]);
-    return same;
-}
-
 static bool same_dependence(const dependence *a, const dependence *b) {
     bool same =
         a->cluster_count == b->cluster_count && same_codes(a->time, b->time) && same_codes(a->unit, b->unit);

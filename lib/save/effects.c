@@ -64,6 +64,7 @@ static int count_terms(const effect_source *effect) {
 static fereg_status write_effect(const struct fereg_fit *fit, int effect, const char *const *names,
                                  const csv_output *output, fereg_error *error) {
     const effect_estimates *levels = &fit->effects[effect];
+    TRY(sample_rank_levels(fit->rows, effect, error));
     int32_t *order = sorted_levels(fit, effect);
     fereg_status status = order ? FEREG_OK : FAIL_NO_MEMORY(error);
     for (int i = 0; status == FEREG_OK && i < count_terms(&fit->rows->problem.effects[effect]); i++) {

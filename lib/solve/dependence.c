@@ -3,13 +3,6 @@
 
 #include <string.h>
 
-static bool same_factor(const factor_source *a, const factor_source *b) {
-    bool same = a->part_count == b->part_count;
-    for (int i = 0; same && i < a->part_count; i++)
-        same = a->parts[i].state == b->parts[i].state && a->parts[i].fill == b->parts[i].fill;
-    return same;
-}
-
 static labels load_clusters(workspace *space, const factor_source *factor) {
     for (int i = 0; i < space->given->effect_count; i++)
         if (same_factor(factor, &space->given->effects[i].factor))

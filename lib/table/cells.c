@@ -1,7 +1,7 @@
 #include "table/cells.h"
 
 #include "base/numbers.h"
-#include "table/unicode.h"
+#include "text/unicode.h"
 
 static const char *const MISSING_WORDS[] = {"NA", "N/A", "NaN", "NULL", "#N/A"};
 enum { LONGEST_MISSING_WORD = 4 };

@@ -3,7 +3,7 @@
 #define FEREG_TABLE_CELLS_H
 
 #include "fereg.h"
-#include "table/buffer.h"
+#include "text/buffer.h"
 
 #include <stdint.h>
 

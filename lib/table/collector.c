@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "table/bounds.h"
-#include "table/number.h"
+#include "text/number.h"
 #include "table/vectors.h"
 
 #include <inttypes.h>

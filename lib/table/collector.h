@@ -5,7 +5,7 @@
 #include "table/dictionary.h"
 #include "table/format.h"
 #include "table/table.h"
-#include "table/unicode.h"
+#include "text/unicode.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "table/collector.h"
-#include "table/number.h"
+#include "text/number.h"
 #include "table/plain.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "table/decoder.h"
 
 #include "base/numbers.h"
-#include "table/unicode.h"
+#include "text/unicode.h"
 
 #include <stdlib.h>
 #define ZLIB_CONST

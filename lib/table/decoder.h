@@ -2,7 +2,7 @@
 #ifndef FEREG_TABLE_DECODER_H
 #define FEREG_TABLE_DECODER_H
 
-#include "table/buffer.h"
+#include "text/buffer.h"
 
 typedef enum {
     DECODED_WHOLE,   /* the input may end here */

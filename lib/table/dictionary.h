@@ -3,7 +3,7 @@
 #ifndef FEREG_TABLE_DICTIONARY_H
 #define FEREG_TABLE_DICTIONARY_H
 
-#include "table/buffer.h"
+#include "text/buffer.h"
 
 #include <stdint.h>
 

@@ -3,7 +3,7 @@
 #include "base/number_text.h"
 #include "base/numbers.h"
 #include "table/collector.h"
-#include "table/number.h"
+#include "text/number.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #include "base/number_text.h"
 #include "base/numbers.h"
 #include "table/collector.h"
-#include "table/dates.h"
-#include "table/number.h"
+#include "text/dates.h"
+#include "text/number.h"
 
 #include <math.h>
 #include <stdlib.h>

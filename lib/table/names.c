@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "table/table.h"
-#include "table/unicode.h"
+#include "text/unicode.h"
 
 #include <stdio.h>
 #include <stdlib.h>

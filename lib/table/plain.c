@@ -1,6 +1,6 @@
 #include "table/plain.h"
 
-#include "table/number.h"
+#include "text/number.h"
 #include "table/vectors.h"
 
 #ifdef WITH_AVX2

@@ -3,7 +3,7 @@
 #define FEREG_TABLE_SOURCE_H
 
 #include "base/context.h"
-#include "table/buffer.h"
+#include "text/buffer.h"
 
 typedef struct source source;
 

@@ -26,7 +26,8 @@ static void release(engine *self, void *memory, size_t bytes, memory_kind kind) 
 
 static size_t available(engine *self) {
     (void)self;
-    return (size_t)smaller((int64_t)(host_memory_available() / 2), INT64_MAX / 4) * 2;
+    const size_t left = host_memory_available();
+    return left < SIZE_MAX / 4 ? left : SIZE_MAX / 4; /* callers add to it */
 }
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* Tells the header from titles above it and rows below it. */
 #include "table/csv/layout.h"
-#include "table/number.h"
+#include "text/number.h"
 
 typedef struct {
     size_t filled;

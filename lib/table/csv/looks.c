@@ -1,6 +1,6 @@
 /* Finds each column's decimal mark, and whether it looks like numbers or like text. */
 #include "table/csv/layout.h"
-#include "table/number.h"
+#include "text/number.h"
 
 /* A few numbers settle a column; one that has none is looked at to the end of the sample. */
 enum { CONVINCING_NUMBERS = 24 };

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "table/bounds.h"
 #include "table/stata/stata.h"
-#include "table/unicode.h"
+#include "text/unicode.h"
 
 #include <stdlib.h>
 

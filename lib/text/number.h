@@ -1,8 +1,8 @@
 /* Decimal text to the nearest double, whatever the locale. */
-#ifndef FEREG_TABLE_NUMBER_H
-#define FEREG_TABLE_NUMBER_H
+#ifndef FEREG_TEXT_NUMBER_H
+#define FEREG_TEXT_NUMBER_H
 
-#include "table/buffer.h"
+#include "text/buffer.h"
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "table/buffer.h"
+#include "text/buffer.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* Text of unknown encoding as UTF-8, in one spelling. Nothing here depends on the locale. */
-#ifndef FEREG_TABLE_UNICODE_H
-#define FEREG_TABLE_UNICODE_H
+#ifndef FEREG_TEXT_UNICODE_H
+#define FEREG_TEXT_UNICODE_H
 
-#include "table/buffer.h"
+#include "text/buffer.h"
 
 #include <stdint.h>
 

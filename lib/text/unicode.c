@@ -1,4 +1,4 @@
-#include "table/unicode.h"
+#include "text/unicode.h"
 
 #include "base/numbers.h"
 

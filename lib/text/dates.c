@@ -1,7 +1,7 @@
-#include "table/dates.h"
+#include "text/dates.h"
 
-#include "table/number.h"
-#include "table/unicode.h"
+#include "text/number.h"
+#include "text/unicode.h"
 
 static bool take_integer(span *text, size_t fewest, size_t most, int *value) {
     size_t count = 0;

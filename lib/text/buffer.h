@@ -1,6 +1,6 @@
 /* Growing runs of bytes, padded so that vector code may read a little past either end. */
-#ifndef FEREG_TABLE_BUFFER_H
-#define FEREG_TABLE_BUFFER_H
+#ifndef FEREG_TEXT_BUFFER_H
+#define FEREG_TEXT_BUFFER_H
 
 #include <stdbool.h>
 #include <stddef.h>

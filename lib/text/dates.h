@@ -1,8 +1,8 @@
 /* Dates as files spell them: 2020-03-31, 31/03/2020, 31.03.2020, 31mar2020, 2020-03, 2020m3, 2020Q1. */
-#ifndef FEREG_TABLE_DATES_H
-#define FEREG_TABLE_DATES_H
+#ifndef FEREG_TEXT_DATES_H
+#define FEREG_TEXT_DATES_H
 
-#include "table/buffer.h"
+#include "text/buffer.h"
 
 #include <stdint.h>
 

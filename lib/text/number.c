@@ -1,8 +1,8 @@
-#include "table/number.h"
+#include "text/number.h"
 
 #include "base/number_text.h"
 #include "base/numbers.h"
-#include "table/unicode.h"
+#include "text/unicode.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,0 +1,46 @@
+/* A model's terms as nodes. */
+#ifndef FEREG_DESIGN_BOUND_H
+#define FEREG_DESIGN_BOUND_H
+
+#include "design/nodes.h"
+
+/* A bare column has both nodes, as only its rows can tell whether it is numbers or text. */
+typedef struct {
+    node *numbers, *levels;
+} bound_part;
+
+typedef struct {
+    const term *written;
+    bound_part *parts;
+} bound_term;
+
+typedef struct {
+    int count;
+    bound_term *terms;
+} bound_terms;
+
+typedef struct {
+    bound_term factor;
+    node **slopes;
+} bound_effect;
+
+enum { EXOGENOUS, ENDOGENOUS, INSTRUMENTS, REGRESSOR_ROLES };
+
+struct bound_model {
+    const model *parsed;
+    node *outcome;
+    bound_terms regressors[REGRESSOR_ROLES], clusters;
+    bound_effect *effects;
+    node *weights, *filter, *by, *panel; /* NULL if absent; the panel also if nothing uses it */
+};
+
+/* Once the rows are read: the node that a part stands for, and whether it makes dummies. */
+static inline bool makes_dummies(const design *data, bound_part part) {
+    return !part.numbers || (part.levels && data->rows->columns[part.levels->column].is_text);
+}
+
+static inline node *part_node(const design *data, bound_part part) {
+    return makes_dummies(data, part) ? part.levels : part.numbers;
+}
+
+#endif

@@ -1,0 +1,233 @@
+/* Chooses a model's rows, and describes its effects, weights and clusters to the solver. */
+#include "design/sample.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* After the first failure, the functions here do nothing, and give NULL. */
+typedef struct {
+    design *data;
+    sample *rows;
+    const bound_model *bound;
+    row_criteria criteria;
+    fereg_status status;
+    fereg_error *error;
+} sampling;
+
+static const void *checked(sampling *work, const void *made) {
+    if (!made && work->status == FEREG_OK)
+        work->status = FAIL_NO_MEMORY(work->error);
+    return work->status == FEREG_OK ? made : NULL;
+}
+
+static void *allocate(sampling *work, int count, size_t size) {
+    return (void *)checked(work, region_alloc(&work->rows->state->memory, (size_t)count, size));
+}
+
+/* ---- Rows ---- */
+
+static bool resolve(sampling *work, node *value) {
+    if (work->status == FEREG_OK)
+        work->status = resolve_node(work->data, value, work->error);
+    return work->status == FEREG_OK;
+}
+
+static void require(sampling *work, node *value) {
+    if (!value || !resolve(work, value) || !has_gaps(work->data, value))
+        return;
+    const node **required = work->criteria.required;
+    int place = 0;
+    while (place < work->criteria.required_count && required[place]->id < value->id)
+        place++;
+    if (place < work->criteria.required_count && required[place] == value)
+        return;
+    for (int later = work->criteria.required_count++; later > place; later--)
+        required[later] = required[later - 1];
+    required[place] = value;
+}
+
+/* Gives whether any part makes dummies. */
+static bool require_terms(sampling *work, const bound_term *terms, int count) {
+    bool has_dummies = false;
+    for (const bound_term *product = terms; product < terms + count; product++) {
+        for (int i = 0; i < product->written->count; i++) {
+            require(work, part_node(work->data, product->parts[i]));
+            has_dummies |= makes_dummies(work->data, product->parts[i]);
+        }
+    }
+    return has_dummies;
+}
+
+static bool is_over_time(const bound_model *bound) {
+    return bound->parsed->options.vcov == FEREG_VCOV_DRISCOLL_KRAAY || bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST;
+}
+
+static void require_all(sampling *work) {
+    const bound_model *bound = work->bound;
+    const model_terms *terms = bound->parsed->terms;
+    require(work, bound->outcome);
+    for (int role = 0; role < REGRESSOR_ROLES; role++)
+        work->rows->state->has_dummies |= require_terms(work, bound->regressors[role].terms, bound->regressors[role].count);
+    for (int i = 0; i < terms->effect_count; i++) {
+        require_terms(work, &bound->effects[i].factor, 1);
+        for (int slope = 0; slope < terms->effects[i].slopes.count; slope++)
+            require(work, bound->effects[i].slopes[slope]);
+    }
+    require_terms(work, bound->clusters.terms, bound->clusters.count);
+    require(work, bound->weights);
+    resolve(work, bound->filter);
+    if (is_over_time(bound) && resolve(work, bound->panel)) {
+        require(work, bound->panel->left);
+        require(work, bound->panel->right->left);
+    }
+}
+
+static fereg_status choose_rows(sampling *work) {
+    work->criteria.required = malloc((size_t)work->data->node_count * sizeof(node *));
+    selected_rows selected = {0};
+    if (checked(work, work->criteria.required))
+        require_all(work);
+    if (work->status == FEREG_OK)
+        work->status = select_rows(work->data, &work->criteria, &selected, work->error);
+    free(work->criteria.required);
+    TRY(work->status);
+    sample *rows = work->rows;
+    rows->state->list = selected.list;
+    rows->filtered = selected.filtered;
+    rows->missing = selected.missing;
+    rows->zero_weight = selected.zero_weight;
+    rows->input_rows = work->data->rows->rows;
+    rows->input_row = selected.list->rows;
+    if (selected.list->count > 0)
+        return FEREG_OK;
+    return FAIL(work->error, FEREG_BAD_DATA,
+                "no rows are left: %" PRId64 " are filtered out, %" PRId64 " have a missing value and %" PRId64 " a weight of zero",
+                selected.filtered, selected.missing, selected.zero_weight);
+}
+
+/* ---- Sources ---- */
+
+static const row_view *view(sampling *work, const node *value) {
+    return checked(work, view_of(work->rows->state->list, value));
+}
+
+static const number_source *number_sources(sampling *work, node *const *values, int count) {
+    number_source *sources = allocate(work, count, sizeof *sources);
+    for (int i = 0; sources && i < count; i++)
+        sources[i] = numbers_of_view(view(work, values[i]));
+    return sources;
+}
+
+static factor_source factor_of(sampling *work, const bound_part *parts, int count) {
+    code_source *sources = allocate(work, count, sizeof *sources);
+    for (int i = 0; sources && i < count; i++) {
+        const row_view *codes = view(work, parts[i].levels);
+        sources[i] = codes ? codes_of_view(codes) : (code_source){0};
+    }
+    return (factor_source){count, sources};
+}
+
+static void describe_effects(sampling *work) {
+    const model_terms *terms = work->bound->parsed->terms;
+    problem *described = &work->rows->problem;
+    effect_source *effects = allocate(work, terms->effect_count, sizeof *effects);
+    const char **names = allocate(work, terms->effect_count, sizeof *names);
+    const char **term_names = allocate(work, MAX_EFFECT_TERMS, sizeof *term_names);
+    described->effect_count = terms->effect_count;
+    described->effects = effects;
+    described->has_constant = terms->has_intercept;
+    work->rows->effect_names = names;
+    work->rows->effect_term_names = term_names;
+    for (int i = 0; effects && names && term_names && i < terms->effect_count; i++) {
+        const effect_term *written = &terms->effects[i];
+        const bound_effect *bound = &work->bound->effects[i];
+        effects[i] = (effect_source){factor_of(work, bound->factor.parts, written->factor.count), written->has_intercept,
+                                     written->slopes.count, number_sources(work, bound->slopes, written->slopes.count)};
+        names[i] = written->name;
+        if (written->has_intercept)
+            *term_names++ = written->factor_name;
+        for (int slope = 0; slope < written->slopes.count; slope++)
+            *term_names++ = written->slope_names[slope];
+        described->has_constant |= written->has_intercept;
+    }
+}
+
+static void describe_dependence(sampling *work) {
+    const bound_model *bound = work->bound;
+    factor_source *clusters = allocate(work, bound->clusters.count, sizeof *clusters);
+    for (int i = 0; clusters && i < bound->clusters.count; i++)
+        clusters[i] = factor_of(work, bound->clusters.terms[i].parts, bound->clusters.terms[i].written->count);
+    work->rows->dependence = (dependence){.cluster_count = bound->clusters.count, .clusters = clusters};
+    work->rows->cluster_names = bound->parsed->terms->cluster_names;
+    if (is_over_time(bound))
+        work->rows->dependence.time = factor_of(work, &(bound_part){.levels = bound->panel->right}, 1).parts;
+    if (bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST)
+        work->rows->dependence.unit = factor_of(work, &(bound_part){.levels = bound->panel->left}, 1).parts;
+}
+
+static fereg_status describe(sampling *work) {
+    const bound_model *bound = work->bound;
+    TRY(choose_rows(work));
+    work->rows->problem = (problem){.rows = work->rows->state->list->count,
+                                    .weights = bound->weights ? number_sources(work, &bound->weights, 1) : NULL,
+                                    .weights_are_counts = work->criteria.weights_are_counts,
+                                    .keep_singletons = bound->parsed->options.keep_singletons};
+    work->rows->weights_name = bound->weights ? bound->parsed->terms->weights->text : NULL;
+    describe_effects(work);
+    describe_dependence(work);
+    return work->status;
+}
+
+fereg_status sample_new(design *data, const bound_model *bound, const split *levels, int64_t level,
+                        sample **made, fereg_error *error) {
+    sample *rows = calloc(1, sizeof *rows + sizeof(sample_state));
+    if (!rows)
+        return FAIL_NO_MEMORY(error);
+    rows->state = (sample_state *)(rows + 1);
+    rows->state->bound = bound;
+    sampling work = {data, rows, bound, .error = error};
+    work.criteria = (row_criteria){.candidates.count = data->rows->rows,
+                                   .filter = bound->filter,
+                                   .weights = bound->weights,
+                                   .weights_are_counts = bound->parsed->options.weight_type == FEREG_FREQUENCY};
+    if (levels)
+        choose_level(levels, level, &work.criteria);
+    const fereg_status status = describe(&work);
+    if (status == FEREG_OK)
+        *made = rows;
+    else
+        sample_free(rows);
+    return status;
+}
+
+void sample_free(sample *rows) {
+    if (!rows)
+        return;
+    row_list_release(rows->state->list);
+    region_free(rows->state->memory);
+    free(rows);
+}
+
+bool sample_has_dummies(const sample *rows) {
+    return rows->state->has_dummies;
+}
+
+static bool same_effect(const effect_source *a, const effect_source *b) {
+    bool same = a->has_intercept == b->has_intercept && a->slope_count == b->slope_count && same_factor(&a->factor, &b->factor);
+    for (int i = 0; same && i < a->slope_count; i++)
+        same = a->slopes[i].state == b->slopes[i].state;
+    return same;
+}
+
+bool same_problem(const sample *a, const sample *b) {
+    const problem *first = &a->problem, *second = &b->problem;
+    bool same = a->state->list == b->state->list && a->state->bound->weights == b->state->bound->weights &&
+                first->weights_are_counts == second->weights_are_counts && first->has_constant == second->has_constant &&
+                first->keep_singletons == second->keep_singletons && first->effect_count == second->effect_count;
+    for (int i = 0; same && i < first->effect_count; i++)
+        same = same_effect(&first->effects[i], &second->effects[i]);
+    return same;
+}

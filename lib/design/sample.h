@@ -1,0 +1,15 @@
+/* The inside of a sample. */
+#ifndef FEREG_DESIGN_SAMPLE_H
+#define FEREG_DESIGN_SAMPLE_H
+
+#include "design/bound.h"
+#include "design/selection.h"
+
+typedef struct sample_state {
+    const bound_model *bound;
+    row_list *list;
+    bool has_dummies;
+    region *memory;
+} sample_state;
+
+#endif
