@@ -9,7 +9,7 @@
 enum { PANEL_ROWS = 32 }; /* rows reduced by one matrix product */
 
 typedef struct {
-    algebra *algebra;
+    matrix_arena *algebra;
     matrix products;
     rank_rule rule;
     int *order; /* the candidates, then the other columns */
@@ -18,7 +18,7 @@ typedef struct {
     matrix multipliers;
 } elimination;
 
-static int *candidates_first(algebra *algebra, column_list candidates, int size) {
+static int *candidates_first(matrix_arena *algebra, column_list candidates, int size) {
     int *order = algebra_alloc(algebra, size, sizeof *order);
     bool *placed = algebra_alloc(algebra, size, sizeof *placed);
     if (!order || !placed)
@@ -103,7 +103,7 @@ static void collect_basis(const elimination *work, basis *found) {
     found->kept.count = found->recipe.rows = found->recipe.columns = found->coordinates.rows = count;
 }
 
-basis find_basis(algebra *algebra, matrix products, column_list candidates, rank_rule rule) {
+basis find_basis(matrix_arena *algebra, matrix products, column_list candidates, rank_rule rule) {
     int size = products.rows, count = candidates.count;
     basis found = {.kept.at = algebra_alloc(algebra, count, sizeof(int))};
     found.recipe = zero_matrix(algebra, count, count);
@@ -123,7 +123,7 @@ basis find_basis(algebra *algebra, matrix products, column_list candidates, rank
     return found;
 }
 
-basis find_full_basis(algebra *algebra, matrix products, double least) {
+basis find_full_basis(matrix_arena *algebra, matrix products, double least) {
     column_list all = {algebra_alloc(algebra, products.rows, sizeof(int)), products.rows};
     double *limits = algebra_alloc(algebra, products.rows, sizeof *limits);
     if (!all.at || !limits)

@@ -98,7 +98,7 @@ fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule
     return check_memory(work);
 }
 
-bool is_indefinite(algebra *algebra, matrix covariance) {
+bool is_indefinite(matrix_arena *algebra, matrix covariance) {
     double margin = ZERO_VARIANCE_SHARE * largest_on_diagonal(covariance) + DBL_MIN;
     matrix shifted = copy_of(algebra, covariance);
     for (int i = 0; i < shifted.rows; i++)
@@ -106,7 +106,7 @@ bool is_indefinite(algebra *algebra, matrix covariance) {
     return find_full_basis(algebra, shifted, 0).kept.count < shifted.rows;
 }
 
-double wald_f(algebra *algebra, const covariance_rule *rule, matrix values, matrix covariance,
+double wald_f(matrix_arena *algebra, const covariance_rule *rule, matrix values, matrix covariance,
               double usual_variance) {
     /* The sums of scores over G clusters or periods add up to zero, so they span G - 1 dimensions. */
     bool sums_groups = rule->type == FEREG_VCOV_DRISCOLL_KRAAY || rule->ways == 1;

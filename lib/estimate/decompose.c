@@ -22,7 +22,7 @@ typedef struct {
 } eigensystem;
 
 /* Overwrites its argument. */
-static eigensystem solve_eigensystem(algebra *algebra, matrix symmetric) {
+static eigensystem solve_eigensystem(matrix_arena *algebra, matrix symmetric) {
     int size = symmetric.rows;
     eigensystem system = {zero_matrix(algebra, size, 1), zero_matrix(algebra, size, size)};
     matrix scratch = zero_matrix(algebra, 4, size);
@@ -40,12 +40,12 @@ static eigensystem solve_eigensystem(algebra *algebra, matrix symmetric) {
     return system;
 }
 
-matrix eigenvectors(algebra *algebra, matrix symmetric) {
+matrix eigenvectors(matrix_arena *algebra, matrix symmetric) {
     return transposed(algebra, solve_eigensystem(algebra, copy_of(algebra, symmetric)).vectors);
 }
 
 /* The permutation that puts the largest diagonal entries first. */
-static matrix grading_of(algebra *algebra, matrix square) {
+static matrix grading_of(matrix_arena *algebra, matrix square) {
     int size = square.rows;
     matrix sizes = zero_matrix(algebra, size, 1), permutation = zero_matrix(algebra, size, size);
     size_t *order = algebra_alloc(algebra, size, sizeof *order);
@@ -61,7 +61,7 @@ static matrix grading_of(algebra *algebra, matrix square) {
 
 /* Variances differ by many powers of ten. Reduction to tridiagonal form keeps the digits of the small ones
  * only if it meets the large ones first. */
-matrix positive_part(algebra *algebra, matrix symmetric) {
+matrix positive_part(matrix_arena *algebra, matrix symmetric) {
     matrix grading = grading_of(algebra, symmetric);
     eigensystem system = solve_eigensystem(algebra, sandwich(algebra, grading, symmetric));
     matrix root = product(algebra, transposed(algebra, grading), system.vectors);
@@ -70,7 +70,7 @@ matrix positive_part(algebra *algebra, matrix symmetric) {
     return product(algebra, root, transposed(algebra, root));
 }
 
-matrix orthogonal_complement(algebra *algebra, matrix tall) {
+matrix orthogonal_complement(matrix_arena *algebra, matrix tall) {
     matrix packed = copy_of(algebra, tall), reflections = zero_matrix(algebra, tall.columns, 1);
     matrix orthogonal = zero_matrix(algebra, tall.rows, tall.rows);
     matrix triangular = zero_matrix(algebra, tall.rows, tall.columns);

@@ -19,7 +19,7 @@ typedef struct {
  * coordinates vanish along `directions`: orthonormal rows over the excluded instruments' basis. */
 static fereg_status test_directions(const first_stages *stages, matrix target, matrix directions, double *f) {
     estimation *work = stages->work;
-    algebra *algebra = work->scratch;
+    matrix_arena *algebra = work->scratch;
     column_list columns = stages->instruments->kept;
     *f = NAN;
     if (work->observations <= stages->rule->absorbed + columns.count)
@@ -41,7 +41,7 @@ static fereg_status test_directions(const first_stages *stages, matrix target, m
 /* Rows that make, from the request's columns, combinations of the endogenous regressors which are
  * orthonormal once the exogenous regressors are removed. */
 static matrix standardised_endogenous(const first_stages *stages) {
-    algebra *algebra = stages->work->scratch;
+    matrix_arena *algebra = stages->work->scratch;
     matrix coordinates = stages->instruments->coordinates;
     matrix exogenous = block_of(coordinates, 0, 0, stages->exogenous_count, coordinates.columns);
     matrix explained = product(algebra, stages->endogenous, transposed(algebra, exogenous));
@@ -58,7 +58,7 @@ static matrix standardised_endogenous(const first_stages *stages) {
  * combination of the regressors is the last canonical variate; the test asks whether the instruments explain
  * that one in any direction that the p - 1 stronger ones have not taken. */
 static fereg_status kleibergen_paap(const first_stages *stages, double *f) {
-    algebra *algebra = stages->work->scratch;
+    matrix_arena *algebra = stages->work->scratch;
     matrix standard = standardised_endogenous(stages);
     if (standard.rows == 0)
         return check_memory(stages->work);

@@ -124,7 +124,7 @@ static fereg_status check_range(const estimation *work, const reported_terms *te
 
 fereg_status infer_coefficients(estimation *work, const covariance_rule *rule, const regression *solved,
                                 double *by_column, fereg_result *result) {
-    algebra *algebra = work->scratch;
+    matrix_arena *algebra = work->scratch;
     int count = solved->regressors.kept.count;
     projection fit = {result->rss, count, solved->instruments.kept, solved->scores};
     matrix coordinates = block_of(solved->regressors.coordinates, 0, work->outcome, count, 1), spread;

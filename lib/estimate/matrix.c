@@ -12,7 +12,7 @@ struct algebra_block {
     max_align_t contents[];
 };
 
-static void *allocate_bytes(algebra *algebra, size_t size) {
+static void *allocate_bytes(matrix_arena *algebra, size_t size) {
     size_t bytes = sizeof(struct algebra_block) + size;
     struct algebra_block *block = algebra->failed ? NULL : rows_alloc(bytes);
     if (!block) {
@@ -26,11 +26,11 @@ static void *allocate_bytes(algebra *algebra, size_t size) {
     return block->contents;
 }
 
-void *algebra_alloc(algebra *algebra, int count, size_t size) {
+void *algebra_alloc(matrix_arena *algebra, int count, size_t size) {
     return allocate_bytes(algebra, (size_t)count * size);
 }
 
-void algebra_release(algebra *algebra, const struct algebra_block *mark) {
+void algebra_release(matrix_arena *algebra, const struct algebra_block *mark) {
     while (algebra->newest != mark) {
         struct algebra_block *block = algebra->newest;
         algebra->newest = block->older;
@@ -38,19 +38,19 @@ void algebra_release(algebra *algebra, const struct algebra_block *mark) {
     }
 }
 
-matrix zero_matrix(algebra *algebra, int rows, int columns) {
+matrix zero_matrix(matrix_arena *algebra, int rows, int columns) {
     double *cells = algebra_alloc(algebra, rows, (size_t)columns * sizeof(double));
     return cells ? (matrix){cells, rows, columns, columns} : (matrix){0};
 }
 
-matrix scaled_identity(algebra *algebra, int size, double diagonal) {
+matrix scaled_identity(matrix_arena *algebra, int size, double diagonal) {
     matrix result = zero_matrix(algebra, size, size);
     for (int i = 0; i < result.rows; i++)
         CELL(result, i, i) = diagonal;
     return result;
 }
 
-matrix copy_of(algebra *algebra, matrix source) {
+matrix copy_of(matrix_arena *algebra, matrix source) {
     matrix result = zero_matrix(algebra, source.rows, source.columns);
     for (int i = 0; i < result.rows; i++)
         for (int j = 0; j < result.columns; j++)
@@ -58,7 +58,7 @@ matrix copy_of(algebra *algebra, matrix source) {
     return result;
 }
 
-matrix transposed(algebra *algebra, matrix source) {
+matrix transposed(matrix_arena *algebra, matrix source) {
     matrix result = zero_matrix(algebra, source.columns, source.rows);
     for (int i = 0; i < result.rows; i++)
         for (int j = 0; j < result.columns; j++)
@@ -142,7 +142,7 @@ static void add_tiles(void *state, int64_t begin, int64_t end, int thread) {
         add_tile(job, (int)(tile % tiles_down) * TILE_ROWS, (int)(tile / tiles_down) * TILE_COLUMNS);
 }
 
-void add_product(const algebra *algebra, matrix left, matrix right, matrix sum) {
+void add_product(const matrix_arena *algebra, matrix left, matrix right, matrix sum) {
     product_job job = {left, right, sum};
     int64_t tiles = divide_up(sum.rows, TILE_ROWS) * divide_up(sum.columns, TILE_COLUMNS);
     if (algebra->pool && (int64_t)sum.rows * sum.columns * left.columns >= WORK_WORTH_THREADS)
@@ -151,13 +151,13 @@ void add_product(const algebra *algebra, matrix left, matrix right, matrix sum) 
         add_tiles(&job, 0, tiles, 0);
 }
 
-matrix product(algebra *algebra, matrix left, matrix right) {
+matrix product(matrix_arena *algebra, matrix left, matrix right) {
     matrix result = zero_matrix(algebra, left.rows, right.columns);
     add_product(algebra, left, right, result);
     return result;
 }
 
-matrix sandwich(algebra *algebra, matrix outer, matrix middle) {
+matrix sandwich(matrix_arena *algebra, matrix outer, matrix middle) {
     matrix result = zero_matrix(algebra, outer.rows, outer.rows);
     const struct algebra_block *mark = algebra->newest;
     matrix half = transposed(algebra, product(algebra, outer, middle));

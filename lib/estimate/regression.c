@@ -108,7 +108,7 @@ static fereg_status use_instruments(estimation *work, regression *solved) {
     return FEREG_OK;
 }
 
-matrix residual_weights(algebra *algebra, const basis *span, matrix target) {
+matrix residual_weights(matrix_arena *algebra, const basis *span, matrix target) {
     matrix coordinates = transposed(algebra, product(algebra, span->coordinates, target));
     matrix coefficients = product(algebra, coordinates, span->recipe);
     matrix weights = copy_of(algebra, target);

@@ -3,10 +3,10 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "run/prepare.h"
+#include "run/terms.h"
 
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 /* Enough for the solver to decide on its preconditioner, which then serves both precisions. */
 enum { ITERATIONS_TO_PRECONDITION = 16 };
@@ -42,19 +42,12 @@ static fereg_status fit_in_single(batch *work, fit *in_single, fereg_error *erro
     return FEREG_OK;
 }
 
-static const fereg_coefficient *find_term(const fereg_result *result, const char *term) {
-    for (size_t i = 0; i < result->coefficient_count; i++)
-        if (strcmp(result->coefficients[i].term, term) == 0)
-            return &result->coefficients[i];
-    return NULL;
-}
-
 /* Over the terms that both fits kept; fmax passes over NaN, so what is undefined for all stays NaN. */
 static fereg_comparison compare(const fereg_result *in_double, const fereg_result *in_single) {
     double relative = NAN, in_std_errors = NAN;
     for (size_t i = 0; i < in_double->coefficient_count; i++) {
         const fereg_coefficient *exact = &in_double->coefficients[i];
-        const fereg_coefficient *rough = find_term(in_single, exact->term);
+        const fereg_coefficient *rough = find_coefficient(in_single, exact->term);
         if (!rough)
             continue;
         const double difference = fabs(rough->estimate - exact->estimate);

@@ -1,0 +1,26 @@
+#include "grid.h"
+#include "text.h"
+
+static bool escape_markdown(FILE *out, uint32_t character) {
+    return character < 0x80 && strchr("\\`*_[]<>|&~$", (int)character) && fprintf(out, "\\%c", (int)character) != 0;
+}
+
+void write_markdown_grid(FILE *out, const grid *table) {
+    for (const grid_row *row = table->first; row; row = row->next) {
+        for (int i = 0; i < table->first->count; i++) {
+            fputs("| ", out);
+            if (i < row->count) {
+                put_escaped(out, row->cells[i].text, escape_markdown);
+                fprintf(out, "%.*s ", 2 * row->cells[i].stars, "\\*\\*\\*");
+            }
+        }
+        fputs("|\n", out);
+        for (int i = 0; row == table->first && i < row->count; i++)
+            fprintf(out, "|%s%s", i == 0 ? ":---" : "---:", i + 1 == row->count ? "|\n" : "");
+    }
+    for (int i = 0; i < table->footnotes.count; i++) {
+        fputc('\n', out);
+        put_escaped(out, table->footnotes.names[i], escape_markdown);
+        fputc('\n', out);
+    }
+}

@@ -1,0 +1,79 @@
+/* --precision both, as text. */
+#include "grid.h"
+#include "run/terms.h"
+#include "text.h"
+
+#include <float.h>
+#include <math.h>
+
+/* Differences below this share of a standard error change no test and no table's conclusion. */
+static const double NEGLIGIBLE = 0.01;
+
+static double matching_digits(double a, double b) {
+    return a == b ? DBL_DIG : fmax(0, fmin(DBL_DIG, floor(-log10(fabs(a - b) / fmax(fabs(a), fabs(b))))));
+}
+
+static void add_headings(grid *table, const char *const *headings) {
+    add_row(table, NULL, false);
+    for (; *headings; headings++)
+        add_cell(table, *headings);
+}
+
+/* Gives the largest difference of an estimate or of its standard error, in standard errors. */
+static double write_coefficients(FILE *out, const fereg_result *in_double, const fereg_result *in_single) {
+    static const fereg_coefficient ABSENT = {.estimate = NAN, .std_error = NAN};
+    grid table = {0};
+    double worst = 0;
+    add_headings(&table, (const char *[]){"Double", "Single", "SE, double", "SE, single", "Digits", "Diff./SE", NULL});
+    for (size_t i = 0; i < in_double->coefficient_count; i++) {
+        const fereg_coefficient *exact = &in_double->coefficients[i], *rough = find_coefficient(in_single, exact->term);
+        const double difference = rough ? fabs(rough->estimate - exact->estimate) / exact->std_error : INFINITY;
+        rough = rough ? rough : &ABSENT;
+        add_row(&table, exact->term, i == 0);
+        add_number(&table, "%.10g", exact->estimate);
+        add_number(&table, "%.10g", rough->estimate);
+        add_number(&table, "%.8g", exact->std_error);
+        add_number(&table, "%.8g", rough->std_error);
+        add_number(&table, "%.0f", rough == &ABSENT ? NAN : matching_digits(exact->estimate, rough->estimate));
+        add_number(&table, "%.1e", rough == &ABSENT ? NAN : difference);
+        worst = fmax(worst, fmax(difference, fabs(rough->std_error / exact->std_error - 1)));
+    }
+    if (in_double->coefficient_count > 0) {
+        write_text_grid(out, &table);
+        fputc('\n', out);
+    }
+    region_free(table.memory);
+    return worst;
+}
+
+static void write_effort(FILE *out, const fereg_result *in_double) {
+    grid table = {0};
+    add_headings(&table, (const char *[]){"Iterations", "Demeaning (ms)",
+                                          in_double->solver.device == FEREG_DEVICE_GPU ? "GPU memory (MB)" : "Memory (MB)", NULL});
+    for (const fereg_result *fit = in_double; fit; fit = fit->single) {
+        add_row(&table, PRECISION_NAMES[fit->solver.precision], fit == in_double);
+        add_number(&table, "%.0f", fit->solver.iterations);
+        add_number(&table, "%.2f", 1e3 * fit->seconds.demean);
+        add_number(&table, "%.2f", 1e-6 * (double)fit->solver.peak_bytes);
+    }
+    write_text_grid(out, &table);
+    region_free(table.memory);
+}
+
+void write_precision_comparison(FILE *out, const fereg_result *in_double) {
+    const fereg_result *in_single = in_double->single;
+    fputc('\n', out);
+    if (in_single->error) {
+        fputs("Single precision is not enough for this model: ", out);
+        put_escaped(out, in_single->error->message, NULL);
+        fputc('\n', out);
+        return;
+    }
+    const double worst = write_coefficients(out, in_double, in_single);
+    write_effort(out, in_double);
+    if (in_single->coefficient_count != in_double->coefficient_count || isinf(worst))
+        fputs("\nSingle precision is not enough for this model: it finds other terms collinear.\n", out);
+    else
+        fprintf(out, "\nSingle precision is %senough for this model: the fits differ by %s %.1e standard errors.\n",
+                worst < NEGLIGIBLE ? "" : "not ", worst < NEGLIGIBLE ? "at most" : "up to", worst);
+}

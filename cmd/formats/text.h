@@ -1,0 +1,19 @@
+/* Users' text on its way out. */
+#ifndef FEREG_CMD_FORMATS_TEXT_H
+#define FEREG_CMD_FORMATS_TEXT_H
+
+#include "text/buffer.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+/* Writes a character in a format's own way, or gives false to have it written as it is. */
+typedef bool (*escaper)(FILE *out, uint32_t character);
+
+/* Always valid UTF-8. A control character that `escape`, which may be NULL, leaves alone becomes a space. */
+void put_escaped(FILE *out, const char *text, escaper escape);
+
+/* In a terminal's columns. */
+int display_width(span text);
+
+#endif

@@ -1,0 +1,111 @@
+#include "about.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "destinations.h"
+#include "messages.h"
+#include "report.h"
+#include "scratch.h"
+
+enum { EXIT_FITTED, EXIT_NOT_FITTED, EXIT_WRONG_USAGE };
+
+/* The signal then takes its usual course, so that the shell sees why the command ended. */
+static void clean_up_and_die(int number) {
+    remove_unfinished_outputs();
+    clear_progress();
+    raise(number);
+}
+
+static void handle_signals(void) {
+    static const int FATAL[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
+    for (size_t i = 0; i < COUNT_OF(FATAL); i++) {
+        struct sigaction action;
+        if (sigaction(FATAL[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaction(FATAL[i], &(struct sigaction){.sa_handler = clean_up_and_die, .sa_flags = (int)SA_RESETHAND}, NULL);
+    }
+    signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
+}
+
+static void print_run_note(const fereg_note *note, void *unused) {
+    (void)unused;
+    print_note("", note);
+}
+
+static void print_column(const char *name, void *unused) {
+    (void)unused;
+    puts(name);
+}
+
+static fereg_status gather_requests(const command_line *line, request_list *requests, fereg_error *error) {
+    const char *file = line->operands[0];
+    if (line->operand_count == 1 && !line->batch)
+        return FAIL(error, FEREG_BAD_USAGE, "give a FILE and then a FORMULA, such as 'y ~ x | firm + year'; see fereg --help");
+    if (line->batch && strcmp(line->batch, "-") == 0 && strcmp(file, "-") == 0)
+        return FAIL(error, FEREG_BAD_USAGE, "the data and the batch file cannot both be standard input");
+    for (int i = 1; i < line->operand_count; i++)
+        TRY(add_request(requests, line->operands[i], &line->model, 0, error));
+    if (line->batch)
+        TRY(add_batch_file(requests, line->batch, &line->model, error));
+    if (!requests->first)
+        return FAIL(error, FEREG_BAD_USAGE, "%s has no model", requests->batch_name);
+    return check_destinations(line, requests, error);
+}
+
+static fereg_status run_requests(const command_line *line, const request_list *requests, bool *all_fitted, fereg_error *error) {
+    report made = {.line = line, .has_several = requests->has_by || fereg_plan_size(requests->plan) > 1};
+    TRY(report_open(&made, error));
+    fereg_run_options options = line->run;
+    options.on_result = report_result;
+    options.on_note = print_run_note;
+    options.on_progress = show_progress;
+    options.user = &made;
+    const fereg_status status = fereg_run(requests->plan, line->operands[0], &options, error);
+    if (made.error.status != FEREG_OK)
+        *error = made.error;
+    else if (status != FEREG_OK)
+        locate_error(requests, error);
+    *all_fitted = !made.has_failure;
+    TRY(report_close(&made, status == FEREG_OK, error));
+    return status;
+}
+
+static fereg_status fit_models(const command_line *line, bool *all_fitted, fereg_error *error) {
+    request_list requests = {.plan = or_exit(fereg_plan_new())};
+    fereg_status status = gather_requests(line, &requests, error);
+    if (status == FEREG_OK)
+        status = run_requests(line, &requests, all_fitted, error);
+    request_list_free(&requests);
+    return status;
+}
+
+static fereg_status act(const command_line *line, bool *all_fitted, fereg_error *error) {
+    start_messages(line->talk);
+    if (line->action == DO_HELP)
+        print_help();
+    else if (line->action == DO_VERSION)
+        print_version();
+    else if (line->action == DO_DEVICES)
+        print_devices();
+    else if (line->operand_count == 0)
+        return FAIL(error, FEREG_BAD_USAGE, "usage: fereg [OPTION]... FILE FORMULA...; see fereg --help");
+    else if (line->action == DO_COLUMNS)
+        TRY(fereg_list_columns(line->operands[0], &line->run.read, print_column, NULL, error));
+    else
+        return fit_models(line, all_fitted, error);
+    return output_flush(&(output){.name = "standard output", .stream = stdout}, error);
+}
+
+int main(int count, char **arguments) {
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+    handle_signals();
+    region *memory = NULL;
+    command_line line = {.operands = NEW_ARRAY(&memory, count, const char *), .missing_marks = NEW_ARRAY(&memory, count, const char *)};
+    fereg_error error;
+    bool all_fitted = true;
+    fereg_status status = parse_arguments(count, arguments, false, &line, &error);
+    if (status == FEREG_OK)
+        status = act(&line, &all_fitted, &error);
+    region_free(memory);
+    if (status != FEREG_OK)
+        print_error("", &error);
+    return status == FEREG_BAD_USAGE ? EXIT_WRONG_USAGE : status == FEREG_OK && all_fitted ? EXIT_FITTED : EXIT_NOT_FITTED;
+}
