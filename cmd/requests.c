@@ -90,7 +90,7 @@ fereg_status add_batch_text(request_list *requests, span text, const model_setti
 }
 
 fereg_status add_batch_file(request_list *requests, const char *path, const model_settings *defaults, fereg_error *error) {
-    const run_context context = {.options = &(fereg_run_options){0}};
+    const run_context context = {.options = &(fereg_run_options){.threads = 1}};
     source *input;
     TRY(source_open(path, &context, &input, error));
     requests->batch_name = NEW_TEXT(&requests->memory, "%s", source_name(input));

@@ -9,7 +9,7 @@
 enum { PANEL_ROWS = 32 }; /* rows reduced by one matrix product */
 
 typedef struct {
-    matrix_arena *algebra;
+    algebra *memory;
     matrix products;
     rank_rule rule;
     int *order; /* the candidates, then the other columns */
@@ -18,9 +18,9 @@ typedef struct {
     matrix multipliers;
 } elimination;
 
-static int *candidates_first(matrix_arena *algebra, column_list candidates, int size) {
-    int *order = algebra_alloc(algebra, size, sizeof *order);
-    bool *placed = algebra_alloc(algebra, size, sizeof *placed);
+static int *candidates_first(algebra *memory, column_list candidates, int size) {
+    int *order = algebra_alloc(memory, size, sizeof *order);
+    bool *placed = algebra_alloc(memory, size, sizeof *placed);
     if (!order || !placed)
         return NULL;
     int count = 0;
@@ -48,7 +48,7 @@ static void reduce_rows(const elimination *work, int first, int top, int count) 
     for (int i = 0; i < multipliers.rows; i++)
         for (int j = 0; j < multipliers.columns; j++)
             CELL(multipliers, i, j) = -CELL(work->rows, first + j, top + i);
-    add_product(work->algebra, multipliers, block_of(work->rows, first, top, top - first, work->size),
+    add_product(work->memory, multipliers, block_of(work->rows, first, top, top - first, work->size),
                 block_of(work->rows, top, top, count, work->size));
 }
 
@@ -103,34 +103,34 @@ static void collect_basis(const elimination *work, basis *found) {
     found->kept.count = found->recipe.rows = found->recipe.columns = found->coordinates.rows = count;
 }
 
-basis find_basis(matrix_arena *algebra, matrix products, column_list candidates, rank_rule rule) {
+basis find_basis(algebra *memory, matrix products, column_list candidates, rank_rule rule) {
     int size = products.rows, count = candidates.count;
-    basis found = {.kept.at = algebra_alloc(algebra, count, sizeof(int))};
-    found.recipe = zero_matrix(algebra, count, count);
-    found.coordinates = zero_matrix(algebra, count, size);
+    basis found = {.kept.at = algebra_alloc(memory, count, sizeof(int))};
+    found.recipe = zero_matrix(memory, count, count);
+    found.coordinates = zero_matrix(memory, count, size);
 
-    const struct algebra_block *mark = algebra->newest;
-    elimination work = {.algebra = algebra, .products = products, .rule = rule, .size = size};
-    work.order = candidates_first(algebra, candidates, size);
-    work.rows = zero_matrix(algebra, count, size + count);
-    work.multipliers = zero_matrix(algebra, PANEL_ROWS, count);
-    if (algebra->failed || !work.order)
+    const struct algebra_block *mark = memory->newest;
+    elimination work = {.memory = memory, .products = products, .rule = rule, .size = size};
+    work.order = candidates_first(memory, candidates, size);
+    work.rows = zero_matrix(memory, count, size + count);
+    work.multipliers = zero_matrix(memory, PANEL_ROWS, count);
+    if (memory->failed || !work.order)
         return (basis){0};
     fill_rows(&work);
     eliminate(&work);
     collect_basis(&work, &found);
-    algebra_release(algebra, mark);
+    algebra_release(memory, mark);
     return found;
 }
 
-basis find_full_basis(matrix_arena *algebra, matrix products, double least) {
-    column_list all = {algebra_alloc(algebra, products.rows, sizeof(int)), products.rows};
-    double *limits = algebra_alloc(algebra, products.rows, sizeof *limits);
+basis find_full_basis(algebra *memory, matrix products, double least) {
+    column_list all = {algebra_alloc(memory, products.rows, sizeof(int)), products.rows};
+    double *limits = algebra_alloc(memory, products.rows, sizeof *limits);
     if (!all.at || !limits)
         return (basis){0};
     for (int i = 0; i < all.count; i++) {
         all.at[i] = i;
         limits[i] = least;
     }
-    return find_basis(algebra, products, all, (rank_rule){.least = limits});
+    return find_basis(memory, products, all, (rank_rule){.least = limits});
 }

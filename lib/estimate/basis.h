@@ -31,9 +31,9 @@ typedef struct {
 } basis;
 
 /* Empty if the algebra fails. */
-basis find_basis(matrix_arena *algebra, matrix products, column_list candidates, rank_rule rule);
+basis find_basis(algebra *memory, matrix products, column_list candidates, rank_rule rule);
 
 /* The basis of all columns in order, each of which must keep more than `least`. */
-basis find_full_basis(matrix_arena *algebra, matrix products, double least);
+basis find_full_basis(algebra *memory, matrix products, double least);
 
 #endif

@@ -98,24 +98,24 @@ fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule
     return check_memory(work);
 }
 
-bool is_indefinite(matrix_arena *algebra, matrix covariance) {
+bool is_indefinite(algebra *memory, matrix covariance) {
     double margin = ZERO_VARIANCE_SHARE * largest_on_diagonal(covariance) + DBL_MIN;
-    matrix shifted = copy_of(algebra, covariance);
+    matrix shifted = copy_of(memory, covariance);
     for (int i = 0; i < shifted.rows; i++)
         CELL(shifted, i, i) += margin;
-    return find_full_basis(algebra, shifted, 0).kept.count < shifted.rows;
+    return find_full_basis(memory, shifted, 0).kept.count < shifted.rows;
 }
 
-double wald_f(matrix_arena *algebra, const covariance_rule *rule, matrix values, matrix covariance,
+double wald_f(algebra *memory, const covariance_rule *rule, matrix values, matrix covariance,
               double usual_variance) {
     /* The sums of scores over G clusters or periods add up to zero, so they span G - 1 dimensions. */
     bool sums_groups = rule->type == FEREG_VCOV_DRISCOLL_KRAAY || rule->ways == 1;
     if (values.rows == 0 || (sums_groups && values.rows >= rule->groups))
         return NAN;
     double least = ZERO_VARIANCE_SHARE * fmax(largest_on_diagonal(covariance), usual_variance);
-    basis whitening = find_full_basis(algebra, covariance, least);
+    basis whitening = find_full_basis(memory, covariance, least);
     if (whitening.kept.count < values.rows)
         return NAN;
-    double statistic = sum_of_squares(product(algebra, whitening.recipe, values)) / values.rows;
+    double statistic = sum_of_squares(product(memory, whitening.recipe, values)) / values.rows;
     return isfinite(statistic) ? statistic : NAN;
 }

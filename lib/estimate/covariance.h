@@ -32,11 +32,11 @@ fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule
                                    matrix *covariance);
 
 /* Whether an eigenvalue is negative by more than rounding. */
-bool is_indefinite(matrix_arena *algebra, matrix covariance);
+bool is_indefinite(algebra *memory, matrix covariance);
 
 /* The Wald statistic that all values are zero, over their number; NaN if the covariance has too low a rank.
  * `usual_variance` tells a covariance that is all rounding from one that is small. */
-double wald_f(matrix_arena *algebra, const covariance_rule *rule, matrix values, matrix covariance,
+double wald_f(algebra *memory, const covariance_rule *rule, matrix values, matrix covariance,
               double usual_variance);
 
 #endif

@@ -22,11 +22,11 @@ typedef struct {
 } eigensystem;
 
 /* Overwrites its argument. */
-static eigensystem solve_eigensystem(matrix_arena *algebra, matrix symmetric) {
+static eigensystem solve_eigensystem(algebra *memory, matrix symmetric) {
     int size = symmetric.rows;
-    eigensystem system = {zero_matrix(algebra, size, 1), zero_matrix(algebra, size, size)};
-    matrix scratch = zero_matrix(algebra, 4, size);
-    if (algebra->failed)
+    eigensystem system = {zero_matrix(memory, size, 1), zero_matrix(memory, size, size)};
+    matrix scratch = zero_matrix(memory, 4, size);
+    if (memory->failed)
         return (eigensystem){0};
     gsl_eigen_symmv_workspace work = {.size = (size_t)size,
                                       .d = &CELL(scratch, 0, 0),
@@ -40,15 +40,15 @@ static eigensystem solve_eigensystem(matrix_arena *algebra, matrix symmetric) {
     return system;
 }
 
-matrix eigenvectors(matrix_arena *algebra, matrix symmetric) {
-    return transposed(algebra, solve_eigensystem(algebra, copy_of(algebra, symmetric)).vectors);
+matrix eigenvectors(algebra *memory, matrix symmetric) {
+    return transposed(memory, solve_eigensystem(memory, copy_of(memory, symmetric)).vectors);
 }
 
 /* The permutation that puts the largest diagonal entries first. */
-static matrix grading_of(matrix_arena *algebra, matrix square) {
+static matrix grading_of(algebra *memory, matrix square) {
     int size = square.rows;
-    matrix sizes = zero_matrix(algebra, size, 1), permutation = zero_matrix(algebra, size, size);
-    size_t *order = algebra_alloc(algebra, size, sizeof *order);
+    matrix sizes = zero_matrix(memory, size, 1), permutation = zero_matrix(memory, size, size);
+    size_t *order = algebra_alloc(memory, size, sizeof *order);
     if (!order)
         return (matrix){0};
     for (int i = 0; i < size; i++)
@@ -61,24 +61,24 @@ static matrix grading_of(matrix_arena *algebra, matrix square) {
 
 /* Variances differ by many powers of ten. Reduction to tridiagonal form keeps the digits of the small ones
  * only if it meets the large ones first. */
-matrix positive_part(matrix_arena *algebra, matrix symmetric) {
-    matrix grading = grading_of(algebra, symmetric);
-    eigensystem system = solve_eigensystem(algebra, sandwich(algebra, grading, symmetric));
-    matrix root = product(algebra, transposed(algebra, grading), system.vectors);
+matrix positive_part(algebra *memory, matrix symmetric) {
+    matrix grading = grading_of(memory, symmetric);
+    eigensystem system = solve_eigensystem(memory, sandwich(memory, grading, symmetric));
+    matrix root = product(memory, transposed(memory, grading), system.vectors);
     for (int j = 0; j < root.columns; j++)
         scale_matrix(block_of(root, 0, j, root.rows, 1), sqrt(fmax(CELL(system.values, j, 0), 0)));
-    return product(algebra, root, transposed(algebra, root));
+    return product(memory, root, transposed(memory, root));
 }
 
-matrix orthogonal_complement(matrix_arena *algebra, matrix tall) {
-    matrix packed = copy_of(algebra, tall), reflections = zero_matrix(algebra, tall.columns, 1);
-    matrix orthogonal = zero_matrix(algebra, tall.rows, tall.rows);
-    matrix triangular = zero_matrix(algebra, tall.rows, tall.columns);
-    if (algebra->failed)
+matrix orthogonal_complement(algebra *memory, matrix tall) {
+    matrix packed = copy_of(memory, tall), reflections = zero_matrix(memory, tall.columns, 1);
+    matrix orthogonal = zero_matrix(memory, tall.rows, tall.rows);
+    matrix triangular = zero_matrix(memory, tall.rows, tall.columns);
+    if (memory->failed)
         return (matrix){0};
     gsl_matrix qr = as_gsl_matrix(packed), q = as_gsl_matrix(orthogonal), r = as_gsl_matrix(triangular);
     gsl_vector tau = as_gsl_vector(reflections);
     gsl_linalg_QR_decomp(&qr, &tau);
     gsl_linalg_QR_unpack(&qr, &tau, &q, &r);
-    return rows_from(transposed(algebra, orthogonal), tall.columns);
+    return rows_from(transposed(memory, orthogonal), tall.columns);
 }

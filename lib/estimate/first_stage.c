@@ -19,38 +19,38 @@ typedef struct {
  * coordinates vanish along `directions`: orthonormal rows over the excluded instruments' basis. */
 static fereg_status test_directions(const first_stages *stages, matrix target, matrix directions, double *f) {
     estimation *work = stages->work;
-    matrix_arena *algebra = work->scratch;
+    algebra *memory = work->scratch;
     column_list columns = stages->instruments->kept;
     *f = NAN;
     if (work->observations <= stages->rule->absorbed + columns.count)
         return FEREG_OK;
 
-    const struct algebra_block *mark = algebra->newest;
+    const struct algebra_block *mark = memory->newest;
     projection fit = {.regressors = columns.count,
                       .columns = columns,
-                      .vectors = product(algebra, directions, stages->excluded_recipe)};
-    matrix residual = residual_weights(algebra, stages->instruments, target), covariance;
-    TRY(form_residual(work, combine_columns(work, algebra, residual), &fit.rss));
+                      .vectors = product(memory, directions, stages->excluded_recipe)};
+    matrix residual = residual_weights(memory, stages->instruments, target), covariance;
+    TRY(form_residual(work, combine_columns(work, memory, residual), &fit.rss));
     TRY(coordinate_covariance(work, stages->rule, &fit, &covariance));
-    matrix values = product(algebra, directions, product(algebra, stages->excluded_coordinates, target));
-    *f = wald_f(algebra, stages->rule, values, covariance, fit.rss / (double)work->observations);
-    algebra_release(algebra, mark);
+    matrix values = product(memory, directions, product(memory, stages->excluded_coordinates, target));
+    *f = wald_f(memory, stages->rule, values, covariance, fit.rss / (double)work->observations);
+    algebra_release(memory, mark);
     return check_memory(work);
 }
 
 /* Rows that make, from the request's columns, combinations of the endogenous regressors which are
  * orthonormal once the exogenous regressors are removed. */
 static matrix standardised_endogenous(const first_stages *stages) {
-    matrix_arena *algebra = stages->work->scratch;
+    algebra *memory = stages->work->scratch;
     matrix coordinates = stages->instruments->coordinates;
     matrix exogenous = block_of(coordinates, 0, 0, stages->exogenous_count, coordinates.columns);
-    matrix explained = product(algebra, stages->endogenous, transposed(algebra, exogenous));
-    matrix left = sandwich(algebra, stages->endogenous, stages->work->products);
-    matrix negated = transposed(algebra, explained);
+    matrix explained = product(memory, stages->endogenous, transposed(memory, exogenous));
+    matrix left = sandwich(memory, stages->endogenous, stages->work->products);
+    matrix negated = transposed(memory, explained);
     scale_matrix(negated, -1);
-    add_product(algebra, explained, negated, left);
-    basis standard = find_full_basis(algebra, left, 0);
-    return standard.kept.count == left.rows ? product(algebra, standard.recipe, stages->endogenous)
+    add_product(memory, explained, negated, left);
+    basis standard = find_full_basis(memory, left, 0);
+    return standard.kept.count == left.rows ? product(memory, standard.recipe, stages->endogenous)
                                             : (matrix){0};
 }
 
@@ -58,16 +58,16 @@ static matrix standardised_endogenous(const first_stages *stages) {
  * combination of the regressors is the last canonical variate; the test asks whether the instruments explain
  * that one in any direction that the p - 1 stronger ones have not taken. */
 static fereg_status kleibergen_paap(const first_stages *stages, double *f) {
-    matrix_arena *algebra = stages->work->scratch;
+    algebra *memory = stages->work->scratch;
     matrix standard = standardised_endogenous(stages);
     if (standard.rows == 0)
         return check_memory(stages->work);
-    matrix fits = product(algebra, stages->excluded_coordinates, transposed(algebra, standard));
-    matrix variates = eigenvectors(algebra, product(algebra, transposed(algebra, fits), fits));
-    matrix weakest = product(algebra, block_of(variates, 0, 0, 1, variates.columns), standard);
-    matrix taken = product(algebra, fits, transposed(algebra, rows_from(variates, 1)));
-    matrix directions = orthogonal_complement(algebra, taken);
-    TRY(test_directions(stages, transposed(algebra, weakest), directions, f));
+    matrix fits = product(memory, stages->excluded_coordinates, transposed(memory, standard));
+    matrix variates = eigenvectors(memory, product(memory, transposed(memory, fits), fits));
+    matrix weakest = product(memory, block_of(variates, 0, 0, 1, variates.columns), standard);
+    matrix taken = product(memory, fits, transposed(memory, rows_from(variates, 1)));
+    matrix directions = orthogonal_complement(memory, taken);
+    TRY(test_directions(stages, transposed(memory, weakest), directions, f));
     *f *= (double)directions.rows / directions.columns; /* ivreg2 divides by all excluded instruments */
     return FEREG_OK;
 }

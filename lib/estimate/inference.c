@@ -124,30 +124,30 @@ static fereg_status check_range(const estimation *work, const reported_terms *te
 
 fereg_status infer_coefficients(estimation *work, const covariance_rule *rule, const regression *solved,
                                 double *by_column, fereg_result *result) {
-    matrix_arena *algebra = work->scratch;
+    algebra *memory = work->scratch;
     int count = solved->regressors.kept.count;
     projection fit = {result->rss, count, solved->instruments.kept, solved->scores};
     matrix coordinates = block_of(solved->regressors.coordinates, 0, work->outcome, count, 1), spread;
     reported_terms terms;
     TRY(order_terms(work, solved, &terms, result));
     TRY(coordinate_covariance(work, rule, &fit, &spread));
-    matrix covariance = sandwich(algebra, terms.from_coordinates, spread);
+    matrix covariance = sandwich(memory, terms.from_coordinates, spread);
     TRY(check_range(work, &terms, covariance));
 
-    bool clipped = rule->ways > 1 && is_indefinite(algebra, spread);
+    bool clipped = rule->ways > 1 && is_indefinite(memory, spread);
     if (clipped) {
-        covariance = positive_part(algebra, covariance);
+        covariance = positive_part(memory, covariance);
         add_note(work, FEREG_WARNING,
                  "the multi-way clustered covariance had negative eigenvalues, which were set to zero");
     }
-    TRY(tabulate(work, &terms, product(algebra, terms.from_coordinates, coordinates), covariance, by_column,
+    TRY(tabulate(work, &terms, product(memory, terms.from_coordinates, coordinates), covariance, by_column,
                  result));
 
     /* The basis is triangular, so all coefficients after the intercept vanish just when their coordinates do.
      */
     int first = has_intercept(work, solved), tested = count - first;
     result->f_statistic = clipped ? f_of_reported(work, rule, &terms, tested, result)
-                                  : wald_f(algebra, rule, rows_from(coordinates, first),
+                                  : wald_f(memory, rule, rows_from(coordinates, first),
                                            block_of(spread, first, first, tested, tested),
                                            result->rss / (double)work->observations);
     result->f_p_value = f_p_value(result->f_statistic, tested, (double)result->df_residual);

@@ -12,54 +12,54 @@ struct algebra_block {
     max_align_t contents[];
 };
 
-static void *allocate_bytes(matrix_arena *algebra, size_t size) {
+static void *allocate_bytes(algebra *memory, size_t size) {
     size_t bytes = sizeof(struct algebra_block) + size;
-    struct algebra_block *block = algebra->failed ? NULL : rows_alloc(bytes);
+    struct algebra_block *block = memory->failed ? NULL : rows_alloc(bytes);
     if (!block) {
-        algebra->failed = true;
+        memory->failed = true;
         return NULL;
     }
     memset(block, 0, bytes);
-    block->older = algebra->newest;
+    block->older = memory->newest;
     block->bytes = bytes;
-    algebra->newest = block;
+    memory->newest = block;
     return block->contents;
 }
 
-void *algebra_alloc(matrix_arena *algebra, int count, size_t size) {
-    return allocate_bytes(algebra, (size_t)count * size);
+void *algebra_alloc(algebra *memory, int count, size_t size) {
+    return allocate_bytes(memory, (size_t)count * size);
 }
 
-void algebra_release(matrix_arena *algebra, const struct algebra_block *mark) {
-    while (algebra->newest != mark) {
-        struct algebra_block *block = algebra->newest;
-        algebra->newest = block->older;
+void algebra_release(algebra *memory, const struct algebra_block *mark) {
+    while (memory->newest != mark) {
+        struct algebra_block *block = memory->newest;
+        memory->newest = block->older;
         rows_free(block, block->bytes);
     }
 }
 
-matrix zero_matrix(matrix_arena *algebra, int rows, int columns) {
-    double *cells = algebra_alloc(algebra, rows, (size_t)columns * sizeof(double));
+matrix zero_matrix(algebra *memory, int rows, int columns) {
+    double *cells = algebra_alloc(memory, rows, (size_t)columns * sizeof(double));
     return cells ? (matrix){cells, rows, columns, columns} : (matrix){0};
 }
 
-matrix scaled_identity(matrix_arena *algebra, int size, double diagonal) {
-    matrix result = zero_matrix(algebra, size, size);
+matrix scaled_identity(algebra *memory, int size, double diagonal) {
+    matrix result = zero_matrix(memory, size, size);
     for (int i = 0; i < result.rows; i++)
         CELL(result, i, i) = diagonal;
     return result;
 }
 
-matrix copy_of(matrix_arena *algebra, matrix source) {
-    matrix result = zero_matrix(algebra, source.rows, source.columns);
+matrix copy_of(algebra *memory, matrix source) {
+    matrix result = zero_matrix(memory, source.rows, source.columns);
     for (int i = 0; i < result.rows; i++)
         for (int j = 0; j < result.columns; j++)
             CELL(result, i, j) = CELL(source, i, j);
     return result;
 }
 
-matrix transposed(matrix_arena *algebra, matrix source) {
-    matrix result = zero_matrix(algebra, source.columns, source.rows);
+matrix transposed(algebra *memory, matrix source) {
+    matrix result = zero_matrix(memory, source.columns, source.rows);
     for (int i = 0; i < result.rows; i++)
         for (int j = 0; j < result.columns; j++)
             CELL(result, i, j) = CELL(source, j, i);
@@ -142,29 +142,29 @@ static void add_tiles(void *state, int64_t begin, int64_t end, int thread) {
         add_tile(job, (int)(tile % tiles_down) * TILE_ROWS, (int)(tile / tiles_down) * TILE_COLUMNS);
 }
 
-void add_product(const matrix_arena *algebra, matrix left, matrix right, matrix sum) {
+void add_product(const algebra *memory, matrix left, matrix right, matrix sum) {
     product_job job = {left, right, sum};
     int64_t tiles = divide_up(sum.rows, TILE_ROWS) * divide_up(sum.columns, TILE_COLUMNS);
-    if (algebra->pool && (int64_t)sum.rows * sum.columns * left.columns >= WORK_WORTH_THREADS)
-        parallel_for(algebra->pool, tiles, 1, add_tiles, &job);
+    if (memory->pool && (int64_t)sum.rows * sum.columns * left.columns >= WORK_WORTH_THREADS)
+        parallel_for(memory->pool, tiles, 1, add_tiles, &job);
     else if (left.cells && right.cells)
         add_tiles(&job, 0, tiles, 0);
 }
 
-matrix product(matrix_arena *algebra, matrix left, matrix right) {
-    matrix result = zero_matrix(algebra, left.rows, right.columns);
-    add_product(algebra, left, right, result);
+matrix product(algebra *memory, matrix left, matrix right) {
+    matrix result = zero_matrix(memory, left.rows, right.columns);
+    add_product(memory, left, right, result);
     return result;
 }
 
-matrix sandwich(matrix_arena *algebra, matrix outer, matrix middle) {
-    matrix result = zero_matrix(algebra, outer.rows, outer.rows);
-    const struct algebra_block *mark = algebra->newest;
-    matrix half = transposed(algebra, product(algebra, outer, middle));
-    if (algebra->failed)
+matrix sandwich(algebra *memory, matrix outer, matrix middle) {
+    matrix result = zero_matrix(memory, outer.rows, outer.rows);
+    const struct algebra_block *mark = memory->newest;
+    matrix half = transposed(memory, product(memory, outer, middle));
+    if (memory->failed)
         return (matrix){0};
-    add_product(algebra, outer, half, result);
-    algebra_release(algebra, mark);
+    add_product(memory, outer, half, result);
+    algebra_release(memory, mark);
     for (int i = 0; i < result.rows; i++)
         for (int j = 0; j < i; j++)
             CELL(result, j, i) = CELL(result, i, j);

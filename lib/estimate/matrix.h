@@ -15,13 +15,13 @@ typedef struct {
     thread_pool *pool; /* may be NULL */
     struct algebra_block *newest;
     bool failed;
-} matrix_arena;
+} algebra;
 
 /* Zeroed; NULL once the algebra has failed. */
-void *algebra_alloc(matrix_arena *algebra, int count, size_t size);
+void *algebra_alloc(algebra *memory, int count, size_t size);
 
 /* Frees all that was allocated since `mark`, an earlier value of `newest`. NULL frees everything. */
-void algebra_release(matrix_arena *algebra, const struct algebra_block *mark);
+void algebra_release(algebra *memory, const struct algebra_block *mark);
 
 /* A view of cells, row by row. A vector is a matrix of one column, unless it says otherwise. */
 typedef struct {
@@ -32,10 +32,10 @@ typedef struct {
 
 #define CELL(of, row, column) ((of).cells[(row) * (of).stride + (column)])
 
-matrix zero_matrix(matrix_arena *algebra, int rows, int columns);
-matrix scaled_identity(matrix_arena *algebra, int size, double diagonal);
-matrix copy_of(matrix_arena *algebra, matrix source);
-matrix transposed(matrix_arena *algebra, matrix source);
+matrix zero_matrix(algebra *memory, int rows, int columns);
+matrix scaled_identity(algebra *memory, int size, double diagonal);
+matrix copy_of(algebra *memory, matrix source);
+matrix transposed(algebra *memory, matrix source);
 
 /* These two share the cells of `whole`. */
 matrix block_of(matrix whole, int row, int column, int rows, int columns);
@@ -47,10 +47,10 @@ double sum_of_squares(matrix source);
 double largest_on_diagonal(matrix square);
 
 /* sum += left right. Zeros in `left` cost little, so a triangular or sparse factor belongs there. */
-void add_product(const matrix_arena *algebra, matrix left, matrix right, matrix sum);
-matrix product(matrix_arena *algebra, matrix left, matrix right);
+void add_product(const algebra *memory, matrix left, matrix right, matrix sum);
+matrix product(algebra *memory, matrix left, matrix right);
 
 /* outer middle outer', exactly symmetric. */
-matrix sandwich(matrix_arena *algebra, matrix outer, matrix middle);
+matrix sandwich(algebra *memory, matrix outer, matrix middle);
 
 #endif

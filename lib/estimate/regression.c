@@ -108,10 +108,10 @@ static fereg_status use_instruments(estimation *work, regression *solved) {
     return FEREG_OK;
 }
 
-matrix residual_weights(matrix_arena *algebra, const basis *span, matrix target) {
-    matrix coordinates = transposed(algebra, product(algebra, span->coordinates, target));
-    matrix coefficients = product(algebra, coordinates, span->recipe);
-    matrix weights = copy_of(algebra, target);
+matrix residual_weights(algebra *memory, const basis *span, matrix target) {
+    matrix coordinates = transposed(memory, product(memory, span->coordinates, target));
+    matrix coefficients = product(memory, coordinates, span->recipe);
+    matrix weights = copy_of(memory, target);
     for (int i = 0; weights.cells && i < span->kept.count; i++)
         CELL(weights, span->kept.at[i], 0) -= CELL(coefficients, 0, i);
     return weights;

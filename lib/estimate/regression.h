@@ -20,7 +20,7 @@ typedef struct {
 fereg_status solve_regression(estimation *work, regression *solved);
 
 /* The weights that leave of a combination of the request's columns what a basis does not explain. */
-matrix residual_weights(matrix_arena *algebra, const basis *span, matrix target);
+matrix residual_weights(algebra *memory, const basis *span, matrix target);
 
 /* Warns if the fit is perfect, or if rounding leaves the results few digits. */
 void judge_accuracy(estimation *work, const regression *solved, double rss);

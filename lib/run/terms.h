@@ -7,10 +7,10 @@
 #include <string.h>
 
 /* NULL if the model has no estimate for it. */
-static inline const fereg_coefficient *find_coefficient(const fereg_result *fit, const char *term) {
-    for (size_t i = 0; i < fit->coefficient_count; i++)
-        if (strcmp(fit->coefficients[i].term, term) == 0)
-            return &fit->coefficients[i];
+static inline const fereg_coefficient *find_coefficient(const fereg_result *result, const char *term) {
+    for (size_t i = 0; i < result->coefficient_count; i++)
+        if (strcmp(result->coefficients[i].term, term) == 0)
+            return &result->coefficients[i];
     return NULL;
 }
 
