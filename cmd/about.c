@@ -75,6 +75,7 @@ void print_devices(void) {
     if (fereg_list_gpus(gpus, COUNT_OF(gpus), &count, &error) != FEREG_OK)
         printf("gpu: %s\n", error.message);
     for (size_t i = 0; i < count; i++)
-        printf("gpu %zu: %s, compute capability %d.%d, %.1f GiB%s\n", i, gpus[i].name, gpus[i].major, gpus[i].minor,
-               (double)gpus[i].memory_bytes / 0x1p30, i == 0 && count > 1 ? " (the one in use)" : "");
+        printf("gpu %zu: %s, compute capability %d.%d, %.1f GiB%s\n", i, gpus[i].name, gpus[i].major,
+               gpus[i].minor, (double)gpus[i].memory_bytes / 0x1p30,
+               i == 0 && count > 1 ? " (the one in use)" : "");
 }

@@ -41,12 +41,14 @@ static fereg_status check_path(destination_check *check, const char *path, fereg
         return fail_to_write(path, error);
     for (const taken_path *other = check->taken; other; other = other->next)
         if (strcmp(other->path, resolved) == 0)
-            return FAIL(error, FEREG_BAD_USAGE, "%s would be written twice; give each model and each output a file of its own", path);
+            return FAIL(error, FEREG_BAD_USAGE,
+                        "%s would be written twice; give each model and each output a file of its own", path);
     taken_path *added = NEW_ARRAY(&check->memory, 1, taken_path);
     *added = (taken_path){check->taken, NEW_TEXT(&check->memory, "%s", resolved)};
     check->taken = added;
     strrchr(resolved, '/')[1] = '\0';
-    return access(resolved, W_OK) == 0 && (!exists || access(path, W_OK) == 0) ? FEREG_OK : fail_to_write(path, error);
+    return access(resolved, W_OK) == 0 && (!exists || access(path, W_OK) == 0) ? FEREG_OK
+                                                                               : fail_to_write(path, error);
 }
 
 static fereg_status check_all(destination_check *check, const request_list *requests, fereg_error *error) {

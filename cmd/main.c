@@ -20,7 +20,9 @@ static void handle_signals(void) {
     for (size_t i = 0; i < COUNT_OF(FATAL); i++) {
         struct sigaction action;
         if (sigaction(FATAL[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaction(FATAL[i], &(struct sigaction){.sa_handler = clean_up_and_die, .sa_flags = (int)SA_RESETHAND}, NULL);
+            sigaction(FATAL[i],
+                      &(struct sigaction){.sa_handler = clean_up_and_die, .sa_flags = (int)SA_RESETHAND},
+                      NULL);
     }
     signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
 }
@@ -38,7 +40,8 @@ static void print_column(const char *name, void *unused) {
 static fereg_status gather_requests(const command_line *line, request_list *requests, fereg_error *error) {
     const char *file = line->operands[0];
     if (line->operand_count == 1 && !line->batch)
-        return FAIL(error, FEREG_BAD_USAGE, "give a FILE and then a FORMULA, such as 'y ~ x | firm + year'; see fereg --help");
+        return FAIL(error, FEREG_BAD_USAGE,
+                    "give a FILE and then a FORMULA, such as 'y ~ x | firm + year'; see fereg --help");
     if (line->batch && strcmp(line->batch, "-") == 0 && strcmp(file, "-") == 0)
         return FAIL(error, FEREG_BAD_USAGE, "the data and the batch file cannot both be standard input");
     for (int i = 1; i < line->operand_count; i++)
@@ -50,7 +53,8 @@ static fereg_status gather_requests(const command_line *line, request_list *requ
     return check_destinations(line, requests, error);
 }
 
-static fereg_status run_requests(const command_line *line, const request_list *requests, bool *all_fitted, fereg_error *error) {
+static fereg_status run_requests(const command_line *line, const request_list *requests, bool *all_fitted,
+                                 fereg_error *error) {
     report made = {.line = line, .has_several = requests->has_by || fereg_plan_size(requests->plan) > 1};
     TRY(report_open(&made, error));
     fereg_run_options options = line->run;
@@ -98,7 +102,8 @@ int main(int count, char **arguments) {
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     handle_signals();
     region *memory = NULL;
-    command_line line = {.operands = NEW_ARRAY(&memory, count, const char *), .missing_marks = NEW_ARRAY(&memory, count, const char *)};
+    command_line line = {.operands = NEW_ARRAY(&memory, count, const char *),
+                         .missing_marks = NEW_ARRAY(&memory, count, const char *)};
     fereg_error error;
     bool all_fitted = true;
     fereg_status status = parse_arguments(count, arguments, false, &line, &error);
@@ -107,5 +112,7 @@ int main(int count, char **arguments) {
     region_free(memory);
     if (status != FEREG_OK)
         print_error("", &error);
-    return status == FEREG_BAD_USAGE ? EXIT_WRONG_USAGE : status == FEREG_OK && all_fitted ? EXIT_FITTED : EXIT_NOT_FITTED;
+    return status == FEREG_BAD_USAGE          ? EXIT_WRONG_USAGE
+           : status == FEREG_OK && all_fitted ? EXIT_FITTED
+                                              : EXIT_NOT_FITTED;
 }

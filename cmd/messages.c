@@ -48,7 +48,8 @@ static void print_line(const char *kind, const char *subject, const char *text) 
 void print_error(const char *subject, const fereg_error *error) {
     print_line("", subject, error->message);
     if (*error->excerpt)
-        fprintf(stderr, "  %s\n  %*s^\n", error->excerpt, display_width((span){error->excerpt, (size_t)error->caret}), "");
+        fprintf(stderr, "  %s\n  %*s^\n", error->excerpt,
+                display_width((span){error->excerpt, (size_t)error->caret}), "");
 }
 
 void print_note(const char *subject, const fereg_note *note) {

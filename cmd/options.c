@@ -19,27 +19,77 @@ enum { OPERAND = 1, MAX_THREADS = 1024 };
 
 enum {
     /* A model's options */
-    OPT_CLUSTER = 256, OPT_WEIGHTS, OPT_IF, OPT_BY, OPT_PANEL, OPT_WEIGHT_TYPE, OPT_VCOV, OPT_DOF, OPT_KEEP_SINGLETONS,
-    OPT_DEVICE, OPT_PRECISION, OPT_TOL, OPT_MAX_ITER, OPT_LEVEL, OPT_SAVE_ROWS, OPT_SAVE_EFFECTS, OPT_SAVE_WITHIN,
+    OPT_CLUSTER = 256,
+    OPT_WEIGHTS,
+    OPT_IF,
+    OPT_BY,
+    OPT_PANEL,
+    OPT_WEIGHT_TYPE,
+    OPT_VCOV,
+    OPT_DOF,
+    OPT_KEEP_SINGLETONS,
+    OPT_DEVICE,
+    OPT_PRECISION,
+    OPT_TOL,
+    OPT_MAX_ITER,
+    OPT_LEVEL,
+    OPT_SAVE_ROWS,
+    OPT_SAVE_EFFECTS,
+    OPT_SAVE_WITHIN,
     /* The run's */
-    OPT_BATCH, OPT_FORMAT, OPT_PLOT, OPT_THREADS, OPT_GPU_MEMORY, OPT_DELIMITER, OPT_DECIMAL, OPT_NA, OPT_SKIP,
-    OPT_VERSION, OPT_DEVICES, OPT_COLUMNS
+    OPT_BATCH,
+    OPT_FORMAT,
+    OPT_PLOT,
+    OPT_THREADS,
+    OPT_GPU_MEMORY,
+    OPT_DELIMITER,
+    OPT_DECIMAL,
+    OPT_NA,
+    OPT_SKIP,
+    OPT_VERSION,
+    OPT_DEVICES,
+    OPT_COLUMNS
 };
 
-#define WITH_VALUE(name, code) { name, required_argument, NULL, code }
-#define FLAG(name, code) { name, no_argument, NULL, code }
+#define WITH_VALUE(name, code)                                                                               \
+    { name, required_argument, NULL, code }
+#define FLAG(name, code)                                                                                     \
+    { name, no_argument, NULL, code }
 
-static const struct option OPTIONS[] = {
-    WITH_VALUE("cluster", OPT_CLUSTER), WITH_VALUE("weights", OPT_WEIGHTS), WITH_VALUE("if", OPT_IF), WITH_VALUE("by", OPT_BY),
-    WITH_VALUE("panel", OPT_PANEL), WITH_VALUE("weight-type", OPT_WEIGHT_TYPE), WITH_VALUE("vcov", OPT_VCOV),
-    WITH_VALUE("dof", OPT_DOF), FLAG("keep-singletons", OPT_KEEP_SINGLETONS), WITH_VALUE("device", OPT_DEVICE),
-    WITH_VALUE("precision", OPT_PRECISION), WITH_VALUE("tol", OPT_TOL), WITH_VALUE("max-iter", OPT_MAX_ITER),
-    WITH_VALUE("level", OPT_LEVEL), WITH_VALUE("save-rows", OPT_SAVE_ROWS), WITH_VALUE("save-effects", OPT_SAVE_EFFECTS),
-    WITH_VALUE("save-within", OPT_SAVE_WITHIN), WITH_VALUE("batch", OPT_BATCH), WITH_VALUE("format", OPT_FORMAT),
-    WITH_VALUE("output", 'o'), WITH_VALUE("plot", OPT_PLOT), WITH_VALUE("threads", OPT_THREADS),
-    WITH_VALUE("gpu-memory", OPT_GPU_MEMORY), WITH_VALUE("delimiter", OPT_DELIMITER), WITH_VALUE("decimal", OPT_DECIMAL),
-    WITH_VALUE("na", OPT_NA), WITH_VALUE("skip", OPT_SKIP), FLAG("quiet", 'q'), FLAG("verbose", 'v'), FLAG("help", 'h'),
-    FLAG("version", OPT_VERSION), FLAG("devices", OPT_DEVICES), FLAG("columns", OPT_COLUMNS), {0}};
+static const struct option OPTIONS[] = {WITH_VALUE("cluster", OPT_CLUSTER),
+                                        WITH_VALUE("weights", OPT_WEIGHTS),
+                                        WITH_VALUE("if", OPT_IF),
+                                        WITH_VALUE("by", OPT_BY),
+                                        WITH_VALUE("panel", OPT_PANEL),
+                                        WITH_VALUE("weight-type", OPT_WEIGHT_TYPE),
+                                        WITH_VALUE("vcov", OPT_VCOV),
+                                        WITH_VALUE("dof", OPT_DOF),
+                                        FLAG("keep-singletons", OPT_KEEP_SINGLETONS),
+                                        WITH_VALUE("device", OPT_DEVICE),
+                                        WITH_VALUE("precision", OPT_PRECISION),
+                                        WITH_VALUE("tol", OPT_TOL),
+                                        WITH_VALUE("max-iter", OPT_MAX_ITER),
+                                        WITH_VALUE("level", OPT_LEVEL),
+                                        WITH_VALUE("save-rows", OPT_SAVE_ROWS),
+                                        WITH_VALUE("save-effects", OPT_SAVE_EFFECTS),
+                                        WITH_VALUE("save-within", OPT_SAVE_WITHIN),
+                                        WITH_VALUE("batch", OPT_BATCH),
+                                        WITH_VALUE("format", OPT_FORMAT),
+                                        WITH_VALUE("output", 'o'),
+                                        WITH_VALUE("plot", OPT_PLOT),
+                                        WITH_VALUE("threads", OPT_THREADS),
+                                        WITH_VALUE("gpu-memory", OPT_GPU_MEMORY),
+                                        WITH_VALUE("delimiter", OPT_DELIMITER),
+                                        WITH_VALUE("decimal", OPT_DECIMAL),
+                                        WITH_VALUE("na", OPT_NA),
+                                        WITH_VALUE("skip", OPT_SKIP),
+                                        FLAG("quiet", 'q'),
+                                        FLAG("verbose", 'v'),
+                                        FLAG("help", 'h'),
+                                        FLAG("version", OPT_VERSION),
+                                        FLAG("devices", OPT_DEVICES),
+                                        FLAG("columns", OPT_COLUMNS),
+                                        {0}};
 
 /* One option as it is read. After a wrong value, the functions here give anything. */
 typedef struct {
@@ -49,7 +99,8 @@ typedef struct {
 } reading;
 
 static int refuse(const reading *option, const char *wanted) {
-    describe_error(option->error, FEREG_BAD_USAGE, "--%s takes %s, not '%.60s'", option->name, wanted, option->value);
+    describe_error(option->error, FEREG_BAD_USAGE, "--%s takes %s, not '%.60s'", option->name, wanted,
+                   option->value);
     return 0;
 }
 
@@ -72,18 +123,24 @@ static int whole_number(const reading *option, const char *text, int least, int 
     if (parse_number(span_of(text), '.', &value) && value == floor(value) && value >= least && value <= most)
         return (int)value;
     char wanted[64];
-    snprintf(wanted, sizeof wanted, most == INT_MAX ? "a whole number from %d up" : "a whole number from %d to %d", least, most);
+    snprintf(wanted, sizeof wanted,
+             most == INT_MAX ? "a whole number from %d up" : "a whole number from %d to %d", least, most);
     return refuse(option, wanted);
 }
 
 static double number_below(const reading *option, double least, double bound, const char *wanted) {
     double value = 0;
-    return parse_number(span_of(option->value), '.', &value) && value >= least && value < bound ? value : refuse(option, wanted);
+    return parse_number(span_of(option->value), '.', &value) && value >= least && value < bound
+               ? value
+               : refuse(option, wanted);
 }
 
 static size_t byte_count(const reading *option) {
     span text = span_of(option->value);
-    const double unit = take_suffix(&text, "G") ? 0x1p30 : take_suffix(&text, "M") ? 0x1p20 : take_suffix(&text, "K") ? 0x1p10 : 1;
+    const double unit = take_suffix(&text, "G")   ? 0x1p30
+                        : take_suffix(&text, "M") ? 0x1p20
+                        : take_suffix(&text, "K") ? 0x1p10
+                                                  : 1;
     double value = 0;
     if (parse_number(text, '.', &value) && value * unit >= 1 && value * unit < 0x1p60)
         return (size_t)(value * unit);
@@ -94,7 +151,8 @@ static char delimiter(const reading *option) {
     const char *text = option->value;
     if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
         return '\t';
-    return (char)(strlen(text) == 1 && !strchr("\"\r\n", *text) ? *text : refuse(option, "one character, or tab"));
+    return (char)(strlen(text) == 1 && !strchr("\"\r\n", *text) ? *text
+                                                                : refuse(option, "one character, or tab"));
 }
 
 /* In a batch file, an empty value takes back the command line's. Elsewhere it is likely an unset variable. */
@@ -189,10 +247,12 @@ static const char *name_of(int code) {
 
 static fereg_status fail_to_recognise(int code, const char *argument, fereg_error *error) {
     if (name_of(optopt))
-        return FAIL(error, FEREG_BAD_USAGE, "--%s %s", name_of(optopt), code == ':' ? "needs a value" : "takes no value");
+        return FAIL(error, FEREG_BAD_USAGE, "--%s %s", name_of(optopt),
+                    code == ':' ? "needs a value" : "takes no value");
     if (optopt != 0)
         return FAIL(error, FEREG_BAD_USAGE, "there is no option -%c; see fereg --help", optopt);
-    return FAIL(error, FEREG_BAD_USAGE, "%.60s is no option, or short for several; see fereg --help", argument);
+    return FAIL(error, FEREG_BAD_USAGE, "%.60s is no option, or short for several; see fereg --help",
+                argument);
 }
 
 /* A line's own choice of standard errors replaces the command line's, of either kind. */
@@ -203,11 +263,13 @@ static void drop_replaced_defaults(const reading *seen, fereg_model_options *fit
         fit->vcov = FEREG_VCOV_DEFAULT;
 }
 
-fereg_status parse_arguments(int count, char **arguments, bool is_batch_line, command_line *line, fereg_error *error) {
+fereg_status parse_arguments(int count, char **arguments, bool is_batch_line, command_line *line,
+                             fereg_error *error) {
     reading option = {.is_batch_line = is_batch_line, .error = error};
     error->status = FEREG_OK;
     optind = 0;
-    for (int code; error->status == FEREG_OK && (code = getopt_long(count, arguments, "-:o:qvh", OPTIONS, NULL)) != -1;) {
+    for (int code; error->status == FEREG_OK &&
+                   (code = getopt_long(count, arguments, "-:o:qvh", OPTIONS, NULL)) != -1;) {
         option.name = name_of(code);
         option.value = optarg ? optarg : "";
         if (code == OPERAND)
@@ -217,7 +279,8 @@ fereg_status parse_arguments(int count, char **arguments, bool is_batch_line, co
         else if (code >= OPT_CLUSTER && code < OPT_BATCH)
             set_model_option(&option, code, &line->model);
         else if (is_batch_line)
-            return FAIL(error, FEREG_BAD_USAGE, "--%s holds for the whole run, so it goes on the command line", option.name);
+            return FAIL(error, FEREG_BAD_USAGE,
+                        "--%s holds for the whole run, so it goes on the command line", option.name);
         else
             set_run_option(&option, code, line);
     }

@@ -33,6 +33,7 @@ typedef struct {
 } command_line;
 
 /* Adds the arguments, from the second on, to `line`. Any fault is FEREG_BAD_USAGE. */
-fereg_status parse_arguments(int count, char **arguments, bool is_batch_line, command_line *line, fereg_error *error);
+fereg_status parse_arguments(int count, char **arguments, bool is_batch_line, command_line *line,
+                             fereg_error *error);
 
 #endif

@@ -11,9 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { DRAFT_NAME_BYTES = 64 };
+
 typedef struct unfinished_file {
     atomic_bool is_in_use;
-    char target[PATH_MAX], draft[PATH_MAX + 64];
+    char target[PATH_MAX], draft[PATH_MAX + DRAFT_NAME_BYTES];
 } unfinished_file;
 
 enum { MAX_OPEN_OUTPUTS = 2 }; /* the results, and one other */
@@ -47,12 +49,11 @@ static FILE *open_draft(output *file, const char *path, const struct stat *repla
     unfinished_file *unfinished = &unfinished_files[unfinished_files[0].is_in_use];
     if (!resolve_output_path(path, unfinished->target) || (replaced && access(path, W_OK) != 0))
         return NULL;
-    const int folder_length = (int)(strrchr(unfinished->target, '/') - unfinished->target);
+    char *name = strrchr(memcpy(unfinished->draft, unfinished->target, PATH_MAX), '/');
     FILE *stream = NULL;
     errno = EEXIST;
     for (unsigned attempt = 0; !stream && errno == EEXIST; attempt++) {
-        snprintf(unfinished->draft, sizeof unfinished->draft, "%.*s/.fereg-%d-%u.part", folder_length, unfinished->target,
-                 (int)getpid(), attempt);
+        snprintf(name, DRAFT_NAME_BYTES, "/.fereg-%d-%u.part", (int)getpid(), attempt);
         unfinished->is_in_use = true;
         stream = fopen(unfinished->draft, "wxe");
         unfinished->is_in_use = stream != NULL;
@@ -69,10 +70,12 @@ fereg_status output_open(output *file, const char *path, fereg_error *error) {
         return FEREG_OK;
     struct stat facts, standard;
     const bool exists = stat(path, &facts) == 0;
-    if (exists && fstat(STDOUT_FILENO, &standard) == 0 && facts.st_dev == standard.st_dev && facts.st_ino == standard.st_ino)
+    if (exists && fstat(STDOUT_FILENO, &standard) == 0 && facts.st_dev == standard.st_dev &&
+        facts.st_ino == standard.st_ino)
         return FEREG_OK;
     file->name = path;
-    file->stream = exists && !S_ISREG(facts.st_mode) ? fopen(path, "we") : open_draft(file, path, exists ? &facts : NULL);
+    file->stream = exists && !S_ISREG(facts.st_mode) ? fopen(path, "we")
+                                                     : open_draft(file, path, exists ? &facts : NULL);
     return file->stream ? FEREG_OK : fail_to_write(path, error);
 }
 
@@ -94,7 +97,8 @@ fereg_status output_commit(output *file, fereg_error *error) {
     fereg_status status = output_flush(file, error);
     const unfinished_file *unfinished = file->unfinished;
     if (status == FEREG_OK && unfinished &&
-        ((fsync(fileno(file->stream)) != 0 && errno != EINVAL) || rename(unfinished->draft, unfinished->target) != 0))
+        ((fsync(fileno(file->stream)) != 0 && errno != EINVAL) ||
+         rename(unfinished->draft, unfinished->target) != 0))
         status = fail_to_write(file->name, error);
     output_discard(file);
     return status;

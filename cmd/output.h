@@ -1,5 +1,5 @@
-/* Output files that appear whole or not at all: each is written under another name and then renamed. Pipes and
- * devices are written directly. */
+/* Output files that appear whole or not at all: each is written under another name and then renamed. Pipes
+ * and devices are written directly. */
 #ifndef FEREG_CMD_OUTPUT_H
 #define FEREG_CMD_OUTPUT_H
 

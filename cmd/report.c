@@ -42,9 +42,13 @@ static void print_notes(const fereg_result *result, const char *subject, region 
         if (!has_note(result, &single->notes[i]))
             print_note(in_single, &single->notes[i]);
     const fereg_seconds *took = &result->seconds;
-    print_note(subject, &(fereg_note){FEREG_DETAIL,
-                                      NEW_TEXT(memory, "seconds: read %.3g, wait for the GPU %.3g, prepare %.3g, demean %.3g, estimate %.3g",
-                                               took->read, took->gpu_start, took->prepare, took->demean, took->estimate)});
+    print_note(
+        subject,
+        &(fereg_note){
+            FEREG_DETAIL,
+            NEW_TEXT(memory,
+                     "seconds: read %.3g, wait for the GPU %.3g, prepare %.3g, demean %.3g, estimate %.3g",
+                     took->read, took->gpu_start, took->prepare, took->demean, took->estimate)});
 }
 
 /* ---- Saved rows ---- */
@@ -53,7 +57,8 @@ static bool write_bytes(const char *bytes, size_t size, void *stream) {
     return fwrite(bytes, 1, size, stream) == size;
 }
 
-static fereg_status save(const fereg_result *result, fereg_save_kind kind, const char *path, fereg_error *error) {
+static fereg_status save(const fereg_result *result, fereg_save_kind kind, const char *path,
+                         fereg_error *error) {
     output file;
     fereg_status status = output_open(&file, path, error);
     if (status == FEREG_OK)
@@ -83,7 +88,8 @@ static void save_all(report *made, const fereg_result *result, const char *subje
 
 static int page_capacity(const report *made) {
     struct winsize window;
-    if (made->line->format != FORMAT_TABLE || ioctl(fileno(made->results.stream), TIOCGWINSZ, &window) != 0 || window.ws_col == 0)
+    if (made->line->format != FORMAT_TABLE || ioctl(fileno(made->results.stream), TIOCGWINSZ, &window) != 0 ||
+        window.ws_col == 0)
         return PAGE_MODELS;
     return (int)smaller(larger((window.ws_col - TERMS_WIDTH) / MODEL_WIDTH, 2), PAGE_MODELS);
 }

@@ -10,8 +10,8 @@ typedef struct {
     bool has_several;
     output results;
     size_t count, fitted_count;
-    bool has_failure;      /* of a model or of its files */
-    fereg_error error;     /* of the output, which ends the run */
+    bool has_failure;  /* of a model or of its files */
+    fereg_error error; /* of the output, which ends the run */
     result_page page, plotted;
 } report;
 

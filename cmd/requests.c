@@ -11,7 +11,8 @@ enum { MAX_BATCH_BYTES = 16 << 20 }; /* the manual states it */
 
 static fereg_status at_line(const request_list *requests, int line, fereg_error *error) {
     char message[sizeof error->message];
-    if (line > 0 && snprintf(message, sizeof message, "%s, line %d: %s", requests->batch_name, line, error->message) > 0)
+    if (line > 0 &&
+        snprintf(message, sizeof message, "%s, line %d: %s", requests->batch_name, line, error->message) > 0)
         memcpy(error->message, message, sizeof message);
     error->formula = 0;
     return error->status;
@@ -25,8 +26,8 @@ void locate_error(const request_list *requests, fereg_error *error) {
         at_line(requests, asked->line, error);
 }
 
-fereg_status add_request(request_list *requests, const char *formula, const model_settings *settings, int line,
-                         fereg_error *error) {
+fereg_status add_request(request_list *requests, const char *formula, const model_settings *settings,
+                         int line, fereg_error *error) {
     request *added = NEW_ARRAY(&requests->memory, 1, request);
     added->line = line;
     *(requests->last ? &requests->last->next : &requests->first) = added;
@@ -43,7 +44,8 @@ fereg_status add_request(request_list *requests, const char *formula, const mode
             continue;
         added->saves[kind] = NEW_TEXT(&requests->memory, "%s", settings->saves[kind]);
         if (options.by || fereg_plan_size(requests->plan) > before + 1) {
-            describe_error(error, FEREG_BAD_USAGE, "%s can hold the rows of one model, and this asks for several",
+            describe_error(error, FEREG_BAD_USAGE,
+                           "%s can hold the rows of one model, and this asks for several",
                            added->saves[kind]);
             return at_line(requests, line, error);
         }
@@ -52,8 +54,8 @@ fereg_status add_request(request_list *requests, const char *formula, const mode
 }
 
 /* A formula that was not quoted comes as several words. */
-static fereg_status add_line(request_list *requests, char **words, int count, const model_settings *defaults, int line,
-                             region **scratch, fereg_error *error) {
+static fereg_status add_line(request_list *requests, char **words, int count, const model_settings *defaults,
+                             int line, region **scratch, fereg_error *error) {
     command_line parsed = {.model = *defaults, .operands = NEW_ARRAY(scratch, count, const char *)};
     if (parse_arguments(count, words, true, &parsed, error) != FEREG_OK)
         return at_line(requests, line, error);
@@ -66,12 +68,14 @@ static fereg_status add_line(request_list *requests, char **words, int count, co
     return add_request(requests, formula, &parsed.model, line, error);
 }
 
-fereg_status add_batch_text(request_list *requests, span text, const model_settings *defaults, fereg_error *error) {
+fereg_status add_batch_text(request_list *requests, span text, const model_settings *defaults,
+                            fereg_error *error) {
     if (memchr(text.at, '\0', text.length))
         return FAIL(error, FEREG_BAD_USAGE, "%s is not text", requests->batch_name);
     take_prefix(&text, "\ufeff");
     region *scratch = NULL;
-    char *room = NEW_ARRAY(&scratch, text.length + 1, char), **words = NEW_ARRAY(&scratch, text.length / 2 + 3, char *);
+    char *room = NEW_ARRAY(&scratch, text.length + 1, char),
+         **words = NEW_ARRAY(&scratch, text.length / 2 + 3, char *);
     fereg_status status = FEREG_OK;
     for (word_reader reader = {text, 1}; status == FEREG_OK && reader.rest.length > 0;) {
         const int line = reader.line;
@@ -81,7 +85,8 @@ fereg_status add_batch_text(request_list *requests, span text, const model_setti
         for (char *word = room; (outcome = read_word(&reader, word)) == GOT_WORD; word += strlen(word) + 1)
             words[count++] = word;
         if (outcome == OPEN_QUOTE)
-            status = FAIL(error, FEREG_BAD_USAGE, "%s, line %d: a quote is not closed", requests->batch_name, reader.line);
+            status = FAIL(error, FEREG_BAD_USAGE, "%s, line %d: a quote is not closed", requests->batch_name,
+                          reader.line);
         else if (count > 1)
             status = add_line(requests, words, count, defaults, line, &scratch, error);
     }
@@ -89,7 +94,8 @@ fereg_status add_batch_text(request_list *requests, span text, const model_setti
     return status;
 }
 
-fereg_status add_batch_file(request_list *requests, const char *path, const model_settings *defaults, fereg_error *error) {
+fereg_status add_batch_file(request_list *requests, const char *path, const model_settings *defaults,
+                            fereg_error *error) {
     const run_context context = {.options = &(fereg_run_options){.threads = 1}};
     source *input;
     TRY(source_open(path, &context, &input, error));

@@ -22,10 +22,12 @@ typedef struct {
     region *memory;
 } request_list;
 
-fereg_status add_request(request_list *requests, const char *formula, const model_settings *settings, int line,
-                         fereg_error *error);
-fereg_status add_batch_text(request_list *requests, span text, const model_settings *defaults, fereg_error *error);
-fereg_status add_batch_file(request_list *requests, const char *path, const model_settings *defaults, fereg_error *error);
+fereg_status add_request(request_list *requests, const char *formula, const model_settings *settings,
+                         int line, fereg_error *error);
+fereg_status add_batch_text(request_list *requests, span text, const model_settings *defaults,
+                            fereg_error *error);
+fereg_status add_batch_file(request_list *requests, const char *path, const model_settings *defaults,
+                            fereg_error *error);
 
 /* If the error is about a formula of the batch file, puts its line before the message. */
 void locate_error(const request_list *requests, fereg_error *error);

@@ -6,7 +6,8 @@
 
 void *or_exit(void *allocated);
 
-#define NEW_ARRAY(memory, count, type) ((type *)or_exit(region_alloc((memory), (size_t)(count), sizeof(type))))
+#define NEW_ARRAY(memory, count, type)                                                                       \
+    ((type *)or_exit(region_alloc((memory), (size_t)(count), sizeof(type))))
 #define NEW_TEXT(memory, ...) ((char *)or_exit(region_printf((memory), __VA_ARGS__)))
 
 #endif

@@ -1,7 +1,8 @@
 #include "words.h"
 
 static bool take_newline(word_reader *reader) {
-    const bool found = take_prefix(&reader->rest, "\r\n") || take_prefix(&reader->rest, "\n") || take_prefix(&reader->rest, "\r");
+    const bool found = take_prefix(&reader->rest, "\r\n") || take_prefix(&reader->rest, "\n") ||
+                       take_prefix(&reader->rest, "\r");
     reader->line += found;
     return found;
 }
@@ -33,7 +34,8 @@ static bool copy_quoted(word_reader *reader, char quote, char **out) {
         const char byte = take_byte(reader);
         if (byte == quote)
             return true;
-        *(*out)++ = (char)(quote == '"' && byte == '\\' && is_at(reader, "\"\\$`") ? take_byte(reader) : byte);
+        *(*out)++ =
+            (char)(quote == '"' && byte == '\\' && is_at(reader, "\"\\$`") ? take_byte(reader) : byte);
     }
     return false;
 }

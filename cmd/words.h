@@ -11,8 +11,8 @@ typedef struct {
 
 typedef enum { GOT_WORD, END_OF_LINE, OPEN_QUOTE } word_outcome;
 
-/* Writes the line's next word, terminated, to `word`, which has room for what is left of the text. At the end of
- * a line, moves to the next. */
+/* Writes the line's next word, terminated, to `word`, which has room for what is left of the text. At the end
+ * of a line, moves to the next. */
 word_outcome read_word(word_reader *reader, char *word);
 
 #endif

@@ -145,7 +145,8 @@ const char *fereg_gpu_build(void) {
 fereg_status fereg_list_gpus(fereg_gpu *gpus, size_t capacity, size_t *count, fereg_error *error) {
     int found = 0;
     cudaError_t result = cudaGetDeviceCount(&found);
-    for (*count = 0; result == cudaSuccess && *count < capacity && static_cast<int>(*count) < found; ++*count) {
+    for (*count = 0; result == cudaSuccess && *count < capacity && static_cast<int>(*count) < found;
+         ++*count) {
         cudaDeviceProp properties = {};
         result = cudaGetDeviceProperties(&properties, static_cast<int>(*count));
         fereg_gpu *gpu = &gpus[*count];

@@ -1,5 +1,5 @@
-/* Cross-products, in double whatever the columns' type. Each warp forms a 4 x 4 patch of them. A block's warps
- * read the same rows, so each value comes from memory once, and memory bounds the speed. */
+/* Cross-products, in double whatever the columns' type. Each warp forms a 4 x 4 patch of them. A block's
+ * warps read the same rows, so each value comes from memory once, and memory bounds the speed. */
 #include "gpu.cuh"
 
 namespace {
@@ -24,10 +24,11 @@ struct patch_columns {
 };
 
 template <typename Real>
-__global__ void __launch_bounds__(MAX_WARPS * WARP)
+__global__ void __launch_bounds__(MAX_WARPS *WARP)
     gram_kernel(const __grid_constant__ gram_pass pass, const __grid_constant__ patch_list patches) {
     const int warp = static_cast<int>(threadIdx.x) / WARP, lane = static_cast<int>(threadIdx.x) % WARP;
-    const int first_left = patches.left[warp % patches.count], first_right = patches.right[warp % patches.count];
+    const int first_left = patches.left[warp % patches.count],
+              first_right = patches.right[warp % patches.count];
     const patch_columns<Real> left(pass.left, first_left), right(pass.right, first_right);
     const int64_t team = int64_t{blockIdx.x} * patches.teams + warp / patches.count;
     const int64_t step = int64_t{gridDim.x} * patches.teams * WARP * ROWS_AT_ONCE;
@@ -69,5 +70,6 @@ void gpu_gram(engine *self, const gram_pass *pass) {
     const int threads = patches.teams * patches.count * WARP;
     const auto kernel = pass->left.columns[0].is_float ? gram_kernel<float> : gram_kernel<double>;
     const int64_t worthwhile = divide_up(pass->rows, int64_t{patches.teams} * WARP * ROWS_AT_ONCE * 8);
-    launch(self, kernel, smaller(worthwhile, resident_blocks(self, kernel, threads)), threads, *pass, patches);
+    launch(self, kernel, smaller(worthwhile, resident_blocks(self, kernel, threads)), threads, *pass,
+           patches);
 }

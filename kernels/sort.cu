@@ -29,8 +29,8 @@ void gpu_sort_pairs(engine *self, sort_buffers *buffers, int64_t count, int bits
     cub::DoubleBuffer<uint32_t> keys(as_unsigned(buffers->keys), as_unsigned(buffers->spare_keys));
     cub::DoubleBuffer<uint32_t> values(as_unsigned(buffers->values), as_unsigned(buffers->spare_values));
     call_with_scratch(self, [&](void *scratch, size_t &bytes) {
-        return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, values, static_cast<uint32_t>(count), 0, bits,
-                                               as_gpu(self)->stream);
+        return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, values, static_cast<uint32_t>(count), 0,
+                                               bits, as_gpu(self)->stream);
     });
     if (keys.selector)
         std::swap(buffers->keys, buffers->spare_keys);
@@ -40,7 +40,7 @@ void gpu_sort_pairs(engine *self, sort_buffers *buffers, int64_t count, int bits
 
 void gpu_exclusive_sum(engine *self, ints values, int64_t count) {
     call_with_scratch(self, [&](void *scratch, size_t &bytes) {
-        return cub::DeviceScan::ExclusiveSum(scratch, bytes, values.at, values.at, static_cast<uint32_t>(count),
-                                             as_gpu(self)->stream);
+        return cub::DeviceScan::ExclusiveSum(scratch, bytes, values.at, values.at,
+                                             static_cast<uint32_t>(count), as_gpu(self)->stream);
     });
 }

@@ -1,4 +1,5 @@
-/* Each step of lib/solve as a kernel with a thread per item. Neighbouring threads take neighbouring columns. */
+/* Each step of lib/solve as a kernel with a thread per item. Neighbouring threads take neighbouring columns.
+ */
 #include "gpu.cuh"
 
 namespace {
@@ -30,8 +31,8 @@ FOR_EACH_STEP(STEP_KERNEL)
 
 #define STEP_CASE(name, cost)                                                                                \
     case STEP_##name:                                                                                        \
-        return launch(self, name##_kernel, blocks, BLOCK_THREADS, *static_cast<const name##_step *>(arguments),  \
-                      extent);
+        return launch(self, name##_kernel, blocks, BLOCK_THREADS,                                            \
+                      *static_cast<const name##_step *>(arguments), extent);
 
 void gpu_run(engine *self, int step, const void *arguments, int64_t count, int width) {
     const step_extent extent = {count * width, width};

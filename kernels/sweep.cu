@@ -3,7 +3,8 @@
 
 namespace {
 
-/* Copies of the scattered sums spread the additions to a large level, as long as they stay in the L2 cache. */
+/* Copies of the scattered sums spread the additions to a large level, as long as they stay in the L2 cache.
+ */
 enum { MAX_COPIES = 32, COPIES_BYTES = 12 << 20, ROWS_PER_COPIED_SUM = 32 };
 
 int lanes_for(int columns) {
@@ -24,7 +25,8 @@ sweep_layout lay_out(const sweep_matrix *matrix, const sweep_pass *pass, int roo
     for (;;) {
         int smallest = -1;
         for (int i = 0; i < matrix->minor_count; i++)
-            if (!layout.local[i].width && (smallest < 0 || matrix->minor[i].count < matrix->minor[smallest].count))
+            if (!layout.local[i].width &&
+                (smallest < 0 || matrix->minor[i].count < matrix->minor[smallest].count))
                 smallest = i;
         if (smallest < 0 || wanted + int64_t{matrix->minor[smallest].count} * columns > room)
             break;
@@ -60,12 +62,13 @@ template <typename Real, bool restarts>
 void sweep_in(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
     const sweep_layout layout = lay_out(matrix, pass, LOCAL_BYTES / sizeof(Real));
     const int team_bits = team_bits_for(matrix), threads = threads_for(pass->block.count);
-    launch(self, straddle_kernel<Real>, divide_up((2 * layout.tiles * pass->block.count) << team_bits, BLOCK_THREADS),
-           BLOCK_THREADS, *matrix, *pass, layout.tiles, team_bits);
+    launch(self, straddle_kernel<Real>,
+           divide_up((2 * layout.tiles * pass->block.count) << team_bits, BLOCK_THREADS), BLOCK_THREADS,
+           *matrix, *pass, layout.tiles, team_bits);
     const auto kernel =
         has_multipliers(matrix) ? sweep_kernel<Real, restarts, true> : sweep_kernel<Real, restarts, false>;
-    launch(self, kernel, smaller(layout.tiles, resident_blocks(self, kernel, threads)), threads, *matrix, *pass,
-           layout);
+    launch(self, kernel, smaller(layout.tiles, resident_blocks(self, kernel, threads)), threads, *matrix,
+           *pass, layout);
 }
 
 } // namespace

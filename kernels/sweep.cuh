@@ -45,18 +45,21 @@ struct tile_worker {
 
     __device__ void load_column() {
         const reals values = pass.block.columns[column];
-        z = values.is_float ? load_strip(static_cast<float *>(values.at) + first_row, rows).template as<Real>()
-                            : load_strip(static_cast<double *>(values.at) + first_row, rows).template as<Real>();
+        z = values.is_float
+                ? load_strip(static_cast<float *>(values.at) + first_row, rows).template as<Real>()
+                : load_strip(static_cast<double *>(values.at) + first_row, rows).template as<Real>();
     }
 
     __device__ void gather() {
         for (int index = 0; index < matrix.minor_count; index++) {
             const minor_term &term = matrix.minor[index];
-            const Real *table = static_cast<const Real *>(pass.gathered.at) + int64_t{term.first} * pass.shape.stride + column;
+            const Real *table = static_cast<const Real *>(pass.gathered.at) +
+                                int64_t{term.first} * pass.shape.stride + column;
             const strip<int32_t> level = load_strip(term.level.at + first_row, rows);
             const strip<Real> factor = multipliers(term.multiplier);
             for (int r = 0; r < STRIP; r++)
-                z[r] += (restarts ? -factor[r] : factor[r]) * __ldg(table + int64_t{level[r]} * pass.shape.stride);
+                z[r] += (restarts ? -factor[r] : factor[r]) *
+                        __ldg(table + int64_t{level[r]} * pass.shape.stride);
         }
         z.clear_from(rows);
     }
@@ -156,7 +159,8 @@ struct tile_worker {
 
     __device__ Real *global_sums(const minor_term &term) const {
         const int64_t copy = blockIdx.x % static_cast<unsigned>(pass.shape.copies);
-        return static_cast<Real *>(pass.scattered.at) + (copy * matrix.entries + term.first) * pass.shape.stride;
+        return static_cast<Real *>(pass.scattered.at) +
+               (copy * matrix.entries + term.first) * pass.shape.stride;
     }
 
     __device__ void scatter(Real *local) const {
@@ -256,7 +260,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ?
 
 /* What M is applied to, in one row. */
 template <typename Real>
-inline __device__ double formed_value(const sweep_matrix &matrix, const sweep_pass &pass, int64_t row, int column) {
+inline __device__ double formed_value(const sweep_matrix &matrix, const sweep_pass &pass, int64_t row,
+                                      int column) {
     double sum = 0;
     for (int index = 0; pass.gathered.at && index < matrix.minor_count; index++) {
         const minor_term &term = matrix.minor[index];
@@ -267,7 +272,8 @@ inline __device__ double formed_value(const sweep_matrix &matrix, const sweep_pa
     return pass.is_restart ? real_at(pass.block.columns[column], row) - sum : sum;
 }
 
-/* Sums the groups that straddle tiles. A team of 2^team_bits threads takes one column at one side of a tile. */
+/* Sums the groups that straddle tiles. A team of 2^team_bits threads takes one column at one side of a tile.
+ */
 template <typename Real>
 __global__ void __launch_bounds__(BLOCK_THREADS)
     straddle_kernel(const __grid_constant__ sweep_matrix matrix, const __grid_constant__ sweep_pass pass,
@@ -283,7 +289,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
     for (int term = 0; term < matrix.major_count; term++) {
         double sum = 0;
         for (int64_t row = rows.begin + member; row < rows.end; row += team)
-            sum += at_or_one(matrix.major[term].multiplier, row) * formed_value<Real>(matrix, pass, row, column);
+            sum +=
+                at_or_one(matrix.major[term].multiplier, row) * formed_value<Real>(matrix, pass, row, column);
         sum = sum_across(sum, team);
         if (member == 0 && rows.begin < rows.end)
             atomic_add(&pass.straddle.at[straddle_index(&matrix, &pass, rows.home, term) + column], sum);

@@ -30,15 +30,17 @@ void send_range(void *state, int64_t begin, int64_t end, int thread) {
     const auto *job = static_cast<const upload_job *>(state);
     thread_buffers *own = &job->gpu->staging->buffers[thread];
     own->turn = (own->turn + 1) % BUFFERS_PER_THREAD;
-    char *pinned = job->gpu->staging->pinned + int64_t{thread * BUFFERS_PER_THREAD + own->turn} * BUFFER_BYTES;
+    char *pinned =
+        job->gpu->staging->pinned + int64_t{thread * BUFFERS_PER_THREAD + own->turn} * BUFFER_BYTES;
     const size_t size = job->source->element_size;
     if (own->result == cudaSuccess)
         own->result = cudaEventSynchronize(own->sent[own->turn]);
     if (own->result != cudaSuccess || stop_requested(job->gpu->context))
         return;
     job->source->fill(job->source->state, begin, end - begin, pinned);
-    own->result = cudaMemcpyAsync(job->target + static_cast<size_t>(begin) * size, pinned,
-                                  static_cast<size_t>(end - begin) * size, cudaMemcpyHostToDevice, job->gpu->stream);
+    own->result =
+        cudaMemcpyAsync(job->target + static_cast<size_t>(begin) * size, pinned,
+                        static_cast<size_t>(end - begin) * size, cudaMemcpyHostToDevice, job->gpu->stream);
     if (own->result == cudaSuccess)
         own->result = cudaEventRecord(own->sent[own->turn], job->gpu->stream);
 }
@@ -78,8 +80,8 @@ void close_staging(gpu_engine *self) {
 
 void gpu_upload(engine *self, void *target, int64_t count, const upload_source *source) {
     upload_job job = {as_gpu(self), static_cast<char *>(target), source};
-    parallel_for(self->context->pool, count, BUFFER_BYTES / static_cast<int64_t>(source->element_size), send_range,
-                 &job);
+    parallel_for(self->context->pool, count, BUFFER_BYTES / static_cast<int64_t>(source->element_size),
+                 send_range, &job);
     const staging_area *area = as_gpu(self)->staging;
     for (int thread = 0; thread < area->threads; thread++)
         succeeded(self, area->buffers[thread].result);

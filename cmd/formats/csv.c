@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char HEADER[] = "model,formula,by,level,outcome,term,estimate,std_error,statistic,p_value,conf_low,conf_high,"
-                             "n_obs,df_residual,r2,r2_within,vcov_type,precision,error\n";
+static const char HEADER[] =
+    "model,formula,by,level,outcome,term,estimate,std_error,statistic,p_value,conf_low,conf_high,"
+    "n_obs,df_residual,r2,r2_within,vcov_type,precision,error\n";
 
 static void put_text(FILE *out, const char *text) {
     fputc(',', out);
@@ -25,9 +26,10 @@ static void put_text(FILE *out, const char *text) {
 static void put_line(FILE *out, const fereg_result *result, size_t number, const fereg_coefficient *term) {
     const bool is_fitted = !result->error;
     const char *names[] = {result->formula, result->by_name, result->by_level, result->outcome, term->term};
-    const double numbers[] = {term->estimate, term->std_error,       term->statistic,
-                              term->p_value,  term->conf_low,        term->conf_high,
-                              (double)result->n_obs, (double)result->df_residual, result->r2, result->r2_within};
+    const double numbers[] = {
+        term->estimate, term->std_error,  term->statistic,       term->p_value,
+        term->conf_low, term->conf_high,  (double)result->n_obs, (double)result->df_residual,
+        result->r2,     result->r2_within};
     fprintf(out, "%zu", number);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         put_text(out, names[i]);

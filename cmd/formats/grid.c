@@ -28,8 +28,12 @@ grid_cell *add_number(grid *table, const char *format, double value) {
 
 const char *describe_errors(region **memory, const fereg_result *result, bool with_counts) {
     if (result->vcov_type >= FEREG_VCOV_DRISCOLL_KRAAY)
-        return NEW_TEXT(memory, "%s (lag %d)", result->vcov_type == FEREG_VCOV_NEWEY_WEST ? "Newey-West" : "Driscoll-Kraay", result->lag);
-    const char *text = result->cluster_count == 0 ? VCOV_NAMES[result->vcov_type] : with_counts ? "clustered by" : "by";
+        return NEW_TEXT(memory, "%s (lag %d)",
+                        result->vcov_type == FEREG_VCOV_NEWEY_WEST ? "Newey-West" : "Driscoll-Kraay",
+                        result->lag);
+    const char *text = result->cluster_count == 0 ? VCOV_NAMES[result->vcov_type]
+                       : with_counts              ? "clustered by"
+                                                  : "by";
     for (size_t i = 0; i < result->cluster_count; i++) {
         text = NEW_TEXT(memory, "%s%s %s", text, i > 0 ? "," : "", result->clusters[i].name);
         if (with_counts)
@@ -47,7 +51,8 @@ static int hanging_part(const grid_cell *cell) {
 }
 
 static int width_of(const grid *table, const grid_cell *cell, int column) {
-    return display_width(span_of(cell->text)) + cell->stars + (table->has_stars && column > 0 ? HANG - hanging_part(cell) : 0);
+    return display_width(span_of(cell->text)) + cell->stars +
+           (table->has_stars && column > 0 ? HANG - hanging_part(cell) : 0);
 }
 
 static void write_text_row(FILE *out, const grid *table, const grid_row *row, const int *widths) {

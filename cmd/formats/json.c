@@ -13,7 +13,8 @@ typedef struct {
 static bool escape_json(FILE *out, uint32_t character) {
     if (character == '"' || character == '\\')
         return fprintf(out, "\\%c", (int)character) != 0;
-    const bool may_end_a_line = character < ' ' || (character >= 0x7f && character < 0xa0) || character == 0x2028 || character == 0x2029;
+    const bool may_end_a_line = character < ' ' || (character >= 0x7f && character < 0xa0) ||
+                                character == 0x2028 || character == 0x2029;
     return may_end_a_line && fprintf(out, "\\u%04x", character) != 0;
 }
 

@@ -10,10 +10,18 @@ static bool escape_latex(FILE *out, uint32_t character) {
     static const struct {
         uint32_t character;
         const char *command;
-    } COMMANDS[] = {{'\\', "\\textbackslash{}"}, {'~', "\\textasciitilde{}"}, {'^', "\\textasciicircum{}"},
-                    {'|', "\\textbar{}"},        {'<', "\\textless{}"},       {'>', "\\textgreater{}"},
-                    {'"', "\\texttt{\"}"},       {'`', "\\textasciigrave{}"}, {'-', "-{}"},
-                    {'[', "{[}"},                {'*', "{*}"},                {0xb2, "$^2$"}};
+    } COMMANDS[] = {{'\\', "\\textbackslash{}"},
+                    {'~', "\\textasciitilde{}"},
+                    {'^', "\\textasciicircum{}"},
+                    {'|', "\\textbar{}"},
+                    {'<', "\\textless{}"},
+                    {'>', "\\textgreater{}"},
+                    {'"', "\\texttt{\"}"},
+                    {'`', "\\textasciigrave{}"},
+                    {'-', "-{}"},
+                    {'[', "{[}"},
+                    {'*', "{*}"},
+                    {0xb2, "$^2$"}};
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++)
         if (character == COMMANDS[i].character)
             return fputs(COMMANDS[i].command, out) != EOF;

@@ -2,7 +2,8 @@
 #include "text.h"
 
 static bool escape_markdown(FILE *out, uint32_t character) {
-    return character < 0x80 && strchr("\\`*_[]<>|&~$", (int)character) && fprintf(out, "\\%c", (int)character) != 0;
+    return character < 0x80 && strchr("\\`*_[]<>|&~$", (int)character) &&
+           fprintf(out, "\\%c", (int)character) != 0;
 }
 
 void write_markdown_grid(FILE *out, const grid *table) {

@@ -19,7 +19,8 @@ void add_to_page(result_page *page, const fereg_result *result, size_t number) {
         **text = copy_text(memory, **text);
     copy.error = copy_array(memory, result->error, result->error != NULL, sizeof *result->error);
 
-    fereg_coefficient *coefficients = copy_array(memory, copy.coefficients, copy.coefficient_count, sizeof *coefficients);
+    fereg_coefficient *coefficients =
+        copy_array(memory, copy.coefficients, copy.coefficient_count, sizeof *coefficients);
     for (size_t i = 0; i < copy.coefficient_count; i++) {
         coefficients[i].term = copy_text(memory, coefficients[i].term);
         coefficients[i].family = copy_text(memory, coefficients[i].family);
@@ -29,7 +30,8 @@ void add_to_page(result_page *page, const fereg_result *result, size_t number) {
     const char **omitted = copy_array(memory, copy.omitted, copy.omitted_count, sizeof *omitted);
     for (size_t i = 0; i < copy.omitted_count; i++)
         omitted[i] = copy_text(memory, omitted[i]);
-    fereg_fixed_effect *effects = copy_array(memory, copy.fixed_effects, copy.fixed_effect_count, sizeof *effects);
+    fereg_fixed_effect *effects =
+        copy_array(memory, copy.fixed_effects, copy.fixed_effect_count, sizeof *effects);
     for (size_t i = 0; i < copy.fixed_effect_count; i++)
         effects[i].name = copy_text(memory, effects[i].name);
     fereg_cluster *clusters = copy_array(memory, copy.clusters, copy.cluster_count, sizeof *clusters);

@@ -1,5 +1,5 @@
-/* Estimates with their confidence intervals. Each family of dummies whose levels are numbers gets an event-study
- * panel; the other terms share a last one, a row each. */
+/* Estimates with their confidence intervals. Each family of dummies whose levels are numbers gets an
+ * event-study panel; the other terms share a last one, a row each. */
 #include "../scratch.h"
 #include "base/numbers.h"
 #include "formats.h"
@@ -9,7 +9,15 @@
 
 #include <math.h>
 
-enum { MARGIN = 20, PLOT_WIDTH = 560, EVENT_HEIGHT = 280, TITLE_HEIGHT = 30, AXIS_HEIGHT = 50, SERIES_GAP = 7, MOST_TICKS = 40 };
+enum {
+    MARGIN = 20,
+    PLOT_WIDTH = 560,
+    EVENT_HEIGHT = 280,
+    TITLE_HEIGHT = 30,
+    AXIS_HEIGHT = 50,
+    SERIES_GAP = 7,
+    MOST_TICKS = 40
+};
 
 typedef struct {
     FILE *out;
@@ -21,8 +29,10 @@ typedef struct {
 
 #define FOR_EACH_COEFFICIENT(drawn, series, coefficient)                                                     \
     for (int series = 0; (series) < (drawn)->page->count; (series)++)                                        \
-        for (const fereg_coefficient *coefficient = (drawn)->page->results[series].fit.coefficients,         \
-                                     *end = (coefficient) ? (coefficient) + (drawn)->page->results[series].fit.coefficient_count : NULL; \
+        for (const fereg_coefficient *                                                                       \
+                 coefficient = (drawn)->page->results[series].fit.coefficients,                              \
+                *end = (coefficient) ? (coefficient) + (drawn)->page->results[series].fit.coefficient_count  \
+                                     : NULL;                                                                 \
              (coefficient) != end; (coefficient)++)
 
 /* NaN unless the text is a finite number. */
@@ -40,7 +50,8 @@ static void sort_terms(figure *drawn) {
     FOR_EACH_COEFFICIENT(drawn, series, coefficient) {
         if (is_event(coefficient, NULL))
             add_name(&drawn->families, coefficient->family, &drawn->memory);
-        else if (strcmp(coefficient->term, "(Intercept)") != 0 || drawn->page->results[series].fit.coefficient_count == 1)
+        else if (strcmp(coefficient->term, "(Intercept)") != 0 ||
+                 drawn->page->results[series].fit.coefficient_count == 1)
             add_name(&drawn->terms, coefficient->term, &drawn->memory);
     }
 }
@@ -57,12 +68,14 @@ static void include_interval(axis *scale, const fereg_coefficient *coefficient) 
 }
 
 /* Grid lines from one side of the panel to the other, with their labels. */
-static void draw_ticks(figure *drawn, axis scale, double step, bool is_horizontal, double near, double far, bool marks_zero) {
+static void draw_ticks(figure *drawn, axis scale, double step, bool is_horizontal, double near, double far,
+                       bool marks_zero) {
     for (int i = 0; i < MOST_TICKS; i++) {
         const double value = (ceil(scale.low / step) + i) * step, at = position_on(scale, value);
         if (!(value <= scale.high))
             break;
-        const char *style = marks_zero && value == 0 ? "zero" : "grid", *label = NEW_TEXT(&drawn->memory, "%.8g", value);
+        const char *style = marks_zero && value == 0 ? "zero" : "grid",
+                   *label = NEW_TEXT(&drawn->memory, "%.8g", value);
         if (is_horizontal) {
             svg_line(drawn->out, (point){at, near}, (point){at, far}, style);
             svg_text(drawn->out, (point){at, near + 12}, "middle", label);
@@ -85,8 +98,9 @@ static double begin_panel(figure *drawn, double height, const char *axis_label) 
         is_one_outcome &= strcmp(drawn->page->results[i].fit.outcome, first->outcome) == 0;
     const double top = drawn->top + TITLE_HEIGHT;
     svg_text(drawn->out, (point){drawn->left, drawn->top + 10}, "title",
-             NEW_TEXT(&drawn->memory, "%s%s with %g%% confidence intervals", is_one_outcome ? first->outcome : "",
-                      is_one_outcome ? ": estimates" : "Estimates", first->level));
+             NEW_TEXT(&drawn->memory, "%s%s with %g%% confidence intervals",
+                      is_one_outcome ? first->outcome : "", is_one_outcome ? ": estimates" : "Estimates",
+                      first->level));
     svg_text(drawn->out, (point){drawn->left + PLOT_WIDTH / 2.0, top + height + 32}, "middle", axis_label);
     drawn->top = top + height + AXIS_HEIGHT;
     return top;
@@ -108,7 +122,8 @@ static void draw_events(figure *drawn, const char *family) {
         is_whole &= as_time(coefficient->level) == floor(as_time(coefficient->level));
     }
     const double time_step = fmax(pad_axis(&time, 10), is_whole), effect_step = pad_axis(&effect, 6);
-    const double gap = fmin(SERIES_GAP, 0.6 * PLOT_WIDTH / fmax(time.high - time.low, 1) / drawn->page->count);
+    const double gap =
+        fmin(SERIES_GAP, 0.6 * PLOT_WIDTH / fmax(time.high - time.low, 1) / drawn->page->count);
     draw_ticks(drawn, time, time_step, true, bottom, top, false);
     draw_ticks(drawn, effect, effect_step, false, time.from, time.to, true);
     for (int series = 0; series < drawn->page->count; series++) {
@@ -123,7 +138,8 @@ static void draw_events(figure *drawn, const char *family) {
         const double x = position_on(time, as_time(coefficient->level)) + dodge(drawn, series, gap);
         if (is_event(coefficient, family))
             svg_estimate(drawn->out, series, (point){x, position_on(effect, coefficient->estimate)},
-                         (point){x, position_on(effect, coefficient->conf_low)}, (point){x, position_on(effect, coefficient->conf_high)}, false);
+                         (point){x, position_on(effect, coefficient->conf_low)},
+                         (point){x, position_on(effect, coefficient->conf_high)}, false);
     }
 }
 
@@ -139,7 +155,8 @@ static int row_of(const figure *drawn, const fereg_coefficient *coefficient) {
 }
 
 static void draw_terms(figure *drawn) {
-    const double height = row_height(drawn) * drawn->terms.count, top = begin_panel(drawn, height, "Estimate");
+    const double height = row_height(drawn) * drawn->terms.count,
+                 top = begin_panel(drawn, height, "Estimate");
     axis effect = {0, 0, drawn->left, drawn->left + PLOT_WIDTH};
     FOR_EACH_COEFFICIENT(drawn, series, coefficient) {
         if (row_of(drawn, coefficient) >= 0)
@@ -148,20 +165,24 @@ static void draw_terms(figure *drawn) {
     const double step = pad_axis(&effect, 6);
     draw_ticks(drawn, effect, step, true, top + height, top, true);
     for (int row = 0; row < drawn->terms.count; row++)
-        svg_text(drawn->out, (point){drawn->left - 6, top + (row + 0.5) * row_height(drawn)}, "end", drawn->terms.names[row]);
+        svg_text(drawn->out, (point){drawn->left - 6, top + (row + 0.5) * row_height(drawn)}, "end",
+                 drawn->terms.names[row]);
     FOR_EACH_COEFFICIENT(drawn, series, coefficient) {
         const int row = row_of(drawn, coefficient);
         const double y = top + (row + 0.5) * row_height(drawn) + dodge(drawn, series, SERIES_GAP);
         if (row >= 0)
             svg_estimate(drawn->out, series, (point){position_on(effect, coefficient->estimate), y},
-                         (point){position_on(effect, coefficient->conf_low), y}, (point){position_on(effect, coefficient->conf_high), y}, false);
+                         (point){position_on(effect, coefficient->conf_low), y},
+                         (point){position_on(effect, coefficient->conf_high), y}, false);
     }
 }
 
 static const char *legend_entry(figure *drawn, int series) {
     const paged_result *model = &drawn->page->results[series];
     const char *entry = NEW_TEXT(&drawn->memory, "(%zu) %s", model->number, model->fit.formula);
-    return model->fit.by_name ? NEW_TEXT(&drawn->memory, "%s, %s = %s", entry, model->fit.by_name, model->fit.by_level) : entry;
+    return model->fit.by_name
+               ? NEW_TEXT(&drawn->memory, "%s, %s = %s", entry, model->fit.by_name, model->fit.by_level)
+               : entry;
 }
 
 static double text_width(const char *text) {

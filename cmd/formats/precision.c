@@ -24,17 +24,21 @@ static double write_coefficients(FILE *out, const fereg_result *in_double, const
     static const fereg_coefficient ABSENT = {.estimate = NAN, .std_error = NAN};
     grid table = {0};
     double worst = 0;
-    add_headings(&table, (const char *[]){"Double", "Single", "SE, double", "SE, single", "Digits", "Diff./SE", NULL});
+    add_headings(
+        &table, (const char *[]){"Double", "Single", "SE, double", "SE, single", "Digits", "Diff./SE", NULL});
     for (size_t i = 0; i < in_double->coefficient_count; i++) {
-        const fereg_coefficient *exact = &in_double->coefficients[i], *rough = find_coefficient(in_single, exact->term);
-        const double difference = rough ? fabs(rough->estimate - exact->estimate) / exact->std_error : INFINITY;
+        const fereg_coefficient *exact = &in_double->coefficients[i],
+                                *rough = find_coefficient(in_single, exact->term);
+        const double difference =
+            rough ? fabs(rough->estimate - exact->estimate) / exact->std_error : INFINITY;
         rough = rough ? rough : &ABSENT;
         add_row(&table, exact->term, i == 0);
         add_number(&table, "%.10g", exact->estimate);
         add_number(&table, "%.10g", rough->estimate);
         add_number(&table, "%.8g", exact->std_error);
         add_number(&table, "%.8g", rough->std_error);
-        add_number(&table, "%.0f", rough == &ABSENT ? NAN : matching_digits(exact->estimate, rough->estimate));
+        add_number(&table, "%.0f",
+                   rough == &ABSENT ? NAN : matching_digits(exact->estimate, rough->estimate));
         add_number(&table, "%.1e", rough == &ABSENT ? NAN : difference);
         worst = fmax(worst, fmax(difference, fabs(rough->std_error / exact->std_error - 1)));
     }
@@ -49,7 +53,9 @@ static double write_coefficients(FILE *out, const fereg_result *in_double, const
 static void write_effort(FILE *out, const fereg_result *in_double) {
     grid table = {0};
     add_headings(&table, (const char *[]){"Iterations", "Demeaning (ms)",
-                                          in_double->solver.device == FEREG_DEVICE_GPU ? "GPU memory (MB)" : "Memory (MB)", NULL});
+                                          in_double->solver.device == FEREG_DEVICE_GPU ? "GPU memory (MB)"
+                                                                                       : "Memory (MB)",
+                                          NULL});
     for (const fereg_result *fit = in_double; fit; fit = fit->single) {
         add_row(&table, PRECISION_NAMES[fit->solver.precision], fit == in_double);
         add_number(&table, "%.0f", fit->solver.iterations);
@@ -74,6 +80,8 @@ void write_precision_comparison(FILE *out, const fereg_result *in_double) {
     if (in_single->coefficient_count != in_double->coefficient_count || isinf(worst))
         fputs("\nSingle precision is not enough for this model: it finds other terms collinear.\n", out);
     else
-        fprintf(out, "\nSingle precision is %senough for this model: the fits differ by %s %.1e standard errors.\n",
-                worst < NEGLIGIBLE ? "" : "not ", worst < NEGLIGIBLE ? "at most" : "up to", worst);
+        fprintf(
+            out,
+            "\nSingle precision is %senough for this model: the fits differ by %s %.1e standard errors.\n",
+            worst < NEGLIGIBLE ? "" : "not ", worst < NEGLIGIBLE ? "at most" : "up to", worst);
 }

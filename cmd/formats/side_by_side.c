@@ -55,7 +55,8 @@ static void add_precision_row(layout *work) {
     if (is_wanted)
         add_row(&work->table, "Precision", false);
     for (int i = 0; is_wanted && i < work->page->count; i++)
-        add_cell(&work->table, fit_at(work, i)->error ? NULL : PRECISION_NAMES[fit_at(work, i)->solver.precision]);
+        add_cell(&work->table,
+                 fit_at(work, i)->error ? NULL : PRECISION_NAMES[fit_at(work, i)->solver.precision]);
 }
 
 /* ---- Coefficients and effects ---- */
@@ -72,7 +73,8 @@ static void add_term_rows(layout *work, const char *term, bool is_first) {
     for (int i = 0; i < work->page->count; i++) {
         const fereg_coefficient *found = find_coefficient(fit_at(work, i), term);
         if (found)
-            add_number(&work->table, "%.6g", found->estimate)->stars = (found->p_value < 0.1) + (found->p_value < 0.05) + (found->p_value < 0.01);
+            add_number(&work->table, "%.6g", found->estimate)->stars =
+                (found->p_value < 0.1) + (found->p_value < 0.05) + (found->p_value < 0.01);
         else
             add_cell(&work->table, is_omitted(fit_at(work, i), term) ? "omitted" : NULL);
     }
@@ -147,11 +149,16 @@ void write_side_by_side(FILE *out, const result_page *page, output_format format
     add_text_row(&work, "Weights", weights_of);
     add_precision_row(&work);
 
-    add_name(&table->footnotes, "Standard errors in parentheses. * p < 0.1, ** p < 0.05, *** p < 0.01", &table->memory);
+    add_name(&table->footnotes, "Standard errors in parentheses. * p < 0.1, ** p < 0.05, *** p < 0.01",
+             &table->memory);
     for (int i = 0; i < page->count; i++)
         if (fit_at(&work, i)->error)
-            add_name(&table->footnotes, GRID_TEXT(table, "(%zu) failed: %s", page->results[i].number, fit_at(&work, i)->error->message),
+            add_name(&table->footnotes,
+                     GRID_TEXT(table, "(%zu) failed: %s", page->results[i].number,
+                               fit_at(&work, i)->error->message),
                      &table->memory);
-    (format == FORMAT_LATEX ? write_latex_grid : format == FORMAT_MARKDOWN ? write_markdown_grid : write_text_grid)(out, table);
+    (format == FORMAT_LATEX      ? write_latex_grid
+     : format == FORMAT_MARKDOWN ? write_markdown_grid
+                                 : write_text_grid)(out, table);
     region_free(table->memory);
 }

@@ -14,7 +14,9 @@ static const char *p_value_text(region **memory, double p_value) {
 static void write_coefficients(FILE *out, const fereg_result *result) {
     grid table = {0};
     add_row(&table, NULL, false);
-    const char *headings[] = {"Estimate", "Std. error", "t", "P>|t|", GRID_TEXT(&table, "[%g%% conf.", result->level), "interval]", NULL};
+    const char *headings[] = {
+        "Estimate",  "Std. error", "t", "P>|t|", GRID_TEXT(&table, "[%g%% conf.", result->level),
+        "interval]", NULL};
     for (const char **heading = headings; *heading; heading++)
         add_cell(&table, *heading);
     for (size_t i = 0; i < result->coefficient_count; i++) {
@@ -53,7 +55,8 @@ static void add_item(fact_writer *facts, const char *text) {
     put_escaped(facts->out, text, NULL);
 }
 
-#define ADD_ITEM_IF(facts, is_wanted, ...) ((is_wanted) ? add_item((facts), NEW_TEXT(&(facts)->memory, __VA_ARGS__)) : (void)0)
+#define ADD_ITEM_IF(facts, is_wanted, ...)                                                                   \
+    ((is_wanted) ? add_item((facts), NEW_TEXT(&(facts)->memory, __VA_ARGS__)) : (void)0)
 #define ADD_ITEM(facts, ...) ADD_ITEM_IF((facts), true, __VA_ARGS__)
 
 static void write_sample(fact_writer *facts, const fereg_result *result) {
@@ -61,9 +64,12 @@ static void write_sample(fact_writer *facts, const fereg_result *result) {
     ADD_ITEM(facts, "%" PRId64, result->n_obs);
     begin_fact(facts, "Rows left out");
     ADD_ITEM_IF(facts, result->dropped.filtered > 0, "%" PRId64 " filtered", result->dropped.filtered);
-    ADD_ITEM_IF(facts, result->dropped.missing > 0, "%" PRId64 " with missing values", result->dropped.missing);
-    ADD_ITEM_IF(facts, result->dropped.zero_weight > 0, "%" PRId64 " of zero weight", result->dropped.zero_weight);
-    ADD_ITEM_IF(facts, result->dropped.singletons > 0, "%" PRId64 " as singletons", result->dropped.singletons);
+    ADD_ITEM_IF(facts, result->dropped.missing > 0, "%" PRId64 " with missing values",
+                result->dropped.missing);
+    ADD_ITEM_IF(facts, result->dropped.zero_weight > 0, "%" PRId64 " of zero weight",
+                result->dropped.zero_weight);
+    ADD_ITEM_IF(facts, result->dropped.singletons > 0, "%" PRId64 " as singletons",
+                result->dropped.singletons);
     begin_fact(facts, "Omitted");
     for (size_t i = 0; i < result->omitted_count; i++)
         add_item(facts, result->omitted[i]);
@@ -90,14 +96,15 @@ static void write_statistics(fact_writer *facts, const fereg_result *result) {
     ADD_ITEM_IF(facts, !isnan(result->f_p_value), "p %s", p_value_text(&facts->memory, result->f_p_value));
     begin_fact(facts, "First-stage F");
     for (size_t i = 0; i < result->first_stage_count; i++)
-        ADD_ITEM_IF(facts, !isnan(result->first_stage[i].f_statistic), "%s %.6g", result->first_stage[i].endogenous,
-                    result->first_stage[i].f_statistic);
+        ADD_ITEM_IF(facts, !isnan(result->first_stage[i].f_statistic), "%s %.6g",
+                    result->first_stage[i].endogenous, result->first_stage[i].f_statistic);
     ADD_ITEM_IF(facts, !isnan(result->kleibergen_paap_f), "Kleibergen-Paap %.6g", result->kleibergen_paap_f);
     begin_fact(facts, "Solver");
-    ADD_ITEM(facts, "%s precision on the %s", result->single ? "double and single" : PRECISION_NAMES[result->solver.precision],
+    ADD_ITEM(facts, "%s precision on the %s",
+             result->single ? "double and single" : PRECISION_NAMES[result->solver.precision],
              result->solver.device == FEREG_DEVICE_GPU ? "GPU" : "CPU");
-    ADD_ITEM_IF(facts, result->solver.iterations > 0 && !result->single, "%d iteration%s", result->solver.iterations,
-                result->solver.iterations == 1 ? "" : "s");
+    ADD_ITEM_IF(facts, result->solver.iterations > 0 && !result->single, "%d iteration%s",
+                result->solver.iterations, result->solver.iterations == 1 ? "" : "s");
 }
 
 void write_table(FILE *out, const fereg_result *result) {

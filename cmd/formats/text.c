@@ -14,7 +14,8 @@ void put_escaped(FILE *out, const char *text, escaper escape) {
 
 /* East Asian scripts, their full-width forms and emoji. */
 static bool is_wide(uint32_t character) {
-    return (character >= 0x2e80 && character < 0xd7b0) || (character >= 0xff01 && character <= 0xff60) || character >= 0x1f300;
+    return (character >= 0x2e80 && character < 0xd7b0) || (character >= 0xff01 && character <= 0xff60) ||
+           character >= 0x1f300;
 }
 
 int display_width(span text) {

@@ -14,7 +14,8 @@ struct region {
 };
 
 void *region_alloc(region **memory, size_t count, size_t size) {
-    const size_t bytes = (count * size + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
+    const size_t bytes =
+        (count * size + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
     if (!*memory || (*memory)->capacity - (*memory)->used < bytes) {
         const size_t capacity = bytes > PAGE_BYTES ? bytes : PAGE_BYTES;
         region *page = calloc(1, sizeof *page + capacity);

@@ -97,7 +97,8 @@ static node *bind_value(binding *work, const expression *value) {
         return make_node(work, (node){.op = OP_MISSING, .left = column.numbers, .right = column.levels});
     }
     if (value->right && value->right->op == OP_TEXT)
-        return make_node(work, (node){NODE_LOOKUP, value->op, .text = value->right->text, .left = bind_codes(work, value->left)});
+        return make_node(work, (node){NODE_LOOKUP, value->op, .text = value->right->text,
+                                      .left = bind_codes(work, value->left)});
     node *left = bind_value(work, value->left);
     node *right = value->op == OP_LAG ? bind_panel(work) : bind_value(work, value->right);
     return make_node(work, (node){.op = value->op, .number = value->number, .left = left, .right = right});
@@ -106,10 +107,12 @@ static node *bind_value(binding *work, const expression *value) {
 static bound_part bind_part(binding *work, const term_part *part) {
     const bool is_column = part->value->op == OP_COLUMN;
     if (part->kind == PART_VALUE)
-        return is_column ? bind_numbers_or_text(work, part->value) : (bound_part){.numbers = bind_value(work, part->value)};
+        return is_column ? bind_numbers_or_text(work, part->value)
+                         : (bound_part){.numbers = bind_value(work, part->value)};
     if (is_column)
         return (bound_part){.levels = bind_codes(work, part->value)};
-    return (bound_part){.levels = make_node(work, (node){NODE_LEVELS, .left = bind_value(work, part->value), .name = part->name})};
+    return (bound_part){.levels = make_node(work, (node){NODE_LEVELS, .left = bind_value(work, part->value),
+                                                         .name = part->name})};
 }
 
 static bound_term bind_term(binding *work, const term *written) {
@@ -129,7 +132,9 @@ static bound_terms bind_terms(binding *work, term_list written) {
 static node *bind_product(binding *work, const term *written) {
     node *product = bind_value(work, written->parts[0]->value);
     for (int i = 1; i < written->count; i++)
-        product = make_node(work, (node){.op = OP_MULTIPLY, .left = product, .right = bind_value(work, written->parts[i]->value)});
+        product = make_node(
+            work,
+            (node){.op = OP_MULTIPLY, .left = product, .right = bind_value(work, written->parts[i]->value)});
     return product;
 }
 

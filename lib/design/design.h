@@ -83,8 +83,8 @@ bool same_problem(const sample *a, const sample *b);
  * combined effect are joined by "^". */
 size_t sample_level_label(const sample *rows, int effect, int32_t row, char *label, size_t capacity);
 
-/* Orders two rows of the problem by their levels in an effect, part by part, numbers as numbers. Ranking comes
- * first, on the design's thread. */
+/* Orders two rows of the problem by their levels in an effect, part by part, numbers as numbers. Ranking
+ * comes first, on the design's thread. */
 fereg_status sample_rank_levels(const sample *rows, int effect, fereg_error *error);
 int sample_compare_levels(const sample *rows, int effect, int32_t a, int32_t b);
 

@@ -1,4 +1,5 @@
-/* The one evaluator of terms and filters. It works a batch of rows at a time, so each operation is a plain loop. */
+/* The one evaluator of terms and filters. It works a batch of rows at a time, so each operation is a plain
+ * loop. */
 #include "base/numbers.h"
 #include "design/nodes.h"
 
@@ -107,7 +108,9 @@ static void evaluate_batch(const node *value, row_range rows, double *out) {
 }
 
 void evaluate(const node *resolved, row_range rows, double *out) {
-    const int64_t batch = resolved->kind == NODE_OPERATION && resolved->op == OP_COLUMN ? rows.count : BATCH_ROWS;
+    const int64_t batch =
+        resolved->kind == NODE_OPERATION && resolved->op == OP_COLUMN ? rows.count : BATCH_ROWS;
     for (int64_t done = 0; done < rows.count; done += batch)
-        evaluate_batch(resolved, (row_range){rows.list, rows.first + done, smaller(batch, rows.count - done)}, out + done);
+        evaluate_batch(resolved, (row_range){rows.list, rows.first + done, smaller(batch, rows.count - done)},
+                       out + done);
 }

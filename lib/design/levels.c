@@ -60,10 +60,12 @@ fereg_status sorted_used_codes(design *data, const node *levels, row_range rows,
 fereg_status rank_codes(node *levels, fereg_error *error) {
     if (levels->ranks)
         return FEREG_OK;
-    int32_t *sorted = malloc((size_t)levels->range * sizeof *sorted), *ranks = malloc((size_t)levels->range * sizeof *ranks);
+    int32_t *sorted = malloc((size_t)levels->range * sizeof *sorted),
+            *ranks = malloc((size_t)levels->range * sizeof *ranks);
     for (int32_t code = 0; sorted && code < levels->range; code++)
         sorted[code] = code;
-    const fereg_status status = sorted && ranks ? sort_codes(levels, sorted, levels->range, error) : FAIL_NO_MEMORY(error);
+    const fereg_status status =
+        sorted && ranks ? sort_codes(levels, sorted, levels->range, error) : FAIL_NO_MEMORY(error);
     for (int32_t rank = 0; status == FEREG_OK && rank < levels->range; rank++)
         ranks[sorted[rank]] = rank;
     if (status == FEREG_OK)
@@ -100,7 +102,8 @@ static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
         least = is_level ? smaller(least, work->codes[row]) : least;
         greatest = larger(greatest, work->codes[row]);
     }
-    for (int32_t seen = work->least; least < seen && !atomic_compare_exchange_weak(&work->least, &seen, (int32_t)least);)
+    for (int32_t seen = work->least;
+         least < seen && !atomic_compare_exchange_weak(&work->least, &seen, (int32_t)least);)
         continue;
     for (int32_t seen = work->greatest;
          greatest > seen && !atomic_compare_exchange_weak(&work->greatest, &seen, (int32_t)greatest);)
@@ -123,8 +126,9 @@ fereg_status code_expression(design *data, node *levels, fereg_error *error) {
     levels->codes = work.codes;
     parallel_for(data->context->pool, rows, ROW_GRAIN, code_rows, &work);
     if (work.has_fraction)
-        return FAIL(error, FEREG_BAD_DATA, "%s cannot make dummies: an expression must give whole numbers, up to %d",
-                    levels->name, MAX_EXPRESSION_LEVEL);
+        return FAIL(error, FEREG_BAD_DATA,
+                    "%s cannot make dummies: an expression must give whole numbers, up to %d", levels->name,
+                    MAX_EXPRESSION_LEVEL);
     parallel_for(data->context->pool, rows, ROW_GRAIN, shift_codes, &work);
     levels->range = (int32_t)larger((int64_t)work.greatest - work.least + 1, 0);
     levels->first_value = work.least - MAX_EXPRESSION_LEVEL;

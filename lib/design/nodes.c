@@ -18,7 +18,8 @@ static uint64_t hash_of(const node *value) {
 
 static bool same_node(const node *a, const node *b) {
     return a->kind == b->kind && a->op == b->op && a->column == b->column && a->number == b->number &&
-           a->left == b->left && a->right == b->right && (a->kind != NODE_LOOKUP || strcmp(a->text, b->text) == 0);
+           a->left == b->left && a->right == b->right &&
+           (a->kind != NODE_LOOKUP || strcmp(a->text, b->text) == 0);
 }
 
 node *intern_node(design *data, node wanted) {

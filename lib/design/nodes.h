@@ -56,8 +56,8 @@ struct design {
     int64_t splits_made;
 };
 
-/* Some of the table's rows: those that `list` has from `first` on or, without a list, those rows themselves. A
- * listed row of -1 has only missing values. */
+/* Some of the table's rows: those that `list` has from `first` on or, without a list, those rows themselves.
+ * A listed row of -1 has only missing values. */
 typedef struct {
     const int32_t *list;
     int64_t first, count;

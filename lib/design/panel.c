@@ -25,16 +25,18 @@ fereg_status number_periods(design *data, node *periods, fereg_error *error) {
     int64_t step = 1;
     if (!periods->by_code)
         periods->by_code = calloc((size_t)larger(times->range, 1), sizeof *periods->by_code);
-    fereg_status status = periods->by_code ? sorted_used_codes(data, times, (row_range){.count = data->rows->rows}, NULL,
-                                                               &codes, &count, error)
-                                           : FAIL_NO_MEMORY(error);
+    fereg_status status = periods->by_code
+                              ? sorted_used_codes(data, times, (row_range){.count = data->rows->rows}, NULL,
+                                                  &codes, &count, error)
+                              : FAIL_NO_MEMORY(error);
     if (status == FEREG_OK)
         status = level_periods(data->rows, times->source, codes, count, periods->by_code, &step, error);
     for (int32_t i = 0; status == FEREG_OK && i < count; i++)
         periods->range = (int32_t)larger(periods->range, periods->by_code[codes[i]] + 1);
     free(codes);
     if (status == FEREG_OK && step > 1)
-        report_note(data->context, FEREG_NOTE, "%s moves in steps of %" PRId64 ", which is taken as one period", times->name, step);
+        report_note(data->context, FEREG_NOTE,
+                    "%s moves in steps of %" PRId64 ", which is taken as one period", times->name, step);
     return status;
 }
 
@@ -100,7 +102,8 @@ fereg_status index_panel(design *data, node *panel, fereg_error *error) {
     panel_index *index = panel->index = malloc(sizeof *index);
     if (!index)
         return FAIL_NO_MEMORY(error);
-    *index = (panel_index){units->codes, times->codes, periods->by_code, periods->range, .is_direct = pairs <= 3 * rows};
+    *index = (panel_index){units->codes, times->codes, periods->by_code, periods->range,
+                           .is_direct = pairs <= 3 * rows};
     index->slot_count = (uint64_t)(index->is_direct ? pairs : 2 * rows);
     index->slots = rows_alloc(index->slot_count * sizeof *index->slots);
     if (!index->slots)
@@ -111,8 +114,10 @@ fereg_status index_panel(design *data, node *panel, fereg_error *error) {
     fill_index(data, index, rows); /* one thread finds the first */
     const int64_t row = index->repeated_row;
     label_buffer rooms[2];
-    return FAIL(error, FEREG_BAD_DATA, "%s: %s %.60s has %s %.60s for a second time; --panel needs one row for each pair",
-                table_place(data->rows, row).text, units->name, code_label(units, units->codes[row], &rooms[0]), times->name,
+    return FAIL(error, FEREG_BAD_DATA,
+                "%s: %s %.60s has %s %.60s for a second time; --panel needs one row for each pair",
+                table_place(data->rows, row).text, units->name,
+                code_label(units, units->codes[row], &rooms[0]), times->name,
                 code_label(times, times->codes[row], &rooms[1]));
 }
 

@@ -36,7 +36,8 @@ static fereg_status add_column(expansion *work, regressor column, node *value) {
     regressors *made = work->made;
     if (made->count == MAX_MODEL_COLUMNS)
         return FAIL(work->error, FEREG_BAD_DATA,
-                    "%s takes the model past %d columns, which is the limit; absorb a factor with many levels as a fixed effect",
+                    "%s takes the model past %d columns, which is the limit; absorb a factor with many "
+                    "levels as a fixed effect",
                     column.family ? column.family : column.name, MAX_MODEL_COLUMNS);
     if (made->count == work->capacity) {
         work->capacity = 2 * work->capacity + 8;
@@ -60,18 +61,22 @@ static fereg_status add_column(expansion *work, regressor column, node *value) {
 
 /* Both take NULL as nothing yet, and give NULL when memory runs out. */
 static node *times(expansion *work, node *product, node *factor) {
-    return product && factor ? intern_node(work->data, (node){.op = OP_MULTIPLY, .left = product, .right = factor}) : factor;
+    return product && factor
+               ? intern_node(work->data, (node){.op = OP_MULTIPLY, .left = product, .right = factor})
+               : factor;
 }
 
 static const char *joined(expansion *work, const char *first, const char *second) {
-    return second ? region_printf(&work->made->memory, "%s%s%s", first ? first : "", first ? ":" : "", second) : NULL;
+    return second ? region_printf(&work->made->memory, "%s%s%s", first ? first : "", first ? ":" : "", second)
+                  : NULL;
 }
 
 /* ---- Which levels ---- */
 
 static fereg_status leave_out(expansion *work, dummy_set *set, int32_t place) {
     label_buffer room;
-    if (!set->reference && !(set->reference = joined(work, NULL, code_label(set->levels, set->codes[place], &room))))
+    if (!set->reference &&
+        !(set->reference = joined(work, NULL, code_label(set->levels, set->codes[place], &room))))
         return FAIL_NO_MEMORY(work->error);
     memmove(set->codes + place, set->codes + place + 1, (size_t)(--set->count - place) * sizeof *set->codes);
     return FEREG_OK;
@@ -84,13 +89,15 @@ static int32_t find_reference(const dummy_set *set, const expression *wanted) {
         label_buffer room;
         if (strcmp(code_label(set->levels, set->codes[place], &room), wanted->text) == 0)
             return place;
-        if (found < 0 && wanted->op == OP_NUMBER && code_number(set->levels, set->codes[place]) == wanted->number)
+        if (found < 0 && wanted->op == OP_NUMBER &&
+            code_number(set->levels, set->codes[place]) == wanted->number)
             found = place;
     }
     return found;
 }
 
-/* R's rule: the first level goes if the model has the term without this part, and so spans all levels together. */
+/* R's rule: the first level goes if the model has the term without this part, and so spans all levels
+ * together. */
 static bool is_spanned(expansion *work, const bound_terms *role, const term *product, int part) {
     if (product->count == 1) {
         const bool was_spanned = work->spans_constant;
@@ -105,23 +112,28 @@ static bool is_spanned(expansion *work, const bound_terms *role, const term *pro
     return false;
 }
 
-static fereg_status choose_dummies(expansion *work, const bound_terms *role, const term *product, int index, dummy_set *set) {
+static fereg_status choose_dummies(expansion *work, const bound_terms *role, const term *product, int index,
+                                   dummy_set *set) {
     const term_part *part = product->parts[index];
-    TRY(sorted_used_codes(work->data, set->levels, all_of(work->rows->state->list), work->kept, &set->codes, &set->count, work->error));
+    TRY(sorted_used_codes(work->data, set->levels, all_of(work->rows->state->list), work->kept, &set->codes,
+                          &set->count, work->error));
     for (int i = 0; i < part->reference_count; i++) {
         const int32_t place = find_reference(set, part->references[i]);
         if (place < 0)
-            return FAIL(work->error, FEREG_BAD_DATA, "the reference level %s of %s is in none of the rows used",
-                        part->references[i]->text, part->name);
+            return FAIL(work->error, FEREG_BAD_DATA,
+                        "the reference level %s of %s is in none of the rows used", part->references[i]->text,
+                        part->name);
         TRY(leave_out(work, set, place));
     }
-    const bool drops_first = part->kind == PART_INDICATORS ? part->reference_count == 0
-                                                           : part->kind != PART_ALL_LEVELS && is_spanned(work, role, product, index);
+    const bool drops_first = part->kind == PART_INDICATORS
+                                 ? part->reference_count == 0
+                                 : part->kind != PART_ALL_LEVELS && is_spanned(work, role, product, index);
     /* A lone level stays, to be reported as collinear. */
     return drops_first && set->count > 1 ? leave_out(work, set, 0) : FEREG_OK;
 }
 
-static fereg_status split_parts(expansion *work, const bound_terms *role, const bound_term *product, split_term *parts) {
+static fereg_status split_parts(expansion *work, const bound_terms *role, const bound_term *product,
+                                split_term *parts) {
     for (int i = 0; i < product->written->count; i++) {
         const char *name = product->written->parts[i]->name;
         if (makes_dummies(work->data, product->parts[i])) {
@@ -140,8 +152,10 @@ static fereg_status split_parts(expansion *work, const bound_terms *role, const 
 
 /* ---- Columns ---- */
 
-/* `so_far` and `value` hold the dummies of the sets before `depth`. The last set makes the family's levels. */
-static fereg_status add_combinations(expansion *work, const split_term *parts, int depth, regressor so_far, node *value) {
+/* `so_far` and `value` hold the dummies of the sets before `depth`. The last set makes the family's levels.
+ */
+static fereg_status add_combinations(expansion *work, const split_term *parts, int depth, regressor so_far,
+                                     node *value) {
     if (depth == parts->set_count) {
         if (parts->numbers) {
             value = times(work, value, parts->numbers);
@@ -154,7 +168,9 @@ static fereg_status add_combinations(expansion *work, const split_term *parts, i
     regressor column = {.family = joined(work, so_far.name, set->name), .reference = set->reference};
     for (const int32_t *code = set->codes; code < set->codes + set->count; code++) {
         label_buffer room;
-        node *dummy = times(work, value, intern_node(work->data, (node){NODE_IS_LEVEL, .number = *code, .left = set->levels}));
+        node *dummy =
+            times(work, value,
+                  intern_node(work->data, (node){NODE_IS_LEVEL, .number = *code, .left = set->levels}));
         column.level = joined(work, NULL, code_label(set->levels, *code, &room));
         if (!dummy || !column.family || !column.level ||
             !(column.name = region_printf(&work->made->memory, "%s::%s", column.family, column.level)))
@@ -195,7 +211,12 @@ static fereg_status add_all_columns(expansion *work) {
 
 fereg_status regressors_new(design *data, const sample *rows, const uint8_t *kept, regressors **made,
                             fereg_error *error) {
-    expansion work = {data, rows, kept, calloc(1, sizeof(regressors)), .spans_constant = rows->problem.has_constant, .error = error};
+    expansion work = {data,
+                      rows,
+                      kept,
+                      calloc(1, sizeof(regressors)),
+                      .spans_constant = rows->problem.has_constant,
+                      .error = error};
     if (!work.made)
         return FAIL_NO_MEMORY(error);
     const fereg_status status = add_all_columns(&work);

@@ -29,8 +29,8 @@ static bool holds(operation comparison, int order) {
 /* Whether the label's place in the alphabet is not its place on the line or in time. */
 static bool has_other_order(const node *levels, int32_t code, const char *label) {
     date parsed;
-    return !isnan(code_number(levels, code)) ||
-           (parse_date(span_of(label), true, &parsed) && (strspn(label, "0123456789") < 4 || strlen(label) < 10));
+    return !isnan(code_number(levels, code)) || (parse_date(span_of(label), true, &parsed) &&
+                                                 (strspn(label, "0123456789") < 4 || strlen(label) < 10));
 }
 
 static fereg_status answer_lookup(design *data, node *lookup, fereg_error *error) {
@@ -47,9 +47,10 @@ static fereg_status answer_lookup(design *data, node *lookup, fereg_error *error
         label_buffer room;
         const char *label = code_label(levels, code, &room);
         if (orders && has_other_order(levels, code, label))
-            return FAIL(error, FEREG_BAD_DATA,
-                        "%s cannot be ordered against a text: write a number without quotes, and dates as 2020-03-31",
-                        levels->name);
+            return FAIL(
+                error, FEREG_BAD_DATA,
+                "%s cannot be ordered against a text: write a number without quotes, and dates as 2020-03-31",
+                levels->name);
         const int order = strcmp(label, wanted);
         lookup->by_code[code] = holds(lookup->op, order);
         is_found |= order == 0;
@@ -69,7 +70,9 @@ static fereg_status resolve_column(const design *data, node *value, fereg_error 
         *error = *column->number_fault;
         return error->status;
     }
-    value->gaps = (value->kind == NODE_LEVELS ? column->has_missing_code : column->has_non_finite) ? HAS_GAPS : HAS_NO_GAPS;
+    value->gaps = (value->kind == NODE_LEVELS ? column->has_missing_code : column->has_non_finite)
+                      ? HAS_GAPS
+                      : HAS_NO_GAPS;
     return FEREG_OK;
 }
 
@@ -96,7 +99,8 @@ fereg_status resolve_node(design *data, node *value, fereg_error *error) {
         return error->status;
     }
     if (value->op == OP_MISSING && value->right) {
-        TRY(resolve_node(data, data->rows->columns[value->left->column].is_text ? value->right : value->left, error));
+        TRY(resolve_node(data, data->rows->columns[value->left->column].is_text ? value->right : value->left,
+                         error));
     } else {
         TRY(resolve_node(data, value->left, error));
         TRY(resolve_node(data, value->right, error));

@@ -62,7 +62,8 @@ static bool require_terms(sampling *work, const bound_term *terms, int count) {
 }
 
 static bool is_over_time(const bound_model *bound) {
-    return bound->parsed->options.vcov == FEREG_VCOV_DRISCOLL_KRAAY || bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST;
+    return bound->parsed->options.vcov == FEREG_VCOV_DRISCOLL_KRAAY ||
+           bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST;
 }
 
 static void require_all(sampling *work) {
@@ -70,7 +71,8 @@ static void require_all(sampling *work) {
     const model_terms *terms = bound->parsed->terms;
     require(work, bound->outcome);
     for (int role = 0; role < REGRESSOR_ROLES; role++)
-        work->rows->state->has_dummies |= require_terms(work, bound->regressors[role].terms, bound->regressors[role].count);
+        work->rows->state->has_dummies |=
+            require_terms(work, bound->regressors[role].terms, bound->regressors[role].count);
     for (int i = 0; i < terms->effect_count; i++) {
         require_terms(work, &bound->effects[i].factor, 1);
         for (int slope = 0; slope < terms->effects[i].slopes.count; slope++)
@@ -104,7 +106,8 @@ static fereg_status choose_rows(sampling *work) {
     if (selected.list->count > 0)
         return FEREG_OK;
     return FAIL(work->error, FEREG_BAD_DATA,
-                "no rows are left: %" PRId64 " are filtered out, %" PRId64 " have a missing value and %" PRId64 " a weight of zero",
+                "no rows are left: %" PRId64 " are filtered out, %" PRId64
+                " have a missing value and %" PRId64 " a weight of zero",
                 selected.filtered, selected.missing, selected.zero_weight);
 }
 
@@ -144,8 +147,9 @@ static void describe_effects(sampling *work) {
     for (int i = 0; effects && names && term_names && i < terms->effect_count; i++) {
         const effect_term *written = &terms->effects[i];
         const bound_effect *bound = &work->bound->effects[i];
-        effects[i] = (effect_source){factor_of(work, bound->factor.parts, written->factor.count), written->has_intercept,
-                                     written->slopes.count, number_sources(work, bound->slopes, written->slopes.count)};
+        effects[i] = (effect_source){factor_of(work, bound->factor.parts, written->factor.count),
+                                     written->has_intercept, written->slopes.count,
+                                     number_sources(work, bound->slopes, written->slopes.count)};
         names[i] = written->name;
         if (written->has_intercept)
             *term_names++ = written->factor_name;
@@ -159,7 +163,8 @@ static void describe_dependence(sampling *work) {
     const bound_model *bound = work->bound;
     factor_source *clusters = allocate(work, bound->clusters.count, sizeof *clusters);
     for (int i = 0; clusters && i < bound->clusters.count; i++)
-        clusters[i] = factor_of(work, bound->clusters.terms[i].parts, bound->clusters.terms[i].written->count);
+        clusters[i] =
+            factor_of(work, bound->clusters.terms[i].parts, bound->clusters.terms[i].written->count);
     work->rows->dependence = (dependence){.cluster_count = bound->clusters.count, .clusters = clusters};
     work->rows->cluster_names = bound->parsed->terms->cluster_names;
     if (is_over_time(bound))
@@ -171,10 +176,11 @@ static void describe_dependence(sampling *work) {
 static fereg_status describe(sampling *work) {
     const bound_model *bound = work->bound;
     TRY(choose_rows(work));
-    work->rows->problem = (problem){.rows = work->rows->state->list->count,
-                                    .weights = bound->weights ? number_sources(work, &bound->weights, 1) : NULL,
-                                    .weights_are_counts = work->criteria.weights_are_counts,
-                                    .keep_singletons = bound->parsed->options.keep_singletons};
+    work->rows->problem =
+        (problem){.rows = work->rows->state->list->count,
+                  .weights = bound->weights ? number_sources(work, &bound->weights, 1) : NULL,
+                  .weights_are_counts = work->criteria.weights_are_counts,
+                  .keep_singletons = bound->parsed->options.keep_singletons};
     work->rows->weights_name = bound->weights ? bound->parsed->terms->weights->text : NULL;
     describe_effects(work);
     describe_dependence(work);
@@ -189,10 +195,11 @@ fereg_status sample_new(design *data, const bound_model *bound, const split *lev
     rows->state = (sample_state *)(rows + 1);
     rows->state->bound = bound;
     sampling work = {data, rows, bound, .error = error};
-    work.criteria = (row_criteria){.candidates.count = data->rows->rows,
-                                   .filter = bound->filter,
-                                   .weights = bound->weights,
-                                   .weights_are_counts = bound->parsed->options.weight_type == FEREG_FREQUENCY};
+    work.criteria =
+        (row_criteria){.candidates.count = data->rows->rows,
+                       .filter = bound->filter,
+                       .weights = bound->weights,
+                       .weights_are_counts = bound->parsed->options.weight_type == FEREG_FREQUENCY};
     if (levels)
         choose_level(levels, level, &work.criteria);
     const fereg_status status = describe(&work);
@@ -216,7 +223,8 @@ bool sample_has_dummies(const sample *rows) {
 }
 
 static bool same_effect(const effect_source *a, const effect_source *b) {
-    bool same = a->has_intercept == b->has_intercept && a->slope_count == b->slope_count && same_factor(&a->factor, &b->factor);
+    bool same = a->has_intercept == b->has_intercept && a->slope_count == b->slope_count &&
+                same_factor(&a->factor, &b->factor);
     for (int i = 0; same && i < a->slope_count; i++)
         same = a->slopes[i].state == b->slopes[i].state;
     return same;
@@ -225,8 +233,10 @@ static bool same_effect(const effect_source *a, const effect_source *b) {
 bool same_problem(const sample *a, const sample *b) {
     const problem *first = &a->problem, *second = &b->problem;
     bool same = a->state->list == b->state->list && a->state->bound->weights == b->state->bound->weights &&
-                first->weights_are_counts == second->weights_are_counts && first->has_constant == second->has_constant &&
-                first->keep_singletons == second->keep_singletons && first->effect_count == second->effect_count;
+                first->weights_are_counts == second->weights_are_counts &&
+                first->has_constant == second->has_constant &&
+                first->keep_singletons == second->keep_singletons &&
+                first->effect_count == second->effect_count;
     for (int i = 0; same && i < first->effect_count; i++)
         same = same_effect(&first->effects[i], &second->effects[i]);
     return same;

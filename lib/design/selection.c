@@ -36,7 +36,8 @@ static void judge_batch(const row_criteria *criteria, row_range rows, uint8_t *r
     if (criteria->weights) {
         evaluate(criteria->weights, rows, values);
         for (int64_t i = 0; i < rows.count; i++) {
-            const bool is_wrong = values[i] < 0 || (criteria->weights_are_counts && values[i] != floor(values[i]));
+            const bool is_wrong =
+                values[i] < 0 || (criteria->weights_are_counts && values[i] != floor(values[i]));
             verdicts[i] = is_wrong ? WRONG_WEIGHT : values[i] == 0 ? ZERO_WEIGHT : KEPT;
         }
     }
@@ -57,7 +58,9 @@ static void judge_block(void *state, int64_t begin, int64_t end, int thread) {
     const row_range all = work->criteria->candidates;
     (void)thread;
     for (int64_t first = begin; first < end; first += BATCH_ROWS)
-        judge_batch(work->criteria, (row_range){all.list, all.first + first, smaller(BATCH_ROWS, end - first)}, work->verdicts + first);
+        judge_batch(work->criteria,
+                    (row_range){all.list, all.first + first, smaller(BATCH_ROWS, end - first)},
+                    work->verdicts + first);
     for (int kind = 0; kind < VERDICTS; kind++) {
         int32_t count = 0;
         for (int64_t i = begin; i < end; i++)
@@ -84,11 +87,13 @@ static fereg_status fail_for_weight(const design *data, const judging *work, fer
     const double weight = criteria->weights->source->numbers[row];
     char text[NUMBER_TEXT_SIZE];
     write_double(text, weight);
-    return FAIL(error, FEREG_BAD_DATA, "%s, column %s: the weight %s is %s", table_place(data->rows, row).text,
-                criteria->weights->name, text, weight < 0 ? "negative" : "no whole number, as a frequency must be");
+    return FAIL(error, FEREG_BAD_DATA, "%s, column %s: the weight %s is %s",
+                table_place(data->rows, row).text, criteria->weights->name, text,
+                weight < 0 ? "negative" : "no whole number, as a frequency must be");
 }
 
-static fereg_status judge_rows(const design *data, judging *work, selected_rows *selected, fereg_error *error) {
+static fereg_status judge_rows(const design *data, judging *work, selected_rows *selected,
+                               fereg_error *error) {
     const int64_t count = work->criteria->candidates.count;
     parallel_for(data->context->pool, count, ROW_GRAIN, judge_block, work);
     int64_t totals[VERDICTS] = {0};
@@ -122,7 +127,8 @@ static fereg_status make_selection(const design *data, selection *made, fereg_er
     judging work = {.criteria = criteria,
                     .verdicts = rows_alloc((size_t)count),
                     .blocks = calloc((size_t)divide_up(count, ROW_GRAIN), sizeof(block_tally))};
-    const fereg_status status = work.verdicts && work.blocks ? judge_rows(data, &work, &made->rows, error) : FAIL_NO_MEMORY(error);
+    const fereg_status status =
+        work.verdicts && work.blocks ? judge_rows(data, &work, &made->rows, error) : FAIL_NO_MEMORY(error);
     rows_free(work.verdicts, (size_t)count);
     free(work.blocks);
     return status;
@@ -131,9 +137,9 @@ static fereg_status make_selection(const design *data, selection *made, fereg_er
 /* ---- Remembering ---- */
 
 static bool same_criteria(const row_criteria *a, const row_criteria *b) {
-    bool same = a->split == b->split && a->candidates.first == b->candidates.first && a->filter == b->filter &&
-                a->weights == b->weights && a->weights_are_counts == b->weights_are_counts &&
-                a->required_count == b->required_count;
+    bool same = a->split == b->split && a->candidates.first == b->candidates.first &&
+                a->filter == b->filter && a->weights == b->weights &&
+                a->weights_are_counts == b->weights_are_counts && a->required_count == b->required_count;
     for (int i = 0; same && i < a->required_count; i++)
         same = a->required[i] == b->required[i];
     return same;
@@ -143,7 +149,8 @@ static void share_equal_list(const design *data, row_list **list) {
     for (int i = 0; i < REMEMBERED_SELECTIONS && data->selections[i]; i++) {
         row_list *known = data->selections[i]->rows.list;
         if (known->count == (*list)->count &&
-            (!known->rows || memcmp(known->rows, (*list)->rows, (size_t)known->count * sizeof *known->rows) == 0)) {
+            (!known->rows ||
+             memcmp(known->rows, (*list)->rows, (size_t)known->count * sizeof *known->rows) == 0)) {
             row_list_release(*list);
             known->holders++;
             *list = known;
@@ -158,7 +165,8 @@ static void selection_free(selection *known) {
     free(known);
 }
 
-static fereg_status selection_new(const design *data, const row_criteria *criteria, selection **found, fereg_error *error) {
+static fereg_status selection_new(const design *data, const row_criteria *criteria, selection **found,
+                                  fereg_error *error) {
     selection *made = calloc(1, sizeof *made + (size_t)criteria->required_count * sizeof(node *));
     if (!made)
         return FAIL_NO_MEMORY(error);
@@ -176,10 +184,12 @@ static fereg_status selection_new(const design *data, const row_criteria *criter
     return FEREG_OK;
 }
 
-fereg_status select_rows(design *data, const row_criteria *criteria, selected_rows *selected, fereg_error *error) {
+fereg_status select_rows(design *data, const row_criteria *criteria, selected_rows *selected,
+                         fereg_error *error) {
     selection **known = data->selections;
     int place = 0;
-    while (place < REMEMBERED_SELECTIONS - 1 && known[place] && !same_criteria(&known[place]->criteria, criteria))
+    while (place < REMEMBERED_SELECTIONS - 1 && known[place] &&
+           !same_criteria(&known[place]->criteria, criteria))
         place++;
     selection *found = known[place];
     if (!found || !same_criteria(&found->criteria, criteria)) {

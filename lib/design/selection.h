@@ -46,7 +46,8 @@ typedef struct {
 } selected_rows;
 
 /* The caller gets a hold on the list, which may be empty. */
-fereg_status select_rows(design *data, const row_criteria *criteria, selected_rows *selected, fereg_error *error);
+fereg_status select_rows(design *data, const row_criteria *criteria, selected_rows *selected,
+                         fereg_error *error);
 void forget_selections(design *data);
 
 /* split.c: sets the candidates to a level's rows. */

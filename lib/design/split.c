@@ -12,7 +12,7 @@ struct split {
     const char *name;
     const node *by;
     int32_t count;
-    int32_t *codes;     /* of the levels, sorted */
+    int32_t *codes; /* of the levels, sorted */
     const char **labels;
     int32_t *rows;      /* grouped by code */
     int32_t *row_start; /* per code, and then the end */
@@ -41,8 +41,10 @@ static void group_share(void *state, int64_t begin, int64_t end, int thread) {
 
 static fereg_status group_rows(const design *data, split *levels, fereg_error *error) {
     const int64_t rows = levels->input_rows, range = levels->by->range;
-    const int64_t shares = larger(smaller(pool_threads(data->context->pool), rows / larger(range, ROW_GRAIN)), 1);
-    grouping work = {levels, divide_up(rows, shares), calloc((size_t)(shares * range), sizeof(int32_t)), false};
+    const int64_t shares =
+        larger(smaller(pool_threads(data->context->pool), rows / larger(range, ROW_GRAIN)), 1);
+    grouping work = {levels, divide_up(rows, shares), calloc((size_t)(shares * range), sizeof(int32_t)),
+                     false};
     levels->rows = rows_alloc((size_t)rows * sizeof *levels->rows);
     levels->row_start = region_alloc(&levels->memory, (size_t)range + 1, sizeof *levels->row_start);
     if (!work.places || !levels->rows || !levels->row_start) {
@@ -68,16 +70,20 @@ static fereg_status find_levels(design *data, const bound_model *bound, split *l
     TRY(resolve_node(data, bound->by, error));
     TRY(resolve_node(data, bound->filter, error));
     selected_rows passing;
-    TRY(select_rows(data, &(row_criteria){.candidates.count = levels->input_rows, .filter = bound->filter}, &passing, error));
-    const fereg_status status = sorted_used_codes(data, bound->by, all_of(passing.list), NULL, &levels->codes, &levels->count, error);
+    TRY(select_rows(data, &(row_criteria){.candidates.count = levels->input_rows, .filter = bound->filter},
+                    &passing, error));
+    const fereg_status status =
+        sorted_used_codes(data, bound->by, all_of(passing.list), NULL, &levels->codes, &levels->count, error);
     row_list_release(passing.list);
     TRY(status);
     if (levels->count == 0)
-        return FAIL(error, FEREG_BAD_DATA, "no rows are left: each is filtered out or has %s missing", levels->name);
+        return FAIL(error, FEREG_BAD_DATA, "no rows are left: each is filtered out or has %s missing",
+                    levels->name);
     levels->labels = region_alloc(&levels->memory, (size_t)levels->count, sizeof *levels->labels);
     for (int32_t i = 0; i < levels->count; i++) {
         label_buffer room;
-        if (!levels->labels || !(levels->labels[i] = region_printf(&levels->memory, "%s", code_label(bound->by, levels->codes[i], &room))))
+        if (!levels->labels || !(levels->labels[i] = region_printf(
+                                     &levels->memory, "%s", code_label(bound->by, levels->codes[i], &room))))
             return FAIL_NO_MEMORY(error);
     }
     return group_rows(data, levels, error);

@@ -6,7 +6,8 @@
 static int occurrences(const term *product, int skipped, const term_part *part) {
     int count = 0;
     for (int i = 0; i < product->count; i++)
-        count += i != skipped && product->parts[i]->kind == part->kind && strcmp(product->parts[i]->name, part->name) == 0;
+        count += i != skipped && product->parts[i]->kind == part->kind &&
+                 strcmp(product->parts[i]->name, part->name) == 0;
     return count;
 }
 
@@ -75,7 +76,8 @@ term_list multiply_terms(parser *in, term_list left, term_list right) {
             if (occurrences(&product, -1, other->parts[j]) > 0) /* as in R, x:x is x */
                 continue;
             if (product.count == MAX_TERM_PARTS)
-                fail_at(in, in->next->offset, "a product has more than %d parts, which is the limit", MAX_TERM_PARTS);
+                fail_at(in, in->next->offset, "a product has more than %d parts, which is the limit",
+                        MAX_TERM_PARTS);
             product.parts[product.count++] = other->parts[j];
         }
         add_term(in, &products, &product);

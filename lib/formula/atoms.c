@@ -22,7 +22,8 @@ static bool accept_call(parser *in, const char *function) {
 }
 
 static bool accept_keyword(parser *in, const char *keyword) {
-    const bool found = in->next->kind == TOKEN_NAME && strcmp(in->next->text, keyword) == 0 && is_symbol(in->next + 1, "=");
+    const bool found =
+        in->next->kind == TOKEN_NAME && strcmp(in->next->text, keyword) == 0 && is_symbol(in->next + 1, "=");
     in->next += found ? 2 : 0;
     return found;
 }
@@ -42,7 +43,8 @@ term_list parse_effect_name(parser *in) {
 
 static void parse_references(parser *in, term_part *factor) {
     const bool is_list = accept_call(in, "c");
-    factor->references = kept_memory(in, (size_t)(find_at_top(in->next, "") - in->next) + 1, sizeof(expression *));
+    factor->references =
+        kept_memory(in, (size_t)(find_at_top(in->next, "") - in->next) + 1, sizeof(expression *));
     do {
         const expression *level = parse_literal(in);
         factor->references[factor->reference_count++] = level;
@@ -53,8 +55,8 @@ static void parse_references(parser *in, term_part *factor) {
 
 static bool is_at_reference(const parser *in) {
     const token *value = in->next + is_symbol(in->next, "-");
-    return is_call(value, "c") ||
-           ((value->kind == TOKEN_NUMBER || value->kind == TOKEN_TEXT) && find_at_top(value, ",") == value + 1);
+    return is_call(value, "c") || ((value->kind == TOKEN_NUMBER || value->kind == TOKEN_TEXT) &&
+                                   find_at_top(value, ",") == value + 1);
 }
 
 static term_list parse_indicators(parser *in) {
@@ -63,10 +65,12 @@ static term_list parse_indicators(parser *in) {
     while (accept_symbol(in, ",")) {
         if (!factor->references && (accept_keyword(in, "ref") || is_at_reference(in)))
             parse_references(in, factor);
-        else if (!value && (accept_keyword(in, "var") || (in->next->kind != TOKEN_END && !is_symbol(in->next + 1, "="))))
+        else if (!value && (accept_keyword(in, "var") ||
+                            (in->next->kind != TOKEN_END && !is_symbol(in->next + 1, "="))))
             value = parse_part(in, PART_VALUE, parse_expression);
         else
-            fail_at(in, in->next->offset, "i() takes a column, then a variable and ref=LEVEL, each at most once");
+            fail_at(in, in->next->offset,
+                    "i() takes a column, then a variable and ref=LEVEL, each at most once");
     }
     expect_symbol(in, ")");
     if (value && !factor->references)
@@ -98,7 +102,8 @@ static term_list parse_several_lags(parser *in) {
         const int first = parse_lag(in), last = accept_symbol(in, ":") ? parse_lag(in) : first;
         for (int lag = first, step = last < first ? -1 : 1; lag != last + step; lag += step) {
             const char *name = KEPT_TEXT(in, "%s(%s,%d)", function->text, lagged->name, lag);
-            add_term(in, &lags, &(term){1, {new_part(in, PART_VALUE, name, shifted(in, function, lagged->value, lag))}});
+            add_term(in, &lags,
+                     &(term){1, {new_part(in, PART_VALUE, name, shifted(in, function, lagged->value, lag))}});
         }
     } while (is_list && accept_symbol(in, ","));
     if (is_list)
@@ -123,6 +128,7 @@ term_list parse_regressor(parser *in) {
         fail_expecting(in, "a term");
     const term_part *value = parse_part(in, PART_VALUE, parse_power);
     if (value->value->op == OP_POWER && in->next[-1].kind != TOKEN_NUMBER && !is_symbol(in->next - 1, ")"))
-        fail_at(in, value->value->spot.offset, "a^b is a combined effect, which belongs after |; for a power, write I(a^b)");
+        fail_at(in, value->value->spot.offset,
+                "a^b is a combined effect, which belongs after |; for a power, write I(a^b)");
     return single_term(in, value);
 }

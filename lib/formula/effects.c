@@ -19,7 +19,8 @@ static void name_effect(parser *in, effect_term *effect) {
         slopes = slopes ? KEPT_TEXT(in, "%s,%s", slopes, slope) : slope;
     }
     if (slopes)
-        effect->name = KEPT_TEXT(in, effect->has_intercept ? "%s[%s]" : "%s[[%s]]", effect->factor_name, slopes);
+        effect->name =
+            KEPT_TEXT(in, effect->has_intercept ? "%s[%s]" : "%s[[%s]]", effect->factor_name, slopes);
 }
 
 void collect_effects(parser *in, term_list absorbed, model_terms *terms) {
@@ -32,7 +33,8 @@ void collect_effects(parser *in, term_list absorbed, model_terms *terms) {
         for (int j = 0; j < absorbed.terms[i].count; j++) {
             const term_part *part = absorbed.terms[i].parts[j];
             if (part->kind != PART_EFFECT && part->kind != PART_VALUE)
-                fail_at(in, part->value->spot.offset, "a slope cannot be dummies; combine the effects: a^b or fe(a)&fe(b)");
+                fail_at(in, part->value->spot.offset,
+                        "a slope cannot be dummies; combine the effects: a^b or fe(a)&fe(b)");
             term *side = part->kind == PART_EFFECT ? &factor : &slope;
             side->parts[side->count++] = part;
         }

@@ -11,21 +11,32 @@ static const struct {
     const char *symbol;
     operation op;
     precedence binds;
-} OPERATORS[] = {{"|", OP_OR, EITHER},          {"||", OP_OR, EITHER},          {"&", OP_AND, BOTH},
-                 {"&&", OP_AND, BOTH},          {"==", OP_EQUAL, COMPARISON},   {"!=", OP_UNEQUAL, COMPARISON},
-                 {"<", OP_LESS, COMPARISON},    {"<=", OP_AT_MOST, COMPARISON}, {">", OP_GREATER, COMPARISON},
-                 {">=", OP_AT_LEAST, COMPARISON}, {"+", OP_ADD, SUM},           {"-", OP_SUBTRACT, SUM},
-                 {"*", OP_MULTIPLY, PRODUCT},   {"/", OP_DIVIDE, PRODUCT}};
+} OPERATORS[] = {{"|", OP_OR, EITHER},
+                 {"||", OP_OR, EITHER},
+                 {"&", OP_AND, BOTH},
+                 {"&&", OP_AND, BOTH},
+                 {"==", OP_EQUAL, COMPARISON},
+                 {"!=", OP_UNEQUAL, COMPARISON},
+                 {"<", OP_LESS, COMPARISON},
+                 {"<=", OP_AT_MOST, COMPARISON},
+                 {">", OP_GREATER, COMPARISON},
+                 {">=", OP_AT_LEAST, COMPARISON},
+                 {"+", OP_ADD, SUM},
+                 {"-", OP_SUBTRACT, SUM},
+                 {"*", OP_MULTIPLY, PRODUCT},
+                 {"/", OP_DIVIDE, PRODUCT}};
 
 static const struct {
     const char *name;
     operation op;
-} FUNCTIONS[] = {{"log", OP_LOG},   {"log1p", OP_LOG1P}, {"log2", OP_LOG2},   {"log10", OP_LOG10},     {"exp", OP_EXP},
-                 {"sqrt", OP_SQRT}, {"abs", OP_ABS},     {"asinh", OP_ASINH}, {"missing", OP_MISSING}, {"is.na", OP_MISSING}};
+} FUNCTIONS[] = {{"log", OP_LOG},         {"log1p", OP_LOG1P},  {"log2", OP_LOG2}, {"log10", OP_LOG10},
+                 {"exp", OP_EXP},         {"sqrt", OP_SQRT},    {"abs", OP_ABS},   {"asinh", OP_ASINH},
+                 {"missing", OP_MISSING}, {"is.na", OP_MISSING}};
 
 static expression *new_leaf(parser *in, operation op, const char *text, int offset) {
     expression *leaf = kept_memory(in, 1, sizeof *leaf);
-    *leaf = (expression){.op = op, .text = KEPT_TEXT(in, "%s", text), .spot = {in->text, offset}, .depth = 1, .size = 1};
+    *leaf = (expression){
+        .op = op, .text = KEPT_TEXT(in, "%s", text), .spot = {in->text, offset}, .depth = 1, .size = 1};
     return leaf;
 }
 
@@ -37,11 +48,13 @@ const expression *column_named(parser *in, const char *name, int offset) {
 
 static const expression *numeric(parser *in, const expression *value) {
     if (value->op == OP_TEXT)
-        fail_at(in, value->spot.offset, "text can only be compared with a column; a name goes in `backticks`");
+        fail_at(in, value->spot.offset,
+                "text can only be compared with a column; a name goes in `backticks`");
     return value;
 }
 
-static expression *new_operation(parser *in, operation op, int offset, const expression *left, const expression *right) {
+static expression *new_operation(parser *in, operation op, int offset, const expression *left,
+                                 const expression *right) {
     if (right && !(is_comparison(op) && left->op == OP_COLUMN))
         numeric(in, right);
     expression *made = kept_memory(in, 1, sizeof *made);
@@ -52,8 +65,8 @@ static expression *new_operation(parser *in, operation op, int offset, const exp
                          .depth = 1 + (int)larger(left->depth, right ? right->depth : 0),
                          .size = 1 + left->size + (right ? right->size : 0)};
     if (made->depth > MAX_NESTING || made->size > MAX_EXPRESSION_SIZE)
-        fail_at(in, offset, "the expression is over %d operations deep or has over %d, which are the limits", MAX_NESTING,
-                MAX_EXPRESSION_SIZE);
+        fail_at(in, offset, "the expression is over %d operations deep or has over %d, which are the limits",
+                MAX_NESTING, MAX_EXPRESSION_SIZE);
     return made;
 }
 
@@ -117,8 +130,10 @@ static const expression *parse_call(parser *in) {
         if (is_call(function, FUNCTIONS[i].name))
             return new_operation(in, FUNCTIONS[i].op, function->offset, parse_argument(in), NULL);
     fail_at(in, function->offset,
-            "no function %.60s() can stand here; there are log, log1p, log2, log10, exp, sqrt, abs, asinh, missing, I, l, "
-            "f and d", function->text);
+            "no function %.60s() can stand here; there are log, log1p, log2, log10, exp, sqrt, abs, asinh, "
+            "missing, I, l, "
+            "f and d",
+            function->text);
 }
 
 static const expression *parse_operand(parser *in) {
@@ -155,17 +170,20 @@ static const expression *parse_prefixed(parser *in) {
 
 /* A double cannot hold a long identifier, so one is compared as text. */
 static const expression *as_comparand(parser *in, operation op, const expression *value) {
-    const bool is_identifier = (op == OP_EQUAL || op == OP_UNEQUAL) && value->op == OP_NUMBER && value->number >= 0x1p53 &&
-                               !value->text[strspn(value->text, "0123456789")];
+    const bool is_identifier = (op == OP_EQUAL || op == OP_UNEQUAL) && value->op == OP_NUMBER &&
+                               value->number >= 0x1p53 && !value->text[strspn(value->text, "0123456789")];
     return is_identifier ? new_leaf(in, OP_TEXT, value->text, value->spot.offset) : value;
 }
 
-static const expression *compare(parser *in, operation op, int offset, const expression *left, const expression *right) {
-    static const operation MIRRORED[OP_COUNT] = {[OP_EQUAL] = OP_EQUAL,      [OP_UNEQUAL] = OP_UNEQUAL, [OP_LESS] = OP_GREATER,
-                                                 [OP_AT_MOST] = OP_AT_LEAST, [OP_GREATER] = OP_LESS,    [OP_AT_LEAST] = OP_AT_MOST};
+static const expression *compare(parser *in, operation op, int offset, const expression *left,
+                                 const expression *right) {
+    static const operation MIRRORED[OP_COUNT] = {
+        [OP_EQUAL] = OP_EQUAL,      [OP_UNEQUAL] = OP_UNEQUAL, [OP_LESS] = OP_GREATER,
+        [OP_AT_MOST] = OP_AT_LEAST, [OP_GREATER] = OP_LESS,    [OP_AT_LEAST] = OP_AT_MOST};
     if (left->op == OP_COLUMN)
         return new_operation(in, op, offset, left, as_comparand(in, op, right));
-    return right->op == OP_COLUMN ? compare(in, MIRRORED[op], offset, right, left) : new_operation(in, op, offset, left, right);
+    return right->op == OP_COLUMN ? compare(in, MIRRORED[op], offset, right, left)
+                                  : new_operation(in, op, offset, left, right);
 }
 
 static const expression *parse_binding(parser *in, precedence least) {
@@ -176,7 +194,8 @@ static const expression *parse_binding(parser *in, precedence least) {
         if (is_symbol(in->next, "="))
             fail_at(in, offset, "to compare, write ==");
         size_t i = 0;
-        while (i < COUNT_OF(OPERATORS) && !(OPERATORS[i].binds >= least && accept_symbol(in, OPERATORS[i].symbol)))
+        while (i < COUNT_OF(OPERATORS) &&
+               !(OPERATORS[i].binds >= least && accept_symbol(in, OPERATORS[i].symbol)))
             i++;
         if (i == COUNT_OF(OPERATORS))
             break;
@@ -185,7 +204,8 @@ static const expression *parse_binding(parser *in, precedence least) {
             fail_at(in, offset, "comparisons do not chain; join them with &");
         has_compared = is_comparison(op);
         const expression *right = parse_binding(in, OPERATORS[i].binds + 1);
-        left = has_compared ? compare(in, op, offset, left, right) : new_operation(in, op, offset, left, right);
+        left =
+            has_compared ? compare(in, op, offset, left, right) : new_operation(in, op, offset, left, right);
     }
     in->nesting--;
     return left;

@@ -35,7 +35,8 @@ static term_list parse_instrument_side(formula_parse *parse) {
 
 static void parse_instruments(formula_parse *parse) {
     if (parse->has_instruments)
-        fail_at(parse->in, parse->in->next->offset, "list all endogenous regressors in one place: e1 + e2 ~ z1 + z2");
+        fail_at(parse->in, parse->in->next->offset,
+                "list all endogenous regressors in one place: e1 + e2 ~ z1 + z2");
     const bool was_in_effects = parse->in_effects, had_intercept = parse->terms->has_intercept;
     parse->has_instruments = true;
     parse->in_effects = false;
@@ -68,7 +69,8 @@ static term_list parse_constant(formula_parse *parse) {
     if (strcmp(number->text, "1") == 0)
         return single_term(parse->in, NULL);
     if (strcmp(number->text, "0") != 0)
-        fail_at(parse->in, number->offset, "a number is no term: write I(2*x), or put a column's name in `backticks`");
+        fail_at(parse->in, number->offset,
+                "a number is no term: write I(2*x), or put a column's name in `backticks`");
     parse->terms->has_intercept &= parse->in_effects;
     return (term_list){0};
 }
@@ -131,7 +133,8 @@ static void subtract(formula_parse *parse, term_list *sum) {
         if (removed.terms[i].count == 0)
             parse->terms->has_intercept = false;
         else if (!remove_term(sum, &removed.terms[i]))
-            fail_at(parse->in, offset, "this removes a term that is not there; for a difference, write I(a - b)");
+            fail_at(parse->in, offset,
+                    "this removes a term that is not there; for a difference, write I(a - b)");
     }
 }
 
@@ -158,12 +161,13 @@ static void check_roles(parser *in, const model_terms *terms) {
     const term outcome = {1, {&terms->outcome}};
     for (int i = 0; i < terms->endogenous.count; i++) {
         const term *endogenous = &terms->endogenous.terms[i];
-        const term_list *others[] = {&terms->exogenous, &terms->instruments, &(term_list){1, 1, (term *)&outcome}};
+        const term_list *others[] = {&terms->exogenous, &terms->instruments,
+                                     &(term_list){1, 1, (term *)&outcome}};
         for (int role = 0; role < 3; role++)
             for (int j = 0; j < others[role]->count; j++)
                 if (same_product(endogenous, -1, &others[role]->terms[j]))
-                    fail_at(in, endogenous->parts[0]->value->spot.offset, "%.60s is endogenous, so it cannot also be %s",
-                            product_name(in, endogenous, ":"),
+                    fail_at(in, endogenous->parts[0]->value->spot.offset,
+                            "%.60s is endogenous, so it cannot also be %s", product_name(in, endogenous, ":"),
                             (const char *[]){"an ordinary regressor", "an instrument", "the outcome"}[role]);
     }
 }
@@ -179,10 +183,12 @@ void parse_formula(parser *in, model_terms *terms) {
     for (parse.in_effects = true; accept_symbol(in, "|");) {
         if (is_symbol(find_at_top(in->next, "|~"), "~"))
             parse_instruments(&parse);
-        else if (find_at_top(first, "|") == in->next - 1 || is_symbol(in->next, "(") || strcmp(in->next->text, "0") == 0)
+        else if (find_at_top(first, "|") == in->next - 1 || is_symbol(in->next, "(") ||
+                 strcmp(in->next->text, "0") == 0)
             add_terms(in, &all, parse_sum(&parse));
         else
-            fail_at(in, in->next->offset, "only endogenous ~ instruments can follow a second |; clusters go in --cluster");
+            fail_at(in, in->next->offset,
+                    "only endogenous ~ instruments can follow a second |; clusters go in --cluster");
     }
     if (in->next->kind != TOKEN_END)
         fail_expecting(in, "'+', '|' or the end");

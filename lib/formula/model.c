@@ -23,7 +23,8 @@ static void parse_all(parser *in, const char *formula, fereg_model_options optio
     }
 }
 
-static bool try_to_parse(parser *in, const char *formula, const fereg_model_options *options, model_list *list) {
+static bool try_to_parse(parser *in, const char *formula, const fereg_model_options *options,
+                         model_list *list) {
     if (setjmp(in->escape) != 0)
         return false;
     parse_all(in, formula, options ? *options : (fereg_model_options){0}, list);

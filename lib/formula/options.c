@@ -15,7 +15,8 @@ static const expression *take_column(parser *in, const char **at, const char *st
         fail_at(in, (int)(*at - in->text), "expected the name to end here");
     while (!is_quoted && end > first && end[-1] == ' ')
         end--;
-    return column_named(in, KEPT_TEXT(in, "%.*s", (int)(end - first) - is_quoted, first + is_quoted), (int)(first - in->text));
+    return column_named(in, KEPT_TEXT(in, "%.*s", (int)(end - first) - is_quoted, first + is_quoted),
+                        (int)(first - in->text));
 }
 
 /* Replaces the text by a copy, and gives whether there is one. */
@@ -68,13 +69,15 @@ static void require(parser *in, bool holds, const char *complaint) {
 static void check_values(parser *in, const fereg_model_options *options) {
     require(in,
             options->weight_type <= FEREG_PROBABILITY && options->vcov <= FEREG_VCOV_NEWEY_WEST &&
-                options->dof <= FEREG_DOF_FIXEST && options->device <= FEREG_DEVICE_CPU && options->precision <= FEREG_BOTH,
+                options->dof <= FEREG_DOF_FIXEST && options->device <= FEREG_DEVICE_CPU &&
+                options->precision <= FEREG_BOTH,
             "an option has a value that its type does not list");
     require(in, options->tolerance >= 0 && options->tolerance < 1, "--tol must be between 0 and 1");
     require(in, options->max_iterations >= 0, "--max-iter must be positive");
     require(in, options->level == 0 || (options->level >= 1 && options->level < 100),
             "--level is in percent, at least 1 and below 100");
-    require(in, !options->has_lag || (options->lag >= 0 && options->lag <= MAX_LAG), "the lag of --vcov must be from 0 to 10000");
+    require(in, !options->has_lag || (options->lag >= 0 && options->lag <= MAX_LAG),
+            "the lag of --vcov must be from 0 to 10000");
     require(in, options->weights || options->weight_type == FEREG_ANALYTIC, "--weight-type needs --weights");
 }
 

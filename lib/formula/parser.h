@@ -59,8 +59,8 @@ bool is_call(const token *at, const char *function);
 bool accept_symbol(parser *in, const char *symbol);
 void expect_symbol(parser *in, const char *symbol);
 
-/* The first token from `at` on that is one of `symbols`, one letter each, outside any brackets that open on the
- * way; or else the bracket that closes, or the end. */
+/* The first token from `at` on that is one of `symbols`, one letter each, outside any brackets that open on
+ * the way; or else the bracket that closes, or the end. */
 const token *find_at_top(const token *at, const char *symbols);
 
 /* The tokens from `first` to before `end`, as a name. */

@@ -1,4 +1,5 @@
-/* c(), sw(), sw0(), csw() and csw0(), expanded as text, so that each model has a formula that can be typed. */
+/* c(), sw(), sw0(), csw() and csw0(), expanded as text, so that each model has a formula that can be typed.
+ */
 #include "formula/parser.h"
 
 #include <string.h>
@@ -40,11 +41,13 @@ static bool binds_tighter_than_sum(const token *neighbour) {
     return neighbour->kind == TOKEN_SYMBOL && strchr(":&*-/", *neighbour->text);
 }
 
-static char *write_choice(const parser *in, char *out, const step_site *site, size_t last, bool is_first_token) {
+static char *write_choice(const parser *in, char *out, const step_site *site, size_t last,
+                          bool is_first_token) {
     const size_t first = site->is_cumulative ? 0 : last;
     const token *start = first > 0 ? site->ends[first - 1] + 1 : site->call + 2;
     const bool is_sum = first < last || is_symbol(find_at_top(start, ",+"), "+");
-    const bool wraps = is_sum && ((!is_first_token && binds_tighter_than_sum(site->call - 1)) || binds_tighter_than_sum(site->close + 1));
+    const bool wraps = is_sum && ((!is_first_token && binds_tighter_than_sum(site->call - 1)) ||
+                                  binds_tighter_than_sum(site->close + 1));
     out = stpcpy(out, wraps ? "(" : "");
     for (size_t i = first; i <= last; start = site->ends[i++] + 1)
         out = copy_tokens(in, stpcpy(out, i > first ? " + " : ""), start, site->ends[i]);
@@ -73,8 +76,8 @@ static char *write_nothing(const char *text, char *out, const step_site *site, i
     return stpcpy(out, "1");
 }
 
-static const char *write_formula(parser *in, char *text, const step_site *sites, size_t site_count, const token *tokens,
-                                 size_t number, size_t total) {
+static const char *write_formula(parser *in, char *text, const step_site *sites, size_t site_count,
+                                 const token *tokens, size_t number, size_t total) {
     char *out = text;
     int copied = 0;
     for (const step_site *site = sites; site < sites + site_count; site++) {
@@ -82,8 +85,9 @@ static const char *write_formula(parser *in, char *text, const step_site *sites,
         const size_t choice = number / total % site->choices;
         out = mempcpy(out, in->text + copied, (size_t)(site->call->offset - copied));
         copied = site->close->offset + 1;
-        out = site->starts_empty && choice == 0 ? write_nothing(text, out, site, &copied)
-                                                : write_choice(in, out, site, choice - site->starts_empty, site->call == tokens);
+        out = site->starts_empty && choice == 0
+                  ? write_nothing(text, out, site, &copied)
+                  : write_choice(in, out, site, choice - site->starts_empty, site->call == tokens);
     }
     stpcpy(out, in->text + copied);
     return KEPT_TEXT(in, "%s", text);
@@ -102,7 +106,8 @@ const char **expand_steps(parser *in, size_t *count) {
         sites[site_count++] = read_site(in, at);
         *count *= site->choices;
         if (*count > MAX_MODELS_PER_FORMULA || *count * length > MAX_EXPANDED_BYTES)
-            fail_at(in, at->offset, "this makes more than %d models or %d MiB of formulas, which are the limits",
+            fail_at(in, at->offset,
+                    "this makes more than %d models or %d MiB of formulas, which are the limits",
                     MAX_MODELS_PER_FORMULA, MAX_EXPANDED_BYTES >> 20);
         at = site->close;
     }

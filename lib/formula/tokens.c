@@ -46,7 +46,8 @@ void fail_expecting(parser *in, const char *wanted) {
     const token *found = in->next;
     if (found->kind == TOKEN_END)
         fail_at(in, found->offset, "expected %s, but it ends here", wanted);
-    fail_at(in, found->offset, "expected %s, not '%.*s'", wanted, (int)smaller(found->length, 60), in->text + found->offset);
+    fail_at(in, found->offset, "expected %s, not '%.*s'", wanted, (int)smaller(found->length, 60),
+            in->text + found->offset);
 }
 
 static void *checked(parser *in, void *memory) {
@@ -187,7 +188,8 @@ const token *find_at_top(const token *at, const char *symbols) {
 const char *name_between(parser *in, const token *first, const token *end) {
     char *name = kept_memory(in, (size_t)(end->offset - first->offset) + 1, 1), *out = name;
     for (const token *at = first; at < end; at++)
-        out = at->kind == TOKEN_TEXT ? mempcpy(out, in->text + at->offset, (size_t)at->length) : stpcpy(out, at->text);
+        out = at->kind == TOKEN_TEXT ? mempcpy(out, in->text + at->offset, (size_t)at->length)
+                                     : stpcpy(out, at->text);
     return name;
 }
 

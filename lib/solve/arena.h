@@ -1,5 +1,5 @@
-/* A back end's memory. Arrays are cut from slabs, which are costly to get and are kept. Every array belongs to
- * a scope and goes with it, so nothing is freed twice or never.
+/* A back end's memory. Arrays are cut from slabs, which are costly to get and are kept. Every array belongs
+ * to a scope and goes with it, so nothing is freed twice or never.
  *
  * When memory runs out the engine fails, and this array and all later ones are absent. Calls on a failed
  * engine do nothing and downloads give zeros, so a computation needs only one check, at its end. */

@@ -67,8 +67,8 @@ struct engine {
     fereg_error failure; /* the first since the last engine_check */
 
     struct memory_block *blocks;
-    size_t limit;       /* on `held`; 0 for none */
-    size_t held, used;  /* bytes of own memory in slabs, and in arrays */
+    size_t limit;      /* on `held`; 0 for none */
+    size_t held, used; /* bytes of own memory in slabs, and in arrays */
     size_t peak_used;
 };
 

@@ -15,7 +15,8 @@ int64_t workspace_room_for_columns(const workspace *space) {
 }
 
 doubles upload_weighted(scope *owner, const workspace *space, const number_source *source) {
-    const doubles raw = new_doubles(owner, space->given->rows), weighted = new_doubles(owner, space->facts.rows);
+    const doubles raw = new_doubles(owner, space->given->rows),
+                  weighted = new_doubles(owner, space->facts.rows);
     upload_numbers(space->on, raw, source, space->given->rows);
     RUN(space->on, gather_doubles, space->facts.rows, raw, space->root_weight, weighted, space->order);
     release_array(owner, raw.at);
@@ -27,19 +28,21 @@ static void store_values(workspace *space, const number_source *source, within_c
     engine *on = space->on;
     const int64_t rows = space->facts.rows;
     scope scratch = {on};
-    const doubles ordered = column->values.is_float ? new_doubles(&scratch, rows) : (doubles){column->values.at};
+    const doubles ordered =
+        column->values.is_float ? new_doubles(&scratch, rows) : (doubles){column->values.at};
     const doubles raw = space->order.at ? new_doubles(&scratch, space->given->rows) : ordered;
     if (source)
         upload_numbers(on, raw, source, space->given->rows);
     else
         RUN(on, fill_doubles, space->given->rows, raw, 1);
 
-    const tally distances = new_tally(&scratch, 2, walks_over(rows)), squares = new_tally(&scratch, 2, walks_over(rows));
+    const tally distances = new_tally(&scratch, 2, walks_over(rows)),
+                squares = new_tally(&scratch, 2, walks_over(rows));
     RUN(on, sum_distances, walks_over(rows), raw, ordered, space->root_weight, space->order, distances, rows);
     RUN(on, choose_scale, 1, ordered, fold_tally(on, distances, 2), column->moments, rows,
         source && space->given->has_constant);
-    RUN(on, store_column, walks_over(rows), ordered, space->root_weight, column->moments, column->values, squares,
-        rows);
+    RUN(on, store_column, walks_over(rows), ordered, space->root_weight, column->moments, column->values,
+        squares, rows);
     RUN(on, gather_doubles, 2, .raw = fold_tally(on, squares, 2),
         .out = doubles_from(column->moments, MOMENT_CENTRED_SQUARES));
     release_scope(&scratch);
@@ -54,8 +57,8 @@ fereg_status workspace_load(workspace *space, const number_source *source, fereg
     space->columns = column;
     column->memory.on = space->on;
     column->moments = new_doubles(&column->memory, MOMENTS);
-    column->values =
-        new_overflowing_reals(&column->memory, space->facts.rows, precision == FEREG_SINGLE, working_bytes(space));
+    column->values = new_overflowing_reals(&column->memory, space->facts.rows, precision == FEREG_SINGLE,
+                                           working_bytes(space));
     store_values(space, source, column);
     return engine_check(space->on, error);
 }
@@ -86,10 +89,10 @@ static void learn_moments(const workspace *space, within_column *column) {
     column->scale = moments[MOMENT_SCALE];
     column->shift = moments[MOMENT_SHIFT];
     column->loaded_norm = sqrt(moments[MOMENT_STORED_SQUARES]);
-    column->facts = (column_facts){
-        .mean = moments[MOMENT_MEAN],
-        .centred_ss = moments[MOMENT_CENTRED_SQUARES] / column->scale * (space->mean_weight / column->scale),
-        .converged = true};
+    column->facts = (column_facts){.mean = moments[MOMENT_MEAN],
+                                   .centred_ss = moments[MOMENT_CENTRED_SQUARES] / column->scale *
+                                                 (space->mean_weight / column->scale),
+                                   .converged = true};
 }
 
 /* As wide as memory allows, and even, so that the last block is not a sliver. */
@@ -114,7 +117,8 @@ fereg_status workspace_demean(workspace *space, within_column *const *columns, i
     return engine_check(space->on, error);
 }
 
-fereg_status workspace_fetch(workspace *space, const within_column *column, double *values, fereg_error *error) {
+fereg_status workspace_fetch(workspace *space, const within_column *column, double *values,
+                             fereg_error *error) {
     scope scratch = {space->on};
     const doubles out = new_doubles(&scratch, space->given->rows);
     if (space->facts.singletons > 0)

@@ -32,8 +32,8 @@ void cycle_vectors_free(cycle_vectors *vectors) {
     free(vectors);
 }
 
-static void visit(const hierarchy *levels, const cycle_vectors *vectors, int level, doubles right, doubles out,
-                  bool adds) {
+static void visit(const hierarchy *levels, const cycle_vectors *vectors, int level, doubles right,
+                  doubles out, bool adds) {
     engine *on = levels->memory.on;
     const graph *net = &levels->graphs[level], *coarse = net + 1;
     const int columns = vectors->columns, stride = vectors->stride, next = level + 1;
@@ -43,8 +43,17 @@ static void visit(const hierarchy *levels, const cycle_vectors *vectors, int lev
     }
     /* Two visits of a graph a third the size keep the cycle's cost linear. */
     const bool twice = next + 1 < levels->depth && 3 * coarse->edges.count <= net->edges.count;
-    const cycle_level step = {*net, levels->aggregates[level], right, vectors->guess[level], out,
-                              vectors->right[next], vectors->out[next], coarse->nodes, stride, twice ? BOOST : 1, adds};
+    const cycle_level step = {*net,
+                              levels->aggregates[level],
+                              right,
+                              vectors->guess[level],
+                              out,
+                              vectors->right[next],
+                              vectors->out[next],
+                              coarse->nodes,
+                              stride,
+                              twice ? BOOST : 1,
+                              adds};
     engine_run(on, STEP_smooth_first, &step, net->nodes, columns);
     engine_run(on, STEP_restrict_residual, &step, net->nodes, columns);
     visit(levels, vectors, next, step.coarse_right, step.coarse_out, false);

@@ -70,7 +70,8 @@ static void undo_orthogonalising(engine *on, const absorbed_effect *effect, doub
     const int64_t levels = effect->levels.range;
     for (int term = effect->term_count - 1; term >= 0 && effect->terms[term].scale.at; term--) {
         double *scale = fetch_array(on, effect->terms[term].scale.at, levels, sizeof *scale);
-        double *on_earlier = fetch_array(on, effect->terms[term].on_earlier.at, term * levels, sizeof *on_earlier);
+        double *on_earlier =
+            fetch_array(on, effect->terms[term].on_earlier.at, term * levels, sizeof *on_earlier);
         for (int64_t level = 0; !engine_failed(on) && level < levels; level++) {
             const double slope = estimates[term * levels + level] *= scale[level];
             for (int earlier = 0; earlier < term; earlier++)
@@ -87,12 +88,13 @@ static void fetch_estimates(const recovery *work, doubles target, doubles minor)
     const sweep_matrix *matrix = &space->matrix;
     scope scratch = {space->on};
     for (const minor_term *term = matrix->minor; term < matrix->minor + matrix->minor_count; term++)
-        RUN(space->on, subtract_term, matrix->rows, term->level, doubles_from(minor, term->first), term->multiplier,
-            target);
+        RUN(space->on, subtract_term, matrix->rows, term->level, doubles_from(minor, term->first),
+            term->multiplier, target);
     for (int i = 0; i < space->given->effect_count; i++) {
         const absorbed_effect *effect = &space->effects[i];
         const int64_t levels = effect->levels.range, length = levels * effect->term_count;
-        const doubles found = i == space->major ? zero_doubles(&scratch, length) : doubles_from(minor, effect->terms[0].first);
+        const doubles found =
+            i == space->major ? zero_doubles(&scratch, length) : doubles_from(minor, effect->terms[0].first);
         for (int term = 0; i == space->major && term < effect->term_count; term++)
             RUN(space->on, take_coefficients, levels,
                 sum_by_level(&scratch, effect->levels, target, effect->terms[term].multiplier, matrix->rows),
@@ -107,7 +109,8 @@ static void solve_for_estimates(const recovery *work, const number_source *sourc
     workspace *space = work->space;
     const int64_t rows = space->facts.rows;
     within_column column = {.memory = {space->on}};
-    const doubles target = upload_weighted(&column.memory, space, source), copy = new_doubles(&column.memory, rows);
+    const doubles target = upload_weighted(&column.memory, space, source),
+                  copy = new_doubles(&column.memory, rows);
     const doubles minor = zero_doubles(&column.memory, space->matrix.entries);
     RUN(space->on, gather_doubles, rows, .raw = target, .out = copy);
     column.values = as_reals(copy);
@@ -117,10 +120,11 @@ static void solve_for_estimates(const recovery *work, const number_source *sourc
     solve_block(space, &(within_column *){&column}, 1,
                 &(solve_options){FEREG_DOUBLE, EFFECTS_TOLERANCE, max_iterations}, minor);
     if (!column.facts.converged)
-        engine_fail(space->on, FEREG_NOT_CONVERGED,
-                    "the fixed effects did not converge: after %d iterations the relative error is about %.2g; "
-                    "raise --max-iter",
-                    column.facts.iterations, column.facts.error_estimate);
+        engine_fail(
+            space->on, FEREG_NOT_CONVERGED,
+            "the fixed effects did not converge: after %d iterations the relative error is about %.2g; "
+            "raise --max-iter",
+            column.facts.iterations, column.facts.error_estimate);
     fetch_estimates(work, target, minor);
     release_scope(&column.memory);
 }
@@ -160,9 +164,9 @@ static void shift_to_base(const recovery *work, int base_index, int later_index,
 
 fereg_status workspace_solve_effects(workspace *space, const number_source *target, int max_iterations,
                                      effect_estimates *effects, fereg_error *error) {
-    const recovery work = {space, effects,
-                           space->order.at ? fetch_array(space->on, space->order.at, space->facts.rows, sizeof(int32_t))
-                                           : NULL};
+    const recovery work = {
+        space, effects,
+        space->order.at ? fetch_array(space->on, space->order.at, space->facts.rows, sizeof(int32_t)) : NULL};
     solve_for_estimates(&work, target, max_iterations);
     for (int i = 0; i < space->given->effect_count; i++)
         describe_levels(&work, i);

@@ -1,4 +1,5 @@
-/* Builds multigrid's graphs: each node joins its heaviest neighbour, and the aggregates form the next graph. */
+/* Builds multigrid's graphs: each node joins its heaviest neighbour, and the aggregates form the next graph.
+ */
 #include "solve/multigrid.h"
 
 #include <stdlib.h>
@@ -14,7 +15,8 @@ static edge_list new_edges(scope *owner, int64_t count) {
 /* Sorted, with equal edges summed. */
 static edge_list merged_edges(scope *owner, edge_list edges, int32_t nodes) {
     scope scratch = {owner->on};
-    const ints order = order_by_pair(&scratch, (labels){edges.from, nodes}, (labels){edges.to, nodes}, edges.count);
+    const ints order =
+        order_by_pair(&scratch, (labels){edges.from, nodes}, (labels){edges.to, nodes}, edges.count);
     const ints ends = new_ints(&scratch, edges.count + 1);
     RUN(owner->on, mark_run_ends, edges.count, edges.from, edges.to, order, ends, edges.count);
     int32_t count;
@@ -35,8 +37,8 @@ static graph graph_of(scope *owner, edge_list edges, int32_t nodes) {
 static graph finest_graph(scope *owner, const workspace *space, labels levels) {
     const sweep_matrix *matrix = &space->matrix;
     scope scratch = {owner->on};
-    draw_edges_step draw = {matrix->rows,       matrix->group, matrix->group_start, levels.of_row,
-                            space->root_weight, .place = new_ints(&scratch, matrix->rows + 1)};
+    draw_edges_step draw = {matrix->rows,  matrix->group,      matrix->group_start,
+                            levels.of_row, space->root_weight, .place = new_ints(&scratch, matrix->rows + 1)};
     engine_run(owner->on, STEP_draw_edges, &draw, matrix->rows, 1);
     draw.edges = new_edges(&scratch, running_total(owner->on, draw.place, matrix->rows));
     engine_run(owner->on, STEP_draw_edges, &draw, matrix->rows, 1);
@@ -59,7 +61,8 @@ static graph coarser_graph(scope *owner, graph fine, ints *aggregate) {
     RUN(on, join_heaviest, fine.nodes, fine, parent);
     RUN(on, find_roots, fine.nodes, parent, *aggregate);
 
-    const ints crosses = new_ints(&scratch, fine.edges.count + 1), linked = zero_ints(&scratch, (int64_t)fine.nodes + 1);
+    const ints crosses = new_ints(&scratch, fine.edges.count + 1),
+               linked = zero_ints(&scratch, (int64_t)fine.nodes + 1);
     RUN(on, flag_crossings, fine.edges.count, fine.edges, *aggregate, crosses, linked);
     const int32_t nodes = running_total(on, linked, fine.nodes);
     RUN(on, number_aggregates, fine.nodes, *aggregate, linked);
@@ -73,8 +76,9 @@ static graph coarser_graph(scope *owner, graph fine, ints *aggregate) {
     return coarse;
 }
 
-/* Eliminates node by node, leaving pivots on the diagonal and multipliers above it. A pivot is taken as the sum
- * of the weights that are left, so nothing cancels, and the last node of each component gets an exact zero. */
+/* Eliminates node by node, leaving pivots on the diagonal and multipliers above it. A pivot is taken as the
+ * sum of the weights that are left, so nothing cancels, and the last node of each component gets an exact
+ * zero. */
 static void factor_laplacian(double *weights, int64_t size) {
     for (int64_t k = 0; k < size; k++) {
         double *row = weights + k * size, pivot = 0;

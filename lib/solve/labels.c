@@ -72,7 +72,8 @@ labels upload_factor(scope *owner, const factor_source *factor, int64_t rows) {
 
 void reorder_labels(scope *owner, labels *changed, ints order, int64_t rows) {
     if (order.at)
-        replace_labels(owner, changed, (labels){gathered(owner, changed->of_row, order, rows), changed->range});
+        replace_labels(owner, changed,
+                       (labels){gathered(owner, changed->of_row, order, rows), changed->range});
 }
 
 void drop_unused(scope *owner, labels *changed, int64_t rows) {
@@ -109,8 +110,8 @@ labels connect_levels(scope *owner, labels first, labels second, int64_t rows) {
         engine_fail(owner->on, FEREG_BAD_DATA, "two fixed effects have 2^31 levels or more between them");
     const ints parent = gathered(owner, (ints){0}, (ints){0}, nodes);
     /* A thin sample joins the large sets first, so that all rows do not race to do it. */
-    RUN(owner->on, join_levels, divide_up(rows, SCOUTING_STRIDE), first.of_row, second.of_row, parent, first.range,
-        SCOUTING_STRIDE);
+    RUN(owner->on, join_levels, divide_up(rows, SCOUTING_STRIDE), first.of_row, second.of_row, parent,
+        first.range, SCOUTING_STRIDE);
     RUN(owner->on, join_levels, rows, first.of_row, second.of_row, parent, first.range, 1);
     labels components = {new_ints(owner, nodes), nodes};
     RUN(owner->on, find_roots, nodes, parent, components.of_row);

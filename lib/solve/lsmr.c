@@ -1,14 +1,14 @@
-/* The LSMR loop for a block of columns. Its scalars live on the back end; the host only looks at them to learn
- * whether to go on. */
+/* The LSMR loop for a block of columns. Its scalars live on the back end; the host only looks at them to
+ * learn whether to go on. */
 #include "solve/multigrid.h"
 #include "solve/state.h"
 
 #include <float.h>
 
 enum {
-    LEVEL_VECTORS = 8,        /* p, z, h, hbar, x and v, and about two for the multigrid cycle */
-    PATIENT_STEPS = 12,       /* with the diagonal alone, before multigrid is considered */
-    UNWATCHED_STEPS = 4,      /* between looks, where an iteration is shorter than a look */
+    LEVEL_VECTORS = 8,   /* p, z, h, hbar, x and v, and about two for the multigrid cycle */
+    PATIENT_STEPS = 12,  /* with the diagonal alone, before multigrid is considered */
+    UNWATCHED_STEPS = 4, /* between looks, where an iteration is shorter than a look */
     WATCHED_CELLS = 4 << 20
 };
 
@@ -30,7 +30,8 @@ typedef struct {
 static stopping_rule rule_for(const solve_options *options) {
     const bool in_float = options->precision != FEREG_DOUBLE;
     return (stopping_rule){.tolerance = options->tolerance,
-                           .storage_error = options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : GRADIENT_FLOOR,
+                           .storage_error =
+                               options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : GRADIENT_FLOOR,
                            .round_gain = in_float ? 1e-3 : 1e-11,
                            .collapse = in_float ? 1e-4 : 1e-12,
                            .null_pivot = in_float ? 1e-5 : 1e-8,
@@ -90,12 +91,13 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
     pass->scattered.is_float = gathered.is_float;
 
     engine_sweep(space->on, &space->matrix, pass);
-    RUN_2D(space->on, collect_gradient, entries, count, pass->scattered, pass->squares, space->inverse_diagonal,
-           vectors->p, vectors->z, entries * stride, stride, pass->shape.copies, is_restart);
+    RUN_2D(space->on, collect_gradient, entries, count, pass->scattered, pass->squares,
+           space->inverse_diagonal, vectors->p, vectors->z, entries * stride, stride, pass->shape.copies,
+           is_restart);
     if (solver->cycle)
         apply_cycle(space->multigrid, solver->cycle, vectors->p, vectors->z);
-    RUN_2D(space->on, multiply_vectors, walks_over(entries), count, vectors->p, vectors->z, solver->scalars.products,
-           entries, stride);
+    RUN_2D(space->on, multiply_vectors, walks_over(entries), count, vectors->p, vectors->z,
+           solver->scalars.products, entries, stride);
     engine_run(space->on, STEP_advance_scalars, &solver->scalars, count, 1);
     engine_run(space->on, STEP_advance_vectors, vectors, entries, count);
 }
@@ -107,7 +109,8 @@ static double relative_error(const lsmr_state *state) {
 /* Gives the number of columns that are still running; none once the engine has failed. */
 static int look(block_solver *solver) {
     engine *on = solver->space->on;
-    engine_download(on, solver->seen, solver->scalars.states.at, (size_t)solver->pass.block.count * sizeof(lsmr_state));
+    engine_download(on, solver->seen, solver->scalars.states.at,
+                    (size_t)solver->pass.block.count * sizeof(lsmr_state));
     fereg_progress progress = {.phase = "demean", .fraction = NAN};
     int running = 0;
     for (const lsmr_state *state = solver->seen; state < solver->seen + solver->pass.block.count; state++) {
@@ -135,12 +138,13 @@ static bool adopt_multigrid(block_solver *solver) {
     return solver->cycle != NULL;
 }
 
-/* Iterates until every column's round is over, or a better preconditioner calls for a restart. Only iterations
- * of all columns are timed. */
+/* Iterates until every column's round is over, or a better preconditioner calls for a restart. Only
+ * iterations of all columns are timed. */
 static void run_round(block_solver *solver, int running) {
     workspace *space = solver->space;
     const int count = solver->pass.block.count;
-    const bool watches = space->on->calls.device == FEREG_DEVICE_CPU || space->facts.rows * count >= WATCHED_CELLS;
+    const bool watches =
+        space->on->calls.device == FEREG_DEVICE_CPU || space->facts.rows * count >= WATCHED_CELLS;
     while (running > 0) {
         const double start = seconds_now();
         const int steps_before = solver->seen[0].steps;

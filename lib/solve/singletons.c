@@ -7,7 +7,8 @@ static bool take_censuses(workspace *space, const peel_singletons_step *peel, do
     for (int i = 0; i < peel->effects; i++) {
         const int32_t range = space->effects[i].levels.range;
         engine_zero(space->on, peel->census[i].at, (size_t)range * sizeof(uint64_t));
-        RUN(space->on, take_census, space->given->rows, peel->codes[i], peel->dropped, counts, peel->census[i]);
+        RUN(space->on, take_census, space->given->rows, peel->codes[i], peel->dropped, counts,
+            peel->census[i]);
         RUN(space->on, find_singleton, range, peel->census[i], found);
     }
     return download_int(space->on, found, 0) != 0;

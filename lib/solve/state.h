@@ -46,7 +46,7 @@ struct workspace {
     sample_facts facts;
     scope memory;
 
-    ints order; /* each row's number in the problem; absent if that is its own */
+    ints order;          /* each row's number in the problem; absent if that is its own */
     doubles root_weight; /* of weight / mean_weight; absent without weights */
     double mean_weight;
 

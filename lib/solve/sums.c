@@ -38,8 +38,9 @@ static void add_products(const product_sum *sum, column_set left, const column_s
     const doubles products = zero_doubles(&scratch, count * count);
     for (int a = 0; a < count; a += BLOCK_COLUMNS)
         for (int b = right ? 0 : a; b < count; b += BLOCK_COLUMNS)
-            engine_gram(on, &(gram_pass){rows, block_at(left, a, sum->count), block_at(right ? *right : left, b, sum->count),
-                                         !right && a == b, factor, doubles_from(products, a * count + b), sum->count});
+            engine_gram(on, &(gram_pass){rows, block_at(left, a, sum->count),
+                                         block_at(right ? *right : left, b, sum->count), !right && a == b,
+                                         factor, doubles_from(products, a * count + b), sum->count});
     double *found = host_array(on, count * count, sizeof *found);
     engine_download(on, found, products.at, (size_t)(count * count) * sizeof *found);
     for (int64_t a = 0; found && a < count; a++) {
@@ -63,8 +64,9 @@ static fereg_status finish_sum(const product_sum *sum, double root_unit, fereg_e
     const int64_t count = sum->count;
     for (int64_t a = 0; a < count; a++)
         for (int64_t b = a; b < count; b++)
-            sum->total[b * count + a] = sum->total[a * count + b] =
-                sum->total[a * count + b] * (root_unit / sum->columns[a]->scale) * (root_unit / sum->columns[b]->scale);
+            sum->total[b * count + a] = sum->total[a * count + b] = sum->total[a * count + b] *
+                                                                    (root_unit / sum->columns[a]->scale) *
+                                                                    (root_unit / sum->columns[b]->scale);
     return engine_check(sum->space->on, error);
 }
 
@@ -99,11 +101,12 @@ static column_set sum_scores(scope *owner, const product_sum *sum, labels cluste
     const workspace *space = sum->space;
     const int64_t rows = space->facts.rows, stride = divide_up(clusters.range, STRIP) * STRIP;
     const bool are_sorted = clusters.of_row.at == space->matrix.group.at; /* then threads seldom meet */
-    const tally scores = new_tally(owner, stride * sum->count, are_sorted && stride > 1024 ? 0 : rows * sum->count);
+    const tally scores =
+        new_tally(owner, stride * sum->count, are_sorted && stride > 1024 ? 0 : rows * sum->count);
     for (int first = 0; first < sum->count; first += BLOCK_COLUMNS) {
         const column_block block = block_of_columns(sum->columns + first, sum->count - first);
-        RUN_2D(space->on, sum_scores, divide_up(rows, STRIP), block.count, block, space->residual, clusters.of_row,
-               scores, rows, stride, first);
+        RUN_2D(space->on, sum_scores, divide_up(rows, STRIP), block.count, block, space->residual,
+               clusters.of_row, scores, rows, stride, first);
     }
     return (column_set){.packed = fold_tally(space->on, scores, stride * sum->count), .stride = stride};
 }
@@ -134,9 +137,10 @@ static void add_clustered(scope *scratch, const product_sum *sum) {
 static void add_over_time(scope *scratch, const product_sum *sum, int lag) {
     const time_cells *periods = &sum->space->periods;
     const column_set scores = sum_scores(scratch, sum, periods->cells);
-    const column_set smoothed = {.packed = new_doubles(scratch, scores.stride * sum->count), .stride = scores.stride};
-    RUN_2D(scratch->on, smooth_scores, periods->cells.range, sum->count, scores.packed, smoothed.packed, periods->time,
-           periods->unit, scores.stride, lag);
+    const column_set smoothed = {.packed = new_doubles(scratch, scores.stride * sum->count),
+                                 .stride = scores.stride};
+    RUN_2D(scratch->on, smooth_scores, periods->cells.range, sum->count, scores.packed, smoothed.packed,
+           periods->time, periods->unit, scores.stride, lag);
     add_products(sum, scores, &smoothed, periods->cells.range, (doubles){0}, 1);
 }
 

@@ -57,12 +57,13 @@ typedef struct {
     bool is_restart;
     column_block block;
     sweep_shape shape;
-    reals u;          /* absent without minor terms */
-    reals gathered;   /* double in a restart, where it may be absent; else of u's type */
-    reals scattered;  /* likewise */
-    doubles keep_u;   /* per column; NaN for one that an iteration may skip */
-    doubles squares;  /* per column */
-    doubles straddle; /* zero at first; per tile, major term and column: the sum of a group that starts there */
+    reals u;         /* absent without minor terms */
+    reals gathered;  /* double in a restart, where it may be absent; else of u's type */
+    reals scattered; /* likewise */
+    doubles keep_u;  /* per column; NaN for one that an iteration may skip */
+    doubles squares; /* per column */
+    doubles
+        straddle; /* zero at first; per tile, major term and column: the sum of a group that starts there */
 } sweep_pass;
 
 /* The rows of a tile that belong to a straddling group, and the tile in which that group starts. */

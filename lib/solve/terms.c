@@ -1,5 +1,5 @@
-/* The effects' intercepts and slopes as a matrix. Slopes are made orthonormal within each level, which is what
- * lets a trend in years near 2000 converge in float. */
+/* The effects' intercepts and slopes as a matrix. Slopes are made orthonormal within each level, which is
+ * what lets a trend in years near 2000 converge in float. */
 #include "solve/state.h"
 
 doubles sum_by_level(scope *owner, labels levels, doubles a, doubles b, int64_t rows) {
@@ -19,23 +19,28 @@ static void add_intercept(workspace *space, absorbed_effect *effect, bool needs_
 }
 
 /* Gram-Schmidt against terms [0, end), twice, as once leaves the rounding of a large mean behind. */
-static void remove_terms(workspace *space, const absorbed_effect *effect, const absorbed_term *slope, int end) {
+static void remove_terms(workspace *space, const absorbed_effect *effect, const absorbed_term *slope,
+                         int end) {
     const int64_t rows = space->facts.rows, levels = effect->levels.range;
     scope scratch = {space->on};
     for (int turn = 0; turn < 2 * end; turn++) {
         const absorbed_term *earlier = &effect->terms[turn % end];
-        const doubles part = sum_by_level(&scratch, effect->levels, slope->multiplier, earlier->multiplier, rows);
+        const doubles part =
+            sum_by_level(&scratch, effect->levels, slope->multiplier, earlier->multiplier, rows);
         RUN(space->on, take_coefficients, levels, part, earlier->inverse_norm,
             doubles_from(slope->on_earlier, turn % end * levels));
-        RUN(space->on, subtract_term, rows, effect->levels.of_row, part, earlier->multiplier, slope->multiplier);
+        RUN(space->on, subtract_term, rows, effect->levels.of_row, part, earlier->multiplier,
+            slope->multiplier);
         release_scope(&scratch);
     }
 }
 
 /* Sets the slope's scales from what is left of it, and counts the levels in which something is. */
-static int32_t judge_levels(workspace *space, labels levels, const absorbed_term *slope, doubles raw_squares) {
+static int32_t judge_levels(workspace *space, labels levels, const absorbed_term *slope,
+                            doubles raw_squares) {
     scope scratch = {space->on};
-    const doubles left = sum_by_level(&scratch, levels, slope->multiplier, slope->multiplier, space->facts.rows);
+    const doubles left =
+        sum_by_level(&scratch, levels, slope->multiplier, slope->multiplier, space->facts.rows);
     const ints varies = new_ints(&scratch, (int64_t)levels.range + 1);
     RUN(space->on, judge_slope, levels.range, raw_squares, left, slope->scale, slope->inverse_norm, varies);
     const int32_t count = running_total(space->on, varies, levels.range);
@@ -57,7 +62,8 @@ static void add_slope(workspace *space, int index, const number_source *variable
     const doubles raw = sum_by_level(&scratch, effect->levels, slope->multiplier, slope->multiplier, rows);
     const doubles total = sum_by_level(&scratch, (labels){.range = 1}, raw, (doubles){0}, levels);
     if (!isfinite(download_double(space->on, total, 0)))
-        engine_fail(space->on, FEREG_BAD_DATA, "the sum of squares of a slope's variable overflows; rescale it");
+        engine_fail(space->on, FEREG_BAD_DATA,
+                    "the sum of squares of a slope's variable overflows; rescale it");
     remove_terms(space, effect, slope, intercepts);
     space->facts.effects[index].slope_levels += judge_levels(space, effect->levels, slope, raw);
     if (earlier > intercepts) {
@@ -104,14 +110,16 @@ static void find_diagonal(workspace *space) {
     const sweep_matrix *matrix = &space->matrix;
     scope scratch = {space->on};
     space->inverse_diagonal = new_doubles(&space->memory, matrix->entries);
-    sum_diagonal_step step = {.rows = matrix->rows, .group = matrix->group, .major_count = matrix->major_count};
+    sum_diagonal_step step = {
+        .rows = matrix->rows, .group = matrix->group, .major_count = matrix->major_count};
     for (int i = 0; i < matrix->major_count; i++)
         step.major[i] = matrix->major[i];
     for (int i = 0; i < matrix->minor_count; i++) {
         step.term = matrix->minor[i];
         step.diagonal = new_tally(&scratch, step.term.count, matrix->rows);
         engine_run(space->on, STEP_sum_diagonal, &step, matrix->rows, 1);
-        RUN(space->on, gather_doubles, step.term.count, .raw = fold_tally(space->on, step.diagonal, step.term.count),
+        RUN(space->on, gather_doubles, step.term.count,
+            .raw = fold_tally(space->on, step.diagonal, step.term.count),
             .out = doubles_from(space->inverse_diagonal, step.term.first));
         release_scope(&scratch);
     }

@@ -127,10 +127,12 @@ fereg_status workspace_fetch_kept(workspace *space, uint8_t *kept, fereg_error *
 fereg_status workspace_components(workspace *space, int a, int b, int64_t *count, fereg_error *error) {
     if (space->components[a][b] == 0) {
         const labels first = space->effects[a].levels, second = space->effects[b].levels;
-        const bool in_order = first.range <= second.range; /* roots are low numbers; few of them stay cached */
+        const bool in_order =
+            first.range <= second.range; /* roots are low numbers; few of them stay cached */
         scope scratch = {space->on};
         space->components[a][b] = space->components[b][a] =
-            connect_levels(&scratch, in_order ? first : second, in_order ? second : first, space->facts.rows).range;
+            connect_levels(&scratch, in_order ? first : second, in_order ? second : first, space->facts.rows)
+                .range;
         release_scope(&scratch);
     }
     *count = space->components[a][b];

@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "table/bounds.h"
-#include "text/number.h"
 #include "table/vectors.h"
+#include "text/number.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -84,8 +84,8 @@ static bool resize_column(column_builder *column, int64_t capacity) {
         column->number_capacity = capacity;
     }
     if (column->has_codes) {
-        int32_t *codes =
-            rows_resize(column->codes, (size_t)column->code_capacity * sizeof *codes, (size_t)capacity * sizeof *codes);
+        int32_t *codes = rows_resize(column->codes, (size_t)column->code_capacity * sizeof *codes,
+                                     (size_t)capacity * sizeof *codes);
         if (!codes)
             return false;
         column->codes = codes;
@@ -141,7 +141,8 @@ fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t fir
                              fereg_error *error) {
     const int64_t needed = rows->rows + grid->rows;
     if (needed > MAX_ROWS)
-        return FAIL(error, FEREG_BAD_DATA, "%s has more than %d rows, which is the limit", rows->file, MAX_ROWS);
+        return FAIL(error, FEREG_BAD_DATA, "%s has more than %d rows, which is the limit", rows->file,
+                    MAX_ROWS);
     if (needed > rows->capacity)
         TRY(grow(rows, needed, error));
     for (int32_t row = 0; row < grid->rows && (row == 0 || grid->lines); row++)

@@ -67,7 +67,8 @@ fereg_status collector_open(collector *rows, const file_outline *outline, const 
                             bool used_columns_only, fereg_error *error);
 void collector_free(collector *rows);
 
-/* Appends a grid's rows, still empty, and gives the number of the first. One call at a time, in file order. */
+/* Appends a grid's rows, still empty, and gives the number of the first. One call at a time, in file order.
+ */
 fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t first_line, int32_t *first_row,
                              fereg_error *error);
 
@@ -82,6 +83,7 @@ fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, 
 bool intern_labels(collector *rows, column_builder *column, int thread, label_query *queries, int count);
 
 /* finish.c: once all rows are in. */
-fereg_status finish_column(collector *rows, column_builder *column, table_column *finished, fereg_error *error);
+fereg_status finish_column(collector *rows, column_builder *column, table_column *finished,
+                           fereg_error *error);
 
 #endif

@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "table/collector.h"
-#include "text/number.h"
 #include "table/plain.h"
+#include "text/number.h"
 
 #include <math.h>
 
@@ -36,7 +36,8 @@ static bool is_numeric_mark(const collector *rows, double value) {
 static double convert_odd_number(const conversion *work, int32_t row, column_census *census) {
     const span text = content_of(cell_at(work->run.grid, row, work->run.column)).text;
     double value = NAN;
-    if (is_missing_number(text, options_of(work)) || parse_number(text, work->column->outline->decimal_mark, &value)) {
+    if (is_missing_number(text, options_of(work)) ||
+        parse_number(text, work->column->outline->decimal_mark, &value)) {
         census->gaps += !isfinite(value);
         return value;
     }
@@ -57,8 +58,9 @@ static void convert_numbers(conversion *work) {
         out[row] = given[row];
         census->gaps += !isfinite(given[row]);
     }
-    const int left =
-        given ? 0 : convert_plain_numbers(run, work->column->outline->decimal_mark, work->rows->has_vectors, out, work->left);
+    const int left = given ? 0
+                           : convert_plain_numbers(run, work->column->outline->decimal_mark,
+                                                   work->rows->has_vectors, out, work->left);
     for (int i = 0; i < left; i++)
         out[work->left[i]] = convert_odd_number(work, work->left[i], census);
     for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
@@ -117,7 +119,8 @@ static bool convert_labels(conversion *work, int count) {
         const bool clean = is_clean(content.text);
         if (!clean && !decode_content(content, &work->decoded))
             return false;
-        queries[waiting++] = (label_query){.text = clean ? content.text : buffer_span(&work->decoded), .row = row};
+        queries[waiting++] =
+            (label_query){.text = clean ? content.text : buffer_span(&work->decoded), .row = row};
         if (waiting < MAX_QUERIES && clean)
             continue;
         if (!intern_labels(work->rows, column, work->thread, queries, waiting))
@@ -159,7 +162,8 @@ fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, 
     for (int32_t begin = 0; begin < grid->rows; begin += RUN_ROWS) {
         for (int i = 0; fits && i < rows->column_count; i++) {
             work.column = &rows->columns[i];
-            work.run = (cell_run){grid, work.column->position, begin, (int32_t)smaller(begin + RUN_ROWS, grid->rows)};
+            work.run = (cell_run){grid, work.column->position, begin,
+                                  (int32_t)smaller(begin + RUN_ROWS, grid->rows)};
             if (work.column->has_numbers)
                 convert_numbers(&work);
             fits = !work.column->has_codes || convert_codes(&work);

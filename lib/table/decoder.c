@@ -49,7 +49,9 @@ static decoding decode_gzip(void *state, span *input, buffer *output) {
     gzip->between_members = outcome == Z_STREAM_END;
     if (outcome == Z_OK || outcome == Z_BUF_ERROR)
         return DECODED_PARTWAY;
-    return outcome == Z_STREAM_END ? DECODED_WHOLE : outcome == Z_MEM_ERROR ? DECODED_NO_MEMORY : DECODED_DAMAGED;
+    return outcome == Z_STREAM_END  ? DECODED_WHOLE
+           : outcome == Z_MEM_ERROR ? DECODED_NO_MEMORY
+                                    : DECODED_DAMAGED;
 }
 
 static void end_gzip(void *state) {
@@ -68,7 +70,8 @@ static void *start_zstd(span head) {
     (void)head;
     ZSTD_DCtx *state = ZSTD_createDCtx();
     if (state) /* for files packed with --long */
-        ZSTD_DCtx_setParameter(state, ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+        ZSTD_DCtx_setParameter(state, ZSTD_d_windowLogMax,
+                               ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
     return state;
 }
 
@@ -79,7 +82,8 @@ static decoding decode_zstd(void *state, span *input, buffer *output) {
     *input = span_after(*input, from.pos);
     output->size = to.pos;
     if (ZSTD_isError(outcome))
-        return ZSTD_getErrorCode(outcome) == ZSTD_error_memory_allocation ? DECODED_NO_MEMORY : DECODED_DAMAGED;
+        return ZSTD_getErrorCode(outcome) == ZSTD_error_memory_allocation ? DECODED_NO_MEMORY
+                                                                          : DECODED_DAMAGED;
     return outcome == 0 ? DECODED_WHOLE : DECODED_PARTWAY;
 }
 

@@ -115,7 +115,8 @@ bool dictionary_make_room(dictionary *labels, int64_t more) {
         capacity *= 2;
     if (capacity > MAX_TEXT_LEVELS)
         return false;
-    entry *entries = rows_resize(labels->entries, labels->entry_capacity * sizeof(entry), capacity * sizeof(entry));
+    entry *entries =
+        rows_resize(labels->entries, labels->entry_capacity * sizeof(entry), capacity * sizeof(entry));
     if (!entries)
         return false;
     labels->entries = entries;
@@ -195,7 +196,8 @@ static bool intern(dictionary *labels, thread_share *share, uint64_t hash, label
         if (slot == 0) {
             if (!draft_entry(labels, share, query))
                 return false;
-            if (atomic_compare_exchange_strong(&labels->slots[at], &slot, hash << 32 | (uint32_t)(share->next + 1))) {
+            if (atomic_compare_exchange_strong(&labels->slots[at], &slot,
+                                               hash << 32 | (uint32_t)(share->next + 1))) {
                 query->entry = share->next++;
                 return true;
             }

@@ -132,7 +132,8 @@ static bool number_labels(coding *work, int32_t *range) {
     work->labels_before = malloc(words * sizeof(int32_t));
     work->code_of_entry = malloc((size_t)entries * sizeof(int32_t));
     work->column->entry_of_code = malloc((size_t)entries * sizeof(int32_t));
-    const bool fits = work->first_rows && work->labels_before && work->code_of_entry && work->column->entry_of_code;
+    const bool fits =
+        work->first_rows && work->labels_before && work->code_of_entry && work->column->entry_of_code;
     if (fits) {
         parallel_for(pool, entries, GRAIN, mark_first_rows, work);
         for (size_t word = 0; word < words; word++) {
@@ -186,19 +187,22 @@ static bool is_text(const collector *rows, const column_builder *column, const c
     return 2 * numeric_levels <= levels;
 }
 
-static void describe_first_text(const collector *rows, const column_builder *column, const column_census *census) {
+static void describe_first_text(const collector *rows, const column_builder *column,
+                                const column_census *census) {
     const span text = span_of(census->first_text.text);
     double value = 0;
     const bool is_a_matter_of_marks = parse_number(text, '.', &value) || parse_number(text, ',', &value);
     describe_error(column->fault, FEREG_BAD_DATA, "%s, column %s: '%s' %s",
-                   collector_place(rows, census->first_text_row).text, excerpt_of(span_of(column->outline->name)).text,
-                   text.at,
-                   is_a_matter_of_marks   ? "leaves the decimal mark in doubt; give --decimal . or --decimal ,"
-                   : resembles_number(text) ? "is not a plain number"
-                                            : "is not a number; if it marks a missing value, name it with --na");
+                   collector_place(rows, census->first_text_row).text,
+                   excerpt_of(span_of(column->outline->name)).text, text.at,
+                   is_a_matter_of_marks ? "leaves the decimal mark in doubt; give --decimal . or --decimal ,"
+                   : resembles_number(text)
+                       ? "is not a plain number"
+                       : "is not a number; if it marks a missing value, name it with --na");
 }
 
-fereg_status finish_column(collector *rows, column_builder *column, table_column *finished, fereg_error *error) {
+fereg_status finish_column(collector *rows, column_builder *column, table_column *finished,
+                           fereg_error *error) {
     const column_census census = merged_census(rows, column);
     finished->levels = column;
     if (column->has_codes && !finish_codes(rows, column, &census, finished))
@@ -212,6 +216,7 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
     if (!column->fault)
         return FAIL_NO_MEMORY(error);
     describe_first_text(rows, column, &census);
-    finished->is_text = column->uses & USE_NUMBERS_OR_TEXT && is_text(rows, column, &census, finished->code_range);
+    finished->is_text =
+        column->uses & USE_NUMBERS_OR_TEXT && is_text(rows, column, &census, finished->code_range);
     return FEREG_OK;
 }

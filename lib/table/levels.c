@@ -23,7 +23,9 @@ double level_number(const table_column *column, int32_t code) {
     double value = 0;
     if (!column->levels->entry_of_code)
         return code + column->levels->first_id;
-    return parse_number(level_text(column, code, &room), column->levels->outline->decimal_mark, &value) ? value : NAN;
+    return parse_number(level_text(column, code, &room), column->levels->outline->decimal_mark, &value)
+               ? value
+               : NAN;
 }
 
 static int compare_with_label(const void *value, const void *label) {
@@ -55,13 +57,14 @@ static double place_of(const table_column *column, int32_t code, level_reading r
         return level_number(column, code);
     if (reading == AS_TEXT)
         return 0;
-    return parse_date(level_text(column, code, &room), reading == AS_DAY_FIRST, &parsed) ? (double)day_number(parsed)
-                                                                                         : NAN;
+    return parse_date(level_text(column, code, &room), reading == AS_DAY_FIRST, &parsed)
+               ? (double)day_number(parsed)
+               : NAN;
 }
 
 /* Gives how many levels, from the first on, can be read that way. */
-static int32_t place_levels(const table_column *column, const int32_t *codes, int32_t count, level_reading reading,
-                            placed_level *placed) {
+static int32_t place_levels(const table_column *column, const int32_t *codes, int32_t count,
+                            level_reading reading, placed_level *placed) {
     int32_t i = 0;
     for (; i < count; i++) {
         placed[i] = (placed_level){place_of(column, codes[i], reading), codes[i]};
@@ -150,13 +153,14 @@ static int64_t count_steps(const time_levels *times) {
     return step;
 }
 
-static fereg_status read_times(const time_levels *times, const char *file, int32_t *periods, int64_t *number_step,
-                               fereg_error *error) {
+static fereg_status read_times(const time_levels *times, const char *file, int32_t *periods,
+                               int64_t *number_step, fereg_error *error) {
     const char *name = times->column->name;
     int32_t readable = 0;
     bool is_read = false;
     for (level_reading reading = AS_NUMBERS; reading < AS_TEXT; reading++) {
-        const int32_t placed = place_levels(times->column, times->codes, times->count, reading, times->placed);
+        const int32_t placed =
+            place_levels(times->column, times->codes, times->count, reading, times->placed);
         readable = (int32_t)larger(readable, placed);
         if (placed < times->count)
             continue;
@@ -164,13 +168,15 @@ static fereg_status read_times(const time_levels *times, const char *file, int32
             count_in_months_if_monthly(times, reading == AS_DAY_FIRST);
         const int64_t step = count_steps(times);
         if (step == 0)
-            return FAIL(error, FEREG_BAD_DATA,
-                        "%s, column %s: the time of --panel must be whole numbers or dates, under 10^9 periods apart",
-                        file, name);
+            return FAIL(
+                error, FEREG_BAD_DATA,
+                "%s, column %s: the time of --panel must be whole numbers or dates, under 10^9 periods apart",
+                file, name);
         for (int32_t i = 0; i < times->count; i++) {
             if (is_read && periods[times->codes[i]] != times->placed[i].place)
                 return FAIL(error, FEREG_BAD_DATA,
-                            "%s, column %s: the dates could have the day or the month first; write them as 2020-03-31",
+                            "%s, column %s: the dates could have the day or the month first; write them as "
+                            "2020-03-31",
                             file, name);
             periods[times->codes[i]] = (int32_t)times->placed[i].place;
         }
@@ -181,15 +187,17 @@ static fereg_status read_times(const time_levels *times, const char *file, int32
     }
     label_buffer room;
     return is_read ? FEREG_OK
-                   : FAIL(error, FEREG_BAD_DATA, "%s, column %s: '%s' is no whole number or date, so no time for --panel",
-                          file, name, excerpt_of(level_text(times->column, times->codes[readable], &room)).text);
+                   : FAIL(error, FEREG_BAD_DATA,
+                          "%s, column %s: '%s' is no whole number or date, so no time for --panel", file,
+                          name, excerpt_of(level_text(times->column, times->codes[readable], &room)).text);
 }
 
 fereg_status level_periods(const table *data, const table_column *column, const int32_t *codes, int32_t count,
                            int32_t *periods, int64_t *number_step, fereg_error *error) {
     const time_levels times = {column, codes, count, malloc((size_t)larger(count, 1) * sizeof(placed_level))};
-    const fereg_status status =
-        times.placed ? read_times(&times, data->header->file, periods, number_step, error) : FAIL_NO_MEMORY(error);
+    const fereg_status status = times.placed
+                                    ? read_times(&times, data->header->file, periods, number_step, error)
+                                    : FAIL_NO_MEMORY(error);
     free(times.placed);
     return status;
 }

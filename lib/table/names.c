@@ -31,7 +31,8 @@ static int edits_between(const spelling *a, const spelling *b) {
             if (i > 0 && j > 0)
                 least = smaller(smaller(edits[i - 1][j], edits[i][j - 1]) + 1,
                                 edits[i - 1][j - 1] + (a->letters[i - 1] != b->letters[j - 1]));
-            if (i > 1 && j > 1 && a->letters[i - 1] == b->letters[j - 2] && a->letters[i - 2] == b->letters[j - 1])
+            if (i > 1 && j > 1 && a->letters[i - 1] == b->letters[j - 2] &&
+                a->letters[i - 2] == b->letters[j - 1])
                 least = smaller(least, edits[i - 2][j - 2] + 1);
             edits[i][j] = least;
         }
@@ -46,7 +47,8 @@ static const char *nearest_name(const table_header *header, span name) {
     int fewest = wanted.length < 2 ? 1 : 2 + wanted.length / 4;
     for (int i = 0; i < header->column_count; i++) {
         const spelling known = spelling_of(span_of(header->names[i]));
-        const int edits = abs(known.length - wanted.length) < fewest ? edits_between(&wanted, &known) : fewest;
+        const int edits =
+            abs(known.length - wanted.length) < fewest ? edits_between(&wanted, &known) : fewest;
         if (edits < fewest) {
             fewest = edits;
             nearest = header->names[i];
@@ -75,7 +77,8 @@ static fereg_status find_clean_name(const table_header *header, span name, int *
             if (!likenesses[turn](name, span_of(header->names[i])))
                 continue;
             if (*column >= 0)
-                return FAIL(error, FEREG_BAD_USAGE, "'%s' is ambiguous: columns %d and %d of %s both have that name%s",
+                return FAIL(error, FEREG_BAD_USAGE,
+                            "'%s' is ambiguous: columns %d and %d of %s both have that name%s",
                             excerpt_of(name).text, *column + 1, i + 1, header->file,
                             turn == 0 ? "" : ", but for its case");
             *column = i;
@@ -86,7 +89,8 @@ static fereg_status find_clean_name(const table_header *header, span name, int *
     return fail_unknown(header, name, error);
 }
 
-fereg_status table_find_column(const table_header *header, const char *name, int *column, fereg_error *error) {
+fereg_status table_find_column(const table_header *header, const char *name, int *column,
+                               fereg_error *error) {
     char *clean = malloc(3 * strlen(name) + 1);
     if (!clean)
         return FAIL_NO_MEMORY(error);

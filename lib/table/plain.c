@@ -1,7 +1,7 @@
 #include "table/plain.h"
 
-#include "text/number.h"
 #include "table/vectors.h"
+#include "text/number.h"
 
 #ifdef WITH_AVX2
 
@@ -86,7 +86,8 @@ static inline bool convert_id(span cell, int32_t *id) {
     if (cell.length - 1 >= 9 || first > 9 || ((first == 0) & (cell.length > 1)))
         return false;
     size_t unused = cell.length < 8 ? 8 - cell.length : 0;
-    uint64_t digits = (load_word(cell.at + cell.length - 8) ^ in_each_byte('0')) & (UINT64_MAX << (8 * unused));
+    uint64_t digits =
+        (load_word(cell.at + cell.length - 8) ^ in_each_byte('0')) & (UINT64_MAX << (8 * unused));
     if ((digits | (digits + in_each_byte(0x80 - 10))) & in_each_byte(0x80))
         return false;
     digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;

@@ -48,7 +48,8 @@ static fereg_status fail_to_read(const source *input, fereg_error *error) {
 }
 
 static fereg_status check_wanted(const source *input, fereg_error *error) {
-    return stop_requested(input->context) || input->abandoned ? FAIL(error, FEREG_STOPPED, "interrupted") : FEREG_OK;
+    return stop_requested(input->context) || input->abandoned ? FAIL(error, FEREG_STOPPED, "interrupted")
+                                                              : FEREG_OK;
 }
 
 /* ---- The descriptor ---- */
@@ -71,8 +72,9 @@ static fereg_status read_descriptor(const source *input, int64_t offset, buffer 
     while (target->size < size) {
         TRY(await_bytes(input, error));
         char *at = target->bytes + target->size;
-        ssize_t got = input->file_size >= 0 ? pread(input->descriptor, at, size - target->size, input->file_start + offset)
-                                            : read(input->descriptor, at, size - target->size);
+        ssize_t got = input->file_size >= 0
+                          ? pread(input->descriptor, at, size - target->size, input->file_start + offset)
+                          : read(input->descriptor, at, size - target->size);
         if (got == 0)
             break;
         if (got < 0 && errno != EINTR && errno != EAGAIN)
@@ -219,7 +221,8 @@ bool source_is_seekable(const source *input) {
 }
 
 /* What a read gives stays held, so that the next may begin within it. */
-static fereg_status read_stream(source *input, int64_t offset, size_t size, buffer *target, fereg_error *error) {
+static fereg_status read_stream(source *input, int64_t offset, size_t size, buffer *target,
+                                fereg_error *error) {
     layer *top = &input->layers[input->top];
     while (top->made < offset && !top->ended) {
         top->taken = top->held.size;

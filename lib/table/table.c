@@ -30,7 +30,8 @@ static fereg_status choose_format(table_reader *reader, fereg_error *error) {
     const char *kind = take_prefix(&head, "PK\3\4") ? "a zip archive or a workbook"
                        : take_prefix(&head, "PAR1") ? "a Parquet file"
                                                     : "not text";
-    return FAIL(error, FEREG_BAD_DATA, "%s is %s; fereg reads delimited text and Stata's .dta, also in gzip or zstd",
+    return FAIL(error, FEREG_BAD_DATA,
+                "%s is %s; fereg reads delimited text and Stata's .dta, also in gzip or zstd",
                 source_name(reader->input), kind);
 }
 
@@ -86,7 +87,8 @@ const table_header *table_header_of(const table_reader *reader) {
 fereg_status table_read(table_reader *reader, const column_uses *uses, const table **data,
                         fereg_error *error) {
     collector *rows = &reader->rows;
-    *rows = (collector){.context = reader->context, .file = reader->header.file, .place_word = reader->format->place_word};
+    *rows = (collector){
+        .context = reader->context, .file = reader->header.file, .place_word = reader->format->place_word};
     TRY(collector_open(rows, &reader->outline, uses, reader->format->gives_used_columns_only, error));
     TRY(reader->format->read(reader->format_state, rows, error));
     if (rows->rows == 0)

@@ -7,7 +7,8 @@ bool buffer_reserve(buffer *target, size_t capacity) {
         return true;
     if (capacity < 2 * target->capacity)
         capacity = 2 * target->capacity;
-    char *block = realloc(target->bytes ? target->bytes - BUFFER_PADDING : NULL, capacity + 2 * BUFFER_PADDING);
+    char *block =
+        realloc(target->bytes ? target->bytes - BUFFER_PADDING : NULL, capacity + 2 * BUFFER_PADDING);
     if (!block)
         return false;
     memset(block, 0, BUFFER_PADDING);

@@ -11,9 +11,9 @@
 #include <stdlib.h>
 
 enum {
-    WORD_DIGITS = 19,       /* always fit in 64 bits */
-    DECIDING_DIGITS = 770,  /* a midpoint between doubles has fewer: later ones matter only as non-zero */
-    FAR_EXPONENT = 1 << 28  /* beyond what the digits of any record can offset */
+    WORD_DIGITS = 19,      /* always fit in 64 bits */
+    DECIDING_DIGITS = 770, /* a midpoint between doubles has fewer: later ones matter only as non-zero */
+    FAR_EXPONENT = 1 << 28 /* beyond what the digits of any record can offset */
 };
 
 /* strtod is given no decimal mark, so the locale has no say. */
@@ -82,7 +82,8 @@ static bool take_sign(span *text) {
 
 /* The groups after the first, all behind the same separator. */
 static bool take_groups(span *text, char mark, decimal *number) {
-    const char *separators[] = {mark == '.' ? "," : ".", " ", "'", "\u00a0", "\xa0", "\u202f", "\u2009", "\u2019"};
+    const char *separators[] = {
+        mark == '.' ? "," : ".", " ", "'", "\u00a0", "\xa0", "\u202f", "\u2009", "\u2019"};
     size_t length = text->length;
     for (size_t i = 0; i < COUNT_OF(separators) && text->length == length; i++)
         while (take_prefix(text, separators[i]))

@@ -49,7 +49,8 @@ static const struct {
     const char16_t *pairs;
 } COMPOSITIONS[] = {
     {0x0300, u"AÀEÈIÌOÒUÙaàeèiìoòuùЕЀИЍеѐиѝÂẦâầĂẰăằÊỀêềÔỒôồƠỜơờƯỪưừYỲyỳ"},
-    {0x0301, u"AÁEÉIÍOÓUÚYÝaáeéiíoóuúyýCĆcćLĹlĺNŃnńRŔrŕSŚsśZŹzźΑΆΕΈΗΉΙΊΟΌΥΎΩΏϊΐαάεέηήιίϋΰοόυύωώГЃКЌгѓкќ" u"ÂẤâấĂẮăắÊẾêếÔỐôốƠỚơớƯỨưứ"},
+    {0x0301, u"AÁEÉIÍOÓUÚYÝaáeéiíoóuúyýCĆcćLĹlĺNŃnńRŔrŕSŚsśZŹzźΑΆΕΈΗΉΙΊΟΌΥΎΩΏϊΐαάεέηήιίϋΰοόυύωώГЃКЌгѓкќ"
+             u"ÂẤâấĂẮăắÊẾêếÔỐôốƠỚơớƯỨưứ"},
     {0x0302, u"AÂEÊIÎOÔUÛaâeêiîoôuûCĈcĉGĜgĝHĤhĥJĴjĵSŜsŝWŴwŵYŶyŷẠẬạậẸỆẹệỌỘọộ"},
     {0x0303, u"AÃNÑOÕaãnñoõIĨiĩUŨuũÂẪâẫĂẴăẵEẼeẽÊỄêễÔỖôỗƠỠơỡƯỮưữYỸyỹ"},
     {0x0304, u"AĀaāEĒeēIĪiīOŌoōUŪuū"},
@@ -65,13 +66,22 @@ static const struct {
     {0x0326, u"SȘsșTȚtț"},
     {0x0327, u"CÇcçGĢgģKĶkķLĻlļNŅnņRŖrŗSŞsşTŢtţ"},
     {0x0328, u"AĄaąEĘeęIĮiįUŲuų"},
-    {0x3099, u"かがきぎくぐけげこごさざしじすずせぜそぞただちぢつづてでとどはばひびふぶへべほぼうゔゝゞ" u"カガキギクグケゲコゴサザシジスズセゼソゾタダチヂツヅテデトドハバヒビフブヘベホボウヴ"},
+    {0x3099, u"かがきぎくぐけげこごさざしじすずせぜそぞただちぢつづてでとどはばひびふぶへべほぼうゔゝゞ"
+             u"カガキギクグケゲコゴサザシジスズセゼソゾタダチヂツヅテデトドハバヒビフブヘベホボウヴ"},
     {0x309A, u"はぱひぴふぷへぺほぽハパヒピフプヘペホポ"},
 };
 
 /* Syllables are numbered by their lead, vowel and tail. */
 static uint32_t compose_hangul(uint32_t base, uint32_t mark) {
-    enum { SYLLABLE = 0xac00, LEAD = 0x1100, VOWEL = 0x1161, TAIL = 0x11a7, LEADS = 19, VOWELS = 21, TAILS = 28 };
+    enum {
+        SYLLABLE = 0xac00,
+        LEAD = 0x1100,
+        VOWEL = 0x1161,
+        TAIL = 0x11a7,
+        LEADS = 19,
+        VOWELS = 21,
+        TAILS = 28
+    };
     if (base - LEAD < LEADS && mark - VOWEL < VOWELS)
         return SYLLABLE + ((base - LEAD) * VOWELS + mark - VOWEL) * TAILS;
     bool lacks_tail = base - SYLLABLE < LEADS * VOWELS * TAILS && (base - SYLLABLE) % TAILS == 0;
@@ -106,8 +116,8 @@ char *write_clean_text(char *out, span text) {
 uint32_t fold_case(uint32_t character) {
     static const struct {
         uint32_t first, last, stride, shift;
-    } CAPITALS[] = {{'A', 'Z', 1, 32},     {0xc0, 0xd6, 1, 32},   {0xd8, 0xde, 1, 32},  {0x100, 0x12e, 2, 1},
-                    {0x139, 0x147, 2, 1},  {0x14a, 0x176, 2, 1},  {0x179, 0x17d, 2, 1}, {0x391, 0x3a9, 1, 32},
+    } CAPITALS[] = {{'A', 'Z', 1, 32},     {0xc0, 0xd6, 1, 32},  {0xd8, 0xde, 1, 32},  {0x100, 0x12e, 2, 1},
+                    {0x139, 0x147, 2, 1},  {0x14a, 0x176, 2, 1}, {0x179, 0x17d, 2, 1}, {0x391, 0x3a9, 1, 32},
                     {0x400, 0x40f, 1, 80}, {0x410, 0x42f, 1, 32}};
     if (character >= 0xff01 && character <= 0xff5e)
         character -= 0xff01 - '!';

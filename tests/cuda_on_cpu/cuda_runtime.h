@@ -165,7 +165,9 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(
     if (config->gridDim.x == 0 || config->blockDim.x == 0 || config->blockDim.x > MAX_BLOCK_THREADS)
         return cudaErrorInvalidConfiguration;
     auto call = [&] { kernel(arguments...); };
-    run_grid(config->gridDim, config->blockDim, [](void *body) { (*static_cast<decltype(call) *>(body))(); }, &call);
+    run_grid(
+        config->gridDim, config->blockDim, [](void *body) { (*static_cast<decltype(call) *>(body))(); },
+        &call);
     return cudaSuccess;
 }
 

@@ -102,7 +102,8 @@ void run_block() {
     }
     for (const fibre *stuck = fibres; stuck < fibres + used; stuck++) {
         if (stuck->awaited) {
-            fprintf(stderr, "thread %u of block %u waits for threads that never come\n", stuck->thread, blockIdx.x);
+            fprintf(stderr, "thread %u of block %u waits for threads that never come\n", stuck->thread,
+                    blockIdx.x);
             abort();
         }
     }

@@ -39,7 +39,8 @@ typedef struct {
 static void fill_range(void *state, int64_t begin, int64_t end, int thread) {
     const copy_job *job = state;
     (void)thread;
-    job->filler->fill(job->filler->state, begin, end - begin, job->target + (size_t)begin * job->filler->element_size);
+    job->filler->fill(job->filler->state, begin, end - begin,
+                      job->target + (size_t)begin * job->filler->element_size);
 }
 
 static void copy_range(void *state, int64_t begin, int64_t end, int thread) {

@@ -1,5 +1,5 @@
-/* Cross-products on the CPU. Rows are taken in chunks that stay in cache, and columns in pairs of pairs, which
- * halves the loads per product. */
+/* Cross-products on the CPU. Rows are taken in chunks that stay in cache, and columns in pairs of pairs,
+ * which halves the loads per product. */
 #include "solve/cpu/cpu.h"
 
 #include <stdlib.h>
@@ -20,7 +20,8 @@ typedef struct {
 } gram_job;
 
 /* Pads the rows, and an odd number of columns, with zeros. */
-ALWAYS_INLINE void load_chunk(const column_block *block, doubles factor, int64_t first, int64_t count, chunk *loaded) {
+ALWAYS_INLINE void load_chunk(const column_block *block, doubles factor, int64_t first, int64_t count,
+                              chunk *loaded) {
     for (int j = 0; j < block->count; j++) {
         double *out = (double *)loaded->columns[j];
         for (int64_t i = 0; i < count; i++)
@@ -65,7 +66,8 @@ static void sum_share(void *state, int64_t begin, int64_t end, int thread) {
     const gram_job *job = state;
     (void)thread;
     for (int64_t first = begin; first < end; first += CPU_GRAIN)
-        sum_rows(job->pass, first, smaller(first + CPU_GRAIN, end), job->sums + begin / job->share * PRODUCTS);
+        sum_rows(job->pass, first, smaller(first + CPU_GRAIN, end),
+                 job->sums + begin / job->share * PRODUCTS);
 }
 
 void cpu_gram(engine *self, const gram_pass *pass) {

@@ -5,7 +5,8 @@ typedef real OVER_REAL(quad) __attribute__((vector_size(QUAD * sizeof(real)), al
 #define quad OVER_REAL(quad)
 
 /* z = D gathered, or z += -D gathered in a restart. */
-ALWAYS_INLINE void OVER_REAL(gather)(const sweep_job *job, int64_t begin, int64_t end, quad *restrict z, int quads) {
+ALWAYS_INLINE void OVER_REAL(gather)(const sweep_job *job, int64_t begin, int64_t end, quad *restrict z,
+                                     int quads) {
     const bool subtracts = job->pass->is_restart;
     for (int i = 0; job->pass->gathered.at && i < job->matrix->minor_count; i++) {
         const minor_term term = job->matrix->minor[i];
@@ -22,7 +23,8 @@ ALWAYS_INLINE void OVER_REAL(gather)(const sweep_job *job, int64_t begin, int64_
 }
 
 /* What M is applied to. */
-ALWAYS_INLINE void OVER_REAL(form)(const sweep_job *job, int64_t begin, int64_t end, quad *restrict z, int quads) {
+ALWAYS_INLINE void OVER_REAL(form)(const sweep_job *job, int64_t begin, int64_t end, quad *restrict z,
+                                   int quads) {
     const column_block *block = &job->pass->block;
     if (job->pass->is_restart) {
         memset(z, 0, (size_t)((end - begin) * quads) * sizeof *z);
@@ -35,8 +37,8 @@ ALWAYS_INLINE void OVER_REAL(form)(const sweep_job *job, int64_t begin, int64_t 
     OVER_REAL(gather)(job, begin, end, z, quads);
 }
 
-ALWAYS_INLINE void OVER_REAL(sum_group)(doubles multiplier, int64_t begin, int64_t end, const quad *z, int quads,
-                                        quad *restrict sums) {
+ALWAYS_INLINE void OVER_REAL(sum_group)(doubles multiplier, int64_t begin, int64_t end, const quad *z,
+                                        int quads, quad *restrict sums) {
     for (int q = 0; q < quads; q++)
         sums[q] = (quad){0};
     for (int64_t row = begin; row < end; row++, z += quads)
@@ -60,8 +62,8 @@ ALWAYS_INLINE void OVER_REAL(sum_straddling)(const sweep_job *job, int64_t tile,
     }
 }
 
-ALWAYS_INLINE void OVER_REAL(project)(const sweep_job *job, int index, int64_t begin, int64_t end, quad *restrict z,
-                                      int quads) {
+ALWAYS_INLINE void OVER_REAL(project)(const sweep_job *job, int index, int64_t begin, int64_t end,
+                                      quad *restrict z, int quads) {
     const sweep_matrix *matrix = job->matrix;
     const major_term term = matrix->major[index];
     int32_t group = matrix->group.at[begin];
@@ -71,8 +73,8 @@ ALWAYS_INLINE void OVER_REAL(project)(const sweep_job *job, int index, int64_t b
         if (start >= begin && stop <= end) {
             OVER_REAL(sum_group)(term.multiplier, start, stop, z, quads, means);
         } else {
-            const double *sums =
-                job->pass->straddle.at + straddle_index(matrix, job->pass, start / job->pass->shape.tile_rows, index);
+            const double *sums = job->pass->straddle.at +
+                                 straddle_index(matrix, job->pass, start / job->pass->shape.tile_rows, index);
             for (int q = 0; q < quads; q++, sums += QUAD)
                 means[q] = (quad){(real)sums[0], (real)sums[1], (real)sums[2], (real)sums[3]};
         }
@@ -84,7 +86,8 @@ ALWAYS_INLINE void OVER_REAL(project)(const sweep_job *job, int index, int64_t b
     }
 }
 
-ALWAYS_INLINE void OVER_REAL(store_restart)(const sweep_pass *pass, int64_t begin, int64_t end, const real *z, int quads) {
+ALWAYS_INLINE void OVER_REAL(store_restart)(const sweep_pass *pass, int64_t begin, int64_t end, const real *z,
+                                            int quads) {
     const int64_t stride = (int64_t)quads * QUAD;
     const reals u = pass->u;
     for (int j = 0; j < pass->block.count; j++) {
@@ -96,7 +99,8 @@ ALWAYS_INLINE void OVER_REAL(store_restart)(const sweep_pass *pass, int64_t begi
         set_real(u, begin * stride + i, z[i]);
 }
 
-ALWAYS_INLINE void OVER_REAL(update_u)(const sweep_job *job, int64_t begin, int64_t end, quad *restrict z, int quads) {
+ALWAYS_INLINE void OVER_REAL(update_u)(const sweep_job *job, int64_t begin, int64_t end, quad *restrict z,
+                                       int quads) {
     quad *restrict u = (quad *)job->pass->u.at + begin * quads, keep[MAX_QUADS];
     for (int q = 0; q < quads; q++) {
         const double *factors = job->keep_u + q * QUAD;
@@ -107,8 +111,8 @@ ALWAYS_INLINE void OVER_REAL(update_u)(const sweep_job *job, int64_t begin, int6
             u[q] = z[q] += keep[q] * u[q];
 }
 
-ALWAYS_INLINE void OVER_REAL(scatter)(const sweep_job *job, int64_t begin, int64_t end, const quad *restrict z, int quads,
-                                      int64_t copy) {
+ALWAYS_INLINE void OVER_REAL(scatter)(const sweep_job *job, int64_t begin, int64_t end,
+                                      const quad *restrict z, int quads, int64_t copy) {
     for (int i = 0; i < job->matrix->minor_count; i++) {
         const minor_term term = job->matrix->minor[i];
         quad *table = (quad *)job->pass->scattered.at + (copy * job->matrix->entries + term.first) * quads;

@@ -16,8 +16,8 @@ STEP(fill_doubles) {
     s->values.at[i] = s->value;
 }
 
-/* Puts the rows in order, and sums their distances from the first, which are exact zeros in a constant column.
- * `ordered` is `raw` where there is no order. */
+/* Puts the rows in order, and sums their distances from the first, which are exact zeros in a constant
+ * column. `ordered` is `raw` where there is no order. */
 typedef struct {
     doubles raw, ordered, root_weight;
     ints order;
@@ -67,7 +67,8 @@ STEP(store_column) {
     double centred_squares = 0, stored_squares = 0;
     WALK(row, i, s->rows) {
         const double factor = scale * at_or_one(s->root_weight, row);
-        const double centred = (s->ordered.at[row] - mean) * factor, stored = (s->ordered.at[row] - shift) * factor;
+        const double centred = (s->ordered.at[row] - mean) * factor,
+                     stored = (s->ordered.at[row] - shift) * factor;
         set_real(s->stored, row, stored);
         centred_squares += centred * centred;
         stored_squares += stored * stored;

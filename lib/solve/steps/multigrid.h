@@ -21,9 +21,9 @@ typedef struct {
 
 /* ---- Building ---- */
 
-/* A group of n rows joins its cells f and g with weight n_f n_g / n. Each cell here joins just one later cell,
- * drawn by its rows, with the weight of all later ones: the same in the mean, and connected whenever the
- * true graph is. Without `edges`, the step only flags the cells that give an edge. */
+/* A group of n rows joins its cells f and g with weight n_f n_g / n. Each cell here joins just one later
+ * cell, drawn by its rows, with the weight of all later ones: the same in the mean, and connected whenever
+ * the true graph is. Without `edges`, the step only flags the cells that give an edge. */
 typedef struct {
     int64_t rows;
     ints group, group_start, level;
@@ -95,7 +95,8 @@ STEP(join_heaviest) {
     for (int32_t edge = s->net.start.at[i]; edge < s->net.start.at[i + 1]; edge++) {
         const int32_t other = s->net.edges.to.at[edge];
         const uint64_t hash = mix_bits((uint64_t)smaller(i, other) << 32 | (uint64_t)larger(i, other));
-        const double weight = s->net.edges.weight.at[edge], rank = weight * (1 + (double)(hash >> 40) * 0x1p-44);
+        const double weight = s->net.edges.weight.at[edge],
+                     rank = weight * (1 + (double)(hash >> 40) * 0x1p-44);
         degree += weight;
         chosen = rank > heaviest ? other : chosen;
         heaviest = fmax(heaviest, rank);

@@ -64,7 +64,8 @@ STEP_FUNCTION void begin_round(lsmr_state *state, const stopping_rule *rule, dou
     state->reference = reference_norm(state, rule);
     const bool is_exact = gradient <= GRADIENT_FLOOR * state->loaded_norm;
     state->error = is_exact ? gradient : fmax(state->error, gradient / GRADIENT_MARGIN);
-    if (is_exact || (state->phase == CLAIMED && gradient <= GRADIENT_MARGIN * rule->tolerance * state->reference)) {
+    if (is_exact ||
+        (state->phase == CLAIMED && gradient <= GRADIENT_MARGIN * rule->tolerance * state->reference)) {
         state->phase = CONVERGED;
         return;
     }

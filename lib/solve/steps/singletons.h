@@ -1,6 +1,6 @@
 /* Steps that peel off singletons. A level's census word holds its count of rows above the sum of their
- * numbers, so that a count of one names the row. Counting stops at CROWD, which spares large levels the atomic
- * additions; a crowd that thins out is found by the next census. */
+ * numbers, so that a count of one names the row. Counting stops at CROWD, which spares large levels the
+ * atomic additions; a crowd that thins out is found by the next census. */
 #ifndef FEREG_SOLVE_STEPS_SINGLETONS_H
 #define FEREG_SOLVE_STEPS_SINGLETONS_H
 

@@ -9,7 +9,8 @@ static block_fault keep_record(csv_block *block, const record *found, const csv_
         truncate_cells(&block->cells, found->first);
         return BLOCK_SOUND;
     }
-    if (found->reach > (size_t)smaller(dialect->width, dialect->filled_columns) || found->count < (size_t)dialect->named_columns) {
+    if (found->reach > (size_t)smaller(dialect->width, dialect->filled_columns) ||
+        found->count < (size_t)dialect->named_columns) {
         block->ragged_cells = found->count;
         return BLOCK_RAGGED;
     }

@@ -6,9 +6,9 @@
 
 typedef struct {
     char delimiter;
-    char newline;      /* '\r' where that alone ends lines */
-    int width;         /* cells in a row */
-    int named_columns; /* up to the last that has a name; a row may leave the others out */
+    char newline;       /* '\r' where that alone ends lines */
+    int width;          /* cells in a row */
+    int named_columns;  /* up to the last that has a name; a row may leave the others out */
     int filled_columns; /* those that the header has a cell for; any others must be empty */
 } csv_dialect;
 
@@ -17,8 +17,8 @@ typedef enum { BLOCK_SOUND, BLOCK_RAGGED, BLOCK_STRAY_QUOTE, BLOCK_NO_MEMORY } b
 /* Start from {0}; it can be used again. The grid may point into the text that was split. */
 typedef struct {
     cell_grid grid;
-    size_t consumed; /* bytes of whole records */
-    int32_t lines;   /* in those */
+    size_t consumed;   /* bytes of whole records */
+    int32_t lines;     /* in those */
     block_fault fault; /* of the record after those */
     size_t ragged_cells;
 

@@ -1,7 +1,7 @@
 /* Reads a CSV file's rows on all threads. Each takes a chunk, guesses that a record begins after its first
- * newline, and splits from there. Then, in file order, each joins what the chunk before left unfinished to its
- * own first line. If that makes whole records the guess was right; if not, the chunk is split again. Converting
- * the cells comes last, and waits for no one. */
+ * newline, and splits from there. Then, in file order, each joins what the chunk before left unfinished to
+ * its own first line. If that makes whole records the guess was right; if not, the chunk is split again.
+ * Converting the cells comes last, and waits for no one. */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "table/bounds.h"
@@ -67,10 +67,12 @@ static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error 
     csv_file *file = reader->file;
     const csv_dialect *dialect = &file->layout.dialect;
     reader->chunk.size = 0;
-    TRY(source_read(file->input, file->layout.first_byte + chunk * CSV_CHUNK_BYTES, CSV_CHUNK_BYTES, &reader->chunk, error));
+    TRY(source_read(file->input, file->layout.first_byte + chunk * CSV_CHUNK_BYTES, CSV_CHUNK_BYTES,
+                    &reader->chunk, error));
     file->reading_turn++;
     reader->is_last = reader->chunk.size < CSV_CHUNK_BYTES;
-    const bool lacks_newline = reader->chunk.size == 0 || reader->chunk.bytes[reader->chunk.size - 1] != dialect->newline;
+    const bool lacks_newline =
+        reader->chunk.size == 0 || reader->chunk.bytes[reader->chunk.size - 1] != dialect->newline;
     if (reader->is_last && lacks_newline && !buffer_append(&reader->chunk, &dialect->newline, 1))
         return FAIL_NO_MEMORY(error);
     const span text = buffer_span(&reader->chunk);
@@ -84,13 +86,15 @@ static fereg_status fail_at_line(const csv_file *file, const char *fault, fereg_
     return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": %s", file->rows->file, file->line, fault);
 }
 
-static fereg_status claim_block(csv_file *file, const csv_block *block, int32_t *first_row, fereg_error *error) {
+static fereg_status claim_block(csv_file *file, const csv_block *block, int32_t *first_row,
+                                fereg_error *error) {
     TRY(collector_claim(file->rows, &block->grid, file->line, first_row, error));
     file->line += block->lines;
     const int expected = file->layout.dialect.named_columns;
     if (block->fault == BLOCK_RAGGED)
         return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": the row has %zu cell%s, and the header %d",
-                    file->rows->file, file->line, block->ragged_cells, block->ragged_cells == 1 ? "" : "s", expected);
+                    file->rows->file, file->line, block->ragged_cells, block->ragged_cells == 1 ? "" : "s",
+                    expected);
     if (block->fault == BLOCK_STRAY_QUOTE)
         return fail_at_line(file, "a quote is opened and not closed", error);
     return block->fault == BLOCK_NO_MEMORY ? FAIL_NO_MEMORY(error) : FEREG_OK;
@@ -110,7 +114,8 @@ static fereg_status split_seam(chunk_reader *reader, span more, span *rest, fere
 static fereg_status keep_unfinished(csv_file *file, span rest, bool is_last, fereg_error *error) {
     if (rest.length > MAX_RECORD_BYTES)
         return FAIL(error, FEREG_BAD_DATA,
-                    "%s, line %" PRId64 ": the row is longer than %d MiB, which is the limit; is a quote left open?",
+                    "%s, line %" PRId64
+                    ": the row is longer than %d MiB, which is the limit; is a quote left open?",
                     file->rows->file, file->line, MAX_RECORD_MEBIBYTES);
     if (is_last && rest.length > 0)
         return fail_at_line(file, "a quote is opened and not closed", error);
@@ -165,7 +170,8 @@ static fereg_status take_chunks(chunk_reader *reader, fereg_error *error) {
         TRY(collector_fill(file->rows, reader->thread, &reader->seam.grid, reader->seam_row, error));
         TRY(collector_fill(file->rows, reader->thread, &reader->body.grid, reader->body_row, error));
         if (reader->thread == 0)
-            TRY(report_progress(file->rows->context, (fereg_progress){.phase = "read", .fraction = fraction}, error));
+            TRY(report_progress(file->rows->context, (fereg_progress){.phase = "read", .fraction = fraction},
+                                error));
     }
 }
 
@@ -189,7 +195,8 @@ static fereg_status read_csv(void *state, collector *rows, fereg_error *error) {
     file->rows = rows;
     file->line = file->layout.first_line;
     const int64_t size = source_size(file->input), threads = pool_threads(rows->context->pool);
-    parallel_for(rows->context->pool, size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1), 1, run_reader, file);
+    parallel_for(rows->context->pool, size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1), 1,
+                 run_reader, file);
     buffer_free(&file->unfinished);
     if (file->has_failed)
         *error = file->error;

@@ -17,9 +17,9 @@ static record_content content_of_record(const record_sample *sample, int index) 
     return found;
 }
 
-/* The fullest record above the first that is mostly filled and has a number. Where there is no such record, or
- * all above it are mostly empty, it is the first that is mostly filled. A wrong guess cannot pass unnoticed, as
- * the models' names would not be found. */
+/* The fullest record above the first that is mostly filled and has a number. Where there is no such record,
+ * or all above it are mostly empty, it is the first that is mostly filled. A wrong guess cannot pass
+ * unnoticed, as the models' names would not be found. */
 int find_header(const record_sample *sample) {
     const size_t width = sample->usual_width;
     int first_filled = -1, fullest = -1;

@@ -99,7 +99,8 @@ static fereg_status sample_head(detection *work, size_t size, csv_dialect *diale
     TRY(source_peek(work->input, size, &head, error));
     work->is_whole = head.length < size;
     work->head.size = 0;
-    if (!buffer_append(&work->head, head.at, head.length) || !buffer_append(&work->head, "\n", work->is_whole))
+    if (!buffer_append(&work->head, head.at, head.length) ||
+        !buffer_append(&work->head, "\n", work->is_whole))
         return FAIL_NO_MEMORY(error);
     const char named = skip_preamble(work), chosen = work->context->options->read.delimiter;
     dialect->delimiter = (char)(chosen ? chosen : named ? named : guess_delimiter(&work->sample, work->text));
@@ -136,17 +137,22 @@ static int64_t estimate_rows(const detection *work, const csv_layout *layout) {
     int64_t lines = 1;
     for (; (at = memchr(at, layout->dialect.newline, (size_t)(end - at))); at++)
         lines++;
-    return size < 0 ? -1 : (int64_t)((double)lines * (double)(size - layout->first_byte) / (double)larger(seen, 1));
+    return size < 0
+               ? -1
+               : (int64_t)((double)lines * (double)(size - layout->first_byte) / (double)larger(seen, 1));
 }
 
 static fereg_status fail_without_header(const detection *work, fereg_error *error) {
     const char *file = source_name(work->input);
     const record *unread = work->sample.records;
     if (work->is_whole && unread->start == work->text.at + work->text.length)
-        return FAIL(error, FEREG_BAD_DATA, "%s is empty%s", file, work->lines_above ? " after the lines skipped" : "");
+        return FAIL(error, FEREG_BAD_DATA, "%s is empty%s", file,
+                    work->lines_above ? " after the lines skipped" : "");
     if (work->is_whole || work->sample.outcome == RECORD_STRAY_QUOTE)
-        return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": a quote is opened and not closed; if the line is "
-                    "a title, give --skip", file, work->lines_above + unread->line + 1);
+        return FAIL(error, FEREG_BAD_DATA,
+                    "%s, line %" PRId64 ": a quote is opened and not closed; if the line is "
+                    "a title, give --skip",
+                    file, work->lines_above + unread->line + 1);
     return FAIL(error, FEREG_BAD_DATA, "%s: the header does not end within %d MiB, which is the limit", file,
                 MAX_RECORD_MEBIBYTES);
 }
@@ -160,8 +166,11 @@ static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *o
     const record *names = &sample->records[header];
     const size_t unnamed = has_row_names(sample, header), named = unnamed + names->reach;
     const record *last = &sample->records[sample->count - 1];
-    const bool rows_are_padded = last->count == sample->usual_width && last->count > named && last->reach <= named;
-    const size_t width = rows_are_padded || (last->count >= named && last->count < names->count) ? last->count : unnamed + names->count;
+    const bool rows_are_padded =
+        last->count == sample->usual_width && last->count > named && last->reach <= named;
+    const size_t width = rows_are_padded || (last->count >= named && last->count < names->count)
+                             ? last->count
+                             : unnamed + names->count;
     if (width > MAX_COLUMNS)
         return FAIL(error, FEREG_BAD_DATA, "%s has %zu columns; the limit is %d", file, width, MAX_COLUMNS);
     layout->dialect.newline = usual_newline(sample);
@@ -177,7 +186,8 @@ static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *o
         report_note(work->context, FEREG_DETAIL, "%s: the header is on line %" PRId64, file,
                     work->lines_above + names->line + 1);
     if (unnamed)
-        report_note(work->context, FEREG_NOTE, "%s: the header has one name too few; taking the first column as row names", file);
+        report_note(work->context, FEREG_NOTE,
+                    "%s: the header has one name too few; taking the first column as row names", file);
     return FEREG_OK;
 }
 
@@ -190,8 +200,8 @@ static fereg_status detect(detection *work, csv_layout *layout, file_outline *ou
     return work->sample.count == 0 ? fail_without_header(work, error) : lay_out(work, layout, outline, error);
 }
 
-fereg_status detect_layout(source *input, const run_context *context, csv_layout *layout, file_outline *outline,
-                           fereg_error *error) {
+fereg_status detect_layout(source *input, const run_context *context, csv_layout *layout,
+                           file_outline *outline, fereg_error *error) {
     detection work = {.input = input, .context = context};
     const fereg_status status = detect(&work, layout, outline, error);
     buffer_free(&work.head);

@@ -10,8 +10,8 @@ typedef struct {
     int64_t first_byte, first_line; /* of what follows the header */
 } csv_layout;
 
-fereg_status detect_layout(source *input, const run_context *context, csv_layout *layout, file_outline *outline,
-                           fereg_error *error);
+fereg_status detect_layout(source *input, const run_context *context, csv_layout *layout,
+                           file_outline *outline, fereg_error *error);
 
 /* ---- Between the files that do it ---- */
 
@@ -29,7 +29,8 @@ typedef struct {
 
 static inline span sampled_text(const record_sample *sample, int index, size_t cell) {
     const record *found = &sample->records[index];
-    return cell < found->count ? content_of(listed_cell(&sample->cells, found->first + cell)).text : span_of("");
+    return cell < found->count ? content_of(listed_cell(&sample->cells, found->first + cell)).text
+                               : span_of("");
 }
 
 /* header.c: the record that holds the names. */
@@ -39,7 +40,7 @@ int find_header(const record_sample *sample);
 bool has_row_names(const record_sample *sample, int header);
 
 /* looks.c: sets the columns' decimal marks and looks from the records after the header. */
-void look_at_columns(const record_sample *sample, int header, char delimiter, const fereg_read_options *options,
-                     file_outline *outline);
+void look_at_columns(const record_sample *sample, int header, char delimiter,
+                     const fereg_read_options *options, file_outline *outline);
 
 #endif

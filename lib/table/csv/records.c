@@ -18,7 +18,8 @@ void truncate_cells(cell_list *cells, size_t count) {
 bool append_cell(cell_list *cells, span content, bool quoted) {
     buffer *text = &cells->text;
     const size_t most = 2 * content.length + 3;
-    if (!buffer_reserve(text, text->size + most) || !buffer_reserve(&cells->starts, (cells->count + 2) * sizeof(uint32_t)))
+    if (!buffer_reserve(text, text->size + most) ||
+        !buffer_reserve(&cells->starts, (cells->count + 2) * sizeof(uint32_t)))
         return false;
     starts_of(cells)[cells->count++] = (uint32_t)text->size;
     if (quoted)
@@ -90,8 +91,8 @@ static bool is_line_end(char byte) {
     return byte == '\n' || byte == '\r';
 }
 
-/* Each piece that the parser gets begins with the only byte in it that can end a cell. The parser's `quoted` is
- * then up to date in the callback, and the record's end is known exactly. */
+/* Each piece that the parser gets begins with the only byte in it that can end a cell. The parser's `quoted`
+ * is then up to date in the callback, and the record's end is known exactly. */
 record_outcome read_record(record_reader *reader, cell_list *cells, record *found) {
     const char *at = reader->rest.at, *end = at + reader->rest.length;
     const char delimiter = (char)csv_get_delim(&reader->parser);

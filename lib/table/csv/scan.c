@@ -30,7 +30,8 @@ static inline uint64_t running_parity(uint64_t bits) {
 }
 
 /* Writing eight at a time, wanted or not, spares a branch that would be mispredicted. */
-static inline __attribute__((always_inline)) uint32_t *list_starts(uint32_t *out, uint64_t ends, uint32_t offset) {
+static inline __attribute__((always_inline)) uint32_t *list_starts(uint32_t *out, uint64_t ends,
+                                                                   uint32_t offset) {
     uint32_t *const last = out + __builtin_popcountll(ends);
     do {
         for (int i = 0; i < 8; i++, ends &= ends - 1)
@@ -39,19 +40,21 @@ static inline __attribute__((always_inline)) uint32_t *list_starts(uint32_t *out
     return last;
 }
 
-static inline __attribute__((always_inline)) scan_result scan(span text, const csv_dialect *dialect, uint32_t *starts,
-                                                              byte_finder find) {
+static inline __attribute__((always_inline)) scan_result scan(span text, const csv_dialect *dialect,
+                                                              uint32_t *starts, byte_finder find) {
     const char delimiter = dialect->delimiter, newline = dialect->newline;
     scan_result result = {.next_start = starts};
     uint64_t in_quotes = 0; /* all ones or none, from the bytes before */
     for (size_t offset = 0; offset < text.length; offset += STRIDE) {
         const char *at = text.at + offset;
-        const uint64_t wanted = text.length - offset < STRIDE ? (1ULL << (text.length - offset)) - 1 : UINT64_MAX;
+        const uint64_t wanted =
+            text.length - offset < STRIDE ? (1ULL << (text.length - offset)) - 1 : UINT64_MAX;
         uint64_t newlines = find(at, newline) & wanted, ends = (find(at, delimiter) & wanted) | newlines;
         const uint64_t quotes = find(at, '"') & wanted;
         if (quotes | in_quotes) {
             const uint64_t inside = running_parity(quotes) ^ in_quotes, borders = ends | quotes;
-            const uint64_t may_open = borders << 1 | (offset == 0 || at[-1] == delimiter || at[-1] == newline || at[-1] == '"');
+            const uint64_t may_open =
+                borders << 1 | (offset == 0 || at[-1] == delimiter || at[-1] == newline || at[-1] == '"');
             const uint64_t may_close = find(at + 1, delimiter) | find(at + 1, newline) | find(at + 1, '"') |
                                        (find(at + 1, '\r') & (newlines >> 2 | 3ULL << 62));
             result.has_odd_quote |= ((quotes & inside & ~may_open) | (quotes & ~inside & ~may_close)) != 0;
@@ -70,7 +73,8 @@ static inline __attribute__((always_inline)) scan_result scan(span text, const c
 WITH_AVX2 static inline uint64_t find_with_avx2(const char *at, char wanted) {
     const __m256i each = _mm256_set1_epi8(wanted), *bytes = (const void *)at;
     const uint32_t low = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(bytes), each));
-    const uint32_t high = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(bytes + 1), each));
+    const uint32_t high =
+        (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(bytes + 1), each));
     return (uint64_t)high << 32 | low;
 }
 
@@ -123,10 +127,11 @@ bool scan_block(csv_block *block, span text, const csv_dialect *dialect, bool ve
     for (const uint32_t *start = starts; start < starts + cells; start += width)
         if (text.at[start[width] - 1] != dialect->newline ||
             may_be_blank(text.at + start[0], text.at + start[width], dialect->delimiter) ||
-            (dialect->filled_columns < width &&
-             !may_be_blank(text.at + start[dialect->filled_columns], text.at + start[width], dialect->delimiter)))
+            (dialect->filled_columns < width && !may_be_blank(text.at + start[dialect->filled_columns],
+                                                              text.at + start[width], dialect->delimiter)))
             return false;
-    block->grid = (cell_grid){.text = text.at, .starts = starts, .width = dialect->width, .rows = (int32_t)result.newlines};
+    block->grid = (cell_grid){
+        .text = text.at, .starts = starts, .width = dialect->width, .rows = (int32_t)result.newlines};
     block->consumed = starts[cells];
     block->lines = block->grid.rows;
     block->fault = BLOCK_SOUND;

@@ -37,7 +37,8 @@ static fereg_status hand_over(stata_rows *work, fereg_error *error) {
     return report_progress(rows->context, (fereg_progress){.phase = "read", .fraction = fraction}, error);
 }
 
-static int choose_variable(int index, readstat_variable_t *variable, const char *label_set_name, void *state) {
+static int choose_variable(int index, readstat_variable_t *variable, const char *label_set_name,
+                           void *state) {
     stata_rows *work = state;
     (void)variable, (void)label_set_name;
     if (index != work->rows->columns[work->next_column].index)
@@ -76,7 +77,8 @@ static int take_value(int row, readstat_variable_t *variable, readstat_value_t v
     work->next_column = (work->next_column + 1) % work->rows->column_count;
     if (work->next_column > 0 || (++work->grid_rows < GRID_ROWS && work->cells.text.size < 1 << 20))
         return READSTAT_HANDLER_OK;
-    return hand_over(work, &work->file->stream.failure) == FEREG_OK ? READSTAT_HANDLER_OK : READSTAT_HANDLER_ABORT;
+    return hand_over(work, &work->file->stream.failure) == FEREG_OK ? READSTAT_HANDLER_OK
+                                                                    : READSTAT_HANDLER_ABORT;
 }
 
 fereg_status read_stata_rows(void *state, collector *rows, fereg_error *error) {
@@ -89,8 +91,9 @@ fereg_status read_stata_rows(void *state, collector *rows, fereg_error *error) {
     for (size_t i = 0; status == FEREG_OK && i < count; i++)
         work.values[i] = work.file->variables[rows->columns[i].index].is_text ? NULL : values + i * GRID_ROWS;
     if (status == FEREG_OK)
-        status = stata_parse(&work.file->stream, (readstat_callbacks_t){.variable = choose_variable, .value = take_value},
-                             &work, error);
+        status = stata_parse(&work.file->stream,
+                             (readstat_callbacks_t){.variable = choose_variable, .value = take_value}, &work,
+                             error);
     if (status == FEREG_OK)
         status = hand_over(&work, error);
     stata_stream_close(&work.file->stream);

@@ -33,7 +33,9 @@ static int leave_open(void *state) {
 
 static readstat_off_t seek(readstat_off_t offset, readstat_io_flags_t whence, void *state) {
     stata_stream *stream = state;
-    const int64_t base = whence == READSTAT_SEEK_CUR ? stream->position : whence == READSTAT_SEEK_END ? stream->size : 0;
+    const int64_t base = whence == READSTAT_SEEK_CUR   ? stream->position
+                         : whence == READSTAT_SEEK_END ? stream->size
+                                                       : 0;
     if (offset < -base || offset > stream->size - base)
         return -1;
     return stream->position = base + offset;
@@ -56,12 +58,14 @@ static ssize_t read_bytes(void *out, size_t wanted, void *state) {
     return count;
 }
 
-static readstat_error_t ignore_progress(long size, readstat_progress_handler handler, void *user, void *state) {
+static readstat_error_t ignore_progress(long size, readstat_progress_handler handler, void *user,
+                                        void *state) {
     (void)size, (void)handler, (void)user, (void)state;
     return READSTAT_OK;
 }
 
-fereg_status stata_parse(stata_stream *stream, readstat_callbacks_t handlers, void *user, fereg_error *error) {
+fereg_status stata_parse(stata_stream *stream, readstat_callbacks_t handlers, void *user,
+                         fereg_error *error) {
     readstat_parser_t *parser = readstat_parser_init();
     if (!parser)
         return FAIL_NO_MEMORY(error);
@@ -80,6 +84,6 @@ fereg_status stata_parse(stata_stream *stream, readstat_callbacks_t handlers, vo
     }
     if (result == READSTAT_OK)
         return FEREG_OK;
-    return FAIL(error, FEREG_BAD_DATA, "%s: the Stata file is damaged or cut short (%s)", source_name(stream->input),
-                readstat_error_message(result));
+    return FAIL(error, FEREG_BAD_DATA, "%s: the Stata file is damaged or cut short (%s)",
+                source_name(stream->input), readstat_error_message(result));
 }

@@ -23,7 +23,8 @@ static int take_sizes(readstat_metadata_t *metadata, void *state) {
     stata_file *file = state;
     const int count = readstat_get_var_count(metadata);
     if (count < 1 || count > MAX_COLUMNS) {
-        describe_error(&file->stream.failure, FEREG_BAD_DATA, "%s has %d variables", source_name(file->stream.input), count);
+        describe_error(&file->stream.failure, FEREG_BAD_DATA, "%s has %d variables",
+                       source_name(file->stream.input), count);
         return READSTAT_HANDLER_ABORT;
     }
     file->outline->expected_rows = readstat_get_row_count(metadata);
@@ -40,12 +41,15 @@ static int take_variable(int index, readstat_variable_t *variable, const char *l
     const char *name = readstat_variable_get_name(variable), *format = readstat_variable_get_format(variable);
     span style = span_of(format ? format : "");
     const bool is_text = readstat_variable_get_type_class(variable) == READSTAT_TYPE_CLASS_STRING;
-    file->variables[index] = (stata_variable){.label_set = label_set_name ? strdup(label_set_name) : NULL,
-                                              .is_text = is_text,
-                                              .is_date = take_prefix(&style, "%td") || take_prefix(&style, "%d")};
-    file->outline->columns[index] = (column_outline){
-        .name = clean_copy(name ? name : ""), .decimal_mark = '.', .look = is_text ? LOOKS_TEXTUAL : LOOKS_NUMERIC};
-    const bool fits = file->outline->columns[index].name && (file->variables[index].label_set || !label_set_name);
+    file->variables[index] =
+        (stata_variable){.label_set = label_set_name ? strdup(label_set_name) : NULL,
+                         .is_text = is_text,
+                         .is_date = take_prefix(&style, "%td") || take_prefix(&style, "%d")};
+    file->outline->columns[index] = (column_outline){.name = clean_copy(name ? name : ""),
+                                                     .decimal_mark = '.',
+                                                     .look = is_text ? LOOKS_TEXTUAL : LOOKS_NUMERIC};
+    const bool fits =
+        file->outline->columns[index].name && (file->variables[index].label_set || !label_set_name);
     return fits ? READSTAT_HANDLER_OK : stop_for_memory(file);
 }
 
@@ -79,7 +83,8 @@ static int compare_labels(const void *a, const void *b) {
 
 static void attach_labels(const stata_file *file) {
     for (label_set *set = (label_set *)file->label_sets.bytes; set != sets_end(file); set++) {
-        const value_labels labels = {(const value_label *)set->labels.bytes, set->labels.size / sizeof(value_label)};
+        const value_labels labels = {(const value_label *)set->labels.bytes,
+                                     set->labels.size / sizeof(value_label)};
         qsort(set->labels.bytes, labels.count, sizeof(value_label), compare_labels);
         for (int i = 0; i < file->variable_count; i++)
             if (file->variables[i].label_set && strcmp(file->variables[i].label_set, set->name) == 0)
@@ -96,7 +101,8 @@ static fereg_status open_stata(source *input, const run_context *context, file_o
     file->stream.input = input;
     file->outline = outline;
     TRY(stata_stream_open(&file->stream, error));
-    const readstat_callbacks_t handlers = {.metadata = take_sizes, .variable = take_variable, .value_label = take_label};
+    const readstat_callbacks_t handlers = {
+        .metadata = take_sizes, .variable = take_variable, .value_label = take_label};
     TRY(stata_parse(&file->stream, handlers, file, error));
     attach_labels(file);
     return FEREG_OK;

@@ -10,7 +10,8 @@ namespace cub {
 
 struct DeviceScan {
     template <typename Value>
-    static cudaError_t ExclusiveSum(void *scratch, size_t &bytes, Value *in, Value *out, size_t count, cudaStream_t) {
+    static cudaError_t ExclusiveSum(void *scratch, size_t &bytes, Value *in, Value *out, size_t count,
+                                    cudaStream_t) {
         bytes = 1;
         if (scratch)
             std::exclusive_scan(in, in + count, out, Value{0});
