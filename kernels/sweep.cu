@@ -58,7 +58,7 @@ int team_bits_for(const sweep_matrix *matrix) {
     return bits;
 }
 
-template <typename Real, bool restarts>
+template <typename Real, typename Stored, bool restarts>
 void sweep_in(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
     const sweep_layout layout = lay_out(matrix, pass, LOCAL_BYTES / sizeof(Real));
     const int team_bits = team_bits_for(matrix), threads = threads_for(pass->block.count);
@@ -66,7 +66,7 @@ void sweep_in(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) 
            divide_up((2 * layout.tiles * pass->block.count) << team_bits, BLOCK_THREADS), BLOCK_THREADS,
            *matrix, *pass, layout.tiles, team_bits);
     const auto kernel =
-        has_multipliers(matrix) ? sweep_kernel<Real, restarts, true> : sweep_kernel<Real, restarts, false>;
+        has_multipliers(matrix) ? sweep_kernel<Real, Stored, restarts, true> : sweep_kernel<Real, Stored, restarts, false>;
     launch(self, kernel, smaller(layout.tiles, resident_blocks(self, kernel, threads)), threads, *matrix,
            *pass, layout);
 }
@@ -87,9 +87,11 @@ sweep_shape gpu_shape_sweep(const engine *, const sweep_matrix *matrix, int colu
 
 void gpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
     if (pass->is_restart)
-        sweep_in<double, true>(self, matrix, pass);
+        sweep_in<double, double, true>(self, matrix, pass);
+    else if (pass->gathered.is_float)
+        sweep_in<float, float, false>(self, matrix, pass);
     else if (pass->u.is_float)
-        sweep_in<float, false>(self, matrix, pass);
+        sweep_in<double, float, false>(self, matrix, pass);
     else
-        sweep_in<double, false>(self, matrix, pass);
+        sweep_in<double, double, false>(self, matrix, pass);
 }

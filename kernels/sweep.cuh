@@ -202,7 +202,8 @@ struct tile_worker {
     }
 };
 
-template <typename Real, bool restarts, bool weighted>
+/* `Real` is the type of the arithmetic, and `Stored` that of u in an iteration. */
+template <typename Real, typename Stored, bool restarts, bool weighted>
 __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ? 4 : 3)
     sweep_kernel(const __grid_constant__ sweep_matrix matrix, const __grid_constant__ sweep_pass pass,
                  const __grid_constant__ sweep_layout layout) {
@@ -222,13 +223,13 @@ __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ?
         worker.rows = works ? static_cast<int>(smaller(larger(matrix.rows - worker.first_row, 0), STRIP)) : 0;
         worker.z = {};
         strip_groups groups = {};
-        strip<Real> u = {};
+        strip<Stored> u = {};
         if (worker.rows > 0) {
             groups = static_cast<const strip_groups *>(matrix.strips.at)[worker.first_row / STRIP];
             if (restarts)
                 worker.load_column();
             else
-                u = load_interleaved<Real>(pass.u, tile);
+                u = load_interleaved<Stored>(pass.u, tile);
             if (pass.gathered.at)
                 worker.gather();
         }
@@ -241,7 +242,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ?
         } else {
             for (int r = 0; r < STRIP; r++)
                 worker.z[r] += keep_u * u[r];
-            store_interleaved(pass.u, tile, worker.z);
+            store_interleaved(pass.u, tile, worker.z.template as<Stored>());
         }
         squares += worker.squares();
         worker.scatter(local);

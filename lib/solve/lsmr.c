@@ -8,6 +8,7 @@
 enum {
     LEVEL_VECTORS = 8,   /* p, z, h, hbar, x and v, and about two for the multigrid cycle */
     PATIENT_STEPS = 12,  /* with the diagonal alone, before multigrid is considered */
+    LONGEST_FLOAT_ROUND = 32,
     UNWATCHED_STEPS = 4, /* between looks, where an iteration is shorter than a look */
     WATCHED_CELLS = 4 << 20
 };
@@ -79,6 +80,15 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     solver->scalars.falls = new_doubles(memory, (int64_t)FALL_HISTORY * count);
 }
 
+/* On an ill-connected panel v is nearly constant within groups, and the projection cancels most of its digits.
+ * Then only u can stay in float. */
+static bool outgrows_float(const block_solver *solver) {
+    bool outgrows = solver->space->multigrid != NULL;
+    for (int j = 0; j < solver->pass.block.count; j++)
+        outgrows |= solver->seen[j].steps >= LONGEST_FLOAT_ROUND;
+    return outgrows && solver->vectors.v.is_float;
+}
+
 /* One pass over the rows, and all that follows from it. */
 static void advance(block_solver *solver, bool is_restart, reals gathered) {
     const workspace *space = solver->space;
@@ -86,6 +96,8 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
     sweep_pass *pass = &solver->pass;
     const int64_t entries = space->matrix.entries;
     const int count = pass->block.count, stride = pass->shape.stride;
+    if (is_restart && outgrows_float(solver))
+        solver->vectors.v.is_float = false;
     pass->is_restart = solver->scalars.is_restart = solver->vectors.is_restart = is_restart;
     pass->gathered = gathered;
     pass->scattered.is_float = gathered.is_float;
@@ -138,7 +150,7 @@ static bool adopt_multigrid(block_solver *solver) {
     return solver->cycle != NULL;
 }
 
-/* Iterates until every column's round is over, or a better preconditioner calls for a restart. Only
+/* Iterates until every column's round is over, or a change of method calls for a restart. Only
  * iterations of all columns are timed. */
 static void run_round(block_solver *solver, int running) {
     workspace *space = solver->space;
@@ -161,6 +173,8 @@ static void run_round(block_solver *solver, int running) {
             if (adopt_multigrid(solver))
                 return;
         }
+        if (outgrows_float(solver))
+            return;
     }
 }
 

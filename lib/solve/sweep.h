@@ -58,7 +58,7 @@ typedef struct {
     column_block block;
     sweep_shape shape;
     reals u;         /* absent without minor terms */
-    reals gathered;  /* double in a restart, where it may be absent; else of u's type */
+    reals gathered;  /* its type is that of the arithmetic: double in a restart, where it may be absent */
     reals scattered; /* likewise */
     doubles keep_u;  /* per column; NaN for one that an iteration may skip */
     doubles squares; /* per column */

@@ -10,6 +10,7 @@ enum {
     TILE_QUADS = 768 /* a tile fits the first-level cache */
 };
 
+typedef float narrow_quad __attribute__((vector_size(QUAD * sizeof(float))));
 typedef double wide_quad __attribute__((vector_size(QUAD * sizeof(double))));
 
 typedef struct {

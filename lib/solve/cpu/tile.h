@@ -101,11 +101,19 @@ ALWAYS_INLINE void OVER_REAL(store_restart)(const sweep_pass *pass, int64_t begi
 
 ALWAYS_INLINE void OVER_REAL(update_u)(const sweep_job *job, int64_t begin, int64_t end, quad *restrict z,
                                        int quads) {
-    quad *restrict u = (quad *)job->pass->u.at + begin * quads, keep[MAX_QUADS];
+    quad keep[MAX_QUADS];
     for (int q = 0; q < quads; q++) {
         const double *factors = job->keep_u + q * QUAD;
         keep[q] = (quad){(real)factors[0], (real)factors[1], (real)factors[2], (real)factors[3]};
     }
+    if (sizeof(real) > sizeof(float) && job->pass->u.is_float) {
+        narrow_quad *narrow = (narrow_quad *)job->pass->u.at + begin * quads;
+        for (int64_t row = begin; row < end; row++, narrow += quads, z += quads)
+            for (int q = 0; q < quads; q++)
+                narrow[q] = __builtin_convertvector(z[q] += keep[q] * __builtin_convertvector(narrow[q], quad), narrow_quad);
+        return;
+    }
+    quad *restrict u = (quad *)job->pass->u.at + begin * quads;
     for (int64_t row = begin; row < end; row++, u += quads, z += quads)
         for (int q = 0; q < quads; q++)
             u[q] = z[q] += keep[q] * u[q];
