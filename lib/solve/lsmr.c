@@ -7,14 +7,14 @@
 
 enum {
     LEVEL_VECTORS = 8,   /* p, z, h, hbar, x and v, and about two for the multigrid cycle */
-    PATIENT_STEPS = 12,  /* with the diagonal alone, before multigrid is considered */
+    PATIENT_STEPS = 6,  /* with the diagonal alone, before multigrid is considered */
     LONGEST_FLOAT_ROUND = 32,
     UNWATCHED_STEPS = 4, /* between looks, where an iteration is shorter than a look */
     WATCHED_CELLS = 4 << 20
 };
 
-/* Falls that shrink less than this in four steps mark an ill-connected panel. */
-static const double SLOW_CONVERGENCE = 0.2;
+/* Falls that shrink less than this in two steps mark an ill-connected panel. */
+static const double SLOW_CONVERGENCE = 0.3;
 
 typedef struct {
     workspace *space;

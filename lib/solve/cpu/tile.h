@@ -124,11 +124,16 @@ ALWAYS_INLINE void OVER_REAL(scatter)(const sweep_job *job, int64_t begin, int64
     for (int i = 0; i < job->matrix->minor_count; i++) {
         const minor_term term = job->matrix->minor[i];
         quad *table = (quad *)job->pass->scattered.at + (copy * job->matrix->entries + term.first) * quads;
-        for (int64_t row = begin; row < end; row++) {
-            quad *entry = table + (int64_t)term.level.at[row] * quads;
-            const quad *in = z + (row - begin) * quads;
+        const quad *in = z;
+        for (int64_t row = begin; row < end;) { /* a run of one level is summed in registers */
+            const int32_t level = term.level.at[row];
+            quad *entry = table + (int64_t)level * quads, sums[MAX_QUADS] = {0};
+            do {
+                for (int q = 0; q < quads; q++, in++)
+                    sums[q] += term.multiplier.at ? (real)term.multiplier.at[row] * *in : *in;
+            } while (++row < end && term.level.at[row] == level);
             for (int q = 0; q < quads; q++)
-                entry[q] += term.multiplier.at ? (real)term.multiplier.at[row] * in[q] : in[q];
+                entry[q] += sums[q];
         }
     }
 }

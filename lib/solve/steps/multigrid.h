@@ -21,39 +21,78 @@ typedef struct {
 
 /* ---- Building ---- */
 
-/* A group of n rows joins its cells f and g with weight n_f n_g / n. Each cell here joins just one later
- * cell, drawn by its rows, with the weight of all later ones: the same in the mean, and connected whenever
- * the true graph is. Without `edges`, the step only flags the cells that give an edge. */
+/* A group of n rows joins its levels f and g with weight n_f n_g / n. A short group with few levels gives all
+ * those edges. In any other, each cell joins just one later cell, drawn by its rows, with the weight of all later
+ * ones: the same in the mean, and connected whenever the true graph is. Without `edges`, the step only counts
+ * what each row gives. */
 typedef struct {
     int64_t rows;
     ints group, group_start, level;
     doubles root_weight;
-    ints place; /* the flags, and then their running total */
+    ints place; /* the counts, and then their running total */
     edge_list edges;
 } draw_edges_step;
 
-STEP(draw_edges) {
-    const bool only_flags = !s->edges.from.at;
-    if (only_flags)
-        s->place.at[i] = 0;
-    if (only_flags ? !begins_cell(s->group, s->level, i) : s->place.at[i + 1] == s->place.at[i])
-        return;
-    const int32_t *bounds = s->group_start.at + s->group.at[i];
-    const int64_t end = cell_end(s->group, s->level, i, s->rows), later = bounds[1] - end;
-    if (later == 0)
-        return;
-    const int64_t drawn = end + (int64_t)(((mix_bits((uint64_t)i + 1) >> 32) * (uint64_t)later) >> 32);
-    if (only_flags) {
-        s->place.at[i] = s->level.at[drawn] != s->level.at[i];
+enum { FEW_LEVELS = 4, SHORT_GROUP = 128 };
+
+STEP_FUNCTION double weight_of_row(const draw_edges_step *s, int64_t row) {
+    return at_or_one(s->root_weight, row) * at_or_one(s->root_weight, row);
+}
+
+/* Gives the number of levels, or 0 if the group is long or has more than a few. */
+STEP_FUNCTION int weigh_levels(const draw_edges_step *s, const int32_t *bounds, int32_t *levels, double *weights) {
+    int count = 0;
+    for (int64_t row = bounds[0]; row < bounds[1] && bounds[1] - bounds[0] <= SHORT_GROUP; row++) {
+        int place = 0;
+        while (place < count && levels[place] != s->level.at[row])
+            place++;
+        if (place == FEW_LEVELS)
+            return 0;
+        weights[place] = (place < count ? weights[place] : 0) + weight_of_row(s, row);
+        levels[place] = s->level.at[row];
+        count += place == count;
+    }
+    return count;
+}
+
+STEP_FUNCTION void give_edge(const draw_edges_step *s, int64_t row, int number, int32_t from, int32_t to, double weight) {
+    if (!s->edges.from.at) {
+        s->place.at[row]++;
         return;
     }
+    const int32_t edge = s->place.at[row] + number;
+    s->edges.from.at[edge] = from;
+    s->edges.to.at[edge] = to;
+    s->edges.weight.at[edge] = weight;
+}
+
+STEP_FUNCTION void draw_from_cell(const draw_edges_step *s, int64_t first, const int32_t *bounds) {
+    const int64_t end = cell_end(s->group, s->level, first, s->rows), later = bounds[1] - end;
+    const int64_t drawn = end + (int64_t)(((mix_bits((uint64_t)first + 1) >> 32) * (uint64_t)later) >> 32);
+    if (later == 0 || s->level.at[drawn] == s->level.at[first])
+        return;
     double weight = 0;
-    for (int64_t row = i; row < end; row++)
-        weight += at_or_one(s->root_weight, row) * at_or_one(s->root_weight, row);
-    const int32_t edge = s->place.at[i];
-    s->edges.from.at[edge] = s->level.at[i];
-    s->edges.to.at[edge] = s->level.at[drawn];
-    s->edges.weight.at[edge] = weight * (double)later / (bounds[1] - bounds[0]);
+    for (int64_t row = first; row < end; row++)
+        weight += weight_of_row(s, row);
+    give_edge(s, first, 0, s->level.at[first], s->level.at[drawn], weight * (double)later / (bounds[1] - bounds[0]));
+}
+
+STEP(draw_edges) {
+    if (!s->edges.from.at)
+        s->place.at[i] = 0;
+    if (s->edges.from.at ? s->place.at[i + 1] == s->place.at[i] : !begins_cell(s->group, s->level, i))
+        return;
+    const int32_t *bounds = s->group_start.at + s->group.at[i];
+    int32_t levels[FEW_LEVELS];
+    double weights[FEW_LEVELS], total = 0;
+    const int count = weigh_levels(s, bounds, levels, weights);
+    if (count == 0)
+        draw_from_cell(s, i, bounds);
+    for (int a = 0; a < count; a++)
+        total += weights[a];
+    for (int a = 0, number = 0; i == bounds[0] && a < count; a++)
+        for (int b = 0; b < a; b++)
+            give_edge(s, i, number++, levels[b], levels[a], weights[a] * weights[b] / total);
 }
 
 /* Sums each run of equal edges along `order`; `last` lists where the runs end. */

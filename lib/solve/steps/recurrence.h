@@ -33,7 +33,7 @@ typedef struct {
     double loaded_norm, first_gradient, corrected_squares;
     double error;     /* estimated, absolute */
     double reference; /* the norm that the error is relative to */
-    double slowness;  /* the norm of the last four falls over that of the four before */
+    double slowness;  /* the norm of the last two falls over that of the two before */
 
     double alpha_bar, zeta_bar, rho, rho_bar, c_bar, s_bar, phi_bar;
     /* For the vectors: v = z * v_scale; hbar = h - hbar_factor * hbar; x += x_factor * hbar;
@@ -135,8 +135,8 @@ STEP_FUNCTION void advance_round(lsmr_state *state, const stopping_rule *rule, d
     falls[state->steps++ % FALL_HISTORY] = phi * phi;
     state->corrected_squares += phi * phi;
     state->reference = reference_norm(state, rule);
-    if (state->steps >= 8)
-        state->slowness = norm_of_falls(falls, state->steps, 4) / norm_of_falls(falls, state->steps - 4, 4);
+    if (state->steps >= 4)
+        state->slowness = norm_of_falls(falls, state->steps, 2) / norm_of_falls(falls, state->steps - 2, 2);
     state->phase = judge_step(state, rule, falls);
     if (state->phase == RUNNING)
         state->v_scale = 1 / alpha;
