@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests already run on all cores
+pytest.register_assert_rewrite("harness", "panels")
 
 from harness import DATA, ROOT, Fereg, unavailable  # noqa: E402
 

@@ -1,0 +1,77 @@
+"""Many models in one run give what separate runs give."""
+
+import json
+import shlex
+
+import numpy as np
+import pytest
+from panels import as_expected, assert_fit, chain, write_csv
+
+
+@pytest.fixture
+def panel(tmp_path):
+    frame = chain(1200, 37)
+    frame |= {"holes": np.where(np.arange(1200) % 7 == 0, np.nan, frame["x2"] ** 2), "w": frame["firm"] % 5 + 1}
+    return write_csv(tmp_path / "panel.csv", frame | {"group": np.array([10, 9, -1])[frame["worker"] % 3]})
+
+
+LINES = [
+    "'y ~ x1 | worker + firm'",
+    "'y ~ x1 + holes | worker + firm'",
+    "'x2 ~ x1 | worker + firm' --cluster firm",
+    "'y ~ x1 | worker + firm' --weights w",
+    "'y ~ x1 | worker + firm' --weights w --weight-type frequency",
+    "'y ~ x1 + i(w) | worker' --if 'x2 > -1'",
+    "'y ~ x1'",
+    "'y ~ 0 + x1'",
+    "'y ~ x2 | worker + firm' --precision single --cluster worker,firm",
+    "'y ~ x2 | worker + firm'",
+]
+
+
+def test_a_batch_equals_separate_runs(fereg, device, panel):
+    fits = fereg.fits(panel, "--batch", "-", "--device", device, input="\n".join(LINES))
+    for line, fit in zip(LINES, fits, strict=True):
+        assert_fit(fit, as_expected(fereg.fit(panel, *shlex.split(line))), 1e-4 if "single" in line else 1e-7)
+
+
+def test_by_equals_filters_and_sorts_numbers_as_numbers(fereg, device, panel):
+    fits = fereg.fits(panel, "y ~ x1 + holes | worker + firm", "--by", "group", "--if", "x1 < 2", "--device", device)
+    assert [fit["by"] for fit in fits] == [{"name": "group", "level": level} for level in ("-1", "9", "10")]
+    for fit in fits:
+        condition = f"x1 < 2 & group == {fit['by']['level']}"
+        assert_fit(fit, as_expected(fereg.fit(panel, fit["formula"], "--if", condition)))
+
+
+def test_lines_are_split_as_a_shell_would_and_replace_the_defaults(fereg, panel):
+    batch = "\ufeff# comment\r\n\r\ny ~ x1 | firm  # unquoted\r\n\"y ~ x2\" \\\r\n  --vcov robust\r\ny\\ ~\\ x1 --cluster '' --weights=w"
+    fits = fereg.fits(panel, "y ~ holes", "--batch", "-", "--cluster", "firm", input=batch)
+    assert [(fit["formula"], fit["vcov_type"], fit["weights"]) for fit in fits] == [
+        ("y ~ holes", "cluster", None),
+        ("y ~ x1 | firm", "cluster", None),
+        ("y ~ x2", "robust", None),
+        ("y ~ x1", "iid", "w"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("'y ~ x9'", "no column 'x9'"), ("'y ~ x1 +'", "expected a term"), ("'y ~ x1", "quote"), ("y~x1 --format csv", "command line")],
+)
+def test_a_wrong_line_stops_the_batch_before_any_fit(fereg, panel, line, cause):
+    done = fereg(panel, "--batch", "-", input=f"'y ~ x1'\n\n{line}\n")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "line 3: " in done.stderr and cause in done.stderr
+
+
+def test_a_failed_model_is_reported_in_its_place(fereg, device, panel):
+    fits = fereg.fits(panel, "y ~ x1", "y ~ x1 | worker^firm", "y ~ x2", "--device", device, status=1)
+    assert ["error" in fit for fit in fits] == [False, True, False]
+    assert set(fits[1]) == {"formula", "error"}
+
+
+def test_the_solver_holds_no_more_for_later_models(fereg, device, panel):
+    batch = "".join(f"'y ~ I(x1 + {i}*x2) | worker + firm' --if 'x1 < {9 + i // 60}'\n" for i in range(300))
+    lines = fereg.ok(panel, "--batch", "-", "--format", "json", "--device", device, input=batch).stdout.splitlines()
+    peaks = [json.loads(line)["solver"]["peak_bytes"] for line in lines]
+    assert len(peaks) == 300 and max(peaks[150:]) <= 1.1 * max(peaks[:150])

@@ -1,0 +1,118 @@
+"""What formulas mean, and how a wrong one is reported."""
+
+import pytest
+from panels import as_expected, assert_fit, by_term
+
+SAME_MODELS = [
+    ("sales ~ price | state + year", "sales~fe(year)+price+fe(state)"),
+    ("sales ~ price | state[year]", "sales ~ price | state + state[[year]]"),
+    ("sales ~ 0 + price", "sales ~ price - 1"),
+    ("sales ~ price + ndi", "sales ~ price*ndi - price:ndi + price"),
+    ("sales ~ ndi | state | price ~ pimin", "sales ~ ndi | state | (price ~ pimin)"),
+    ("sales ~ ndi | price ~ pimin", "sales ~ ndi | 0 | price ~ pimin"),
+    ("I(sales/pop) ~ price", "sales/pop ~ `price`"),
+    ("I(-sales^2) ~ price", "I(0 - (sales*sales)) ~\n\tprice"),
+    ("sales ~ price:ndi + pop:ndi", "sales ~ (price + pop)&ndi"),
+    ("sales ~ l(price, 1:2)", "sales ~ l(price, k = c(1, 2))"),
+]
+
+
+@pytest.mark.parametrize(("first", "second"), SAME_MODELS)
+def test_spellings_of_one_model(fereg, data, first, second):
+    one, other = fereg.fits(data / "cigar.csv", first, second, "--panel", "state,year")
+    assert_fit(one, as_expected(other), 1e-9)
+
+
+SMALL = "y,x,g,unit price,n\n" + "".join(f"{i * i % 17},{i % 7},{'bac'[i % 3]},{i**3 % 11},{i % 4 * 5}\n" for i in range(60))
+
+
+@pytest.mark.parametrize(
+    ("terms", "names"),
+    [
+        ("`unit price` + log( X + 1 )", ["(Intercept)", "unit price", "log(X+1)"]),
+        ("g", ["(Intercept)", "g::b", "g::c"]),
+        ("0 + g", ["g::a", "g::b", "g::c"]),
+        ("x*g", ["(Intercept)", "x", "g::b", "g::c", "g::b:x", "g::c:x"]),
+        ("x:g", ["(Intercept)", "g::a:x", "g::b:x", "g::c:x"]),
+        ("i(g, ref='b')", ["(Intercept)", "g::a", "g::c"]),
+        ("i(n)", ["(Intercept)", "n::5", "n::10", "n::15"]),
+        ("i(n, x, 5.0)", ["(Intercept)", "n::0:x", "n::10:x", "n::15:x"]),
+        ("i(n - 10, ref = c(-10, 5))", ["(Intercept)", "n-10::-5", "n-10::0"]),
+    ],
+)
+def test_names_of_coefficients(fereg, terms, names):
+    assert list(by_term(fereg.fit("-", f"y ~ {terms}", input=SMALL))) == names
+
+
+@pytest.mark.parametrize(
+    ("formula", "expanded"),
+    [
+        ("c(y, n) ~ sw(x, g)", ["y ~ x", "y ~ g", "n ~ x", "n ~ g"]),
+        ("y ~ csw0(x, n) | g", ["y ~ 1 | g", "y ~ x | g", "y ~ x + n | g"]),
+        ("y ~ sw0(n) + x", ["y ~ x", "y ~ n + x"]),
+        ("y ~ x | sw0(g)", ["y ~ x", "y ~ x | g"]),
+        ("y ~ csw(x, n):g", ["y ~ x:g", "y ~ (x + n):g"]),
+    ],
+)
+def test_several_models_from_one_formula(fereg, formula, expanded):
+    assert [fit["formula"] for fit in fereg.fits("-", formula, input=SMALL)] == expanded
+
+
+@pytest.mark.parametrize(
+    ("marked", "complaint"),
+    [
+        ("sales ~ @prize", "no column 'prize'; did you mean 'price'?"),
+        ("sales ~ price + fe(state@", "expected ')'"),
+        ("sales @price", "expected '~'"),
+        ("sales ~ price +@", "expected a term"),
+        ("sales ~ price@/cpi", "inside I()"),
+        ("sales ~ price @- cpi", "I(a - b)"),
+        ("sales ~ @sin(price)", "no function sin()"),
+        ("sales ~ state@^year", "combined effect"),
+        ("sales ~ @l(price)", "--panel"),
+        ("sales ~ price | state | @year", "--cluster"),
+        ("sales ~ price + (@price ~ pimin)", "price is endogenous"),
+        ("sales ~ I(year @= 80)", "=="),
+        ("sales ~ I(1 < year @< 80)", "do not chain"),
+        ("sales ~ @`price", "not closed"),
+        ("`größe` ~ @2*price", "a number is no term"),
+    ],
+)
+def test_a_wrong_formula_gets_a_caret(fereg, data, marked, complaint):
+    done = fereg(data / "cigar.csv", marked.replace("@", ""))
+    message, excerpt, caret = done.stderr.splitlines()
+    assert (done.returncode, done.stdout) == (2, "")
+    assert complaint in message
+    assert (excerpt, caret) == ("  " + marked.replace("@", ""), "  " + " " * marked.index("@") + "^")
+
+
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    [("x > 2", 3), ("!(x > 2)", 2), ("missing(x) | x > 2", 4), ("x > 2 | y > 0", 6), ("g != 'a'", 3), ("missing(g) | 'b' <= g", 4),
+     ("id == 9007199254740993", 3)],
+)
+def test_filters_treat_missing_values_as_r_does(fereg, condition, rows):
+    text = "y,x,g,id\n" + "".join(f"{y},{x},{g},{2**53 + y % 2}\n" for y, x, g in zip(range(1, 7), ["1", "2", "3", "4", "5", "NA"], ["a", "a", "b", "b", "c", ""], strict=True))
+    fit = fereg.fit("-", "y ~ 1", "--if", condition, input=text)
+    assert (fit["n_obs"], fit["dropped"]["filtered"]) == (rows, 6 - rows)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["1990", "1995", "2000", "2010", "2015"],
+        ["2019-11-30", "2019-12-31", "2020-01-31", "2020-03-31", "2020-04-30"],
+        ["2019Q3", "2019Q4", "2020Q1", "2020Q3", "2020Q4"],
+        ["28/02/2020", "29/02/2020", "01/03/2020", "03/03/2020", "04/03/2020"],
+        ["17dec2019", "24dec2019", "31dec2019", "14jan2020", "21jan2020"],
+    ],
+)
+def test_dates_and_steps_as_the_time_of_a_panel(fereg, times):
+    """Each list has one gap, after its third period."""
+
+    def fit(periods):
+        rows = (f"{unit * 1000003},{period},{(unit + i) ** 3 % 13},{unit * i % 7}\n" for unit in range(9) for i, period in enumerate(periods))
+        return fereg.fit("-", "y ~ l(x)", "--panel", "id,t", input="id,t,y,x\n" + "".join(rows))
+
+    assert fit(times)["n_obs"] == 27
+    assert_fit(fit(times), as_expected(fit([1, 2, 3, 5, 6])))

@@ -1,0 +1,139 @@
+"""Saved rows are right, and output files appear whole or not at all."""
+
+import csv
+import os
+import pty
+import resource
+import signal
+import subprocess
+import time
+
+import dense
+import numpy as np
+import pytest
+from harness import environment
+from panels import by_term, chain, write_csv
+
+
+def read_columns(path):
+    with path.open() as file:
+        header, *rows = csv.reader(file)
+    return dict(zip(header, map(np.array, zip(*rows, strict=True)), strict=True))
+
+
+def numbers(cells):
+    return np.array([float(cell or "nan") for cell in cells])
+
+
+def test_saved_rows_effects_and_columns(fereg, device, tmp_path):
+    """The panel has two components, a missing value and a singleton."""
+    frame = chain(600, 23)
+    frame["firm"] = frame["firm"] + 100 * (frame["worker"] >= 30)
+    frame |= {"w": frame["worker"] % 3 + 1, "t": np.arange(600) % 10 + 2000}
+    frame["x1"][5], frame["worker"][17] = np.nan, 999
+    order = np.random.default_rng(1).permutation(600)
+    frame = {name: column[order] for name, column in frame.items()}
+    used = ~np.isin(order, [5, 17])
+    saves = [part for kind in ("rows", "effects", "within") for part in (f"--save-{kind}", tmp_path / kind)]
+    fit = fereg.fit(write_csv(tmp_path / "panel.csv", frame), "y ~ x1 | worker[t] + firm", "--weights", "w", "--device", device, *saves)
+
+    kept = {name: column[used] for name, column in frame.items()}
+    effects = [dense.Effect(kept["worker"], slopes=[kept["t"]]), dense.Effect(kept["firm"])]
+    model = dense.Model(kept["y"], {"x1": kept["x1"]}, effects, weights=kept["w"])
+    rows = {name: numbers(cells) for name, cells in read_columns(tmp_path / "rows").items()}
+    assert list(rows) == ["row", "fitted", "residual", "worker[t]", "firm"]
+    assert list(rows["row"]) == list(range(1, 601)) and list(np.isnan(rows["fitted"])) == list(~used)
+    assert rows["residual"][used] == pytest.approx(dense.fit(model)["residuals"], abs=1e-6)
+    assert (rows["fitted"] + rows["residual"])[used] == pytest.approx(kept["y"])
+    assert (by_term(fit)["x1"] * frame["x1"] + rows["worker[t]"] + rows["firm"])[used] == pytest.approx(rows["fitted"][used], abs=1e-6)
+
+    within = dense.demean(model, np.column_stack([kept["y"], kept["x1"]])) / np.sqrt(kept["w"])[:, None]
+    saved = read_columns(tmp_path / "within")
+    assert np.column_stack([numbers(saved[name])[used] for name in ("y", "x1")]) == pytest.approx(within, abs=1e-6)
+
+    levels = read_columns(tmp_path / "effects")
+    assert list(levels) == ["effect", "level", "estimate", "count", "component"]
+    value = dict(zip(zip(levels["effect"], numbers(levels["level"]), strict=True), numbers(levels["estimate"]), strict=True))
+    trends = [value["worker", i] + value["worker[[t]]", i] * t for i, t in zip(kept["worker"], kept["t"], strict=True)]
+    assert trends == pytest.approx(rows["worker[t]"][used], abs=1e-6)
+    firms = levels["effect"] == "firm"
+    assert list(numbers(levels["level"][firms])) == sorted(set(kept["firm"])) and numbers(levels["count"][firms]).sum() == 598
+    assert sorted(levels["component"][firms & (numbers(levels["estimate"]) == 0)]) == ["1", "2"]
+
+
+@pytest.fixture
+def panel(tmp_path):
+    return write_csv(tmp_path / "panel.csv", chain(3000, 23))
+
+
+@pytest.mark.parametrize("option", ["-o", "--plot", "--save-rows", "--save-effects", "--save-within"])
+def test_the_input_is_never_overwritten(fereg, panel, tmp_path, option):
+    before = panel.read_bytes()
+    (tmp_path / "link").symlink_to(panel)
+    assert "refusing" in fereg.fails(panel, "y ~ x1 | firm", option, tmp_path / "link", status=2)
+    with panel.open() as redirected:
+        assert "refusing" in fereg.fails("-", "y ~ x1 | firm", option, panel, status=2, stdin=redirected)
+    assert panel.read_bytes() == before
+
+
+def test_two_outputs_cannot_share_a_file(fereg, panel, tmp_path):
+    assert "twice" in fereg.fails(panel, "y ~ x1", "-o", "out", "--save-rows", "./out", cwd=tmp_path, status=2)
+
+
+@pytest.mark.parametrize("option", ["-o", "--plot", "--save-rows", "--save-within"])
+def test_a_full_disk_leaves_the_old_file(fereg, panel, tmp_path, option):
+    (tmp_path / "out").write_text("old")
+    message = fereg.fails(panel, "y ~ x1 | firm", option, tmp_path / "out", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
+    assert f"cannot write {tmp_path / 'out'}: File too large" in message
+    assert (tmp_path / "out").read_text() == "old" and sorted(os.listdir(tmp_path)) == ["out", "panel.csv"]
+
+
+def test_a_failed_model_leaves_the_old_file(fereg, panel, tmp_path):
+    (tmp_path / "out").write_text("old")
+    fereg.fails(panel, "y ~ x1 | worker^firm", "-o", tmp_path / "out", status=1)
+    assert (tmp_path / "out").read_text() == "old"
+
+
+def test_a_full_standard_output_is_an_error(fereg, panel):
+    with open("/dev/full", "w") as full:
+        assert "No space left" in fereg.fails(panel, "y ~ x1", stdout=full, status=1)
+
+
+def test_a_closed_pipe_ends_the_run_quietly(fereg, panel):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = fereg(panel, "y ~ x1", stdout=writing)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, "")
+
+
+def start(fereg, *arguments, **streams):
+    def allow_interrupt():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    command = [fereg.path, "-", "y ~ x1 | firm + worker", *arguments]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment(), preexec_fn=allow_interrupt, **streams)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_file(fereg, tmp_path, number):
+    with start(fereg, "-o", tmp_path / "out") as run:
+        while not os.listdir(tmp_path):
+            assert run.poll() is None
+            time.sleep(0.01)
+        run.send_signal(number)
+        assert run.wait() == -number
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_is_for_terminals(fereg, panel, is_terminal):
+    reading, writing = pty.openpty() if is_terminal else os.pipe()
+    with start(fereg, stdout=subprocess.DEVNULL, stderr=writing) as run:
+        run.stdin.write(panel.read_bytes())  # more than a pipe holds, so the run has begun
+        time.sleep(1.2)
+    os.write(writing, b"end")
+    shown = b""
+    while not shown.endswith(b"end"):
+        shown += os.read(reading, 4096)
+    assert (b"fereg: read" in shown and shown.endswith(b"\r\x1b[Kend")) if is_terminal else shown == b"end"

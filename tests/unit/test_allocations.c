@@ -1,0 +1,91 @@
+/* Fails each of a back end's allocations in turn. The work must report it, and leave nothing behind. */
+#include "base/error.h"
+#include "check.h"
+#include "solve/backend.h"
+#include "solve/workspace.h"
+
+enum { ROWS = 1500, FIRMS = 151 };
+
+static backend real_calls;
+static int allocations_until_failure, held;
+
+static void *acquire_or_fail(engine *self, size_t bytes, memory_kind kind) {
+    void *memory = allocations_until_failure-- > 0 ? real_calls.acquire(self, bytes, kind) : NULL;
+    held += memory != NULL;
+    return memory;
+}
+
+static void release_counting(engine *self, void *memory, size_t bytes, memory_kind kind) {
+    held--;
+    real_calls.release(self, memory, bytes, kind);
+}
+
+/* A shuffled chain with one singleton, so that sorting, peeling and multigrid all run. */
+static void fill_codes(const void *is_firm, int64_t first, int64_t count, int32_t *out) {
+    for (int64_t row = first; row < first + count; row++) {
+        const int64_t place = row * 7 % ROWS;
+        *out++ = (int32_t)(is_firm ? place % FIRMS : place == 0 ? ROWS / 10 : place / 10);
+    }
+}
+
+static void fill_numbers(const void *offset, int64_t first, int64_t count, double *out) {
+    for (int64_t row = first; row < first + count; row++)
+        *out++ = 1 + (double)(mix_bits((uint64_t)row + (offset ? ROWS : 0)) % 100);
+}
+
+static const code_source CODES[] = {{fill_codes, NULL, ROWS / 10 + 1}, {fill_codes, "", FIRMS}};
+static const factor_source FACTORS[] = {{1, &CODES[0]}, {1, &CODES[1]}};
+static const number_source VALUES = {fill_numbers, NULL}, WEIGHTS = {fill_numbers, ""};
+
+static fereg_status use_workspace(workspace *space, fereg_error *error) {
+    within_column *column = NULL;
+    double result = 0;
+    int64_t components = 0;
+    TRY(workspace_set_dependence(space, &(dependence){.cluster_count = 2, .clusters = FACTORS}, error));
+    TRY(workspace_load(space, &VALUES, FEREG_SINGLE, &column, error));
+    TRY(workspace_demean(space, &column, 1, &(solve_options){FEREG_SINGLE, SINGLE_TOLERANCE, 8}, &result, error));
+    CHECK(workspace_column_facts(column)->multigrid);
+    TRY(workspace_components(space, 0, 1, &components, error));
+    TRY(workspace_cross_products(space, &column, 1, &result, error));
+    TRY(workspace_set_residual(space, &column, &(double){1}, 1, &result, error));
+    return workspace_meat(space, &column, 1, 0, &result, error);
+}
+
+static fereg_status fit(engine *on, fereg_error *error) {
+    const effect_source effects[] = {{.factor = FACTORS[0], .has_intercept = true}, {.factor = FACTORS[1], .has_intercept = true}};
+    const problem given = {.rows = ROWS, .effect_count = 2, .effects = effects, .has_constant = true, .weights = &WEIGHTS};
+    workspace *space = NULL;
+    TRY(workspace_new(on, &given, &space, error));
+    const fereg_status status = use_workspace(space, error);
+    workspace_free(space);
+    return status;
+}
+
+static void fail_each_allocation(engine *on, fereg_status shortage) {
+    real_calls = on->calls;
+    on->calls.acquire = acquire_or_fail;
+    on->calls.release = release_counting;
+    on->calls.smallest_slab = 0;
+    fereg_error error;
+    int allowed = 0;
+    for (fereg_status status = shortage; status == shortage; allowed++) {
+        allocations_until_failure = allowed;
+        status = fit(on, &error);
+        CHECK(status == (allocations_until_failure < 0 ? shortage : FEREG_OK));
+        CHECK(held == 0 && on->used == 0);
+    }
+    CHECK(allowed > 50);
+    engine_close(on);
+}
+
+int main(void) {
+    const run_context context = {pool_new(2), &(fereg_run_options){.threads = 2}};
+    engine *on = NULL;
+    fereg_error error;
+    if (CHECK(engine_open_cpu(&context, &on, &error) == FEREG_OK))
+        fail_each_allocation(on, FEREG_NO_MEMORY);
+    if (engine_open_gpu(&context, &on, &error) == FEREG_OK)
+        fail_each_allocation(on, FEREG_NO_GPU_MEMORY);
+    pool_free(context.pool);
+    return finish_checks();
+}
