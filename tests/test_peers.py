@@ -18,7 +18,8 @@ def test_agrees_with_fixest(fereg, data, device, rows):
     options = [*shlex.split(model["options"]), "--dof", "fixest", "--device", device]
     fit = fereg.fit(data / f"{model['file']}.csv", model["formula"], *options)
     assert fit["n_obs"] == int(model["n_obs"])
-    assert fit["r2"] == pytest.approx(float(model["r2"]), rel=1e-8)
+    if "first_stage" not in fit:  # there, fixest's is that of the second stage
+        assert fit["r2"] == pytest.approx(float(model["r2"]), rel=1e-8)
     ours = sorted(fit["coefficients"], key=lambda coefficient: coefficient["estimate"])
     theirs = sorted(rows, key=lambda row: float(row["estimate"]))
     for key, tolerance in (("estimate", 1e-7), ("std_error", 1e-7), ("p_value", 1e-4)):

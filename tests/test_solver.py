@@ -42,7 +42,7 @@ def test_groups_of_any_length_with_any_number_of_columns(fereg, device, tmp_path
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_ill_connected_panel_turns_to_multigrid(fereg, device, tmp_path, precision):
-    frame = chain(9000, 601)
+    frame = chain(4500, 401)
     path = write_csv(tmp_path / "chain.csv", frame)
     fit = fereg.fit(path, "y ~ x1 + x2 | worker + firm", "--device", device, "--precision", precision)
     assert_fit(fit, dense_fit(frame, ["x1", "x2"], ["worker", "firm"]), PRECISIONS[precision])

@@ -11,7 +11,7 @@ add <- function(file, formula, options = "", ...) {
     table <- coeftable(fit)
     rows[[length(rows) + 1]] <<- data.frame(
         file, formula, options, n_obs = nobs(fit), r2 = r2(fit, "r2"),
-        estimate = table[, 1], std_error = table[, 2], p_value = table[, 4]
+        estimate = table[, 1], std_error = table[, 2], p_value = table[, 4], row.names = NULL
     )
 }
 

@@ -1,0 +1,23 @@
+# `make fuzz` runs each libFuzzer target for ten minutes, or to FUZZ_LIMIT; `make fuzz-csv` runs one. It needs clang.
+# What a run learns, and any input that fails, stay in build/fuzz.
+
+FUZZ_LIMIT ?= -max_total_time=600
+FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZED := $(BUILD)/fuzz
+FUZZED_SETTINGS := BUILD=$(FUZZED) CC=clang NVCC= SANITIZE=address,undefined \
+	CFLAGS='-O1 -g -fsanitize=fuzzer-no-link -DCSV_CHUNK_BYTES=64'
+
+.PHONY: fuzz fuzzers
+.SECONDARY: $(call objects_of,$(wildcard tests/fuzz/*.c))
+fuzz: $(FUZZ_NAMES:%=fuzz-%)
+
+fuzzers:
+	$(MAKE) $(PARALLEL) $(FUZZED_SETTINGS) $(FUZZ_NAMES:%=$(FUZZED)/fuzz_%)
+
+fuzz-%: fuzzers
+	mkdir -p $(FUZZED)/corpus/$*
+	$(FUZZED)/fuzz_$* $(FUZZ_LIMIT) -max_len=1500 -timeout=60 -verbosity=0 -print_final_stats=1 \
+		-artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$* tests/fuzz/seeds/$*
+
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(filter-out %/main.o,$(CMD_OBJECTS)) $(BUILD)/libfereg-internal.a
+	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)

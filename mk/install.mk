@@ -1,0 +1,52 @@
+# `make install` and `uninstall` honour PREFIX and DESTDIR. `make dist` and `make deb` write to build/.
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
+SONAME := libfereg.so.0
+
+INSTALLED = $(PREFIX)/bin/fereg $(PREFIX)/include/fereg.h $(PREFIX)/share/man/man1/fereg.1 \
+	$(PREFIX)/share/bash-completion/completions/fereg $(ZSH_COMPLETIONS)/_fereg \
+	$(addprefix $(LIBDIR)/,$(SONAME) libfereg.so pkgconfig/fereg.pc) $(addprefix $(PREFIX)/share/fereg/,$(notdir $(wildcard data/*)))
+
+.PHONY: install uninstall dist deb
+all: $(BUILD)/$(SONAME)
+
+$(BUILD)/$(SONAME): $(LIB_OBJECTS)
+	$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--exclude-libs,ALL -Wl,--no-undefined -o $@ $^ $(LIBS)
+
+install: all
+	install -Ds $(BUILD)/fereg "$(DESTDIR)$(PREFIX)/bin/fereg"
+	install -Ds -m644 $(BUILD)/$(SONAME) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
+	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libfereg.so"
+	install -D -m644 lib/fereg.h "$(DESTDIR)$(PREFIX)/include/fereg.h"
+	install -D -m644 man/fereg.1 "$(DESTDIR)$(PREFIX)/share/man/man1/fereg.1"
+	install -D -m644 packaging/fereg.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/fereg"
+	install -D -m644 packaging/fereg.zsh "$(DESTDIR)$(ZSH_COMPLETIONS)/_fereg"
+	install -D -m644 -t "$(DESTDIR)$(PREFIX)/share/fereg" data/*
+	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' packaging/fereg.pc.in | \
+		install -D -m644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/fereg.pc"
+	if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ]; then ldconfig; fi
+
+uninstall:
+	rm -f $(foreach file,$(INSTALLED),"$(DESTDIR)$(file)")
+	if [ -d "$(DESTDIR)$(PREFIX)/share/fereg" ]; then rmdir "$(DESTDIR)$(PREFIX)/share/fereg"; fi
+
+dist:
+	mkdir -p $(BUILD)
+	git archive --prefix=fereg-$(VERSION)/ -o $(BUILD)/fereg-$(VERSION).tar.gz HEAD
+
+# dpkg-shlibdeps finds the packages that the binaries need. It wants to be run beside a debian/control.
+PACKAGE := $(BUILD)/deb/debian/fereg
+deb:
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(PACKAGE) PREFIX=/usr ZSH_COMPLETIONS=/usr/share/zsh/vendor-completions
+	gzip -9n $(PACKAGE)/usr/share/man/man1/fereg.1
+	install -D -m644 LICENSE $(PACKAGE)/usr/share/doc/fereg/copyright
+	install -D -m644 packaging/control $(BUILD)/deb/debian/control
+	mkdir $(PACKAGE)/DEBIAN
+	echo 'activate-noawait ldconfig' > $(PACKAGE)/DEBIAN/triggers
+	printf 'fereg ($(VERSION)) unstable; urgency=low\n\n  * Release.\n\n -- fereg <fereg@localhost>  %s\n' "$$(date -R)" \
+		> $(BUILD)/deb/debian/changelog
+	cd $(BUILD)/deb && dpkg-shlibdeps --warnings=0 debian/fereg/usr/bin/fereg && dpkg-gencontrol -Pdebian/fereg
+	dpkg-deb --root-owner-group --build $(PACKAGE) $(BUILD)

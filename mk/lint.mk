@@ -1,0 +1,31 @@
+# `make lint` checks the layout of all code, and runs the static analysers. `make format` fixes the layout.
+
+find_sources = $(shell find cmd kernels lib tests -type f \( $(foreach suffix,$(1),-name '*.$(suffix)' -o) -false \) | sort)
+FORMATTED = $(call find_sources,c h cu cuh cpp)
+TIDIED = $(call find_sources,c cpp) $(KERNEL_SOURCES)
+# Tests need no annotations; their helpers do.
+TYPED_PYTHON = $(filter-out $(wildcard tests/test_*.py tests/*/test_*.py),$(call find_sources,py))
+RUFF ?= ruff
+MYPY ?= mypy
+
+.PHONY: lint format tidy
+lint:
+	clang-format --dry-run --Werror $(FORMATTED)
+	$(RUFF) format --check tests
+	$(RUFF) check tests
+	$(MYPY) $(TYPED_PYTHON)
+	shellcheck .ci/run packaging/install-dependencies packaging/fereg.bash
+	mandoc -Tlint man/fereg.1
+	$(MAKE) $(PARALLEL) --keep-going tidy
+
+format:
+	clang-format -i $(FORMATTED)
+	$(RUFF) format tests
+
+tidy: $(addprefix tidy/,$(TIDIED))
+
+tidy/%.c:
+	clang-tidy --quiet $*.c -- -std=c11 $(PROJECT_CPPFLAGS)
+
+tidy/%:
+	clang-tidy --quiet $* -- -x c++ $(EMULATION_FLAGS) $(PROJECT_CPPFLAGS)
