@@ -15,12 +15,13 @@ COMMON_FLAGS = $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fPIC -fvisi
 COMPILE_C = $(CC) -std=c11 $(COMMON_FLAGS)
 LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(LDFLAGS)
 
-# STATIC=1 links every library that has an archive, for machines that lack them.
+# STATIC=1 links programs with every library that has an archive, for machines that lack them.
 ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lzstd -lz
+OTHER_LIBS = -lreadstat $(GPU_LIBS) -lm
+LIBS = $(ARCHIVED_LIBS) $(OTHER_LIBS)
 ifdef STATIC
-ARCHIVED_LIBS := -Wl,-Bstatic $(ARCHIVED_LIBS) -Wl,-Bdynamic
+LIBS = -Wl,-Bstatic $(ARCHIVED_LIBS) -Wl,-Bdynamic $(OTHER_LIBS)
 endif
-LIBS = $(ARCHIVED_LIBS) -lreadstat $(GPU_LIBS) -lm
 
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 LIB_SOURCES := $(filter-out lib/solve/no_gpu.c,$(wildcard lib/*/*.c lib/*/*/*.c))

@@ -6,6 +6,8 @@
 #include "report.h"
 #include "scratch.h"
 
+#include <stdlib.h>
+
 enum { EXIT_FITTED, EXIT_NOT_FITTED, EXIT_WRONG_USAGE };
 
 /* The signal then takes its usual course, so that the shell sees why the command ended. */
@@ -98,7 +100,15 @@ static fereg_status act(const command_line *line, bool *all_fitted, fereg_error 
     return output_flush(&(output){.name = "standard output", .stream = stdout}, error);
 }
 
+/* CUDA starts sooner with one connection, which is all that one stream needs. It starts while the file is read,
+ * so that is also the time to load the kernels. */
+static void tune_cuda_start(void) {
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
+    setenv("CUDA_MODULE_LOADING", "EAGER", false);
+}
+
 int main(int count, char **arguments) {
+    tune_cuda_start();
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     handle_signals();
     region *memory = NULL;

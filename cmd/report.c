@@ -65,10 +65,8 @@ static fereg_status save(const fereg_result *result, fereg_save_kind kind, const
         status = fereg_save(result, kind, write_bytes, file.stream, error);
     if (status == FEREG_OK)
         return output_commit(&file, error);
-    if (file.stream && ferror(file.stream)) {
-        const char *reason = strrchr(error->message, ':');
-        describe_error(error, FEREG_IO_FAILURE, "cannot write %s%s", file.name, reason ? reason : "");
-    }
+    if (file.stream && ferror(file.stream))
+        describe_error(error, FEREG_IO_FAILURE, "cannot write %s: %s", file.name, error->message);
     output_discard(&file);
     return status;
 }

@@ -32,6 +32,16 @@ STEP_FUNCTION double sum_across(double value, int width) {
     return value;
 }
 
+STEP_FUNCTION void prefetch([[maybe_unused]] const void *address) {
+#ifdef __CUDA_ARCH__
+#if PF == 1
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+#elif PF == 2
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+#endif
+}
+
 STEP_FUNCTION int64_t global_thread() {
     return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
 }

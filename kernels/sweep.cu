@@ -1,11 +1,15 @@
 /* Lays a sweep out over blocks and shared memory, and launches its kernels. */
 #include "sweep.cuh"
 
+#include <numeric>
+
 namespace {
 
 /* Copies of the scattered sums spread the additions to a large level, as long as they stay in the L2 cache.
  */
 enum { MAX_COPIES = 32, COPIES_BYTES = 12 << 20, ROWS_PER_COPIED_SUM = 32 };
+
+enum { BANK_BYTES = 128 }; /* of one row of shared memory's banks */
 
 int lanes_for(int columns) {
     return static_cast<int>(smaller(BLOCK_THREADS / columns, MAX_LANES));
@@ -13,6 +17,13 @@ int lanes_for(int columns) {
 
 int threads_for(int columns) {
     return static_cast<int>(divide_up(int64_t{lanes_for(columns)} * columns, WARP)) * WARP;
+}
+
+/* An atomic addition in shared memory starts again when it meets another in its bank. If a level's sums fill
+ * whole rows of banks, a thread's bank does not depend on its level, and a warp's additions never meet. */
+int local_copies(int affordable, int lanes, int columns, int banks) {
+    const int aligned = banks / std::gcd(banks, columns);
+    return affordable >= lanes ? lanes : affordable >= aligned ? affordable / aligned * aligned : affordable;
 }
 
 /* Terms take shared memory in order of size. Each gets an even share of what is left, in copies. */
@@ -33,9 +44,10 @@ sweep_layout lay_out(const sweep_matrix *matrix, const sweep_pass *pass, int roo
         layout.local[smallest].width = columns;
         wanted += int64_t{matrix->minor[smallest].count} * columns;
     }
+    const int copies = local_copies(static_cast<int>(room / larger(wanted, 1)), layout.lanes, columns, BANK_BYTES * room / LOCAL_BYTES);
     for (int i = 0; i < matrix->minor_count; i++) {
         layout.local[i].first = layout.local_length;
-        layout.local[i].width *= static_cast<int>(smaller(room / larger(wanted, 1), layout.lanes));
+        layout.local[i].width *= copies;
         layout.local_length += layout.local[i].width * matrix->minor[i].count;
     }
     return layout;

@@ -8,7 +8,7 @@
 
 #include "strip.cuh"
 
-enum { MAX_LANES = 128, LOCAL_BYTES = 32 << 10 };
+enum { MAX_LANES = 128, LOCAL_BYTES = 39 << 10 };
 
 /* A term with few levels sums in shared memory: `width` sums per level, for whole copies of the columns. */
 struct local_sums {
@@ -21,6 +21,14 @@ struct sweep_layout {
     int local_length;
     local_sums local[MAX_TERMS];
 };
+
+/* A level's place in a table, by one multiplication of 32-bit numbers. */
+template <typename Real>
+inline __device__ Real *entry_at(Real *table, int32_t level, int stride) {
+    const uint32_t bytes = static_cast<uint32_t>(stride) * uint32_t{sizeof(Real)};
+    using byte = std::conditional_t<std::is_const_v<Real>, const char, char>;
+    return reinterpret_cast<Real *>(reinterpret_cast<byte *>(table) + uint64_t{static_cast<uint32_t>(level)} * bytes);
+}
 
 /* `weighted`: some term has a multiplier. */
 template <typename Real, bool restarts, bool weighted>
@@ -43,6 +51,19 @@ struct tile_worker {
         return {{1, 1, 1, 1, 1, 1, 1, 1}};
     }
 
+    /* The gather waits for these, so they are asked for a tile ahead. */
+    __device__ void prefetch_strip(int64_t row) const {
+        if (row >= matrix.rows)
+            return;
+        prefetch(static_cast<const strip_groups *>(matrix.strips.at) + row / STRIP);
+#pragma unroll 1
+        for (int index = 0; index < matrix.minor_count; index++) {
+            prefetch(matrix.minor[index].level.at + row);
+            if (weighted && matrix.minor[index].multiplier.at)
+                prefetch(matrix.minor[index].multiplier.at + row);
+        }
+    }
+
     __device__ void load_column() {
         const reals values = pass.block.columns[column];
         z = values.is_float
@@ -59,7 +80,7 @@ struct tile_worker {
             const strip<Real> factor = multipliers(term.multiplier);
             for (int r = 0; r < STRIP; r++)
                 z[r] += (restarts ? -factor[r] : factor[r]) *
-                        __ldg(table + int64_t{level[r]} * pass.shape.stride);
+                        __ldg(entry_at(table, level[r], pass.shape.stride));
         }
         z.clear_from(rows);
     }
@@ -169,8 +190,8 @@ struct tile_worker {
             const int width = layout.local[index].width;
             if (width == 0) {
                 Real *sums = global_sums(term) + column;
-                const int64_t stride = pass.shape.stride;
-                for_each_run(term, [=](int32_t level, Real sum) { atomic_add(sums + level * stride, sum); });
+                const int stride = pass.shape.stride;
+                for_each_run(term, [=](int32_t level, Real sum) { atomic_add(entry_at(sums, level, stride), sum); });
             } else if (width == layout.lanes * columns) {
                 Real *own = local + layout.local[index].first + thread;
                 for_each_run(term, [=](int32_t level, Real sum) { own[level * width] += sum; });
@@ -204,12 +225,12 @@ struct tile_worker {
 
 /* `Real` is the type of the arithmetic, and `Stored` that of u in an iteration. */
 template <typename Real, typename Stored, bool restarts, bool weighted>
-__global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ? 4 : 3)
+__global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ? 4 + MORE : 3 + MORE)
     sweep_kernel(const __grid_constant__ sweep_matrix matrix, const __grid_constant__ sweep_pass pass,
                  const __grid_constant__ sweep_layout layout) {
-    __shared__ Real local[LOCAL_BYTES / sizeof(Real)];
+    alignas(double) __shared__ Real local[LOCAL_BYTES / sizeof(Real)];
     __shared__ Real lead[2][BLOCK_THREADS], tail[2][BLOCK_THREADS]; /* in turns, which saves a barrier */
-    __shared__ double block_squares[BLOCK_THREADS];
+    
     tile_worker<Real, restarts, weighted> worker(matrix, pass, layout);
     const Real keep_u = restarts ? 0 : static_cast<Real>(pass.keep_u.at[worker.column]);
     const bool works = worker.lane < layout.lanes && !isnan(keep_u);
@@ -230,6 +251,12 @@ __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ?
                 worker.load_column();
             else
                 u = load_interleaved<Stored>(pass.u, tile);
+            worker.prefetch_strip(worker.first_row + int64_t{gridDim.x} * pass.shape.tile_rows);
+#if PFU
+            if (!restarts && tile + gridDim.x < layout.tiles)
+                for (int piece = 0; piece < strip<Stored>::PIECES; piece += 2)
+                asm volatile("prefetch.global.L2 [%0];" ::"l"((char *)pass.u.at + (tile + gridDim.x) * blockDim.x * sizeof(u) + threadIdx.x * sizeof(u) + piece * 16));
+#endif
             if (pass.gathered.at)
                 worker.gather();
         }
@@ -248,10 +275,13 @@ __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ?
         worker.scatter(local);
     }
 
-    block_squares[worker.thread] = squares;
     __syncthreads();
     if (works)
         worker.flush_local(local);
+    __syncthreads();
+    auto *block_squares = reinterpret_cast<double *>(local);
+    block_squares[worker.thread] = squares;
+    __syncthreads();
     if (worker.lane > 0)
         return;
     for (int lane = 1; lane < layout.lanes; lane++)
@@ -259,18 +289,27 @@ __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ?
     atomic_add(&pass.squares.at[worker.column], squares);
 }
 
-/* What M is applied to, in one row. */
+/* The sum of factor * (what M is applied to), over every `step`th of `count` rows from `first` on. */
 template <typename Real>
-inline __device__ double formed_value(const sweep_matrix &matrix, const sweep_pass &pass, int64_t row,
-                                      int column) {
-    double sum = 0;
+inline __device__ double sum_formed(const sweep_matrix &matrix, const sweep_pass &pass, doubles factor, int column,
+                                    int64_t first, int count, int step) {
+    double gathered = 0, own = 0;
     for (int index = 0; pass.gathered.at && index < matrix.minor_count; index++) {
         const minor_term &term = matrix.minor[index];
-        const int64_t entry = int64_t{term.first} + term.level.at[row];
-        sum += at_or_one(term.multiplier, row) *
-               static_cast<const Real *>(pass.gathered.at)[entry * pass.shape.stride + column];
+        const Real *table = static_cast<const Real *>(pass.gathered.at) + int64_t{term.first} * pass.shape.stride + column;
+        const int32_t *level = term.level.at + first;
+        if (factor.at || term.multiplier.at) {
+            for (int i = 0; i < count; i += step)
+                gathered += at_or_one(factor, first + i) * at_or_one(term.multiplier, first + i) * *entry_at(table, level[i], pass.shape.stride);
+        } else {
+#pragma unroll 4
+            for (int i = 0; i < count; i += step)
+                gathered += *entry_at(table, level[i], pass.shape.stride);
+        }
     }
-    return pass.is_restart ? real_at(pass.block.columns[column], row) - sum : sum;
+    for (int i = 0; pass.is_restart && i < count; i += step)
+        own += at_or_one(factor, first + i) * real_at(pass.block.columns[column], first + i);
+    return pass.is_restart ? own - gathered : gathered;
 }
 
 /* Sums the groups that straddle tiles. A team of 2^team_bits threads takes one column at one side of a tile.
@@ -288,11 +327,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
     if (tile < tiles)
         rows = find_straddling(&matrix, pass.shape.tile_rows, tile, side);
     for (int term = 0; term < matrix.major_count; term++) {
-        double sum = 0;
-        for (int64_t row = rows.begin + member; row < rows.end; row += team)
-            sum +=
-                at_or_one(matrix.major[term].multiplier, row) * formed_value<Real>(matrix, pass, row, column);
-        sum = sum_across(sum, team);
+        const int count = static_cast<int>(larger(rows.end - rows.begin - member, 0));
+        const double sum = sum_across(sum_formed<Real>(matrix, pass, matrix.major[term].multiplier, column, rows.begin + member, count, team), team);
         if (member == 0 && rows.begin < rows.end)
             atomic_add(&pass.straddle.at[straddle_index(&matrix, &pass, rows.home, term) + column], sum);
     }

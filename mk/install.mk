@@ -13,7 +13,7 @@ INSTALLED = $(PREFIX)/bin/fereg $(PREFIX)/include/fereg.h $(PREFIX)/share/man/ma
 all: $(BUILD)/$(SONAME)
 
 $(BUILD)/$(SONAME): $(LIB_OBJECTS)
-	$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--exclude-libs,ALL -Wl,--no-undefined -o $@ $^ $(LIBS)
+	$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--exclude-libs,ALL -Wl,--no-undefined -o $@ $^ $(ARCHIVED_LIBS) $(OTHER_LIBS)
 
 install: all
 	install -Ds $(BUILD)/fereg "$(DESTDIR)$(PREFIX)/bin/fereg"

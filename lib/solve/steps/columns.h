@@ -28,12 +28,18 @@ typedef struct {
 STEP(sum_distances) {
     const double first = s->raw.at[source_row(s->order, 0)];
     double signed_sum = 0, absolute_sum = 0;
-    WALK(row, i, s->rows) {
-        const double value = s->raw.at[source_row(s->order, row)], root = at_or_one(s->root_weight, row);
-        if (s->order.at)
-            s->ordered.at[row] = value;
-        signed_sum += root * root * (value - first);
-        absolute_sum += root * root * fabs(value - first);
+    WALK_BATCHES(start, i, s->rows) {
+        double values[WALK_BATCH];
+        for (int k = 0; k < WALK_BATCH; k++) {
+            const int64_t row = row_in_batch(start, k, s->rows);
+            const double root = at_or_one(s->root_weight, row) * is_in_batch(start, k, s->rows);
+            values[k] = s->raw.at[source_row(s->order, row)];
+            signed_sum += root * root * (values[k] - first);
+            absolute_sum += root * root * fabs(values[k] - first);
+        }
+        for (int k = 0; s->order.at && k < WALK_BATCH; k++)
+            if (is_in_batch(start, k, s->rows))
+                s->ordered.at[start + (int64_t)k * STEP_LANES] = values[k];
     }
     tally_add(s->sums, 0, signed_sum, worker);
     tally_add(s->sums, 1, absolute_sum, worker);
@@ -65,13 +71,20 @@ STEP(store_column) {
     const double mean = s->moments.at[MOMENT_MEAN], shift = s->moments.at[MOMENT_SHIFT];
     const double scale = s->moments.at[MOMENT_SCALE];
     double centred_squares = 0, stored_squares = 0;
-    WALK(row, i, s->rows) {
-        const double factor = scale * at_or_one(s->root_weight, row);
-        const double centred = (s->ordered.at[row] - mean) * factor,
-                     stored = (s->ordered.at[row] - shift) * factor;
-        set_real(s->stored, row, stored);
-        centred_squares += centred * centred;
-        stored_squares += stored * stored;
+    WALK_BATCHES(first, i, s->rows) {
+        double stored[WALK_BATCH];
+        for (int k = 0; k < WALK_BATCH; k++) {
+            const int64_t row = row_in_batch(first, k, s->rows);
+            const bool is_row = is_in_batch(first, k, s->rows);
+            const double factor = scale * at_or_one(s->root_weight, row), value = is_row ? s->ordered.at[row] : 0;
+            const double centred = is_row ? (value - mean) * factor : 0;
+            stored[k] = is_row ? (value - shift) * factor : 0;
+            centred_squares += centred * centred;
+            stored_squares += stored[k] * stored[k];
+        }
+        for (int k = 0; k < WALK_BATCH; k++)
+            if (is_in_batch(first, k, s->rows))
+                set_real(s->stored, first + (int64_t)k * STEP_LANES, stored[k]);
     }
     tally_add(s->sums, 0, centred_squares, worker);
     tally_add(s->sums, 1, stored_squares, worker);
@@ -100,12 +113,19 @@ typedef struct {
 
 STEP(combine_columns) {
     double squares = 0;
-    WALK(row, i, s->rows) {
-        double sum = s->adds ? s->out.at[row] : 0;
+    WALK_BATCHES(first, i, s->rows) {
+        double sums[WALK_BATCH];
+        for (int k = 0; k < WALK_BATCH; k++)
+            sums[k] = s->adds && is_in_batch(first, k, s->rows) ? s->out.at[row_in_batch(first, k, s->rows)] : 0;
         for (int column = 0; column < s->block.count; column++)
-            sum += s->weights[column] * real_at(s->block.columns[column], row);
-        s->out.at[row] = sum;
-        squares += sum * sum;
+            for (int k = 0; k < WALK_BATCH; k++)
+                sums[k] += s->weights[column] * real_at(s->block.columns[column], row_in_batch(first, k, s->rows));
+        for (int k = 0; k < WALK_BATCH; k++) {
+            if (is_in_batch(first, k, s->rows)) {
+                s->out.at[first + (int64_t)k * STEP_LANES] = sums[k];
+                squares += sums[k] * sums[k];
+            }
+        }
     }
     tally_add(s->squares, 0, squares, worker);
 }

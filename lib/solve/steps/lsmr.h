@@ -36,8 +36,11 @@ typedef struct {
 
 STEP(multiply_vectors) {
     double sum = 0;
-    WALK(entry, i, s->entries) {
-        sum += s->p.at[entry * s->stride + j] * s->z.at[entry * s->stride + j];
+    WALK_BATCHES(first, i, s->entries) {
+        for (int k = 0; k < WALK_BATCH; k++) {
+            const int64_t at = row_in_batch(first, k, s->entries) * s->stride + j;
+            sum += s->p.at[at] * s->z.at[at] * is_in_batch(first, k, s->entries);
+        }
     }
     tally_add(s->products, j, sum, worker);
 }

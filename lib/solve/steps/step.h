@@ -24,10 +24,25 @@ static inline int64_t walks_over(int64_t rows) {
     return divide_up(rows, (int64_t)WALK_ROWS * WALKS_TOGETHER) * WALKS_TOGETHER;
 }
 
-#define WALK(row, item, rows)                                                                                \
-    for (int64_t row = (item) / STEP_LANES * STEP_LANES * WALK_ROWS + (item) % STEP_LANES,                   \
-                 walk_end = smaller(row + (int64_t)STEP_LANES * WALK_ROWS, rows);                            \
-         row < walk_end; row += STEP_LANES)
+STEP_FUNCTION int64_t walk_start(int64_t item) {
+    return item / STEP_LANES * STEP_LANES * WALK_ROWS + item % STEP_LANES;
+}
+
+/* It takes them in batches: a GPU hides the wait for memory only if all of a batch's
+ * reads come before its writes. Past the end, row_in_batch repeats the last row. */
+enum { WALK_BATCH = 8 };
+
+#define WALK_BATCHES(first, item, rows)                                                                      \
+    for (int64_t first = walk_start(item), walk_end = smaller((first) + (int64_t)STEP_LANES * WALK_ROWS, rows); \
+         (first) < walk_end; (first) += (int64_t)STEP_LANES * WALK_BATCH)
+
+STEP_FUNCTION bool is_in_batch(int64_t first, int64_t place, int64_t rows) {
+    return first + place * STEP_LANES < rows;
+}
+
+STEP_FUNCTION int64_t row_in_batch(int64_t first, int64_t place, int64_t rows) {
+    return smaller(first + place * STEP_LANES, rows - 1);
+}
 
 STEP_FUNCTION void tally_add(tally parts, int64_t index, double value, int worker) {
     double *sum = parts.sums.at + (worker & (parts.copies - 1)) * parts.stride + index;
