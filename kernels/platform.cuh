@@ -32,13 +32,14 @@ STEP_FUNCTION double sum_across(double value, int width) {
     return value;
 }
 
+STEP_FUNCTION double sum_over_lanes(double value) {
+    return sum_across(value, STEP_LANES);
+}
+
+/* Into the L2 cache. */
 STEP_FUNCTION void prefetch([[maybe_unused]] const void *address) {
 #ifdef __CUDA_ARCH__
-#if PF == 1
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-#elif PF == 2
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-#endif
 #endif
 }
 

@@ -9,6 +9,7 @@ namespace {
  */
 enum { MAX_COPIES = 32, COPIES_BYTES = 12 << 20, ROWS_PER_COPIED_SUM = 32 };
 
+enum { PREFETCHING_SUMS = 1 << 19 };
 enum { BANK_BYTES = 128 }; /* of one row of shared memory's banks */
 
 int lanes_for(int columns) {
@@ -32,6 +33,7 @@ sweep_layout lay_out(const sweep_matrix *matrix, const sweep_pass *pass, int roo
     sweep_layout layout = {};
     layout.tiles = divide_up(matrix->rows, pass->shape.tile_rows);
     layout.lanes = lanes_for(columns);
+    layout.prefetches_u = int64_t{matrix->entries} * pass->shape.stride * pass->shape.copies <= PREFETCHING_SUMS;
     int64_t wanted = 0;
     for (;;) {
         int smallest = -1;

@@ -18,6 +18,7 @@ struct local_sums {
 struct sweep_layout {
     int64_t tiles;
     int lanes; /* strips in a tile */
+    bool prefetches_u; /* it pays unless large level vectors need the L2 cache */
     int local_length;
     local_sums local[MAX_TERMS];
 };
@@ -225,7 +226,7 @@ struct tile_worker {
 
 /* `Real` is the type of the arithmetic, and `Stored` that of u in an iteration. */
 template <typename Real, typename Stored, bool restarts, bool weighted>
-__global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ? 4 + MORE : 3 + MORE)
+__global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ? 4 : 3)
     sweep_kernel(const __grid_constant__ sweep_matrix matrix, const __grid_constant__ sweep_pass pass,
                  const __grid_constant__ sweep_layout layout) {
     alignas(double) __shared__ Real local[LOCAL_BYTES / sizeof(Real)];
@@ -252,11 +253,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ?
             else
                 u = load_interleaved<Stored>(pass.u, tile);
             worker.prefetch_strip(worker.first_row + int64_t{gridDim.x} * pass.shape.tile_rows);
-#if PFU
-            if (!restarts && tile + gridDim.x < layout.tiles)
-                for (int piece = 0; piece < strip<Stored>::PIECES; piece += 2)
-                asm volatile("prefetch.global.L2 [%0];" ::"l"((char *)pass.u.at + (tile + gridDim.x) * blockDim.x * sizeof(u) + threadIdx.x * sizeof(u) + piece * 16));
-#endif
+            if (!restarts && layout.prefetches_u && tile + gridDim.x < layout.tiles)
+                prefetch_interleaved<Stored>(pass.u, tile + gridDim.x);
             if (pass.gathered.at)
                 worker.gather();
         }

@@ -26,7 +26,7 @@ static void compare_splitters(const uint8_t *data, size_t size) {
     const csv_dialect dialect = {',', '\n', width, width, width};
     csv_block scanned = {0}, parsed = {0};
     buffer text = {0};
-    if (buffer_append(&text, data, size) && buffer_append(&text, "\n", 1) && !memchr(data, '\r', size) &&
+    if (buffer_append(&text, data, size) && buffer_append(&text, "\n", 1) &&
         scan_block(&scanned, buffer_span(&text), &dialect, machine_has_vectors())) {
         parse_block(&parsed, buffer_span(&text), &dialect);
         if (!same_blocks(&scanned, &parsed))

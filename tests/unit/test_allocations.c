@@ -4,7 +4,7 @@
 #include "solve/backend.h"
 #include "solve/workspace.h"
 
-enum { ROWS = 1500, FIRMS = 151 };
+enum { ROWS = 1500, FIRMS = 301 };
 
 static backend real_calls;
 static int allocations_until_failure, held;
@@ -43,7 +43,7 @@ static fereg_status use_workspace(workspace *space, fereg_error *error) {
     int64_t components = 0;
     TRY(workspace_set_dependence(space, &(dependence){.cluster_count = 2, .clusters = FACTORS}, error));
     TRY(workspace_load(space, &VALUES, FEREG_SINGLE, &column, error));
-    TRY(workspace_demean(space, &column, 1, &(solve_options){FEREG_SINGLE, SINGLE_TOLERANCE, 8}, &result, error));
+    TRY(workspace_demean(space, &column, 1, &(solve_options){FEREG_SINGLE, SINGLE_TOLERANCE, 16}, &result, error));
     CHECK(workspace_column_facts(column)->multigrid);
     TRY(workspace_components(space, 0, 1, &components, error));
     TRY(workspace_cross_products(space, &column, 1, &result, error));

@@ -10,6 +10,10 @@
 /* How many neighbouring items interleave their rows. */
 enum { STEP_LANES = 1 };
 
+static inline double sum_over_lanes(double value) {
+    return value;
+}
+
 /* Access to a value that other threads may be writing. A read may be out of date. */
 #define RACY_READ(address) __atomic_load_n((address), __ATOMIC_RELAXED)
 #define RACY_WRITE(address, value) __atomic_store_n((address), (value), __ATOMIC_RELAXED)

@@ -41,8 +41,8 @@ STEP(sum_distances) {
             if (is_in_batch(start, k, s->rows))
                 s->ordered.at[start + (int64_t)k * STEP_LANES] = values[k];
     }
-    tally_add(s->sums, 0, signed_sum, worker);
-    tally_add(s->sums, 1, absolute_sum, worker);
+    tally_add_together(s->sums, 0, signed_sum, worker);
+    tally_add_together(s->sums, 1, absolute_sum, worker);
 }
 
 /* The scale is a power of two, so it rounds nothing. */
@@ -86,8 +86,8 @@ STEP(store_column) {
             if (is_in_batch(first, k, s->rows))
                 set_real(s->stored, first + (int64_t)k * STEP_LANES, stored[k]);
     }
-    tally_add(s->sums, 0, centred_squares, worker);
-    tally_add(s->sums, 1, stored_squares, worker);
+    tally_add_together(s->sums, 0, centred_squares, worker);
+    tally_add_together(s->sums, 1, stored_squares, worker);
 }
 
 /* out[order] = stored * unit / root of the weight. */
@@ -127,7 +127,7 @@ STEP(combine_columns) {
             }
         }
     }
-    tally_add(s->squares, 0, squares, worker);
+    tally_add_together(s->squares, 0, squares, worker);
 }
 
 /* Adds residual * column j to each row's cluster, a strip at a time. */

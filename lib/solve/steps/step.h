@@ -52,6 +52,13 @@ STEP_FUNCTION void tally_add(tally parts, int64_t index, double value, int worke
         *sum += value;
 }
 
+/* For a walk of width 1, whose lanes all get here: they make one addition between them. */
+STEP_FUNCTION void tally_add_together(tally parts, int64_t index, double value, int worker) {
+    const double sum = sum_over_lanes(value);
+    if (worker % STEP_LANES == 0)
+        tally_add(parts, index, sum, worker / STEP_LANES);
+}
+
 STEP_FUNCTION double real_at(reals values, int64_t index) {
     return values.is_float ? (double)((const float *)values.at)[index] : ((const double *)values.at)[index];
 }

@@ -9,7 +9,7 @@ typedef uint64_t (*byte_finder)(const char *at, char wanted);
 typedef struct {
     uint32_t *next_start;
     int64_t newlines; /* outside quotes */
-    bool has_quoted_newline, has_odd_quote;
+    bool has_quoted_newline, is_odd;
 } scan_result;
 
 static inline uint64_t find_portably(const char *at, char wanted) {
@@ -51,18 +51,21 @@ static inline __attribute__((always_inline)) scan_result scan(span text, const c
             text.length - offset < STRIDE ? (1ULL << (text.length - offset)) - 1 : UINT64_MAX;
         uint64_t newlines = find(at, newline) & wanted, ends = (find(at, delimiter) & wanted) | newlines;
         const uint64_t quotes = find(at, '"') & wanted;
+        uint64_t other_ends = find(at, newline == '\n' ? '\r' : '\n') & wanted;
         if (quotes | in_quotes) {
             const uint64_t inside = running_parity(quotes) ^ in_quotes, borders = ends | quotes;
             const uint64_t may_open =
                 borders << 1 | (offset == 0 || at[-1] == delimiter || at[-1] == newline || at[-1] == '"');
-            const uint64_t may_close = find(at + 1, delimiter) | find(at + 1, newline) | find(at + 1, '"') |
-                                       (find(at + 1, '\r') & (newlines >> 2 | 3ULL << 62));
-            result.has_odd_quote |= ((quotes & inside & ~may_open) | (quotes & ~inside & ~may_close)) != 0;
+            const uint64_t may_close = find(at + 1, delimiter) | find(at + 1, newline) | find(at + 1, '"') | find(at + 1, '\r');
+            result.is_odd |= ((quotes & inside & ~may_open) | (quotes & ~inside & ~may_close)) != 0;
             result.has_quoted_newline |= (newlines & inside) != 0;
             in_quotes = 0 - (inside >> 63);
             newlines &= ~inside;
             ends &= ~inside;
+            other_ends &= ~inside;
         }
+        if (other_ends) /* only the CR of a CRLF is plain */
+            result.is_odd |= newline != '\n' || (other_ends & ~find(at + 1, '\n')) != 0;
         result.newlines += __builtin_popcountll(newlines);
         result.next_start = list_starts(result.next_start, ends, (uint32_t)offset);
     }
@@ -122,7 +125,7 @@ bool scan_block(csv_block *block, span text, const csv_dialect *dialect, bool ve
     starts[0] = 0;
     const scan_result result = scan_text(text, dialect, starts + 1, vectors);
     const int64_t width = dialect->width, cells = result.newlines * width;
-    if (result.has_odd_quote || cells > result.next_start - starts - 1)
+    if (result.is_odd || cells > result.next_start - starts - 1)
         return false;
     for (const uint32_t *start = starts; start < starts + cells; start += width)
         if (text.at[start[width] - 1] != dialect->newline ||
