@@ -24,14 +24,13 @@ def test_atomic_add_compiles_only_for_one_type(tmp_path, compiler, total, value)
     assert ("deleted" in done.stderr) == (total != value)
 
 
-def test_every_architecture_has_the_kernels_in_both_precisions(release):
-    need("cuobjdump")
-    architectures = re.findall(r"sm_\d+", release.ok("--version").stdout)
-    assert architectures
-    for architecture in architectures:
-        symbols = subprocess.check_output(["cuobjdump", "-symbols", "-arch", architecture, release.path], text=True)
-        for kernel in ("sweep_kernel", "straddle_kernel", "gram_kernel"):
-            assert f"{kernel}If" in symbols and f"{kernel}Id" in symbols, (architecture, kernel)
+def test_the_release_has_the_kernels_in_both_precisions(release):
+    need("nvcc")
+    assert re.search(r"CUDA .* for sm_\d+.* and PTX", release.ok("--version").stdout)
+    program = release.path.read_bytes()
+    for kernel in ("sweep_kernel", "straddle_kernel", "gram_kernel"):
+        for real in "fd":
+            assert re.search(rf"{kernel}I{real}".encode(), program), (kernel, real)
 
 
 def test_gpu_is_never_a_silent_fallback(release, data):

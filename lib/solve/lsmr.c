@@ -8,7 +8,8 @@
 enum {
     LEVEL_VECTORS = 8,   /* p, z, h, hbar, x and v, and about two for the multigrid cycle */
     PATIENT_STEPS = 6,  /* with the diagonal alone, before multigrid is considered */
-    LONGEST_FLOAT_ROUND = 32,
+    FLOAT_SUM_STEPS = 32, /* in one round, before arithmetic moves to double */
+ FLOAT_U_STEPS = 200, /* and u too */
     UNWATCHED_STEPS = 4, /* between looks, where an iteration is shorter than a look */
     WATCHED_CELLS = 4 << 20
 };
@@ -18,6 +19,7 @@ static const double SLOW_CONVERGENCE = 0.3;
 
 typedef struct {
     workspace *space;
+ const solve_options *options;
     scope memory;
     sweep_pass pass;
     advance_scalars_step scalars;
@@ -28,14 +30,14 @@ typedef struct {
     int timed_iterations;
 } block_solver;
 
-static stopping_rule rule_for(const solve_options *options) {
-    const bool in_float = options->precision != FEREG_DOUBLE;
+static stopping_rule rule_for(const solve_options *options, bool in_float) {
     return (stopping_rule){.tolerance = options->tolerance,
                            .storage_error =
                                options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : GRADIENT_FLOOR,
                            .round_gain = in_float ? 1e-3 : 1e-11,
                            .collapse = in_float ? 1e-4 : 1e-12,
-                           .null_pivot = in_float ? 1e-5 : 1e-8,
+                           .stall = in_float ? 1e-4 : 1e-8,
+.null_pivot = in_float ? 1e-5 : 1e-8,
                            .max_iterations = options->max_iterations};
 }
 
@@ -80,13 +82,32 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     solver->scalars.falls = new_doubles(memory, (int64_t)FALL_HISTORY * count);
 }
 
-/* On an ill-connected panel v is nearly constant within groups, and the projection cancels most of its digits.
- * Then only u can stay in float. */
-static bool outgrows_float(const block_solver *solver) {
-    bool outgrows = solver->space->multigrid != NULL;
+static int longest_round(const block_solver *solver) {
+    int steps = 0;
     for (int j = 0; j < solver->pass.block.count; j++)
-        outgrows |= solver->seen[j].steps >= LONGEST_FLOAT_ROUND;
-    return outgrows && solver->vectors.v.is_float;
+        steps = (int)larger(steps, solver->seen[j].steps);
+    return steps;
+}
+
+/* On an ill-connected panel v is nearly constant within groups, and the projection cancels most of its digits. */
+static bool sums_outgrow_float(const block_solver *solver) {
+    return solver->vectors.v.is_float && (solver->space->multigrid || longest_round(solver) >= FLOAT_SUM_STEPS);
+}
+
+/* Effects that are nearly collinear leave directions too short for a float u to resolve. */
+static bool u_outgrows_float(const block_solver *solver) {
+    return solver->pass.u.is_float && longest_round(solver) >= FLOAT_U_STEPS;
+}
+
+/* Just before a restart, which writes both vectors anew. */
+static void widen_what_has_outgrown_float(block_solver *solver) {
+    if (sums_outgrow_float(solver))
+        solver->vectors.v.is_float = false;
+    if (u_outgrows_float(solver)) {
+        release_array(&solver->memory, solver->pass.u.at);
+        solver->pass.u = new_reals(&solver->memory, solver->pass.shape.u_length, false);
+        solver->scalars.rule = rule_for(solver->options, false);
+    }
 }
 
 /* One pass over the rows, and all that follows from it. */
@@ -96,8 +117,8 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
     sweep_pass *pass = &solver->pass;
     const int64_t entries = space->matrix.entries;
     const int count = pass->block.count, stride = pass->shape.stride;
-    if (is_restart && outgrows_float(solver))
-        solver->vectors.v.is_float = false;
+    if (is_restart)
+        widen_what_has_outgrown_float(solver);
     pass->is_restart = solver->scalars.is_restart = solver->vectors.is_restart = is_restart;
     pass->gathered = gathered;
     pass->scattered.is_float = gathered.is_float;
@@ -173,7 +194,7 @@ static void run_round(block_solver *solver, int running) {
             if (adopt_multigrid(solver))
                 return;
         }
-        if (outgrows_float(solver))
+        if (sums_outgrow_float(solver) || u_outgrows_float(solver))
             return;
     }
 }
@@ -199,12 +220,12 @@ double solve_block(workspace *space, within_column *const *columns, int count, c
                    doubles solution) {
     if (engine_failed(space->on))
         return 0;
-    block_solver solver = {.space = space,
+    block_solver solver = {.space = space, .options = options,
                            .memory = {space->on},
                            .pass = {.is_restart = true,
                                     .block = block_of_columns(columns, count),
                                     .shape = space->on->calls.shape_sweep(space->on, &space->matrix, count)},
-                           .scalars.rule = rule_for(options),
+                           .scalars.rule = rule_for(options, options->precision != FEREG_DOUBLE),
                            .vectors.total = solution};
     solver.pass.squares = zero_doubles(&solver.memory, count);
     solver.pass.straddle = new_doubles(&solver.memory, straddle_length(&space->matrix, solver.pass.shape));

@@ -16,11 +16,15 @@ enum { FALL_HISTORY = 4096, MAX_ROUNDS = 40 };
 /* The gradient is at most |A| times the error, and preconditioning brings |A| near 1. */
 #define GRADIENT_MARGIN 10
 
+/* A step shrinks the gradient by the sine of its second rotation. */
+#define STALLED_COSINE 0.01
+
 typedef struct {
     double tolerance;
     double storage_error; /* of a stored column, as a share of its loaded norm */
     double round_gain;    /* a round ends when its error is this share of its correction, */
     double collapse;      /* or its gradient this share of the first, as in an exact solve, */
+    double stall;         /* or this share, and no longer falling, */
     double null_pivot;    /* or when a direction is so short that it lies in the null space */
     int max_iterations;
 } stopping_rule;
@@ -114,7 +118,7 @@ STEP_FUNCTION lsmr_phase judge_step(lsmr_state *state, const stopping_rule *rule
     }
     const bool is_small = recent <= fmax(target, rule->round_gain * sqrt(state->corrected_squares));
     if ((is_small && steps >= 2 * window && 2 * recent <= norm_of_falls(falls, steps - window, window)) ||
-        gradient <= rule->collapse * state->first_gradient)
+ gradient <= (fabs(state->c_bar) < STALLED_COSINE ? rule->stall : rule->collapse) * state->first_gradient)
         return recent <= target ? CLAIMED : ROUND_OVER;
     return state->iterations < rule->max_iterations && isfinite(recent) ? RUNNING : ROUND_OVER;
 }
