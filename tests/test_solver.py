@@ -86,6 +86,19 @@ def test_single_keeps_five_digits_of_a_large_mean_and_finds_collinearity(fereg, 
     assert by_term(fit)["far"] == pytest.approx(dense_fit(frame, ["x1", "x2"], ["worker", "firm"])["estimates"]["x1"], rel=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_trends_that_two_effects_share(fereg, device, tmp_path, seed):
+    """Centring years near 2000 leaves rounding in their common trend, which must not be iterated on."""
+    random = np.random.default_rng(seed)
+    worker, period = np.divmod(np.arange(400), 8)
+    frame = with_outcome(random, {"worker": worker, "firm": (worker + np.cumsum(random.random(400) < 0.1)) % 20})
+    frame |= {"year": period + 1995, "w": random.integers(1, 9, 400)}
+    formula = "y ~ x1 | worker[year] + firm[year, x2]"
+    fit = fereg.fit(write_csv(tmp_path / "panel.csv", frame), formula, "--weights", "w", "--max-iter", "999", "--device", device)
+    effects = [dense.Effect(worker, slopes=[period]), dense.Effect(frame["firm"], slopes=[period, frame["x2"]])]
+    assert_fit(fit, dense.fit(dense.Model(frame["y"], {"x1": frame["x1"]}, effects, weights=frame["w"])))
+
+
 def test_no_convergence_says_how_far_it_got(fereg, device, tmp_path):
     path = write_csv(tmp_path / "chain.csv", chain(5000, 301))
     message = fereg.fails(path, "y ~ x1 | worker + firm", "--max-iter", "3", "--device", device, status=1)

@@ -13,6 +13,10 @@ enum { FALL_HISTORY = 4096, MAX_ROUNDS = 40 };
 /* At this share of the loaded column's norm, a gradient is rounding. */
 #define GRADIENT_FLOOR 1e-14
 
+/* So is one that has stopped falling at this share of the residual: slopes that are collinear in the data are
+ * no longer exactly so once they have been centred. */
+#define NOISE_FLOOR 1e-11
+
 /* The gradient is at most |A| times the error, and preconditioning brings |A| near 1. */
 #define GRADIENT_MARGIN 10
 
@@ -112,13 +116,14 @@ STEP_FUNCTION lsmr_phase judge_step(lsmr_state *state, const stopping_rule *rule
     const double recent = norm_of_falls(falls, steps, window), gradient = fabs(state->zeta_bar);
     const double target = rule->tolerance * state->reference;
     state->error = recent;
-    if (gradient <= GRADIENT_FLOOR * state->loaded_norm) {
+    const bool has_stalled = fabs(state->c_bar) < STALLED_COSINE;
+    if (gradient <= GRADIENT_FLOOR * state->loaded_norm || (has_stalled && gradient <= NOISE_FLOOR * state->phi_bar)) {
         state->error = gradient;
         return CLAIMED;
     }
     const bool is_small = recent <= fmax(target, rule->round_gain * sqrt(state->corrected_squares));
     if ((is_small && steps >= 2 * window && 2 * recent <= norm_of_falls(falls, steps - window, window)) ||
- gradient <= (fabs(state->c_bar) < STALLED_COSINE ? rule->stall : rule->collapse) * state->first_gradient)
+ gradient <= (has_stalled ? rule->stall : rule->collapse) * state->first_gradient)
         return recent <= target ? CLAIMED : ROUND_OVER;
     return state->iterations < rule->max_iterations && isfinite(recent) ? RUNNING : ROUND_OVER;
 }
