@@ -13,9 +13,9 @@ enum { FALL_HISTORY = 4096, MAX_ROUNDS = 40 };
 /* At this share of the loaded column's norm, a gradient is rounding. */
 #define GRADIENT_FLOOR 1e-14
 
-/* So is one that has stopped falling at this share of the residual: slopes that are collinear in the data are
- * no longer exactly so once they have been centred. */
-#define NOISE_FLOOR 1e-11
+/* A stalled gradient over the step's fall is the singular value being pursued. Below this it is rounding: slopes
+ * that are collinear in the data are no longer exactly so once they have been centred. */
+#define NULL_SINGULAR_VALUE 1e-8
 
 /* The gradient is at most |A| times the error, and preconditioning brings |A| near 1. */
 #define GRADIENT_MARGIN 10
@@ -117,7 +117,7 @@ STEP_FUNCTION lsmr_phase judge_step(lsmr_state *state, const stopping_rule *rule
     const double target = rule->tolerance * state->reference;
     state->error = recent;
     const bool has_stalled = fabs(state->c_bar) < STALLED_COSINE;
-    if (gradient <= GRADIENT_FLOOR * state->loaded_norm || (has_stalled && gradient <= NOISE_FLOOR * state->phi_bar)) {
+    if (gradient <= GRADIENT_FLOOR * state->loaded_norm || (has_stalled && gradient <= NULL_SINGULAR_VALUE * norm_of_falls(falls, steps, 1))) {
         state->error = gradient;
         return CLAIMED;
     }
