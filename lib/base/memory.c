@@ -10,7 +10,7 @@
 
 enum {
     ALIGNMENT = 64,
-    HUGE_PAGE = 2 << 20,     /* blocks from this size up are mapped */
+    
     CHECKED_BYTES = 16 << 20 /* below this, asking the kernel what is left costs more than it saves */
 };
 
@@ -99,7 +99,7 @@ size_t host_memory_available(void) {
     return left;
 }
 
-/* ---- Blocks ---- */
+/* ---- Blocks. Those of a huge page or more are mapped. ---- */
 
 static bool fits(size_t bytes) {
     return bytes < CHECKED_BYTES || (bytes < SIZE_MAX / 2 && bytes <= host_memory_available());
@@ -142,6 +142,15 @@ void *rows_resize(void *block, size_t bytes, size_t new_bytes) {
         rows_free(block, bytes);
     }
     return copy;
+}
+
+void rows_prepare_page(void *block, size_t bytes, size_t offset) {
+#ifdef MADV_POPULATE_WRITE
+    if (bytes >= HUGE_PAGE && offset < bytes)
+        madvise((char *)block + offset / HUGE_PAGE * HUGE_PAGE, HUGE_PAGE, MADV_POPULATE_WRITE);
+#else
+    (void)block, (void)bytes, (void)offset;
+#endif
 }
 
 void rows_free(void *block, size_t bytes) {

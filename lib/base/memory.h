@@ -15,6 +15,10 @@ void *rows_alloc(size_t bytes);
  * Gives NULL, and leaves the block as it was, if the new size does not fit. */
 void *rows_resize(void *block, size_t bytes, size_t new_bytes);
 
+/* Has the kernel provide the page at that offset of a block now, if it is a huge one. */
+enum { HUGE_PAGE = 2 << 20 };
+void rows_prepare_page(void *block, size_t bytes, size_t offset);
+
 /* `bytes` is the size that was asked for. NULL is allowed. */
 void rows_free(void *block, size_t bytes);
 

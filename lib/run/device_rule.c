@@ -1,11 +1,12 @@
 #include "run/device_rule.h"
 
-/* In seconds. A cell is one row of one column, on one core. The GPU's own cost per cell is taken as nil. */
-static const double GPU_START = 0.5; /* beyond what reading the file hides */
-static const double GPU_PER_MODEL = 2e-3;
-static const double CPU_PER_ITERATED_CELL = 40e-9;
-static const double CPU_PER_DIRECT_CELL = 12e-9;
-static const double CPU_PER_FURTHER_ROW = 12e-9; /* of each further model, which finds its columns demeaned */
+/* In seconds. A cell is one row of one column, on one core. The GPU's own cost per cell is taken as nil.
+ * The benchmark's `devices` table shows where the two cross. */
+static const double GPU_START = 0.2; /* beyond what reading the file hides */
+static const double GPU_PER_MODEL = 1e-3;
+static const double CPU_PER_ITERATED_CELL = 60e-9;
+static const double CPU_PER_DIRECT_CELL = 30e-9;
+static const double CPU_PER_FURTHER_ROW = 25e-9; /* of each further model, which finds its columns demeaned */
 
 bool gpu_finishes_first(workload work, int threads, bool gpu_is_started) {
     const double per_cell = work.iterates ? CPU_PER_ITERATED_CELL : CPU_PER_DIRECT_CELL;
