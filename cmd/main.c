@@ -100,8 +100,8 @@ static fereg_status act(const command_line *line, bool *all_fitted, fereg_error 
     return output_flush(&(output){.name = "standard output", .stream = stdout}, error);
 }
 
-/* CUDA starts sooner with one connection, which is all that one stream needs. It starts while the file is read,
- * so that is also the time to load the kernels. */
+/* CUDA starts sooner with one connection, which is all that one stream needs. It starts while the file is
+ * read, so that is also the time to load the kernels. */
 static void tune_cuda_start(void) {
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
     setenv("CUDA_MODULE_LOADING", "EAGER", false);

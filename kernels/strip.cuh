@@ -79,7 +79,8 @@ inline __device__ strip<Value> load_interleaved(reals array, int64_t tile) {
 /* Between them, a block's threads ask for every 32 bytes of the tile. */
 template <typename Value>
 inline __device__ void prefetch_interleaved(reals array, int64_t tile) {
-    const int4 *own = static_cast<const int4 *>(array.at) + (tile * blockDim.x + threadIdx.x) * strip<Value>::PIECES;
+    const int4 *own =
+        static_cast<const int4 *>(array.at) + (tile * blockDim.x + threadIdx.x) * strip<Value>::PIECES;
     for (int piece = 0; piece < strip<Value>::PIECES; piece += 2)
         prefetch(own + piece);
 }

@@ -33,7 +33,8 @@ sweep_layout lay_out(const sweep_matrix *matrix, const sweep_pass *pass, int roo
     sweep_layout layout = {};
     layout.tiles = divide_up(matrix->rows, pass->shape.tile_rows);
     layout.lanes = lanes_for(columns);
-    layout.prefetches_u = int64_t{matrix->entries} * pass->shape.stride * pass->shape.copies <= PREFETCHING_SUMS;
+    layout.prefetches_u =
+        int64_t{matrix->entries} * pass->shape.stride * pass->shape.copies <= PREFETCHING_SUMS;
     int64_t wanted = 0;
     for (;;) {
         int smallest = -1;
@@ -46,7 +47,8 @@ sweep_layout lay_out(const sweep_matrix *matrix, const sweep_pass *pass, int roo
         layout.local[smallest].width = columns;
         wanted += int64_t{matrix->minor[smallest].count} * columns;
     }
-    const int copies = local_copies(static_cast<int>(room / larger(wanted, 1)), layout.lanes, columns, BANK_BYTES * room / LOCAL_BYTES);
+    const int copies = local_copies(static_cast<int>(room / larger(wanted, 1)), layout.lanes, columns,
+                                    BANK_BYTES * room / LOCAL_BYTES);
     for (int i = 0; i < matrix->minor_count; i++) {
         layout.local[i].first = layout.local_length;
         layout.local[i].width *= copies;
@@ -79,8 +81,8 @@ void sweep_in(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) 
     launch(self, straddle_kernel<Real>,
            divide_up((2 * layout.tiles * pass->block.count) << team_bits, BLOCK_THREADS), BLOCK_THREADS,
            *matrix, *pass, layout.tiles, team_bits);
-    const auto kernel =
-        has_multipliers(matrix) ? sweep_kernel<Real, Stored, restarts, true> : sweep_kernel<Real, Stored, restarts, false>;
+    const auto kernel = has_multipliers(matrix) ? sweep_kernel<Real, Stored, restarts, true>
+                                                : sweep_kernel<Real, Stored, restarts, false>;
     launch(self, kernel, smaller(layout.tiles, resident_blocks(self, kernel, threads)), threads, *matrix,
            *pass, layout);
 }

@@ -17,7 +17,7 @@ struct local_sums {
 
 struct sweep_layout {
     int64_t tiles;
-    int lanes; /* strips in a tile */
+    int lanes;         /* strips in a tile */
     bool prefetches_u; /* it pays unless large level vectors need the L2 cache */
     int local_length;
     local_sums local[MAX_TERMS];
@@ -28,7 +28,8 @@ template <typename Real>
 inline __device__ Real *entry_at(Real *table, int32_t level, int stride) {
     const uint32_t bytes = static_cast<uint32_t>(stride) * uint32_t{sizeof(Real)};
     using byte = std::conditional_t<std::is_const_v<Real>, const char, char>;
-    return reinterpret_cast<Real *>(reinterpret_cast<byte *>(table) + uint64_t{static_cast<uint32_t>(level)} * bytes);
+    return reinterpret_cast<Real *>(reinterpret_cast<byte *>(table) +
+                                    uint64_t{static_cast<uint32_t>(level)} * bytes);
 }
 
 /* `weighted`: some term has a multiplier. */
@@ -80,8 +81,8 @@ struct tile_worker {
             const strip<int32_t> level = load_strip(term.level.at + first_row, rows);
             const strip<Real> factor = multipliers(term.multiplier);
             for (int r = 0; r < STRIP; r++)
-                z[r] += (restarts ? -factor[r] : factor[r]) *
-                        __ldg(entry_at(table, level[r], pass.shape.stride));
+                z[r] +=
+                    (restarts ? -factor[r] : factor[r]) * __ldg(entry_at(table, level[r], pass.shape.stride));
         }
         z.clear_from(rows);
     }
@@ -192,7 +193,8 @@ struct tile_worker {
             if (width == 0) {
                 Real *sums = global_sums(term) + column;
                 const int stride = pass.shape.stride;
-                for_each_run(term, [=](int32_t level, Real sum) { atomic_add(entry_at(sums, level, stride), sum); });
+                for_each_run(
+                    term, [=](int32_t level, Real sum) { atomic_add(entry_at(sums, level, stride), sum); });
             } else if (width == layout.lanes * columns) {
                 Real *own = local + layout.local[index].first + thread;
                 for_each_run(term, [=](int32_t level, Real sum) { own[level * width] += sum; });
@@ -231,7 +233,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ?
                  const __grid_constant__ sweep_layout layout) {
     alignas(double) __shared__ Real local[LOCAL_BYTES / sizeof(Real)];
     __shared__ Real lead[2][BLOCK_THREADS], tail[2][BLOCK_THREADS]; /* in turns, which saves a barrier */
-    
+
     tile_worker<Real, restarts, weighted> worker(matrix, pass, layout);
     const Real keep_u = restarts ? 0 : static_cast<Real>(pass.keep_u.at[worker.column]);
     const bool works = worker.lane < layout.lanes && !isnan(keep_u);
@@ -289,16 +291,18 @@ __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ?
 
 /* The sum of factor * (what M is applied to), over every `step`th of `count` rows from `first` on. */
 template <typename Real>
-inline __device__ double sum_formed(const sweep_matrix &matrix, const sweep_pass &pass, doubles factor, int column,
-                                    int64_t first, int count, int step) {
+inline __device__ double sum_formed(const sweep_matrix &matrix, const sweep_pass &pass, doubles factor,
+                                    int column, int64_t first, int count, int step) {
     double gathered = 0, own = 0;
     for (int index = 0; pass.gathered.at && index < matrix.minor_count; index++) {
         const minor_term &term = matrix.minor[index];
-        const Real *table = static_cast<const Real *>(pass.gathered.at) + int64_t{term.first} * pass.shape.stride + column;
+        const Real *table =
+            static_cast<const Real *>(pass.gathered.at) + int64_t{term.first} * pass.shape.stride + column;
         const int32_t *level = term.level.at + first;
         if (factor.at || term.multiplier.at) {
             for (int i = 0; i < count; i += step)
-                gathered += at_or_one(factor, first + i) * at_or_one(term.multiplier, first + i) * *entry_at(table, level[i], pass.shape.stride);
+                gathered += at_or_one(factor, first + i) * at_or_one(term.multiplier, first + i) *
+                            *entry_at(table, level[i], pass.shape.stride);
         } else {
 #pragma unroll 4
             for (int i = 0; i < count; i += step)
@@ -326,7 +330,9 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
         rows = find_straddling(&matrix, pass.shape.tile_rows, tile, side);
     for (int term = 0; term < matrix.major_count; term++) {
         const int count = static_cast<int>(larger(rows.end - rows.begin - member, 0));
-        const double sum = sum_across(sum_formed<Real>(matrix, pass, matrix.major[term].multiplier, column, rows.begin + member, count, team), team);
+        const double sum = sum_across(sum_formed<Real>(matrix, pass, matrix.major[term].multiplier, column,
+                                                       rows.begin + member, count, team),
+                                      team);
         if (member == 0 && rows.begin < rows.end)
             atomic_add(&pass.straddle.at[straddle_index(&matrix, &pass, rows.home, term) + column], sum);
     }

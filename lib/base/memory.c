@@ -10,7 +10,7 @@
 
 enum {
     ALIGNMENT = 64,
-    
+
     CHECKED_BYTES = 16 << 20 /* below this, asking the kernel what is left costs more than it saves */
 };
 

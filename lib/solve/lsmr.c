@@ -6,11 +6,11 @@
 #include <float.h>
 
 enum {
-    LEVEL_VECTORS = 8,   /* p, z, h, hbar, x and v, and about two for the multigrid cycle */
-    PATIENT_STEPS = 6,  /* with the diagonal alone, before multigrid is considered */
+    LEVEL_VECTORS = 8,    /* p, z, h, hbar, x and v, and about two for the multigrid cycle */
+    PATIENT_STEPS = 6,    /* with the diagonal alone, before multigrid is considered */
     FLOAT_SUM_STEPS = 32, /* in one round, before arithmetic moves to double */
- FLOAT_U_STEPS = 200, /* and u too */
-    UNWATCHED_STEPS = 4, /* between looks, where an iteration is shorter than a look */
+    FLOAT_U_STEPS = 200,  /* and u too */
+    UNWATCHED_STEPS = 4,  /* between looks, where an iteration is shorter than a look */
     WATCHED_CELLS = 4 << 20
 };
 
@@ -19,7 +19,7 @@ static const double SLOW_CONVERGENCE = 0.3;
 
 typedef struct {
     workspace *space;
- const solve_options *options;
+    const solve_options *options;
     scope memory;
     sweep_pass pass;
     advance_scalars_step scalars;
@@ -37,7 +37,7 @@ static stopping_rule rule_for(const solve_options *options, bool in_float) {
                            .round_gain = in_float ? 1e-3 : 1e-11,
                            .collapse = in_float ? 1e-4 : 1e-12,
                            .stall = in_float ? 1e-4 : 1e-8,
-.null_pivot = in_float ? 1e-5 : 1e-8,
+                           .null_pivot = in_float ? 1e-5 : 1e-8,
                            .max_iterations = options->max_iterations};
 }
 
@@ -89,9 +89,11 @@ static int longest_round(const block_solver *solver) {
     return steps;
 }
 
-/* On an ill-connected panel v is nearly constant within groups, and the projection cancels most of its digits. */
+/* On an ill-connected panel v is nearly constant within groups, and the projection cancels most of its
+ * digits. */
 static bool sums_outgrow_float(const block_solver *solver) {
-    return solver->vectors.v.is_float && (solver->space->multigrid || longest_round(solver) >= FLOAT_SUM_STEPS);
+    return solver->vectors.v.is_float &&
+           (solver->space->multigrid || longest_round(solver) >= FLOAT_SUM_STEPS);
 }
 
 /* Effects that are nearly collinear leave directions too short for a float u to resolve. */
@@ -220,7 +222,8 @@ double solve_block(workspace *space, within_column *const *columns, int count, c
                    doubles solution) {
     if (engine_failed(space->on))
         return 0;
-    block_solver solver = {.space = space, .options = options,
+    block_solver solver = {.space = space,
+                           .options = options,
                            .memory = {space->on},
                            .pass = {.is_restart = true,
                                     .block = block_of_columns(columns, count),

@@ -155,9 +155,10 @@ static bool convert_codes(conversion *work) {
     return left == 0 || convert_labels(work, left);
 }
 
-/* Threads that reach a fresh huge page together would each clear one. So the thread that passes a column's own
- * spot in a page asks for the page after next. */
-static void prepare_page_ahead(void *array, int64_t capacity, size_t size, size_t spot, int32_t first_row, int32_t rows) {
+/* Threads that reach a fresh huge page together would each clear one. So the thread that passes a column's
+ * own spot in a page asks for the page after next. */
+static void prepare_page_ahead(void *array, int64_t capacity, size_t size, size_t spot, int32_t first_row,
+                               int32_t rows) {
     const size_t begin = (size_t)first_row * size + spot, end = begin + (size_t)rows * size;
     if (begin / HUGE_PAGE != end / HUGE_PAGE)
         rows_prepare_page(array, (size_t)capacity * size, end + HUGE_PAGE);
@@ -181,8 +182,10 @@ fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, 
     for (int i = 0; i < rows->column_count; i++) {
         const column_builder *column = &rows->columns[i];
         const size_t spot = HUGE_PAGE / (size_t)rows->column_count * (size_t)i;
-        prepare_page_ahead(column->numbers, column->number_capacity, sizeof(double), spot, first_row, grid->rows);
-        prepare_page_ahead(column->codes, column->code_capacity, sizeof(int32_t), spot, first_row, grid->rows);
+        prepare_page_ahead(column->numbers, column->number_capacity, sizeof(double), spot, first_row,
+                           grid->rows);
+        prepare_page_ahead(column->codes, column->code_capacity, sizeof(int32_t), spot, first_row,
+                           grid->rows);
     }
     pthread_rwlock_unlock(&rows->growth);
     buffer_free(&work.decoded);

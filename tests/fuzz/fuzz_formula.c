@@ -1,4 +1,5 @@
-/* The input is a formula and, on further lines, a filter and clusters. What parses is fitted to a small panel. */
+/* The input is a formula and, on further lines, a filter and clusters. What parses is fitted to a small
+ * panel. */
 #include "fereg.h"
 
 #include <stdlib.h>
@@ -9,7 +10,8 @@ enum { MOST_MODELS_FITTED = 4 };
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *text = strndup((const char *)data, size), *rest = text;
     const char *formula = strsep(&rest, "\n"), *filter = strsep(&rest, "\n");
-    const fereg_model_options options = {.filter = filter, .cluster = rest, .panel = "g,t", .device = FEREG_DEVICE_CPU};
+    const fereg_model_options options = {
+        .filter = filter, .cluster = rest, .panel = "g,t", .device = FEREG_DEVICE_CPU};
     fereg_plan *plan = fereg_plan_new();
     fereg_error error;
     if (fereg_plan_add(plan, formula, &options, &error) != FEREG_OK) {

@@ -7,7 +7,8 @@
 static inline bool same_cells(span a, span b) {
     buffer first = {0}, second = {0};
     const bool same = content_of(a).quoted == content_of(b).quoted && decode_content(content_of(a), &first) &&
-                      decode_content(content_of(b), &second) && spans_equal(buffer_span(&first), buffer_span(&second));
+                      decode_content(content_of(b), &second) &&
+                      spans_equal(buffer_span(&first), buffer_span(&second));
     buffer_free(&first);
     buffer_free(&second);
     return same;

@@ -43,7 +43,8 @@ static fereg_status use_workspace(workspace *space, fereg_error *error) {
     int64_t components = 0;
     TRY(workspace_set_dependence(space, &(dependence){.cluster_count = 2, .clusters = FACTORS}, error));
     TRY(workspace_load(space, &VALUES, FEREG_SINGLE, &column, error));
-    TRY(workspace_demean(space, &column, 1, &(solve_options){FEREG_SINGLE, SINGLE_TOLERANCE, 16}, &result, error));
+    TRY(workspace_demean(space, &column, 1, &(solve_options){FEREG_SINGLE, SINGLE_TOLERANCE, 16}, &result,
+                         error));
     CHECK(workspace_column_facts(column)->multigrid);
     TRY(workspace_components(space, 0, 1, &components, error));
     TRY(workspace_cross_products(space, &column, 1, &result, error));
@@ -52,8 +53,10 @@ static fereg_status use_workspace(workspace *space, fereg_error *error) {
 }
 
 static fereg_status fit(engine *on, fereg_error *error) {
-    const effect_source effects[] = {{.factor = FACTORS[0], .has_intercept = true}, {.factor = FACTORS[1], .has_intercept = true}};
-    const problem given = {.rows = ROWS, .effect_count = 2, .effects = effects, .has_constant = true, .weights = &WEIGHTS};
+    const effect_source effects[] = {{.factor = FACTORS[0], .has_intercept = true},
+                                     {.factor = FACTORS[1], .has_intercept = true}};
+    const problem given = {
+        .rows = ROWS, .effect_count = 2, .effects = effects, .has_constant = true, .weights = &WEIGHTS};
     workspace *space = NULL;
     TRY(workspace_new(on, &given, &space, error));
     const fereg_status status = use_workspace(space, error);

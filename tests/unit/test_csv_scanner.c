@@ -18,8 +18,18 @@ static void append_text(buffer *text, const char *more) {
 }
 
 static void append_random_rows(buffer *text, int width, uint64_t oddness) {
-    static const char *const PLAIN[] = {"1", "-2.5", "abc", " x ", "", "\"q\"", "\"a,b\"", "\"a\"\"b\"", "\"l\nm\"", "\"\"",
-                                        "0123456789012345678901234567890123456789012345678901234567890123456789"};
+    static const char *const PLAIN[] = {
+        "1",
+        "-2.5",
+        "abc",
+        " x ",
+        "",
+        "\"q\"",
+        "\"a,b\"",
+        "\"a\"\"b\"",
+        "\"l\nm\"",
+        "\"\"",
+        "0123456789012345678901234567890123456789012345678901234567890123456789"};
     static const char *const ODD[] = {"\"", "\n", "\r", ",", "a\"b", " \"s\" ", "\"t\"u", "\"r\"\r"};
     const char *newline = draw(2) ? "\n" : "\r\n";
     for (uint64_t cell = 1, cells = draw(30) * (uint64_t)width; cell <= cells; cell++) {
@@ -71,7 +81,8 @@ static void check_numbers(void) {
         write_random_number(text);
         truncate_cells(&cells, 0);
         append_cell(&cells, span_of(text), false);
-        const cell_grid grid = {cells.text.bytes, (const uint32_t *)cells.starts.bytes, .width = 1, .rows = 1};
+        const cell_grid grid = {cells.text.bytes, (const uint32_t *)cells.starts.bytes, .width = 1,
+                                .rows = 1};
         const cell_run run = {&grid, 0, 0, 1};
         const double expected = strtod(text, NULL);
         double value = 0;

@@ -110,7 +110,8 @@ ALWAYS_INLINE void OVER_REAL(update_u)(const sweep_job *job, int64_t begin, int6
         narrow_quad *narrow = (narrow_quad *)job->pass->u.at + begin * quads;
         for (int64_t row = begin; row < end; row++, narrow += quads, z += quads)
             for (int q = 0; q < quads; q++)
-                narrow[q] = __builtin_convertvector(z[q] += keep[q] * __builtin_convertvector(narrow[q], quad), narrow_quad);
+                narrow[q] = __builtin_convertvector(
+                    z[q] += keep[q] * __builtin_convertvector(narrow[q], quad), narrow_quad);
         return;
     }
     quad *restrict u = (quad *)job->pass->u.at + begin * quads;

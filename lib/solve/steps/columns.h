@@ -76,7 +76,8 @@ STEP(store_column) {
         for (int k = 0; k < WALK_BATCH; k++) {
             const int64_t row = row_in_batch(first, k, s->rows);
             const bool is_row = is_in_batch(first, k, s->rows);
-            const double factor = scale * at_or_one(s->root_weight, row), value = is_row ? s->ordered.at[row] : 0;
+            const double factor = scale * at_or_one(s->root_weight, row),
+                         value = is_row ? s->ordered.at[row] : 0;
             const double centred = is_row ? (value - mean) * factor : 0;
             stored[k] = is_row ? (value - shift) * factor : 0;
             centred_squares += centred * centred;
@@ -116,10 +117,12 @@ STEP(combine_columns) {
     WALK_BATCHES(first, i, s->rows) {
         double sums[WALK_BATCH];
         for (int k = 0; k < WALK_BATCH; k++)
-            sums[k] = s->adds && is_in_batch(first, k, s->rows) ? s->out.at[row_in_batch(first, k, s->rows)] : 0;
+            sums[k] =
+                s->adds && is_in_batch(first, k, s->rows) ? s->out.at[row_in_batch(first, k, s->rows)] : 0;
         for (int column = 0; column < s->block.count; column++)
             for (int k = 0; k < WALK_BATCH; k++)
-                sums[k] += s->weights[column] * real_at(s->block.columns[column], row_in_batch(first, k, s->rows));
+                sums[k] +=
+                    s->weights[column] * real_at(s->block.columns[column], row_in_batch(first, k, s->rows));
         for (int k = 0; k < WALK_BATCH; k++) {
             if (is_in_batch(first, k, s->rows)) {
                 s->out.at[first + (int64_t)k * STEP_LANES] = sums[k];

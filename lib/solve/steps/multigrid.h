@@ -22,9 +22,9 @@ typedef struct {
 /* ---- Building ---- */
 
 /* A group of n rows joins its levels f and g with weight n_f n_g / n. A short group with few levels gives all
- * those edges. In any other, each cell joins just one later cell, drawn by its rows, with the weight of all later
- * ones: the same in the mean, and connected whenever the true graph is. Without `edges`, the step only counts
- * what each row gives. */
+ * those edges. In any other, each cell joins just one later cell, drawn by its rows, with the weight of all
+ * later ones: the same in the mean, and connected whenever the true graph is. Without `edges`, the step only
+ * counts what each row gives. */
 typedef struct {
     int64_t rows;
     ints group, group_start, level;
@@ -40,7 +40,8 @@ STEP_FUNCTION double weight_of_row(const draw_edges_step *s, int64_t row) {
 }
 
 /* Gives the number of levels, or 0 if the group is long or has more than a few. */
-STEP_FUNCTION int weigh_levels(const draw_edges_step *s, const int32_t *bounds, int32_t *levels, double *weights) {
+STEP_FUNCTION int weigh_levels(const draw_edges_step *s, const int32_t *bounds, int32_t *levels,
+                               double *weights) {
     int count = 0;
     for (int64_t row = bounds[0]; row < bounds[1] && bounds[1] - bounds[0] <= SHORT_GROUP; row++) {
         int place = 0;
@@ -55,7 +56,8 @@ STEP_FUNCTION int weigh_levels(const draw_edges_step *s, const int32_t *bounds, 
     return count;
 }
 
-STEP_FUNCTION void give_edge(const draw_edges_step *s, int64_t row, int number, int32_t from, int32_t to, double weight) {
+STEP_FUNCTION void give_edge(const draw_edges_step *s, int64_t row, int number, int32_t from, int32_t to,
+                             double weight) {
     if (!s->edges.from.at) {
         s->place.at[row]++;
         return;
@@ -74,7 +76,8 @@ STEP_FUNCTION void draw_from_cell(const draw_edges_step *s, int64_t first, const
     double weight = 0;
     for (int64_t row = first; row < end; row++)
         weight += weight_of_row(s, row);
-    give_edge(s, first, 0, s->level.at[first], s->level.at[drawn], weight * (double)later / (bounds[1] - bounds[0]));
+    give_edge(s, first, 0, s->level.at[first], s->level.at[drawn],
+              weight * (double)later / (bounds[1] - bounds[0]));
 }
 
 STEP(draw_edges) {

@@ -13,8 +13,8 @@ enum { FALL_HISTORY = 4096, MAX_ROUNDS = 40 };
 /* At this share of the loaded column's norm, a gradient is rounding. */
 #define GRADIENT_FLOOR 1e-14
 
-/* A stalled gradient over the step's fall is the singular value being pursued. Below this it is rounding: slopes
- * that are collinear in the data are no longer exactly so once they have been centred. */
+/* A stalled gradient over the step's fall is the singular value being pursued. Below this it is rounding:
+ * slopes that are collinear in the data are no longer exactly so once they have been centred. */
 #define NULL_SINGULAR_VALUE 1e-8
 
 /* The gradient is at most |A| times the error, and preconditioning brings |A| near 1. */
@@ -117,13 +117,14 @@ STEP_FUNCTION lsmr_phase judge_step(lsmr_state *state, const stopping_rule *rule
     const double target = rule->tolerance * state->reference;
     state->error = recent;
     const bool has_stalled = fabs(state->c_bar) < STALLED_COSINE;
-    if (gradient <= GRADIENT_FLOOR * state->loaded_norm || (has_stalled && gradient <= NULL_SINGULAR_VALUE * norm_of_falls(falls, steps, 1))) {
+    if (gradient <= GRADIENT_FLOOR * state->loaded_norm ||
+        (has_stalled && gradient <= NULL_SINGULAR_VALUE * norm_of_falls(falls, steps, 1))) {
         state->error = gradient;
         return CLAIMED;
     }
     const bool is_small = recent <= fmax(target, rule->round_gain * sqrt(state->corrected_squares));
     if ((is_small && steps >= 2 * window && 2 * recent <= norm_of_falls(falls, steps - window, window)) ||
- gradient <= (has_stalled ? rule->stall : rule->collapse) * state->first_gradient)
+        gradient <= (has_stalled ? rule->stall : rule->collapse) * state->first_gradient)
         return recent <= target ? CLAIMED : ROUND_OVER;
     return state->iterations < rule->max_iterations && isfinite(recent) ? RUNNING : ROUND_OVER;
 }

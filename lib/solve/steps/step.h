@@ -33,7 +33,8 @@ STEP_FUNCTION int64_t walk_start(int64_t item) {
 enum { WALK_BATCH = 8 };
 
 #define WALK_BATCHES(first, item, rows)                                                                      \
-    for (int64_t first = walk_start(item), walk_end = smaller((first) + (int64_t)STEP_LANES * WALK_ROWS, rows); \
+    for (int64_t first = walk_start(item),                                                                   \
+                 walk_end = smaller((first) + (int64_t)STEP_LANES * WALK_ROWS, rows);                        \
          (first) < walk_end; (first) += (int64_t)STEP_LANES * WALK_BATCH)
 
 STEP_FUNCTION bool is_in_batch(int64_t first, int64_t place, int64_t rows) {

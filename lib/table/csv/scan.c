@@ -56,7 +56,8 @@ static inline __attribute__((always_inline)) scan_result scan(span text, const c
             const uint64_t inside = running_parity(quotes) ^ in_quotes, borders = ends | quotes;
             const uint64_t may_open =
                 borders << 1 | (offset == 0 || at[-1] == delimiter || at[-1] == newline || at[-1] == '"');
-            const uint64_t may_close = find(at + 1, delimiter) | find(at + 1, newline) | find(at + 1, '"') | find(at + 1, '\r');
+            const uint64_t may_close =
+                find(at + 1, delimiter) | find(at + 1, newline) | find(at + 1, '"') | find(at + 1, '\r');
             result.is_odd |= ((quotes & inside & ~may_open) | (quotes & ~inside & ~may_close)) != 0;
             result.has_quoted_newline |= (newlines & inside) != 0;
             in_quotes = 0 - (inside >> 63);
