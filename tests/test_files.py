@@ -124,12 +124,12 @@ def test_a_column_that_begins_empty(fereg):
 @pytest.mark.parametrize("note", ["ok", quoted("a\n1,2,3,4,5\n" * 5)])
 def test_many_chunks(fereg, tmp_path, note):
     """With newlines in quotes, most guesses at where a chunk's first record begins are wrong."""
-    rows = [[*row[:4], note] for row in make_rows(50000)]
+    rows = [[*row[:4], note] for row in make_rows(130000)]
     path = tmp_path / "long.csv"
     path.write_text(text(rows))
     y, x = (np.array([float(row[column]) for row in rows]) for column in (2, 3))
     for fit in (fereg.fit(path, "y ~ 0 + x", "--threads", "5"), fereg.fit("-", "y ~ 0 + x", input=text(rows))):
-        assert (fit["n_obs"], by_term(fit)["x"]) == (50000, pytest.approx(x @ y / (x @ x), rel=1e-10))
+        assert (fit["n_obs"], by_term(fit)["x"]) == (130000, pytest.approx(x @ y / (x @ x), rel=1e-10))
     rows[45000][3] = rows[49000][3] = "oops"
     line = 2 + 45000 * (1 + note.count("\n"))
     assert f"line {line}, column x" in fereg.fails("-", FORMULA, "--threads", "5", input=text(rows), status=1)
