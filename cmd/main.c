@@ -7,7 +7,6 @@
 #include "scratch.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { EXIT_FITTED, EXIT_NOT_FITTED, EXIT_WRONG_USAGE };
 
@@ -18,18 +17,7 @@ static void clean_up_and_die(int number) {
     raise(number);
 }
 
-/* Large files are mapped, so one that is cut short while it is read raises SIGBUS. */
-static void report_lost_input(int number) {
-    static const char MESSAGE[] = "fereg: the data file became shorter or unreadable while it was read\n";
-    (void)number;
-    remove_unfinished_outputs();
-    clear_progress();
-    (void)!write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
-    _Exit(EXIT_NOT_FITTED);
-}
-
 static void handle_signals(void) {
-    sigaction(SIGBUS, &(struct sigaction){.sa_handler = report_lost_input}, NULL);
     static const int FATAL[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
     for (size_t i = 0; i < COUNT_OF(FATAL); i++) {
         struct sigaction action;

@@ -223,7 +223,7 @@ fereg_status fereg_plan_add(fereg_plan *plan, const char *formula, const fereg_m
 size_t fereg_plan_size(const fereg_plan *plan);
 
 /* Checks every model against the header of `path` ("-" is standard input), reads the file once and fits
- * them. A model that cannot be fitted goes to on_result with its error, and is no failure of the run. A large file is mapped: if another program cuts it short meanwhile, SIGBUS may be raised. */
+ * them. A model that cannot be fitted goes to on_result with its error, and is no failure of the run. */
 fereg_status fereg_run(const fereg_plan *plan, const char *path, const fereg_run_options *options,
                        fereg_error *error);
 

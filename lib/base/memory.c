@@ -145,9 +145,12 @@ void *rows_resize(void *block, size_t bytes, size_t new_bytes) {
 }
 
 void rows_prepare_page(void *block, size_t bytes, size_t offset) {
-if (bytes >= HUGE_PAGE && offset < bytes)
+#ifdef MADV_POPULATE_WRITE
+    if (bytes >= HUGE_PAGE && offset < bytes)
         madvise((char *)block + offset / HUGE_PAGE * HUGE_PAGE, HUGE_PAGE, MADV_POPULATE_WRITE);
-
+#else
+    (void)block, (void)bytes, (void)offset;
+#endif
 }
 
 void rows_free(void *block, size_t bytes) {

@@ -9,14 +9,12 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     MAX_LAYERS = 3, /* the descriptor, an archive, and UTF-16 within it */
     PIPE_BYTES = 1 << 20,
- MAPPED_BYTES = 4 << 20, /* from this size up */
     DECODER_INPUT_BYTES = 64 << 10,
     DECODER_SLACK = 8, /* a decoder may need this much room to write anything */
     POLL_MILLISECONDS = 50
@@ -38,7 +36,6 @@ struct source {
     char *name;
     int descriptor;
     int64_t file_start, file_size; /* the size is -1 unless this is a regular file */
-    char *mapping; /* of the whole file, or NULL */
     int top;
     layer layers[MAX_LAYERS];
     atomic_bool abandoned;
@@ -105,31 +102,6 @@ static fereg_status open_descriptor(source *input, const char *path, fereg_error
         fcntl(input->descriptor, F_SETPIPE_SZ, PIPE_BYTES);
     }
     return FEREG_OK;
-}
-
-static void map_file(source *input) {
-    if (input->file_size < MAPPED_BYTES || getenv("NOMAP"))
-        return;
-    void *mapping = mmap(NULL, (size_t)(input->file_start + input->file_size), PROT_READ, MAP_SHARED, input->descriptor, 0);
-    input->mapping = mapping == MAP_FAILED ? NULL : mapping;
-}
-
-static int advise(span bytes, int advice) {
-    const size_t lead = (uintptr_t)bytes.at % (size_t)getpagesize();
-    return madvise((void *)(bytes.at - lead), lead + bytes.length, advice);
-}
-
-/* Asking for all pages at once is faster than faulting them in, and a failure is no signal. */
-bool source_borrow(const source *input, int64_t offset, size_t size, span *lent) {
-    if (!input->mapping || offset < BUFFER_PADDING || offset + (int64_t)size + BUFFER_PADDING > input->file_size)
-        return false;
-    *lent = (span){input->mapping + input->file_start + offset, size};
-    return !stop_requested(input->context) && advise(*lent, MADV_POPULATE_READ) == 0;
-}
-
-/* The pages stay in the kernel's cache, but no longer count as this process's. */
-void source_hand_back(span lent) {
-    advise(lent, MADV_DONTNEED);
 }
 
 /* ---- Layers ---- */
@@ -212,10 +184,8 @@ fereg_status source_open(const char *path, const run_context *context, source **
     fereg_status status = input->name ? open_descriptor(input, path, error) : FAIL_NO_MEMORY(error);
     if (status == FEREG_OK)
         status = stack_decoders(input, error);
-    if (status == FEREG_OK && input->top == 0)
- map_file(input);
- if (status == FEREG_OK)
- *opened = input;
+    if (status == FEREG_OK)
+        *opened = input;
     else
         source_close(input);
     return status;
@@ -229,9 +199,7 @@ void source_close(source *input) {
             input->layers[level].decoder->end(input->layers[level].state);
         buffer_free(&input->layers[level].held);
     }
-    if (input->mapping)
- munmap(input->mapping, (size_t)(input->file_start + input->file_size));
- if (input->descriptor >= 0)
+    if (input->descriptor >= 0)
         close(input->descriptor);
     free(input->name);
     free(input);

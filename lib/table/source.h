@@ -25,11 +25,6 @@ bool source_is_seekable(const source *input);
  * come one at a time, and none begins before the one before it did. */
 fereg_status source_read(source *input, int64_t offset, size_t size, buffer *target, fereg_error *error);
 
-/* Lends `size` bytes of a large file without copying them, with a buffer's padding. False where it cannot; then
- * read them. If the file shrinks before they are handed back, touching them raises SIGBUS. */
-bool source_borrow(const source *input, int64_t offset, size_t size, span *lent);
-void source_hand_back(span lent);
-
 /* Exact for a seekable source or one that has ended, an estimate for a packed file, otherwise -1. */
 int64_t source_size(const source *input);
 

@@ -26,7 +26,7 @@ typedef struct {
     buffer scanned_starts, row_lines;
 } csv_block;
 
-/* `text` is empty or ends with a newline, and has a buffer's padding. Blank rows are left out. */
+/* `text` is empty or ends with a newline, and lies in a buffer. Blank rows are left out. */
 void split_block(csv_block *block, span text, const csv_dialect *dialect);
 void csv_block_free(csv_block *block);
 

@@ -40,9 +40,8 @@ typedef struct {
 typedef struct {
     csv_file *file;
     int thread;
-    span text; /* of the chunk: borrowed, or in `copy` */
- buffer copy, joined;
- bool is_borrowed, is_last;
+    buffer chunk, joined;
+    bool is_last;
     size_t body_start;
     csv_block seam, body;
     int32_t seam_row, body_row;
@@ -64,30 +63,19 @@ static span whole_lines(span text, char newline) {
     return (span){text.at, last ? (size_t)(last + 1 - text.at) : 0};
 }
 
-/* The last chunk gets a newline if it lacks one. */
-static fereg_status fetch_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
-    csv_file *file = reader->file;
-    const int64_t offset = file->layout.first_byte + chunk * CSV_CHUNK_BYTES;
-    const char newline = file->layout.dialect.newline;
-    buffer *copy = &reader->copy;
-    reader->is_borrowed = source_borrow(file->input, offset, CSV_CHUNK_BYTES, &reader->text);
-    reader->is_last = false;
-    if (reader->is_borrowed)
-        return FEREG_OK;
-    copy->size = 0;
-    TRY(source_read(file->input, offset, CSV_CHUNK_BYTES, copy, error));
-    file->reading_turn++;
-    reader->is_last = copy->size < CSV_CHUNK_BYTES;
-    if (reader->is_last && (copy->size == 0 || copy->bytes[copy->size - 1] != newline) && !buffer_append(copy, &newline, 1))
-        return FAIL_NO_MEMORY(error);
-    reader->text = buffer_span(copy);
-    return FEREG_OK;
-}
-
 static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
-    const csv_dialect *dialect = &reader->file->layout.dialect;
-    TRY(fetch_chunk(reader, chunk, error));
-    const span text = reader->text;
+    csv_file *file = reader->file;
+    const csv_dialect *dialect = &file->layout.dialect;
+    reader->chunk.size = 0;
+    TRY(source_read(file->input, file->layout.first_byte + chunk * CSV_CHUNK_BYTES, CSV_CHUNK_BYTES,
+                    &reader->chunk, error));
+    file->reading_turn++;
+    reader->is_last = reader->chunk.size < CSV_CHUNK_BYTES;
+    const bool lacks_newline =
+        reader->chunk.size == 0 || reader->chunk.bytes[reader->chunk.size - 1] != dialect->newline;
+    if (reader->is_last && lacks_newline && !buffer_append(&reader->chunk, &dialect->newline, 1))
+        return FAIL_NO_MEMORY(error);
+    const span text = buffer_span(&reader->chunk);
     const char *newline = memchr(text.at, dialect->newline, text.length);
     reader->body_start = newline ? (size_t)(newline + 1 - text.at) : text.length;
     split_block(&reader->body, whole_lines(span_after(text, reader->body_start), dialect->newline), dialect);
@@ -138,7 +126,7 @@ static fereg_status keep_unfinished(csv_file *file, span rest, bool is_last, fer
 
 static fereg_status join_chunk(chunk_reader *reader, fereg_error *error) {
     csv_file *file = reader->file;
-    const span text = reader->text;
+    const span text = buffer_span(&reader->chunk);
     const size_t total = file->unfinished.size + text.length;
     /* A very long record is tried again only when it has doubled, which keeps the time linear. */
     if (total < 2 * file->size_when_split && total <= MAX_RECORD_BYTES && !reader->is_last) {
@@ -181,9 +169,7 @@ static fereg_status take_chunks(chunk_reader *reader, fereg_error *error) {
         file->joining_turn++;
         TRY(collector_fill(file->rows, reader->thread, &reader->seam.grid, reader->seam_row, error));
         TRY(collector_fill(file->rows, reader->thread, &reader->body.grid, reader->body_row, error));
-        if (reader->is_borrowed)
- source_hand_back(reader->text);
- if (reader->thread == 0)
+        if (reader->thread == 0)
             TRY(report_progress(file->rows->context, (fereg_progress){.phase = "read", .fraction = fraction},
                                 error));
     }
@@ -198,7 +184,7 @@ static void run_reader(void *state, int64_t begin, int64_t end, int thread) {
         reader.file->is_over = true;
         source_abandon(reader.file->input);
     }
-    buffer_free(&reader.copy);
+    buffer_free(&reader.chunk);
     buffer_free(&reader.joined);
     csv_block_free(&reader.seam);
     csv_block_free(&reader.body);
