@@ -1,8 +1,9 @@
-# `make install` and `uninstall` honour PREFIX and DESTDIR. `make dist` and `make deb` write to build/.
+# `make install` and `uninstall` honour PREFIX and DESTDIR. `make dist` and `make deb` write to PACKAGES.
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
+PACKAGES ?= $(BUILD)
 SONAME := libfereg.so.0
 
 INSTALLED = $(PREFIX)/bin/fereg $(PREFIX)/include/fereg.h $(PREFIX)/share/man/man1/fereg.1 \
@@ -33,20 +34,20 @@ uninstall:
 	if [ -d "$(DESTDIR)$(PREFIX)/share/fereg" ]; then rmdir "$(DESTDIR)$(PREFIX)/share/fereg"; fi
 
 dist:
-	mkdir -p $(BUILD)
-	git archive --prefix=fereg-$(VERSION)/ -o $(BUILD)/fereg-$(VERSION).tar.gz HEAD
+	mkdir -p $(PACKAGES)
+	git archive --prefix=fereg-$(VERSION)/ -o $(PACKAGES)/fereg-$(VERSION).tar.gz HEAD
 
 # dpkg-shlibdeps finds the packages that the binaries need. It wants to be run beside a debian/control.
-PACKAGE := $(BUILD)/deb/debian/fereg
-deb:
-	rm -rf $(BUILD)/deb
-	$(MAKE) install DESTDIR=$(PACKAGE) PREFIX=/usr ZSH_COMPLETIONS=/usr/share/zsh/vendor-completions
+PACKAGE := $(PACKAGES)/deb/debian/fereg
+deb: all
+	rm -rf $(PACKAGES)/deb
+	$(MAKE) -o all install DESTDIR=$(PACKAGE) PREFIX=/usr ZSH_COMPLETIONS=/usr/share/zsh/vendor-completions
 	gzip -9n $(PACKAGE)/usr/share/man/man1/fereg.1
 	install -D -m644 LICENSE $(PACKAGE)/usr/share/doc/fereg/copyright
-	install -D -m644 packaging/control $(BUILD)/deb/debian/control
+	install -D -m644 packaging/control $(PACKAGES)/deb/debian/control
 	mkdir $(PACKAGE)/DEBIAN
 	echo 'activate-noawait ldconfig' > $(PACKAGE)/DEBIAN/triggers
 	printf 'fereg ($(VERSION)) unstable; urgency=low\n\n  * Release.\n\n -- fereg <fereg@localhost>  %s\n' "$$(date -R)" \
-		> $(BUILD)/deb/debian/changelog
-	cd $(BUILD)/deb && dpkg-shlibdeps --warnings=0 debian/fereg/usr/bin/fereg && dpkg-gencontrol -Pdebian/fereg
-	dpkg-deb --root-owner-group --build $(PACKAGE) $(BUILD)
+		> $(PACKAGES)/deb/debian/changelog
+	cd $(PACKAGES)/deb && dpkg-shlibdeps --warnings=0 debian/fereg/usr/bin/fereg && dpkg-gencontrol -Pdebian/fereg
+	dpkg-deb --root-owner-group --build $(PACKAGE) $(PACKAGES)

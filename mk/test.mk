@@ -19,7 +19,7 @@ test:
 	FEREG=$(CHECKED)/fereg FEREG_RELEASE=$(BUILD)/fereg $(PYTEST)
 
 test-gpu:
-	$(MAKE) $(PARALLEL) test-programs
+	$(MAKE) $(PARALLEL) all test-programs
 	FEREG=$(BUILD)/fereg FEREG_RELEASE=$(BUILD)/fereg FEREG_REAL_GPU=1 $(PYTEST)
 
 checked:

@@ -100,7 +100,11 @@ def absorbed(model: Model) -> int:
 def covariance(model: Model, x: Array, residual: Array, spare: int) -> Array:
     bread, scores, n = np.linalg.inv(x.T @ x), x * residual[:, None], len(x)
     if not model.clusters:
-        return bread @ scores.T @ scores @ bread * n / spare if model.robust else bread * (residual @ residual) / spare
+        return (
+            bread @ scores.T @ scores @ bread * n / spare
+            if model.robust
+            else bread * (residual @ residual) / spare
+        )
     meat = np.zeros_like(bread)
     for size in range(1, len(model.clusters) + 1):
         for ways in itertools.combinations(model.clusters, size):
@@ -138,7 +142,9 @@ def fit(model: Model) -> dict[str, Any]:
     return {
         "n_obs": len(y),
         "estimates": dict(zip(names, estimates, strict=True)),
-        "std_errors": dict(zip(names, np.sqrt(np.diag(covariance(model, fitted_x, residual, spare))), strict=True)),
+        "std_errors": dict(
+            zip(names, np.sqrt(np.diag(covariance(model, fitted_x, residual, spare))), strict=True)
+        ),
         "omitted": [name for name in named if name not in names],
         "df_absorbed": absorbed(model),
         "df_residual": min((len(np.unique(way)) - 1 for way in model.clusters), default=spare),

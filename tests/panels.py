@@ -44,7 +44,9 @@ def assert_fit(fit: dict[str, Any], expected: dict[str, Any], tolerance: float =
     """An estimate near zero is judged on the scale of its standard error."""
     assert by_term(fit, "std_error") == pytest.approx(expected["std_errors"], rel=tolerance, abs=0)
     for term, estimate in expected["estimates"].items():
-        assert by_term(fit)[term] == pytest.approx(estimate, rel=tolerance, abs=tolerance * expected["std_errors"][term])
+        assert by_term(fit)[term] == pytest.approx(
+            estimate, rel=tolerance, abs=tolerance * expected["std_errors"][term]
+        )
     for key in ("n_obs", "omitted", "df_absorbed", "df_residual"):
         assert fit[key] == expected[key], key
     for key in ("rss", "r2", "r2_within"):

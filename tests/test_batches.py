@@ -11,7 +11,10 @@ from panels import as_expected, assert_fit, chain, write_csv
 @pytest.fixture
 def panel(tmp_path):
     frame = chain(1200, 37)
-    frame |= {"holes": np.where(np.arange(1200) % 7 == 0, np.nan, frame["x2"] ** 2), "w": frame["firm"] % 5 + 1}
+    frame |= {
+        "holes": np.where(np.arange(1200) % 7 == 0, np.nan, frame["x2"] ** 2),
+        "w": frame["firm"] % 5 + 1,
+    }
     return write_csv(tmp_path / "panel.csv", frame | {"group": np.array([10, 9, -1])[frame["worker"] % 3]})
 
 
@@ -36,7 +39,9 @@ def test_a_batch_equals_separate_runs(fereg, device, panel):
 
 
 def test_by_equals_filters_and_sorts_numbers_as_numbers(fereg, device, panel):
-    fits = fereg.fits(panel, "y ~ x1 + holes | worker + firm", "--by", "group", "--if", "x1 < 2", "--device", device)
+    fits = fereg.fits(
+        panel, "y ~ x1 + holes | worker + firm", "--by", "group", "--if", "x1 < 2", "--device", device
+    )
     assert [fit["by"] for fit in fits] == [{"name": "group", "level": level} for level in ("-1", "9", "10")]
     for fit in fits:
         condition = f"x1 < 2 & group == {fit['by']['level']}"
@@ -44,7 +49,8 @@ def test_by_equals_filters_and_sorts_numbers_as_numbers(fereg, device, panel):
 
 
 def test_lines_are_split_as_a_shell_would_and_replace_the_defaults(fereg, panel):
-    batch = "\ufeff# comment\r\n\r\ny ~ x1 | firm  # unquoted\r\n\"y ~ x2\" \\\r\n  --vcov robust\r\ny\\ ~\\ x1 --cluster '' --weights=w"
+    lines = ["\ufeff# comment", "", "y ~ x1 | firm  # unquoted", '"y ~ x2" \\', "  --vcov robust"]
+    batch = "\r\n".join([*lines, "y\\ ~\\ x1 --cluster '' --weights=w"])
     fits = fereg.fits(panel, "y ~ holes", "--batch", "-", "--cluster", "firm", input=batch)
     assert [(fit["formula"], fit["vcov_type"], fit["weights"]) for fit in fits] == [
         ("y ~ holes", "cluster", None),
@@ -56,7 +62,12 @@ def test_lines_are_split_as_a_shell_would_and_replace_the_defaults(fereg, panel)
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("'y ~ x9'", "no column 'x9'"), ("'y ~ x1 +'", "expected a term"), ("'y ~ x1", "quote"), ("y~x1 --format csv", "command line")],
+    [
+        ("'y ~ x9'", "no column 'x9'"),
+        ("'y ~ x1 +'", "expected a term"),
+        ("'y ~ x1", "quote"),
+        ("y~x1 --format csv", "command line"),
+    ],
 )
 def test_a_wrong_line_stops_the_batch_before_any_fit(fereg, panel, line, cause):
     done = fereg(panel, "--batch", "-", input=f"'y ~ x1'\n\n{line}\n")
@@ -72,6 +83,8 @@ def test_a_failed_model_is_reported_in_its_place(fereg, device, panel):
 
 def test_the_solver_holds_no_more_for_later_models(fereg, device, panel):
     batch = "".join(f"'y ~ I(x1 + {i}*x2) | worker + firm' --if 'x1 < {9 + i // 60}'\n" for i in range(300))
-    lines = fereg.ok(panel, "--batch", "-", "--format", "json", "--device", device, input=batch).stdout.splitlines()
+    lines = fereg.ok(
+        panel, "--batch", "-", "--format", "json", "--device", device, input=batch
+    ).stdout.splitlines()
     peaks = [json.loads(line)["solver"]["peak_bytes"] for line in lines]
     assert len(peaks) == 300 and max(peaks[150:]) <= 1.1 * max(peaks[:150])

@@ -26,10 +26,18 @@ GOOD = "y,x,g,t\n1,2,a,1\n2,1,a,2\n4,5,b,1\n3,3,b,2\n7,4,b,3\n"
         (GOOD, ["y ~ log(-x)"], "5 have a missing value"),
         (GOOD, ["y ~ t | x"], "singletons"),
         (GOOD + "1,-2,a,3\n", ["y ~ t", "--weights", "x"], "line 7, column x: the weight -2 is negative"),
-        (GOOD + "1,2.5,a,3\n", ["y ~ t", "--weights", "x", "--weight-type", "frequency"], "2.5 is no whole number"),
+        (
+            GOOD + "1,2.5,a,3\n",
+            ["y ~ t", "--weights", "x", "--weight-type", "frequency"],
+            "2.5 is no whole number",
+        ),
         (GOOD + "1,2,a,2\n", ["y ~ l(x)", "--panel", "g,t"], "line 7: g a has t 2 for a second time"),
         (GOOD, ["y ~ l(x)", "--panel", "t,g"], "column g: 'a' is no whole number or date"),
-        ("y,g,t\n1,a,01/02/2020\n2,a,01/03/2020\n4,a,02/03/2020\n", ["y ~ l(y)", "--panel", "g,t"], "day or the month first"),
+        (
+            "y,g,t\n1,a,01/02/2020\n2,a,01/03/2020\n4,a,02/03/2020\n",
+            ["y ~ l(y)", "--panel", "g,t"],
+            "day or the month first",
+        ),
         (GOOD, ["y ~ i(t, ref=9)"], "reference level 9 of t"),
         (GOOD, ["y ~ i(x/2)"], "whole numbers"),
         (GOOD, ["y ~ 1 | x + t ~ g"], "instrument"),
@@ -100,12 +108,24 @@ PAST_A_LIMIT = {
 def test_past_a_limit_comes_a_quick_refusal(release, limit):
     text, formula, status = PAST_A_LIMIT[limit]
     options = ["--panel", "y,g"] if limit == "differences" else []
-    message = release.fails("-", formula, "--threads", "2", *options, input=text(), status=status, preexec_fn=capped(600))
+    message = release.fails(
+        "-", formula, "--threads", "2", *options, input=text(), status=status, preexec_fn=capped(600)
+    )
     assert "limit" in message
 
 
 @pytest.mark.parametrize("megabytes", [40, 80, 130])
 def test_too_little_memory_is_a_message(release, megabytes):
     text = "y,x,g,t\n" + GOOD[8:] * 800000
-    message = release.fails("-", "y ~ x | g + t", "--threads", "2", "--device", "cpu", input=text, status=1, preexec_fn=capped(megabytes))
+    message = release.fails(
+        "-",
+        "y ~ x | g + t",
+        "--threads",
+        "2",
+        "--device",
+        "cpu",
+        input=text,
+        status=1,
+        preexec_fn=capped(megabytes),
+    )
     assert "out of memory" in message

@@ -17,7 +17,10 @@ FORMULA = "y ~ x | société + year"
 def make_rows(count):
     random = np.random.default_rng(1)
     values = np.round(random.normal(scale=2000, size=(count, 2)), 2)
-    return [[f"Café {i // 10}", str(2000 + i % 10), f"{y:.2f}", f"{x:.2f}", "ok"] for i, (y, x) in enumerate(values)]
+    return [
+        [f"Café {i // 10}", str(2000 + i % 10), f"{y:.2f}", f"{x:.2f}", "ok"]
+        for i, (y, x) in enumerate(values)
+    ]
 
 
 ROWS = make_rows(120)
@@ -30,7 +33,9 @@ def text(rows=ROWS, delimiter=",", newline="\n", names=NAMES, cell=str, number=s
 
 def expected_fit(rows):
     firm, year, y, x, _ = map(np.array, zip(*rows, strict=True))
-    return dense.fit(dense.Model(y.astype(float), {"x": x.astype(float)}, [dense.Effect(firm), dense.Effect(year)]))
+    return dense.fit(
+        dense.Model(y.astype(float), {"x": x.astype(float)}, [dense.Effect(firm), dense.Effect(year)])
+    )
 
 
 def quoted(cell):
@@ -94,15 +99,23 @@ def test_variant_gives_the_clean_result(fereg, tmp_path, variant):
 
 
 def test_options_override_what_is_detected(fereg):
-    content = text(with_cells(3, lambda i, x: ["-999", "?"][i] if i < 2 else x), delimiter="~", above='a "title\n')
-    fit = fereg.fit("-", FORMULA, "--delimiter", "~", "--skip", "1", "--na", "-999", "--na", "?", input=content)
+    content = text(
+        with_cells(3, lambda i, x: ["-999", "?"][i] if i < 2 else x), delimiter="~", above='a "title\n'
+    )
+    fit = fereg.fit(
+        "-", FORMULA, "--delimiter", "~", "--skip", "1", "--na", "-999", "--na", "?", input=content
+    )
     assert_fit(fit, expected_fit(ROWS[2:]), 1e-9)
-    assert by_term(fereg.fit("-", "y ~ 1", "--decimal", ",", input="y;x\n1.500;1\n2.500;1\n")) == {"(Intercept)": 2000}
+    assert by_term(fereg.fit("-", "y ~ 1", "--decimal", ",", input="y;x\n1.500;1\n2.500;1\n")) == {
+        "(Intercept)": 2000
+    }
 
 
 def test_missing_marks(fereg):
     marks = ["", "NA", "N/A", "NaN", "NULL", "#N/A", ".", ".a", '"NA"', "Inf", "-inf", "n/a"]
-    fit = fereg.fit("-", FORMULA, input=text(with_cells(3, lambda i, x: marks[i // 10] if i % 10 == i // 10 % 9 else x)))
+    fit = fereg.fit(
+        "-", FORMULA, input=text(with_cells(3, lambda i, x: marks[i // 10] if i % 10 == i // 10 % 9 else x))
+    )
     assert_fit(fit, expected_fit([row for i, row in enumerate(ROWS) if i % 10 != i // 10 % 9]), 1e-9)
 
 
@@ -117,7 +130,9 @@ def test_a_repeated_name_is_an_error_when_used(fereg):
 
 
 def test_a_column_that_begins_empty(fereg):
-    rows = "".join(f"{i % 11},{'' if i < 300 else i % 7},{'' if i < 300 else 'ab'[i % 2]}\n" for i in range(400))
+    rows = "".join(
+        f"{i % 11},{'' if i < 300 else i % 7},{'' if i < 300 else 'ab'[i % 2]}\n" for i in range(400)
+    )
     assert list(by_term(fereg.fit("-", "y ~ x + g", input="y,x,g\n" + rows))) == ["(Intercept)", "x", "g::b"]
 
 
@@ -128,7 +143,10 @@ def test_many_chunks(fereg, tmp_path, note):
     path = tmp_path / "long.csv"
     path.write_text(text(rows))
     y, x = (np.array([float(row[column]) for row in rows]) for column in (2, 3))
-    for fit in (fereg.fit(path, "y ~ 0 + x", "--threads", "5"), fereg.fit("-", "y ~ 0 + x", input=text(rows))):
+    for fit in (
+        fereg.fit(path, "y ~ 0 + x", "--threads", "5"),
+        fereg.fit("-", "y ~ 0 + x", input=text(rows)),
+    ):
         assert (fit["n_obs"], by_term(fit)["x"]) == (130000, pytest.approx(x @ y / (x @ x), rel=1e-10))
     rows[45000][3] = rows[49000][3] = "oops"
     line = 2 + 45000 * (1 + note.count("\n"))
@@ -146,14 +164,30 @@ def test_an_archive_is_read_whole_or_not_at_all(fereg, packer):
 
 def stata_file(rows):
     """Format 114: a string, a labelled byte, a date and two doubles."""
-    columns = [("name", 8, "%8s", ""), ("kind", 251, "%8.0g", "kinds"), ("day", 253, "%td", ""), ("y", 255, "%9.0g", ""), ("x", 255, "%9.0g", "")]
+    columns = [
+        ("name", 8, "%8s", ""),
+        ("kind", 251, "%8.0g", "kinds"),
+        ("day", 253, "%td", ""),
+        ("y", 255, "%9.0g", ""),
+        ("x", 255, "%9.0g", ""),
+    ]
     names, types, formats, label_sets = zip(*columns, strict=True)
 
     def padded(texts, width):
         return b"".join(item.encode().ljust(width, b"\0") for item in texts)
 
-    head = struct.pack("<4BHI", 114, 2, 1, 0, len(columns), len(rows)) + bytes(99) + bytes(types) + padded(names, 33)
-    head += bytes(2 * len(columns) + 2) + padded(formats, 49) + padded(label_sets, 33) + bytes(81 * len(columns) + 5)
+    head = (
+        struct.pack("<4BHI", 114, 2, 1, 0, len(columns), len(rows))
+        + bytes(99)
+        + bytes(types)
+        + padded(names, 33)
+    )
+    head += (
+        bytes(2 * len(columns) + 2)
+        + padded(formats, 49)
+        + padded(label_sets, 33)
+        + bytes(81 * len(columns) + 5)
+    )
     labels = struct.pack("<6i", 2, 12, 0, 6, 1, 2) + b"small\0large\0"
     body = b"".join(struct.pack("<8sbidd", *row) for row in rows)
     return head + body + struct.pack("<i", len(labels)) + padded(["kinds"], 36) + labels
@@ -161,16 +195,33 @@ def stata_file(rows):
 
 class TestStata:
     MISSING, MISSING_A = 2.0**1023, 2.0**1023 * (1 + 2**-12)
-    ROWS = tuple((b"f%d" % (i // 10), 1 + i % 3 % 2, 21915 + i % 10, float(i**3 % 17), float(i**2 % 13)) for i in range(3000))
+    ROWS = tuple(
+        (b"f%d" % (i // 10), 1 + i % 3 % 2, 21915 + i % 10, float(i**3 % 17), float(i**2 % 13))
+        for i in range(3000)
+    )
 
     def test_values_labels_dates_and_missing_codes(self, fereg, tmp_path):
         path = tmp_path / "panel.dta"
-        path.write_bytes(stata_file([*self.ROWS, (b"g", 1, 0, self.MISSING, 1), (b"g", 2, 1, 1, self.MISSING_A), (b"", 1, 2, 1, 1)]))
-        clean = "name,kind,day,y,x\n" + "".join(f"{n.decode()},{k},{d},{y},{x}\n" for n, k, d, y, x in self.ROWS)
+        path.write_bytes(
+            stata_file(
+                [
+                    *self.ROWS,
+                    (b"g", 1, 0, self.MISSING, 1),
+                    (b"g", 2, 1, 1, self.MISSING_A),
+                    (b"", 1, 2, 1, 1),
+                ]
+            )
+        )
+        clean = "name,kind,day,y,x\n" + "".join(
+            f"{n.decode()},{k},{d},{y},{x}\n" for n, k, d, y, x in self.ROWS
+        )
         arguments = ["y ~ l(x) + x + kind | name", "--panel", "name,day"]
         assert_fit(fereg.fit(path, *arguments), as_expected(fereg.fit("-", *arguments, input=clean)), 1e-10)
         fit = fereg.fit("-", "y ~ x + i(kind) + i(day) | name", input=gzip.compress(path.read_bytes()))
-        assert list(by_term(fit))[:3] == ["x", "kind::large", "day::2020-01-02"] and fit["dropped"]["missing"] == 3
+        assert (
+            list(by_term(fit))[:3] == ["x", "kind::large", "day::2020-01-02"]
+            and fit["dropped"]["missing"] == 3
+        )
         assert fereg.fit(path, "y ~ x", "--if", "kind == 'large'")["n_obs"] == 1000
 
     def test_cut_short(self, fereg):

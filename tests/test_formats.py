@@ -23,14 +23,22 @@ def panel(tmp_path):
 
 def test_json_has_every_key_of_the_interface(fereg, panel):
     fit = fereg.fit(panel, "y ~ x1 | firm", "--cluster", "worker", "--precision", "both")
-    keys = "formula outcome n_obs dropped coefficients omitted vcov_type vcov clusters fixed_effects df_absorbed df_residual"
-    keys += " rss rmse r2 r2_adjusted r2_within f_statistic f_p_value solver seconds"
+    keys = "formula outcome n_obs dropped coefficients omitted vcov_type vcov clusters"
+    keys += " fixed_effects df_absorbed df_residual rss rmse r2 r2_adjusted r2_within f_statistic"
+    keys += " f_p_value solver seconds"
     assert set(keys.split()) <= set(fit["single"]) == set(fit) - {"single", "comparison"}
-    assert set(fit["comparison"]) == {"max_relative_difference", "max_difference_in_std_errors", "matching_digits", "speedup"}
+    assert set(fit["comparison"]) == {
+        "max_relative_difference",
+        "max_difference_in_std_errors",
+        "matching_digits",
+        "speedup",
+    }
     assert fit["clusters"] == [{"name": "worker", "count": 30}]
     assert fit["fixed_effects"] == [{"name": "firm", "levels": 11, "redundant": 0, "nested": False}]
     assert fit["vcov"] == [[pytest.approx(by_term(fit, "std_error")["x1"] ** 2)]]
-    assert fit["comparison"]["max_relative_difference"] == pytest.approx(abs(by_term(fit["single"])["x1"] / by_term(fit)["x1"] - 1), rel=1e-3)
+    assert fit["comparison"]["max_relative_difference"] == pytest.approx(
+        abs(by_term(fit["single"])["x1"] / by_term(fit)["x1"] - 1), rel=1e-3
+    )
 
 
 def test_json_escapes_text_and_has_null_for_what_is_undefined(fereg):
@@ -48,8 +56,16 @@ def test_csv_is_tidy_and_safe_in_a_spreadsheet(fereg, panel):
 
 
 def test_side_by_side_table(fereg, data):
-    table = fereg.ok(data / "cigar.csv", "sales ~ ndi | csw(state, year)", "--cluster", "state", "--weights", "pop").stdout
-    for row in (r"ndi +\S+ +-0.00526264\*\*\*", r" +\(\S+\) +\(0.00144043\)", "year FE +No +Yes", "N +1380 +1380", r"R² +\S+ +0.8028"):
+    table = fereg.ok(
+        data / "cigar.csv", "sales ~ ndi | csw(state, year)", "--cluster", "state", "--weights", "pop"
+    ).stdout
+    for row in (
+        r"ndi +\S+ +-0.00526264\*\*\*",
+        r" +\(\S+\) +\(0.00144043\)",
+        "year FE +No +Yes",
+        "N +1380 +1380",
+        r"R² +\S+ +0.8028",
+    ):
         assert re.search(f"^{row}$", table, re.MULTILINE), row
 
 
@@ -70,12 +86,17 @@ def test_latex_compiles(fereg, panel, tmp_path):
     fereg(panel, *FORMULAS, "y ~ x1 | worker^firm", "--format", "latex", "-o", tmp_path / "table.tex")
     assert r"a\_b\%\&\textbar{}c" in (tmp_path / "table.tex").read_text()
     document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
-    done = subprocess.run(["pdflatex", "-halt-on-error", document], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", document], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL
+    )
     assert done.returncode == 0, done.stdout
 
 
 def test_precision_both_gives_a_verdict(fereg, panel):
-    assert "Single precision is enough" in fereg.ok(panel, "y ~ x1 | firm + worker", "--precision", "both").stdout
+    assert (
+        "Single precision is enough"
+        in fereg.ok(panel, "y ~ x1 | firm + worker", "--precision", "both").stdout
+    )
     nearly_perfect = "I(x1 + 1e-8*y) ~ x1 | firm + worker"
     assert "Single precision is not enough" in fereg.ok(panel, nearly_perfect, "--precision", "both").stdout
 
@@ -91,8 +112,12 @@ def test_plot_names_each_term(fereg, panel, tmp_path):
 
 def test_event_study_plot_is_to_scale(fereg, data, tmp_path):
     fit = fereg.fit(data / "empluk.csv", "wage ~ i(year, ref=1980) | firm", "--plot", tmp_path / "plot.svg")
-    reference, *dots, _legend = [(float(c.get("cx")), float(c.get("cy"))) for c in svg_marks(tmp_path / "plot.svg", "circle")]
+    reference, *dots, _legend = [
+        (float(c.get("cx")), float(c.get("cy"))) for c in svg_marks(tmp_path / "plot.svg", "circle")
+    ]
     years, estimates = [int(term[-4:]) - 1980 for term in by_term(fit)], list(by_term(fit).values())
     for axis, values in enumerate((years, estimates)):
         scale = (dots[0][axis] - reference[axis]) / values[0]
-        assert [dot[axis] for dot in dots] == pytest.approx([reference[axis] + scale * value for value in values], abs=0.5)
+        assert [dot[axis] for dot in dots] == pytest.approx(
+            [reference[axis] + scale * value for value in values], abs=0.5
+        )

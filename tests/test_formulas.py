@@ -23,7 +23,9 @@ def test_spellings_of_one_model(fereg, data, first, second):
     assert_fit(one, as_expected(other), 1e-9)
 
 
-SMALL = "y,x,g,unit price,n\n" + "".join(f"{i * i % 17},{i % 7},{'bac'[i % 3]},{i**3 % 11},{i % 4 * 5}\n" for i in range(60))
+SMALL = "y,x,g,unit price,n\n" + "".join(
+    f"{i * i % 17},{i % 7},{'bac'[i % 3]},{i**3 % 11},{i % 4 * 5}\n" for i in range(60)
+)
 
 
 @pytest.mark.parametrize(
@@ -88,11 +90,23 @@ def test_a_wrong_formula_gets_a_caret(fereg, data, marked, complaint):
 
 @pytest.mark.parametrize(
     ("condition", "rows"),
-    [("x > 2", 3), ("!(x > 2)", 2), ("missing(x) | x > 2", 4), ("x > 2 | y > 0", 6), ("g != 'a'", 3), ("missing(g) | 'b' <= g", 4),
-     ("id == 9007199254740993", 3)],
+    [
+        ("x > 2", 3),
+        ("!(x > 2)", 2),
+        ("missing(x) | x > 2", 4),
+        ("x > 2 | y > 0", 6),
+        ("g != 'a'", 3),
+        ("missing(g) | 'b' <= g", 4),
+        ("id == 9007199254740993", 3),
+    ],
 )
 def test_filters_treat_missing_values_as_r_does(fereg, condition, rows):
-    text = "y,x,g,id\n" + "".join(f"{y},{x},{g},{2**53 + y % 2}\n" for y, x, g in zip(range(1, 7), ["1", "2", "3", "4", "5", "NA"], ["a", "a", "b", "b", "c", ""], strict=True))
+    text = "y,x,g,id\n" + "".join(
+        f"{y},{x},{g},{2**53 + y % 2}\n"
+        for y, x, g in zip(
+            range(1, 7), ["1", "2", "3", "4", "5", "NA"], ["a", "a", "b", "b", "c", ""], strict=True
+        )
+    )
     fit = fereg.fit("-", "y ~ 1", "--if", condition, input=text)
     assert (fit["n_obs"], fit["dropped"]["filtered"]) == (rows, 6 - rows)
 
@@ -111,7 +125,11 @@ def test_dates_and_steps_as_the_time_of_a_panel(fereg, times):
     """Each list has one gap, after its third period."""
 
     def fit(periods):
-        rows = (f"{unit * 1000003},{period},{(unit + i) ** 3 % 13},{unit * i % 7}\n" for unit in range(9) for i, period in enumerate(periods))
+        rows = (
+            f"{unit * 1000003},{period},{(unit + i) ** 3 % 13},{unit * i % 7}\n"
+            for unit in range(9)
+            for i, period in enumerate(periods)
+        )
         return fereg.fit("-", "y ~ l(x)", "--panel", "id,t", input="id,t,y,x\n" + "".join(rows))
 
     assert fit(times)["n_obs"] == 27

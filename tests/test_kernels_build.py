@@ -18,7 +18,9 @@ COMPILERS = {
 def test_atomic_add_compiles_only_for_one_type(tmp_path, compiler, total, value):
     need(compiler)
     source = tmp_path / "add.cu"
-    source.write_text(f'#include "atomics.cuh"\n__global__ void add({total} *sum, {value} x) {{ atomic_add(sum, x); }}\n')
+    source.write_text(
+        f'#include "atomics.cuh"\n__global__ void add({total} *sum, {value} x) {{ atomic_add(sum, x); }}\n'
+    )
     done = subprocess.run([*COMPILERS[compiler], f"-I{ROOT}/kernels", source], capture_output=True, text=True)
     assert (done.returncode == 0) == (total == value), done.stderr
     assert ("deleted" in done.stderr) == (total != value)
@@ -35,6 +37,8 @@ def test_the_release_has_the_kernels_in_both_precisions(release):
 
 def test_gpu_is_never_a_silent_fallback(release, data):
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
-    assert "no usable GPU" in release.fails(data / "cigar.csv", "sales ~ ndi", "--device", "gpu", status=1, env=hidden)
+    assert "no usable GPU" in release.fails(
+        data / "cigar.csv", "sales ~ ndi", "--device", "gpu", status=1, env=hidden
+    )
     assert release.fit(data / "cigar.csv", "sales ~ ndi", env=hidden)["solver"]["device"] == "cpu"
     assert "gpu: no usable GPU" in release.ok("--devices", env=hidden).stdout

@@ -35,7 +35,15 @@ def test_saved_rows_effects_and_columns(fereg, device, tmp_path):
     frame = {name: column[order] for name, column in frame.items()}
     used = ~np.isin(order, [5, 17])
     saves = [part for kind in ("rows", "effects", "within") for part in (f"--save-{kind}", tmp_path / kind)]
-    fit = fereg.fit(write_csv(tmp_path / "panel.csv", frame), "y ~ x1 | worker[t] + firm", "--weights", "w", "--device", device, *saves)
+    fit = fereg.fit(
+        write_csv(tmp_path / "panel.csv", frame),
+        "y ~ x1 | worker[t] + firm",
+        "--weights",
+        "w",
+        "--device",
+        device,
+        *saves,
+    )
 
     kept = {name: column[used] for name, column in frame.items()}
     effects = [dense.Effect(kept["worker"], slopes=[kept["t"]]), dense.Effect(kept["firm"])]
@@ -45,19 +53,35 @@ def test_saved_rows_effects_and_columns(fereg, device, tmp_path):
     assert list(rows["row"]) == list(range(1, 601)) and list(np.isnan(rows["fitted"])) == list(~used)
     assert rows["residual"][used] == pytest.approx(dense.fit(model)["residuals"], abs=1e-6)
     assert (rows["fitted"] + rows["residual"])[used] == pytest.approx(kept["y"])
-    assert (by_term(fit)["x1"] * frame["x1"] + rows["worker[t]"] + rows["firm"])[used] == pytest.approx(rows["fitted"][used], abs=1e-6)
+    assert (by_term(fit)["x1"] * frame["x1"] + rows["worker[t]"] + rows["firm"])[used] == pytest.approx(
+        rows["fitted"][used], abs=1e-6
+    )
 
     within = dense.demean(model, np.column_stack([kept["y"], kept["x1"]])) / np.sqrt(kept["w"])[:, None]
     saved = read_columns(tmp_path / "within")
-    assert np.column_stack([numbers(saved[name])[used] for name in ("y", "x1")]) == pytest.approx(within, abs=1e-6)
+    assert np.column_stack([numbers(saved[name])[used] for name in ("y", "x1")]) == pytest.approx(
+        within, abs=1e-6
+    )
 
     levels = read_columns(tmp_path / "effects")
     assert list(levels) == ["effect", "level", "estimate", "count", "component"]
-    value = dict(zip(zip(levels["effect"], numbers(levels["level"]), strict=True), numbers(levels["estimate"]), strict=True))
-    trends = [value["worker", i] + value["worker[[t]]", i] * t for i, t in zip(kept["worker"], kept["t"], strict=True)]
+    value = dict(
+        zip(
+            zip(levels["effect"], numbers(levels["level"]), strict=True),
+            numbers(levels["estimate"]),
+            strict=True,
+        )
+    )
+    trends = [
+        value["worker", i] + value["worker[[t]]", i] * t
+        for i, t in zip(kept["worker"], kept["t"], strict=True)
+    ]
     assert trends == pytest.approx(rows["worker[t]"][used], abs=1e-6)
     firms = levels["effect"] == "firm"
-    assert list(numbers(levels["level"][firms])) == sorted(set(kept["firm"])) and numbers(levels["count"][firms]).sum() == 598
+    assert (
+        list(numbers(levels["level"][firms])) == sorted(set(kept["firm"]))
+        and numbers(levels["count"][firms]).sum() == 598
+    )
     assert sorted(levels["component"][firms & (numbers(levels["estimate"]) == 0)]) == ["1", "2"]
 
 
@@ -77,13 +101,22 @@ def test_the_input_is_never_overwritten(fereg, panel, tmp_path, option):
 
 
 def test_two_outputs_cannot_share_a_file(fereg, panel, tmp_path):
-    assert "twice" in fereg.fails(panel, "y ~ x1", "-o", "out", "--save-rows", "./out", cwd=tmp_path, status=2)
+    assert "twice" in fereg.fails(
+        panel, "y ~ x1", "-o", "out", "--save-rows", "./out", cwd=tmp_path, status=2
+    )
 
 
 @pytest.mark.parametrize("option", ["-o", "--plot", "--save-rows", "--save-within"])
 def test_a_full_disk_leaves_the_old_file(fereg, panel, tmp_path, option):
     (tmp_path / "out").write_text("old")
-    message = fereg.fails(panel, "y ~ x1 | firm", option, tmp_path / "out", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
+    message = fereg.fails(
+        panel,
+        "y ~ x1 | firm",
+        option,
+        tmp_path / "out",
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+    )
     assert f"cannot write {tmp_path / 'out'}: File too large" in message
     assert (tmp_path / "out").read_text() == "old" and sorted(os.listdir(tmp_path)) == ["out", "panel.csv"]
 
@@ -112,7 +145,9 @@ def start(fereg, *arguments, **streams):
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     command = [fereg.path, "-", "y ~ x1 | firm + worker", *arguments]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment(), preexec_fn=allow_interrupt, **streams)
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, env=environment(), preexec_fn=allow_interrupt, **streams
+    )
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

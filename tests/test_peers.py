@@ -9,7 +9,10 @@ import pytest
 from panels import by_term
 
 with (Path(__file__).parent / "reference/fixest.csv").open() as file:
-    FIXEST = [list(rows) for _, rows in itertools.groupby(csv.DictReader(file), lambda r: (r["formula"], r["options"]))]
+    FIXEST = [
+        list(rows)
+        for _, rows in itertools.groupby(csv.DictReader(file), lambda r: (r["formula"], r["options"]))
+    ]
 
 
 @pytest.mark.parametrize("rows", FIXEST, ids=lambda rows: f"{rows[0]['formula']} {rows[0]['options']}")
@@ -23,12 +26,14 @@ def test_agrees_with_fixest(fereg, data, device, rows):
     ours = sorted(fit["coefficients"], key=lambda coefficient: coefficient["estimate"])
     theirs = sorted(rows, key=lambda row: float(row["estimate"]))
     for key, tolerance in (("estimate", 1e-7), ("std_error", 1e-7), ("p_value", 1e-4)):
-        assert [c[key] for c in ours] == pytest.approx([float(row[key]) for row in theirs], rel=tolerance, abs=0)
+        assert [c[key] for c in ours] == pytest.approx(
+            [float(row[key]) for row in theirs], rel=tolerance, abs=0
+        )
 
 
 @pytest.mark.parametrize("precision", ["double", "single", "mixed"])
 def test_the_example_of_fixedeffectmodels(fereg, data, device, precision):
-    """Its README prints the estimate, the within R² and N; the standard error is fixest's and reghdfe's."""
+    """Its README prints the estimate, the within R² and N. The standard error is fixest's."""
     options = ["--cluster", "state", "--weights", "pop", "--device", device, "--precision", precision]
     table = fereg.ok(data / "cigar.csv", "Sales ~ NDI + fe(State) + fe(Year)", *options).stdout
     for figure in ("-0.00526264", "0.00144043", "1380", "within 0.139"):
@@ -48,5 +53,7 @@ def test_first_stage_f_is_the_squared_t_of_the_first_stage(fereg, data, device):
     for errors in (["--vcov", "iid"], ["--vcov", "robust"], ["--cluster", "state"]):
         instrumented, first_stage = fereg.fits(data / "cigar.csv", *formulas, *errors, "--device", device)
         squared_t = by_term(first_stage, "statistic")["pimin"] ** 2
-        assert instrumented["first_stage"] == [{"endogenous": "price", "f_statistic": pytest.approx(squared_t)}]
+        assert instrumented["first_stage"] == [
+            {"endogenous": "price", "f_statistic": pytest.approx(squared_t)}
+        ]
         assert instrumented["kleibergen_paap_f"] == pytest.approx(squared_t)

@@ -31,7 +31,9 @@ def draw_frame(random):
 
 def lag(frame, name, periods):
     known = dict(zip(zip(frame["id"], frame["t"], strict=True), frame[name], strict=True))
-    return np.array([known.get((i, t - periods), np.nan) for i, t in zip(frame["id"], frame["t"], strict=True)])
+    return np.array(
+        [known.get((i, t - periods), np.nan) for i, t in zip(frame["id"], frame["t"], strict=True)]
+    )
 
 
 @dataclass
@@ -44,7 +46,9 @@ class Dummies:
         levels = list(np.unique(frame[self.column]))
         omitted = levels[0] if self.omit == "first" else self.omit
         suffix, factor = (f":{self.times}", frame[self.times]) if self.times else ("", 1.0)
-        return {f"{self.column}::{v}{suffix}": (frame[self.column] == v) * factor for v in levels if v != omitted}
+        return {
+            f"{self.column}::{v}{suffix}": (frame[self.column] == v) * factor for v in levels if v != omitted
+        }
 
 
 def term_choices(f):
@@ -97,10 +101,18 @@ def draw_case(seed):
     random = np.random.default_rng(seed)
     frame = draw_frame(random)
     choices = term_choices(frame)
-    terms = {"x1": {"x1": frame["x1"]}} | {t: choices[t] for t in random.permutation(list(choices))[: random.integers(5)]}
+    terms = {"x1": {"x1": frame["x1"]}} | {
+        t: choices[t] for t in random.permutation(list(choices))[: random.integers(5)]
+    }
     effects = [pick(random, EFFECTS[i]) for i in random.permutation(3)[: pick(random, [0, 1, 2, 2, 3, 3])]]
-    has_instruments, weight_type = random.random() < 0.25, pick(random, ["", "", "analytic", "frequency", "probability"])
-    vcov, dof = pick(random, ["iid", "robust", "id", "firm", "id,firm", "region^t"]), pick(random, ["reghdfe", "fixest"])
+    has_instruments, weight_type = (
+        random.random() < 0.25,
+        pick(random, ["", "", "analytic", "frequency", "probability"]),
+    )
+    vcov, dof = (
+        pick(random, ["iid", "robust", "id", "firm", "id,firm", "region^t"]),
+        pick(random, ["reghdfe", "fixest"]),
+    )
     arguments = [spell(random, terms, effects, has_instruments), "--panel", "id,t", "--dof", dof]
     arguments += ["--weights", "w", "--weight-type", weight_type] if weight_type else []
     arguments += [] if vcov == "iid" else ["--vcov" if vcov == "robust" else "--cluster", vcov]
@@ -114,7 +126,9 @@ def draw_case(seed):
     if random.random() < 0.2:
         arguments += ["--keep-singletons"]
     else:
-        kept = dense.without_singletons(kept, [dense.codes(*(frame[c] for c in e[2])) for e in effects], counts)
+        kept = dense.without_singletons(
+            kept, [dense.codes(*(frame[c] for c in e[2])) for e in effects], counts
+        )
 
     rows = np.repeat(np.flatnonzero(kept), counts[kept])
     used = {name: column[rows] for name, column in frame.items()}
@@ -141,7 +155,9 @@ def test_random_model_agrees_with_dense_regression(fereg, gpu, tmp_path, seed):
     frame, arguments, model = draw_case(seed)
     path, expected = write_csv(tmp_path / "panel.csv", frame), dense.fit(model)
     backends = [(device, precision) for device in ("cpu", gpu) for precision in ("double", "single", "mixed")]
-    batch = "".join(f'"{arguments[0]}" --device {device} --precision {precision}\n' for device, precision in backends)
+    batch = "".join(
+        f'"{arguments[0]}" --device {device} --precision {precision}\n' for device, precision in backends
+    )
     fits = fereg.fits(path, "--batch", "-", *arguments[1:], input=batch)
     assert [(fit["solver"]["device"], fit["solver"]["precision"]) for fit in fits] == backends
     for fit in fits:

@@ -13,7 +13,9 @@ PRECISIONS = {"double": 1e-6, "mixed": 1e-6, "single": 1e-4}
 
 def dense_fit(frame, regressors, effects, **more):
     columns = {name: frame[name] for name in regressors}
-    return dense.fit(dense.Model(frame["y"], columns, [dense.Effect(frame[name]) for name in effects], **more))
+    return dense.fit(
+        dense.Model(frame["y"], columns, [dense.Effect(frame[name]) for name in effects], **more)
+    )
 
 
 def group_sizes(random):
@@ -31,7 +33,15 @@ def test_groups_of_any_length_with_any_number_of_columns(fereg, device, tmp_path
     random = np.random.default_rng(columns)
     lengths = group_sizes(random)[sizes]
     group = np.repeat(np.arange(len(lengths)), lengths)
-    frame = with_outcome(random, {"a": group, "b": random.integers(30, size=len(group)), "c": group % 2 + random.integers(3, size=len(group))}, columns)
+    frame = with_outcome(
+        random,
+        {
+            "a": group,
+            "b": random.integers(30, size=len(group)),
+            "c": group % 2 + random.integers(3, size=len(group)),
+        },
+        columns,
+    )
     regressors = [f"x{j + 1}" for j in range(columns)]
     expected = dense_fit(frame, regressors, "abc", robust=True)
     path, formula = write_csv(tmp_path / "panel.csv", frame), f"y ~ {'+'.join(regressors)} | a + b + c"
@@ -51,7 +61,9 @@ def test_ill_connected_panel_turns_to_multigrid(fereg, device, tmp_path, precisi
 
 def test_well_connected_panel_does_not(fereg, device, tmp_path):
     random = np.random.default_rng(1)
-    frame = with_outcome(random, {"a": random.integers(200, size=20000), "b": random.integers(50, size=20000)})
+    frame = with_outcome(
+        random, {"a": random.integers(200, size=20000), "b": random.integers(50, size=20000)}
+    )
     fit = fereg.fit(write_csv(tmp_path / "easy.csv", frame), "y ~ x1 | a + b", "--device", device)
     assert not fit["solver"]["multigrid"] and fit["solver"]["iterations"] < 10
 
@@ -60,7 +72,9 @@ def test_float_converges_on_a_long_chain(release, build, tmp_path):
     """Float arithmetic throughout stalls at this length, and then diverges."""
     path = tmp_path / "chain.csv"
     with path.open("wb") as file:
-        subprocess.run([build / "bench/generate", "chain", "4e5", "--firms", "40003"], stdout=file, check=True)
+        subprocess.run(
+            [build / "bench/generate", "chain", "4e5", "--firms", "40003"], stdout=file, check=True
+        )
     both = release.fit(path, "y ~ x1 + x2 | id1 + id2", "--precision", "both", "--max-iter", "300")
     assert_fit(both["single"], as_expected(both), 1e-4)
 
@@ -79,11 +93,19 @@ def test_float_does_not_iterate_past_its_accuracy(fereg, device, tmp_path):
 
 def test_single_keeps_five_digits_of_a_large_mean_and_finds_collinearity(fereg, device, tmp_path):
     frame = chain(3000, 47)
-    frame |= {"far": frame["x1"] + 1e6, "sum": frame["x1"] - 3 * frame["x2"], "of_firm": np.sqrt(frame["firm"])}
+    frame |= {
+        "far": frame["x1"] + 1e6,
+        "sum": frame["x1"] - 3 * frame["x2"],
+        "of_firm": np.sqrt(frame["firm"]),
+    }
     path = write_csv(tmp_path / "panel.csv", frame)
-    fit = fereg.fit(path, "y ~ far + x2 + sum + of_firm | worker + firm", "--precision", "single", "--device", device)
+    fit = fereg.fit(
+        path, "y ~ far + x2 + sum + of_firm | worker + firm", "--precision", "single", "--device", device
+    )
     assert fit["omitted"] == ["sum", "of_firm"]
-    assert by_term(fit)["far"] == pytest.approx(dense_fit(frame, ["x1", "x2"], ["worker", "firm"])["estimates"]["x1"], rel=1e-5)
+    assert by_term(fit)["far"] == pytest.approx(
+        dense_fit(frame, ["x1", "x2"], ["worker", "firm"])["estimates"]["x1"], rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -91,11 +113,25 @@ def test_trends_that_two_effects_share(fereg, device, tmp_path, seed):
     """Centring years near 2000 leaves rounding in their common trend, which must not be iterated on."""
     random = np.random.default_rng(seed)
     worker, period = np.divmod(np.arange(400), 8)
-    frame = with_outcome(random, {"worker": worker, "firm": (worker + np.cumsum(random.random(400) < 0.1)) % 20})
+    frame = with_outcome(
+        random, {"worker": worker, "firm": (worker + np.cumsum(random.random(400) < 0.1)) % 20}
+    )
     frame |= {"year": period + 1995, "w": random.integers(1, 9, 400)}
     formula = "y ~ x1 | worker[year] + firm[year, x2]"
-    fit = fereg.fit(write_csv(tmp_path / "panel.csv", frame), formula, "--weights", "w", "--max-iter", "999", "--device", device)
-    effects = [dense.Effect(worker, slopes=[period]), dense.Effect(frame["firm"], slopes=[period, frame["x2"]])]
+    fit = fereg.fit(
+        write_csv(tmp_path / "panel.csv", frame),
+        formula,
+        "--weights",
+        "w",
+        "--max-iter",
+        "999",
+        "--device",
+        device,
+    )
+    effects = [
+        dense.Effect(worker, slopes=[period]),
+        dense.Effect(frame["firm"], slopes=[period, frame["x2"]]),
+    ]
     assert_fit(fit, dense.fit(dense.Model(frame["y"], {"x1": frame["x1"]}, effects, weights=frame["w"])))
 
 
@@ -109,7 +145,9 @@ def test_singletons_go_until_none_is_left(fereg, device, tmp_path):
     core = chain(400, 13)
     link = np.arange(300)
     tail = with_outcome(np.random.default_rng(3), {"worker": 40 + link // 2, "firm": 12 + (link + 1) // 2})
-    path = write_csv(tmp_path / "panel.csv", {name: np.concatenate([tail[name], core[name]]) for name in core})
+    path = write_csv(
+        tmp_path / "panel.csv", {name: np.concatenate([tail[name], core[name]]) for name in core}
+    )
     fit = fereg.fit(path, "y ~ x1 | worker + firm", "--device", device)
     assert fit["dropped"]["singletons"] == 300
     assert_fit(fit, dense_fit(core, ["x1"], ["worker", "firm"]))
@@ -119,7 +157,14 @@ def test_two_hundred_regressors(fereg, device, tmp_path):
     random = np.random.default_rng(4)
     frame = with_outcome(random, {"a": random.integers(30, size=700), "b": random.integers(9, size=700)}, 200)
     regressors = [f"x{j + 1}" for j in range(200)]
-    fit = fereg.fit(write_csv(tmp_path / "wide.csv", frame), f"y ~ {'+'.join(regressors)} | a + b", "--cluster", "a", "--device", device)
+    fit = fereg.fit(
+        write_csv(tmp_path / "wide.csv", frame),
+        f"y ~ {'+'.join(regressors)} | a + b",
+        "--cluster",
+        "a",
+        "--device",
+        device,
+    )
     assert_fit(fit, dense_fit(frame, regressors, "ab", clusters=[frame["a"]]))
 
 
@@ -128,8 +173,19 @@ def test_threads_do_not_change_the_result(fereg, tmp_path):
     order = np.random.default_rng(5).permutation(70000)
     frame["name"] = np.char.add("w", frame["worker"].astype(str))
     shuffled = write_csv(tmp_path / "shuffled.csv", {name: column[order] for name, column in frame.items()})
-    alone = fereg.fit(write_csv(tmp_path / "sorted.csv", frame), "y ~ x1 | worker + firm", "--threads", "1", "--cluster", "firm")
-    assert_fit(fereg.fit(shuffled, "y ~ x1 | name + firm", "--threads", "7", "--cluster", "firm"), as_expected(alone), 1e-7)
+    alone = fereg.fit(
+        write_csv(tmp_path / "sorted.csv", frame),
+        "y ~ x1 | worker + firm",
+        "--threads",
+        "1",
+        "--cluster",
+        "firm",
+    )
+    assert_fit(
+        fereg.fit(shuffled, "y ~ x1 | name + firm", "--threads", "7", "--cluster", "firm"),
+        as_expected(alone),
+        1e-7,
+    )
 
 
 class TestLittleGpuMemory:
@@ -138,8 +194,12 @@ class TestLittleGpuMemory:
     @pytest.fixture
     def panel(self, tmp_path):
         random = np.random.default_rng(6)
-        frame = with_outcome(random, {"a": random.integers(90, size=10000), "b": random.integers(9, size=10000)}, 12)
-        return write_csv(tmp_path / "panel.csv", frame), dense_fit(frame, [f"x{j + 1}" for j in range(12)], "ab")
+        frame = with_outcome(
+            random, {"a": random.integers(90, size=10000), "b": random.integers(9, size=10000)}, 12
+        )
+        return write_csv(tmp_path / "panel.csv", frame), dense_fit(
+            frame, [f"x{j + 1}" for j in range(12)], "ab"
+        )
 
     def test_columns_go_in_blocks(self, fereg, gpu, panel):
         fit = fereg.fit(panel[0], self.FORMULA, "--device", gpu, "--gpu-memory", "900K")
@@ -147,7 +207,9 @@ class TestLittleGpuMemory:
         assert fit["solver"]["peak_bytes"] <= 900 << 10
 
     def test_too_little_is_an_error(self, fereg, gpu, panel):
-        assert "out of GPU memory" in fereg.fails(panel[0], self.FORMULA, "--device", gpu, "--gpu-memory", "100K", status=1)
+        assert "out of GPU memory" in fereg.fails(
+            panel[0], self.FORMULA, "--device", gpu, "--gpu-memory", "100K", status=1
+        )
 
     def test_auto_moves_to_the_cpu(self, fereg, gpu, tmp_path):
         path = write_csv(tmp_path / "panel.csv", chain(200000, 97))
@@ -156,7 +218,9 @@ class TestLittleGpuMemory:
         assert "moving to the CPU: out of GPU memory" in done.stderr and "200000" in done.stdout
 
 
-@pytest.mark.skipif(not os.environ.get("FEREG_LARGE"), reason="needs FEREG_LARGE=1 and about 40 GB on host and GPU")
+@pytest.mark.skipif(
+    not os.environ.get("FEREG_LARGE"), reason="needs FEREG_LARGE=1 and about 40 GB on host and GPU"
+)
 def test_more_than_two_to_the_31_elements(release, build, device):
     """The generator's coefficient of x_j is 1 / j."""
     formula = "y ~ " + "+".join(f"x{j + 1}" for j in range(10)) + " | id1 + id2 + year"

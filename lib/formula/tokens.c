@@ -126,8 +126,8 @@ static token read_token(parser *in, const char *at) {
         found.kind = *at == '`' ? TOKEN_QUOTED_NAME : TOKEN_TEXT;
         end = strchr(at + 1, *at);
         if (!end)
- fail_at(in, found.offset, "this quote is not closed");
- end++;
+            fail_at(in, found.offset, "this quote is not closed");
+        end++;
     } else {
         end++;
         for (size_t i = 0; i < COUNT_OF(PAIRS); i++)

@@ -1,4 +1,4 @@
-/* What the readers refuse. docs/files.md states these. */
+/* What the readers refuse. The manual states these. */
 #ifndef FEREG_TABLE_BOUNDS_H
 #define FEREG_TABLE_BOUNDS_H
 

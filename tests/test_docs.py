@@ -1,0 +1,43 @@
+"""The documentation's examples run, and it names every option."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import DATA, ROOT, environment
+
+MANUAL = (ROOT / "man/fereg.1").read_text()
+README = (ROOT / "README.md").read_text()
+PAGES = README + "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
+
+MANUAL_EXAMPLES = [
+    block.replace("\\e", "\\").replace("\\&", "")
+    for block in re.findall(r"^\.Bd -literal.*?\n(.*?)^\.Ed", MANUAL, re.MULTILINE | re.DOTALL)
+]
+PAGE_EXAMPLES = re.findall(r"```sh\n((?:#|fereg ).*?)```", PAGES, re.DOTALL)
+
+
+@pytest.mark.parametrize("example", MANUAL_EXAMPLES + PAGE_EXAMPLES, ids=lambda example: example[:60])
+def test_example(fereg, tmp_path, example):
+    for folder in (tmp_path, tmp_path / "data"):
+        shutil.copytree(DATA, folder, dirs_exist_ok=True)
+    script = f'fereg() {{ "{fereg.path}" "$@"; }}\n{example}'
+    done = subprocess.run(
+        ["bash", "-e", "-c", script], cwd=tmp_path, env=environment(), capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "") and done.stdout
+
+
+def test_readme_shows_what_its_first_command_prints(fereg):
+    arguments, shown = re.search(r"&& build/fereg (.*?)\n```\n\n```\n(.*?)```", README, re.DOTALL).groups()
+    printed = subprocess.check_output(f'"{fereg.path}" {arguments}', shell=True, cwd=ROOT, text=True)
+    assert printed.startswith(shown)
+
+
+def test_every_option_is_in_the_help_the_manual_and_the_completion(fereg):
+    options = set(re.findall(r'(?:WITH_VALUE|FLAG)\("([a-z-]+)"', (ROOT / "cmd/options.c").read_text()))
+    assert len(options) > 30
+    assert set(re.findall(r"--([a-z-]+)", fereg.ok("--help").stdout)) == options
+    assert set(re.findall(r"^\.It Fl (?:\w , )?-([a-z-]+)", MANUAL, re.MULTILINE)) == options
+    assert set(re.findall(r"--([a-z][a-z-]*)", (ROOT / "packaging/fereg.zsh").read_text())) == options
