@@ -24,6 +24,7 @@ GOOD = "y,x,g,t\n1,2,a,1\n2,1,a,2\n4,5,b,1\n3,3,b,2\n7,4,b,3\n"
         (GOOD, ["g ~ x"], "line 2, column g"),
         (GOOD, ["y ~ x", "--if", "x > 9"], "no rows are left: 5 are filtered out"),
         (GOOD, ["y ~ log(-x)"], "5 have a missing value"),
+        ("y,x\n1,\n2,NA\n", ["y ~ x"], "x is missing in all 2"),
         (GOOD, ["y ~ t | x"], "singletons"),
         (GOOD + "1,-2,a,3\n", ["y ~ t", "--weights", "x"], "line 7, column x: the weight -2 is negative"),
         (

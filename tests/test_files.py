@@ -80,6 +80,7 @@ VARIANTS = {
     "long identifiers": text(with_cells(0, lambda i, _: str(10**18 + i // 10))),
     "padded identifiers": text(with_cells(0, lambda i, _: "0" * (i // 10) + "7")),
     "decomposed accents": text().replace("é", "e\u0301", 40),
+    "no-break spaces": text().replace("é ", "é\u00a0", 15),
     "byte-order mark": text().encode("utf-8-sig"),
     "UTF-16": text(delimiter="\t", newline="\r\n").encode("utf-16"),
     "UTF-16, big-endian": ("\ufeff" + text()).encode("utf-16-be"),

@@ -41,7 +41,7 @@ def test_the_example_of_fixedeffectmodels(fereg, data, device, precision):
 
 
 def test_wampler1_of_nist(fereg, device):
-    """NIST's Statistical Reference Datasets certify that this ill-conditioned quintic has coefficients of 1."""
+    """NIST certifies that this ill-conditioned quintic has coefficients of 1."""
     rows = "".join(f"{x},{sum(x**power for power in range(6))}\n" for x in range(21))
     fit = fereg.fit("-", "y ~ x + x^2 + x^3 + x^4 + x^5", "--device", device, input="x,y\n" + rows)
     assert list(by_term(fit).values()) == pytest.approx([1] * 6, rel=1e-6)

@@ -83,8 +83,8 @@ void write_text_grid(FILE *out, const grid *table) {
     for (const grid_row *row = table->first; row; row = row->next)
         for (int i = 0; i < row->count; i++)
             widths[i] = (int)larger(widths[i], width_of(table, &row->cells[i], i));
-    for (int i = 0; i < table->first->count; i++)
-        total += GAP + widths[i];
+    for (int i = 0; i <= PAGE_MODELS; i++)
+        total += widths[i] > 0 || i == 0 ? GAP + widths[i] : 0;
     for (const grid_row *row = table->first; row; row = row->next) {
         if (row->has_rule_above)
             write_rule(out, total);

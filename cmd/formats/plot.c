@@ -27,13 +27,16 @@ typedef struct {
     region *memory;
 } figure;
 
-#define FOR_EACH_COEFFICIENT(drawn, series, coefficient)                                                     \
-    for (int series = 0; (series) < (drawn)->page->count; (series)++)                                        \
-        for (const fereg_coefficient *                                                                       \
-                 coefficient = (drawn)->page->results[series].fit.coefficients,                              \
-                *end = (coefficient) ? (coefficient) + (drawn)->page->results[series].fit.coefficient_count  \
-                                     : NULL;                                                                 \
-             (coefficient) != end; (coefficient)++)
+static const fereg_coefficient *coefficient_at(const figure *drawn, int series, size_t index) {
+    const fereg_result *fit = &drawn->page->results[series].fit;
+    return index < fit->coefficient_count ? &fit->coefficients[index] : NULL;
+}
+
+/* Runs the next statement for each `coefficient` of each `series`. */
+#define FOR_EACH_COEFFICIENT(drawn)                                                                          \
+    for (int series = 0; series < (drawn)->page->count; series++)                                            \
+        for (const fereg_coefficient *first = coefficient_at((drawn), series, 0), *coefficient = first;      \
+             coefficient; coefficient = coefficient_at((drawn), series, (size_t)(coefficient - first) + 1))
 
 /* NaN unless the text is a finite number. */
 static double as_time(const char *level) {
@@ -47,7 +50,7 @@ static bool is_event(const fereg_coefficient *coefficient, const char *family) {
 
 /* The intercept is on another scale, so it is drawn only if it is all there is. */
 static void sort_terms(figure *drawn) {
-    FOR_EACH_COEFFICIENT(drawn, series, coefficient) {
+    FOR_EACH_COEFFICIENT(drawn) {
         if (is_event(coefficient, NULL))
             add_name(&drawn->families, coefficient->family, &drawn->memory);
         else if (strcmp(coefficient->term, "(Intercept)") != 0 ||
@@ -113,7 +116,7 @@ static void draw_events(figure *drawn, const char *family) {
     bool is_whole = true;
     for (int series = 0; series < PAGE_MODELS; series++)
         references[series] = NAN;
-    FOR_EACH_COEFFICIENT(drawn, series, coefficient) {
+    FOR_EACH_COEFFICIENT(drawn) {
         if (!is_event(coefficient, family))
             continue;
         include(&time, as_time(coefficient->level));
@@ -134,7 +137,7 @@ static void draw_events(figure *drawn, const char *family) {
         svg_line(drawn->out, (point){x, top}, (point){x, bottom}, "reference");
         svg_estimate(drawn->out, series, at, at, at, true);
     }
-    FOR_EACH_COEFFICIENT(drawn, series, coefficient) {
+    FOR_EACH_COEFFICIENT(drawn) {
         const double x = position_on(time, as_time(coefficient->level)) + dodge(drawn, series, gap);
         if (is_event(coefficient, family))
             svg_estimate(drawn->out, series, (point){x, position_on(effect, coefficient->estimate)},
@@ -158,7 +161,7 @@ static void draw_terms(figure *drawn) {
     const double height = row_height(drawn) * drawn->terms.count,
                  top = begin_panel(drawn, height, "Estimate");
     axis effect = {0, 0, drawn->left, drawn->left + PLOT_WIDTH};
-    FOR_EACH_COEFFICIENT(drawn, series, coefficient) {
+    FOR_EACH_COEFFICIENT(drawn) {
         if (row_of(drawn, coefficient) >= 0)
             include_interval(&effect, coefficient);
     }
@@ -167,7 +170,7 @@ static void draw_terms(figure *drawn) {
     for (int row = 0; row < drawn->terms.count; row++)
         svg_text(drawn->out, (point){drawn->left - 6, top + (row + 0.5) * row_height(drawn)}, "end",
                  drawn->terms.names[row]);
-    FOR_EACH_COEFFICIENT(drawn, series, coefficient) {
+    FOR_EACH_COEFFICIENT(drawn) {
         const int row = row_of(drawn, coefficient);
         const double y = top + (row + 0.5) * row_height(drawn) + dodge(drawn, series, SERIES_GAP);
         if (row >= 0)

@@ -87,6 +87,28 @@ static void require_all(sampling *work) {
     }
 }
 
+/* Names a value that is missing in every row, if there is one. */
+static fereg_status fail_for_no_rows(const sampling *work, selected_rows selected) {
+    const char *culprit = NULL;
+    for (int i = 0; !culprit && selected.missing > 0 && i < work->criteria.required_count; i++) {
+        row_criteria alone = work->criteria;
+        selected_rows left;
+        alone.weights = NULL;
+        alone.required += i;
+        alone.required_count = 1;
+        TRY(select_rows(work->data, &alone, &left, work->error));
+        culprit = left.list->count == 0 ? alone.required[0]->name : NULL;
+        row_list_release(left.list);
+    }
+    if (culprit)
+        return FAIL(work->error, FEREG_BAD_DATA, "no rows are left: %s is missing in all %" PRId64, culprit,
+                    selected.missing);
+    return FAIL(work->error, FEREG_BAD_DATA,
+                "no rows are left: %" PRId64 " are filtered out, %" PRId64
+                " have a missing value and %" PRId64 " a weight of zero",
+                selected.filtered, selected.missing, selected.zero_weight);
+}
+
 static fereg_status choose_rows(sampling *work) {
     work->criteria.required = malloc((size_t)work->data->node_count * sizeof(node *));
     selected_rows selected = {0};
@@ -94,21 +116,18 @@ static fereg_status choose_rows(sampling *work) {
         require_all(work);
     if (work->status == FEREG_OK)
         work->status = select_rows(work->data, &work->criteria, &selected, work->error);
-    free(work->criteria.required);
-    TRY(work->status);
     sample *rows = work->rows;
     rows->state->list = selected.list;
+    if (work->status == FEREG_OK && selected.list->count == 0)
+        work->status = fail_for_no_rows(work, selected);
+    free(work->criteria.required);
+    TRY(work->status);
     rows->filtered = selected.filtered;
     rows->missing = selected.missing;
     rows->zero_weight = selected.zero_weight;
     rows->input_rows = work->data->rows->rows;
     rows->input_row = selected.list->rows;
-    if (selected.list->count > 0)
-        return FEREG_OK;
-    return FAIL(work->error, FEREG_BAD_DATA,
-                "no rows are left: %" PRId64 " are filtered out, %" PRId64
-                " have a missing value and %" PRId64 " a weight of zero",
-                selected.filtered, selected.missing, selected.zero_weight);
+    return FEREG_OK;
 }
 
 /* ---- Sources ---- */

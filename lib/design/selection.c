@@ -149,7 +149,7 @@ static void share_equal_list(const design *data, row_list **list) {
     for (int i = 0; i < REMEMBERED_SELECTIONS && data->selections[i]; i++) {
         row_list *known = data->selections[i]->rows.list;
         if (known->count == (*list)->count &&
-            (!known->rows ||
+            (!known->rows || !(*list)->rows ||
              memcmp(known->rows, (*list)->rows, (size_t)known->count * sizeof *known->rows) == 0)) {
             row_list_release(*list);
             known->holders++;

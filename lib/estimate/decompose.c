@@ -65,7 +65,7 @@ matrix positive_part(algebra *memory, matrix symmetric) {
     matrix grading = grading_of(memory, symmetric);
     eigensystem system = solve_eigensystem(memory, sandwich(memory, grading, symmetric));
     matrix root = product(memory, transposed(memory, grading), system.vectors);
-    for (int j = 0; j < root.columns; j++)
+    for (int j = 0; j < root.columns && system.values.cells; j++)
         scale_matrix(block_of(root, 0, j, root.rows, 1), sqrt(fmax(CELL(system.values, j, 0), 0)));
     return product(memory, root, transposed(memory, root));
 }

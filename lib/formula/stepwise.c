@@ -21,12 +21,13 @@ static step_site read_site(parser *in, const token *call) {
                       .is_cumulative = strncmp(call->text, "csw", 3) == 0,
                       .starts_empty = strchr(call->text, '0') != NULL};
     site.ends = scratch_memory(in, (size_t)(site.close - call), sizeof(token *));
-    for (const token *end = call + 1; end != site.close;) {
+    const token *end = call + 1;
+    do {
         in->next = end + 1;
         site.ends[site.choices++] = end = find_at_top(in->next, ",");
         if (end == in->next)
             fail_expecting(in, "a term");
-    }
+    } while (end != site.close);
     in->next = site.close;
     expect_symbol(in, ")");
     site.choices += site.starts_empty;

@@ -99,10 +99,13 @@ static uint32_t compose(uint32_t base, uint32_t mark) {
     return compose_hangul(base, mark);
 }
 
+enum { NO_BREAK_SPACE = 0xa0, NARROW_NO_BREAK_SPACE = 0x202f };
+
 char *write_clean_text(char *out, span text) {
     char *last_at = out;
     for (uint32_t last = 0; text.length > 0;) {
         uint32_t next = take_character(&text);
+        next = next == NO_BREAK_SPACE || next == NARROW_NO_BREAK_SPACE ? ' ' : next;
         uint32_t joined = compose(last, next);
         if (!joined)
             last_at = out;

@@ -15,8 +15,8 @@ char *write_utf8(char *out, uint32_t character);
  * Windows-1252, of which Latin-1's letters are a part. */
 uint32_t take_character(span *text);
 
-/* Writes text as terminated UTF-8, with accents joined to their letters. `out` holds 3 * text.length + 1
- * bytes. Returns the address of the terminator. */
+/* Writes text as terminated UTF-8, with accents joined to their letters and no-break spaces made plain. `out`
+ * holds 3 * text.length + 1 bytes. Returns the address of the terminator. */
 char *write_clean_text(char *out, span text);
 
 /* Lower case for Latin, Greek and Cyrillic letters; full-width forms become ASCII. */
