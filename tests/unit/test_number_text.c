@@ -41,7 +41,7 @@ static int significant_digits(const char *text) {
 }
 
 static bool is_exact_and_shortest(double value) {
-    char text[NUMBER_TEXT_SIZE], shorter[NUMBER_TEXT_SIZE];
+    char text[NUMBER_TEXT_SIZE], shorter[512];
     write_double(text, value);
     const int digits = significant_digits(text);
     snprintf(shorter, sizeof shorter, "%.*g", digits - 1, value);
