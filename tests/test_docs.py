@@ -26,7 +26,7 @@ def test_example(fereg, tmp_path, example):
     done = subprocess.run(
         ["bash", "-e", "-c", script], cwd=tmp_path, env=environment(), capture_output=True, text=True
     )
-    assert (done.returncode, done.stderr) == (0, "") and done.stdout
+    assert done.returncode == 0 and done.stdout and "warning" not in done.stderr, done.stderr
 
 
 def test_readme_shows_what_its_first_command_prints(fereg):

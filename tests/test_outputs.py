@@ -171,4 +171,6 @@ def test_progress_is_for_terminals(fereg, panel, is_terminal):
     shown = b""
     while not shown.endswith(b"end"):
         shown += os.read(reading, 4096)
-    assert (b"fereg: read" in shown and shown.endswith(b"\r\x1b[Kend")) if is_terminal else shown == b"end"
+    assert (
+        (b"\r\x1b[Kfereg: " in shown and shown.endswith(b"\r\x1b[Kend")) if is_terminal else shown == b"end"
+    )

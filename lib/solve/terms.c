@@ -24,11 +24,12 @@ static void remove_terms(workspace *space, const absorbed_effect *effect, const 
     const int64_t rows = space->facts.rows, levels = effect->levels.range;
     scope scratch = {space->on};
     for (int turn = 0; turn < 2 * end; turn++) {
-        const absorbed_term *earlier = &effect->terms[turn % end];
+        const int index = turn < end ? turn : turn - end;
+        const absorbed_term *earlier = &effect->terms[index];
         const doubles part =
             sum_by_level(&scratch, effect->levels, slope->multiplier, earlier->multiplier, rows);
         RUN(space->on, take_coefficients, levels, part, earlier->inverse_norm,
-            doubles_from(slope->on_earlier, turn % end * levels));
+            doubles_from(slope->on_earlier, index * levels));
         RUN(space->on, subtract_term, rows, effect->levels.of_row, part, earlier->multiplier,
             slope->multiplier);
         release_scope(&scratch);

@@ -52,7 +52,7 @@ WITH_AVX2 static inline bool convert_number(span cell, char mark, double *value)
     uint64_t whole = 0;
     if (!join_digits(_mm256_and_si256(digits, last_lanes((unsigned)length - has_mark)), &whole))
         return false;
-    __m128d sign = _mm_castsi128_pd(_mm_cvtsi64_si128((long long)(negative << 63)));
+    __m128d sign = _mm_castsi128_pd(_mm_slli_epi64(_mm_cvtsi64_si128((long long)negative), 63));
     *value = _mm_cvtsd_f64(_mm_xor_pd(_mm_set1_pd(scale_decimal(whole, -(int)after_mark)), sign));
     return true;
 }

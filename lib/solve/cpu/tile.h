@@ -106,7 +106,7 @@ ALWAYS_INLINE void OVER_REAL(update_u)(const sweep_job *job, int64_t begin, int6
         const double *factors = job->keep_u + q * QUAD;
         keep[q] = (quad){(real)factors[0], (real)factors[1], (real)factors[2], (real)factors[3]};
     }
-    if (sizeof(real) > sizeof(float) && job->pass->u.is_float) {
+    if (job->pass->u.is_float != job->pass->gathered.is_float) {
         narrow_quad *narrow = (narrow_quad *)job->pass->u.at + begin * quads;
         for (int64_t row = begin; row < end; row++, narrow += quads, z += quads)
             for (int q = 0; q < quads; q++)
