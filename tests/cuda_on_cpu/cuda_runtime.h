@@ -98,6 +98,10 @@ inline cudaError_t cudaFree(void *memory) {
     return cudaSuccess;
 }
 
+inline cudaError_t cudaFreeHost(void *memory) {
+    return cudaFree(memory);
+}
+
 inline cudaError_t make_handle(void **handle, int) {
     return cudaMalloc(handle, 1);
 }
@@ -107,7 +111,6 @@ cudaError_t nothing_to_do(Arguments...) {
     return cudaSuccess;
 }
 
-#define cudaFreeHost cudaFree
 #define cudaStreamDestroy cudaFree
 #define cudaEventDestroy cudaFree
 #define cudaStreamCreateWithFlags make_handle

@@ -19,17 +19,10 @@ static void append_text(buffer *text, const char *more) {
 
 static void append_random_rows(buffer *text, int width, uint64_t oddness) {
     static const char *const PLAIN[] = {
-        "1",
-        "-2.5",
-        "abc",
-        " x ",
-        "",
-        "\"q\"",
-        "\"a,b\"",
-        "\"a\"\"b\"",
-        "\"l\nm\"",
-        "\"\"",
-        "0123456789012345678901234567890123456789012345678901234567890123456789"};
+        "1",        "-2.5",    "abc",
+        " x ",      "\u00a0",  "",
+        "\"q\"",    "\"a,b\"", "\"a\"\"b\"",
+        "\"l\nm\"", "\"\"",    "0123456789012345678901234567890123456789012345678901234567890123456789"};
     static const char *const ODD[] = {"\"", "\n", "\r", ",", "a\"b", " \"s\" ", "\"t\"u", "\"r\"\r"};
     const char *newline = draw(2) ? "\n" : "\r\n";
     for (uint64_t cell = 1, cells = draw(30) * (uint64_t)width; cell <= cells; cell++) {

@@ -98,7 +98,8 @@ static scan_result scan_text(span text, const csv_dialect *dialect, uint32_t *st
 
 /* True of every blank record, and of few others. */
 static bool may_be_blank(const char *at, const char *end, char delimiter) {
-    while (at < end && (*at == delimiter || *at == '"' || (unsigned char)*at <= ' '))
+    while (at < end && (*at == delimiter || *at == '"' || (unsigned char)*at <= ' ' || *at == '\xc2' ||
+                        *at == '\xa0')) /* or a no-break space */
         at++;
     return at == end;
 }
