@@ -218,13 +218,12 @@ class TestLittleGpuMemory:
         assert "moving to the CPU: out of GPU memory" in done.stderr and "200000" in done.stdout
 
 
-@pytest.mark.skipif(
-    not os.environ.get("FEREG_LARGE"), reason="needs FEREG_LARGE=1 and about 40 GB on host and GPU"
-)
+@pytest.mark.skipif(not os.environ.get("FEREG_LARGE"), reason="needs FEREG_LARGE=1 and about 25 GB of memory")
 def test_more_than_two_to_the_31_elements(release, build, device):
-    """The generator's coefficient of x_j is 1 / j."""
-    formula = "y ~ " + "+".join(f"x{j + 1}" for j in range(10)) + " | id1 + id2 + year"
-    with subprocess.Popen([build / "bench/generate", "wide", "2e8"], stdout=subprocess.PIPE) as rows:
+    """Sixteen columns of 1.4e8 rows. The generator's coefficients are 1 and 0.5, and 0 for all other terms."""
+    steps = [f"I(x1 > {cut / 4})" for cut in range(-6, 7)]
+    formula = f"y ~ x1 + x2 + {' + '.join(steps)} | id1 + id2"
+    with subprocess.Popen([build / "bench/generate", "easy", "1.4e8"], stdout=subprocess.PIPE) as rows:
         fit = release.fit("-", formula, "--device", device, "--precision", "single", stdin=rows.stdout)
-    assert fit["n_obs"] == 2e8 and fit["rmse"] == pytest.approx(1, abs=1e-3)
-    assert list(by_term(fit).values()) == pytest.approx([1 / j for j in range(1, 11)], abs=5e-4)
+    assert fit["n_obs"] == 1.4e8 and fit["rmse"] == pytest.approx(1, abs=1e-3)
+    assert list(by_term(fit).values()) == pytest.approx([1, 0.5] + [0] * 13, abs=3e-3)

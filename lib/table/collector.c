@@ -41,7 +41,7 @@ fereg_status collector_open(collector *rows, const file_outline *outline, const 
     pthread_rwlockattr_init(&kind);
     pthread_rwlockattr_setkind_np(&kind, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&rows->growth, &kind);
-    rows->has_vectors = machine_has_vectors();
+    rows->vectors = machine_vectors();
     rows->expected_rows = outline->expected_rows;
     rows->columns = calloc((size_t)outline->column_count, sizeof *rows->columns);
     if (!rows->columns || !find_numeric_marks(rows))

@@ -5,6 +5,7 @@
 #include "table/dictionary.h"
 #include "table/format.h"
 #include "table/table.h"
+#include "table/vectors.h"
 #include "text/unicode.h"
 
 #include <pthread.h>
@@ -49,7 +50,7 @@ struct collector {
     const char *file, *place_word;
     int column_count;
     column_builder *columns; /* the used ones */
-    bool has_vectors;
+    vector_level vectors;
     buffer numeric_marks; /* doubles: the user's missing marks that are numbers */
 
     pthread_rwlock_t growth; /* held for reading while cells are converted */

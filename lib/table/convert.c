@@ -61,7 +61,7 @@ static void convert_numbers(conversion *work) {
     }
     const int left = given ? 0
                            : convert_plain_numbers(run, work->column->outline->decimal_mark,
-                                                   work->rows->has_vectors, out, work->left);
+                                                   work->rows->vectors, out, work->left);
     for (int i = 0; i < left; i++)
         out[work->left[i]] = convert_odd_number(work, work->left[i], census);
     for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
@@ -135,7 +135,7 @@ static bool convert_codes(conversion *work) {
     const cell_run run = work->run;
     column_census *census = &work->column->censuses[work->thread];
     int32_t *out = work->column->codes + work->first_row;
-    const int left = convert_plain_ids(run, out, work->left);
+    const int left = convert_plain_ids(run, work->rows->vectors, out, work->left);
     for (int i = 0; i < left; i++)
         out[work->left[i]] = MISSING_CODE;
     for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {

@@ -1,6 +1,6 @@
 #include "table/plain.h"
 
-#include "table/vectors.h"
+#include "table/plain_eights.h"
 #include "text/number.h"
 
 #ifdef WITH_AVX2
@@ -66,10 +66,27 @@ WITH_AVX2 static int convert_numbers_with_avx2(cell_run run, char mark, double *
     return count;
 }
 
+/* Cells that the eights leave are tried one by one, and once they leave most, so is the rest of the run. */
+WITH_AVX512 static int convert_numbers_with_avx512(cell_run run, char mark, double *out, int32_t *left) {
+    const cell_grid grid = *run.grid;
+    int count = 0;
+    for (unsigned done = 0xff; run.begin + 8 <= run.end && __builtin_popcount(done) > 4; run.begin += 8) {
+        done = convert_eight_numbers(&grid, run.begin, run.column, mark, out);
+        for (unsigned undone = done ^ 0xff; undone; undone &= undone - 1) {
+            const int32_t row = run.begin + __builtin_ctz(undone);
+            count += convert_numbers_with_avx2((cell_run){&grid, run.column, row, row + 1}, mark, out,
+                                               left + count);
+        }
+    }
+    return count + convert_numbers_with_avx2(run, mark, out, left + count);
+}
+
 #endif
 
-int convert_plain_numbers(cell_run run, char mark, bool vectors, double *out, int32_t *left) {
+int convert_plain_numbers(cell_run run, char mark, vector_level vectors, double *out, int32_t *left) {
 #ifdef WITH_AVX2
+    if (vectors == AVX512_VECTORS && mark != UNKNOWN_MARK)
+        return convert_numbers_with_avx512(run, mark, out, left);
     if (vectors)
         return convert_numbers_with_avx2(run, mark, out, left);
 #else
@@ -97,11 +114,29 @@ static inline bool convert_id(span cell, int32_t *id) {
     return true;
 }
 
-int convert_plain_ids(cell_run run, int32_t *out, int32_t *left) {
+static int convert_ids(cell_run run, int32_t *out, int32_t *left) {
     const cell_grid grid = *run.grid;
     int count = 0;
     for (int32_t row = run.begin; row < run.end; row++)
         if (!convert_id(inside_quotes(cell_at(&grid, row, run.column)), &out[row]))
             left[count++] = row;
     return count;
+}
+
+#ifdef WITH_AVX512
+WITH_AVX512 static int convert_ids_with_avx512(cell_run run, int32_t *out, int32_t *left) {
+    const cell_grid grid = *run.grid;
+    while (run.begin + 8 <= run.end && convert_eight_ids(&grid, run.begin, run.column, out) == 0xff)
+        run.begin += 8;
+    return convert_ids(run, out, left);
+}
+#endif
+
+int convert_plain_ids(cell_run run, vector_level vectors, int32_t *out, int32_t *left) {
+#ifdef WITH_AVX512
+    if (vectors == AVX512_VECTORS)
+        return convert_ids_with_avx512(run, out, left);
+#endif
+    (void)vectors;
+    return convert_ids(run, out, left);
 }

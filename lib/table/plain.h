@@ -4,6 +4,7 @@
 #define FEREG_TABLE_PLAIN_H
 
 #include "table/cells.h"
+#include "table/vectors.h"
 
 /* Plain identifiers are below this. */
 enum { PLAIN_ID_LIMIT = 1000000000 };
@@ -15,9 +16,9 @@ typedef struct {
 } cell_run;
 
 /* A sign and up to 19 significant digits with at most one decimal mark. Without `vectors` it leaves all. */
-int convert_plain_numbers(cell_run run, char mark, bool vectors, double *out, int32_t *left);
+int convert_plain_numbers(cell_run run, char mark, vector_level vectors, double *out, int32_t *left);
 
 /* Digits alone, with no leading zero, so that the value stands for the spelling. */
-int convert_plain_ids(cell_run run, int32_t *out, int32_t *left);
+int convert_plain_ids(cell_run run, vector_level vectors, int32_t *out, int32_t *left);
 
 #endif

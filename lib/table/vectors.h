@@ -9,14 +9,19 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 #define WITH_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define WITH_AVX512                                                                                          \
+    __attribute__((target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vbmi2")))
 #endif
 
-static inline bool machine_has_vectors(void) {
+typedef enum { NO_VECTORS, AVX2_VECTORS, AVX512_VECTORS } vector_level;
+
+/* Every processor with VBMI2 has the other parts of AVX-512 that are used. */
+static inline vector_level machine_vectors(void) {
 #ifdef WITH_AVX2
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
-#else
-    return false;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+        return __builtin_cpu_supports("avx512vbmi2") ? AVX512_VECTORS : AVX2_VECTORS;
 #endif
+    return NO_VECTORS;
 }
 
 /* Eight bytes, the first in the lowest bits. */

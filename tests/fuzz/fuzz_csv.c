@@ -27,7 +27,7 @@ static void compare_splitters(const uint8_t *data, size_t size) {
     csv_block scanned = {0}, parsed = {0};
     buffer text = {0};
     if (buffer_append(&text, data, size) && buffer_append(&text, "\n", 1) &&
-        scan_block(&scanned, buffer_span(&text), &dialect, machine_has_vectors())) {
+        scan_block(&scanned, buffer_span(&text), &dialect, machine_vectors())) {
         parse_block(&parsed, buffer_span(&text), &dialect);
         if (!same_blocks(&scanned, &parsed))
             abort();

@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+enum { ROWS = 9 }; /* eight at once, and one alone */
+
 static void require(bool holds) {
     if (!holds)
         abort();
@@ -14,12 +16,12 @@ static void require(bool holds) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const span text = {(const char *)data, size};
-    double value = 0, fast = 0;
+    double value = 0;
     date day;
     if (parse_date(text, size % 2, &day))
         require(day_number(day) > 0);
     if (parse_number(text, UNKNOWN_MARK, &value))
-        require(implied_mark(text) != UNKNOWN_MARK || parse_number(text, ',', &fast));
+        require(implied_mark(text) != UNKNOWN_MARK || parse_number(text, ',', &value));
     resembles_number(text);
 
     const bool is_number = parse_number(text, '.', &value);
@@ -30,11 +32,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     free(copy);
 
     cell_list cells = {0};
-    int32_t left = 0;
-    require(append_cell(&cells, text, false));
-    const cell_grid grid = {cells.text.bytes, (const uint32_t *)cells.starts.bytes, .width = 1, .rows = 1};
-    if (convert_plain_numbers((cell_run){&grid, 0, 0, 1}, '.', machine_has_vectors(), &fast, &left) == 0)
-        require(parse_number(content_of(cell_at(&grid, 0, 0)).text, '.', &value) && fast == value);
+    double fast[ROWS];
+    int32_t left[ROWS];
+    for (int row = 0; row < ROWS; row++)
+        require(append_cell(&cells, text, false));
+    const cell_grid grid = {cells.text.bytes, (const uint32_t *)cells.starts.bytes, .width = 1, .rows = ROWS};
+    if (convert_plain_numbers((cell_run){&grid, 0, 0, ROWS}, '.', machine_vectors(), fast, left) < ROWS)
+        require(parse_number(content_of(cell_at(&grid, 0, 0)).text, '.', &value) && fast[0] == value &&
+                fast[ROWS - 1] == value);
     cell_list_free(&cells);
     return 0;
 }

@@ -13,6 +13,10 @@ static uint64_t draw(uint64_t bound) {
     return mix_bits(++state) % bound;
 }
 
+static vector_level draw_vectors(void) {
+    return (vector_level)draw(machine_vectors() + 1);
+}
+
 static void append_text(buffer *text, const char *more) {
     buffer_append(text, more, strlen(more));
 }
@@ -42,7 +46,7 @@ static void check_scanner(void) {
         text.size = 0;
         append_random_rows(&text, width, draw(3) * 10);
         parse_block(&parsed, buffer_span(&text), &dialect);
-        if (scan_block(&scanned, buffer_span(&text), &dialect, round % 2 && machine_has_vectors())) {
+        if (scan_block(&scanned, buffer_span(&text), &dialect, draw_vectors())) {
             plain++;
             if (!CHECK(same_blocks(&scanned, &parsed)))
                 fprintf(stderr, "%.*s", (int)text.size, text.bytes);
@@ -66,27 +70,59 @@ static void write_random_number(char *text) {
         sprintf(text, "e%d", (int)draw(700) - 350);
 }
 
+enum { RUN = 19 };
+
+static bool is_left(const int32_t *left, int count, int32_t row) {
+    while (count > 0 && left[count - 1] != row)
+        count--;
+    return count > 0;
+}
+
+/* Gives how many cells the fast path read as numbers. A cell that is no number has NaN. */
+static int check_run(const cell_list *cells, const double *expected) {
+    const cell_grid grid = {cells->text.bytes, (const uint32_t *)cells->starts.bytes, .width = 1,
+                            .rows = RUN};
+    const cell_run run = {&grid, 0, 0, RUN};
+    double values[RUN];
+    int32_t left[RUN], ids[RUN];
+    int count = convert_plain_ids(run, draw_vectors(), ids, left);
+    for (int32_t row = 0; row < RUN; row++) {
+        const span text = listed_cell(cells, (size_t)row);
+        const bool is_id = text.length - 1 < 9 && strspn(text.at, "0123456789") == text.length &&
+                           (*text.at != '0' || text.length == 1);
+        CHECK(is_left(left, count, row) ? !is_id : is_id && ids[row] == expected[row]);
+    }
+    count = convert_plain_numbers(run, '.', draw_vectors(), values, left);
+    for (int32_t row = 0; row < RUN; row++)
+        CHECK(is_left(left, count, row) ||
+              (values[row] == expected[row] && !signbit(values[row]) == !signbit(expected[row])));
+    return RUN - count;
+}
+
+/* Some runs are mostly identifiers, and a few cells are damaged. */
 static void check_numbers(void) {
     cell_list cells = {0};
     int fast = 0;
-    for (int round = 0; round < 300000; round++) {
-        char text[64];
-        write_random_number(text);
+    for (int round = 0; round < 30000; round++) {
+        double expected[RUN], value = 0;
         truncate_cells(&cells, 0);
-        append_cell(&cells, span_of(text), false);
-        const cell_grid grid = {cells.text.bytes, (const uint32_t *)cells.starts.bytes, .width = 1,
-                                .rows = 1};
-        const cell_run run = {&grid, 0, 0, 1};
-        const double expected = strtod(text, NULL);
-        double value = 0;
-        int32_t left = 0, id = 0;
-        CHECK(parse_number(span_of(text), '.', &value) && value == expected);
-        if (convert_plain_numbers(run, '.', machine_has_vectors(), &value, &left) == 0)
-            fast += CHECK(value == expected);
-        if (convert_plain_ids(run, &id, &left) == 0)
-            CHECK(id == expected && (text[0] != '0' || !text[1]));
+        for (int row = 0; row < RUN; row++) {
+            char text[64], *end = NULL;
+            if (round % 3 == 0)
+                sprintf(text, "%d", (int)draw(1ULL << draw(28)));
+            else
+                write_random_number(text);
+            if (draw(20) == 0)
+                text[draw(strlen(text))] = "0.-:/"[draw(6)];
+            expected[row] = strtod(text, &end);
+            expected[row] = *end || end == text ? NAN : expected[row];
+            CHECK(isnan(expected[row]) ||
+                  (parse_number(span_of(text), '.', &value) && value == expected[row]));
+            append_cell(&cells, span_of(text), false);
+        }
+        fast += check_run(&cells, expected);
     }
-    CHECK(fast > 100000 || !machine_has_vectors());
+    CHECK(fast > 100000 || !machine_vectors());
     cell_list_free(&cells);
 }
 

@@ -46,7 +46,7 @@ void parse_block(csv_block *block, span text, const csv_dialect *dialect) {
 }
 
 void split_block(csv_block *block, span text, const csv_dialect *dialect) {
-    if (!scan_block(block, text, dialect, machine_has_vectors()))
+    if (!scan_block(block, text, dialect, machine_vectors()))
         parse_block(block, text, dialect);
 }
 

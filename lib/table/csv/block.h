@@ -3,6 +3,7 @@
 #define FEREG_TABLE_CSV_BLOCK_H
 
 #include "table/csv/records.h"
+#include "table/vectors.h"
 
 typedef struct {
     char delimiter;
@@ -32,7 +33,7 @@ void csv_block_free(csv_block *block);
 
 /* The two ways to do it. scan_block is false unless every record is plain: of full width, not blank, and with
  * quotes only around whole cells. */
-bool scan_block(csv_block *block, span text, const csv_dialect *dialect, bool vectors);
+bool scan_block(csv_block *block, span text, const csv_dialect *dialect, vector_level vectors);
 void parse_block(csv_block *block, span text, const csv_dialect *dialect);
 
 #endif

@@ -6,6 +6,8 @@ enum { STRIDE = 64 };
 
 typedef uint64_t (*byte_finder)(const char *at, char wanted);
 
+typedef uint32_t *(*start_lister)(uint32_t *out, uint64_t ends, uint32_t offset);
+
 typedef struct {
     uint32_t *next_start;
     int64_t newlines; /* outside quotes */
@@ -40,8 +42,8 @@ static inline __attribute__((always_inline)) uint32_t *list_starts(uint32_t *out
     return last;
 }
 
-static inline __attribute__((always_inline)) scan_result scan(span text, const csv_dialect *dialect,
-                                                              uint32_t *starts, byte_finder find) {
+static inline __attribute__((always_inline)) scan_result
+scan(span text, const csv_dialect *dialect, uint32_t *starts, byte_finder find, start_lister list) {
     const char delimiter = dialect->delimiter, newline = dialect->newline;
     scan_result result = {.next_start = starts};
     uint64_t in_quotes = 0; /* all ones or none, from the bytes before */
@@ -68,7 +70,7 @@ static inline __attribute__((always_inline)) scan_result scan(span text, const c
         if (other_ends) /* only the CR of a CRLF is plain */
             result.is_odd |= newline != '\n' || (other_ends & ~find(at + 1, '\n')) != 0;
         result.newlines += __builtin_popcountll(newlines);
-        result.next_start = list_starts(result.next_start, ends, (uint32_t)offset);
+        result.next_start = list(result.next_start, ends, (uint32_t)offset);
     }
     return result;
 }
@@ -83,17 +85,39 @@ WITH_AVX2 static inline uint64_t find_with_avx2(const char *at, char wanted) {
 }
 
 WITH_AVX2 static scan_result scan_with_avx2(span text, const csv_dialect *dialect, uint32_t *starts) {
-    return scan(text, dialect, starts, find_with_avx2);
+    return scan(text, dialect, starts, find_with_avx2, list_starts);
+}
+
+WITH_AVX512 static inline uint64_t find_with_avx512(const char *at, char wanted) {
+    return _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(at), _mm512_set1_epi8(wanted));
+}
+
+WITH_AVX512 static inline uint32_t *list_with_avx512(uint32_t *out, uint64_t ends, uint32_t offset) {
+    const __m512i places =
+        _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7) * 0x0808080808080808 + 0x0807060504030201;
+    const int count = __builtin_popcountll(ends);
+    if (count > 16)
+        return list_starts(out, ends, offset);
+    const __m512i starts =
+        _mm512_cvtepu8_epi32(_mm512_castsi512_si128(_mm512_maskz_compress_epi8(ends, places)));
+    _mm512_storeu_si512(out, _mm512_add_epi32(starts, _mm512_set1_epi32((int)offset)));
+    return out + count;
+}
+
+WITH_AVX512 static scan_result scan_with_avx512(span text, const csv_dialect *dialect, uint32_t *starts) {
+    return scan(text, dialect, starts, find_with_avx512, list_with_avx512);
 }
 #endif
 
-static scan_result scan_text(span text, const csv_dialect *dialect, uint32_t *starts, bool vectors) {
+static scan_result scan_text(span text, const csv_dialect *dialect, uint32_t *starts, vector_level vectors) {
 #ifdef WITH_AVX2
+    if (vectors == AVX512_VECTORS)
+        return scan_with_avx512(text, dialect, starts);
     if (vectors)
         return scan_with_avx2(text, dialect, starts);
 #endif
     (void)vectors;
-    return scan(text, dialect, starts, find_portably);
+    return scan(text, dialect, starts, find_portably, list_starts);
 }
 
 /* True of every blank record, and of few others. */
@@ -120,7 +144,7 @@ static bool count_lines(csv_block *block, const csv_dialect *dialect) {
     return true;
 }
 
-bool scan_block(csv_block *block, span text, const csv_dialect *dialect, bool vectors) {
+bool scan_block(csv_block *block, span text, const csv_dialect *dialect, vector_level vectors) {
     if (!buffer_reserve(&block->scanned_starts, (text.length + 1 + STRIDE) * sizeof(uint32_t)))
         return false;
     uint32_t *starts = (uint32_t *)block->scanned_starts.bytes;
