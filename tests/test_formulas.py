@@ -134,3 +134,12 @@ def test_dates_and_steps_as_the_time_of_a_panel(fereg, times):
 
     assert fit(times)["n_obs"] == 27
     assert_fit(fit(times), as_expected(fit([1, 2, 3, 5, 6])))
+
+
+def test_a_logical_column_is_dummies_or_zero_and_one(fereg):
+    text = "y,flag\n1,TRUE\n3,TRUE\n7,FALSE\n9,FALSE\n5,NA\n"
+    dummy, number = fereg.fits("-", "y ~ sw(flag, I(2*flag))", input=text)
+    assert by_term(dummy) == pytest.approx({"(Intercept)": 8, "flag::TRUE": -6})
+    assert by_term(number) == pytest.approx({"(Intercept)": 8, "I(2*flag)": -3})
+    assert by_term(fereg.fit("-", "y ~ 1", "--if", "flag == FALSE", input=text)) == {"(Intercept)": 8}
+    assert "'TRUE' is not a number" in fereg.fails("-", "y ~ I(flag)", input=text + "2,3\n", status=1)

@@ -140,6 +140,12 @@ static const expression *parse_operand(parser *in) {
     const token *first = in->next;
     if (first->kind == TOKEN_NUMBER || first->kind == TOKEN_TEXT)
         return parse_literal(in);
+    if (first->kind == TOKEN_NAME &&
+        (strcmp(first->text, "TRUE") == 0 || strcmp(first->text, "FALSE") == 0)) {
+        expression *truth = new_leaf(in, OP_NUMBER, in->next++->text, first->offset);
+        truth->number = *first->text == 'T';
+        return truth;
+    }
     if (first->kind == TOKEN_QUOTED_NAME || (first->kind == TOKEN_NAME && !is_symbol(first + 1, "(")))
         return column_named(in, in->next++->text, first->offset);
     if (first->kind != TOKEN_NAME && !accept_symbol(in, "("))

@@ -13,6 +13,7 @@
 /* What one thread has seen of a column. */
 typedef struct {
     int64_t texts, gaps; /* cells that are no number; cells that are missing or infinite */
+    int64_t truths;      /* among the texts: TRUE or FALSE */
     int32_t least_id, greatest_id;
     bool has_missing_code;
     int32_t first_text_row;

@@ -47,7 +47,11 @@ static double convert_odd_number(const conversion *work, int32_t row, column_cen
         census->first_text_row = work->first_row + row;
         census->first_text = excerpt_of(text);
     }
-    return NAN;
+    const bool is_true = equal_ignoring_case(text, span_of("true"));
+    if (!is_true && !equal_ignoring_case(text, span_of("false")))
+        return NAN;
+    census->truths++;
+    return is_true;
 }
 
 static void convert_numbers(conversion *work) {

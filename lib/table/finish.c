@@ -25,6 +25,7 @@ static column_census merged_census(const collector *rows, const column_builder *
         const column_census *one = &column->censuses[thread];
         all.texts += one->texts;
         all.gaps += one->gaps;
+        all.truths += one->truths;
         all.least_id = (int32_t)smaller(all.least_id, one->least_id);
         all.greatest_id = (int32_t)larger(all.greatest_id, one->greatest_id);
         all.has_missing_code |= one->has_missing_code;
@@ -179,7 +180,8 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
 static bool is_text(const collector *rows, const column_builder *column, const column_census *census,
                     int32_t levels) {
     const int64_t numbers = rows->rows - census->texts - census->gaps;
-    if (!column->entry_of_code || census->texts <= numbers || (column->codes_texts_only && numbers > 0))
+    if (!column->entry_of_code || census->texts <= numbers ||
+        (column->codes_texts_only && numbers + census->truths > 0))
         return false;
     int64_t numeric_levels = 0;
     for (int32_t code = 0; code < levels; code++)
@@ -198,7 +200,7 @@ static void describe_first_text(const collector *rows, const column_builder *col
                    is_a_matter_of_marks ? "leaves the decimal mark in doubt; give --decimal . or --decimal ,"
                    : resembles_number(text)
                        ? "is not a plain number"
-                       : "is not a number; if it marks a missing value, name it with --na");
+                       : "is not a number; use --na if it marks a missing value, or factor() for categories");
 }
 
 fereg_status finish_column(collector *rows, column_builder *column, table_column *finished,
@@ -207,7 +209,9 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
     finished->levels = column;
     if (column->has_codes && !finish_codes(rows, column, &census, finished))
         return FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
-    if (census.texts == 0) {
+    finished->is_text =
+        column->uses & USE_NUMBERS_OR_TEXT && is_text(rows, column, &census, finished->code_range);
+    if (census.texts == 0 || census.truths + census.gaps == rows->rows) {
         finished->numbers = column->numbers;
         finished->has_non_finite = census.gaps > 0;
         return FEREG_OK;
@@ -216,7 +220,5 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
     if (!column->fault)
         return FAIL_NO_MEMORY(error);
     describe_first_text(rows, column, &census);
-    finished->is_text =
-        column->uses & USE_NUMBERS_OR_TEXT && is_text(rows, column, &census, finished->code_range);
     return FEREG_OK;
 }

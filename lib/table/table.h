@@ -57,7 +57,7 @@ typedef struct {
     bool has_non_finite; /* whether any of `numbers` is missing or infinite */
 
     /* With USE_NUMBERS_OR_TEXT: the column is text, so take `codes` and ignore the fault. Numbers with a few
-     * stray texts among them are not text. */
+     * stray texts among them are not text. A column of TRUE and FALSE is text, but has numbers too. */
     bool is_text;
 
     /* With USE_CODES or is_text. Cells that are spelled alike share a code, and no others do. Some codes may

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *text = strndup((const char *)data, size), *rest = text;
     const char *formula = strsep(&rest, "\n"), *filter = strsep(&rest, "\n");
     const fereg_model_options options = {
-        .filter = filter, .cluster = rest, .panel = "g,t", .device = FEREG_DEVICE_CPU};
+        .filter = filter, .cluster = rest, .panel = "g,t", .device = FEREG_DEVICE_CPU, .max_iterations = 50};
     fereg_plan *plan = fereg_plan_new();
     fereg_error error;
     if (fereg_plan_add(plan, formula, &options, &error) != FEREG_OK) {
