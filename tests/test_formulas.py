@@ -142,4 +142,4 @@ def test_a_logical_column_is_dummies_or_zero_and_one(fereg):
     assert by_term(dummy) == pytest.approx({"(Intercept)": 8, "flag::TRUE": -6})
     assert by_term(number) == pytest.approx({"(Intercept)": 8, "I(2*flag)": -3})
     assert by_term(fereg.fit("-", "y ~ 1", "--if", "flag == FALSE", input=text)) == {"(Intercept)": 8}
-    assert "'TRUE' is not a number" in fereg.fails("-", "y ~ I(flag)", input=text + "2,3\n", status=1)
+    assert "'TRUE' is not a number" in fereg.fails("-", "y ~ I(2*flag)", input=text + "2,3\n", status=1)

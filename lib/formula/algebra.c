@@ -18,9 +18,17 @@ bool same_product(const term *whole, int skipped, const term *other) {
     return same;
 }
 
+static uint64_t hash_of(const term *product) {
+    uint64_t hash = 0;
+    for (int i = 0; i < product->count; i++)
+        hash += product->parts[i]->hash;
+    return hash;
+}
+
 static term *find_term(const term_list *list, const term *wanted) {
+    const uint64_t hash = hash_of(wanted);
     for (int i = 0; i < list->count; i++)
-        if (same_product(&list->terms[i], -1, wanted))
+        if (hash_of(&list->terms[i]) == hash && same_product(&list->terms[i], -1, wanted))
             return &list->terms[i];
     return NULL;
 }

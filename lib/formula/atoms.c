@@ -1,4 +1,5 @@
 /* The terms that hold no other terms: values, dummies, ranges of lags and effects. */
+#include "base/numbers.h"
 #include "formula/parser.h"
 
 #include <string.h>
@@ -6,6 +7,8 @@
 term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value) {
     term_part *part = kept_memory(in, 1, sizeof *part);
     *part = (term_part){.kind = kind, .name = name, .value = value};
+    for (; *name; name++)
+        part->hash = mix_bits(part->hash + (unsigned char)*name);
     return part;
 }
 

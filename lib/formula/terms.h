@@ -73,6 +73,7 @@ typedef enum {
 typedef struct {
     part_kind kind;
     const char *name;
+    uint64_t hash; /* of the name */
     const expression *value;
     int reference_count;
     const expression **references; /* numbers or texts */
