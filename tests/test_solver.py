@@ -220,7 +220,7 @@ class TestLittleGpuMemory:
 
 @pytest.mark.skipif(not os.environ.get("FEREG_LARGE"), reason="needs FEREG_LARGE=1 and about 25 GB of memory")
 def test_more_than_two_to_the_31_elements(release, build, device):
-    """Sixteen columns of 1.4e8 rows. The generator's coefficients are 1 and 0.5, and 0 for all other terms."""
+    """Sixteen columns of 1.4e8 rows. The generator's coefficients are 1 and 0.5, and 0 for the steps."""
     steps = [f"I(x1 > {cut / 4})" for cut in range(-6, 7)]
     formula = f"y ~ x1 + x2 + {' + '.join(steps)} | id1 + id2"
     with subprocess.Popen([build / "bench/generate", "easy", "1.4e8"], stdout=subprocess.PIPE) as rows:
