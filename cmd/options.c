@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "base/error.h"
+#include "base/vcov.h"
 #include "text/number.h"
 
 #include <getopt.h>
@@ -167,7 +168,7 @@ static void set_vcov(reading *option, fereg_model_options *fit) {
     const fereg_vcov named = choice_of(option, (span){option->value, length}, VCOV_NAMES);
     fit->vcov = named == FEREG_VCOV_DEFAULT ? FEREG_VCOV_ROBUST : named;
     fit->has_lag = option->value[length] == ':';
-    if (fit->has_lag && fit->vcov < FEREG_VCOV_DRISCOLL_KRAAY)
+    if (fit->has_lag && !is_over_time(fit->vcov))
         refuse(option, "a lag only after driscoll-kraay or newey-west");
     else if (fit->has_lag)
         fit->lag = whole_number(option, option->value + length + 1, 0, INT_MAX);

@@ -1,6 +1,7 @@
 #include "grid.h"
 
 #include "base/numbers.h"
+#include "base/vcov.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -20,6 +21,12 @@ grid_cell *add_cell(grid *table, const char *text) {
     return cell;
 }
 
+void add_headings(grid *table, const char *const *headings) {
+    add_row(table, NULL, false);
+    for (; *headings; headings++)
+        add_cell(table, *headings);
+}
+
 grid_cell *add_number(grid *table, const char *format, double value) {
     grid_cell *cell = add_cell(table, isnan(value) ? NULL : GRID_TEXT(table, format, value));
     cell->is_number = isfinite(value);
@@ -27,7 +34,7 @@ grid_cell *add_number(grid *table, const char *format, double value) {
 }
 
 const char *describe_errors(region **memory, const fereg_result *result, bool with_counts) {
-    if (result->vcov_type >= FEREG_VCOV_DRISCOLL_KRAAY)
+    if (is_over_time(result->vcov_type))
         return NEW_TEXT(memory, "%s (lag %d)",
                         result->vcov_type == FEREG_VCOV_NEWEY_WEST ? "Newey-West" : "Driscoll-Kraay",
                         result->lag);

@@ -31,6 +31,9 @@ typedef struct {
 void add_row(grid *table, const char *label, bool has_rule_above);
 grid_cell *add_cell(grid *table, const char *text);
 
+/* A row with no label. `headings` ends with NULL. */
+void add_headings(grid *table, const char *const *headings);
+
 /* `format` is printf's, for one double. What is undefined is left empty. */
 grid_cell *add_number(grid *table, const char *format, double value);
 

@@ -1,4 +1,5 @@
 #include "base/number_text.h"
+#include "base/vcov.h"
 #include "formats.h"
 #include "text.h"
 
@@ -95,7 +96,7 @@ static void put_coefficients(json *to, const fereg_result *result) {
 
 static void put_covariance(json *to, const fereg_result *result) {
     put_text(to, "vcov_type", VCOV_NAMES[result->vcov_type]);
-    if (result->vcov_type >= FEREG_VCOV_DRISCOLL_KRAAY)
+    if (is_over_time(result->vcov_type))
         PUT_COUNT(to, *result, lag);
     put(to, "vcov", "[");
     for (size_t row = 0; row < result->coefficient_count; row++) {

@@ -13,12 +13,6 @@ static double matching_digits(double a, double b) {
     return a == b ? DBL_DIG : fmax(0, fmin(DBL_DIG, floor(-log10(fabs(a - b) / fmax(fabs(a), fabs(b))))));
 }
 
-static void add_headings(grid *table, const char *const *headings) {
-    add_row(table, NULL, false);
-    for (; *headings; headings++)
-        add_cell(table, *headings);
-}
-
 /* Gives the largest difference of an estimate or of its standard error, in standard errors. */
 static double write_coefficients(FILE *out, const fereg_result *in_double, const fereg_result *in_single) {
     static const fereg_coefficient ABSENT = {.estimate = NAN, .std_error = NAN};

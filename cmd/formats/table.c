@@ -13,12 +13,10 @@ static const char *p_value_text(region **memory, double p_value) {
 
 static void write_coefficients(FILE *out, const fereg_result *result) {
     grid table = {0};
-    add_row(&table, NULL, false);
     const char *headings[] = {
         "Estimate",  "Std. error", "t", "P>|t|", GRID_TEXT(&table, "[%g%% conf.", result->level),
         "interval]", NULL};
-    for (const char **heading = headings; *heading; heading++)
-        add_cell(&table, *heading);
+    add_headings(&table, headings);
     for (size_t i = 0; i < result->coefficient_count; i++) {
         const fereg_coefficient *coefficient = &result->coefficients[i];
         add_row(&table, coefficient->term, i == 0);

@@ -1,5 +1,6 @@
 /* Finds the models' columns in the header, and so which of them must be read. */
 #include "base/error.h"
+#include "base/vcov.h"
 #include "design/bound.h"
 #include "design/selection.h"
 
@@ -171,7 +172,7 @@ fereg_status design_bind(design *data, const model *parsed, const bound_model **
     made->filter = bind_value(&work, terms->filter);
     made->by = bind_codes(&work, terms->by);
     check_panel_names(&work);
-    if (parsed->options.vcov == FEREG_VCOV_DRISCOLL_KRAAY || parsed->options.vcov == FEREG_VCOV_NEWEY_WEST)
+    if (is_over_time(parsed->options.vcov))
         bind_panel(&work);
     *bound = made;
     return work.has_failed ? error->status : FEREG_OK;

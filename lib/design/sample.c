@@ -2,6 +2,7 @@
 #include "design/sample.h"
 
 #include "base/error.h"
+#include "base/vcov.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -61,11 +62,6 @@ static bool require_terms(sampling *work, const bound_term *terms, int count) {
     return has_dummies;
 }
 
-static bool is_over_time(const bound_model *bound) {
-    return bound->parsed->options.vcov == FEREG_VCOV_DRISCOLL_KRAAY ||
-           bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST;
-}
-
 static void require_all(sampling *work) {
     const bound_model *bound = work->bound;
     const model_terms *terms = bound->parsed->terms;
@@ -81,7 +77,7 @@ static void require_all(sampling *work) {
     require_terms(work, bound->clusters.terms, bound->clusters.count);
     require(work, bound->weights);
     resolve(work, bound->filter);
-    if (is_over_time(bound) && resolve(work, bound->panel)) {
+    if (is_over_time(bound->parsed->options.vcov) && resolve(work, bound->panel)) {
         require(work, bound->panel->left);
         require(work, bound->panel->right->left);
     }
@@ -186,7 +182,7 @@ static void describe_dependence(sampling *work) {
             factor_of(work, bound->clusters.terms[i].parts, bound->clusters.terms[i].written->count);
     work->rows->dependence = (dependence){.cluster_count = bound->clusters.count, .clusters = clusters};
     work->rows->cluster_names = bound->parsed->terms->cluster_names;
-    if (is_over_time(bound))
+    if (is_over_time(bound->parsed->options.vcov))
         work->rows->dependence.time = factor_of(work, &(bound_part){.levels = bound->panel->right}, 1).parts;
     if (bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST)
         work->rows->dependence.unit = factor_of(work, &(bound_part){.levels = bound->panel->left}, 1).parts;

@@ -1,18 +1,12 @@
 #include "estimate/covariance.h"
 
+#include "base/vcov.h"
+
 #include <float.h>
 #include <math.h>
 
 /* A variance under this share of the largest one is zero. */
 #define ZERO_VARIANCE_SHARE 1e-10
-
-static fereg_vcov resolve_type(const estimate_request *request) {
-    if (request->options->vcov != FEREG_VCOV_DEFAULT)
-        return request->options->vcov;
-    if (request->cluster_count > 0)
-        return FEREG_VCOV_CLUSTER;
-    return request->options->weight_type == FEREG_PROBABILITY ? FEREG_VCOV_ROBUST : FEREG_VCOV_IID;
-}
 
 static fereg_status count_clusters(const estimation *work, covariance_rule *rule) {
     const estimate_request *request = work->request;
@@ -41,8 +35,8 @@ static fereg_status count_periods(const estimation *work, covariance_rule *rule)
 
 fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule) {
     *rule = (covariance_rule){
-        .type = resolve_type(work->request), .ways = work->request->cluster_count, .absorbed = absorbed};
-    if (rule->type == FEREG_VCOV_DRISCOLL_KRAAY || rule->type == FEREG_VCOV_NEWEY_WEST)
+        .type = work->request->options->vcov, .ways = work->request->cluster_count, .absorbed = absorbed};
+    if (is_over_time(rule->type))
         return count_periods(work, rule);
     return count_clusters(work, rule);
 }

@@ -1,4 +1,5 @@
 /* A model's options: checked, and with their texts parsed. */
+#include "base/vcov.h"
 #include "formula/parser.h"
 
 #include <string.h>
@@ -83,11 +84,11 @@ static void check_values(parser *in, const fereg_model_options *options) {
 
 static void resolve_vcov(parser *in, fereg_model_options *options) {
     const fereg_vcov asked = options->vcov;
-    const bool is_over_time = asked == FEREG_VCOV_DRISCOLL_KRAAY || asked == FEREG_VCOV_NEWEY_WEST;
-    require(in, !options->cluster || (asked != FEREG_VCOV_IID && !is_over_time),
+    require(in, !options->cluster || (asked != FEREG_VCOV_IID && !is_over_time(asked)),
             "--cluster and --vcov ask for different standard errors; give one of them");
     require(in, options->cluster || asked != FEREG_VCOV_CLUSTER, "clustered errors need --cluster");
-    require(in, options->panel || !is_over_time, "Driscoll-Kraay and Newey-West errors need --panel ID,TIME");
+    require(in, options->panel || !is_over_time(asked),
+            "Driscoll-Kraay and Newey-West errors need --panel ID,TIME");
     require(in, options->weight_type != FEREG_PROBABILITY || asked != FEREG_VCOV_IID,
             "probability weights imply robust errors, not --vcov iid");
     if (options->cluster)

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "formula/parser.h"
+#include "text/number.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -78,10 +79,6 @@ void set_subject(parser *in, const char *subject, const char *text) {
 
 /* ---- Tokens ---- */
 
-static bool is_decimal_digit(char byte) {
-    return byte >= '0' && byte <= '9';
-}
-
 /* A formula copied from a web page may hold no-break spaces. */
 static int space_length(const char *at) {
     return strncmp(at, "\u00a0", 2) == 0 ? 2 : *at && (unsigned char)*at <= ' ';
@@ -89,25 +86,25 @@ static int space_length(const char *at) {
 
 static bool is_name_byte(const char *at) {
     const int letter = *at | 0x20;
-    return (letter >= 'a' && letter <= 'z') || is_decimal_digit(*at) || *at == '_' || *at == '.' ||
+    return (letter >= 'a' && letter <= 'z') || is_digit(*at) || *at == '_' || *at == '.' ||
            ((unsigned char)*at >= 0x80 && !space_length(at));
 }
 
 static const char *skip_digits(const char *at) {
-    while (is_decimal_digit(*at))
+    while (is_digit(*at))
         at++;
     return at;
 }
 
 /* Gives `at` itself unless a number stands there: 2nd and 1.5.2 are names. */
 static const char *number_end(const char *at) {
-    if (!is_decimal_digit(at[*at == '.']))
+    if (!is_digit(at[*at == '.']))
         return at;
     const char *end = skip_digits(at);
     end = *end == '.' ? skip_digits(end + 1) : end;
     if (*end == 'e' || *end == 'E') {
         const char *digits = end + 1 + (end[1] == '+' || end[1] == '-');
-        end = is_decimal_digit(*digits) ? skip_digits(digits) : end;
+        end = is_digit(*digits) ? skip_digits(digits) : end;
     }
     return is_name_byte(end) ? at : end;
 }
