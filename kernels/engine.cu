@@ -95,6 +95,8 @@ cudaError_t start(gpu_engine *gpu) {
     if (result == cudaSuccess)
         result = cudaDeviceGetAttribute(&gpu->multiprocessors, cudaDevAttrMultiProcessorCount, 0);
     if (result == cudaSuccess)
+        result = cudaDeviceGetAttribute(&gpu->capability, cudaDevAttrComputeCapabilityMajor, 0);
+    if (result == cudaSuccess)
         result = open_staging(gpu);
     if (result != cudaSuccess)
         return result;

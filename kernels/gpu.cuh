@@ -18,6 +18,7 @@ struct staging_area;
 struct gpu_engine : engine {
     cudaStream_t stream;
     int multiprocessors;
+    int capability; /* its major number */
     staging_area *staging;
 };
 

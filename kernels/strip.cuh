@@ -3,6 +3,7 @@
 #define FEREG_KERNELS_STRIP_CUH
 
 #include "gpu.cuh"
+#include "pack.cuh"
 
 #include <string.h>
 
@@ -29,11 +30,10 @@ struct strip {
         return bits;
     }
 
-    /* Past the last row, an array holds anything. */
     __device__ void clear_from(int rows) {
         if (rows < STRIP)
             for (int row = 0; row < STRIP; row++)
-                at[row] = row < rows ? at[row] : 0;
+                at[row] = row < rows ? at[row] : Value{};
     }
 
     template <typename Other>
@@ -46,11 +46,10 @@ struct strip {
 };
 
 template <typename Value>
-inline __device__ strip<Value> load_strip(const Value *first, int rows) {
+inline __device__ strip<Value> load_strip(const Value *first) {
     strip<Value> loaded;
     for (int piece = 0; piece < strip<Value>::PIECES; piece++)
         loaded.set_piece(piece, reinterpret_cast<const int4 *>(first)[piece]);
-    loaded.clear_from(rows);
     return loaded;
 }
 
@@ -60,36 +59,33 @@ inline __device__ void store_strip(Value *first, const strip<Value> &values) {
         reinterpret_cast<int4 *>(first)[piece] = values.piece(piece);
 }
 
-/* In an interleaved array, a tile holds every thread's first piece, then every thread's second, and so on, so
- * that a warp's accesses are contiguous. Each is used once per pass, and is kept out of the caches' way. */
-template <typename Value>
-inline __device__ int4 *interleaved_place(reals array, int64_t tile) {
-    return static_cast<int4 *>(array.at) + tile * blockDim.x * strip<Value>::PIECES + threadIdx.x;
+/* The strip of rows that a thread works on, and which of its packs of columns. */
+struct strip_place {
+    int thread, packs, pack_index; /* `packs` threads share a strip */
+    int lane, lanes;               /* of the tile's strips */
+    int64_t tile, first_row;
+    int rows; /* 0 if the thread has nothing to do */
+};
+
+/* `weighted`: some term has a multiplier. */
+template <typename Real, bool weighted>
+inline __device__ strip<Real> load_multipliers(doubles of, const strip_place &place) {
+    if (weighted && of.at)
+        return load_strip(of.at + place.first_row).template as<Real>();
+    return {{1, 1, 1, 1, 1, 1, 1, 1}};
 }
 
-template <typename Value>
-inline __device__ strip<Value> load_interleaved(reals array, int64_t tile) {
-    const int4 *place = interleaved_place<Value>(array, tile);
-    strip<Value> loaded;
-    for (int piece = 0; piece < strip<Value>::PIECES; piece++, place += blockDim.x)
-        loaded.set_piece(piece, __ldcs(place));
-    return loaded;
+/* A level's place in a table, by one multiplication of 32-bit numbers. */
+template <typename Entry>
+inline __device__ Entry *entry_at(Entry *table, int32_t level, uint32_t stride_bytes) {
+    using byte = std::conditional_t<std::is_const_v<Entry>, const char, char>;
+    return reinterpret_cast<Entry *>(reinterpret_cast<byte *>(table) +
+                                     uint64_t{static_cast<uint32_t>(level)} * stride_bytes);
 }
 
-/* Between them, a block's threads ask for every 32 bytes of the tile. */
-template <typename Value>
-inline __device__ void prefetch_interleaved(reals array, int64_t tile) {
-    const int4 *own =
-        static_cast<const int4 *>(array.at) + (tile * blockDim.x + threadIdx.x) * strip<Value>::PIECES;
-    for (int piece = 0; piece < strip<Value>::PIECES; piece += 2)
-        prefetch(own + piece);
-}
-
-template <typename Value>
-inline __device__ void store_interleaved(reals array, int64_t tile, const strip<Value> &values) {
-    int4 *place = interleaved_place<Value>(array, tile);
-    for (int piece = 0; piece < strip<Value>::PIECES; piece++, place += blockDim.x)
-        __stcs(place, values.piece(piece));
+template <typename Real>
+inline __device__ uint32_t bytes_per_level(const sweep_pass &pass) {
+    return static_cast<uint32_t>(pass.shape.stride) * uint32_t{sizeof(Real)};
 }
 
 #endif

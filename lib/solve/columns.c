@@ -6,7 +6,7 @@
 
 /* Loading needs two doubles per row; later come the residual and the solver's vectors for one column. */
 static size_t working_bytes(const workspace *space) {
-    return 2 * (size_t)space->given->rows * sizeof(double) + bytes_to_solve(space, 1, false);
+    return 2 * (size_t)space->given->rows * sizeof(double) + bytes_to_solve(space, 1);
 }
 
 int64_t workspace_room_for_columns(const workspace *space) {
@@ -96,11 +96,11 @@ static void learn_moments(const workspace *space, within_column *column) {
 }
 
 /* As wide as memory allows, and even, so that the last block is not a sliver. */
-static int block_width(workspace *space, int count, bool iterates_in_float) {
+static int block_width(workspace *space, int count) {
     int width = (int)smaller(count, BLOCK_COLUMNS);
-    const size_t wanted = bytes_to_solve(space, width, iterates_in_float);
+    const size_t wanted = bytes_to_solve(space, width);
     const size_t room = wanted <= space->on->held - space->on->used ? wanted : arena_room(space->on);
-    while (width > 1 && bytes_to_solve(space, width, iterates_in_float) > room)
+    while (width > 1 && bytes_to_solve(space, width) > room)
         width--;
     return (int)divide_up(count, divide_up(count, width));
 }
@@ -111,7 +111,7 @@ fereg_status workspace_demean(workspace *space, within_column *const *columns, i
     for (int j = 0; j < count; j++)
         learn_moments(space, columns[j]);
     for (int first = 0, width; space->given->effect_count > 0 && first < count; first += width) {
-        width = block_width(space, count - first, options->precision != FEREG_DOUBLE);
+        width = block_width(space, count - first);
         *iteration_seconds += solve_block(space, columns + first, width, options, (doubles){0});
     }
     return engine_check(space->on, error);

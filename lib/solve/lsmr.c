@@ -6,10 +6,9 @@
 #include <float.h>
 
 enum {
-    LEVEL_VECTORS = 8,    /* p, z, h, hbar, x and v, and about two for the multigrid cycle */
+    LEVEL_VECTORS = 7,    /* p, z, h, hbar and x, and about two for the multigrid cycle */
     PATIENT_STEPS = 6,    /* with the diagonal alone, before multigrid is considered */
     FLOAT_SUM_STEPS = 32, /* in one round, before arithmetic moves to double */
-    FLOAT_U_STEPS = 200,  /* and u too */
     UNWATCHED_STEPS = 4,  /* between looks, where an iteration is shorter than a look */
     WATCHED_CELLS = 4 << 20
 };
@@ -45,15 +44,14 @@ static int64_t straddle_length(const sweep_matrix *matrix, sweep_shape shape) {
     return divide_up(matrix->rows, shape.tile_rows) * matrix->major_count * shape.stride;
 }
 
-size_t bytes_to_solve(const workspace *space, int count, bool iterates_in_float) {
+size_t bytes_to_solve(const workspace *space, int count) {
     const sweep_matrix *matrix = &space->matrix;
     if (matrix->minor_count == 0)
         return 0;
     const sweep_shape shape = space->on->calls.shape_sweep(space->on, matrix, count);
-    const int64_t small = (int64_t)matrix->entries * shape.stride * (LEVEL_VECTORS + shape.copies) +
-                          straddle_length(matrix, shape) + (int64_t)(FALL_HISTORY + 256) * count;
-    return (size_t)shape.u_length * (iterates_in_float ? sizeof(float) : sizeof(double)) +
-           (size_t)small * sizeof(double);
+    const int64_t length = (int64_t)matrix->entries * shape.stride * (LEVEL_VECTORS + shape.copies) +
+                           straddle_length(matrix, shape) + (int64_t)(FALL_HISTORY + 256) * count;
+    return (size_t)length * sizeof(double);
 }
 
 static void allocate_vectors(block_solver *solver, bool in_float) {
@@ -62,15 +60,13 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     sweep_pass *pass = &solver->pass;
     const int count = pass->block.count;
     const int64_t length = (int64_t)matrix->entries * pass->shape.stride;
-    pass->u = new_reals(memory, pass->shape.u_length, in_float);
     pass->scattered = as_reals(zero_doubles(memory, length * pass->shape.copies));
-    pass->keep_u = new_doubles(memory, count);
 
     advance_vectors_step *vectors = &solver->vectors;
-    doubles *each[] = {&vectors->p, &vectors->z, &vectors->h, &vectors->hbar, &vectors->x};
+    doubles *each[] = {&vectors->p, &vectors->z, &vectors->hbar, &vectors->x};
     for (size_t i = 0; i < COUNT_OF(each); i++)
         *each[i] = zero_doubles(memory, length);
-    vectors->v = (reals){zero_doubles(memory, length).at, in_float};
+    vectors->h = (reals){zero_doubles(memory, length).at, in_float};
     vectors->stride = pass->shape.stride;
     vectors->states = new_records(memory, count, sizeof(lsmr_state));
     engine_zero(memory->on, vectors->states.at, (size_t)count * sizeof(lsmr_state));
@@ -78,7 +74,6 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     solver->scalars.states = vectors->states;
     solver->scalars.products = new_tally(memory, count, walks_over(matrix->entries) * count);
     solver->scalars.squares = pass->squares;
-    solver->scalars.keep_u = pass->keep_u;
     solver->scalars.falls = new_doubles(memory, (int64_t)FALL_HISTORY * count);
 }
 
@@ -89,27 +84,19 @@ static int longest_round(const block_solver *solver) {
     return steps;
 }
 
-/* On an ill-connected panel v is nearly constant within groups, and the projection cancels most of its
+/* On an ill-connected panel h is nearly constant within groups, and the projection cancels most of its
  * digits. */
 static bool sums_outgrow_float(const block_solver *solver) {
-    return solver->vectors.v.is_float &&
+    return solver->vectors.h.is_float &&
            (solver->space->multigrid || longest_round(solver) >= FLOAT_SUM_STEPS);
 }
 
-/* Effects that are nearly collinear leave directions too short for a float u to resolve. */
-static bool u_outgrows_float(const block_solver *solver) {
-    return solver->pass.u.is_float && longest_round(solver) >= FLOAT_U_STEPS;
-}
-
-/* Just before a restart, which writes both vectors anew. */
-static void widen_what_has_outgrown_float(block_solver *solver) {
-    if (sums_outgrow_float(solver))
-        solver->vectors.v.is_float = false;
-    if (u_outgrows_float(solver)) {
-        release_array(&solver->memory, solver->pass.u.at);
-        solver->pass.u = new_reals(&solver->memory, solver->pass.shape.u_length, false);
-        solver->scalars.rule = rule_for(solver->options, false);
-    }
+/* Just before a restart, which writes h anew, except in the columns that pad it. */
+static void move_to_double(block_solver *solver) {
+    const int64_t length = (int64_t)solver->space->matrix.entries * solver->vectors.stride;
+    engine_zero(solver->space->on, solver->vectors.h.at, (size_t)length * sizeof(float));
+    solver->vectors.h.is_float = false;
+    solver->scalars.rule = rule_for(solver->options, false);
 }
 
 /* One pass over the rows, and all that follows from it. */
@@ -119,8 +106,8 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
     sweep_pass *pass = &solver->pass;
     const int64_t entries = space->matrix.entries;
     const int count = pass->block.count, stride = pass->shape.stride;
-    if (is_restart)
-        widen_what_has_outgrown_float(solver);
+    if (is_restart && sums_outgrow_float(solver))
+        move_to_double(solver);
     pass->is_restart = solver->scalars.is_restart = solver->vectors.is_restart = is_restart;
     pass->gathered = gathered;
     pass->scattered.is_float = gathered.is_float;
@@ -185,7 +172,7 @@ static void run_round(block_solver *solver, int running) {
         const int steps_before = solver->seen[0].steps;
         const bool all_run = running == count;
         for (int step = 0; step < (watches ? 1 : UNWATCHED_STEPS); step++)
-            advance(solver, false, solver->vectors.v);
+            advance(solver, false, solver->vectors.h);
         running = look(solver);
         if (all_run) {
             solver->timed_seconds += seconds_now() - start;
@@ -196,7 +183,7 @@ static void run_round(block_solver *solver, int running) {
             if (adopt_multigrid(solver))
                 return;
         }
-        if (sums_outgrow_float(solver) || u_outgrows_float(solver))
+        if (sums_outgrow_float(solver))
             return;
     }
 }

@@ -82,6 +82,6 @@ column_block block_of_columns(within_column *const *columns, int count);
  * `solution` may ask for the minor terms' coefficients, which are added to it. */
 double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options,
                    doubles solution);
-size_t bytes_to_solve(const workspace *space, int count, bool iterates_in_float);
+size_t bytes_to_solve(const workspace *space, int count);
 
 #endif

@@ -9,9 +9,10 @@
 #include "base/numbers.h"
 #include "solve/spans.h"
 
-enum { MAX_TERMS = 32, FAR_STRIPS = 255 };
+enum { MAX_TERMS = 32, FAR_STRIPS = 4095 };
 
-/* An intercept or a slope. Within a level, the multipliers of an effect's terms are orthogonal. */
+/* An intercept or a slope. Within a level, the multipliers of an effect's terms are orthogonal. Levels and
+ * multipliers are padded with zeros to a whole strip. */
 typedef struct {
     doubles multiplier;   /* per row, with the root of the weight; absent if all are 1 */
     doubles inverse_norm; /* per group: 1 / sum of squared multipliers, or 0 */
@@ -25,10 +26,10 @@ typedef struct {
 
 /* Where groups begin and end around a strip of rows. */
 typedef struct __attribute__((aligned(8))) {
-    int32_t group; /* of the first row */
-    uint8_t heads; /* bit r: row r begins a group */
-    uint8_t back;  /* strips back to the start of the first row's group, at most FAR_STRIPS */
-    uint8_t ahead; /* strips on to the end of the last row's group, likewise */
+    int32_t group;          /* of the first row */
+    unsigned heads : STRIP; /* bit r: row r begins a group */
+    unsigned back : 12;     /* strips back to the start of the first row's group, at most FAR_STRIPS */
+    unsigned ahead : 12;    /* strips on to the end of the last row's group, likewise */
 } strip_groups;
 
 typedef struct {
@@ -45,22 +46,20 @@ typedef struct {
 
 /* The back end's choices for a block of columns. Level vectors hold `stride` values per entry. */
 typedef struct {
-    int stride, tile_rows;
-    int copies;       /* of `scattered` */
-    int64_t u_length; /* u is in a layout of the back end's own */
+    int stride;
+    int tile_rows; /* or more, in some passes */
+    int copies;    /* of `scattered` */
 } sweep_shape;
 
-/* An iteration:  u = M D gathered + keep_u * u.
- * A restart:     u = column = M (column - D gathered), computed in double.
- * Both then add D'u to `scattered` and the squared norm of u to `squares`. */
+/* An iteration:  z = M D gathered, which is never stored.
+ * A restart:     z = column = M (column - D gathered), computed in double.
+ * Both then add D'z to `scattered` and the squared norm of z to `squares`. */
 typedef struct {
     bool is_restart;
     column_block block;
     sweep_shape shape;
-    reals u;         /* absent without minor terms */
     reals gathered;  /* its type is that of the arithmetic: double in a restart, where it may be absent */
     reals scattered; /* likewise */
-    doubles keep_u;  /* per column; NaN for one that an iteration may skip */
     doubles squares; /* per column */
     doubles
         straddle; /* zero at first; per tile, major term and column: the sum of a group that starts there */

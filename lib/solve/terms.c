@@ -75,10 +75,18 @@ static void add_slope(workspace *space, int index, const number_source *variable
     release_scope(&scratch);
 }
 
+static void pad_last_strip(const workspace *space, void *array, size_t size) {
+    const int64_t rows = space->facts.rows, padding = divide_up(rows, STRIP) * STRIP - rows;
+    if (array && padding > 0)
+        engine_zero(space->on, (char *)array + (size_t)rows * size, (size_t)padding * size);
+}
+
 static void add_to_matrix(workspace *space, int index) {
     sweep_matrix *matrix = &space->matrix;
     const absorbed_effect *effect = &space->effects[index];
+    pad_last_strip(space, effect->levels.of_row.at, sizeof(int32_t));
     for (absorbed_term *term = effect->terms; term < effect->terms + effect->term_count; term++) {
+        pad_last_strip(space, term->multiplier.at, sizeof(double));
         if (index == space->major) {
             matrix->major[matrix->major_count++] = (major_term){term->multiplier, term->inverse_norm};
         } else if (matrix->entries > INT32_MAX - effect->levels.range) {

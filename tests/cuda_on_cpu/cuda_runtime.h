@@ -29,6 +29,10 @@ inline double __shfl_xor_sync(unsigned, double value, int distance) {
     return exchange_in_warp(value, threadIdx.x ^ static_cast<unsigned>(distance));
 }
 
+inline int __clz(int bits) {
+    return __builtin_clz(static_cast<unsigned>(bits));
+}
+
 inline int __popc(int bits) {
     return __builtin_popcount(static_cast<unsigned>(bits));
 }
@@ -51,19 +55,12 @@ Value __ldg(const Value *at) {
     return *at;
 }
 
-inline int4 __ldcs(const int4 *at) {
-    return *at;
-}
-
-inline void __stcs(int4 *at, int4 value) {
-    *at = value;
-}
-
 /* ---- The runtime. Every call finishes before it returns. ---- */
 
 enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration };
 enum { cudaHostAllocDefault, cudaHostAllocMapped, cudaStreamNonBlocking, cudaEventDisableTiming };
-enum { cudaMemcpyHostToDevice, cudaMemcpyDefault, cudaDevAttrMultiProcessorCount };
+enum { cudaMemcpyHostToDevice, cudaMemcpyDefault };
+enum { cudaDevAttrMultiProcessorCount, cudaDevAttrComputeCapabilityMajor };
 
 /* Handles are allocated, so that the leak checker sees one that is never destroyed. */
 typedef void *cudaStream_t, *cudaEvent_t;
@@ -147,8 +144,8 @@ inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
 }
 
 /* Three resident blocks: enough to meet, and few enough that each takes several tiles. */
-inline cudaError_t cudaDeviceGetAttribute(int *multiprocessors, int, int) {
-    *multiprocessors = 3;
+inline cudaError_t cudaDeviceGetAttribute(int *value, int attribute, int) {
+    *value = attribute == cudaDevAttrMultiProcessorCount ? 3 : 9;
     return cudaSuccess;
 }
 

@@ -10,7 +10,6 @@ enum {
     TILE_QUADS = 768 /* a tile fits the first-level cache */
 };
 
-typedef float narrow_quad __attribute__((vector_size(QUAD * sizeof(float))));
 typedef double wide_quad __attribute__((vector_size(QUAD * sizeof(double))));
 
 typedef struct {
@@ -18,8 +17,7 @@ typedef struct {
     const sweep_pass *pass;
     bool sums_straddling; /* the pass before the sweep itself */
     int64_t share;        /* of tiles */
-    double keep_u[BLOCK_COLUMNS];
-    double *squares; /* BLOCK_COLUMNS for each share */
+    double *squares;      /* BLOCK_COLUMNS for each share */
 } sweep_job;
 
 #define real float
@@ -30,14 +28,14 @@ typedef struct {
 #define OVER_REAL(name) name##_double
 #include "solve/cpu/tile.h" /* NOLINT(readability-duplicate-include) */
 
-/* Copies may take twice the memory of u, which leaves threads idle only where levels have very few rows. */
+/* Copies may take twice the memory of the columns, which leaves threads idle only where levels have very few
+ * rows. */
 sweep_shape cpu_shape_sweep(const engine *self, const sweep_matrix *matrix, int columns) {
     const int quads = (int)divide_up(columns, QUAD);
     const int64_t affordable = larger(2 * matrix->rows / larger(matrix->entries, 1), 1);
     return (sweep_shape){.stride = quads * QUAD,
                          .tile_rows = TILE_QUADS / quads,
-                         .copies = (int)smaller(cpu_shares(self, matrix->rows), affordable),
-                         .u_length = matrix->rows * quads * QUAD};
+                         .copies = (int)smaller(cpu_shares(self, matrix->rows), affordable)};
 }
 
 void cpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
@@ -49,8 +47,6 @@ void cpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass)
                      .squares = host_array(self, copies * BLOCK_COLUMNS, sizeof(double))};
     if (!job.squares)
         return;
-    for (int j = 0; !pass->is_restart && j < pass->block.count; j++)
-        job.keep_u[j] = isnan(pass->keep_u.at[j]) ? 0 : pass->keep_u.at[j];
     const range_task task = pass->gathered.is_float ? sweep_share_float : sweep_share_double;
     parallel_for(self->context->pool, tiles, job.share, task, &job);
     job.sums_straddling = false;

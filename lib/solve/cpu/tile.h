@@ -89,35 +89,11 @@ ALWAYS_INLINE void OVER_REAL(project)(const sweep_job *job, int index, int64_t b
 ALWAYS_INLINE void OVER_REAL(store_restart)(const sweep_pass *pass, int64_t begin, int64_t end, const real *z,
                                             int quads) {
     const int64_t stride = (int64_t)quads * QUAD;
-    const reals u = pass->u;
     for (int j = 0; j < pass->block.count; j++) {
         const reals column = pass->block.columns[j];
         for (int64_t row = begin; row < end; row++)
             set_real(column, row, z[(row - begin) * stride + j]);
     }
-    for (int64_t i = 0; u.at && i < (end - begin) * stride; i++)
-        set_real(u, begin * stride + i, z[i]);
-}
-
-ALWAYS_INLINE void OVER_REAL(update_u)(const sweep_job *job, int64_t begin, int64_t end, quad *restrict z,
-                                       int quads) {
-    quad keep[MAX_QUADS];
-    for (int q = 0; q < quads; q++) {
-        const double *factors = job->keep_u + q * QUAD;
-        keep[q] = (quad){(real)factors[0], (real)factors[1], (real)factors[2], (real)factors[3]};
-    }
-    if (job->pass->u.is_float != job->pass->gathered.is_float) {
-        narrow_quad *narrow = (narrow_quad *)job->pass->u.at + begin * quads;
-        for (int64_t row = begin; row < end; row++, narrow += quads, z += quads)
-            for (int q = 0; q < quads; q++)
-                narrow[q] = __builtin_convertvector(
-                    z[q] += keep[q] * __builtin_convertvector(narrow[q], quad), narrow_quad);
-        return;
-    }
-    quad *restrict u = (quad *)job->pass->u.at + begin * quads;
-    for (int64_t row = begin; row < end; row++, u += quads, z += quads)
-        for (int q = 0; q < quads; q++)
-            u[q] = z[q] += keep[q] * u[q];
 }
 
 ALWAYS_INLINE void OVER_REAL(scatter)(const sweep_job *job, int64_t begin, int64_t end,
@@ -164,8 +140,6 @@ ALWAYS_INLINE void OVER_REAL(sweep_tile)(const sweep_job *job, int64_t tile, int
         OVER_REAL(project)(job, term, begin, end, z, quads);
     if (job->pass->is_restart)
         OVER_REAL(store_restart)(job->pass, begin, end, (const real *)z, quads);
-    else
-        OVER_REAL(update_u)(job, begin, end, z, quads);
     OVER_REAL(add_squares)(z, end - begin, quads, job->squares + copy * BLOCK_COLUMNS);
     OVER_REAL(scatter)(job, begin, end, z, quads, copy);
 }

@@ -5,7 +5,7 @@
 
 #include "solve/steps/recurrence.h"
 
-/* p = A'u - beta p for the normalised u, and z by the diagonal. Leaves `scattered` zero. */
+/* p = A'A h / rho - rho p, where rho is the norm of A h, and z by the diagonal. Leaves `scattered` zero. */
 typedef struct {
     reals scattered;
     doubles squares, inverse_diagonal, p, z;
@@ -21,8 +21,8 @@ STEP(collect_gradient) {
         sum += real_at(s->scattered, copy * s->length + at);
     for (int copy = 0; copy < s->copies; copy++)
         set_real(s->scattered, copy * s->length + at, 0);
-    const double beta = sqrt(s->squares.at[j]);
-    const double p = beta > 0 ? sum / beta - (s->is_restart ? 0 : beta * s->p.at[at]) : 0;
+    const double rho = sqrt(s->squares.at[j]);
+    const double p = rho > 0 ? sum / rho - (s->is_restart ? 0 : rho * s->p.at[at]) : 0;
     s->p.at[at] = p;
     s->z.at[at] = p * s->inverse_diagonal.at[i];
 }
@@ -50,7 +50,7 @@ typedef struct {
     records states;
     stopping_rule rule;
     tally products;
-    doubles squares, keep_u, falls;
+    doubles squares, falls;
     double loaded_norms[BLOCK_COLUMNS];
     bool is_restart;
 } advance_scalars_step;
@@ -62,22 +62,21 @@ STEP(advance_scalars) {
         product += s->products.sums.at[copy * s->products.stride + i];
     for (int copy = 0; copy < s->products.copies; copy++)
         s->products.sums.at[copy * s->products.stride + i] = 0;
-    const double alpha = sqrt(fabs(product)), beta = sqrt(s->squares.at[i]);
+    const double theta = sqrt(fabs(product)), rho = sqrt(s->squares.at[i]);
     s->squares.at[i] = 0;
     state.loaded_norm = s->loaded_norms[i];
     if (s->is_restart)
-        begin_round(&state, &s->rule, alpha, beta);
+        begin_round(&state, &s->rule, theta, rho);
     else
-        advance_round(&state, &s->rule, alpha, beta, s->falls.at + i * FALL_HISTORY);
-    s->keep_u.at[i] = state.phase == RUNNING ? -alpha / beta : (double)NAN;
+        advance_round(&state, &s->rule, theta, rho, s->falls.at + i * FALL_HISTORY);
     ((lsmr_state *)s->states.at)[i] = state;
 }
 
 /* A restart has taken x out of the column, so x moves to `total`, if that is wanted, and starts again. */
 typedef struct {
     records states;
-    doubles p, z, h, hbar, x, total;
-    reals v;
+    doubles p, z, hbar, x, total;
+    reals h;
     int stride;
     bool is_restart;
 } advance_vectors_step;
@@ -85,15 +84,14 @@ typedef struct {
 STEP(advance_vectors) {
     const lsmr_state *state = (const lsmr_state *)s->states.at + j;
     const int64_t at = i * s->stride + j;
-    const double v = s->z.at[at] * state->v_scale, h = s->h.at[at], x = s->x.at[at];
+    const double v = s->z.at[at] * state->v_scale, h = s->is_restart ? 0 : real_at(s->h, at), x = s->x.at[at];
     const double hbar = s->is_restart ? 0 : h - state->hbar_factor * s->hbar.at[at];
     if (s->is_restart && s->total.at)
         s->total.at[i] += x;
     s->p.at[at] *= state->v_scale;
-    set_real(s->v, at, v);
     s->hbar.at[at] = hbar;
     s->x.at[at] = s->is_restart ? 0 : x + state->x_factor * hbar;
-    s->h.at[at] = v - state->h_factor * h;
+    set_real(s->h, at, v - state->h_factor * h);
 }
 
 #endif

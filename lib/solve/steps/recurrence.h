@@ -1,5 +1,8 @@
 /* LSMR's scalar recurrence for one column (Fong and Saunders, 2011), and the rules for stopping it.
  *
+ * A is reduced to upper bidiagonal form (Paige and Saunders, 1982, "Bidiag 2"), which gives LSMR's rho and
+ * theta directly. Its left vector is A h / rho, so nothing of the rows' length is kept between iterations.
+ *
  * Iterations come in rounds, each from a residual formed in double. A round asks no more of its arithmetic
  * than that can give: past that point rounding feeds the null space, and LSMR diverges. A round may claim
  * convergence, but only the true gradient at the next restart confirms it. */
@@ -20,7 +23,7 @@ enum { FALL_HISTORY = 4096, MAX_ROUNDS = 40 };
 /* The gradient is at most |A| times the error, and preconditioning brings |A| near 1. */
 #define GRADIENT_MARGIN 10
 
-/* A step shrinks the gradient by the sine of its second rotation. */
+/* A step shrinks the gradient by the sine of its rotation. */
 #define STALLED_COSINE 0.01
 
 typedef struct {
@@ -38,20 +41,24 @@ typedef enum { UNSTARTED, RUNNING, ROUND_OVER, CLAIMED, CONVERGED, GAVE_UP } lsm
 typedef struct {
     lsmr_phase phase;
     int steps, iterations, rounds, longest_round; /* steps: in this round */
-    double loaded_norm, first_gradient, corrected_squares;
+    double loaded_norm, first_residual, first_gradient, corrected_squares;
     double error;     /* estimated, absolute */
     double reference; /* the norm that the error is relative to */
     double slowness;  /* the norm of the last two falls over that of the two before */
 
-    double alpha_bar, zeta_bar, rho, rho_bar, c_bar, s_bar, phi_bar;
+    double zeta_bar, rho, rho_bar, c_bar, s_bar;
+    double theta_phi; /* the next step's rho * phi */
     /* For the vectors: v = z * v_scale; hbar = h - hbar_factor * hbar; x += x_factor * hbar;
      * h = v - h_factor * h. */
     double v_scale, hbar_factor, x_factor, h_factor;
 } lsmr_state;
 
-/* A residual that is all rounding has no relative error to speak of. */
+/* The falls are known to `round_gain` at worst, and the residual must not be overstated. One that is all
+ * rounding has no relative error to speak of. */
 STEP_FUNCTION double reference_norm(const lsmr_state *state, const stopping_rule *rule) {
-    return fmax(state->phi_bar, rule->storage_error / rule->tolerance * state->loaded_norm);
+    const double left =
+        state->first_residual * state->first_residual - (1 + rule->round_gain) * state->corrected_squares;
+    return fmax(sqrt(fmax(left, 0.0)), rule->storage_error / rule->tolerance * state->loaded_norm);
 }
 
 /* The norm of `count` falls, the last of them at step `end`. */
@@ -68,7 +75,8 @@ STEP_FUNCTION void begin_round(lsmr_state *state, const stopping_rule *rule, dou
     state->v_scale = state->hbar_factor = state->x_factor = state->h_factor = 0;
     if (state->phase == CONVERGED || state->phase == GAVE_UP)
         return;
-    state->phi_bar = beta;
+    state->first_residual = beta;
+    state->corrected_squares = 0;
     state->reference = reference_norm(state, rule);
     const bool is_exact = gradient <= GRADIENT_FLOOR * state->loaded_norm;
     state->error = is_exact ? gradient : fmax(state->error, gradient / GRADIENT_MARGIN);
@@ -83,18 +91,15 @@ STEP_FUNCTION void begin_round(lsmr_state *state, const stopping_rule *rule, dou
     }
     state->phase = RUNNING;
     state->steps = 0;
-    state->first_gradient = state->zeta_bar = gradient;
-    state->alpha_bar = alpha;
+    state->first_gradient = state->zeta_bar = state->theta_phi = gradient;
     state->rho = state->rho_bar = state->c_bar = 1;
-    state->s_bar = state->corrected_squares = state->slowness = 0;
+    state->s_bar = state->slowness = 0;
     state->v_scale = 1 / alpha;
 }
 
-/* The two rotations. Gives LSQR's phi, whose square is this step's fall in the squared residual. */
-STEP_FUNCTION double rotate(lsmr_state *state, double alpha, double beta, double rho) {
-    const double c = state->alpha_bar / rho, s = beta / rho, theta = s * alpha;
+/* LSMR's rotation. Gives LSQR's phi, whose square is this step's fall in the squared residual. */
+STEP_FUNCTION double rotate(lsmr_state *state, double theta, double rho) {
     const double theta_bar = state->s_bar * rho, rho_bar = hypot(state->c_bar * rho, theta);
-    state->alpha_bar = c * alpha;
     state->c_bar *= rho / rho_bar;
     state->s_bar = theta / rho_bar;
     state->hbar_factor = theta_bar * rho / (state->rho * state->rho_bar);
@@ -103,8 +108,8 @@ STEP_FUNCTION double rotate(lsmr_state *state, double alpha, double beta, double
     state->zeta_bar *= -state->s_bar;
     state->rho = rho;
     state->rho_bar = rho_bar;
-    const double phi = c * state->phi_bar;
-    state->phi_bar *= s;
+    const double phi = state->theta_phi / rho;
+    state->theta_phi = theta * phi;
     return phi;
 }
 
@@ -129,19 +134,18 @@ STEP_FUNCTION lsmr_phase judge_step(lsmr_state *state, const stopping_rule *rule
     return state->iterations < rule->max_iterations && isfinite(recent) ? RUNNING : ROUND_OVER;
 }
 
-STEP_FUNCTION void advance_round(lsmr_state *state, const stopping_rule *rule, double alpha, double beta,
+STEP_FUNCTION void advance_round(lsmr_state *state, const stopping_rule *rule, double theta, double rho,
                                  double *falls) {
     state->v_scale = state->hbar_factor = state->x_factor = state->h_factor = 0;
     if (state->phase != RUNNING)
         return;
     state->iterations++;
-    const double rho = hypot(state->alpha_bar, beta);
     if (rho <= rule->null_pivot) {
         state->error = fabs(state->zeta_bar);
         state->phase = CLAIMED;
         return;
     }
-    const double phi = rotate(state, alpha, beta, rho);
+    const double phi = rotate(state, theta, rho);
     falls[state->steps++ % FALL_HISTORY] = phi * phi;
     state->corrected_squares += phi * phi;
     state->reference = reference_norm(state, rule);
@@ -149,7 +153,7 @@ STEP_FUNCTION void advance_round(lsmr_state *state, const stopping_rule *rule, d
         state->slowness = norm_of_falls(falls, state->steps, 2) / norm_of_falls(falls, state->steps - 2, 2);
     state->phase = judge_step(state, rule, falls);
     if (state->phase == RUNNING)
-        state->v_scale = 1 / alpha;
+        state->v_scale = 1 / theta;
     else
         state->longest_round = (int)larger(state->longest_round, state->steps);
 }

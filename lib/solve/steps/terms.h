@@ -16,10 +16,11 @@ STEP(describe_strips) {
     unsigned heads = 0;
     for (int64_t row = first; row <= last; row++)
         heads |= (unsigned)(row == 0 || s->group.at[row] != s->group.at[row - 1]) << (row - first);
-    strip_groups strip = {
-        s->group.at[first], (uint8_t)heads,
-        (uint8_t)smaller(i - s->group_start.at[s->group.at[first]] / STRIP, FAR_STRIPS),
-        (uint8_t)smaller((s->group_start.at[s->group.at[last] + 1] - 1) / STRIP - i, FAR_STRIPS)};
+    const int64_t back = i - s->group_start.at[s->group.at[first]] / STRIP;
+    const int64_t ahead = (s->group_start.at[s->group.at[last] + 1] - 1) / STRIP - i;
+    const strip_groups strip = {s->group.at[first], (uint8_t)heads,
+                                (unsigned)smaller(back, FAR_STRIPS) & FAR_STRIPS,
+                                (unsigned)smaller(ahead, FAR_STRIPS) & FAR_STRIPS};
     ((strip_groups *)s->strips.at)[i] = strip;
 }
 

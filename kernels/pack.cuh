@@ -1,0 +1,91 @@
+/* The neighbouring columns that one thread holds of a row or a level: one, or 16 bytes of them. */
+#ifndef FEREG_KERNELS_PACK_CUH
+#define FEREG_KERNELS_PACK_CUH
+
+#include "atomics.cuh"
+
+#include <string.h>
+#include <type_traits>
+
+template <typename Real, int WIDTH>
+struct alignas(WIDTH * sizeof(Real)) pack {
+    using real = Real;
+    static constexpr int width = WIDTH;
+    Real at[WIDTH];
+
+    __device__ pack &operator+=(pack other) {
+        for (int w = 0; w < WIDTH; w++)
+            at[w] += other.at[w];
+        return *this;
+    }
+
+    __device__ pack operator*(Real factor) const {
+        pack product;
+        for (int w = 0; w < WIDTH; w++)
+            product.at[w] = at[w] * factor;
+        return product;
+    }
+};
+
+template <typename Real>
+using full_pack = pack<Real, sizeof(int4) / sizeof(Real)>;
+
+/* Through the read-only cache, in one instruction. */
+template <typename Pack>
+inline __device__ Pack load_pack(const Pack *from) {
+    using bits = std::conditional_t<Pack::width == 1, typename Pack::real, int4>;
+    const bits whole = __ldg(reinterpret_cast<const bits *>(from));
+    Pack loaded;
+    memcpy(&loaded, &whole, sizeof loaded);
+    return loaded;
+}
+
+/* From compute capability 9.0 on, a full pack is added in one instruction. */
+enum { PACK_ATOMICS_CAPABILITY = 9 };
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+#define HAS_PACK_ATOMICS
+#endif
+
+template <typename Pack>
+inline __device__ void add_each(Pack *sum, Pack value) {
+    for (int w = 0; w < Pack::width; w++)
+        atomic_add(&sum->at[w], value.at[w]);
+}
+
+template <typename Pack>
+inline __device__ void add_to_global(Pack *sum, Pack value) {
+    add_each(sum, value);
+}
+
+#ifdef HAS_PACK_ATOMICS
+template <>
+inline __device__ void add_to_global(full_pack<float> *sum, full_pack<float> value) {
+    atomicAdd(reinterpret_cast<float4 *>(sum), float4{value.at[0], value.at[1], value.at[2], value.at[3]});
+}
+#endif
+
+template <typename Pack>
+inline __device__ bool have_same_bits(Pack a, Pack b) {
+    int4 left, right;
+    memcpy(&left, &a, sizeof left);
+    memcpy(&right, &b, sizeof right);
+    return ((left.x ^ right.x) | (left.y ^ right.y) | (left.z ^ right.z) | (left.w ^ right.w)) == 0;
+}
+
+/* Shared memory has no addition of reals, only compare-and-swap. */
+template <typename Pack>
+inline __device__ void add_to_shared(Pack *sum, Pack value) {
+#ifdef HAS_PACK_ATOMICS
+    if constexpr (Pack::width > 1) {
+        Pack expected, found = *sum;
+        do {
+            Pack total = expected = found;
+            found = atomicCAS(sum, expected, total += value);
+        } while (!have_same_bits(found, expected));
+        return;
+    }
+#endif
+    add_each(sum, value);
+}
+
+#endif

@@ -1,0 +1,77 @@
+/* Adds D'z to a pass's sums: at once, or by way of shared memory for a term with few levels. */
+#ifndef FEREG_KERNELS_SCATTER_CUH
+#define FEREG_KERNELS_SCATTER_CUH
+
+#include "strip.cuh"
+
+enum { NOT_LOCAL = -1 };
+
+/* The sums in shared memory, counted in packs. */
+struct local_layout {
+    int length;
+    int width;            /* of a level: whole copies of the columns */
+    int first[MAX_TERMS]; /* or NOT_LOCAL */
+};
+
+template <typename Pack, bool weighted>
+struct scattering {
+    using Real = typename Pack::real;
+    const sweep_matrix &matrix;
+    const sweep_pass &pass;
+    const strip_place &place;
+    const local_layout &layout;
+    Pack *const local;
+    const int local_column = place.thread % layout.width;
+    const int copy_start =
+        static_cast<int>(blockIdx.x % static_cast<unsigned>(pass.shape.copies)) * matrix.entries;
+
+    __device__ Pack *global_sums(const minor_term &term) const {
+        return entry_at(static_cast<Pack *>(pass.scattered.at) + place.pack_index, copy_start + term.first,
+                        bytes_per_level<Real>(pass));
+    }
+
+    /* Consecutive rows of one level make one addition. */
+    __device__ void add_runs(Pack *sums, const strip<int32_t> &level, const strip<Real> &factor,
+                             const strip<Pack> &z) const {
+        Pack sum = {};
+        for (int r = 0; r < STRIP; r++) {
+            sum += z[r] * factor[r];
+            if (r == STRIP - 1 || level[r + 1] != level[r]) {
+                add_to_global(entry_at(sums, level[r], bytes_per_level<Real>(pass)), sum);
+                sum = {};
+            }
+        }
+    }
+
+    __device__ void add(const strip<Pack> &z) const {
+        for (int index = 0; index < matrix.minor_count; index++) {
+            const minor_term &term = matrix.minor[index];
+            const strip<int32_t> level = load_strip(term.level.at + place.first_row);
+            const strip<Real> factor = load_multipliers<Real, weighted>(term.multiplier, place);
+            const int first = layout.first[index] + local_column;
+            if (layout.first[index] == NOT_LOCAL)
+                add_runs(global_sums(term), level, factor, z);
+            else if (layout.width == place.lanes * place.packs) /* a copy for each thread */
+                for (int r = 0; r < STRIP; r++)
+                    local[first + level[r] * layout.width] += z[r] * factor[r];
+            else
+                for (int r = 0; r < STRIP; r++)
+                    add_to_shared(local + first + level[r] * layout.width, z[r] * factor[r]);
+        }
+    }
+
+    __device__ void flush() const {
+        for (int index = 0; index < matrix.minor_count; index++) {
+            const minor_term &term = matrix.minor[index];
+            const int first = layout.first[index];
+            for (int level = place.lane; first != NOT_LOCAL && level < term.count; level += place.lanes) {
+                Pack sum = {};
+                for (int at = place.pack_index; at < layout.width; at += place.packs)
+                    sum += local[first + level * layout.width + at];
+                add_to_global(entry_at(global_sums(term), level, bytes_per_level<Real>(pass)), sum);
+            }
+        }
+    }
+};
+
+#endif
