@@ -25,7 +25,7 @@ PASSES = {
     "fixest": ("fixest",),
     "pyfixest": ("pyfixest",),
 }
-FILE_BYTES = 32e9  # all the files at scale 1
+FILE_BYTES = 36e9  # all the files at scale 1
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 static const char USAGE[] = "usage: generate easy|wide|chain|akm ROWS [--seed N] [--threads N] [--firms N]\n"
-                            "       [--outcomes N] [--instrument] [--skewed] [--shuffled] [--text-ids]\n";
+                            "       [--outcomes N] [--regressors N] [--instrument] [--skewed] [--shuffled]\n"
+                            "       [--text-ids]\n";
 
 enum {
     DIGITS = 15,
@@ -108,7 +109,7 @@ static char *put_row(char *out, const settings *wanted, const panel_row *row) {
         out = put_level(out, 0, row->year);
     for (int j = 0; j < wanted->panel.outcomes; j++)
         out = put_number(out, row->y[j]);
-    for (int j = 0; j < regressor_count(&wanted->panel); j++)
+    for (int j = 0; j < wanted->panel.regressors; j++)
         out = put_number(out, row->x[j]);
     if (wanted->instrument)
         out = put_number(out, row->z);
@@ -120,7 +121,7 @@ static void print_header(const settings *wanted) {
     printf("id1,id2%s,y", has_years(&wanted->panel) ? ",year" : "");
     for (int j = 2; j <= wanted->panel.outcomes; j++)
         printf(",y%d", j);
-    for (int j = 1; j <= regressor_count(&wanted->panel); j++)
+    for (int j = 1; j <= wanted->panel.regressors; j++)
         printf(",x%d", j);
     printf("%s\n", wanted->instrument ? ",z" : "");
     if (fflush(stdout) != 0)
@@ -187,6 +188,8 @@ static void apply_option(int option, settings *wanted) {
         wanted->panel.firms = parse_count(optarg, 1e9);
     else if (option == 'o')
         wanted->panel.outcomes = (int)parse_count(optarg, MAX_OUTCOMES);
+    else if (option == 'r')
+        wanted->panel.regressors = (int)parse_count(optarg, MAX_REGRESSORS);
     else if (option == '?')
         refuse_usage();
     wanted->instrument |= option == 'i';
@@ -196,15 +199,12 @@ static void apply_option(int option, settings *wanted) {
 }
 
 static settings parse_settings(int argc, char **argv) {
-    static const struct option OPTIONS[] = {{"seed", required_argument, NULL, 's'},
-                                            {"threads", required_argument, NULL, 't'},
-                                            {"firms", required_argument, NULL, 'f'},
-                                            {"outcomes", required_argument, NULL, 'o'},
-                                            {"instrument", no_argument, NULL, 'i'},
-                                            {"skewed", no_argument, NULL, 'k'},
-                                            {"shuffled", no_argument, NULL, 'u'},
-                                            {"text-ids", no_argument, NULL, 'x'},
-                                            {0}};
+    static const struct option OPTIONS[] = {
+        {"seed", required_argument, NULL, 's'},       {"threads", required_argument, NULL, 't'},
+        {"firms", required_argument, NULL, 'f'},      {"outcomes", required_argument, NULL, 'o'},
+        {"regressors", required_argument, NULL, 'r'}, {"instrument", no_argument, NULL, 'i'},
+        {"skewed", no_argument, NULL, 'k'},           {"shuffled", no_argument, NULL, 'u'},
+        {"text-ids", no_argument, NULL, 'x'},         {0}};
     settings wanted = {.panel = {.seed = 1, .outcomes = 1}};
     for (int option; (option = getopt_long(argc, argv, "", OPTIONS, NULL)) != -1;)
         apply_option(option, &wanted);
@@ -212,6 +212,8 @@ static settings parse_settings(int argc, char **argv) {
         refuse_usage();
     wanted.panel.kind = parse_kind(argv[optind]);
     wanted.panel.rows = parse_count(argv[optind + 1], 1e10);
+    if (!wanted.panel.regressors)
+        wanted.panel.regressors = wanted.panel.kind == WIDE ? 10 : 2;
     return wanted;
 }
 

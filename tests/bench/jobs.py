@@ -17,7 +17,9 @@ class Data:
 
     @property
     def columns(self) -> list[str]:
-        return ["y", *(f"x{j + 1}" for j in range(10 if self.workload == "wide" else 2))]
+        chosen = dict(option.partition("=")[::2] for option in self.options)
+        regressors = int(chosen.get("--regressors", 10 if self.workload == "wide" else 2))
+        return ["y", *(f"x{j + 1}" for j in range(regressors))]
 
     @property
     def effects(self) -> list[str]:

@@ -122,6 +122,19 @@ def models(results: Results) -> Rows:
         )
 
 
+def regressors(results: Results) -> Rows:
+    """Seconds to fit `wide` with more regressors, and fereg's milliseconds for each column."""
+    yield "file", "fereg", "per column", "feols", "lead", "difference"
+    for data in (results.data("wide", 1e6), results.data("wide", 1e6, "--regressors=200")):
+        ours, peer = results.fereg(data), results.peer("fixest", data)
+        seconds = (
+            number(ours["fit"]),
+            number(1000 * ours["fit"] / len(data.columns)),
+            peer_seconds(peer, "fit"),
+        )
+        yield data, *seconds, lead(peer, ours, "fit"), largest_difference(peer.estimates, ours.estimates)
+
+
 def batch(results: Results) -> Rows:
     """Ten outcomes times `csw` over ten regressors on `wide`, against one fit of the largest model."""
     yield "measure", "measured", "target"
@@ -287,6 +300,7 @@ SECTIONS: dict[str, Callable[[Results], Rows]] = {
         phases,
         targets,
         models,
+        regressors,
         batch,
         fixest,
         precision,

@@ -97,7 +97,7 @@ void make_row(const workload *panel, int64_t position, panel_row *row) {
 
     double effects = effect_of(panel, OF_ID1, row->id1) + effect_of(panel, OF_ID2, row->id2);
     double mean = effects + (has_years(panel) ? effect_of(panel, OF_YEAR, row->year) : 0);
-    for (int j = 0; j < regressor_count(panel); j++) {
+    for (int j = 0; j < panel->regressors; j++) {
         row->x[j] = effects / 2 + draw_noise(&random);
         mean += row->x[j] / (j + 1);
     }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MAX_REGRESSORS = 10, MAX_OUTCOMES = 10 };
+enum { MAX_REGRESSORS = 200, MAX_OUTCOMES = 10 };
 
 typedef enum { EASY, WIDE, CHAIN, AKM } workload_kind;
 
@@ -14,7 +14,7 @@ typedef struct {
     int64_t rows;
     uint64_t seed;
     int64_t firms; /* levels of id2; 0 for the workload's own number */
-    int outcomes;
+    int outcomes, regressors;
     bool skewed;   /* the first firm takes a tenth of the rows */
     bool shuffled; /* the same rows in another order */
 } workload;
@@ -24,10 +24,6 @@ typedef struct {
     double y[MAX_OUTCOMES], x[MAX_REGRESSORS];
     double z; /* an instrument for x[0] */
 } panel_row;
-
-static inline int regressor_count(const workload *panel) {
-    return panel->kind == WIDE ? MAX_REGRESSORS : 2;
-}
 
 static inline bool has_years(const workload *panel) {
     return panel->kind != EASY;
