@@ -47,7 +47,7 @@ void zero(engine *self, void *target, size_t bytes) {
 /* Atomic additions to one address take turns. Copies spread them, while they stay in the L2 cache and cost
  * little to fold. */
 void shape_tally(const engine *, int64_t size, int64_t additions, tally *shaped) {
-    const int most_copies = additions >= 1 << 24 ? 256 : 32;
+    const int most_copies = additions >= 1 << 22 ? 256 : 32;
     const int64_t most_sums = smaller(additions / 16, 1 << 20);
     shaped->copies = 1;
     while (shaped->copies < most_copies && 2 * size * shaped->copies <= most_sums)

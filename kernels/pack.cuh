@@ -72,20 +72,18 @@ inline __device__ bool have_same_bits(Pack a, Pack b) {
     return ((left.x ^ right.x) | (left.y ^ right.y) | (left.z ^ right.z) | (left.w ^ right.w)) == 0;
 }
 
-/* Shared memory has no addition of reals, only compare-and-swap. */
+/* Shared memory has no addition of reals, only compare-and-swap. A full pack gets one try, because a whole
+ * warp would wait for the second. */
 template <typename Pack>
-inline __device__ void add_to_shared(Pack *sum, Pack value) {
+inline __device__ bool try_adding_to_shared(Pack *sum, Pack value) {
 #ifdef HAS_PACK_ATOMICS
     if constexpr (Pack::width > 1) {
-        Pack expected, found = *sum;
-        do {
-            Pack total = expected = found;
-            found = atomicCAS(sum, expected, total += value);
-        } while (!have_same_bits(found, expected));
-        return;
+        const Pack expected = *sum;
+        return have_same_bits(atomicCAS(sum, expected, value += expected), expected);
     }
 #endif
     add_each(sum, value);
+    return true;
 }
 
 #endif

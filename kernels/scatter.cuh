@@ -31,32 +31,41 @@ struct scattering {
     }
 
     /* Consecutive rows of one level make one addition. */
-    __device__ void add_runs(Pack *sums, const strip<int32_t> &level, const strip<Real> &factor,
-                             const strip<Pack> &z) const {
+    template <typename Add>
+    __device__ static void for_each_run(const strip<int32_t> &level, const strip<Real> &factor,
+                                        const strip<Pack> &z, Add add) {
         Pack sum = {};
         for (int r = 0; r < STRIP; r++) {
             sum += z[r] * factor[r];
             if (r == STRIP - 1 || level[r + 1] != level[r]) {
-                add_to_global(entry_at(sums, level[r], bytes_per_level<Real>(pass)), sum);
+                add(level[r], sum);
                 sum = {};
             }
         }
     }
 
     __device__ void add(const strip<Pack> &z) const {
+        const uint32_t stride = bytes_per_level<Real>(pass);
+        const int width = layout.width;
         for (int index = 0; index < matrix.minor_count; index++) {
             const minor_term &term = matrix.minor[index];
-            const strip<int32_t> level = load_strip(term.level.at + place.first_row);
+            const strip<int32_t> levels = load_strip(term.level.at + place.first_row);
             const strip<Real> factor = load_multipliers<Real, weighted>(term.multiplier, place);
+            Pack *const far = global_sums(term);
             const int first = layout.first[index] + local_column;
-            if (layout.first[index] == NOT_LOCAL)
-                add_runs(global_sums(term), level, factor, z);
-            else if (layout.width == place.lanes * place.packs) /* a copy for each thread */
+            if (layout.first[index] == NOT_LOCAL) {
+                for_each_run(levels, factor, z, [&](int32_t level, Pack sum) {
+                    add_to_global(entry_at(far, level, stride), sum);
+                });
+            } else if (width == place.lanes * place.packs) { /* a copy for each thread */
                 for (int r = 0; r < STRIP; r++)
-                    local[first + level[r] * layout.width] += z[r] * factor[r];
-            else
-                for (int r = 0; r < STRIP; r++)
-                    add_to_shared(local + first + level[r] * layout.width, z[r] * factor[r]);
+                    local[first + levels[r] * width] += z[r] * factor[r];
+            } else {
+                for_each_run(levels, factor, z, [&](int32_t level, Pack sum) {
+                    if (!try_adding_to_shared(local + first + level * width, sum))
+                        add_to_global(entry_at(far, level, stride), sum);
+                });
+            }
         }
     }
 

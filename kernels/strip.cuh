@@ -63,7 +63,7 @@ inline __device__ void store_strip(Value *first, const strip<Value> &values) {
 struct strip_place {
     int thread, packs, pack_index; /* `packs` threads share a strip */
     int lane, lanes;               /* of the tile's strips */
-    int64_t tile, first_row;
+    uint32_t tile, first_row;
     int rows; /* 0 if the thread has nothing to do */
 };
 

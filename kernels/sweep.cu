@@ -46,7 +46,7 @@ local_layout lay_out_local(const sweep_matrix *matrix, int lanes, int packs) {
 template <typename Pack>
 sweep_layout lay_out(const sweep_matrix *matrix, int columns) {
     const int packs = static_cast<int>(divide_up(columns, Pack::width)), lanes = BLOCK_THREADS / packs;
-    return {divide_up(matrix->rows, int64_t{lanes} * STRIP), packs, lanes,
+    return {static_cast<uint32_t>(divide_up(matrix->rows, int64_t{lanes} * STRIP)), packs, lanes,
             lay_out_local<Pack>(matrix, lanes, packs)};
 }
 
@@ -68,12 +68,13 @@ int team_bits_for(const sweep_matrix *matrix) {
 }
 
 template <typename Pack, bool restarts>
-void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass, const sweep_layout &layout) {
+void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass) {
+    const sweep_layout layout = lay_out<Pack>(matrix, pass.block.count);
     pass.shape.tile_rows = layout.lanes * STRIP;
     const int team_bits = team_bits_for(matrix);
     launch(self, straddle_kernel<typename Pack::real>,
-           divide_up((2 * layout.tiles * pass.block.count) << team_bits, BLOCK_THREADS), BLOCK_THREADS,
-           *matrix, pass, layout.tiles, team_bits);
+           divide_up((int64_t{2} * layout.tiles * pass.block.count) << team_bits, BLOCK_THREADS),
+           BLOCK_THREADS, *matrix, pass, int64_t{layout.tiles}, team_bits);
     const auto kernel =
         has_multipliers(matrix) ? sweep_kernel<Pack, restarts, true> : sweep_kernel<Pack, restarts, false>;
     launch(self, kernel, smaller(layout.tiles, resident_blocks(self, kernel, BLOCK_THREADS)), BLOCK_THREADS,
@@ -82,18 +83,17 @@ void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass, con
 
 /* A full pack takes fewer instructions. But two doubles reach global memory in two atomic additions, each of
  * which costs as much as a whole sector's. */
-template <typename Real, bool restarts>
-void sweep_in(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
+template <typename Real>
+void iterate_in(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
     using full = full_pack<Real>;
     const sweep_layout packed = lay_out<full>(matrix, pass->block.count);
     bool packs = as_gpu(self)->capability >= PACK_ATOMICS_CAPABILITY && pass->shape.stride % full::width == 0;
     for (int i = 0; i < matrix->minor_count; i++)
         packs &= std::is_same_v<Real, float> || packed.local.first[i] != NOT_LOCAL;
     if (packs)
-        launch_sweep<full, restarts>(self, matrix, *pass, packed);
+        launch_sweep<full, false>(self, matrix, *pass);
     else
-        launch_sweep<pack<Real, 1>, restarts>(self, matrix, *pass,
-                                              lay_out<pack<Real, 1>>(matrix, pass->block.count));
+        launch_sweep<pack<Real, 1>, false>(self, matrix, *pass);
 }
 
 } // namespace
@@ -111,9 +111,9 @@ sweep_shape gpu_shape_sweep(const engine *, const sweep_matrix *matrix, int colu
 
 void gpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
     if (pass->is_restart)
-        sweep_in<double, true>(self, matrix, pass);
+        launch_sweep<restart_pack, true>(self, matrix, *pass);
     else if (pass->gathered.is_float)
-        sweep_in<float, false>(self, matrix, pass);
+        iterate_in<float>(self, matrix, pass);
     else
-        sweep_in<double, false>(self, matrix, pass);
+        iterate_in<double>(self, matrix, pass);
 }

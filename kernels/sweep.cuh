@@ -12,7 +12,7 @@
 enum { LOCAL_BYTES = 40 << 10 };
 
 struct sweep_layout {
-    int64_t tiles;
+    uint32_t tiles;
     int packs; /* of a row */
     int lanes; /* strips in a tile */
     local_layout local;
@@ -32,35 +32,27 @@ inline __device__ void prefetch_strip(const sweep_matrix &matrix, int64_t row) {
     }
 }
 
-template <typename Pack>
-inline __device__ void load_columns(const column_block &block, const strip_place &place, strip<Pack> &z) {
-    for (int w = 0, column = place.pack_index * Pack::width; w < Pack::width; w++, column++) {
-        if (column >= block.count)
-            return;
-        const reals values = block.columns[column];
-        const strip<double> loaded =
-            values.is_float ? load_strip(static_cast<float *>(values.at) + place.first_row).as<double>()
-                            : load_strip(static_cast<double *>(values.at) + place.first_row);
-        for (int r = 0; r < STRIP; r++)
-            z[r].at[w] = loaded[r];
-    }
+/* A restart's thread has one column. */
+using restart_pack = pack<double, 1>;
+
+inline __device__ strip<restart_pack> load_column(reals values, int64_t row) {
+    const strip<double> loaded = values.is_float
+                                     ? load_strip(static_cast<float *>(values.at) + row).as<double>()
+                                     : load_strip(static_cast<double *>(values.at) + row);
+    strip<restart_pack> z;
+    for (int r = 0; r < STRIP; r++)
+        z[r] = {loaded[r]};
+    return z;
 }
 
-template <typename Pack>
-inline __device__ void store_columns(const column_block &block, const strip_place &place,
-                                     const strip<Pack> &z) {
-    for (int w = 0, column = place.pack_index * Pack::width; w < Pack::width; w++, column++) {
-        if (column >= block.count)
-            return;
-        const reals values = block.columns[column];
-        strip<double> stored;
-        for (int r = 0; r < STRIP; r++)
-            stored[r] = z[r].at[w];
-        if (values.is_float)
-            store_strip(static_cast<float *>(values.at) + place.first_row, stored.as<float>());
-        else
-            store_strip(static_cast<double *>(values.at) + place.first_row, stored);
-    }
+inline __device__ void store_column(reals values, int64_t row, const strip<restart_pack> &z) {
+    strip<double> stored;
+    for (int r = 0; r < STRIP; r++)
+        stored[r] = z[r].at[0];
+    if (values.is_float)
+        store_strip(static_cast<float *>(values.at) + row, stored.as<float>());
+    else
+        store_strip(static_cast<double *>(values.at) + row, stored);
 }
 
 template <typename Pack, bool subtracts, bool weighted>
@@ -80,16 +72,15 @@ inline __device__ void gather(const sweep_matrix &matrix, const sweep_pass &pass
 }
 
 /* The whole block must call it. */
-template <int WIDTH>
-inline __device__ void add_squares(const sweep_pass &pass, const strip_place &place,
-                                   const pack<double, WIDTH> &own, pack<double, WIDTH> *shared) {
+template <typename Pack>
+inline __device__ void add_squares(const sweep_pass &pass, const strip_place &place, Pack own, Pack *shared) {
     shared[place.thread] = own;
     __syncthreads();
     if (place.thread >= pass.block.count)
         return;
     double sum = 0;
     for (int lane = 0; lane < place.lanes; lane++)
-        sum += shared[lane * place.packs + place.thread / WIDTH].at[place.thread % WIDTH];
+        sum += shared[lane * place.packs + place.thread / Pack::width].at[place.thread % Pack::width];
     atomic_add(&pass.squares.at[place.thread], sum);
 }
 
@@ -102,31 +93,28 @@ template <typename Pack, bool restarts, bool weighted>
 __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
     sweep_kernel(const __grid_constant__ sweep_matrix matrix, const __grid_constant__ sweep_pass pass,
                  const __grid_constant__ sweep_layout layout) {
-    using wide_pack = pack<double, Pack::width>;
-    __shared__ union {
-        Pack local[LOCAL_BYTES / sizeof(Pack)];
-        wide_pack squares[BLOCK_THREADS];
-    } shared;
+    __shared__ Pack local[LOCAL_BYTES / sizeof(Pack)];
     __shared__ group_sums<Pack> group_shared;
 
     const int thread = static_cast<int>(threadIdx.x);
     strip_place place = {
         thread, layout.packs, thread % layout.packs, thread / layout.packs, layout.lanes, 0, 0, 0};
-    const scattering<Pack, weighted> scatter = {matrix, pass, place, layout.local, shared.local};
+    const scattering<Pack, weighted> scatter = {matrix, pass, place, layout.local, local};
     const bool works = place.lane < place.lanes;
     for (int at = thread; at < layout.local.length; at += static_cast<int>(blockDim.x))
-        shared.local[at] = {};
+        local[at] = {};
 
-    wide_pack squares = {};
+    Pack squares = {};
     for (place.tile = blockIdx.x; place.tile < layout.tiles; place.tile += gridDim.x) {
-        place.first_row = (place.tile * place.lanes + place.lane) * STRIP;
+        place.first_row =
+            (place.tile * static_cast<uint32_t>(place.lanes) + static_cast<uint32_t>(place.lane)) * STRIP;
         place.rows = works ? static_cast<int>(smaller(larger(matrix.rows - place.first_row, 0), STRIP)) : 0;
         strip<Pack> z = {};
         strip_groups groups = {};
         if (place.rows > 0) {
             groups = static_cast<const strip_groups *>(matrix.strips.at)[place.first_row / STRIP];
             if constexpr (restarts)
-                load_columns(pass.block, place, z);
+                z = load_column(pass.block.columns[place.pack_index], place.first_row);
             prefetch_strip<weighted>(matrix, place.first_row + int64_t{gridDim.x} * pass.shape.tile_rows);
             if (!restarts || pass.gathered.at)
                 gather<Pack, restarts, weighted>(matrix, pass, place, z);
@@ -137,7 +125,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
         if (place.rows == 0)
             continue;
         if constexpr (restarts)
-            store_columns(pass.block, place, z);
+            store_column(pass.block.columns[place.pack_index], place.first_row, z);
         for (int w = 0; w < Pack::width; w++) {
             typename Pack::real sum = 0;
             for (int r = 0; r < STRIP; r++)
@@ -150,8 +138,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
     __syncthreads();
     if (works)
         scatter.flush();
-    __syncthreads();
-    add_squares(pass, place, squares, shared.squares);
+    add_squares(pass, place, squares, group_shared.lead);
 }
 
 #endif

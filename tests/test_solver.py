@@ -135,6 +135,33 @@ def test_trends_that_two_effects_share(fereg, device, tmp_path, seed):
     assert_fit(fit, dense.fit(dense.Model(frame["y"], {"x1": frame["x1"]}, effects, weights=frame["w"])))
 
 
+SLOPES = {
+    "year": lambda rows: rows["year"],
+    "I((year - 2000)^2)": lambda rows: (rows["year"] - 2000) ** 2,
+    "I(year * x2)": lambda rows: rows["year"] * rows["x2"],
+    "l(year, 1)": lambda rows: rows["year"] - 1,
+}
+
+
+@pytest.mark.parametrize("slope", SLOPES)
+def test_a_slope_on_the_column_of_another_effect(fereg, device, tmp_path, slope):
+    """Such a slope is copied level by level, unless it varies within them. Rows are dropped and sorted."""
+    random = np.random.default_rng(5)
+    worker, period = np.divmod(random.permutation(400), 8)
+    frame = with_outcome(random, {"worker": worker, "firm": random.integers(9, size=400)})
+    frame |= {"year": period + 1995, "w": random.integers(1, 9, 400)}
+    options = "--weights", "w", "--panel", "worker,year", "--if", "year > 1995", "--device", device
+    formula = f"y ~ x1 | worker + firm[{slope}] + year"
+    fit = fereg.fit(write_csv(tmp_path / "panel.csv", frame), formula, *options)
+    kept = {name: values[period > 0] for name, values in frame.items()}
+    effects = [
+        dense.Effect(kept["worker"]),
+        dense.Effect(kept["firm"], slopes=[SLOPES[slope](kept)]),
+        dense.Effect(kept["year"]),
+    ]
+    assert_fit(fit, dense.fit(dense.Model(kept["y"], {"x1": kept["x1"]}, effects, weights=kept["w"])))
+
+
 def test_no_convergence_says_how_far_it_got(fereg, device, tmp_path):
     path = write_csv(tmp_path / "chain.csv", chain(5000, 301))
     message = fereg.fails(path, "y ~ x1 | worker + firm", "--max-iter", "3", "--device", device, status=1)

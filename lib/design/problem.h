@@ -43,6 +43,7 @@ typedef struct {
     bool has_intercept;
     int slope_count;
     const number_source *slopes;
+    const int *slope_keys; /* for each, an effect within whose levels it is known to be constant, or -1 */
 } effect_source;
 
 typedef struct {

@@ -148,6 +148,26 @@ static factor_source factor_of(sampling *work, const bound_part *parts, int coun
     return (factor_source){count, sources};
 }
 
+static bool depends_only_on(const node *value, int column) {
+    if (!value)
+        return true;
+    if (value->op == OP_COLUMN)
+        return value->column == column;
+    return value->kind == NODE_OPERATION && depends_only_on(value->left, column) &&
+           depends_only_on(value->right, column);
+}
+
+/* In `firm[year] + year`, the second effect is the slope's key. */
+static int key_of_slope(const bound_model *bound, const node *slope) {
+    for (int i = 0; i < bound->parsed->terms->effect_count; i++) {
+        const bound_term *factor = &bound->effects[i].factor;
+        const node *levels = factor->written->count == 1 ? factor->parts[0].levels : NULL;
+        if (levels && levels->op == OP_COLUMN && depends_only_on(slope, levels->column))
+            return i;
+    }
+    return -1;
+}
+
 static void describe_effects(sampling *work) {
     const model_terms *terms = work->bound->parsed->terms;
     problem *described = &work->rows->problem;
@@ -162,9 +182,12 @@ static void describe_effects(sampling *work) {
     for (int i = 0; effects && names && term_names && i < terms->effect_count; i++) {
         const effect_term *written = &terms->effects[i];
         const bound_effect *bound = &work->bound->effects[i];
+        int *keys = allocate(work, written->slopes.count, sizeof *keys);
+        for (int slope = 0; keys && slope < written->slopes.count; slope++)
+            keys[slope] = key_of_slope(work->bound, bound->slopes[slope]);
         effects[i] = (effect_source){factor_of(work, bound->factor.parts, written->factor.count),
                                      written->has_intercept, written->slopes.count,
-                                     number_sources(work, bound->slopes, written->slopes.count)};
+                                     number_sources(work, bound->slopes, written->slopes.count), keys};
         names[i] = written->name;
         if (written->has_intercept)
             *term_names++ = written->factor_name;

@@ -2,6 +2,8 @@
  * what lets a trend in years near 2000 converge in float. */
 #include "solve/state.h"
 
+enum { MAX_KEY_LEVELS = 4096 };
+
 doubles sum_by_level(scope *owner, labels levels, doubles a, doubles b, int64_t rows) {
     const tally sums = new_tally(owner, levels.range, rows);
     RUN(owner->on, sum_by_level, divide_up(rows, STRIP), levels.of_row, a, b, sums, rows);
@@ -49,12 +51,36 @@ static int32_t judge_levels(workspace *space, labels levels, const absorbed_term
     return count;
 }
 
-static void add_slope(workspace *space, int index, const number_source *variable) {
+/* A variable that is constant within the levels of `key` is copied once for each level, and not each row. */
+static doubles spread_weighted(workspace *space, const number_source *variable, labels key) {
+    scope scratch = {space->on};
+    const ints found = zero_ints(&scratch, key.range);
+    RUN(space->on, find_examples, space->facts.rows, key.of_row, space->order, found);
+    int32_t examples[MAX_KEY_LEVELS];
+    double values[MAX_KEY_LEVELS];
+    engine_download(space->on, examples, found.at, (size_t)key.range * sizeof *examples);
+    for (int32_t level = 0; level < key.range && !engine_failed(space->on); level++)
+        variable->fill(variable->state, examples[level] - 1, 1, &values[level]);
+    const doubles by_level = upload_array(&scratch, values, key.range);
+    const doubles weighted = new_doubles(&space->memory, space->facts.rows);
+    RUN(space->on, gather_doubles, space->facts.rows, by_level, space->root_weight, weighted, key.of_row);
+    release_scope(&scratch);
+    return weighted;
+}
+
+static doubles load_slope(workspace *space, const effect_source *shape, int slope) {
+    const int key = shape->slope_keys[slope];
+    if (key >= 0 && space->effects[key].levels.range <= MAX_KEY_LEVELS)
+        return spread_weighted(space, &shape->slopes[slope], space->effects[key].levels);
+    return upload_weighted(&space->memory, space, &shape->slopes[slope]);
+}
+
+static void add_slope(workspace *space, int index, doubles variable) {
     absorbed_effect *effect = &space->effects[index];
     const int64_t rows = space->facts.rows, levels = effect->levels.range;
     const int intercepts = space->given->effects[index].has_intercept, earlier = effect->term_count;
     absorbed_term *slope = &effect->terms[effect->term_count++];
-    slope->multiplier = upload_weighted(&space->memory, space, variable);
+    slope->multiplier = variable;
     slope->inverse_norm = new_doubles(&space->memory, levels);
     slope->scale = new_doubles(&space->memory, levels);
     slope->on_earlier = zero_doubles(&space->memory, earlier * levels);
@@ -143,7 +169,7 @@ void build_matrix(workspace *space) {
         if (shape->has_intercept)
             add_intercept(space, &space->effects[i], i == space->major || shape->slope_count > 0);
         for (int slope = 0; slope < shape->slope_count; slope++)
-            add_slope(space, i, &shape->slopes[slope]);
+            add_slope(space, i, load_slope(space, shape, slope));
         unused += space->effects[i].term_count;
         add_to_matrix(space, i);
     }

@@ -28,6 +28,7 @@
     X(invert_flags, 1)                                                                                       \
     X(describe_strips, 8)                                                                                    \
     X(gather_doubles, 1)                                                                                     \
+    X(find_examples, 1)                                                                                      \
     X(take_roots, 1)                                                                                         \
     X(sum_by_level, 8)                                                                                       \
     X(take_coefficients, 1)                                                                                  \

@@ -34,6 +34,17 @@ STEP(gather_doubles) {
     s->out.at[i] = s->raw.at[source_row(s->order, i)] * at_or_one(s->factor, i);
 }
 
+/* Leaves one more than the problem's number of some row of each level, in zeros. */
+typedef struct {
+    ints level, order, found;
+} find_examples_step;
+
+STEP(find_examples) {
+    int32_t *found = &s->found.at[s->level.at[i]];
+    if (RACY_READ(found) == 0)
+        RACY_WRITE(found, (int32_t)source_row(s->order, i) + 1);
+}
+
 typedef struct {
     doubles values;
     double unit;
