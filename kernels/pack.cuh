@@ -1,4 +1,4 @@
-/* The neighbouring columns that one thread holds of a row or a level: one, or 16 bytes of them. */
+/* The neighbouring columns that one thread holds of a row or a level: one, or four floats. */
 #ifndef FEREG_KERNELS_PACK_CUH
 #define FEREG_KERNELS_PACK_CUH
 
@@ -27,8 +27,10 @@ struct alignas(WIDTH * sizeof(Real)) pack {
     }
 };
 
-template <typename Real>
-using full_pack = pack<Real, sizeof(int4) / sizeof(Real)>;
+/* Pairs of doubles measure no faster: they have no atomic addition of their own. */
+using one_double = pack<double, 1>;
+using one_float = pack<float, 1>;
+using four_floats = pack<float, 4>;
 
 /* Through the read-only cache, in one instruction. */
 template <typename Pack>
@@ -40,7 +42,7 @@ inline __device__ Pack load_pack(const Pack *from) {
     return loaded;
 }
 
-/* From compute capability 9.0 on, a full pack is added in one instruction. */
+/* From compute capability 9.0 on, four floats are added in one instruction. */
 enum { PACK_ATOMICS_CAPABILITY = 9 };
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
 #define HAS_PACK_ATOMICS
@@ -59,7 +61,7 @@ inline __device__ void add_to_global(Pack *sum, Pack value) {
 
 #ifdef HAS_PACK_ATOMICS
 template <>
-inline __device__ void add_to_global(full_pack<float> *sum, full_pack<float> value) {
+inline __device__ void add_to_global(four_floats *sum, four_floats value) {
     atomicAdd(reinterpret_cast<float4 *>(sum), float4{value.at[0], value.at[1], value.at[2], value.at[3]});
 }
 #endif
@@ -72,7 +74,7 @@ inline __device__ bool have_same_bits(Pack a, Pack b) {
     return ((left.x ^ right.x) | (left.y ^ right.y) | (left.z ^ right.z) | (left.w ^ right.w)) == 0;
 }
 
-/* Shared memory has no addition of reals, only compare-and-swap. A full pack gets one try, because a whole
+/* Shared memory has no addition of reals, only compare-and-swap. Four floats get one try, because a whole
  * warp would wait for the second. */
 template <typename Pack>
 inline __device__ bool try_adding_to_shared(Pack *sum, Pack value) {

@@ -13,7 +13,7 @@ enum { LOCAL_BYTES = 40 << 10 };
 
 struct sweep_layout {
     uint32_t tiles;
-    int packs; /* of a row */
+    int packs; /* threads for a strip; the last may be idle */
     int lanes; /* strips in a tile */
     local_layout local;
 };
@@ -32,20 +32,17 @@ inline __device__ void prefetch_strip(const sweep_matrix &matrix, int64_t row) {
     }
 }
 
-/* A restart's thread has one column. */
-using restart_pack = pack<double, 1>;
-
-inline __device__ strip<restart_pack> load_column(reals values, int64_t row) {
+inline __device__ strip<one_double> load_column(reals values, int64_t row) {
     const strip<double> loaded = values.is_float
                                      ? load_strip(static_cast<float *>(values.at) + row).as<double>()
                                      : load_strip(static_cast<double *>(values.at) + row);
-    strip<restart_pack> z;
+    strip<one_double> z;
     for (int r = 0; r < STRIP; r++)
         z[r] = {loaded[r]};
     return z;
 }
 
-inline __device__ void store_column(reals values, int64_t row, const strip<restart_pack> &z) {
+inline __device__ void store_column(reals values, int64_t row, const strip<one_double> &z) {
     strip<double> stored;
     for (int r = 0; r < STRIP; r++)
         stored[r] = z[r].at[0];
@@ -100,7 +97,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
     strip_place place = {
         thread, layout.packs, thread % layout.packs, thread / layout.packs, layout.lanes, 0, 0, 0};
     const scattering<Pack, weighted> scatter = {matrix, pass, place, layout.local, local};
-    const bool works = place.lane < place.lanes;
+    const bool works = place.lane < place.lanes && place.pack_index * Pack::width < pass.block.count;
     for (int at = thread; at < layout.local.length; at += static_cast<int>(blockDim.x))
         local[at] = {};
 
