@@ -11,8 +11,8 @@ inline __device__ double sum_formed(const sweep_matrix &matrix, const sweep_pass
     double gathered = 0, own = 0;
     for (int index = 0; pass.gathered.at && index < matrix.minor_count; index++) {
         const minor_term &term = matrix.minor[index];
-        const Real *table =
-            static_cast<const Real *>(pass.gathered.at) + int64_t{term.first} * pass.shape.stride + column;
+        const Real *table = entry_at(static_cast<const Real *>(pass.gathered.at) + column, term.first,
+                                     bytes_per_level<Real>(pass));
         const int32_t *level = term.level.at + first;
         if (factor.at || term.multiplier.at) {
             for (int i = 0; i < count; i += step)

@@ -85,7 +85,7 @@ inline __device__ Entry *entry_at(Entry *table, int32_t level, uint32_t stride_b
 
 template <typename Real>
 inline __device__ uint32_t bytes_per_level(const sweep_pass &pass) {
-    return static_cast<uint32_t>(pass.shape.stride) * uint32_t{sizeof(Real)};
+    return static_cast<uint32_t>(stride_of(pass.shape, std::is_same_v<Real, float>)) * uint32_t{sizeof(Real)};
 }
 
 #endif

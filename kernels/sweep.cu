@@ -13,11 +13,6 @@ enum { MAX_COPIES = 32, COPIES_BYTES = 12 << 20, ROWS_PER_COPIED_SUM = 32 };
 
 enum { BANK_BYTES = 128 }; /* of one row of shared memory's banks */
 
-/* A warp's requests to the L2 cache are cut between fours of threads, so those should not share a row. */
-int padded(int count) {
-    return count <= 2 ? count : static_cast<int>(divide_up(count, 4)) * 4;
-}
-
 /* An atomic addition in shared memory starts again when it meets another in its bank. If a level's sums fill
  * whole rows of banks, a thread's bank does not depend on its level, and a warp's additions never meet. */
 int local_copies(int affordable, int lanes, int packs, int banks) {
@@ -49,19 +44,10 @@ local_layout lay_out_local(const sweep_matrix *matrix, int lanes, int packs) {
 }
 
 template <typename Pack>
-sweep_layout lay_out_with(const sweep_matrix *matrix, int packs) {
-    const int lanes = BLOCK_THREADS / packs;
+sweep_layout lay_out(const sweep_matrix *matrix, int columns) {
+    const int packs = static_cast<int>(divide_up(columns, Pack::width)), lanes = BLOCK_THREADS / packs;
     return {static_cast<uint32_t>(divide_up(matrix->rows, int64_t{lanes} * STRIP)), packs, lanes,
             lay_out_local<Pack>(matrix, lanes, packs)};
-}
-
-template <typename Pack>
-sweep_layout lay_out(const sweep_matrix *matrix, int columns) {
-    const int packs = static_cast<int>(divide_up(columns, Pack::width));
-    const sweep_layout tight = lay_out_with<Pack>(matrix, packs);
-    const int *const first = tight.local.first;
-    const bool is_all_local = std::count(first, first + matrix->minor_count, NOT_LOCAL) == 0;
-    return is_all_local ? tight : lay_out_with<Pack>(matrix, padded(packs));
 }
 
 bool has_multipliers(const sweep_matrix *matrix) {
@@ -99,8 +85,10 @@ void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass) {
 
 sweep_shape gpu_shape_sweep(const engine *, const sweep_matrix *matrix, int columns) {
     sweep_shape shape = {};
-    shape.stride = padded(columns);
-    shape.tile_rows = BLOCK_THREADS / shape.stride * STRIP;
+    shape.stride = columns <= 2 ? columns : static_cast<int>(divide_up(columns, 4)) * 4;
+    /* The L2 cache's rate of requests bounds a sweep in float, and a level that crosses a line makes two. */
+    shape.float_stride = shape.stride == 12 ? 16 : shape.stride;
+    shape.tile_rows = BLOCK_THREADS / columns * STRIP;
     const int64_t entries = larger(matrix->entries, 1);
     const int64_t affordable = smaller(COPIES_BYTES / (entries * shape.stride * int64_t{sizeof(double)}),
                                        matrix->rows / (entries * ROWS_PER_COPIED_SUM));

@@ -13,7 +13,7 @@ enum { LOCAL_BYTES = 40 << 10 };
 
 struct sweep_layout {
     uint32_t tiles;
-    int packs; /* threads for a strip; the last may be idle */
+    int packs; /* of a row */
     int lanes; /* strips in a tile */
     local_layout local;
 };
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
     strip_place place = {
         thread, layout.packs, thread % layout.packs, thread / layout.packs, layout.lanes, 0, 0, 0};
     const scattering<Pack, weighted> scatter = {matrix, pass, place, layout.local, local};
-    const bool works = place.lane < place.lanes && place.pack_index * Pack::width < pass.block.count;
+    const bool works = place.lane < place.lanes;
     for (int at = thread; at < layout.local.length; at += static_cast<int>(blockDim.x))
         local[at] = {};
 

@@ -67,7 +67,7 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     for (size_t i = 0; i < COUNT_OF(each); i++)
         *each[i] = zero_doubles(memory, length);
     vectors->h = (reals){zero_doubles(memory, length).at, in_float};
-    vectors->stride = pass->shape.stride;
+    vectors->shape = pass->shape;
     vectors->states = new_records(memory, count, sizeof(lsmr_state));
     engine_zero(memory->on, vectors->states.at, (size_t)count * sizeof(lsmr_state));
 
@@ -93,7 +93,7 @@ static bool sums_outgrow_float(const block_solver *solver) {
 
 /* Just before a restart, which writes h anew, except in the columns that pad it. */
 static void move_to_double(block_solver *solver) {
-    const int64_t length = (int64_t)solver->space->matrix.entries * solver->vectors.stride;
+    const int64_t length = (int64_t)solver->space->matrix.entries * solver->pass.shape.float_stride;
     engine_zero(solver->space->on, solver->vectors.h.at, (size_t)length * sizeof(float));
     solver->vectors.h.is_float = false;
     solver->scalars.rule = rule_for(solver->options, false);
@@ -114,8 +114,7 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
 
     engine_sweep(space->on, &space->matrix, pass);
     RUN_2D(space->on, collect_gradient, entries, count, pass->scattered, pass->squares,
-           space->inverse_diagonal, vectors->p, vectors->z, entries * stride, stride, pass->shape.copies,
-           is_restart);
+           space->inverse_diagonal, vectors->p, vectors->z, entries, pass->shape, is_restart);
     if (solver->cycle)
         apply_cycle(space->multigrid, solver->cycle, vectors->p, vectors->z);
     RUN_2D(space->on, multiply_vectors, walks_over(entries), count, vectors->p, vectors->z,

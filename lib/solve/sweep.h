@@ -47,9 +47,14 @@ typedef struct {
 /* The back end's choices for a block of columns. Level vectors hold `stride` values per entry. */
 typedef struct {
     int stride;
-    int tile_rows; /* or more, in some passes */
-    int copies;    /* of `scattered` */
+    int float_stride; /* instead, in vectors of floats; at most twice as long */
+    int tile_rows;    /* or more, in some passes */
+    int copies;       /* of `scattered` */
 } sweep_shape;
+
+PORTABLE int stride_of(sweep_shape shape, bool is_float) {
+    return is_float ? shape.float_stride : shape.stride;
+}
 
 /* An iteration:  z = M D gathered, which is never stored.
  * A restart:     z = column = M (column - D gathered), computed in double.

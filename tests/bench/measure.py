@@ -17,7 +17,7 @@ from jobs import CIGAR, Data, Job, Measurement
 HERE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
 HANG_SECONDS = 180  # for fereg, and for what a peer does before its clock starts
-REPEAT_SECONDS = 5  # a longer run is not repeated
+REPEAT_SECONDS = 10  # a longer run is not repeated
 
 
 def batch_lines(count: int) -> Iterable[str]:

@@ -34,6 +34,7 @@ sweep_shape cpu_shape_sweep(const engine *self, const sweep_matrix *matrix, int 
     const int quads = (int)divide_up(columns, QUAD);
     const int64_t affordable = larger(2 * matrix->rows / larger(matrix->entries, 1), 1);
     return (sweep_shape){.stride = quads * QUAD,
+                         .float_stride = quads * QUAD,
                          .tile_rows = TILE_QUADS / quads,
                          .copies = (int)smaller(cpu_shares(self, matrix->rows), affordable)};
 }

@@ -4,23 +4,24 @@
 #define FEREG_SOLVE_STEPS_LSMR_H
 
 #include "solve/steps/recurrence.h"
+#include "solve/sweep.h"
 
 /* p = A'A h / rho - rho p, where rho is the norm of A h, and z by the diagonal. Leaves `scattered` zero. */
 typedef struct {
     reals scattered;
     doubles squares, inverse_diagonal, p, z;
-    int64_t length; /* of one copy */
-    int stride, copies;
+    int64_t entries;
+    sweep_shape shape;
     bool is_restart;
 } collect_gradient_step;
 
 STEP(collect_gradient) {
-    const int64_t at = i * s->stride + j;
+    const int64_t at = i * s->shape.stride + j, stride = stride_of(s->shape, s->scattered.is_float);
     double sum = 0;
-    for (int copy = 0; copy < s->copies; copy++)
-        sum += real_at(s->scattered, copy * s->length + at);
-    for (int copy = 0; copy < s->copies; copy++)
-        set_real(s->scattered, copy * s->length + at, 0);
+    for (int copy = 0; copy < s->shape.copies; copy++)
+        sum += real_at(s->scattered, (copy * s->entries + i) * stride + j);
+    for (int copy = 0; copy < s->shape.copies; copy++)
+        set_real(s->scattered, (copy * s->entries + i) * stride + j, 0);
     const double rho = sqrt(s->squares.at[j]);
     const double p = rho > 0 ? sum / rho - (s->is_restart ? 0 : rho * s->p.at[at]) : 0;
     s->p.at[at] = p;
@@ -77,21 +78,22 @@ typedef struct {
     records states;
     doubles p, z, hbar, x, total;
     reals h;
-    int stride;
+    sweep_shape shape;
     bool is_restart;
 } advance_vectors_step;
 
 STEP(advance_vectors) {
     const lsmr_state *state = (const lsmr_state *)s->states.at + j;
-    const int64_t at = i * s->stride + j;
-    const double v = s->z.at[at] * state->v_scale, h = s->is_restart ? 0 : real_at(s->h, at), x = s->x.at[at];
+    const int64_t at = i * s->shape.stride + j, h_at = i * stride_of(s->shape, s->h.is_float) + j;
+    const double v = s->z.at[at] * state->v_scale, h = s->is_restart ? 0 : real_at(s->h, h_at),
+                 x = s->x.at[at];
     const double hbar = s->is_restart ? 0 : h - state->hbar_factor * s->hbar.at[at];
     if (s->is_restart && s->total.at)
         s->total.at[i] += x;
     s->p.at[at] *= state->v_scale;
     s->hbar.at[at] = hbar;
     s->x.at[at] = s->is_restart ? 0 : x + state->x_factor * hbar;
-    set_real(s->h, at, v - state->h_factor * h);
+    set_real(s->h, h_at, v - state->h_factor * h);
 }
 
 #endif
