@@ -44,7 +44,7 @@ inline __device__ Pack load_pack(const Pack *from) {
 
 /* From compute capability 9.0 on, four floats are added in one instruction. */
 enum { PACK_ATOMICS_CAPABILITY = 9 };
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
 #define HAS_PACK_ATOMICS
 #endif
 

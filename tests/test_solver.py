@@ -50,6 +50,24 @@ def test_groups_of_any_length_with_any_number_of_columns(fereg, device, tmp_path
     assert_fit(both["single"], expected, PRECISIONS["single"])
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_levels_too_many_for_shared_memory(fereg, gpu, tmp_path, weighted):
+    """Eleven columns of 870 levels, one of which has a tenth of the rows, beside an effect that fits."""
+    random = np.random.default_rng(11)
+    rows = np.arange(3603)
+    firm = random.permutation(np.where(rows < 360, 0, rows % 870))
+    frame = with_outcome(random, {"a": rows % 900, "b": firm, "c": random.integers(40, size=len(rows))}, 10)
+    frame["w"] = random.integers(1, 9, len(rows))
+    regressors = [f"x{j + 1}" for j in range(10)]
+    expected = dense_fit(frame, regressors, "abc", weights=frame["w"] if weighted else None)
+    path, formula = write_csv(tmp_path / "panel.csv", frame), f"y ~ {'+'.join(regressors)} | a + b + c"
+    options = "--device", gpu, "--precision", "both", *(["--weights", "w"] if weighted else [])
+    for chip in {}, {"EMULATE_TURING": "1"}:
+        both = fereg.fit(path, formula, *options, env=chip)
+        assert_fit(both, expected)
+        assert_fit(both["single"], expected, PRECISIONS["single"])
+
+
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_ill_connected_panel_turns_to_multigrid(fereg, device, tmp_path, precision):
     frame = chain(4500, 401)

@@ -41,7 +41,7 @@ def file_for_models(results: Results) -> Data:
 
 
 def bandwidth_share(results: Results, data: Data, precision: str) -> float:
-    """An iteration must read and write each row's values, and read its codes for all effects but one."""
+    """The yardstick is an iteration that reads and writes each row's values, and reads all codes but one."""
     fit = results.fereg(data, runs=1, precision=precision)
     row_bytes = 2 * len(data.columns) * (8 if precision == "double" else 4) + 4 * (len(data.effects) - 1)
     return 100 * ratio(
@@ -164,7 +164,7 @@ def memory(results: Results) -> Rows:
 
 
 def kernels(results: Results) -> Rows:
-    """One iteration, and the bytes that it must move as a share of the copy bandwidth. One run each."""
+    """One iteration, and the time to copy its rows' values and codes as a share of that. One run each."""
     yield "file", "double, ms", "share", "single, ms", "share"
     colliding = [results.data("easy", 1e7, option) for option in ("--firms=2", "--firms=10", "--skewed")]
     for data in [

@@ -21,6 +21,10 @@ struct __attribute__((aligned(16), may_alias)) int4 {
     int x, y, z, w;
 };
 
+struct __attribute__((aligned(16), may_alias)) float4 {
+    float x, y, z, w;
+};
+
 inline void __syncthreads() {
     wait_for_block();
 }
@@ -41,6 +45,21 @@ template <typename Value>
 Value atomicAdd(Value *sum, Value value) {
     const Value before = *sum;
     *sum += value;
+    return before;
+}
+
+inline void atomicAdd(float4 *sum, float4 value) {
+    *sum = {sum->x + value.x, sum->y + value.y, sum->z + value.z, sum->w + value.w};
+}
+
+/* Of 16 bytes. Every third thread loses, as if another had come first. */
+template <typename Value>
+Value atomicCAS(Value *target, Value, Value value) {
+    Value before = *target;
+    if (threadIdx.x % 3 == 0)
+        reinterpret_cast<unsigned char *>(&before)[threadIdx.x % sizeof before] ^= 1;
+    else
+        *target = value;
     return before;
 }
 
@@ -145,7 +164,8 @@ inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
 
 /* Three resident blocks: enough to meet, and few enough that each takes several tiles. */
 inline cudaError_t cudaDeviceGetAttribute(int *value, int attribute, int) {
-    *value = attribute == cudaDevAttrMultiProcessorCount ? 3 : 9;
+    const int capability = getenv("EMULATE_TURING") ? 7 : 9;
+    *value = attribute == cudaDevAttrMultiProcessorCount ? 3 : capability;
     return cudaSuccess;
 }
 
