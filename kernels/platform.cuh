@@ -36,13 +36,6 @@ STEP_FUNCTION double sum_over_lanes(double value) {
     return sum_across(value, STEP_LANES);
 }
 
-/* Into the L2 cache. */
-STEP_FUNCTION void prefetch([[maybe_unused]] const void *address) {
-#ifdef __CUDA_ARCH__
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-#endif
-}
-
 STEP_FUNCTION int64_t global_thread() {
     return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
 }

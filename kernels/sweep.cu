@@ -71,6 +71,7 @@ template <typename Pack, bool restarts>
 void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass) {
     const sweep_layout layout = lay_out<Pack>(matrix, pass.block.count);
     pass.shape.tile_rows = layout.lanes * STRIP;
+    clear_straddling(self, matrix, &pass);
     const int team_bits = team_bits_for(matrix);
     launch(self, straddle_kernel<typename Pack::real>,
            divide_up((int64_t{2} * layout.tiles * pass.block.count) << team_bits, BLOCK_THREADS),

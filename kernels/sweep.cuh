@@ -18,20 +18,6 @@ struct sweep_layout {
     local_layout local;
 };
 
-/* The gather waits for these, so they are asked for a tile ahead. */
-template <bool weighted>
-inline __device__ void prefetch_strip(const sweep_matrix &matrix, int64_t row) {
-    if (row >= matrix.rows)
-        return;
-    prefetch(static_cast<const strip_groups *>(matrix.strips.at) + row / STRIP);
-#pragma unroll 1
-    for (int index = 0; index < matrix.minor_count; index++) {
-        prefetch(matrix.minor[index].level.at + row);
-        if (weighted && matrix.minor[index].multiplier.at)
-            prefetch(matrix.minor[index].multiplier.at + row);
-    }
-}
-
 inline __device__ strip<one_double> load_column(reals values, int64_t row) {
     const strip<double> loaded = values.is_float
                                      ? load_strip(static_cast<float *>(values.at) + row).as<double>()
@@ -112,7 +98,6 @@ __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
             groups = static_cast<const strip_groups *>(matrix.strips.at)[place.first_row / STRIP];
             if constexpr (restarts)
                 z = load_column(pass.block.columns[place.pack_index], place.first_row);
-            prefetch_strip<weighted>(matrix, place.first_row + int64_t{gridDim.x} * pass.shape.tile_rows);
             if (!restarts || pass.gathered.at)
                 gather<Pack, restarts, weighted>(matrix, pass, place, z);
             z.clear_from(place.rows);

@@ -17,6 +17,6 @@ $(BENCH_TOOLS): $(BENCH_BASE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lm
 
-$(BUILD)/bench/ceilings: tests/bench/ceilings.cu $(BENCH_BASE)
+$(BUILD)/bench/ceilings: $(call objects_of,tests/bench/ceilings.cu) $(BENCH_BASE)
 	@mkdir -p $(@D)
-	$(NVCC) $(PROJECT_CPPFLAGS) -O2 -o $@ $^
+	$(LINK) -o $@ $^ $(GPU_LIBS)

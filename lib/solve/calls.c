@@ -143,9 +143,13 @@ void sort_by_key(scope *owner, ints *keys, ints *values, int64_t count, int32_t 
     *values = buffers.values;
 }
 
-void engine_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
+void clear_straddling(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
     const int64_t tiles = divide_up(matrix->rows, pass->shape.tile_rows);
-    engine_zero(self, pass->straddle.at, (size_t)straddle_index(matrix, pass, tiles, 0) * sizeof(double));
+    self->calls.zero(self, pass->straddle.at,
+                     (size_t)straddle_index(matrix, pass, tiles, 0) * sizeof(double));
+}
+
+void engine_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
     if (can_go_on(self))
         self->calls.sweep(self, matrix, pass);
 }

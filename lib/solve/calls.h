@@ -38,6 +38,8 @@ int32_t running_total(engine *self, ints values, int64_t count);
 /* Sorts two arrays of the scope by keys below `range`. They may be replaced by others. */
 void sort_by_key(scope *owner, ints *keys, ints *values, int64_t count, int32_t range);
 
+/* For a back end, once it has chosen the tiles of a pass. */
+void clear_straddling(engine *self, const sweep_matrix *matrix, const sweep_pass *pass);
 void engine_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass);
 void engine_gram(engine *self, const gram_pass *pass);
 

@@ -63,10 +63,10 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     pass->scattered = as_reals(zero_doubles(memory, length * pass->shape.copies));
 
     advance_vectors_step *vectors = &solver->vectors;
-    doubles *each[] = {&vectors->p, &vectors->z, &vectors->hbar, &vectors->x};
+    reals *each[] = {&vectors->p, &vectors->z, &vectors->h, &vectors->hbar};
     for (size_t i = 0; i < COUNT_OF(each); i++)
-        *each[i] = zero_doubles(memory, length);
-    vectors->h = (reals){zero_doubles(memory, length).at, in_float};
+        *each[i] = (reals){zero_doubles(memory, length).at, in_float};
+    vectors->x = zero_doubles(memory, length);
     vectors->shape = pass->shape;
     vectors->states = new_records(memory, count, sizeof(lsmr_state));
     engine_zero(memory->on, vectors->states.at, (size_t)count * sizeof(lsmr_state));
@@ -91,11 +91,12 @@ static bool sums_outgrow_float(const block_solver *solver) {
            (solver->space->multigrid || longest_round(solver) >= FLOAT_SUM_STEPS);
 }
 
-/* Just before a restart, which writes h anew, except in the columns that pad it. */
+/* Just before a restart, which writes the vectors anew, but for the columns of h that pad it. */
 static void move_to_double(block_solver *solver) {
     const int64_t length = (int64_t)solver->space->matrix.entries * solver->pass.shape.float_stride;
     engine_zero(solver->space->on, solver->vectors.h.at, (size_t)length * sizeof(float));
-    solver->vectors.h.is_float = false;
+    advance_vectors_step *vectors = &solver->vectors;
+    vectors->p.is_float = vectors->z.is_float = vectors->h.is_float = vectors->hbar.is_float = false;
     solver->scalars.rule = rule_for(solver->options, false);
 }
 
@@ -105,7 +106,7 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
     const advance_vectors_step *vectors = &solver->vectors;
     sweep_pass *pass = &solver->pass;
     const int64_t entries = space->matrix.entries;
-    const int count = pass->block.count, stride = pass->shape.stride;
+    const int count = pass->block.count;
     if (is_restart && sums_outgrow_float(solver))
         move_to_double(solver);
     pass->is_restart = solver->scalars.is_restart = solver->vectors.is_restart = is_restart;
@@ -113,12 +114,12 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
     pass->scattered.is_float = gathered.is_float;
 
     engine_sweep(space->on, &space->matrix, pass);
-    RUN_2D(space->on, collect_gradient, entries, count, pass->scattered, pass->squares,
-           space->inverse_diagonal, vectors->p, vectors->z, entries, pass->shape, is_restart);
-    if (solver->cycle)
-        apply_cycle(space->multigrid, solver->cycle, vectors->p, vectors->z);
+    RUN_2D(space->on, collect_gradient, entries, count, pass->scattered, vectors->p, vectors->z,
+           pass->squares, space->inverse_diagonal, entries, pass->shape, is_restart);
+    if (solver->cycle) /* and so in double */
+        apply_cycle(space->multigrid, solver->cycle, (doubles){vectors->p.at}, (doubles){vectors->z.at});
     RUN_2D(space->on, multiply_vectors, walks_over(entries), count, vectors->p, vectors->z,
-           solver->scalars.products, entries, stride);
+           solver->scalars.products, entries, pass->shape);
     engine_run(space->on, STEP_advance_scalars, &solver->scalars, count, 1);
     engine_run(space->on, STEP_advance_vectors, vectors, entries, count);
 }

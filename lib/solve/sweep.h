@@ -63,11 +63,10 @@ typedef struct {
     bool is_restart;
     column_block block;
     sweep_shape shape;
-    reals gathered;  /* its type is that of the arithmetic: double in a restart, where it may be absent */
-    reals scattered; /* likewise */
-    doubles squares; /* per column */
-    doubles
-        straddle; /* zero at first; per tile, major term and column: the sum of a group that starts there */
+    reals gathered;   /* its type is that of the arithmetic: double in a restart, where it may be absent */
+    reals scattered;  /* likewise */
+    doubles squares;  /* per column */
+    doubles straddle; /* per tile, major term and column: the sum of a group that starts there */
 } sweep_pass;
 
 /* The rows of a tile that belong to a straddling group, and the tile in which that group starts. */

@@ -56,6 +56,9 @@ def ceilings(results: Results) -> Rows:
     yield "copy within the device, read plus written", number(gpu["copy"] / 1e9, " GB/s")
     yield "copy to the device from pinned memory", number(gpu["upload"] / 1e9, " GB/s")
     yield "CUDA start-up", number(gpu["start"], " s")
+    wide = large_files(results)[-1]
+    double, single = (number(1000 * wide.rows * gpu[name], " ms") for name in ("double", "single"))
+    yield f"the random gathers and additions of {wide} alone", f"{double} in double, {single} in single"
     for data in large_files(results):
         count = results.get(Job("count_lines", data))
         seconds = f"{number(count['mmap'], ' s')} mapped, {number(count['pread'], ' s')} with pread"

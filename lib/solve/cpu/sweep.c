@@ -48,6 +48,7 @@ void cpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass)
                      .squares = host_array(self, copies * BLOCK_COLUMNS, sizeof(double))};
     if (!job.squares)
         return;
+    clear_straddling(self, matrix, pass);
     const range_task task = pass->gathered.is_float ? sweep_share_float : sweep_share_double;
     parallel_for(self->context->pool, tiles, job.share, task, &job);
     job.sums_straddling = false;

@@ -6,41 +6,45 @@
 #include "solve/steps/recurrence.h"
 #include "solve/sweep.h"
 
+STEP_FUNCTION int64_t place_in(reals vector, sweep_shape shape, int64_t entry, int column) {
+    return entry * stride_of(shape, vector.is_float) + column;
+}
+
 /* p = A'A h / rho - rho p, where rho is the norm of A h, and z by the diagonal. Leaves `scattered` zero. */
 typedef struct {
-    reals scattered;
-    doubles squares, inverse_diagonal, p, z;
+    reals scattered, p, z;
+    doubles squares, inverse_diagonal;
     int64_t entries;
     sweep_shape shape;
     bool is_restart;
 } collect_gradient_step;
 
 STEP(collect_gradient) {
-    const int64_t at = i * s->shape.stride + j, stride = stride_of(s->shape, s->scattered.is_float);
+    const int64_t at = place_in(s->p, s->shape, i, j);
     double sum = 0;
     for (int copy = 0; copy < s->shape.copies; copy++)
-        sum += real_at(s->scattered, (copy * s->entries + i) * stride + j);
+        sum += real_at(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j));
     for (int copy = 0; copy < s->shape.copies; copy++)
-        set_real(s->scattered, (copy * s->entries + i) * stride + j, 0);
+        set_real(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j), 0);
     const double rho = sqrt(s->squares.at[j]);
-    const double p = rho > 0 ? sum / rho - (s->is_restart ? 0 : rho * s->p.at[at]) : 0;
-    s->p.at[at] = p;
-    s->z.at[at] = p * s->inverse_diagonal.at[i];
+    const double p = rho > 0 ? sum / rho - (s->is_restart ? 0 : rho * real_at(s->p, at)) : 0;
+    set_real(s->p, at, p);
+    set_real(s->z, at, p * s->inverse_diagonal.at[i]);
 }
 
 typedef struct {
-    doubles p, z;
+    reals p, z;
     tally products;
     int64_t entries;
-    int stride;
+    sweep_shape shape;
 } multiply_vectors_step;
 
 STEP(multiply_vectors) {
     double sum = 0;
     WALK_BATCHES(first, i, s->entries) {
         for (int k = 0; k < WALK_BATCH; k++) {
-            const int64_t at = row_in_batch(first, k, s->entries) * s->stride + j;
-            sum += s->p.at[at] * s->z.at[at] * is_in_batch(first, k, s->entries);
+            const int64_t at = place_in(s->p, s->shape, row_in_batch(first, k, s->entries), j);
+            sum += real_at(s->p, at) * real_at(s->z, at) * is_in_batch(first, k, s->entries);
         }
     }
     tally_add(s->products, j, sum, worker);
@@ -76,24 +80,25 @@ STEP(advance_scalars) {
 /* A restart has taken x out of the column, so x moves to `total`, if that is wanted, and starts again. */
 typedef struct {
     records states;
-    doubles p, z, hbar, x, total;
-    reals h;
+    reals p, z, h, hbar; /* of the arithmetic's type */
+    doubles x, total;
     sweep_shape shape;
     bool is_restart;
 } advance_vectors_step;
 
 STEP(advance_vectors) {
     const lsmr_state *state = (const lsmr_state *)s->states.at + j;
-    const int64_t at = i * s->shape.stride + j, h_at = i * stride_of(s->shape, s->h.is_float) + j;
-    const double v = s->z.at[at] * state->v_scale, h = s->is_restart ? 0 : real_at(s->h, h_at),
-                 x = s->x.at[at];
-    const double hbar = s->is_restart ? 0 : h - state->hbar_factor * s->hbar.at[at];
+    const int64_t at = place_in(s->h, s->shape, i, j);
+    double *const x = &s->x.at[i * s->shape.stride + j];
+    const double p = real_at(s->p, at), v = real_at(s->z, at) * state->v_scale, before = *x;
+    const double h = s->is_restart ? 0 : real_at(s->h, at);
+    const double hbar = s->is_restart ? 0 : h - state->hbar_factor * real_at(s->hbar, at);
     if (s->is_restart && s->total.at)
-        s->total.at[i] += x;
-    s->p.at[at] *= state->v_scale;
-    s->hbar.at[at] = hbar;
-    s->x.at[at] = s->is_restart ? 0 : x + state->x_factor * hbar;
-    set_real(s->h, h_at, v - state->h_factor * h);
+        s->total.at[i] += before;
+    *x = s->is_restart ? 0 : before + state->x_factor * hbar;
+    set_real(s->p, at, p * state->v_scale);
+    set_real(s->hbar, at, hbar);
+    set_real(s->h, at, v - state->h_factor * h);
 }
 
 #endif
