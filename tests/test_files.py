@@ -168,7 +168,7 @@ def stata_file(rows):
     columns = [
         ("name", 8, "%8s", ""),
         ("kind", 251, "%8.0g", "kinds"),
-        ("day", 253, "%td", ""),
+        ("day", 255, "%td", ""),
         ("y", 255, "%9.0g", ""),
         ("x", 255, "%9.0g", ""),
     ]
@@ -190,7 +190,7 @@ def stata_file(rows):
         + bytes(81 * len(columns) + 5)
     )
     labels = struct.pack("<6i", 2, 12, 0, 6, 1, 2) + b"small\0large\0"
-    body = b"".join(struct.pack("<8sbidd", *row) for row in rows)
+    body = b"".join(struct.pack("<8sbddd", *row) for row in rows)
     return head + body + struct.pack("<i", len(labels)) + padded(["kinds"], 36) + labels
 
 
@@ -224,6 +224,13 @@ class TestStata:
             and fit["dropped"]["missing"] == 3
         )
         assert fereg.fit(path, "y ~ x", "--if", "kind == 'large'")["n_obs"] == 1000
+
+    def test_a_date_keeps_its_fraction_as_a_slope_but_not_as_a_level(self, fereg):
+        rows = [(n, k, day + i % 7 / 8, y, x) for i, (n, k, day, y, x) in enumerate(self.ROWS[:300])]
+        names, _, days, y, x = map(np.array, zip(*rows, strict=True))
+        effects = [dense.Effect(names, slopes=[days - 21915]), dense.Effect(np.floor(days))]
+        fit = fereg.fit("-", "y ~ x | name[day] + day", input=stata_file(rows))
+        assert_fit(fit, dense.fit(dense.Model(y, {"x": x}, effects)))
 
     def test_cut_short(self, fereg):
         assert "cut short" in fereg.fails("-", "y ~ x", input=stata_file(self.ROWS)[:50000], status=1)

@@ -162,7 +162,8 @@ static int key_of_slope(const bound_model *bound, const node *slope) {
     for (int i = 0; i < bound->parsed->terms->effect_count; i++) {
         const bound_term *factor = &bound->effects[i].factor;
         const node *levels = factor->written->count == 1 ? factor->parts[0].levels : NULL;
-        if (levels && levels->op == OP_COLUMN && depends_only_on(slope, levels->column))
+        if (levels && levels->op == OP_COLUMN && !levels->source->codes_round_numbers &&
+            depends_only_on(slope, levels->column))
             return i;
     }
     return -1;

@@ -155,6 +155,7 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
     const int64_t widest = smaller(4 * rows->rows + 65536, INT32_MAX);
     finished->codes = column->codes;
     finished->has_missing_code = census->has_missing_code;
+    finished->codes_round_numbers = column->outline->is_date;
     if (dictionary_extent(column->labels) == 0 && (int64_t)census->greatest_id - census->least_id < widest) {
         /* A narrow range makes combined effects cheap, but costs a pass. */
         const bool shifts = census->greatest_id >= 1 << 12 && census->least_id > census->greatest_id / 2;

@@ -65,6 +65,7 @@ typedef struct {
     const int32_t *codes; /* -1 where missing, otherwise in [0, code_range) */
     int32_t code_range;
     bool has_missing_code;
+    bool codes_round_numbers; /* so rows of one code may differ in their numbers */
 
     struct column_levels *levels; /* private */
 } table_column;

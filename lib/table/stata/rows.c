@@ -68,7 +68,7 @@ static int take_value(int row, readstat_variable_t *variable, readstat_value_t v
     if (!kind->is_text) {
         const double number = readstat_value_is_missing(value, variable) ? NAN : readstat_double_value(value);
         work->values[work->next_column][work->grid_rows] = number;
-        text = column->has_codes ? spell(number, kind->is_date, digits) : text;
+        text = column->has_codes ? spell(number, column->outline->is_date, digits) : text;
     } else if (readstat_string_value(value)) {
         text = span_of(readstat_string_value(value));
     }

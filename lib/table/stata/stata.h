@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     char *label_set; /* its name, or NULL */
-    bool is_text, is_date;
+    bool is_text;
 } stata_variable;
 
 typedef struct {

@@ -42,12 +42,12 @@ static int take_variable(int index, readstat_variable_t *variable, const char *l
     span style = span_of(format ? format : "");
     const bool is_text = readstat_variable_get_type_class(variable) == READSTAT_TYPE_CLASS_STRING;
     file->variables[index] =
-        (stata_variable){.label_set = label_set_name ? strdup(label_set_name) : NULL,
-                         .is_text = is_text,
+        (stata_variable){.label_set = label_set_name ? strdup(label_set_name) : NULL, .is_text = is_text};
+    file->outline->columns[index] =
+        (column_outline){.name = clean_copy(name ? name : ""),
+                         .decimal_mark = '.',
+                         .look = is_text ? LOOKS_TEXTUAL : LOOKS_NUMERIC,
                          .is_date = take_prefix(&style, "%td") || take_prefix(&style, "%d")};
-    file->outline->columns[index] = (column_outline){.name = clean_copy(name ? name : ""),
-                                                     .decimal_mark = '.',
-                                                     .look = is_text ? LOOKS_TEXTUAL : LOOKS_NUMERIC};
     const bool fits =
         file->outline->columns[index].name && (file->variables[index].label_set || !label_set_name);
     return fits ? READSTAT_HANDLER_OK : stop_for_memory(file);
