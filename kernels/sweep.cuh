@@ -67,7 +67,7 @@ inline __device__ void add_squares(const sweep_pass &pass, const strip_place &pl
     atomic_add(&pass.squares.at[place.thread], sum);
 }
 
-/* As many blocks share a multiprocessor as can without spilling registers. */
+/* As many blocks share a multiprocessor as can with few or no registers spilt. */
 template <typename Pack, bool weighted>
 constexpr int SWEEP_BLOCKS = (Pack::width > 1 ? 3 : 4) -
                              (weighted && sizeof(typename Pack::real) == sizeof(double));

@@ -2,8 +2,12 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "formula/terms.h"
 
 #include <stdlib.h>
+
+_Static_assert((int)MAX_EFFECT_TERMS <= (int)MAX_ABSORBED_TERMS && (int)MAX_CLUSTERS <= (int)MAX_CLUSTER_WAYS,
+               "the solver must hold all that a model may name");
 
 shared_solver *solver_new(shared_sample *founder, fereg_device requested) {
     shared_solver *solver = malloc(sizeof *solver);

@@ -2,20 +2,9 @@
 #ifndef FEREG_TABLE_CSV_RECORDS_H
 #define FEREG_TABLE_CSV_RECORDS_H
 
-#include "table/cells.h"
+#include "table/cell_list.h"
 
 #include <csv.h>
-
-/* Cells laid out as in a cell_grid. Start from {0}. */
-typedef struct {
-    buffer text, starts;
-    size_t count;
-} cell_list;
-
-span listed_cell(const cell_list *cells, size_t index);
-void truncate_cells(cell_list *cells, size_t count);
-bool append_cell(cell_list *cells, span content, bool quoted); /* false when memory runs out */
-void cell_list_free(cell_list *cells);
 
 typedef struct {
     struct csv_parser parser;

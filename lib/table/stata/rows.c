@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
+#include "table/cell_list.h"
 #include "table/collector.h"
-#include "table/csv/records.h"
 #include "table/stata/stata.h"
 
 #include <math.h>
