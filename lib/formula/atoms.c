@@ -24,6 +24,13 @@ static bool accept_call(parser *in, const char *function) {
     return found;
 }
 
+static bool accept_keyword(parser *in, const char *keyword) {
+    const bool found =
+        in->next->kind == TOKEN_NAME && strcmp(in->next->text, keyword) == 0 && is_symbol(in->next + 1, "=");
+    in->next += found ? 2 : 0;
+    return found;
+}
+
 term_list parse_effect_name(parser *in) {
     const bool is_wrapped = accept_call(in, "fe");
     const token *name = in->next;

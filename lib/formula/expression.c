@@ -86,8 +86,9 @@ const expression *parse_literal(parser *in) {
 /* ---- Lags ---- */
 
 void skip_lag_name(parser *in) {
-    if (!accept_keyword(in, "k") && !accept_keyword(in, "lag"))
-        accept_keyword(in, "lead");
+    const char *name = in->next->text;
+    if ((!strcmp(name, "k") || !strcmp(name, "lag") || !strcmp(name, "lead")) && is_symbol(in->next + 1, "="))
+        in->next += 2;
 }
 
 int parse_lag(parser *in) {

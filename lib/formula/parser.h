@@ -57,7 +57,6 @@ void tokenize(parser *in);
 bool is_symbol(const token *at, const char *symbol);
 bool is_call(const token *at, const char *function);
 bool accept_symbol(parser *in, const char *symbol);
-bool accept_keyword(parser *in, const char *keyword); /* and its "=" */
 void expect_symbol(parser *in, const char *symbol);
 
 /* The first token from `at` on that is one of `symbols`, one letter each, outside any brackets that open on

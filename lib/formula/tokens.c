@@ -165,12 +165,6 @@ bool accept_symbol(parser *in, const char *symbol) {
     return found;
 }
 
-bool accept_keyword(parser *in, const char *keyword) {
-    const bool found = strcmp(in->next->text, keyword) == 0 && is_symbol(in->next + 1, "=");
-    in->next += found ? 2 : 0;
-    return found;
-}
-
 void expect_symbol(parser *in, const char *symbol) {
     char wanted[8];
     snprintf(wanted, sizeof wanted, "'%s'", symbol);
