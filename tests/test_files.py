@@ -163,12 +163,12 @@ def test_an_archive_is_read_whole_or_not_at_all(fereg, packer):
         assert "cut short" in fereg.fails("-", FORMULA, input=packed[:length], status=1)
 
 
-def stata_file(rows):
+def stata_file(rows, day_type="i"):
     """Format 114: a string, a labelled byte, a date and two doubles."""
     columns = [
         ("name", 8, "%8s", ""),
         ("kind", 251, "%8.0g", "kinds"),
-        ("day", 255, "%td", ""),
+        ("day", {"i": 253, "d": 255}[day_type], "%td", ""),
         ("y", 255, "%9.0g", ""),
         ("x", 255, "%9.0g", ""),
     ]
@@ -190,7 +190,7 @@ def stata_file(rows):
         + bytes(81 * len(columns) + 5)
     )
     labels = struct.pack("<6i", 2, 12, 0, 6, 1, 2) + b"small\0large\0"
-    body = b"".join(struct.pack("<8sbddd", *row) for row in rows)
+    body = b"".join(struct.pack(f"<8sb{day_type}dd", *row) for row in rows)
     return head + body + struct.pack("<i", len(labels)) + padded(["kinds"], 36) + labels
 
 
@@ -229,7 +229,7 @@ class TestStata:
         rows = [(n, k, day + i % 7 / 8, y, x) for i, (n, k, day, y, x) in enumerate(self.ROWS[:300])]
         names, _, days, y, x = map(np.array, zip(*rows, strict=True))
         effects = [dense.Effect(names, slopes=[days - 21915]), dense.Effect(np.floor(days))]
-        fit = fereg.fit("-", "y ~ x | name[day] + day", input=stata_file(rows))
+        fit = fereg.fit("-", "y ~ x | name[day] + day", input=stata_file(rows, day_type="d"))
         assert_fit(fit, dense.fit(dense.Model(y, {"x": x}, effects)))
 
     def test_cut_short(self, fereg):

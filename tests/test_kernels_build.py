@@ -30,9 +30,9 @@ def test_the_release_has_the_kernels_in_both_precisions(release):
     need("nvcc")
     assert re.search(r"CUDA .* for sm_\d+.* and PTX", release.ok("--version").stdout)
     program = release.path.read_bytes()
-    for kernel in ("sweep_kernel", "straddle_kernel", "gram_kernel"):
+    for kernel in ("sweep_kernelI4pack", "straddle_kernel", "gram_kernel"):
         for real in "fd":
-            assert re.search(rf"{kernel}I(4packI)?{real}".encode(), program), (kernel, real)
+            assert re.search(rf"{kernel}I{real}".encode(), program), (kernel, real)
 
 
 def test_gpu_is_never_a_silent_fallback(release, data):

@@ -122,7 +122,7 @@ doubles new_doubles(scope *owner, int64_t count) {
     return (doubles){allocate(owner, count, sizeof(double))};
 }
 
-reals new_reals(scope *owner, int64_t count, bool is_float) {
+static reals new_reals(scope *owner, int64_t count, bool is_float) {
     return (reals){allocate(owner, count, is_float ? sizeof(float) : sizeof(double)), is_float};
 }
 

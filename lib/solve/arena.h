@@ -16,7 +16,6 @@ typedef struct {
 /* Uninitialised. */
 ints new_ints(scope *owner, int64_t count);
 doubles new_doubles(scope *owner, int64_t count);
-reals new_reals(scope *owner, int64_t count, bool is_float);
 records new_records(scope *owner, int64_t count, size_t size);
 
 ints zero_ints(scope *owner, int64_t count);

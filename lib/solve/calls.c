@@ -145,8 +145,7 @@ void sort_by_key(scope *owner, ints *keys, ints *values, int64_t count, int32_t 
 
 void clear_straddling(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
     const int64_t tiles = divide_up(matrix->rows, pass->shape.tile_rows);
-    self->calls.zero(self, pass->straddle.at,
-                     (size_t)straddle_index(matrix, pass, tiles, 0) * sizeof(double));
+    engine_zero(self, pass->straddle.at, (size_t)straddle_index(matrix, pass, tiles, 0) * sizeof(double));
 }
 
 void engine_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
