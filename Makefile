@@ -24,7 +24,7 @@ LIBS = -Wl,-Bstatic $(ARCHIVED_LIBS) -Wl,-Bdynamic $(OTHER_LIBS)
 endif
 
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
-LIB_SOURCES := $(filter-out lib/solve/no_gpu.c,$(wildcard lib/*/*.c lib/*/*/*.c))
+LIB_SOURCES := $(filter-out lib/device/no_gpu.c,$(wildcard lib/*/*.c lib/*/*/*.c))
 LIB_OBJECTS = $(call objects_of,$(LIB_SOURCES)) $(GPU_OBJECTS)
 CMD_OBJECTS := $(call objects_of,$(wildcard cmd/*.c cmd/*/*.c))
 

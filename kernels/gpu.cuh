@@ -1,4 +1,4 @@
-/* The CUDA back end's state and calls, as solve/backend.h describes them. All work goes down one stream. */
+/* The CUDA back end's state and calls, as device/backend.h describes them. All work goes down one stream. */
 #ifndef FEREG_KERNELS_GPU_CUH
 #define FEREG_KERNELS_GPU_CUH
 
@@ -8,7 +8,7 @@
 
 extern "C" {
 #include "base/error.h"
-#include "solve/calls.h"
+#include "device/calls.h"
 }
 
 enum { BLOCK_THREADS = 256 };

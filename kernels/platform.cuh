@@ -1,4 +1,4 @@
-/* What the steps of lib/solve need of a GPU; solve/cpu/platform.h describes each item. */
+/* What the steps of lib/solve need of a GPU; device/cpu/platform.h describes each item. */
 #ifndef FEREG_KERNELS_PLATFORM_CUH
 #define FEREG_KERNELS_PLATFORM_CUH
 

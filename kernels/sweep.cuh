@@ -1,4 +1,4 @@
-/* The kernel of a sweep (see solve/sweep.h): gather, project and scatter in one pass over the rows.
+/* The kernel of a sweep (see device/sweep.h): gather, project and scatter in one pass over the rows.
  *
  * A thread holds one pack of columns of one strip. Neighbouring threads have the same strip, so a row's
  * gathers and atomic additions fall in one cache line. An iteration reads only the rows' levels, so those

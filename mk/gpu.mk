@@ -25,7 +25,7 @@ COMPILE_KERNEL = $(NVCC) -std=c++17 -O3 -lineinfo $(PROJECT_CPPFLAGS) -MMD -MP $
 	-DGPU_BUILD='"CUDA $(CUDA_VERSION) for $(addprefix sm_,$(CUDA_ARCHS)) and PTX"'
 
 else
-GPU_OBJECTS := $(call objects_of,lib/solve/no_gpu.c)
+GPU_OBJECTS := $(call objects_of,lib/device/no_gpu.c)
 endif
 
 $(BUILD)/obj/%.o: %.cu

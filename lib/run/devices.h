@@ -2,8 +2,8 @@
 #ifndef FEREG_RUN_DEVICES_H
 #define FEREG_RUN_DEVICES_H
 
+#include "device/engine.h"
 #include "run/device_rule.h"
-#include "solve/engine.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
 #ifndef FEREG_SOLVE_LABELS_H
 #define FEREG_SOLVE_LABELS_H
 
-#include "solve/calls.h"
+#include "device/calls.h"
 
 typedef struct {
     ints of_row;

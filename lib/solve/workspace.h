@@ -8,7 +8,7 @@
 #define FEREG_SOLVE_WORKSPACE_H
 
 #include "design/problem.h"
-#include "solve/engine.h"
+#include "device/engine.h"
 
 typedef struct workspace workspace;
 typedef struct within_column within_column;

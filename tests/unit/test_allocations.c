@@ -1,7 +1,7 @@
 /* Fails each of a back end's allocations in turn. The work must report it, and leave nothing behind. */
 #include "base/error.h"
 #include "check.h"
-#include "solve/backend.h"
+#include "device/backend.h"
 #include "solve/workspace.h"
 
 enum { ROWS = 1500, FIRMS = 301 };

@@ -1,10 +1,10 @@
 /* The back end's calls as the solver makes them: skipped once the engine has failed. */
-#ifndef FEREG_SOLVE_CALLS_H
-#define FEREG_SOLVE_CALLS_H
+#ifndef FEREG_DEVICE_CALLS_H
+#define FEREG_DEVICE_CALLS_H
 
 #include "design/problem.h"
-#include "solve/arena.h"
-#include "solve/steps/all.h"
+#include "device/arena.h"
+#include "device/steps/all.h"
 
 /* Reports and clears the engine's failure. A request to stop is one too. */
 fereg_status engine_check(engine *self, fereg_error *error);

@@ -1,5 +1,5 @@
 /* Each step as a loop on the pool. */
-#include "solve/cpu/cpu.h"
+#include "device/cpu/cpu.h"
 
 typedef struct {
     const void *arguments;

@@ -3,10 +3,10 @@
  *
  * When memory runs out the engine fails, and this array and all later ones are absent. Calls on a failed
  * engine do nothing and downloads give zeros, so a computation needs only one check, at its end. */
-#ifndef FEREG_SOLVE_ARENA_H
-#define FEREG_SOLVE_ARENA_H
+#ifndef FEREG_DEVICE_ARENA_H
+#define FEREG_DEVICE_ARENA_H
 
-#include "solve/backend.h"
+#include "device/backend.h"
 
 /* Known by its address, so it must not move. */
 typedef struct {

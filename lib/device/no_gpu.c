@@ -1,6 +1,6 @@
 /* Stands in for kernels/ in a build without nvcc. */
 #include "base/error.h"
-#include "solve/engine.h"
+#include "device/engine.h"
 
 static fereg_status fail_not_built(fereg_error *error) {
     return FAIL(error, FEREG_GPU_FAILURE, "no usable GPU: this fereg was built without CUDA");

@@ -1,8 +1,8 @@
-/* The CPU back end's calls, as solve/backend.h describes them. */
-#ifndef FEREG_SOLVE_CPU_CPU_H
-#define FEREG_SOLVE_CPU_CPU_H
+/* The CPU back end's calls, as device/backend.h describes them. */
+#ifndef FEREG_DEVICE_CPU_CPU_H
+#define FEREG_DEVICE_CPU_CPU_H
 
-#include "solve/calls.h"
+#include "device/calls.h"
 
 void cpu_run(engine *self, int step, const void *arguments, int64_t count, int width);
 void cpu_sort_pairs(engine *self, sort_buffers *buffers, int64_t count, int bits);

@@ -1,8 +1,8 @@
 /* Steps that store columns, combine them and sum their scores. */
-#ifndef FEREG_SOLVE_STEPS_COLUMNS_H
-#define FEREG_SOLVE_STEPS_COLUMNS_H
+#ifndef FEREG_DEVICE_STEPS_COLUMNS_H
+#define FEREG_DEVICE_STEPS_COLUMNS_H
 
-#include "solve/steps/step.h"
+#include "device/steps/step.h"
 
 /* A column is stored as (x - shift) * scale * root of the weight, where the weights' mean is 1. */
 enum { MOMENT_MEAN, MOMENT_SHIFT, MOMENT_SCALE, MOMENT_CENTRED_SQUARES, MOMENT_STORED_SQUARES, MOMENTS };
@@ -180,5 +180,15 @@ STEP(smooth_scores) {
     }
     s->smoothed.at[j * s->stride + i] = sum;
 }
+
+#define FOR_EACH_COLUMN_STEP(X)                                                                              \
+    X(fill_doubles, 1)                                                                                       \
+    X(sum_distances, 32)                                                                                     \
+    X(choose_scale, 1)                                                                                       \
+    X(store_column, 32)                                                                                      \
+    X(restore_column, 1)                                                                                     \
+    X(combine_columns, 64)                                                                                   \
+    X(sum_scores, 8)                                                                                         \
+    X(smooth_scores, 1)
 
 #endif

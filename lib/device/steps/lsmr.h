@@ -1,10 +1,10 @@
 /* LSMR's steps on level vectors: entry i, column j. With a preconditioner P, the loop keeps p = P v beside v,
  * and so needs only z = inverse(P) p. */
-#ifndef FEREG_SOLVE_STEPS_LSMR_H
-#define FEREG_SOLVE_STEPS_LSMR_H
+#ifndef FEREG_DEVICE_STEPS_LSMR_H
+#define FEREG_DEVICE_STEPS_LSMR_H
 
-#include "solve/steps/recurrence.h"
-#include "solve/sweep.h"
+#include "device/steps/recurrence.h"
+#include "device/sweep.h"
 
 STEP_FUNCTION int64_t place_in(reals vector, sweep_shape shape, int64_t entry, int column) {
     return entry * stride_of(shape, vector.is_float) + column;
@@ -100,5 +100,11 @@ STEP(advance_vectors) {
     set_real(s->hbar, at, hbar);
     set_real(s->h, at, v - state->h_factor * h);
 }
+
+#define FOR_EACH_LSMR_STEP(X)                                                                                \
+    X(collect_gradient, 8)                                                                                   \
+    X(multiply_vectors, 32)                                                                                  \
+    X(advance_scalars, 1)                                                                                    \
+    X(advance_vectors, 2)
 
 #endif

@@ -1,7 +1,7 @@
 /* The CPU back end: its memory is the host's, and its loops run on the pool. */
 #include "base/error.h"
 #include "base/memory.h"
-#include "solve/cpu/cpu.h"
+#include "device/cpu/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>

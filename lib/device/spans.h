@@ -1,7 +1,7 @@
 /* Arrays in a back end's memory. Only the allocator in arena.h makes them, so a host pointer cannot reach a
  * kernel by mistake. Host code never reads through `at`. An absent array has a NULL `at`. */
-#ifndef FEREG_SOLVE_SPANS_H
-#define FEREG_SOLVE_SPANS_H
+#ifndef FEREG_DEVICE_SPANS_H
+#define FEREG_DEVICE_SPANS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -3,11 +3,11 @@
  * Rows are sorted into the groups of the major effect, which M projects out exactly. D holds the other
  * effects' terms, so A = M D. Rows are cut into tiles of equal length. A group that lies within a tile is
  * summed there; the few that straddle tiles are summed beforehand. */
-#ifndef FEREG_SOLVE_SWEEP_H
-#define FEREG_SOLVE_SWEEP_H
+#ifndef FEREG_DEVICE_SWEEP_H
+#define FEREG_DEVICE_SWEEP_H
 
 #include "base/numbers.h"
-#include "solve/spans.h"
+#include "device/spans.h"
 
 enum { MAX_TERMS = 32, FAR_STRIPS = 4095 };
 

@@ -1,11 +1,11 @@
 /* Steps that peel off singletons. A level's census word holds its count of rows above the sum of their
  * numbers, so that a count of one names the row. Counting stops at CROWD, which spares large levels the
  * atomic additions; a crowd that thins out is found by the next census. */
-#ifndef FEREG_SOLVE_STEPS_SINGLETONS_H
-#define FEREG_SOLVE_STEPS_SINGLETONS_H
+#ifndef FEREG_DEVICE_STEPS_SINGLETONS_H
+#define FEREG_DEVICE_STEPS_SINGLETONS_H
 
-#include "solve/steps/step.h"
-#include "solve/sweep.h"
+#include "device/steps/step.h"
+#include "device/sweep.h"
 
 enum { CROWD = 4, COUNT_SHIFT = 36 };
 
@@ -66,5 +66,11 @@ typedef struct {
 STEP(invert_flags) {
     s->flags.at[i] = !s->flags.at[i];
 }
+
+#define FOR_EACH_SINGLETON_STEP(X)                                                                           \
+    X(take_census, 1)                                                                                        \
+    X(find_singleton, 1)                                                                                     \
+    X(peel_singletons, 1)                                                                                    \
+    X(invert_flags, 1)
 
 #endif

@@ -1,6 +1,6 @@
-#include "solve/arena.h"
+#include "device/arena.h"
 
-#include "solve/calls.h"
+#include "device/calls.h"
 
 #include <stdlib.h>
 

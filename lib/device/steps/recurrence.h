@@ -6,10 +6,10 @@
  * Iterations come in rounds, each from a residual formed in double. A round asks no more of its arithmetic
  * than that can give: past that point rounding feeds the null space, and LSMR diverges. A round may claim
  * convergence, but only the true gradient at the next restart confirms it. */
-#ifndef FEREG_SOLVE_STEPS_RECURRENCE_H
-#define FEREG_SOLVE_STEPS_RECURRENCE_H
+#ifndef FEREG_DEVICE_STEPS_RECURRENCE_H
+#define FEREG_DEVICE_STEPS_RECURRENCE_H
 
-#include "solve/steps/step.h"
+#include "device/steps/step.h"
 
 enum { FALL_HISTORY = 4096, MAX_ROUNDS = 40 };
 

@@ -1,9 +1,9 @@
 /* Steps that build a hierarchy of graphs, and steps of the cycle on it: node i, column j. */
-#ifndef FEREG_SOLVE_STEPS_MULTIGRID_H
-#define FEREG_SOLVE_STEPS_MULTIGRID_H
+#ifndef FEREG_DEVICE_STEPS_MULTIGRID_H
+#define FEREG_DEVICE_STEPS_MULTIGRID_H
 
-#include "solve/steps/labels.h"
-#include "solve/steps/terms.h"
+#include "device/steps/labels.h"
+#include "device/steps/terms.h"
 
 typedef struct {
     ints from, to;
@@ -266,5 +266,21 @@ STEP(solve_densely) {
         sum += s->inverse.at[i * s->nodes + node] * s->right.at[node * s->stride + j];
     s->out.at[i * s->stride + j] = sum;
 }
+
+#define FOR_EACH_MULTIGRID_STEP(X)                                                                           \
+    X(draw_edges, 2)                                                                                         \
+    X(merge_edges, 8)                                                                                        \
+    X(mirror_edges, 1)                                                                                       \
+    X(join_heaviest, 16)                                                                                     \
+    X(flag_crossings, 1)                                                                                     \
+    X(number_aggregates, 1)                                                                                  \
+    X(coarsen_edges, 1)                                                                                      \
+    X(spread_edges, 1)                                                                                       \
+    X(smooth_first, 1)                                                                                       \
+    X(restrict_residual, 8)                                                                                  \
+    X(add_correction, 1)                                                                                     \
+    X(smooth_last, 8)                                                                                        \
+    X(keep_residual, 8)                                                                                      \
+    X(solve_densely, 16)
 
 #endif

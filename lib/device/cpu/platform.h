@@ -1,6 +1,6 @@
 /* What steps need of the CPU. Loops end at a barrier, so relaxed order is enough. */
-#ifndef FEREG_SOLVE_CPU_PLATFORM_H
-#define FEREG_SOLVE_CPU_PLATFORM_H
+#ifndef FEREG_DEVICE_CPU_PLATFORM_H
+#define FEREG_DEVICE_CPU_PLATFORM_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 /* Steps on codes: reordering, combining and renumbering them, and joining them into sets. */
-#ifndef FEREG_SOLVE_STEPS_LABELS_H
-#define FEREG_SOLVE_STEPS_LABELS_H
+#ifndef FEREG_DEVICE_STEPS_LABELS_H
+#define FEREG_DEVICE_STEPS_LABELS_H
 
-#include "solve/steps/step.h"
+#include "device/steps/step.h"
 
 /* out = values[order]; either may be absent, and then stands for 0, 1, 2... `out` may be `order`. */
 typedef struct {
@@ -145,5 +145,18 @@ typedef struct {
 STEP(find_roots) {
     s->root.at[i] = find_root(s->parent, (int32_t)i);
 }
+
+#define FOR_EACH_LABEL_STEP(X)                                                                               \
+    X(gather_ints, 1)                                                                                        \
+    X(scatter_ints, 1)                                                                                       \
+    X(find_mismatch, 1)                                                                                      \
+    X(find_descent, 1)                                                                                       \
+    X(mark_used, 1)                                                                                          \
+    X(pair_codes, 1)                                                                                         \
+    X(mark_run_ends, 1)                                                                                      \
+    X(list_flagged, 1)                                                                                       \
+    X(find_starts, 16)                                                                                       \
+    X(join_levels, 2)                                                                                        \
+    X(find_roots, 1)
 
 #endif

@@ -1,6 +1,6 @@
 /* An opened back end, CPU or GPU, with its memory. It serves one thread at a time. */
-#ifndef FEREG_SOLVE_ENGINE_H
-#define FEREG_SOLVE_ENGINE_H
+#ifndef FEREG_DEVICE_ENGINE_H
+#define FEREG_DEVICE_ENGINE_H
 
 #include "base/context.h"
 

@@ -1,4 +1,4 @@
-#include "solve/calls.h"
+#include "device/calls.h"
 
 #include "base/error.h"
 

@@ -1,9 +1,9 @@
 /* Steps that build the matrix of a sweep: its strips, its slopes and the diagonal of A'A. */
-#ifndef FEREG_SOLVE_STEPS_TERMS_H
-#define FEREG_SOLVE_STEPS_TERMS_H
+#ifndef FEREG_DEVICE_STEPS_TERMS_H
+#define FEREG_DEVICE_STEPS_TERMS_H
 
-#include "solve/steps/step.h"
-#include "solve/sweep.h"
+#include "device/steps/step.h"
+#include "device/sweep.h"
 
 typedef struct {
     ints group, group_start;
@@ -177,5 +177,18 @@ STEP(sum_diagonal) {
     if (left > CELL_NOISE_SHARE * squares)
         tally_add(s->diagonal, s->term.level.at[i], left, worker);
 }
+
+#define FOR_EACH_TERM_STEP(X)                                                                                \
+    X(describe_strips, 8)                                                                                    \
+    X(gather_doubles, 1)                                                                                     \
+    X(find_examples, 1)                                                                                      \
+    X(take_roots, 1)                                                                                         \
+    X(sum_by_level, 8)                                                                                       \
+    X(take_coefficients, 1)                                                                                  \
+    X(subtract_term, 1)                                                                                      \
+    X(scale_by_level, 1)                                                                                     \
+    X(judge_slope, 1)                                                                                        \
+    X(invert, 1)                                                                                             \
+    X(sum_diagonal, 2)
 
 #endif

@@ -1,6 +1,6 @@
 /* Cross-products on the CPU. Rows are taken in chunks that stay in cache, and columns in pairs of pairs,
  * which halves the loads per product. */
-#include "solve/cpu/cpu.h"
+#include "device/cpu/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>

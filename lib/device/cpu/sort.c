@@ -1,5 +1,5 @@
 /* A radix sort and a running sum. Both count within equal shares, add up across them, and then write. */
-#include "solve/cpu/cpu.h"
+#include "device/cpu/cpu.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* The sweep on the CPU. Each share of the tiles scatters into a copy of its own, so nothing is atomic. */
-#include "solve/cpu/cpu.h"
+#include "device/cpu/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,11 +22,11 @@ typedef struct {
 
 #define real float
 #define OVER_REAL(name) name##_float
-#include "solve/cpu/tile.h"
+#include "device/cpu/tile.h"
 
 #define real double
 #define OVER_REAL(name) name##_double
-#include "solve/cpu/tile.h" /* NOLINT(readability-duplicate-include) */
+#include "device/cpu/tile.h" /* NOLINT(readability-duplicate-include) */
 
 /* Copies may take twice the memory of the columns, which leaves threads idle only where levels have very few
  * rows. */

@@ -2,11 +2,11 @@
  *
  * Calls may return before their work is done, but they take effect in order. A back end reports a failure
  * with engine_fail, after which it gets no calls but those that free memory. */
-#ifndef FEREG_SOLVE_BACKEND_H
-#define FEREG_SOLVE_BACKEND_H
+#ifndef FEREG_DEVICE_BACKEND_H
+#define FEREG_DEVICE_BACKEND_H
 
-#include "solve/engine.h"
-#include "solve/sweep.h"
+#include "device/engine.h"
+#include "device/sweep.h"
 
 /* Writes `count` elements from `first` on. Called from many threads at once. */
 typedef struct {
@@ -45,7 +45,7 @@ typedef struct {
     void (*download)(engine *self, void *host, const void *source, size_t bytes); /* waits */
     void (*zero)(engine *self, void *target, size_t bytes);
 
-    /* Runs a step of solve/steps/all.h for every i below `count` and j below `width`. */
+    /* Runs a step of device/steps/all.h for every i below `count` and j below `width`. */
     void (*run)(engine *self, int step, const void *arguments, int64_t count, int width);
     /* Sets the copies of a tally of `size` sums that gets about `additions`. */
     void (*shape_tally)(const engine *self, int64_t size, int64_t additions, tally *shaped);

@@ -1,16 +1,16 @@
 /* A step is the body of a loop whose items are independent. It is written once, in the C that C++ also takes,
  * and each back end compiles it into a loop or a kernel. Step `name` reads its arguments, a name_step, from
  * `s`, and does item (i, j) on behalf of `worker`. */
-#ifndef FEREG_SOLVE_STEPS_STEP_H
-#define FEREG_SOLVE_STEPS_STEP_H
+#ifndef FEREG_DEVICE_STEPS_STEP_H
+#define FEREG_DEVICE_STEPS_STEP_H
 
 #include "base/numbers.h"
-#include "solve/spans.h"
+#include "device/spans.h"
 
 #include <math.h>
 
 #ifndef STEP_FUNCTION /* another back end has defined its own */
-#include "solve/cpu/platform.h"
+#include "device/cpu/platform.h"
 #endif
 
 #define STEP(name)                                                                                           \
@@ -96,5 +96,7 @@ STEP(fold_copies) {
         sum += s->parts.sums.at[copy * s->parts.stride + i];
     s->parts.sums.at[i] = sum;
 }
+
+#define FOR_EACH_TALLY_STEP(X) X(fold_copies, 8)
 
 #endif
