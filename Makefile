@@ -13,11 +13,11 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 COMMON_FLAGS = $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden \
 	-fno-math-errno $(SANITIZER_FLAGS) $(CFLAGS) -MMD -MP
 COMPILE_C = $(CC) -std=c11 $(COMMON_FLAGS)
-LINK = $(CC) -pthread $(SANITIZER_FLAGS) $(LDFLAGS)
+LINK = $(CC) -pthread -Wl,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)
 
 # STATIC=1 links programs with every library that has an archive, for machines that lack them.
-ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lzstd -lz
-OTHER_LIBS = -lreadstat $(GPU_LIBS) -lm
+ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lutf8proc -lzstd -lisal -ldeflate -lbz2 -llzma -lz
+OTHER_LIBS = -lreadstat $(GPU_LIBS) -ldl -lm
 LIBS = $(ARCHIVED_LIBS) $(OTHER_LIBS)
 ifdef STATIC
 LIBS = -Wl,-Bstatic $(ARCHIVED_LIBS) -Wl,-Bdynamic $(OTHER_LIBS)

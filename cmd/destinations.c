@@ -53,7 +53,7 @@ static fereg_status check_path(destination_check *check, const char *path, fereg
 
 static fereg_status check_all(destination_check *check, const request_list *requests, fereg_error *error) {
     TRY(check_path(check, check->line->output, error));
-    TRY(check_path(check, check->line->plot, error));
+    TRY(check_path(check, check->line->style.plot, error));
     for (const request *asked = requests->first; asked; asked = asked->next)
         for (int kind = 0; kind < SAVE_KINDS; kind++)
             TRY(check_path(check, asked->saves[kind], error));

@@ -34,9 +34,13 @@ static void print_run_note(const fereg_note *note, void *unused) {
     print_note("", note);
 }
 
-static void print_column(const char *name, void *unused) {
-    (void)unused;
-    puts(name);
+static fereg_status list_columns(const command_line *line, fereg_error *error) {
+    fereg_session *session;
+    TRY(fereg_session_open(line->operands[0], &line->settings, NULL, &session, error));
+    for (size_t i = 0; i < fereg_session_column_count(session); i++)
+        puts(fereg_session_column(session, i).name);
+    fereg_session_close(session);
+    return FEREG_OK;
 }
 
 static fereg_status gather_requests(const command_line *line, request_list *requests, fereg_error *error) {
@@ -47,9 +51,9 @@ static fereg_status gather_requests(const command_line *line, request_list *requ
     if (line->batch && strcmp(line->batch, "-") == 0 && strcmp(file, "-") == 0)
         return FAIL(error, FEREG_BAD_USAGE, "the data and the batch file cannot both be standard input");
     for (int i = 1; i < line->operand_count; i++)
-        TRY(add_request(requests, line->operands[i], &line->model, 0, error));
+        TRY(add_request(requests, line->operands[i], line, 0, error));
     if (line->batch)
-        TRY(add_batch_file(requests, line->batch, &line->model, error));
+        TRY(add_batch_file(requests, line->batch, line, error));
     if (!requests->first)
         return FAIL(error, FEREG_BAD_USAGE, "%s has no model", requests->batch_name);
     return check_destinations(line, requests, error);
@@ -59,12 +63,12 @@ static fereg_status run_requests(const command_line *line, const request_list *r
                                  fereg_error *error) {
     report made = {.line = line, .has_several = requests->has_by || fereg_plan_size(requests->plan) > 1};
     TRY(report_open(&made, error));
-    fereg_run_options options = line->run;
-    options.on_result = report_result;
-    options.on_note = print_run_note;
-    options.on_progress = show_progress;
-    options.user = &made;
-    const fereg_status status = fereg_run(requests->plan, line->operands[0], &options, error);
+    const fereg_callbacks callbacks = {report_result, show_progress, print_run_note, &made, NULL};
+    fereg_session *session;
+    fereg_status status = fereg_session_open(line->operands[0], &line->settings, &callbacks, &session, error);
+    if (status == FEREG_OK)
+        status = fereg_session_run(session, requests->plan, error);
+    fereg_session_close(session);
     if (made.error.status != FEREG_OK)
         *error = made.error;
     else if (status != FEREG_OK)
@@ -94,7 +98,7 @@ static fereg_status act(const command_line *line, bool *all_fitted, fereg_error 
     else if (line->operand_count == 0)
         return FAIL(error, FEREG_BAD_USAGE, "usage: fereg [OPTION]... FILE FORMULA...; see fereg --help");
     else if (line->action == DO_COLUMNS)
-        TRY(fereg_list_columns(line->operands[0], &line->run.read, print_column, NULL, error));
+        TRY(list_columns(line, error));
     else
         return fit_models(line, all_fitted, error);
     return output_flush(&(output){.name = "standard output", .stream = stdout}, error);
@@ -112,11 +116,10 @@ int main(int count, char **arguments) {
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     handle_signals();
     region *memory = NULL;
-    command_line line = {.operands = NEW_ARRAY(&memory, count, const char *),
-                         .missing_marks = NEW_ARRAY(&memory, count, const char *)};
+    command_line line = {0};
     fereg_error error;
     bool all_fitted = true;
-    fereg_status status = parse_arguments(count, arguments, false, &line, &error);
+    fereg_status status = parse_arguments(count, arguments, false, &line, &memory, &error);
     if (status == FEREG_OK)
         status = act(&line, &all_fitted, &error);
     region_free(memory);

@@ -1,39 +1,35 @@
-/* The command line, and the lines of a batch file. Texts point into the arguments. */
+/* The command line, and the lines of a batch file. */
 #ifndef FEREG_CMD_OPTIONS_H
 #define FEREG_CMD_OPTIONS_H
 
-#include "fereg.h"
+#include "formats/style.h"
+#include "options/table.h"
 
 enum { SAVE_KINDS = FEREG_SAVE_WITHIN + 1 };
 
-typedef enum { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV, FORMAT_MARKDOWN, FORMAT_LATEX } output_format;
-typedef enum { DO_FIT, DO_HELP, DO_VERSION, DO_DEVICES, DO_COLUMNS } command_action;
+typedef enum { DO_FIT, DO_INTERACT, DO_HELP, DO_VERSION, DO_DEVICES, DO_COLUMNS } command_action;
 typedef enum { QUIET = -1, NORMAL, VERBOSE } verbosity;
 
-/* The words for each value of an enumeration, ending with NULL. */
-extern const char *const DEVICE_NAMES[], *const PRECISION_NAMES[], *const VCOV_NAMES[];
-
-/* What a line of a batch file can set. */
-typedef struct {
-    fereg_model_options fit;
-    const char *saves[SAVE_KINDS];
-} model_settings;
-
+/* A batch line starts as a copy of the command's. */
 typedef struct {
     command_action action;
-    model_settings model;
-    fereg_run_options run;
-    const char *batch, *output, *plot;
-    output_format format;
+    fereg_settings settings;
+    output_style style;
+    const char *saves[SAVE_KINDS];
+    const char *batch, *output;
     verbosity talk;
 
-    /* The caller provides both arrays, each with room for every argument. */
-    const char **operands, **missing_marks;
+    const char **operands; /* they point into the arguments */
     int operand_count;
 } command_line;
 
-/* Adds the arguments, from the second on, to `line`. Any fault is FEREG_BAD_USAGE. */
+/* The library's groups of options, then the command's; NULL past the last. `base`, unless NULL, gets the
+ * offset in a command_line of the struct that the group's rows refer to. */
+const option_group *command_option_group(size_t index, size_t *base);
+
+/* Adds the arguments, from the second on, to `line`, and replaces its operands. What it then points to is in
+ * `memory`. Any fault is FEREG_BAD_USAGE. */
 fereg_status parse_arguments(int count, char **arguments, bool is_batch_line, command_line *line,
-                             fereg_error *error);
+                             region **memory, fereg_error *error);
 
 #endif

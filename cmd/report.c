@@ -86,8 +86,8 @@ static void save_all(report *made, const fereg_result *result, const char *subje
 
 static int page_capacity(const report *made) {
     struct winsize window;
-    if (made->line->format != FORMAT_TABLE || ioctl(fileno(made->results.stream), TIOCGWINSZ, &window) != 0 ||
-        window.ws_col == 0)
+    if (made->line->style.format != FORMAT_TABLE ||
+        ioctl(fileno(made->results.stream), TIOCGWINSZ, &window) != 0 || window.ws_col == 0)
         return PAGE_MODELS;
     return (int)smaller(larger((window.ws_col - TERMS_WIDTH) / MODEL_WIDTH, 2), PAGE_MODELS);
 }
@@ -97,13 +97,13 @@ static void flush_page(report *made) {
         return;
     if (made->page.results[0].number > 1)
         fputc('\n', made->results.stream);
-    write_side_by_side(made->results.stream, &made->page, made->line->format);
+    write_side_by_side(made->results.stream, &made->page, made->line->style.format);
     clear_page(&made->page);
 }
 
 static void write_result(report *made, const fereg_result *result) {
     FILE *out = made->results.stream;
-    const output_format format = made->line->format;
+    const output_format format = made->line->style.format;
     if (format == FORMAT_JSON) {
         write_json(out, result);
     } else if (format == FORMAT_CSV) {
@@ -136,7 +136,7 @@ bool report_result(const fereg_result *result, void *state) {
     } else {
         print_notes(result, subject, &memory);
         save_all(made, result, subject);
-        if (made->line->plot && made->plotted.count < PAGE_MODELS)
+        if (made->line->style.plot && made->plotted.count < PAGE_MODELS)
             add_to_page(&made->plotted, result, made->count);
         made->fitted_count++;
     }
@@ -148,7 +148,7 @@ bool report_result(const fereg_result *result, void *state) {
 
 static fereg_status draw_plot(const report *made, fereg_error *error) {
     output file;
-    TRY(output_open(&file, made->line->plot, error));
+    TRY(output_open(&file, made->line->style.plot, error));
     if (made->fitted_count > PAGE_MODELS)
         print_note("", &(fereg_note){FEREG_WARNING, "the plot has room for only the first 12 models"});
     write_plot(file.stream, &made->plotted);
@@ -161,7 +161,7 @@ fereg_status report_close(report *made, bool is_complete, fereg_error *error) {
     const bool keeps = is_complete && made->fitted_count > 0;
     fereg_status status = keeps ? output_commit(&made->results, error) : FEREG_OK;
     output_discard(&made->results);
-    if (keeps && status == FEREG_OK && made->line->plot)
+    if (keeps && status == FEREG_OK && made->line->style.plot)
         status = draw_plot(made, error);
     clear_page(&made->plotted);
     return status;

@@ -26,24 +26,23 @@ void locate_error(const request_list *requests, fereg_error *error) {
         at_line(requests, asked->line, error);
 }
 
-fereg_status add_request(request_list *requests, const char *formula, const model_settings *settings,
-                         int line, fereg_error *error) {
+fereg_status add_request(request_list *requests, const char *formula, const command_line *asked, int line,
+                         fereg_error *error) {
     request *added = NEW_ARRAY(&requests->memory, 1, request);
     added->line = line;
+    added->style = asked->style;
     *(requests->last ? &requests->last->next : &requests->first) = added;
     requests->last = added;
-    requests->has_by |= settings->fit.by != NULL;
+    requests->has_by |= asked->settings.model.by != NULL;
 
-    fereg_model_options options = settings->fit;
-    options.tag = added;
     const size_t before = fereg_plan_size(requests->plan);
-    if (fereg_plan_add(requests->plan, formula, &options, error) != FEREG_OK)
+    if (fereg_plan_add_with(requests->plan, formula, &asked->settings, added, error) != FEREG_OK)
         return at_line(requests, line, error);
     for (int kind = 0; kind < SAVE_KINDS; kind++) {
-        if (!settings->saves[kind])
+        if (!asked->saves[kind])
             continue;
-        added->saves[kind] = NEW_TEXT(&requests->memory, "%s", settings->saves[kind]);
-        if (options.by || fereg_plan_size(requests->plan) > before + 1) {
+        added->saves[kind] = asked->saves[kind];
+        if (asked->settings.model.by || fereg_plan_size(requests->plan) > before + 1) {
             describe_error(error, FEREG_BAD_USAGE,
                            "%s can hold the rows of one model, and this asks for several",
                            added->saves[kind]);
@@ -54,10 +53,10 @@ fereg_status add_request(request_list *requests, const char *formula, const mode
 }
 
 /* A formula that was not quoted comes as several words. */
-static fereg_status add_line(request_list *requests, char **words, int count, const model_settings *defaults,
+static fereg_status add_line(request_list *requests, char **words, int count, const command_line *defaults,
                              int line, region **scratch, fereg_error *error) {
-    command_line parsed = {.model = *defaults, .operands = NEW_ARRAY(scratch, count, const char *)};
-    if (parse_arguments(count, words, true, &parsed, error) != FEREG_OK)
+    command_line parsed = *defaults;
+    if (parse_arguments(count, words, true, &parsed, &requests->memory, error) != FEREG_OK)
         return at_line(requests, line, error);
     size_t size = 1;
     for (int i = 0; i < parsed.operand_count; i++)
@@ -65,10 +64,10 @@ static fereg_status add_line(request_list *requests, char **words, int count, co
     char *formula = NEW_ARRAY(scratch, size, char), *end = formula;
     for (int i = 0; i < parsed.operand_count; i++)
         end = stpcpy(stpcpy(end, i > 0 ? " " : ""), parsed.operands[i]);
-    return add_request(requests, formula, &parsed.model, line, error);
+    return add_request(requests, formula, &parsed, line, error);
 }
 
-fereg_status add_batch_text(request_list *requests, span text, const model_settings *defaults,
+fereg_status add_batch_text(request_list *requests, span text, const command_line *defaults,
                             fereg_error *error) {
     if (memchr(text.at, '\0', text.length))
         return FAIL(error, FEREG_BAD_USAGE, "%s is not text", requests->batch_name);
@@ -94,9 +93,9 @@ fereg_status add_batch_text(request_list *requests, span text, const model_setti
     return status;
 }
 
-fereg_status add_batch_file(request_list *requests, const char *path, const model_settings *defaults,
+fereg_status add_batch_file(request_list *requests, const char *path, const command_line *defaults,
                             fereg_error *error) {
-    const run_context context = {.options = &(fereg_run_options){.threads = 1}};
+    const run_context context = {.options = &(run_options){.threads = 1}};
     source *input;
     TRY(source_open(path, &context, &input, error));
     requests->batch_name = NEW_TEXT(&requests->memory, "%s", source_name(input));

@@ -9,7 +9,8 @@
 /* One formula. It is the tag of its models' results. */
 typedef struct request {
     struct request *next;
-    int line; /* in the batch file, or 0 */
+    int line;           /* in the batch file, or 0 */
+    output_style style; /* with what its own line gives */
     const char *saves[SAVE_KINDS];
 } request;
 
@@ -22,11 +23,11 @@ typedef struct {
     region *memory;
 } request_list;
 
-fereg_status add_request(request_list *requests, const char *formula, const model_settings *settings,
-                         int line, fereg_error *error);
-fereg_status add_batch_text(request_list *requests, span text, const model_settings *defaults,
+fereg_status add_request(request_list *requests, const char *formula, const command_line *asked, int line,
+                         fereg_error *error);
+fereg_status add_batch_text(request_list *requests, span text, const command_line *defaults,
                             fereg_error *error);
-fereg_status add_batch_file(request_list *requests, const char *path, const model_settings *defaults,
+fereg_status add_batch_file(request_list *requests, const char *path, const command_line *defaults,
                             fereg_error *error);
 
 /* If the error is about a formula of the batch file, puts its line before the message. */

@@ -16,7 +16,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-#define FEREG_VERSION "0.1.0"
+#define FEREG_VERSION "0.2.0"
 
 /* ---- Failures ---- */
 
@@ -53,8 +53,12 @@ typedef enum {
     FEREG_VCOV_ROBUST,
     FEREG_VCOV_CLUSTER,
     FEREG_VCOV_DRISCOLL_KRAAY,
-    FEREG_VCOV_NEWEY_WEST
+    FEREG_VCOV_NEWEY_WEST,
+    FEREG_VCOV_JACKKNIFE,
+    FEREG_VCOV_CONLEY
 } fereg_vcov;
+
+typedef enum { FEREG_GAUSSIAN, FEREG_POISSON, FEREG_LOGIT, FEREG_PROBIT } fereg_family;
 
 /* One model's options. Texts are as on the command line; the plan copies them. */
 typedef struct {
@@ -162,6 +166,66 @@ typedef struct {
     double max_relative_difference, max_difference_in_std_errors, matching_digits, speedup;
 } fereg_comparison;
 
+/* With "first-stage", a model with instruments is followed by those derived from it. */
+typedef enum { FEREG_MAIN_MODEL, FEREG_FIRST_STAGE, FEREG_REDUCED_FORM } fereg_role;
+
+/* A joint Wald test of `df` independent restrictions. */
+typedef struct {
+    const char *hypothesis;
+    int df;
+    double f_statistic, p_value;
+} fereg_test;
+
+typedef struct {
+    double low, high; /* an open end is infinite */
+} fereg_interval;
+
+typedef struct {
+    int overidentification_df; /* 0 if the model is exactly identified */
+    double overidentification, overidentification_p_value;
+    double endogeneity_f, endogeneity_p_value;
+
+    bool has_one_endogenous; /* the rest is set only then */
+    double anderson_rubin_f, anderson_rubin_p_value;
+    size_t anderson_rubin_count;
+    const fereg_interval *anderson_rubin_set; /* ascending */
+    double effective_f;
+} fereg_iv_tests;
+
+typedef struct {
+    double x, y, conf_low, conf_high; /* x is the term's mean in the bin */
+} fereg_bin;
+
+/* The outcome by quantile bins of a term, with the other terms and the effects at their means. */
+typedef struct {
+    const char *term;
+    size_t bin_count;
+    const fereg_bin *bins;
+    double intercept, slope; /* of the model's own line */
+} fereg_binscatter;
+
+typedef struct {
+    double deviance, log_likelihood, pseudo_r2;
+    int outer_iterations;
+} fereg_likelihood;
+
+typedef struct {
+    const char *term;
+    double p_value, conf_low, conf_high;
+    int64_t draws;
+} fereg_bootstrap;
+
+typedef struct {
+    double var_first, var_second, covariance, correlation;
+} fereg_variances;
+
+typedef struct {
+    int64_t movers, draws;
+    double var_outcome;
+    fereg_variances plug_in, leave_out;
+} fereg_decomposition;
+
+/* Only the library makes one, so later releases can add fields at its end. */
 struct fereg_result {
     const char *formula; /* with sw() and c() expanded */
     void *tag;
@@ -205,9 +269,41 @@ struct fereg_result {
     fereg_comparison comparison;
 
     struct fereg_fit *fit; /* private, for fereg_save */
+
+    /* Since 0.2.0. A pointer to what was not asked for is NULL. */
+    fereg_role role;
+    const char *filter; /* as typed */
+    int64_t input_rows; /* of the whole file */
+    int64_t infinite;   /* of dropped.missing, the rows that have every value, but an infinite one */
+    int64_t separated, disconnected; /* further rows that were dropped */
+    double outcome_mean;
+    int64_t components; /* that the first two effects form; 0 with fewer effects */
+    size_t absorbed_term_count;
+    const char *const *absorbed_terms; /* each intercept and slope: "state", "state[[year]]" */
+
+    size_t test_count;
+    const fereg_test *tests;
+    size_t combination_count;
+    const fereg_coefficient *combinations;
+    const fereg_iv_tests *iv_tests;
+    const fereg_binscatter *binscatter;
+
+    fereg_family family; /* unless Gaussian, statistics are z, df_residual is 0 and `likelihood` is set */
+    const fereg_likelihood *likelihood;
+
+    size_t bootstrap_count;
+    const fereg_bootstrap *bootstrap;
+    double conley_km;
+    const fereg_decomposition *decomposition;
 };
 
 /* ---- Fitting ---- */
+
+typedef struct fereg_settings fereg_settings;
+fereg_settings *fereg_settings_new(void);
+void fereg_settings_free(fereg_settings *settings);
+fereg_status fereg_settings_set(fereg_settings *settings, const char *name, const char *value,
+                                fereg_error *error);
 
 typedef struct fereg_plan fereg_plan;
 
@@ -219,6 +315,9 @@ void fereg_plan_free(fereg_plan *plan);
 fereg_status fereg_plan_add(fereg_plan *plan, const char *formula, const fereg_model_options *options,
                             fereg_error *error);
 
+fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
+                                 void *tag, fereg_error *error);
+
 /* The number of models added, each `by` model counted once. */
 size_t fereg_plan_size(const fereg_plan *plan);
 
@@ -226,6 +325,26 @@ size_t fereg_plan_size(const fereg_plan *plan);
  * them. A model that cannot be fitted goes to on_result with its error, and is no failure of the run. */
 fereg_status fereg_run(const fereg_plan *plan, const char *path, const fereg_run_options *options,
                        fereg_error *error);
+
+typedef struct {
+    bool (*on_result)(const fereg_result *result, void *user);
+    void (*on_progress)(const fereg_progress *progress, void *user);
+    void (*on_note)(const fereg_note *note, void *user);
+    void *user;
+    const volatile sig_atomic_t *stop;
+} fereg_callbacks;
+typedef struct {
+    const char *name, *type, *label;
+} fereg_column;
+typedef struct fereg_session fereg_session;
+fereg_status fereg_session_open(const char *path, const fereg_settings *settings,
+                                const fereg_callbacks *callbacks, fereg_session **session,
+                                fereg_error *error);
+fereg_status fereg_session_run(fereg_session *session, const fereg_plan *plan, fereg_error *error);
+size_t fereg_session_column_count(const fereg_session *session);
+fereg_column fereg_session_column(const fereg_session *session, size_t index);
+void fereg_session_close(fereg_session *session);
+const char *fereg_version(void);
 
 typedef enum { FEREG_SAVE_ROWS, FEREG_SAVE_EFFECTS, FEREG_SAVE_WITHIN } fereg_save_kind;
 
@@ -235,6 +354,9 @@ typedef bool (*fereg_sink)(const char *bytes, size_t size, void *user);
 /* Formats a fitted model's rows, effects or demeaned columns as CSV. Call it from within on_result. */
 fereg_status fereg_save(const fereg_result *result, fereg_save_kind kind, fereg_sink sink, void *user,
                         fereg_error *error);
+
+/* The label that the data file gives the column of this name, or NULL. It lives as long as the result. */
+const char *fereg_column_label(const fereg_result *result, const char *name);
 
 /* Passes each column name of a file to `on_name`, reading no further than the header needs. */
 fereg_status fereg_list_columns(const char *path, const fereg_read_options *options,

@@ -3,11 +3,11 @@
 #define FEREG_BASE_CONTEXT_H
 
 #include "base/pool.h"
-#include "fereg.h"
+#include "base/settings.h"
 
 typedef struct {
     thread_pool *pool;
-    const fereg_run_options *options; /* never NULL; its callbacks and stop flag may be */
+    const run_options *options; /* never NULL; its callbacks and stop flag may be */
 } run_context;
 
 /* Safe on any thread. */

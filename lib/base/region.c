@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { PAGE_BYTES = 2000 };
 
@@ -40,6 +41,11 @@ char *region_printf(region **memory, const char *format, ...) {
     va_end(again);
     va_end(arguments);
     return text;
+}
+
+void *region_append(region **memory, const void *elements, size_t count, size_t size) {
+    void *longer = region_alloc(memory, count + 1, size);
+    return longer && count > 0 ? memcpy(longer, elements, count * size) : longer;
 }
 
 void region_free(region *memory) {

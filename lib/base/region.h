@@ -6,9 +6,12 @@
 
 typedef struct region region;
 
-/* Zeroed. Both give NULL when memory runs out. */
+/* Zeroed. All give NULL when memory runs out. */
 void *region_alloc(region **memory, size_t count, size_t size);
 char *region_printf(region **memory, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A copy of `count` elements with room for one more: for short lists, whose earlier copies stay valid. */
+void *region_append(region **memory, const void *elements, size_t count, size_t size);
 
 void region_free(region *memory);
 

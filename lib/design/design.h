@@ -58,8 +58,10 @@ typedef struct {
     problem problem;
     dependence dependence;
     int64_t filtered, missing, zero_weight; /* with `by`, among the level's rows */
-    const char *const *effect_names;        /* "firm", "sector^year", "state[year]", "state[[ndi]]" */
-    const char *const *effect_term_names;   /* one per intercept or slope: "state", "state[[year]]" */
+    int64_t infinite; /* of `missing`, the rows that have every value, but an infinite one */
+    note_list notes;
+    const char *const *effect_names;      /* "firm", "sector^year", "state[year]", "state[[ndi]]" */
+    const char *const *effect_term_names; /* one per intercept or slope: "state", "state[[year]]" */
     const char *const *cluster_names;
     const char *weights_name; /* NULL if none */
     int64_t input_rows;       /* of the whole file */
@@ -104,6 +106,7 @@ typedef struct {
     int count, exogenous, endogenous, instruments;
     bool has_intercept;
     const regressor *columns;
+    note_list notes;
     struct region *memory;
 } regressors;
 

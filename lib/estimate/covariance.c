@@ -23,7 +23,7 @@ static fereg_status count_clusters(const estimation *work, covariance_rule *rule
 }
 
 static fereg_status count_periods(const estimation *work, covariance_rule *rule) {
-    const fereg_model_options *options = work->request->options;
+    const model_options *options = work->request->options;
     rule->groups = workspace_facts(work->request->space)->periods;
     rule->lag = options->has_lag ? options->lag : (int)sqrt(sqrt((double)rule->groups));
     if (rule->groups < 2)

@@ -35,8 +35,8 @@ typedef struct {
 
     fereg_precision precision; /* of the columns; not FEREG_BOTH */
     /* Reads vcov, weight_type, has_lag, lag, dof, tolerance and level, and resolves their defaults. */
-    const fereg_model_options *options; /* as parsed, so `vcov` is not FEREG_VCOV_DEFAULT */
-    thread_pool *pool;                  /* for models with hundreds of columns; may be NULL */
+    const model_options *options; /* as parsed, so `vcov` is not FEREG_VCOV_DEFAULT */
+    thread_pool *pool;            /* for models with hundreds of columns; may be NULL */
 } estimate_request;
 
 /* Owns the arrays and notes that a result points to. */

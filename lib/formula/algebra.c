@@ -1,5 +1,5 @@
 /* Sums of products, in which a term counts once however often it is written. */
-#include "formula/parser.h"
+#include "formula/grammar.h"
 
 #include <string.h>
 

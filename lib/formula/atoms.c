@@ -1,6 +1,6 @@
 /* The terms that hold no other terms: values, dummies, ranges of lags and effects. */
 #include "base/numbers.h"
-#include "formula/parser.h"
+#include "formula/grammar.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Terms with an effect in them, gathered by their factor: fe(a) + fe(a)&t is a[t]. */
-#include "formula/parser.h"
+#include "formula/grammar.h"
 
 static effect_term *effect_for(model_terms *terms, const term *factor) {
     for (int i = 0; i < terms->effect_count; i++)

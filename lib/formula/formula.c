@@ -6,7 +6,7 @@
  *   product = atom {(":" | "&") atom}
  *   atom    = "0" | "1" | "(" sum ["~" sum] ")" | regressor | effect {"^" effect} [slopes]
  */
-#include "formula/parser.h"
+#include "formula/grammar.h"
 
 #include <string.h>
 

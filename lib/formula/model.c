@@ -1,11 +1,11 @@
-#include "formula/parser.h"
+#include "formula/grammar.h"
 
 static void release_scratch(parser *in) {
     region_free(in->scratch);
     in->scratch = NULL;
 }
 
-static void parse_all(parser *in, const char *formula, fereg_model_options options, model_list *list) {
+static void parse_all(parser *in, const char *formula, model_options options, model_list *list) {
     model_terms shared = {0};
     parse_options(in, &options, &shared);
     set_subject(in, "the formula", formula);
@@ -15,7 +15,7 @@ static void parse_all(parser *in, const char *formula, fereg_model_options optio
     for (size_t i = 0; i < list->count; i++) {
         model_terms *terms = kept_memory(in, 1, sizeof *terms);
         *terms = shared;
-        list->models[i] = (model){formulas[i], options, terms};
+        list->models[i] = (model){.formula = formulas[i], .options = options, .terms = terms};
         release_scratch(in);
         in->text = formulas[i];
         tokenize(in);
@@ -23,15 +23,14 @@ static void parse_all(parser *in, const char *formula, fereg_model_options optio
     }
 }
 
-static bool try_to_parse(parser *in, const char *formula, const fereg_model_options *options,
-                         model_list *list) {
+static bool try_to_parse(parser *in, const char *formula, const model_options *options, model_list *list) {
     if (setjmp(in->escape) != 0)
         return false;
-    parse_all(in, formula, options ? *options : (fereg_model_options){0}, list);
+    parse_all(in, formula, options ? *options : (model_options){0}, list);
     return true;
 }
 
-fereg_status parse_models(const char *formula, const fereg_model_options *options, model_list *list,
+fereg_status parse_models(const char *formula, const model_options *options, model_list *list,
                           fereg_error *error) {
     *list = (model_list){0};
     parser in = {.memory = &list->memory, .error = error};

@@ -3,7 +3,8 @@
 #ifndef FEREG_FORMULA_MODEL_H
 #define FEREG_FORMULA_MODEL_H
 
-#include "fereg.h"
+#include "base/notes.h"
+#include "base/settings.h"
 
 typedef struct model_terms model_terms; /* in formula/terms.h */
 
@@ -11,8 +12,9 @@ typedef struct {
     const char *formula; /* as typed, with c() and sw() expanded */
     /* The texts are copies, NULL if absent. `vcov` is never FEREG_VCOV_DEFAULT, and `cluster` is set exactly
      * when it is FEREG_VCOV_CLUSTER. The numbers are as given: zero still means the default. */
-    fereg_model_options options;
+    model_options options;
     const model_terms *terms;
+    note_list notes; /* on how it was written */
 } model;
 
 /* The list owns all that its models point to, and may be moved. */
@@ -24,7 +26,7 @@ typedef struct {
 
 /* `options` may be NULL. A wrong formula, a wrong value of any option, and options that do not go together
  * are FEREG_BAD_USAGE. After a failure the list is empty. */
-fereg_status parse_models(const char *formula, const fereg_model_options *options, model_list *list,
+fereg_status parse_models(const char *formula, const model_options *options, model_list *list,
                           fereg_error *error);
 void model_list_free(model_list *list);
 

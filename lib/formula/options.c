@@ -1,6 +1,6 @@
 /* A model's options: checked, and with their texts parsed. */
 #include "base/vcov.h"
-#include "formula/parser.h"
+#include "formula/grammar.h"
 
 #include <string.h>
 
@@ -67,7 +67,7 @@ static void require(parser *in, bool holds, const char *complaint) {
         fail_at(in, -1, "%s", complaint);
 }
 
-static void check_values(parser *in, const fereg_model_options *options) {
+static void check_values(parser *in, const model_options *options) {
     require(in,
             options->weight_type <= FEREG_PROBABILITY && options->vcov <= FEREG_VCOV_NEWEY_WEST &&
                 options->dof <= FEREG_DOF_FIXEST && options->device <= FEREG_DEVICE_CPU &&
@@ -82,7 +82,7 @@ static void check_values(parser *in, const fereg_model_options *options) {
     require(in, options->weights || options->weight_type == FEREG_ANALYTIC, "--weight-type needs --weights");
 }
 
-static void resolve_vcov(parser *in, fereg_model_options *options) {
+static void resolve_vcov(parser *in, model_options *options) {
     const fereg_vcov asked = options->vcov;
     require(in, !options->cluster || (asked != FEREG_VCOV_IID && !is_over_time(asked)),
             "--cluster and --vcov ask for different standard errors; give one of them");
@@ -97,7 +97,7 @@ static void resolve_vcov(parser *in, fereg_model_options *options) {
         options->vcov = options->weight_type == FEREG_PROBABILITY ? FEREG_VCOV_ROBUST : FEREG_VCOV_IID;
 }
 
-void parse_options(parser *in, fereg_model_options *options, model_terms *terms) {
+void parse_options(parser *in, model_options *options, model_terms *terms) {
     static const token NOWHERE = {.text = ""};
     in->next = &NOWHERE;
     check_values(in, options);

@@ -1,6 +1,6 @@
 /* c(), sw(), sw0(), csw() and csw0(), expanded as text, so that each model has a formula that can be typed.
  */
-#include "formula/parser.h"
+#include "formula/grammar.h"
 
 #include <string.h>
 

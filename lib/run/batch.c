@@ -60,7 +60,7 @@ static void restart_watch(stopwatch *watch, bool was_reported) {
 }
 
 static fereg_status deliver_first_job(batch *work, job_fits *fits, fereg_error *error) {
-    const fereg_run_options *options = work->context->options;
+    const run_options *options = work->context->options;
     const job *head = work->queue.first;
     const fereg_status status = fit_first_job(work, fits);
     if (status == FEREG_STOPPED || stop_requested(work->context))

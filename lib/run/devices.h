@@ -11,7 +11,7 @@
 typedef struct {
     const run_context *context;
     /* If set, the GPU is required: should it fail to start, these options' stop flag is raised. */
-    fereg_run_options *stopped_without_gpu;
+    run_options *stopped_without_gpu;
 
     engine *cpu, *gpu;
     enum { GPU_UNTOUCHED, GPU_STARTING, GPU_SETTLED } gpu_state;

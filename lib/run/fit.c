@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_OWN_NOTES = 2 };
-
 static fereg_result name_result(const job *fitted) {
     const split *levels = fitted->split ? fitted->split->levels : NULL;
     return (fereg_result){
@@ -25,6 +23,13 @@ static void describe_sample(const job *fitted, fereg_result *result) {
     const sample *rows = fitted->sample->rows;
     result->outcome = fitted->columns->columns[0].name;
     result->weights = rows->weights_name;
+    result->filter = fitted->parsed->options.filter;
+    result->input_rows = rows->input_rows;
+    result->infinite = rows->infinite;
+    result->absorbed_terms = rows->effect_term_names;
+    for (const effect_source *effect = rows->problem.effects;
+         effect < rows->problem.effects + rows->problem.effect_count; effect++)
+        result->absorbed_term_count += (size_t)(effect->has_intercept + effect->slope_count);
     result->dropped.missing = rows->missing;
     result->dropped.filtered = rows->filtered;
     result->dropped.zero_weight = rows->zero_weight;
@@ -117,30 +122,26 @@ static fereg_status estimate_from_store(const batch *work, fit *made) {
     return status;
 }
 
-/* Puts the notes on rows and options before the estimator's. */
-static fereg_status add_notes(double asked_tolerance, const solve_options *options, fit *made) {
+/* In the order in which they arose: on the formula, the rows, the columns, the options and the estimates. */
+static fereg_status join_notes(const job *fitted, const solve_options *options, fit *made) {
     fereg_result *result = &made->result;
-    made->notes = calloc(result->note_count + MAX_OWN_NOTES, sizeof *made->notes);
-    if (!made->notes)
-        return FAIL_NO_MEMORY(&made->error);
-    size_t count = 0;
-    if (result->dropped.singletons > 0) {
-        snprintf(made->singleton_note, sizeof made->singleton_note, "dropped %" PRId64 " singleton row%s",
-                 result->dropped.singletons, result->dropped.singletons == 1 ? "" : "s");
-        made->notes[count++] = (fereg_note){FEREG_NOTE, made->singleton_note};
-    }
-    if (asked_tolerance > 0 && asked_tolerance < options->tolerance) {
-        snprintf(made->tolerance_note, sizeof made->tolerance_note,
-                 "%s precision cannot reach a tolerance of %g; using %g",
-                 options->precision == FEREG_SINGLE ? "single" : "double", asked_tolerance,
-                 options->tolerance);
-        made->notes[count++] = (fereg_note){FEREG_NOTE, made->tolerance_note};
-    }
-    for (size_t i = 0; i < result->note_count; i++)
-        made->notes[count++] = result->notes[i];
-    result->notes = made->notes;
-    result->note_count = count;
-    return FEREG_OK;
+    const int64_t singletons = result->dropped.singletons;
+    const double asked_tolerance = fitted->parsed->options.tolerance;
+    note_list all = {0};
+    bool fits = append_notes(&all, &made->memory, fitted->parsed->notes) &&
+                append_notes(&all, &made->memory, fitted->sample->rows->notes);
+    if (singletons > 0)
+        fits &= append_note(&all, &made->memory, FEREG_NOTE, "dropped %" PRId64 " singleton row%s",
+                            singletons, singletons == 1 ? "" : "s");
+    fits &= append_notes(&all, &made->memory, fitted->columns->notes);
+    if (asked_tolerance > 0 && asked_tolerance < options->tolerance)
+        fits &= append_note(
+            &all, &made->memory, FEREG_NOTE, "%s precision cannot reach a tolerance of %g; using %g",
+            options->precision == FEREG_SINGLE ? "single" : "double", asked_tolerance, options->tolerance);
+    fits &= append_notes(&all, &made->memory, (note_list){result->notes, result->note_count});
+    result->notes = all.notes;
+    result->note_count = all.count;
+    return fits ? FEREG_OK : FAIL_NO_MEMORY(&made->error);
 }
 
 static void allow_saving(const batch *work, const solve_options *options, fit *made) {
@@ -169,7 +170,7 @@ fereg_status fit_job(batch *work, fereg_precision precision, fit *made) {
     TRY(demean_job(work, &options, &made->error));
     TRY(report_progress(work->context, (fereg_progress){.phase = "estimate", .fraction = NAN}, &made->error));
     TRY(estimate_from_store(work, made));
-    TRY(add_notes(head->parsed->options.tolerance, &options, made));
+    TRY(join_notes(head, &options, made));
     allow_saving(work, &options, made);
 
     result->solver.peak_bytes = workspace_take_peak_bytes(head->solver->space);
@@ -187,6 +188,6 @@ void fit_clear(fit *made) {
     forget_saved_effects(&made->saving);
     estimate_free(made->estimates);
     free(made->columns);
-    free(made->notes);
+    region_free(made->memory);
     *made = (fit){0};
 }

@@ -14,8 +14,7 @@ typedef struct {
 
     model_column *columns;
     estimate *estimates;
-    fereg_note *notes;
-    char singleton_note[128], tolerance_note[128];
+    region *memory;
 } fit;
 
 /* Fits the first job of the queue, which prepare_job has made ready. A failure is left in `made->error`, and

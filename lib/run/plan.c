@@ -1,6 +1,7 @@
 #include "run/plan.h"
 
 #include "base/error.h"
+#include "options/table.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@ void fereg_plan_free(fereg_plan *plan) {
     for (plan_entry *entry = plan->first, *next; entry; entry = next) {
         next = entry->next;
         model_list_free(&entry->list);
+        region_free(entry->texts);
         free(entry);
     }
     free(plan);
@@ -21,13 +23,24 @@ void fereg_plan_free(fereg_plan *plan) {
 
 fereg_status fereg_plan_add(fereg_plan *plan, const char *formula, const fereg_model_options *options,
                             fereg_error *error) {
+    const fereg_settings settings = {.model = from_public_model_options(options)};
+    return fereg_plan_add_with(plan, formula, &settings, settings.model.tag, error);
+}
+
+fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
+                                 void *tag, fereg_error *error) {
     plan->calls++;
     plan_entry *entry = calloc(1, sizeof *entry);
     if (!entry)
         return FAIL_NO_MEMORY(error);
-    const fereg_status status = parse_models(formula, options, &entry->list, error);
+    fereg_settings own = {.model = settings ? settings->model : (model_options){0}};
+    own.model.tag = tag;
+    fereg_status status = own_texts(&own, &entry->texts, error);
+    if (status == FEREG_OK)
+        status = parse_models(formula, &own.model, &entry->list, error);
     if (status != FEREG_OK) {
         error->formula = plan->calls;
+        region_free(entry->texts);
         free(entry);
         return status;
     }

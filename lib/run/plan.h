@@ -7,7 +7,8 @@
 typedef struct plan_entry {
     struct plan_entry *next;
     model_list list;
-    size_t call; /* of fereg_plan_add, from 1 */
+    region *texts; /* of the options */
+    size_t call;   /* of fereg_plan_add, from 1 */
 } plan_entry;
 
 struct fereg_plan {

@@ -14,7 +14,7 @@ enum {
 
 static const double FINEST_DOUBLE_TOLERANCE = 1e-14;
 
-solve_options resolve_solve_options(const fereg_model_options *options, fereg_precision precision) {
+solve_options resolve_solve_options(const model_options *options, fereg_precision precision) {
     const double usual = precision == FEREG_SINGLE  ? SINGLE_TOLERANCE
                          : precision == FEREG_MIXED ? MIXED_TOLERANCE
                                                     : DOUBLE_TOLERANCE;
@@ -110,7 +110,7 @@ static int column_limit(const job *head) {
 }
 
 static bool can_join_round(const job *later, const shared_solver *solver) {
-    const fereg_model_options *options = &later->parsed->options;
+    const model_options *options = &later->parsed->options;
     const solve_options wanted = resolve_solve_options(options, options->precision);
     return later->solver == solver && same_solve_options(&wanted, &solver->store.options);
 }

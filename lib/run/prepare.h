@@ -7,7 +7,7 @@
 
 /* The model's options in one precision, with defaults filled in and the tolerance raised to what that
  * precision can reach. */
-solve_options resolve_solve_options(const fereg_model_options *options, fereg_precision precision);
+solve_options resolve_solve_options(const model_options *options, fereg_precision precision);
 
 /* Opens the solver, sets the job's dependence and makes its list of columns. */
 fereg_status prepare_job(batch *work, fereg_error *error);

@@ -1,12 +1,13 @@
 /* A run from start to end: the header, the models' columns, the rows while the GPU starts, the fits. */
 #include "base/error.h"
+#include "options/table.h"
 #include "run/batch.h"
 #include "run/plan.h"
 
 #include <stdlib.h>
 
-typedef struct {
-    fereg_run_options options;
+typedef struct fereg_session {
+    run_options options;
     run_context context;
     devices engines;
     table_reader *reader;
@@ -91,11 +92,10 @@ static fereg_status read_rows(run *state, stopwatch *watch, fereg_error *error) 
     return FEREG_OK;
 }
 
-static fereg_status run_plan(run *state, const fereg_plan *plan, const char *path, fereg_error *error) {
+static fereg_status run_plan(run *state, const fereg_plan *plan, fereg_error *error) {
     stopwatch watch = stopwatch_start();
     if (plan->model_count == 0)
         return FAIL(error, FEREG_BAD_USAGE, "there is no model to fit");
-    TRY(open_run(state, path, error));
     TRY(bind_plan(state, plan, error));
     TRY(read_rows(state, &watch, error));
     batch work = {
@@ -109,28 +109,69 @@ static fereg_status run_plan(run *state, const fereg_plan *plan, const char *pat
     return batch_fit_all(&work, error);
 }
 
+fereg_status fereg_session_open(const char *path, const fereg_settings *settings,
+                                const fereg_callbacks *callbacks, fereg_session **session,
+                                fereg_error *error) {
+    run *state = *session = calloc(1, sizeof *state);
+    if (!state)
+        return FAIL_NO_MEMORY(error);
+    state->options = settings->run;
+    if (callbacks) {
+        state->options.on_result = callbacks->on_result;
+        state->options.on_progress = callbacks->on_progress;
+        state->options.on_note = callbacks->on_note;
+        state->options.user = callbacks->user;
+        state->options.stop = callbacks->stop;
+    }
+    const fereg_status status = open_run(state, path, error);
+    if (status != FEREG_OK) {
+        fereg_session_close(state);
+        *session = NULL;
+    }
+    return status;
+}
+
+fereg_status fereg_session_run(fereg_session *session, const fereg_plan *plan, fereg_error *error) {
+    return run_plan(session, plan, error);
+}
+
+size_t fereg_session_column_count(const fereg_session *session) {
+    return (size_t)table_header_of(session->reader)->column_count;
+}
+
+fereg_column fereg_session_column(const fereg_session *session, size_t index) {
+    return (fereg_column){.name = table_header_of(session->reader)->names[index]};
+}
+
+void fereg_session_close(fereg_session *session) {
+    if (session)
+        close_run(session);
+    free(session);
+}
+
+const char *fereg_version(void) {
+    return FEREG_VERSION;
+}
+
 fereg_status fereg_run(const fereg_plan *plan, const char *path, const fereg_run_options *options,
                        fereg_error *error) {
-    run state = {0};
-    if (options)
-        state.options = *options;
-    const fereg_status status = run_plan(&state, plan, path, error);
-    close_run(&state);
+    fereg_session *session;
+    TRY(fereg_session_open(path, &(fereg_settings){.run = from_public_run_options(options)}, NULL, &session,
+                           error));
+    const fereg_status status = fereg_session_run(session, plan, error);
+    fereg_session_close(session);
     return status;
 }
 
 fereg_status fereg_list_columns(const char *path, const fereg_read_options *options,
                                 void (*on_name)(const char *name, void *user), void *user,
                                 fereg_error *error) {
-    run state = {.options.threads = 1};
-    if (options)
-        state.options.read = *options;
-    const fereg_status status = open_run(&state, path, error);
-    if (status == FEREG_OK) {
-        const table_header *header = table_header_of(state.reader);
-        for (int i = 0; i < header->column_count; i++)
-            on_name(header->names[i], user);
-    }
-    close_run(&state);
-    return status;
+    const fereg_run_options given = {.read = options ? *options : (fereg_read_options){0}, .threads = 1};
+    fereg_session *session;
+    TRY(fereg_session_open(path, &(fereg_settings){.run = from_public_run_options(&given)}, NULL, &session,
+                           error));
+    for (size_t i = 0; i < fereg_session_column_count(session); i++)
+        on_name(fereg_session_column(session, i).name, user);
+    fereg_session_close(session);
+    return FEREG_OK;
 }

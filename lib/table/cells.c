@@ -50,14 +50,14 @@ bool is_usual_missing_mark(span text) {
     return false;
 }
 
-bool is_chosen_missing_mark(span text, const fereg_read_options *options) {
-    for (size_t i = 0; i < options->missing_mark_count; i++)
-        if (spans_equal(text, span_of(options->missing_marks[i])))
+bool is_chosen_missing_mark(span text, const read_options *options) {
+    for (size_t i = 0; i < options->missing_marks.count; i++)
+        if (spans_equal(text, span_of(options->missing_marks.texts[i])))
             return true;
     return false;
 }
 
-bool is_missing_number(span text, const fereg_read_options *options) {
+bool is_missing_number(span text, const read_options *options) {
     if (is_usual_missing_mark(text) || is_chosen_missing_mark(text, options))
         return true;
     for (size_t i = 0; i < COUNT_OF(MISSING_WORDS) && text.length <= LONGEST_MISSING_WORD; i++)

@@ -2,7 +2,7 @@
 #ifndef FEREG_TABLE_CELLS_H
 #define FEREG_TABLE_CELLS_H
 
-#include "fereg.h"
+#include "base/settings.h"
 #include "text/buffer.h"
 
 #include <stdint.h>
@@ -52,9 +52,9 @@ bool decode_content(cell_content content, buffer *text);
 bool is_usual_missing_mark(span text);
 
 /* One of the user's own marks. */
-bool is_chosen_missing_mark(span text, const fereg_read_options *options);
+bool is_chosen_missing_mark(span text, const read_options *options);
 
 /* Any of the above, the usual ones in any case: among numbers, "null" can mean nothing else. */
-bool is_missing_number(span text, const fereg_read_options *options);
+bool is_missing_number(span text, const read_options *options);
 
 #endif

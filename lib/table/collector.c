@@ -26,10 +26,10 @@ static bool open_column(column_builder *column, int threads) {
 }
 
 static bool find_numeric_marks(collector *rows) {
-    const fereg_read_options *options = &rows->context->options->read;
+    const read_options *options = &rows->context->options->read;
     double value = 0;
-    for (size_t i = 0; i < options->missing_mark_count; i++)
-        if (parse_number(span_of(options->missing_marks[i]), '.', &value) &&
+    for (size_t i = 0; i < options->missing_marks.count; i++)
+        if (parse_number(span_of(options->missing_marks.texts[i]), '.', &value) &&
             !buffer_append(&rows->numeric_marks, &value, sizeof value))
             return false;
     return true;

@@ -20,7 +20,7 @@ typedef struct {
     buffer decoded;
 } conversion;
 
-static const fereg_read_options *options_of(const conversion *work) {
+static const read_options *options_of(const conversion *work) {
     return &work->rows->context->options->read;
 }
 

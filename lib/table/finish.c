@@ -69,7 +69,7 @@ static void intern_ids(void *state, int64_t begin, int64_t end, int thread) {
 
 /* Among numbers, even a quoted "NA" is missing. Gives whether there was one. */
 static bool vacate_missing_marks(const collector *rows, const column_builder *column) {
-    const fereg_read_options *options = &rows->context->options->read;
+    const read_options *options = &rows->context->options->read;
     enum { MOST_MARKS = 256 };
     int32_t marks[MOST_MARKS];
     int count = 0;

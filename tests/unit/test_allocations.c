@@ -82,7 +82,7 @@ static void fail_each_allocation(engine *on, fereg_status shortage) {
 }
 
 int main(void) {
-    const run_context context = {pool_new(2), &(fereg_run_options){.threads = 2}};
+    const run_context context = {pool_new(2), &(run_options){.threads = 2}};
     engine *on = NULL;
     fereg_error error;
     if (CHECK(engine_open_cpu(&context, &on, &error) == FEREG_OK))

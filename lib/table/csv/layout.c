@@ -80,7 +80,7 @@ static bool skip_line(span *text) {
 
 /* Gives the delimiter that Excel's sep= line names, or 0. */
 static char skip_preamble(detection *work) {
-    const fereg_read_options *options = &work->context->options->read;
+    const read_options *options = &work->context->options->read;
     work->text = buffer_span(&work->head);
     while (take_prefix(&work->text, "\ufeff"))
         continue;
@@ -160,7 +160,7 @@ static fereg_status fail_without_header(const detection *work, fereg_error *erro
 /* A delimiter at the end of the header or of the rows makes a column without a name. */
 static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *outline, fereg_error *error) {
     const record_sample *sample = &work->sample;
-    const fereg_read_options *options = &work->context->options->read;
+    const read_options *options = &work->context->options->read;
     const char *file = source_name(work->input);
     const int header = options->has_skip ? 0 : find_header(sample);
     const record *names = &sample->records[header];

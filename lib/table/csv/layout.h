@@ -40,7 +40,7 @@ int find_header(const record_sample *sample);
 bool has_row_names(const record_sample *sample, int header);
 
 /* looks.c: sets the columns' decimal marks and looks from the records after the header. */
-void look_at_columns(const record_sample *sample, int header, char delimiter,
-                     const fereg_read_options *options, file_outline *outline);
+void look_at_columns(const record_sample *sample, int header, char delimiter, const read_options *options,
+                     file_outline *outline);
 
 #endif

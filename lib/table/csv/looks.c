@@ -23,7 +23,7 @@ static char mark_for(int votes, char otherwise) {
 }
 
 static column_look look_of(const record_sample *sample, int header, size_t column, char mark,
-                           const fereg_read_options *options) {
+                           const read_options *options) {
     int numbers = 0;
     for (int index = header + 1; index < sample->count && numbers < CONVINCING_NUMBERS; index++) {
         const span text = sampled_text(sample, index, column);
@@ -38,8 +38,8 @@ static column_look look_of(const record_sample *sample, int header, size_t colum
 }
 
 /* A column's own cells decide, then the other columns'. Failing both, a comma-separated file has points. */
-void look_at_columns(const record_sample *sample, int header, char delimiter,
-                     const fereg_read_options *options, file_outline *outline) {
+void look_at_columns(const record_sample *sample, int header, char delimiter, const read_options *options,
+                     file_outline *outline) {
     int file_votes = 0;
     for (int i = 0; i < outline->column_count; i++) {
         const int votes = options->decimal ? 0 : vote_on_mark(sample, header, (size_t)i);

@@ -1,0 +1,93 @@
+/* Every option of the library, as its own code reads it. Zero is each one's default. The structs of fereg.h
+ * cannot grow, so they are converted to these, which can. */
+#ifndef FEREG_BASE_SETTINGS_H
+#define FEREG_BASE_SETTINGS_H
+
+#include "fereg.h"
+
+/* The values of an option that may be repeated. */
+typedef struct {
+    const char *const *texts;
+    size_t count;
+} text_list;
+
+typedef enum {
+    TIME_STEP_AUTO,
+    TIME_STEP_CONSECUTIVE,
+    TIME_STEP_DAY,
+    TIME_STEP_MONTH,
+    TIME_STEP_QUARTER,
+    TIME_STEP_YEAR,
+    TIME_STEP_NUMBER
+} time_step_kind;
+
+typedef struct {
+    time_step_kind kind;
+    int number; /* positive, with TIME_STEP_NUMBER */
+} period_rule;
+
+typedef enum { SEPARATION_ALL, SEPARATION_EFFECTS, SEPARATION_NONE } separation_rule;
+typedef enum { RADEMACHER_WEIGHTS, WEBB_WEIGHTS } bootstrap_weights;
+typedef enum { CONNECTED_ANY, CONNECTED_LARGEST, CONNECTED_LEAVE_OUT } connected_set;
+
+/* What may differ from model to model. Texts are as typed, and NULL if absent. */
+typedef struct {
+    const char *filter, *by, *weights, *panel;
+    fereg_weight_type weight_type;
+    period_rule time_step;
+    bool keep_singletons;
+    connected_set connected;
+
+    fereg_family family;
+    separation_rule separation;
+
+    fereg_vcov vcov;
+    const char *cluster, *coordinates;
+    bool has_lag;
+    int lag;
+    double conley_km;
+    bool conley_tapers; /* Bartlett's kernel */
+    bool jackknife;
+    fereg_dof dof;
+    double level;
+
+    text_list tests, combinations, bootstrapped;
+    bool first_stage, iv_tests, decompose;
+    bootstrap_weights bootstrap_weights;
+    bool has_draws, has_seed;
+    int draws, seed;
+    const char *binscatter;
+    int bins;
+
+    fereg_device device;
+    fereg_precision precision;
+    double tolerance;
+    int max_iterations;
+
+    void *tag;
+} model_options;
+
+/* What the reader would otherwise detect. */
+typedef struct {
+    char delimiter, decimal;
+    text_list missing_marks, text_columns;
+    bool has_skip;
+    int64_t skip;
+    int skip_footer;
+    bool no_header;
+} read_options;
+
+/* What holds for a whole session. */
+typedef struct {
+    read_options read;
+    int threads;
+    size_t gpu_memory_limit;
+
+    bool (*on_result)(const fereg_result *result, void *user);
+    void (*on_progress)(const fereg_progress *progress, void *user);
+    void (*on_note)(const fereg_note *note, void *user);
+    void *user;
+    const volatile sig_atomic_t *stop;
+} run_options;
+
+#endif

@@ -1,0 +1,36 @@
+/* What the files that turn tokens into a model's terms share. */
+#ifndef FEREG_FORMULA_GRAMMAR_H
+#define FEREG_FORMULA_GRAMMAR_H
+
+#include "formula/parser.h"
+
+/* ---- algebra.c: sums of products ---- */
+
+/* A term without parts is the intercept. */
+term_list single_term(parser *in, const term_part *part);
+void add_term(parser *in, term_list *list, const term *added);
+void add_terms(parser *in, term_list *list, term_list added);
+bool remove_term(term_list *list, const term *removed);
+term_list multiply_terms(parser *in, term_list left, term_list right);
+term_list kept_terms(parser *in, term_list list);
+bool has_effect(const term *product);
+const char *product_name(parser *in, const term *product, const char *joint);
+
+/* ---- formula.c, atoms.c, effects.c, options.c, stepwise.c ---- */
+
+void parse_formula(parser *in, model_terms *terms);
+
+term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value);
+term_list parse_regressor(parser *in);
+term_list parse_effect_name(parser *in);
+
+/* Gathers the terms that have one factor into one effect. */
+void collect_effects(parser *in, term_list absorbed, model_terms *terms);
+
+/* Checks and copies the options, and parses their texts into `terms`. */
+void parse_options(parser *in, model_options *options, model_terms *terms);
+
+/* The formulas that the tokenized one stands for. */
+const char **expand_steps(parser *in, size_t *count);
+
+#endif
