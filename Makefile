@@ -24,9 +24,9 @@ LIBS = -Wl,-Bstatic $(ARCHIVED_LIBS) -Wl,-Bdynamic $(OTHER_LIBS)
 endif
 
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
-LIB_SOURCES := $(filter-out lib/device/no_gpu.c,$(wildcard lib/*/*.c lib/*/*/*.c))
+LIB_SOURCES := $(filter-out lib/device/no_gpu.c,$(wildcard lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c))
 LIB_OBJECTS = $(call objects_of,$(LIB_SOURCES)) $(GPU_OBJECTS)
-CMD_OBJECTS := $(call objects_of,$(wildcard cmd/*.c cmd/*/*.c))
+CMD_OBJECTS := $(call objects_of,$(wildcard cmd/*.c cmd/*/*.c cmd/*/*/*.c))
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
