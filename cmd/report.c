@@ -146,6 +146,16 @@ bool report_result(const fereg_result *result, void *state) {
     return output_flush(&made->results, &made->error) == FEREG_OK;
 }
 
+bool report_flush(report *made) {
+    flush_page(made);
+    return output_flush(&made->results, &made->error) == FEREG_OK;
+}
+
+bool report_failed_line(report *made, const char *text, const fereg_error *error) {
+    made->has_several = false;
+    return report_result(&(fereg_result){.formula = text, .error = error}, made) && report_flush(made);
+}
+
 static fereg_status draw_plot(const report *made, fereg_error *error) {
     output file;
     TRY(output_open(&file, made->line->style.plot, error));

@@ -21,6 +21,11 @@ fereg_status report_open(report *made, fereg_error *error);
 /* The callback for fereg_run. */
 bool report_result(const fereg_result *result, void *state);
 
+/* For a session that answers line by line, which sets `has_several` before each. The first writes out all
+ * that waits for further models; the second answers a line that gave none. False if the output failed. */
+bool report_flush(report *made);
+bool report_failed_line(report *made, const char *text, const fereg_error *error);
+
 /* Output files appear only if the run came to its end and a model was fitted. */
 fereg_status report_close(report *made, bool is_complete, fereg_error *error);
 

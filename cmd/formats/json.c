@@ -70,13 +70,17 @@ static void put_sample(json *to, const fereg_result *result) {
     PUT_COUNT(to, result->dropped, filtered);
     PUT_COUNT(to, result->dropped, zero_weight);
     PUT_COUNT(to, result->dropped, singletons);
+    PUT_COUNT(to, *result, infinite);
+    PUT_COUNT(to, *result, separated);
+    PUT_COUNT(to, *result, disconnected);
     close_with(to, '}');
+    PUT_NUMBER(to, *result, outcome_mean);
 }
 
-static void put_coefficients(json *to, const fereg_result *result) {
-    put(to, "coefficients", "[");
-    for (size_t i = 0; i < result->coefficient_count; i++) {
-        const fereg_coefficient coefficient = result->coefficients[i];
+static void put_estimates(json *to, const char *key, const fereg_coefficient *estimates, size_t count) {
+    put(to, key, "[");
+    for (size_t i = 0; i < count; i++) {
+        const fereg_coefficient coefficient = estimates[i];
         put(to, NULL, "{");
         put_text(to, "term", coefficient.term);
         PUT_NUMBER(to, coefficient, estimate);
@@ -88,6 +92,10 @@ static void put_coefficients(json *to, const fereg_result *result) {
         close_with(to, '}');
     }
     close_with(to, ']');
+}
+
+static void put_coefficients(json *to, const fereg_result *result) {
+    put_estimates(to, "coefficients", result->coefficients, result->coefficient_count);
     put(to, "omitted", "[");
     for (size_t i = 0; i < result->omitted_count; i++)
         put_text(to, NULL, result->omitted[i]);
@@ -98,6 +106,8 @@ static void put_covariance(json *to, const fereg_result *result) {
     put_text(to, "vcov_type", VCOV_NAMES[result->vcov_type]);
     if (is_over_time(result->vcov_type))
         PUT_COUNT(to, *result, lag);
+    if (result->vcov_type == FEREG_VCOV_CONLEY)
+        PUT_NUMBER(to, *result, conley_km);
     put(to, "vcov", "[");
     for (size_t row = 0; row < result->coefficient_count; row++) {
         put(to, NULL, "[");
@@ -127,11 +137,16 @@ static void put_effects(json *to, const fereg_result *result) {
         close_with(to, '}');
     }
     close_with(to, ']');
+    if (result->fixed_effect_count >= 2)
+        PUT_COUNT(to, *result, components);
 }
 
 static void put_statistics(json *to, const fereg_result *result) {
     PUT_COUNT(to, *result, df_absorbed);
-    PUT_COUNT(to, *result, df_residual);
+    if (result->family == FEREG_GAUSSIAN)
+        PUT_COUNT(to, *result, df_residual);
+    else
+        put(to, "df_residual", "null");
     PUT_NUMBER(to, *result, rss);
     PUT_NUMBER(to, *result, rmse);
     PUT_NUMBER(to, *result, r2);
@@ -139,6 +154,11 @@ static void put_statistics(json *to, const fereg_result *result) {
     PUT_NUMBER(to, *result, r2_within);
     PUT_NUMBER(to, *result, f_statistic);
     PUT_NUMBER(to, *result, f_p_value);
+    if (result->likelihood) {
+        PUT_NUMBER(to, *result->likelihood, deviance);
+        PUT_NUMBER(to, *result->likelihood, log_likelihood);
+        PUT_NUMBER(to, *result->likelihood, pseudo_r2);
+    }
     if (result->first_stage_count == 0)
         return;
     put(to, "first_stage", "[");
@@ -152,11 +172,129 @@ static void put_statistics(json *to, const fereg_result *result) {
     PUT_NUMBER(to, *result, kleibergen_paap_f);
 }
 
+/* ---- What only an option asks for ---- */
+
+static void put_f_test(json *to, double f_statistic, double p_value) {
+    put_number(to, "f_statistic", f_statistic);
+    put_number(to, "p_value", p_value);
+}
+
+static void put_tests(json *to, const fereg_result *result) {
+    put(to, "tests", "[");
+    for (size_t i = 0; i < result->test_count; i++) {
+        const fereg_test test = result->tests[i];
+        put(to, NULL, "{");
+        put_text(to, "hypothesis", test.hypothesis);
+        PUT_COUNT(to, test, df);
+        put_f_test(to, test.f_statistic, test.p_value);
+        close_with(to, '}');
+    }
+    close_with(to, ']');
+}
+
+static void put_iv_tests(json *to, const fereg_iv_tests *tests) {
+    put(to, "overidentification", tests->overidentification_df > 0 ? "{" : "null");
+    if (tests->overidentification_df > 0) {
+        put_number(to, "statistic", tests->overidentification);
+        put_count(to, "df", tests->overidentification_df);
+        put_number(to, "p_value", tests->overidentification_p_value);
+        close_with(to, '}');
+    }
+    put(to, "endogeneity", "{");
+    put_f_test(to, tests->endogeneity_f, tests->endogeneity_p_value);
+    close_with(to, '}');
+    if (!tests->has_one_endogenous)
+        return;
+    put(to, "anderson_rubin", "{");
+    put_f_test(to, tests->anderson_rubin_f, tests->anderson_rubin_p_value);
+    put(to, "set", "[");
+    for (size_t i = 0; i < tests->anderson_rubin_count; i++) {
+        put(to, NULL, "[");
+        put_number(to, NULL, tests->anderson_rubin_set[i].low);
+        put_number(to, NULL, tests->anderson_rubin_set[i].high);
+        close_with(to, ']');
+    }
+    close_with(to, ']');
+    close_with(to, '}');
+    PUT_NUMBER(to, *tests, effective_f);
+}
+
+static void put_bootstrap(json *to, const fereg_result *result) {
+    put(to, "bootstrap", "[");
+    for (size_t i = 0; i < result->bootstrap_count; i++) {
+        const fereg_bootstrap drawn = result->bootstrap[i];
+        put(to, NULL, "{");
+        put_text(to, "term", drawn.term);
+        PUT_NUMBER(to, drawn, p_value);
+        PUT_NUMBER(to, drawn, conf_low);
+        PUT_NUMBER(to, drawn, conf_high);
+        PUT_COUNT(to, drawn, draws);
+        close_with(to, '}');
+    }
+    close_with(to, ']');
+}
+
+static void put_variances(json *to, const char *key, fereg_variances variances) {
+    put(to, key, "{");
+    PUT_NUMBER(to, variances, var_first);
+    PUT_NUMBER(to, variances, var_second);
+    PUT_NUMBER(to, variances, covariance);
+    PUT_NUMBER(to, variances, correlation);
+    close_with(to, '}');
+}
+
+static void put_decomposition(json *to, const fereg_decomposition *decomposition) {
+    put(to, "decomposition", "{");
+    PUT_COUNT(to, *decomposition, movers);
+    PUT_COUNT(to, *decomposition, draws);
+    PUT_NUMBER(to, *decomposition, var_outcome);
+    put_variances(to, "plug_in", decomposition->plug_in);
+    put_variances(to, "leave_out", decomposition->leave_out);
+    close_with(to, '}');
+}
+
+static void put_binscatter(json *to, const fereg_binscatter *scatter) {
+    put(to, "binscatter", "{");
+    put_text(to, "term", scatter->term);
+    PUT_NUMBER(to, *scatter, intercept);
+    PUT_NUMBER(to, *scatter, slope);
+    put(to, "bins", "[");
+    for (size_t i = 0; i < scatter->bin_count; i++) {
+        put(to, NULL, "{");
+        PUT_NUMBER(to, scatter->bins[i], x);
+        PUT_NUMBER(to, scatter->bins[i], y);
+        PUT_NUMBER(to, scatter->bins[i], conf_low);
+        PUT_NUMBER(to, scatter->bins[i], conf_high);
+        close_with(to, '}');
+    }
+    close_with(to, ']');
+    close_with(to, '}');
+}
+
+static void put_requested(json *to, const fereg_result *result) {
+    if (result->test_count > 0)
+        put_tests(to, result);
+    if (result->combination_count > 0)
+        put_estimates(to, "combinations", result->combinations, result->combination_count);
+    if (result->iv_tests)
+        put_iv_tests(to, result->iv_tests);
+    if (result->bootstrap_count > 0)
+        put_bootstrap(to, result);
+    if (result->decomposition)
+        put_decomposition(to, result->decomposition);
+    if (result->binscatter)
+        put_binscatter(to, result->binscatter);
+}
+
+/* ---- The whole ---- */
+
 static void put_effort(json *to, const fereg_result *result) {
     put(to, "solver", "{");
     put_text(to, "device", DEVICE_NAMES[result->solver.device]);
     put_text(to, "precision", PRECISION_NAMES[result->solver.precision]);
     PUT_COUNT(to, result->solver, iterations);
+    if (result->likelihood)
+        PUT_COUNT(to, *result->likelihood, outer_iterations);
     put_truth(to, "converged", result->solver.converged);
     PUT_NUMBER(to, result->solver, error_estimate);
     put_truth(to, "multigrid", result->solver.multigrid);
@@ -185,11 +323,15 @@ static void put_result(json *to, const char *key, const fereg_result *result) {
     if (result->error) {
         put_text(to, "error", result->error->message);
     } else {
+        if (result->role != FEREG_MAIN_MODEL)
+            put_text(to, "role", result->role == FEREG_FIRST_STAGE ? "first_stage" : "reduced_form");
+        put_text(to, "family", FAMILY_NAMES[result->family]);
         put_sample(to, result);
         put_coefficients(to, result);
         put_covariance(to, result);
         put_effects(to, result);
         put_statistics(to, result);
+        put_requested(to, result);
         put_effort(to, result);
     }
     if (result->single) {
