@@ -31,7 +31,7 @@ struct bound_model {
     node *outcome;
     bound_terms regressors[REGRESSOR_ROLES], clusters;
     bound_effect *effects;
-    node *weights, *filter, *by, *panel; /* NULL if absent; the panel also if nothing uses it */
+    node *offset, *weights, *filter, *by, *panel; /* NULL if absent; the panel also if nothing uses it */
 };
 
 /* Once the rows are read: the node that a part stands for, and whether it makes dummies. */

@@ -85,6 +85,9 @@ static void check_panel_names(binding *work) {
 }
 
 fereg_status design_bind(design *data, const model *parsed, const bound_model **bound, fereg_error *error) {
+    if (parsed->unparsed_options)
+        TRY(complete_model(parsed, (name_list){data->header->column_count, data->header->names},
+                           &data->memory, &parsed, error));
     const model_terms *terms = parsed->terms;
     binding work = {.data = data, .terms = terms, .error = error};
     bound_model *made = work.bound = binding_memory(&work, 1, sizeof *made);
@@ -92,6 +95,10 @@ fereg_status design_bind(design *data, const model *parsed, const bound_model **
         return error->status;
     made->parsed = parsed;
     made->outcome = bind_value(&work, terms->outcome.value);
+    made->offset = bind_value(&work, terms->offset);
+    if (made->offset && parsed->options.family == FEREG_GAUSSIAN)
+        made->outcome =
+            make_node(&work, (node){.op = OP_SUBTRACT, .left = made->outcome, .right = made->offset});
     made->regressors[EXOGENOUS] = bind_terms(&work, terms->exogenous);
     made->regressors[ENDOGENOUS] = bind_terms(&work, terms->endogenous);
     made->regressors[INSTRUMENTS] = bind_terms(&work, terms->instruments);

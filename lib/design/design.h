@@ -92,12 +92,22 @@ int sample_compare_levels(const sample *rows, int effect, int32_t a, int32_t b);
 
 /* ---- The columns of one fit ---- */
 
+/* What a dummy of sunab() stands for: one cohort in one period. Its regressor's family, level and reference
+ * are those of the average over cohorts, which is reported in its place. */
+typedef struct {
+    const char *average_name; /* "year::-3"; the dummies of one average are neighbours, by rising period */
+    double period;            /* since treatment */
+    double weight;            /* of its rows, without the singletons */
+} cohort_period;
+
 typedef struct {
     const char *name;
     const char *family, *level, *reference; /* as in fereg_coefficient */
     /* Within one design, and among samples with the same problem, equal keys mean equal values. */
     const char *key;
     const number_source *source; /* NULL for the intercept, as workspace_load expects */
+    dummy_source dummy;          /* the same values, for a dummy */
+    const cohort_period *cohort; /* NULL unless it comes from sunab(), of which a model has at most one */
 } regressor;
 
 /* In `columns`: the outcome, then the exogenous regressors, the endogenous ones and the instruments. The

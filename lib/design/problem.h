@@ -20,6 +20,15 @@ typedef struct {
     int32_t range;
 } code_source;
 
+/* A column that is `multiplier` in the rows whose code is `code`, and 0 in the others. The dummies of one
+ * term share `codes` and `multiplier`, and have the codes 0, 1, ... in their order; rows that are in none of
+ * them have the last code, range - 1. */
+typedef struct {
+    const code_source *codes; /* NULL if the column is no dummy */
+    int32_t code;
+    const number_source *multiplier; /* NULL for 1 */
+} dummy_source;
+
 /* Each combination of the parts' codes is a level. The same column gives the same `state` within a sample,
  * which is how the solver sees that a cluster is one of its effects. */
 typedef struct {
@@ -54,6 +63,8 @@ typedef struct {
     const number_source *weights; /* NULL if none */
     bool weights_are_counts;      /* then a row of weight 2 or more is no singleton */
     bool keep_singletons;
+    /* The sum of the offset() terms, or NULL. A linear model's outcome column has it subtracted already. */
+    const number_source *offset;
 } problem;
 
 /* Which rows' errors may be correlated. All zero: none. */

@@ -75,6 +75,7 @@ static void require_all(sampling *work) {
             require(work, bound->effects[i].slopes[slope]);
     }
     require_terms(work, bound->clusters.terms, bound->clusters.count);
+    require(work, bound->offset);
     require(work, bound->weights);
     resolve(work, bound->filter);
     if (is_over_time(bound->parsed->options.vcov) && resolve(work, bound->panel)) {
@@ -219,7 +220,8 @@ static fereg_status describe(sampling *work) {
         (problem){.rows = work->rows->state->list->count,
                   .weights = bound->weights ? number_sources(work, &bound->weights, 1) : NULL,
                   .weights_are_counts = work->criteria.weights_are_counts,
-                  .keep_singletons = bound->parsed->options.keep_singletons};
+                  .keep_singletons = bound->parsed->options.keep_singletons,
+                  .offset = bound->offset ? number_sources(work, &bound->offset, 1) : NULL};
     work->rows->weights_name = bound->weights ? bound->parsed->terms->weights->text : NULL;
     describe_effects(work);
     describe_dependence(work);

@@ -172,7 +172,18 @@ static void check_roles(parser *in, const model_terms *terms) {
     }
 }
 
-void parse_formula(parser *in, model_terms *terms) {
+void finish_terms(parser *in, term_list all, model_terms *terms) {
+    term_list absorbed = {0}, exogenous = {0};
+    for (int i = 0; i < all.count; i++)
+        if (all.terms[i].count > 0)
+            add_term(in, has_effect(&all.terms[i]) ? &absorbed : &exogenous, &all.terms[i]);
+    terms->exogenous = kept_terms(in, exogenous);
+    collect_effects(in, absorbed, terms);
+    check_roles(in, terms);
+}
+
+void parse_formula(parser *in, model_draft *draft) {
+    model_terms *terms = draft->terms;
     formula_parse parse = {.in = in, .terms = terms};
     const token *first = in->next;
     const expression *outcome = parse_expression(in);
@@ -192,11 +203,5 @@ void parse_formula(parser *in, model_terms *terms) {
     }
     if (in->next->kind != TOKEN_END)
         fail_expecting(in, "'+', '|' or the end");
-    term_list absorbed = {0}, exogenous = {0};
-    for (int i = 0; i < all.count; i++)
-        if (all.terms[i].count > 0)
-            add_term(in, has_effect(&all.terms[i]) ? &absorbed : &exogenous, &all.terms[i]);
-    terms->exogenous = kept_terms(in, exogenous);
-    collect_effects(in, absorbed, terms);
-    check_roles(in, terms);
+    finish_terms(in, all, terms);
 }

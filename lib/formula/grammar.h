@@ -4,6 +4,25 @@
 
 #include "formula/parser.h"
 
+/* One model while a front end reads it. */
+typedef struct {
+    model_options options;
+    model_terms *terms;
+    note_list notes;
+    const name_list *columns; /* the file's; NULL until they are known */
+    bool needs_columns;
+} model_draft;
+
+#define ADD_NOTE(in, draft, severity, ...)                                                                   \
+    checked_text((in), append_note(&(draft)->notes, (in)->memory, (severity), __VA_ARGS__) ? "" : NULL)
+
+/* ---- patterns.c: columns in the file's order. Each fails if there is none. Until the columns are known,
+ * each gives one stand-in, and asks for the model to be parsed again. ---- */
+
+name_list columns_matching_regex(parser *in, model_draft *draft, const char *regex, int offset);
+name_list columns_matching_glob(parser *in, model_draft *draft, const char *glob, int offset);
+name_list columns_between(parser *in, model_draft *draft, const char *first, const char *last, int offset);
+
 /* ---- algebra.c: sums of products ---- */
 
 /* A term without parts is the intercept. */
@@ -18,7 +37,10 @@ const char *product_name(parser *in, const term *product, const char *joint);
 
 /* ---- formula.c, atoms.c, effects.c, options.c, stepwise.c ---- */
 
-void parse_formula(parser *in, model_terms *terms);
+void parse_formula(parser *in, model_draft *draft);
+
+/* Sorts `all` into exogenous regressors and effects, once the outcome and the instruments are set. */
+void finish_terms(parser *in, term_list all, model_terms *terms);
 
 term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value);
 term_list parse_regressor(parser *in);

@@ -1,44 +1,83 @@
+/* From a text and its options to models, by the front end for its spelling. */
+#include "base/error.h"
 #include "formula/grammar.h"
+
+#include <assert.h>
 
 static void release_scratch(parser *in) {
     region_free(in->scratch);
     in->scratch = NULL;
 }
 
-static void parse_all(parser *in, const char *formula, model_options options, model_list *list) {
-    model_terms shared = {0};
-    parse_options(in, &options, &shared);
-    set_subject(in, "the formula", formula);
+/* What parse_models and complete_model are asked. */
+typedef struct {
+    const char *formula;
+    model_options options;
+    const name_list *columns;
+} request;
+
+static model finished_model(parser *in, const request *asked, const model_draft *draft) {
+    model made = {in->text, draft->options, draft->terms, draft->notes, NULL};
+    if (draft->needs_columns) {
+        model_options *given = kept_memory(in, 1, sizeof *given);
+        *given = asked->options;
+        made.unparsed_options = given;
+    }
+    return made;
+}
+
+static void parse_all(parser *in, const request *asked, model_list *list) {
+    model_terms from_options = {0};
+    model_draft shared = {asked->options, &from_options, .columns = asked->columns};
+    parse_options(in, &shared.options, shared.terms);
+    set_subject(in, "the formula", asked->formula);
     tokenize(in);
     const char **formulas = expand_steps(in, &list->count);
     list->models = kept_memory(in, list->count, sizeof *list->models);
     for (size_t i = 0; i < list->count; i++) {
-        model_terms *terms = kept_memory(in, 1, sizeof *terms);
-        *terms = shared;
-        list->models[i] = (model){.formula = formulas[i], .options = options, .terms = terms};
+        model_draft draft = shared;
+        draft.terms = kept_memory(in, 1, sizeof *draft.terms);
+        *draft.terms = from_options;
         release_scratch(in);
         in->text = formulas[i];
         tokenize(in);
-        parse_formula(in, terms);
+        parse_formula(in, &draft);
+        list->models[i] = finished_model(in, asked, &draft);
     }
 }
 
-static bool try_to_parse(parser *in, const char *formula, const model_options *options, model_list *list) {
+static bool try_to_parse(parser *in, const request *asked, model_list *list) {
     if (setjmp(in->escape) != 0)
         return false;
-    parse_all(in, formula, options ? *options : (model_options){0}, list);
+    parse_all(in, asked, list);
     return true;
+}
+
+static fereg_status parse_into(region **memory, const request *asked, model_list *list, fereg_error *error) {
+    parser in = {.memory = memory, .error = error};
+    const bool is_parsed = try_to_parse(&in, asked, list);
+    release_scratch(&in);
+    return is_parsed ? FEREG_OK : error->status;
 }
 
 fereg_status parse_models(const char *formula, const model_options *options, model_list *list,
                           fereg_error *error) {
     *list = (model_list){0};
-    parser in = {.memory = &list->memory, .error = error};
-    const bool is_parsed = try_to_parse(&in, formula, options, list);
-    release_scratch(&in);
-    if (!is_parsed)
+    const request asked = {formula, options ? *options : (model_options){0}, NULL};
+    const fereg_status status = parse_into(&list->memory, &asked, list, error);
+    if (status != FEREG_OK)
         model_list_free(list);
-    return is_parsed ? FEREG_OK : error->status;
+    return status;
+}
+
+fereg_status complete_model(const model *parsed, name_list columns, region **memory, const model **complete,
+                            fereg_error *error) {
+    assert(parsed->unparsed_options);
+    model_list list = {0};
+    TRY(parse_into(memory, &(request){parsed->formula, *parsed->unparsed_options, &columns}, &list, error));
+    assert(list.count == 1); /* its formula has no steps left */
+    *complete = list.models;
+    return FEREG_OK;
 }
 
 void model_list_free(model_list *list) {

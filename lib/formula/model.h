@@ -15,6 +15,9 @@ typedef struct {
     model_options options;
     const model_terms *terms;
     note_list notes; /* on how it was written */
+    /* Set if a pattern such as regex() stands among the terms, which are then incomplete: the options as
+     * given, for complete_model. */
+    const model_options *unparsed_options;
 } model;
 
 /* The list owns all that its models point to, and may be moved. */
@@ -24,11 +27,20 @@ typedef struct {
     struct region *memory;
 } model_list;
 
-/* `options` may be NULL. A wrong formula, a wrong value of any option, and options that do not go together
- * are FEREG_BAD_USAGE. After a failure the list is empty. */
+/* `options` may be NULL; its texts must outlive the list. A wrong formula, a wrong value of any option, and
+ * options that do not go together are FEREG_BAD_USAGE. After a failure the list is empty. */
 fereg_status parse_models(const char *formula, const model_options *options, model_list *list,
                           fereg_error *error);
 void model_list_free(model_list *list);
+
+typedef struct {
+    int count;
+    const char *const *names;
+} name_list;
+
+/* Parses a model that has patterns once more, against a file's columns. The result lives in `memory`. */
+fereg_status complete_model(const model *parsed, name_list columns, region **memory, const model **complete,
+                            fereg_error *error);
 
 int model_effect_count(const model *parsed);
 

@@ -56,6 +56,8 @@ struct model_terms {
     int effect_count;
     effect_term *effects;
 
+    const expression *offset; /* NULL if absent */
+
     term_list clusters;
     const char *cluster_names[MAX_CLUSTERS];
     const expression *weights, *filter, *by, *panel_unit, *panel_time; /* NULL if absent */
