@@ -76,13 +76,6 @@ const column_facts *workspace_column_facts(const within_column *column) {
     return &column->facts;
 }
 
-column_block block_of_columns(within_column *const *columns, int count) {
-    column_block block = {.count = (int)smaller(count, BLOCK_COLUMNS)};
-    for (int j = 0; j < block.count; j++)
-        block.columns[j] = columns[j]->values;
-    return block;
-}
-
 static void learn_moments(const workspace *space, within_column *column) {
     double moments[MOMENTS];
     engine_download(space->on, moments, column->moments.at, sizeof moments);

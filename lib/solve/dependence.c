@@ -1,14 +1,14 @@
-/* Which rows' errors may be correlated: clusters, and cells of time. */
+/* Which rows' errors may be correlated: clusters, and slots of time. */
 #include "solve/state.h"
 
 #include <string.h>
 
-static labels load_clusters(workspace *space, const factor_source *factor) {
+static coding load_clusters(workspace *space, const factor_source *factor) {
     for (int i = 0; i < space->given->effect_count; i++)
         if (same_factor(factor, &space->given->effects[i].factor))
             return space->effects[i].levels;
-    labels clusters = upload_factor(&space->dependence_memory, factor, space->given->rows);
-    reorder_labels(&space->dependence_memory, &clusters, space->order, space->facts.rows);
+    coding clusters = upload_factor(&space->dependence_memory, factor, space->given->rows);
+    reorder_coding(&space->dependence_memory, &clusters, space->order, space->facts.rows);
     drop_unused(&space->dependence_memory, &clusters, space->facts.rows);
     return clusters;
 }
@@ -16,7 +16,7 @@ static labels load_clusters(workspace *space, const factor_source *factor) {
 static void set_clusters(workspace *space, const dependence *wanted) {
     space->cluster_ways = wanted->cluster_count;
     for (int way = 0; way < wanted->cluster_count; way++) {
-        const labels clusters = space->cluster_sets[1 << way] = load_clusters(space, &wanted->clusters[way]);
+        const coding clusters = space->cluster_sets[1 << way] = load_clusters(space, &wanted->clusters[way]);
         space->facts.clusters[way] = clusters.range;
         for (int i = 0; i < space->given->effect_count; i++)
             if (!space->facts.effects[i].nested)
@@ -25,36 +25,36 @@ static void set_clusters(workspace *space, const dependence *wanted) {
     }
 }
 
-static labels load_codes(scope *owner, const workspace *space, const code_source *source) {
-    labels codes = {upload_codes(owner, source, space->given->rows), source->range};
-    reorder_labels(owner, &codes, space->order, space->facts.rows);
+static coding load_codes(scope *owner, const workspace *space, const code_source *source) {
+    coding codes = {upload_codes(owner, source, space->given->rows), source->range};
+    reorder_coding(owner, &codes, space->order, space->facts.rows);
     return codes;
 }
 
 static void set_periods(workspace *space, const dependence *wanted) {
     scope scratch = {space->on}, *kept = &space->dependence_memory;
     const int64_t rows = space->facts.rows;
-    time_cells *periods = &space->periods;
-    const labels time = load_codes(&scratch, space, wanted->time);
-    labels cells = {gathered(&scratch, time.of_row, (ints){0}, rows), time.range};
-    drop_unused(&scratch, &cells, rows);
-    space->facts.periods = cells.range;
+    time_slots *periods = &space->periods;
+    const coding time = load_codes(&scratch, space, wanted->time);
+    coding slots = {gathered(&scratch, time.of_row, (ints){0}, rows), time.range};
+    drop_unused(&scratch, &slots, rows);
+    space->facts.periods = slots.range;
     if (wanted->unit) {
-        const labels unit = load_codes(&scratch, space, wanted->unit);
-        cells = pair_labels(&scratch, unit, cells, rows);
-        drop_unused(&scratch, &cells, rows);
-        periods->unit = value_by_label(kept, cells, unit.of_row, rows);
+        const coding unit = load_codes(&scratch, space, wanted->unit);
+        slots = cross_codings(&scratch, unit, slots, rows);
+        drop_unused(&scratch, &slots, rows);
+        periods->unit = value_by_level(kept, slots, unit.of_row, rows);
     }
-    periods->time = value_by_label(kept, cells, time.of_row, rows);
-    periods->cells = cells;
-    adopt_array(kept, cells.of_row.at);
+    periods->time = value_by_level(kept, slots, time.of_row, rows);
+    periods->slots = slots;
+    adopt_array(kept, slots.of_row.at);
     release_scope(&scratch);
 }
 
 fereg_status workspace_set_dependence(workspace *space, const dependence *wanted, fereg_error *error) {
     release_scope(&space->dependence_memory);
     memset(space->cluster_sets, 0, sizeof space->cluster_sets);
-    space->periods = (time_cells){0};
+    space->periods = (time_slots){0};
     space->facts.periods = 0;
     for (int i = 0; i < space->given->effect_count; i++)
         space->facts.effects[i].nested = false;

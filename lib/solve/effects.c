@@ -35,7 +35,7 @@ static void place_levels(void *state, int64_t begin, int64_t end, int thread) {
 
 static void describe_levels(const recovery *work, int index) {
     const workspace *space = work->space;
-    const labels levels = space->effects[index].levels;
+    const coding levels = space->effects[index].levels;
     effect_estimates *effect = &work->effects[index];
     scope scratch = {space->on};
     const doubles root = space->given->weights_are_counts ? space->root_weight : (doubles){0};
@@ -116,7 +116,7 @@ static void solve_for_estimates(const recovery *work, const number_source *sourc
     column.values = as_reals(copy);
     column.facts.converged = true;
     column.loaded_norm = sqrt(
-        download_double(space->on, sum_by_level(&column.memory, (labels){.range = 1}, copy, copy, rows), 0));
+        download_double(space->on, sum_by_level(&column.memory, (coding){.range = 1}, copy, copy, rows), 0));
     solve_block(space, &(within_column *){&column}, 1,
                 &(solve_options){FEREG_DOUBLE, EFFECTS_TOLERANCE, max_iterations}, minor);
     if (!column.facts.converged)
@@ -136,7 +136,7 @@ static void shift_to_base(const recovery *work, int base_index, int later_index,
     const workspace *space = work->space;
     effect_estimates *base = &work->effects[base_index], *later = &work->effects[later_index];
     scope scratch = {space->on};
-    const labels joined = connect_levels(&scratch, space->effects[base_index].levels,
+    const coding joined = connect_levels(&scratch, space->effects[base_index].levels,
                                          space->effects[later_index].levels, space->facts.rows);
     int32_t *set = fetch_array(space->on, joined.of_row.at, base->levels + later->levels, sizeof *set);
     int32_t *number = host_array(space->on, joined.range, sizeof *number);

@@ -16,7 +16,7 @@ static edge_list new_edges(scope *owner, int64_t count) {
 static edge_list merged_edges(scope *owner, edge_list edges, int32_t nodes) {
     scope scratch = {owner->on};
     const ints order =
-        order_by_pair(&scratch, (labels){edges.from, nodes}, (labels){edges.to, nodes}, edges.count);
+        order_by_pair(&scratch, (coding){edges.from, nodes}, (coding){edges.to, nodes}, edges.count);
     const ints ends = new_ints(&scratch, edges.count + 1);
     RUN(owner->on, mark_run_ends, edges.count, edges.from, edges.to, order, ends, edges.count);
     int32_t count;
@@ -34,7 +34,7 @@ static graph graph_of(scope *owner, edge_list edges, int32_t nodes) {
     return net;
 }
 
-static graph finest_graph(scope *owner, const workspace *space, labels levels) {
+static graph finest_graph(scope *owner, const workspace *space, coding levels) {
     const sweep_matrix *matrix = &space->matrix;
     scope scratch = {owner->on};
     draw_edges_step draw = {matrix->rows,  matrix->group,      matrix->group_start,

@@ -6,14 +6,14 @@
 #include <float.h>
 
 enum {
-    LEVEL_VECTORS = 7,    /* p, z, h, hbar and x, and about two for the multigrid cycle */
-    PATIENT_STEPS = 6,    /* with the diagonal alone, before multigrid is considered */
-    FLOAT_SUM_STEPS = 32, /* in one round, before arithmetic moves to double */
-    UNWATCHED_STEPS = 4,  /* between looks, where an iteration is shorter than a look */
-    WATCHED_CELLS = 4 << 20
+    LEVEL_VECTORS = 7,         /* p, z, h, hbar and x, and about two for the multigrid cycle */
+    PATIENT_ITERATIONS = 6,    /* with the diagonal alone, before multigrid is considered */
+    FLOAT_SUM_ITERATIONS = 32, /* in one leg, before arithmetic moves to double */
+    UNWATCHED_ITERATIONS = 4,  /* between looks, where an iteration is shorter than a look */
+    WATCHED_VALUES = 4 << 20
 };
 
-/* Falls that shrink less than this in two steps mark an ill-connected panel. */
+/* Falls that shrink less than this in two iterations mark an ill-connected panel. */
 static const double SLOW_CONVERGENCE = 0.3;
 
 typedef struct {
@@ -33,7 +33,7 @@ static stopping_rule rule_for(const solve_options *options, bool in_float) {
     return (stopping_rule){.tolerance = options->tolerance,
                            .storage_error =
                                options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : GRADIENT_FLOOR,
-                           .round_gain = in_float ? 1e-3 : 1e-11,
+                           .leg_gain = in_float ? 1e-3 : 1e-11,
                            .collapse = in_float ? 1e-4 : 1e-12,
                            .stall = in_float ? 1e-4 : 1e-8,
                            .null_pivot = in_float ? 1e-5 : 1e-8,
@@ -77,18 +77,18 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     solver->scalars.falls = new_doubles(memory, (int64_t)FALL_HISTORY * count);
 }
 
-static int longest_round(const block_solver *solver) {
-    int steps = 0;
+static int longest_leg(const block_solver *solver) {
+    int longest = 0;
     for (int j = 0; j < solver->pass.block.count; j++)
-        steps = (int)larger(steps, solver->seen[j].steps);
-    return steps;
+        longest = (int)larger(longest, solver->seen[j].leg_iterations);
+    return longest;
 }
 
 /* On an ill-connected panel h is nearly constant within groups, and the projection cancels most of its
  * digits. */
 static bool sums_outgrow_float(const block_solver *solver) {
     return solver->vectors.h.is_float &&
-           (solver->space->multigrid || longest_round(solver) >= FLOAT_SUM_STEPS);
+           (solver->space->multigrid || longest_leg(solver) >= FLOAT_SUM_ITERATIONS);
 }
 
 /* Just before a restart, which writes the vectors anew, but for the columns of h that pad it. */
@@ -147,7 +147,8 @@ static int look(block_solver *solver) {
 
 static bool is_slow(const block_solver *solver) {
     for (const lsmr_state *state = solver->seen; state < solver->seen + solver->pass.block.count; state++)
-        if (state->phase == RUNNING && state->steps >= PATIENT_STEPS && state->slowness > SLOW_CONVERGENCE)
+        if (state->phase == RUNNING && state->leg_iterations >= PATIENT_ITERATIONS &&
+            state->slowness > SLOW_CONVERGENCE)
             return true;
     return false;
 }
@@ -160,23 +161,23 @@ static bool adopt_multigrid(block_solver *solver) {
     return solver->cycle != NULL;
 }
 
-/* Iterates until every column's round is over, or a change of method calls for a restart. Only
+/* Iterates until every column's leg is over, or a change of method calls for a restart. Only
  * iterations of all columns are timed. */
-static void run_round(block_solver *solver, int running) {
+static void run_leg(block_solver *solver, int running) {
     workspace *space = solver->space;
     const int count = solver->pass.block.count;
     const bool watches =
-        space->on->calls.device == FEREG_DEVICE_CPU || space->facts.rows * count >= WATCHED_CELLS;
+        space->on->calls.device == FEREG_DEVICE_CPU || space->facts.rows * count >= WATCHED_VALUES;
     while (running > 0) {
         const double start = seconds_now();
-        const int steps_before = solver->seen[0].steps;
+        const int done_before = solver->seen[0].leg_iterations;
         const bool all_run = running == count;
-        for (int step = 0; step < (watches ? 1 : UNWATCHED_STEPS); step++)
+        for (int done = 0; done < (watches ? 1 : UNWATCHED_ITERATIONS); done++)
             advance(solver, false, solver->vectors.h);
         running = look(solver);
         if (all_run) {
             solver->timed_seconds += seconds_now() - start;
-            solver->timed_iterations += solver->seen[0].steps - steps_before;
+            solver->timed_iterations += solver->seen[0].leg_iterations - done_before;
         }
         if (!space->multigrid && is_slow(solver)) {
             space->multigrid = hierarchy_new(space);
@@ -192,7 +193,7 @@ static void iterate(block_solver *solver, within_column *const *columns) {
     adopt_multigrid(solver);
     advance(solver, true, (reals){0});
     for (int running; (running = look(solver)) > 0;) {
-        run_round(solver, running);
+        run_leg(solver, running);
         advance(solver, true, as_reals(solver->vectors.x));
     }
     for (int j = 0; j < solver->pass.block.count; j++) {

@@ -2,7 +2,7 @@
 #ifndef FEREG_SOLVE_STATE_H
 #define FEREG_SOLVE_STATE_H
 
-#include "solve/labels.h"
+#include "solve/coding.h"
 #include "solve/workspace.h"
 
 _Static_assert((int)MAX_ABSORBED_TERMS <= (int)MAX_TERMS, "a sweep must hold every term");
@@ -19,16 +19,16 @@ typedef struct {
 } absorbed_term;
 
 typedef struct {
-    labels levels;
+    coding levels;
     int term_count;
     absorbed_term *terms;
 } absorbed_effect;
 
-/* The rows of a cell have the same time and, for Newey-West, the same unit. */
+/* The rows of a slot have the same time and, for Newey-West, the same unit. */
 typedef struct {
-    labels cells;
-    ints time, unit; /* per cell */
-} time_cells;
+    coding slots;
+    ints time, unit; /* per slot */
+} time_slots;
 
 struct within_column {
     struct within_column *next;
@@ -60,23 +60,28 @@ struct workspace {
 
     scope dependence_memory;
     int cluster_ways;
-    labels cluster_sets[MAX_CLUSTER_SETS]; /* by the bits of the ways that are crossed; some are kept */
-    time_cells periods;
+    coding cluster_sets[MAX_CLUSTER_SETS]; /* by the bits of the ways that are crossed; some are kept */
+    time_slots periods;
 
     within_column *columns;
     doubles residual;
 };
 
+static inline column_block block_of_columns(within_column *const *columns, int count) {
+    column_block block = {.count = (int)smaller(count, BLOCK_COLUMNS)};
+    for (int j = 0; j < block.count; j++)
+        block.columns[j] = columns[j]->values;
+    return block;
+}
+
 /* singletons.c: the rows that are left, in order; absent if that is all of them. Sets the facts' counts. */
 ints find_kept_rows(workspace *space, doubles weights);
 
-/* terms.c: builds the effects' terms, the sweep's matrix and its diagonal. */
+/* absorbed_terms.c: builds the effects' terms, the sweep's matrix and its diagonal. */
 void build_matrix(workspace *space);
-doubles sum_by_level(scope *owner, labels levels, doubles a, doubles b, int64_t rows);
 
 /* columns.c: a source's values in the workspace's order, times the root of the weight. */
 doubles upload_weighted(scope *owner, const workspace *space, const number_source *source);
-column_block block_of_columns(within_column *const *columns, int count);
 
 /* lsmr.c: demeans up to BLOCK_COLUMNS columns, and gives the time of one iteration. For a single column,
  * `solution` may ask for the minor terms' coefficients, which are added to it. */

@@ -97,7 +97,7 @@ fereg_status workspace_set_residual(workspace *space, within_column *const *colu
     return engine_check(space->on, error);
 }
 
-static column_set sum_scores(scope *owner, const product_sum *sum, labels clusters) {
+static column_set sum_scores(scope *owner, const product_sum *sum, coding clusters) {
     const workspace *space = sum->space;
     const int64_t rows = space->facts.rows, stride = divide_up(clusters.range, STRIP) * STRIP;
     const bool are_sorted = clusters.of_row.at == space->matrix.group.at; /* then threads seldom meet */
@@ -112,13 +112,13 @@ static column_set sum_scores(scope *owner, const product_sum *sum, labels cluste
 }
 
 /* The clusters that the ways in `set` form together. */
-static labels crossed_clusters(scope *scratch, workspace *space, int set) {
+static coding crossed_clusters(scope *scratch, workspace *space, int set) {
     if (space->cluster_sets[set].of_row.at || (set & (set - 1)) == 0)
         return space->cluster_sets[set];
     const bool keeps = space->cluster_ways <= MAX_KEPT_WAYS;
     scope *owner = keeps ? &space->dependence_memory : scratch;
-    labels crossed = pair_labels(owner, crossed_clusters(scratch, space, set & (set - 1)),
-                                 space->cluster_sets[set & -set], space->facts.rows);
+    coding crossed = cross_codings(owner, crossed_clusters(scratch, space, set & (set - 1)),
+                                   space->cluster_sets[set & -set], space->facts.rows);
     drop_unused(owner, &crossed, space->facts.rows);
     if (keeps)
         space->cluster_sets[set] = crossed;
@@ -127,7 +127,7 @@ static labels crossed_clusters(scope *scratch, workspace *space, int set) {
 
 static void add_clustered(scope *scratch, const product_sum *sum) {
     for (int set = 1; set < 1 << sum->space->cluster_ways; set++) {
-        const labels clusters = crossed_clusters(scratch, sum->space, set);
+        const coding clusters = crossed_clusters(scratch, sum->space, set);
         add_products(sum, sum_scores(scratch, sum, clusters), NULL, clusters.range, (doubles){0},
                      __builtin_popcount((unsigned)set) % 2 ? 1 : -1);
         release_scope(scratch);
@@ -135,13 +135,13 @@ static void add_clustered(scope *scratch, const product_sum *sum) {
 }
 
 static void add_over_time(scope *scratch, const product_sum *sum, int lag) {
-    const time_cells *periods = &sum->space->periods;
-    const column_set scores = sum_scores(scratch, sum, periods->cells);
+    const time_slots *periods = &sum->space->periods;
+    const column_set scores = sum_scores(scratch, sum, periods->slots);
     const column_set smoothed = {.packed = new_doubles(scratch, scores.stride * sum->count),
                                  .stride = scores.stride};
-    RUN_2D(scratch->on, smooth_scores, periods->cells.range, sum->count, scores.packed, smoothed.packed,
+    RUN_2D(scratch->on, smooth_scores, periods->slots.range, sum->count, scores.packed, smoothed.packed,
            periods->time, periods->unit, scores.stride, lag);
-    add_products(sum, scores, &smoothed, periods->cells.range, (doubles){0}, 1);
+    add_products(sum, scores, &smoothed, periods->slots.range, (doubles){0}, 1);
 }
 
 /* A row of frequency weight w is w rows with a score each, so its weight counts once rather than twice. */
@@ -161,7 +161,7 @@ fereg_status workspace_meat(workspace *space, within_column *const *columns, int
     scope scratch = {space->on};
     if (space->cluster_ways > 0)
         add_clustered(&scratch, &sum);
-    else if (space->periods.cells.of_row.at)
+    else if (space->periods.slots.of_row.at)
         add_over_time(&scratch, &sum, lag);
     else
         add_by_row(&scratch, &sum);

@@ -13,8 +13,8 @@ static int64_t parameters_of(const workspace *space, int effect) {
 
 static void number_levels(workspace *space) {
     for (int i = 0; i < space->given->effect_count; i++) {
-        labels *levels = &space->effects[i].levels;
-        reorder_labels(&space->memory, levels, space->order, space->facts.rows);
+        coding *levels = &space->effects[i].levels;
+        reorder_coding(&space->memory, levels, space->order, space->facts.rows);
         drop_unused(&space->memory, levels, space->facts.rows);
         space->facts.effects[i].levels = levels->range;
         if (parameters_of(space, i) > parameters_of(space, space->major))
@@ -32,14 +32,14 @@ static bool is_sorted(workspace *space, ints values) {
 
 static void sort_by_major(workspace *space) {
     const int64_t rows = space->facts.rows;
-    labels *groups = &space->effects[space->major].levels;
+    coding *groups = &space->effects[space->major].levels;
     if (is_sorted(space, groups->of_row))
         return;
     ints order = gathered(&space->memory, (ints){0}, (ints){0}, rows);
     sort_by_key(&space->memory, &groups->of_row, &order, rows, groups->range);
     for (int i = 0; i < space->given->effect_count; i++)
         if (i != space->major)
-            reorder_labels(&space->memory, &space->effects[i].levels, order, rows);
+            reorder_coding(&space->memory, &space->effects[i].levels, order, rows);
     if (space->order.at)
         RUN(space->on, gather_ints, rows, space->order, order, order);
     release_array(&space->memory, space->order.at);
@@ -50,7 +50,7 @@ static void keep_weights(workspace *space, scope *scratch, doubles weights) {
     const int64_t rows = space->facts.rows;
     const doubles ordered = space->root_weight = new_doubles(&space->memory, rows);
     RUN(space->on, gather_doubles, rows, .raw = weights, .out = ordered, .order = space->order);
-    const doubles sum = sum_by_level(scratch, (labels){.range = 1}, ordered, (doubles){0}, rows);
+    const doubles sum = sum_by_level(scratch, (coding){.range = 1}, ordered, (doubles){0}, rows);
     space->facts.weight_sum = download_double(space->on, sum, 0);
     space->mean_weight = space->facts.weight_sum / (double)rows;
     if (!isfinite(space->mean_weight))
@@ -126,7 +126,7 @@ fereg_status workspace_fetch_kept(workspace *space, uint8_t *kept, fereg_error *
 
 fereg_status workspace_components(workspace *space, int a, int b, int64_t *count, fereg_error *error) {
     if (space->components[a][b] == 0) {
-        const labels first = space->effects[a].levels, second = space->effects[b].levels;
+        const coding first = space->effects[a].levels, second = space->effects[b].levels;
         const bool in_order =
             first.range <= second.range; /* roots are low numbers; few of them stay cached */
         scope scratch = {space->on};

@@ -13,7 +13,7 @@
 typedef struct workspace workspace;
 typedef struct within_column within_column;
 
-enum { MAX_ABSORBED_TERMS = 32, MAX_CLUSTER_WAYS = 8 }; /* an intercept or a slope is a term */
+enum { MAX_ABSORBED_TERMS = 32, MAX_CLUSTER_WAYS = 8 }; /* an effect's intercept and slopes */
 
 /* ---- The sample ---- */
 

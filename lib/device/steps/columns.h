@@ -161,10 +161,10 @@ STEP(sum_scores) {
     }
 }
 
-/* A cell's score plus twice the Bartlett-weighted scores of its unit's earlier cells, which precede it. */
+/* A slot's score plus twice the Bartlett-weighted scores of its unit's earlier slots, which precede it. */
 typedef struct {
     doubles scores, smoothed;
-    ints time, unit; /* per cell; `unit` may be absent */
+    ints time, unit; /* per slot; `unit` may be absent */
     int64_t stride;
     int lag;
 } smooth_scores_step;
@@ -172,11 +172,11 @@ typedef struct {
 STEP(smooth_scores) {
     const double *scores = s->scores.at + j * s->stride;
     double sum = scores[i];
-    for (int64_t cell = i - 1; cell >= 0 && (!s->unit.at || s->unit.at[cell] == s->unit.at[i]); cell--) {
-        const int32_t gap = s->time.at[i] - s->time.at[cell];
+    for (int64_t slot = i - 1; slot >= 0 && (!s->unit.at || s->unit.at[slot] == s->unit.at[i]); slot--) {
+        const int32_t gap = s->time.at[i] - s->time.at[slot];
         if (gap > s->lag)
             break;
-        sum += 2 * (1 - gap / (s->lag + 1.0)) * scores[cell];
+        sum += 2 * (1 - gap / (s->lag + 1.0)) * scores[slot];
     }
     s->smoothed.at[j * s->stride + i] = sum;
 }

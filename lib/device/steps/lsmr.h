@@ -71,9 +71,9 @@ STEP(advance_scalars) {
     s->squares.at[i] = 0;
     state.loaded_norm = s->loaded_norms[i];
     if (s->is_restart)
-        begin_round(&state, &s->rule, theta, rho);
+        begin_leg(&state, &s->rule, theta, rho);
     else
-        advance_round(&state, &s->rule, theta, rho, s->falls.at + i * FALL_HISTORY);
+        advance_leg(&state, &s->rule, theta, rho, s->falls.at + i * FALL_HISTORY);
     ((lsmr_state *)s->states.at)[i] = state;
 }
 

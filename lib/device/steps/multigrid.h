@@ -2,8 +2,8 @@
 #ifndef FEREG_DEVICE_STEPS_MULTIGRID_H
 #define FEREG_DEVICE_STEPS_MULTIGRID_H
 
-#include "device/steps/labels.h"
-#include "device/steps/terms.h"
+#include "device/steps/absorbed_terms.h"
+#include "device/steps/codes.h"
 
 typedef struct {
     ints from, to;
@@ -22,7 +22,7 @@ typedef struct {
 /* ---- Building ---- */
 
 /* A group of n rows joins its levels f and g with weight n_f n_g / n. A short group with few levels gives all
- * those edges. In any other, each cell joins just one later cell, drawn by its rows, with the weight of all
+ * those edges. In any other, each spell joins just one later spell, drawn by its rows, with the weight of all
  * later ones: the same in the mean, and connected whenever the true graph is. Without `edges`, the step only
  * counts what each row gives. */
 typedef struct {
@@ -68,8 +68,8 @@ STEP_FUNCTION void give_edge(const draw_edges_step *s, int64_t row, int number, 
     s->edges.weight.at[edge] = weight;
 }
 
-STEP_FUNCTION void draw_from_cell(const draw_edges_step *s, int64_t first, const int32_t *bounds) {
-    const int64_t end = cell_end(s->group, s->level, first, s->rows), later = bounds[1] - end;
+STEP_FUNCTION void draw_from_spell(const draw_edges_step *s, int64_t first, const int32_t *bounds) {
+    const int64_t end = spell_end(s->group, s->level, first, s->rows), later = bounds[1] - end;
     const int64_t drawn = end + (int64_t)(((mix_bits((uint64_t)first + 1) >> 32) * (uint64_t)later) >> 32);
     if (later == 0 || s->level.at[drawn] == s->level.at[first])
         return;
@@ -83,14 +83,14 @@ STEP_FUNCTION void draw_from_cell(const draw_edges_step *s, int64_t first, const
 STEP(draw_edges) {
     if (!s->edges.from.at)
         s->place.at[i] = 0;
-    if (s->edges.from.at ? s->place.at[i + 1] == s->place.at[i] : !begins_cell(s->group, s->level, i))
+    if (s->edges.from.at ? s->place.at[i + 1] == s->place.at[i] : !begins_spell(s->group, s->level, i))
         return;
     const int32_t *bounds = s->group_start.at + s->group.at[i];
     int32_t levels[FEW_LEVELS];
     double weights[FEW_LEVELS], total = 0;
     const int count = weigh_levels(s, bounds, levels, weights);
     if (count == 0)
-        draw_from_cell(s, i, bounds);
+        draw_from_spell(s, i, bounds);
     for (int a = 0; a < count; a++)
         total += weights[a];
     for (int a = 0, number = 0; i == bounds[0] && a < count; a++)

@@ -3,74 +3,74 @@
  * A is reduced to upper bidiagonal form (Paige and Saunders, 1982, "Bidiag 2"), which gives LSMR's rho and
  * theta directly. Its left vector is A h / rho, so nothing of the rows' length is kept between iterations.
  *
- * Iterations come in rounds, each from a residual formed in double. A round asks no more of its arithmetic
- * than that can give: past that point rounding feeds the null space, and LSMR diverges. A round may claim
- * convergence, but only the true gradient at the next restart confirms it. */
+ * Iterations come in legs, each from a restart: a residual formed in double. A leg asks no more of its
+ * arithmetic than that can give: past that point rounding feeds the null space, and LSMR diverges. A leg may
+ * claim convergence, but only the true gradient at the next restart confirms it. */
 #ifndef FEREG_DEVICE_STEPS_RECURRENCE_H
 #define FEREG_DEVICE_STEPS_RECURRENCE_H
 
 #include "device/steps/step.h"
 
-enum { FALL_HISTORY = 4096, MAX_ROUNDS = 40 };
+enum { FALL_HISTORY = 4096, MAX_LEGS = 40 };
 
 /* At this share of the loaded column's norm, a gradient is rounding. */
 #define GRADIENT_FLOOR 1e-14
 
-/* A stalled gradient over the step's fall is the singular value being pursued. Below this it is rounding:
- * slopes that are collinear in the data are no longer exactly so once they have been centred. */
+/* A stalled gradient over the iteration's fall is the singular value being pursued. Below this it is
+ * rounding: slopes that are collinear in the data are no longer exactly so once they have been centred. */
 #define NULL_SINGULAR_VALUE 1e-8
 
 /* The gradient is at most |A| times the error, and preconditioning brings |A| near 1. */
 #define GRADIENT_MARGIN 10
 
-/* A step shrinks the gradient by the sine of its rotation. */
+/* An iteration shrinks the gradient by the sine of its rotation. */
 #define STALLED_COSINE 0.01
 
 typedef struct {
     double tolerance;
     double storage_error; /* of a stored column, as a share of its loaded norm */
-    double round_gain;    /* a round ends when its error is this share of its correction, */
+    double leg_gain;      /* a leg ends when its error is this share of its correction, */
     double collapse;      /* or its gradient this share of the first, as in an exact solve, */
     double stall;         /* or this share, and no longer falling, */
     double null_pivot;    /* or when a direction is so short that it lies in the null space */
     int max_iterations;
 } stopping_rule;
 
-typedef enum { UNSTARTED, RUNNING, ROUND_OVER, CLAIMED, CONVERGED, GAVE_UP } lsmr_phase;
+typedef enum { UNSTARTED, RUNNING, LEG_OVER, CLAIMED, CONVERGED, GAVE_UP } lsmr_phase;
 
 typedef struct {
     lsmr_phase phase;
-    int steps, iterations, rounds, longest_round; /* steps: in this round */
+    int leg_iterations, iterations, legs, longest_leg;
     double loaded_norm, first_residual, first_gradient, corrected_squares;
     double error;     /* estimated, absolute */
     double reference; /* the norm that the error is relative to */
     double slowness;  /* the norm of the last two falls over that of the two before */
 
     double zeta_bar, rho, rho_bar, c_bar, s_bar;
-    double theta_phi; /* the next step's rho * phi */
+    double theta_phi; /* the next iteration's rho * phi */
     /* For the vectors: v = z * v_scale; hbar = h - hbar_factor * hbar; x += x_factor * hbar;
      * h = v - h_factor * h. */
     double v_scale, hbar_factor, x_factor, h_factor;
 } lsmr_state;
 
-/* The falls are known to `round_gain` at worst, and the residual must not be overstated. One that is all
+/* The falls are known to `leg_gain` at worst, and the residual must not be overstated. One that is all
  * rounding has no relative error to speak of. */
 STEP_FUNCTION double reference_norm(const lsmr_state *state, const stopping_rule *rule) {
     const double left =
-        state->first_residual * state->first_residual - (1 + rule->round_gain) * state->corrected_squares;
+        state->first_residual * state->first_residual - (1 + rule->leg_gain) * state->corrected_squares;
     return fmax(sqrt(fmax(left, 0.0)), rule->storage_error / rule->tolerance * state->loaded_norm);
 }
 
-/* The norm of `count` falls, the last of them at step `end`. */
+/* The norm of `count` falls, the last of them at iteration `end`. */
 STEP_FUNCTION double norm_of_falls(const double *falls, int end, int count) {
     double sum = 0;
-    for (int step = end > count ? end - count : 0; step < end; step++)
-        sum += falls[step % FALL_HISTORY];
+    for (int at = end > count ? end - count : 0; at < end; at++)
+        sum += falls[at % FALL_HISTORY];
     return sqrt(sum);
 }
 
 /* beta is the norm of the residual, and alpha * beta that of its gradient. */
-STEP_FUNCTION void begin_round(lsmr_state *state, const stopping_rule *rule, double alpha, double beta) {
+STEP_FUNCTION void begin_leg(lsmr_state *state, const stopping_rule *rule, double alpha, double beta) {
     const double gradient = alpha * beta;
     state->v_scale = state->hbar_factor = state->x_factor = state->h_factor = 0;
     if (state->phase == CONVERGED || state->phase == GAVE_UP)
@@ -85,19 +85,19 @@ STEP_FUNCTION void begin_round(lsmr_state *state, const stopping_rule *rule, dou
         state->phase = CONVERGED;
         return;
     }
-    if (state->iterations >= rule->max_iterations || state->rounds++ == MAX_ROUNDS || !isfinite(gradient)) {
+    if (state->iterations >= rule->max_iterations || state->legs++ == MAX_LEGS || !isfinite(gradient)) {
         state->phase = GAVE_UP;
         return;
     }
     state->phase = RUNNING;
-    state->steps = 0;
+    state->leg_iterations = 0;
     state->first_gradient = state->zeta_bar = state->theta_phi = gradient;
     state->rho = state->rho_bar = state->c_bar = 1;
     state->s_bar = state->slowness = 0;
     state->v_scale = 1 / alpha;
 }
 
-/* LSMR's rotation. Gives LSQR's phi, whose square is this step's fall in the squared residual. */
+/* LSMR's rotation. Gives LSQR's phi, whose square is this iteration's fall in the squared residual. */
 STEP_FUNCTION double rotate(lsmr_state *state, double theta, double rho) {
     const double theta_bar = state->s_bar * rho, rho_bar = hypot(state->c_bar * rho, theta);
     state->c_bar *= rho / rho_bar;
@@ -113,29 +113,29 @@ STEP_FUNCTION double rotate(lsmr_state *state, double theta, double rho) {
     return phi;
 }
 
-/* The recent falls estimate the error once they shrink. An earlier round has shown how slowly they may do so,
+/* The recent falls estimate the error once they shrink. An earlier leg has shown how slowly they may do so,
  * and so how many must be looked at. */
-STEP_FUNCTION lsmr_phase judge_step(lsmr_state *state, const stopping_rule *rule, const double *falls) {
-    const int steps = state->steps;
-    const int window = (int)smaller(1 + larger(steps, state->longest_round) / 4, FALL_HISTORY / 2);
-    const double recent = norm_of_falls(falls, steps, window), gradient = fabs(state->zeta_bar);
+STEP_FUNCTION lsmr_phase judge_iteration(lsmr_state *state, const stopping_rule *rule, const double *falls) {
+    const int done = state->leg_iterations;
+    const int window = (int)smaller(1 + larger(done, state->longest_leg) / 4, FALL_HISTORY / 2);
+    const double recent = norm_of_falls(falls, done, window), gradient = fabs(state->zeta_bar);
     const double target = rule->tolerance * state->reference;
     state->error = recent;
     const bool has_stalled = fabs(state->c_bar) < STALLED_COSINE;
     if (gradient <= GRADIENT_FLOOR * state->loaded_norm ||
-        (has_stalled && gradient <= NULL_SINGULAR_VALUE * norm_of_falls(falls, steps, 1))) {
+        (has_stalled && gradient <= NULL_SINGULAR_VALUE * norm_of_falls(falls, done, 1))) {
         state->error = gradient;
         return CLAIMED;
     }
-    const bool is_small = recent <= fmax(target, rule->round_gain * sqrt(state->corrected_squares));
-    if ((is_small && steps >= 2 * window && 2 * recent <= norm_of_falls(falls, steps - window, window)) ||
+    const bool is_small = recent <= fmax(target, rule->leg_gain * sqrt(state->corrected_squares));
+    if ((is_small && done >= 2 * window && 2 * recent <= norm_of_falls(falls, done - window, window)) ||
         gradient <= (has_stalled ? rule->stall : rule->collapse) * state->first_gradient)
-        return recent <= target ? CLAIMED : ROUND_OVER;
-    return state->iterations < rule->max_iterations && isfinite(recent) ? RUNNING : ROUND_OVER;
+        return recent <= target ? CLAIMED : LEG_OVER;
+    return state->iterations < rule->max_iterations && isfinite(recent) ? RUNNING : LEG_OVER;
 }
 
-STEP_FUNCTION void advance_round(lsmr_state *state, const stopping_rule *rule, double theta, double rho,
-                                 double *falls) {
+STEP_FUNCTION void advance_leg(lsmr_state *state, const stopping_rule *rule, double theta, double rho,
+                               double *falls) {
     state->v_scale = state->hbar_factor = state->x_factor = state->h_factor = 0;
     if (state->phase != RUNNING)
         return;
@@ -146,16 +146,17 @@ STEP_FUNCTION void advance_round(lsmr_state *state, const stopping_rule *rule, d
         return;
     }
     const double phi = rotate(state, theta, rho);
-    falls[state->steps++ % FALL_HISTORY] = phi * phi;
+    falls[state->leg_iterations++ % FALL_HISTORY] = phi * phi;
     state->corrected_squares += phi * phi;
     state->reference = reference_norm(state, rule);
-    if (state->steps >= 4)
-        state->slowness = norm_of_falls(falls, state->steps, 2) / norm_of_falls(falls, state->steps - 2, 2);
-    state->phase = judge_step(state, rule, falls);
+    if (state->leg_iterations >= 4)
+        state->slowness = norm_of_falls(falls, state->leg_iterations, 2) /
+                          norm_of_falls(falls, state->leg_iterations - 2, 2);
+    state->phase = judge_iteration(state, rule, falls);
     if (state->phase == RUNNING)
         state->v_scale = 1 / theta;
     else
-        state->longest_round = (int)larger(state->longest_round, state->steps);
+        state->longest_leg = (int)larger(state->longest_leg, state->leg_iterations);
 }
 
 #endif

@@ -1,6 +1,6 @@
 /* Steps that build the matrix of a sweep: its strips, its slopes and the diagonal of A'A. */
-#ifndef FEREG_DEVICE_STEPS_TERMS_H
-#define FEREG_DEVICE_STEPS_TERMS_H
+#ifndef FEREG_DEVICE_STEPS_ABSORBED_TERMS_H
+#define FEREG_DEVICE_STEPS_ABSORBED_TERMS_H
 
 #include "device/steps/step.h"
 #include "device/sweep.h"
@@ -128,25 +128,25 @@ STEP(invert) {
     s->values.at[i] = s->values.at[i] > 0 ? 1 / s->values.at[i] : 0;
 }
 
-/* ---- Cells: runs of one level within one group, cut short in long groups ---- */
+/* ---- Spells: runs of one level within one group, cut short in long groups ---- */
 
-enum { LONGEST_CELL = 256 };
+enum { LONGEST_SPELL = 256 };
 
-STEP_FUNCTION bool begins_cell(ints group, ints level, int64_t row) {
+STEP_FUNCTION bool begins_spell(ints group, ints level, int64_t row) {
     if (row == 0 || group.at[row] != group.at[row - 1] || level.at[row] != level.at[row - 1])
         return true;
-    return row % LONGEST_CELL == 0 && group.at[row - LONGEST_CELL] == group.at[row];
+    return row % LONGEST_SPELL == 0 && group.at[row - LONGEST_SPELL] == group.at[row];
 }
 
-STEP_FUNCTION int64_t cell_end(ints group, ints level, int64_t row, int64_t rows) {
+STEP_FUNCTION int64_t spell_end(ints group, ints level, int64_t row, int64_t rows) {
     do
         row++;
-    while (row < rows && !begins_cell(group, level, row));
+    while (row < rows && !begins_spell(group, level, row));
     return row;
 }
 
-/* What M leaves of each cell's squares. Taking cells apart can only overstate a level's diagonal, which costs
- * a little speed and no accuracy. */
+/* What M leaves of each spell's squares. Taking spells apart can only overstate a level's diagonal, which
+ * costs a little speed and no accuracy. */
 typedef struct {
     int64_t rows;
     ints group;
@@ -156,12 +156,12 @@ typedef struct {
     tally diagonal;
 } sum_diagonal_step;
 
-#define CELL_NOISE_SHARE 1e-13
+#define SPELL_NOISE_SHARE 1e-13
 
 STEP(sum_diagonal) {
-    if (!begins_cell(s->group, s->term.level, i))
+    if (!begins_spell(s->group, s->term.level, i))
         return;
-    const int64_t end = cell_end(s->group, s->term.level, i, s->rows);
+    const int64_t end = spell_end(s->group, s->term.level, i, s->rows);
     const doubles multiplier = s->term.multiplier;
     double squares = multiplier.at ? 0 : (double)(end - i);
     for (int64_t row = i; multiplier.at && row < end; row++)
@@ -174,11 +174,11 @@ STEP(sum_diagonal) {
             product += at_or_one(multiplier, row) * at_or_one(s->major[term].multiplier, row);
         left -= product * product * s->major[term].inverse_norm.at[s->group.at[i]];
     }
-    if (left > CELL_NOISE_SHARE * squares)
+    if (left > SPELL_NOISE_SHARE * squares)
         tally_add(s->diagonal, s->term.level.at[i], left, worker);
 }
 
-#define FOR_EACH_TERM_STEP(X)                                                                                \
+#define FOR_EACH_ABSORBED_TERM_STEP(X)                                                                       \
     X(describe_strips, 8)                                                                                    \
     X(gather_doubles, 1)                                                                                     \
     X(find_examples, 1)                                                                                      \

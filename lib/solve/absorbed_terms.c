@@ -4,12 +4,6 @@
 
 enum { MAX_KEY_LEVELS = 4096 };
 
-doubles sum_by_level(scope *owner, labels levels, doubles a, doubles b, int64_t rows) {
-    const tally sums = new_tally(owner, levels.range, rows);
-    RUN(owner->on, sum_by_level, divide_up(rows, STRIP), levels.of_row, a, b, sums, rows);
-    return fold_tally(owner->on, sums, levels.range);
-}
-
 static void add_intercept(workspace *space, absorbed_effect *effect, bool needs_norms) {
     absorbed_term *term = &effect->terms[effect->term_count++];
     term->multiplier = space->root_weight;
@@ -39,7 +33,7 @@ static void remove_terms(workspace *space, const absorbed_effect *effect, const 
 }
 
 /* Sets the slope's scales from what is left of it, and counts the levels in which something is. */
-static int32_t judge_levels(workspace *space, labels levels, const absorbed_term *slope,
+static int32_t judge_levels(workspace *space, coding levels, const absorbed_term *slope,
                             doubles raw_squares) {
     scope scratch = {space->on};
     const doubles left =
@@ -52,7 +46,7 @@ static int32_t judge_levels(workspace *space, labels levels, const absorbed_term
 }
 
 /* A variable that is constant within the levels of `key` is copied once for each level, and not each row. */
-static doubles spread_weighted(workspace *space, const number_source *variable, labels key) {
+static doubles spread_weighted(workspace *space, const number_source *variable, coding key) {
     scope scratch = {space->on};
     const ints found = zero_ints(&scratch, key.range);
     RUN(space->on, find_examples, space->facts.rows, key.of_row, space->order, found);
@@ -87,7 +81,7 @@ static void add_slope(workspace *space, int index, doubles variable) {
 
     scope scratch = {space->on};
     const doubles raw = sum_by_level(&scratch, effect->levels, slope->multiplier, slope->multiplier, rows);
-    const doubles total = sum_by_level(&scratch, (labels){.range = 1}, raw, (doubles){0}, levels);
+    const doubles total = sum_by_level(&scratch, (coding){.range = 1}, raw, (doubles){0}, levels);
     if (!isfinite(download_double(space->on, total, 0)))
         engine_fail(space->on, FEREG_BAD_DATA,
                     "the sum of squares of a slope's variable overflows; rescale it");
@@ -128,7 +122,7 @@ static void add_to_matrix(workspace *space, int index) {
 
 static void describe_groups(workspace *space) {
     sweep_matrix *matrix = &space->matrix;
-    const labels groups = space->effects[space->major].levels;
+    const coding groups = space->effects[space->major].levels;
     matrix->rows = space->facts.rows;
     matrix->group = groups.of_row;
     matrix->groups = groups.range;

@@ -1,6 +1,6 @@
 /* Steps on codes: reordering, combining and renumbering them, and joining them into sets. */
-#ifndef FEREG_DEVICE_STEPS_LABELS_H
-#define FEREG_DEVICE_STEPS_LABELS_H
+#ifndef FEREG_DEVICE_STEPS_CODES_H
+#define FEREG_DEVICE_STEPS_CODES_H
 
 #include "device/steps/step.h"
 
@@ -146,7 +146,7 @@ STEP(find_roots) {
     s->root.at[i] = find_root(s->parent, (int32_t)i);
 }
 
-#define FOR_EACH_LABEL_STEP(X)                                                                               \
+#define FOR_EACH_CODE_STEP(X)                                                                                \
     X(gather_ints, 1)                                                                                        \
     X(scatter_ints, 1)                                                                                       \
     X(find_mismatch, 1)                                                                                      \
