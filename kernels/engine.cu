@@ -115,14 +115,6 @@ fereg_status fail_unusable(cudaError_t result, fereg_error *error) {
 
 } // namespace
 
-bool succeeded(engine *self, cudaError_t result) {
-    if (result == cudaErrorMemoryAllocation)
-        engine_fail(self, FEREG_NO_GPU_MEMORY, "out of GPU memory; try --device cpu");
-    else if (result != cudaSuccess)
-        engine_fail(self, FEREG_GPU_FAILURE, "the GPU failed: %s", cudaGetErrorString(result));
-    return result == cudaSuccess;
-}
-
 fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_error *error) {
     *opened = nullptr;
     auto *gpu = static_cast<gpu_engine *>(calloc(1, sizeof(gpu_engine)));
@@ -138,6 +130,12 @@ fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_
     }
     *opened = gpu;
     return FEREG_OK;
+}
+
+bool gpu_is_present(void) {
+    int driver = 0, count = 0;
+    cudaDriverGetVersion(&driver);
+    return driver > 0 && cudaGetDeviceCount(&count) != cudaErrorNoDevice;
 }
 
 const char *fereg_gpu_build(void) {

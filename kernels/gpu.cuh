@@ -27,7 +27,13 @@ static inline gpu_engine *as_gpu(engine *self) {
 }
 
 /* Fails the engine unless `result` is a success. */
-bool succeeded(engine *self, cudaError_t result);
+inline bool succeeded(engine *self, cudaError_t result) {
+    if (result == cudaErrorMemoryAllocation)
+        engine_fail(self, FEREG_NO_GPU_MEMORY, "out of GPU memory; try --device cpu");
+    else if (result != cudaSuccess)
+        engine_fail(self, FEREG_GPU_FAILURE, "the GPU failed: %s", cudaGetErrorString(result));
+    return result == cudaSuccess;
+}
 
 /* Every launch goes through here. */
 template <typename... Parameters, typename... Arguments>

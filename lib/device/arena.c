@@ -1,10 +1,10 @@
 #include "device/arena.h"
 
-#include "device/calls.h"
-
+#include <assert.h>
 #include <stdlib.h>
 
 enum { ALIGNMENT = 256 };
+static const double CAPACITY_SECONDS = 0.1;
 
 /* The blocks of a slab are neighbours in the list, in the order of their addresses. */
 typedef struct memory_block {
@@ -93,6 +93,7 @@ static void fail_for_memory(engine *self, size_t bytes) {
 }
 
 static size_t padded_bytes(const engine *self, int64_t count, size_t size) {
+    assert(count >= 0 && size > 0);
     const int64_t bytes = divide_up(larger(count, 1), STRIP) * STRIP * (int64_t)size;
     return (size_t)(self->calls.smallest_slab > 0 ? divide_up(bytes, ALIGNMENT) * ALIGNMENT : bytes);
 }
@@ -142,9 +143,16 @@ doubles zero_doubles(scope *owner, int64_t count) {
     return made;
 }
 
+/* Asking the system takes longer than a small fit does, so an answer serves for a while. It only guides
+ * choices: each large allocation is checked anew. */
 size_t arena_room(engine *self) {
-    const size_t room = self->calls.available(self) + self->held;
-    return (self->limit > 0 && self->limit < room ? self->limit : room) - self->used;
+    const double now = seconds_now();
+    if (now >= self->capacity_until) {
+        self->capacity = self->calls.available(self) + self->held;
+        self->capacity_until = now + CAPACITY_SECONDS;
+    }
+    const size_t room = self->limit > 0 && self->limit < self->capacity ? self->limit : self->capacity;
+    return room > self->used ? room - self->used : 0;
 }
 
 reals new_overflowing_reals(scope *owner, int64_t count, bool is_float, size_t spared) {
@@ -197,4 +205,12 @@ void adopt_array(scope *new_owner, const void *at) {
 void engine_reserve(engine *self, size_t bytes) {
     if (self->calls.smallest_slab > 0 && self->limit == 0 && bytes < self->calls.available(self) / 2)
         add_slab(self, padded_bytes(self, (int64_t)(bytes + self->calls.smallest_slab), 1), OWN_MEMORY);
+}
+
+void engine_close(engine *self) {
+    if (!self)
+        return;
+    arena_trim(self);
+    assert(!self->blocks && "every scope has been released");
+    self->calls.close(self);
 }

@@ -1,4 +1,4 @@
-/* What a back end provides. All else in lib/solve is written once, in terms of this table.
+/* What a back end provides. All of lib/solve is written once, in terms of this table.
  *
  * Calls may return before their work is done, but they take effect in order. A back end reports a failure
  * with engine_fail, after which it gets no calls but those that free memory. */
@@ -70,6 +70,8 @@ struct engine {
     size_t limit;      /* on `held`; 0 for none */
     size_t held, used; /* bytes of own memory in slabs, and in arrays */
     size_t peak_used;
+    size_t capacity;       /* `held` and what was available besides, when last asked */
+    double capacity_until; /* the time up to which that is believed */
 };
 
 /* Keeps the first failure. */
@@ -79,5 +81,16 @@ void engine_fail(engine *self, fereg_status status, const char *format, ...)
 static inline bool engine_failed(const engine *self) {
     return self->failure.status != FEREG_OK;
 }
+
+/* False once the engine has failed, which a request to stop makes it do. */
+bool can_go_on(engine *self);
+
+/* Reports and clears the engine's failure. */
+fereg_status engine_check(engine *self, fereg_error *error);
+
+/* Zeroed host memory, or NULL with the engine failed. */
+void *host_array(engine *self, int64_t count, size_t size);
+
+void engine_zero(engine *self, void *target, size_t bytes);
 
 #endif

@@ -1,54 +1,7 @@
 #include "device/calls.h"
 
-#include "base/error.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <assert.h>
 #include <string.h>
-
-void engine_fail(engine *self, fereg_status status, const char *format, ...) {
-    if (engine_failed(self))
-        return;
-    self->failure = (fereg_error){.status = status};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(self->failure.message, sizeof self->failure.message, format, arguments);
-    va_end(arguments);
-}
-
-static bool can_go_on(engine *self) {
-    if (stop_requested(self->context))
-        engine_fail(self, FEREG_STOPPED, "interrupted");
-    return !engine_failed(self);
-}
-
-fereg_status engine_check(engine *self, fereg_error *error) {
-    if (can_go_on(self))
-        return FEREG_OK;
-    *error = self->failure;
-    self->failure.status = FEREG_OK;
-    return error->status;
-}
-
-void engine_close(engine *self) {
-    if (!self)
-        return;
-    arena_trim(self);
-    self->calls.close(self);
-}
-
-void *host_array(engine *self, int64_t count, size_t size) {
-    void *made = engine_failed(self) ? NULL : calloc((size_t)larger(count, 1), size);
-    if (!made)
-        engine_fail(self, FEREG_NO_MEMORY, "out of memory");
-    return made;
-}
-
-void engine_zero(engine *self, void *target, size_t bytes) {
-    if (bytes > 0 && can_go_on(self))
-        self->calls.zero(self, target, bytes);
-}
 
 void engine_download(engine *self, void *host, const void *source, size_t bytes) {
     if (bytes > 0 && can_go_on(self))
@@ -106,6 +59,7 @@ doubles upload_array(scope *owner, const double *values, int64_t count) {
 }
 
 void engine_run(engine *self, int step, const void *arguments, int64_t count, int width) {
+    assert(step >= 0 && step < STEP_COUNT);
     if (count > 0 && width > 0 && can_go_on(self))
         self->calls.run(self, step, arguments, count, width);
 }
@@ -132,6 +86,7 @@ int32_t running_total(engine *self, ints values, int64_t count) {
 }
 
 void sort_by_key(scope *owner, ints *keys, ints *values, int64_t count, int32_t range) {
+    assert(count <= INT32_MAX);
     if (range < 2 || count < 2)
         return;
     sort_buffers buffers = {*keys, *values, new_ints(owner, count), new_ints(owner, count)};
@@ -149,11 +104,17 @@ void clear_straddling(engine *self, const sweep_matrix *matrix, const sweep_pass
 }
 
 void engine_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
-    if (can_go_on(self))
-        self->calls.sweep(self, matrix, pass);
+    if (!can_go_on(self))
+        return;
+    assert(matrix->rows > 0 && matrix->groups > 0);
+    assert(pass->block.count > 0 && pass->block.count <= smaller(pass->shape.stride, BLOCK_COLUMNS));
+    assert(pass->is_restart ? !pass->gathered.is_float : pass->gathered.at != NULL);
+    assert(pass->scattered.is_float == pass->gathered.is_float);
+    self->calls.sweep(self, matrix, pass);
 }
 
 void engine_gram(engine *self, const gram_pass *pass) {
+    assert(pass->left.count <= BLOCK_COLUMNS && pass->right.count <= BLOCK_COLUMNS);
     if (can_go_on(self))
         self->calls.gram(self, pass);
 }

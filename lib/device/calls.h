@@ -6,13 +6,6 @@
 #include "device/arena.h"
 #include "device/steps/all.h"
 
-/* Reports and clears the engine's failure. A request to stop is one too. */
-fereg_status engine_check(engine *self, fereg_error *error);
-
-/* Zeroed host memory, or NULL with the engine failed. */
-void *host_array(engine *self, int64_t count, size_t size);
-
-void engine_zero(engine *self, void *target, size_t bytes);
 void engine_download(engine *self, void *host, const void *source, size_t bytes);
 int32_t download_int(engine *self, ints values, int64_t index);
 double download_double(engine *self, doubles values, int64_t index);
@@ -37,6 +30,9 @@ int32_t running_total(engine *self, ints values, int64_t count);
 
 /* Sorts two arrays of the scope by keys below `range`. They may be replaced by others. */
 void sort_by_key(scope *owner, ints *keys, ints *values, int64_t count, int32_t range);
+
+/* Sets the matrix's `crowds` from a sample of its rows. Call it once its minor terms' levels are set. */
+void find_crowds(engine *self, sweep_matrix *matrix);
 
 /* For a back end, once it has chosen the tiles of a pass. */
 void clear_straddling(engine *self, const sweep_matrix *matrix, const sweep_pass *pass);

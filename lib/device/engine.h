@@ -1,4 +1,5 @@
-/* An opened back end, CPU or GPU, with its memory. It serves one thread at a time. */
+/* An opened back end, CPU or GPU, with its memory. It serves one thread at a time, and shares nothing with
+ * other engines. */
 #ifndef FEREG_DEVICE_ENGINE_H
 #define FEREG_DEVICE_ENGINE_H
 
@@ -10,6 +11,10 @@ typedef struct engine engine;
  * neither the pool nor the callbacks and may run on a thread of its own. */
 fereg_status engine_open_cpu(const run_context *context, engine **opened, fereg_error *error);
 fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_error *error);
+
+/* After engine_open_gpu has failed: whether the machine has a GPU all the same, so that the reason, such as a
+ * driver that is too old, is worth telling. */
+bool gpu_is_present(void);
 
 /* A hint that about this much memory will be wanted; it may follow engine_open_gpu on that thread. */
 void engine_reserve(engine *self, size_t bytes);

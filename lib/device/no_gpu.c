@@ -12,6 +12,10 @@ fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_
     return fail_not_built(error);
 }
 
+bool gpu_is_present(void) {
+    return false;
+}
+
 const char *fereg_gpu_build(void) {
     return NULL;
 }

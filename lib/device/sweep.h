@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "device/spans.h"
 
-enum { MAX_TERMS = 32, FAR_STRIPS = 4095 };
+enum { MAX_TERMS = 32, FAR_STRIPS = 4095, CROWD_SLOTS = 32 };
 
 /* An intercept or a slope. Within a level, the multipliers of an effect's terms are orthogonal. Levels and
  * multipliers are padded with zeros to a whole strip. */
@@ -32,6 +32,12 @@ typedef struct __attribute__((aligned(8))) {
     unsigned ahead : 12;    /* strips on to the end of the last row's group, likewise */
 } strip_groups;
 
+/* Entries with so many rows that atomic additions to them would queue. Only the speed depends on this. */
+typedef struct {
+    uint32_t terms;             /* a bit for each minor term that has one */
+    int32_t entry[CROWD_SLOTS]; /* each at its number modulo CROWD_SLOTS; -1 in a free slot */
+} crowded_entries;
+
 typedef struct {
     int64_t rows;
     ints group;       /* per row, rising */
@@ -42,6 +48,7 @@ typedef struct {
     major_term major[MAX_TERMS];
     minor_term minor[MAX_TERMS];
     int32_t entries; /* of a level vector */
+    crowded_entries crowds;
 } sweep_matrix;
 
 /* The back end's choices for a block of columns. Level vectors hold `stride` values per entry. */

@@ -76,7 +76,7 @@ Value __ldg(const Value *at) {
 
 /* ---- The runtime. Every call finishes before it returns. ---- */
 
-enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration };
+enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration, cudaErrorNoDevice };
 enum { cudaHostAllocDefault, cudaHostAllocMapped, cudaStreamNonBlocking, cudaEventDisableTiming };
 enum { cudaMemcpyHostToDevice, cudaMemcpyDefault };
 enum { cudaDevAttrMultiProcessorCount, cudaDevAttrComputeCapabilityMajor };
