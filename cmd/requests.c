@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "scratch.h"
-#include "table/source.h"
+#include "table/bytes/source.h"
 #include "words.h"
 
 #include <stdio.h>

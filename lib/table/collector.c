@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "table/bounds.h"
-#include "table/vectors.h"
+#include "table/cells/vectors.h"
 #include "text/number.h"
 
 #include <inttypes.h>

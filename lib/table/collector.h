@@ -2,10 +2,10 @@
 #ifndef FEREG_TABLE_COLLECTOR_H
 #define FEREG_TABLE_COLLECTOR_H
 
-#include "table/dictionary.h"
+#include "table/cells/vectors.h"
 #include "table/format.h"
+#include "table/levels/dictionary.h"
 #include "table/table.h"
-#include "table/vectors.h"
 #include "text/unicode.h"
 
 #include <pthread.h>

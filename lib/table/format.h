@@ -2,8 +2,8 @@
 #ifndef FEREG_TABLE_FORMAT_H
 #define FEREG_TABLE_FORMAT_H
 
-#include "table/cells.h"
-#include "table/source.h"
+#include "table/bytes/source.h"
+#include "table/cells/cells.h"
 
 /* How much of a file's start `recognises` gets, unless the file is shorter. */
 enum { FORMAT_HEAD_BYTES = 128 };

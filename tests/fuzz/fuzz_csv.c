@@ -1,7 +1,7 @@
 /* Reads the input as a data file and fits models to its first columns, which takes in the layout, the chunks,
  * the levels and the estimator. Also holds the scanner against libcsv. */
 #include "../unit/same_blocks.h"
-#include "table/vectors.h"
+#include "table/cells/vectors.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* What strtod reads whole must come out the same, by the slow path and by the fast one. */
+#include "table/cells/plain.h"
+#include "table/cells/vectors.h"
 #include "table/csv/records.h"
-#include "table/plain.h"
-#include "table/vectors.h"
 #include "text/dates.h"
 #include "text/number.h"
 

@@ -2,8 +2,8 @@
 #include "base/numbers.h"
 #include "check.h"
 #include "same_blocks.h"
-#include "table/plain.h"
-#include "table/vectors.h"
+#include "table/cells/plain.h"
+#include "table/cells/vectors.h"
 #include "text/number.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "table/csv/block.h"
 
 #include "base/numbers.h"
-#include "table/vectors.h"
+#include "table/cells/vectors.h"
 
 static block_fault keep_record(csv_block *block, const record *found, const csv_dialect *dialect) {
     const size_t width = (size_t)dialect->width;

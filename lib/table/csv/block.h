@@ -2,8 +2,8 @@
 #ifndef FEREG_TABLE_CSV_BLOCK_H
 #define FEREG_TABLE_CSV_BLOCK_H
 
+#include "table/cells/vectors.h"
 #include "table/csv/records.h"
-#include "table/vectors.h"
 
 typedef struct {
     char delimiter;

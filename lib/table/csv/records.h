@@ -2,7 +2,7 @@
 #ifndef FEREG_TABLE_CSV_RECORDS_H
 #define FEREG_TABLE_CSV_RECORDS_H
 
-#include "table/cell_list.h"
+#include "table/cells/cell_list.h"
 
 #include <csv.h>
 

@@ -1,6 +1,6 @@
 /* Finds the cells of plain records, 64 bytes at a time, with a bit for each byte. */
+#include "table/cells/vectors.h"
 #include "table/csv/block.h"
-#include "table/vectors.h"
 
 enum { STRIDE = 64 };
 

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
-#include "table/cell_list.h"
+#include "table/cells/cell_list.h"
 #include "table/collector.h"
 #include "table/stata/stata.h"
 

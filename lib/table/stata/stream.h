@@ -2,7 +2,7 @@
 #ifndef FEREG_TABLE_STATA_STREAM_H
 #define FEREG_TABLE_STATA_STREAM_H
 
-#include "table/source.h"
+#include "table/bytes/source.h"
 
 #include <readstat.h>
 

@@ -4,7 +4,7 @@
 #ifndef FEREG_TABLE_PLAIN_EIGHTS_H
 #define FEREG_TABLE_PLAIN_EIGHTS_H
 
-#include "table/plain.h"
+#include "table/cells/plain.h"
 
 #ifdef WITH_AVX512
 

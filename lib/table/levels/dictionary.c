@@ -1,9 +1,9 @@
-#include "table/dictionary.h"
+#include "table/levels/dictionary.h"
 
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "table/bounds.h"
-#include "table/vectors.h"
+#include "table/cells/vectors.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
-#include "table/source.h"
+#include "table/bytes/source.h"
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "table/decoder.h"
+#include "table/bytes/decoder.h"
 
 #include <errno.h>
 #include <fcntl.h>

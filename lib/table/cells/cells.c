@@ -1,4 +1,4 @@
-#include "table/cells.h"
+#include "table/cells/cells.h"
 
 #include "base/numbers.h"
 #include "text/unicode.h"

@@ -1,4 +1,4 @@
-#include "table/decoder.h"
+#include "table/bytes/decoder.h"
 
 #include "base/numbers.h"
 #include "text/unicode.h"

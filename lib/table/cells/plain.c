@@ -1,6 +1,6 @@
-#include "table/plain.h"
+#include "table/cells/plain.h"
 
-#include "table/plain_eights.h"
+#include "table/cells/plain_eights.h"
 #include "text/number.h"
 
 #ifdef WITH_AVX2

@@ -2,7 +2,7 @@
 #ifndef FEREG_TABLE_CELL_LIST_H
 #define FEREG_TABLE_CELL_LIST_H
 
-#include "table/cells.h"
+#include "table/cells/cells.h"
 
 /* Cells laid out as in a cell_grid. Start from {0}. */
 typedef struct {

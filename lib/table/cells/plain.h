@@ -3,8 +3,8 @@
 #ifndef FEREG_TABLE_PLAIN_H
 #define FEREG_TABLE_PLAIN_H
 
-#include "table/cells.h"
-#include "table/vectors.h"
+#include "table/cells/cells.h"
+#include "table/cells/vectors.h"
 
 /* Plain identifiers are below this. */
 enum { PLAIN_ID_LIMIT = 1000000000 };

@@ -1,4 +1,4 @@
-#include "table/cell_list.h"
+#include "table/cells/cell_list.h"
 
 #include <csv.h>
 

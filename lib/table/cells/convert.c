@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "table/cells/plain.h"
 #include "table/collector.h"
-#include "table/plain.h"
 #include "text/number.h"
 
 #include <math.h>
