@@ -1,8 +1,8 @@
 #include "estimate/estimate.h"
 
-#include "estimate/absorbed.h"
-#include "estimate/first_stage.h"
-#include "estimate/inference.h"
+#include "estimate/linear/absorbed.h"
+#include "estimate/linear/inference.h"
+#include "estimate/testing/first_stage.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -10,6 +10,7 @@
 
 struct estimate {
     algebra memory;
+    region *texts;
     workspace *space;
     combination residual;
     double *column_coefficients;
@@ -31,7 +32,9 @@ static fereg_status describe_sample(estimation *work, absorbed_parameters *absor
     result->fixed_effect_count = (size_t)effect_count;
     result->clusters = clusters;
     result->cluster_count = (size_t)request->cluster_count;
-    return FEREG_OK;
+    result->components = 0;
+    return effect_count < 2 ? FEREG_OK
+                            : workspace_components(request->space, 0, 1, &result->components, work->error);
 }
 
 /* What the effects alone leave of the outcome. Slopes alone do not absorb the mean that centring took out,
@@ -45,7 +48,11 @@ static double within_squares(const estimation *work) {
     return sum;
 }
 
-static void describe_fit(const estimation *work, int64_t unclustered_parameters, fereg_result *result) {
+static void describe_fit(const estimation *work, double rss, int64_t unclustered_parameters,
+                         fereg_result *result) {
+    result->rss = is_linear(work) ? rss : NAN; /* and so is all that follows from it */
+    result->outcome_mean =
+        is_linear(work) ? workspace_column_facts(work->request->columns[work->outcome].values)->mean : NAN;
     double spare = (double)(work->observations - unclustered_parameters);
     double unexplained = result->rss / loaded_squares(work, work->outcome), within = within_squares(work);
     bool has_within = work->request->problem->effect_count > 0 &&
@@ -64,33 +71,49 @@ static fereg_status find_rss(estimation *work, const regression *solved, estimat
     return FEREG_OK;
 }
 
-static fereg_status fit_model(estimation *work, estimate *fit, fereg_result *result) {
+static fereg_status check_observations(const fitted_model *fit) {
+    const estimation *work = fit->work;
+    int64_t absorbed = fit->rule.absorbed, parameters = absorbed + fit->solved.regressors.kept.count;
+    if (work->observations > parameters)
+        return FEREG_OK;
+    return FAIL(work->error, FEREG_BAD_DATA,
+                "too few observations: %" PRId64 ", for %" PRId64 " parameters (%" PRId64
+                " of them absorbed)",
+                work->observations, parameters, absorbed);
+}
+
+/* The workspace's kept residual must be the model's. */
+static fereg_status find_spread(fitted_model *fit, fereg_result *result) {
+    const regression *solved = &fit->solved;
+    projection on_scores = {fit->rss, solved->regressors.kept.count, solved->instruments.kept,
+                            solved->scores};
+    fit->df = residual_df(fit->work, &fit->rule, on_scores.regressors);
+    result->vcov_type = fit->rule.type;
+    result->lag = fit->rule.lag;
+    result->df_residual = isfinite(fit->df) ? (int64_t)fit->df : 0;
+    return coordinate_covariance(fit->work, &fit->rule, &on_scores, &fit->listed.spread);
+}
+
+static fereg_status fit_model(estimation *work, estimate *made, fereg_result *result) {
     absorbed_parameters absorbed;
-    covariance_rule rule;
-    regression solved;
-    fit->column_coefficients = algebra_alloc(work->lasting, work->request->column_count, sizeof(double));
+    fitted_model fit = {.work = work};
+    made->column_coefficients = algebra_alloc(work->lasting, work->request->column_count, sizeof(double));
     TRY(begin_estimation(work));
     TRY(describe_sample(work, &absorbed, result));
-    TRY(choose_covariance(work, absorbed.charged, &rule));
-    TRY(solve_regression(work, &solved));
+    TRY(choose_covariance(work, absorbed.charged, &fit.rule));
+    TRY(solve_regression(work, &fit.solved));
+    TRY(check_observations(&fit));
+    TRY(list_coefficients(work, &fit.solved, made->column_coefficients, &fit.listed, result));
 
-    int regressors = solved.regressors.kept.count;
-    if (work->observations <= absorbed.charged + regressors)
-        return FAIL(work->error, FEREG_BAD_DATA,
-                    "too few observations: %" PRId64 ", for %" PRId64 " parameters (%" PRId64
-                    " of them absorbed)",
-                    work->observations, absorbed.charged + regressors, absorbed.charged);
-    result->vcov_type = rule.type;
-    result->lag = rule.lag;
-    result->df_residual = residual_df(work, &rule, regressors);
+    TRY(find_rss(work, &fit.solved, made, &fit.rss));
+    TRY(find_spread(&fit, result));
+    TRY(infer_coefficients(&fit, result));
+    describe_fit(work, fit.rss, absorbed.unclustered + fit.solved.regressors.kept.count, result);
+    judge_accuracy(work, &fit.solved, fit.rss);
 
-    TRY(test_instruments(work, &rule, &solved, result));
-    TRY(find_rss(work, &solved, fit, &result->rss));
-    TRY(infer_coefficients(work, &rule, &solved, fit->column_coefficients, result));
-    describe_fit(work, absorbed.unclustered + regressors, result);
-    judge_accuracy(work, &solved, result->rss);
-    result->notes = work->notes;
-    result->note_count = work->note_count;
+    TRY(test_instruments(work, &fit.rule, &fit.solved, result));
+    result->notes = work->notes.notes;
+    result->note_count = work->notes.count;
     return check_memory(work);
 }
 
@@ -101,8 +124,13 @@ fereg_status estimate_model(const estimate_request *request, fereg_result *resul
     if (!fit)
         return FAIL_NO_MEMORY(error);
     fit->space = request->space;
+    fit->memory.pool = request->pool;
     algebra scratch = {.pool = request->pool};
-    estimation work = {.request = request, .error = error, .scratch = &scratch, .lasting = &fit->memory};
+    estimation work = {.request = request,
+                       .error = error,
+                       .scratch = &scratch,
+                       .lasting = &fit->memory,
+                       .texts = &fit->texts};
     fereg_result filled = *result; /* so that a failure leaves no pointer to freed memory */
     fereg_status status = fit_model(&work, fit, &filled);
     algebra_release(&scratch, NULL);
@@ -119,6 +147,7 @@ void estimate_free(estimate *fit) {
     if (!fit)
         return;
     algebra_release(&fit->memory, NULL);
+    region_free(fit->texts);
     free(fit);
 }
 

@@ -1,6 +1,6 @@
-#include "estimate/first_stage.h"
+#include "estimate/testing/first_stage.h"
 
-#include "estimate/decompose.h"
+#include "estimate/algebra/decompose.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #ifndef FEREG_ESTIMATE_REGRESSION_H
 #define FEREG_ESTIMATE_REGRESSION_H
 
-#include "estimate/estimation.h"
+#include "estimate/linear/estimation.h"
 
 typedef struct {
     /* Of the regressors, the endogenous ones last and replaced by their first-stage fits. */
@@ -18,6 +18,15 @@ typedef struct {
 
 /* Notes each column that it leaves out. Fails if the model is not identified. */
 fereg_status solve_regression(estimation *work, regression *solved);
+
+static inline bool has_intercept(const estimation *work, const regression *solved) {
+    column_list kept = solved->regressors.kept;
+    return kept.count > 0 && role_of(work, kept.at[0]) == COLUMN_INTERCEPT;
+}
+
+static inline matrix outcome_coordinates(const estimation *work, const regression *solved) {
+    return block_of(solved->regressors.coordinates, 0, work->outcome, solved->regressors.kept.count, 1);
+}
 
 /* The weights that leave of a combination of the request's columns what a basis does not explain. */
 matrix residual_weights(algebra *memory, const basis *span, matrix target);

@@ -2,8 +2,8 @@
 #ifndef FEREG_ESTIMATE_FIRST_STAGE_H
 #define FEREG_ESTIMATE_FIRST_STAGE_H
 
-#include "estimate/covariance.h"
-#include "estimate/regression.h"
+#include "estimate/linear/covariance.h"
+#include "estimate/linear/regression.h"
 
 /* Sets the result's first_stage, first_stage_count and kleibergen_paap_f, under the model's own kind of
  * covariance. Replaces the workspace's kept residual. */

@@ -4,7 +4,7 @@
 #ifndef FEREG_ESTIMATE_BASIS_H
 #define FEREG_ESTIMATE_BASIS_H
 
-#include "estimate/matrix.h"
+#include "estimate/algebra/matrix.h"
 
 /* Positions in a cross-product matrix. */
 typedef struct {

@@ -1,15 +1,44 @@
-#include "estimate/absorbed.h"
+#include "estimate/linear/absorbed.h"
 
 #include "base/error.h"
 #include "base/numbers.h"
 
+/* Whether a cluster variable is one column, and a part of the factor. */
+static bool is_part_of(const factor_source *cluster, const factor_source *factor) {
+    for (int i = 0; cluster->part_count == 1 && i < factor->part_count; i++)
+        if (same_codes(cluster->parts, &factor->parts[i]))
+            return true;
+    return false;
+}
+
+static bool is_an_effect(const problem *given, const factor_source *cluster) {
+    for (int i = 0; i < given->effect_count; i++)
+        if (given->effects[i].factor.part_count == 1 && is_part_of(cluster, &given->effects[i].factor))
+            return true;
+    return false;
+}
+
+/* Where every cluster variable is itself an effect, fixest goes by the names and does not look at the rows.
+ */
+static bool fixest_sees_nesting(const estimate_request *request, const factor_source *factor) {
+    for (int way = 0; request->dependence && way < request->cluster_count; way++) {
+        const factor_source *cluster = &request->dependence->clusters[way];
+        if (!is_an_effect(request->problem, cluster) || is_part_of(cluster, factor))
+            return true;
+    }
+    return !request->dependence;
+}
+
 static void describe_effects(const estimate_request *request, bool clustered, fereg_fixed_effect *effects) {
     const effect_facts *facts = workspace_facts(request->space)->effects;
-    for (int i = 0; i < request->problem->effect_count; i++)
-        effects[i] = (fereg_fixed_effect){.name = request->effect_names[i],
-                                          .levels = facts[i].levels,
-                                          .nested = clustered && facts[i].nested &&
-                                                    request->problem->effects[i].has_intercept};
+    for (int i = 0; i < request->problem->effect_count; i++) {
+        const effect_source *effect = &request->problem->effects[i];
+        bool nested = clustered && facts[i].nested && effect->has_intercept;
+        if (nested && request->options->dof == FEREG_DOF_FIXEST)
+            nested = fixest_sees_nesting(request, &effect->factor);
+        effects[i] = (fereg_fixed_effect){
+            .name = request->effect_names[i], .levels = facts[i].levels, .nested = nested};
+    }
 }
 
 /* Each connected component that two effects form makes one level of the later effect redundant. */
@@ -27,16 +56,16 @@ static fereg_status mark_components(const estimate_request *request, fereg_fixed
 
 static fereg_status count_as_reghdfe(const estimate_request *request, fereg_fixed_effect *effects,
                                      int64_t *count, fereg_error *error) {
-    const problem *model = request->problem;
+    const problem *given = request->problem;
     int64_t constant = 0; /* nested effects still cost the constant, which the others then repeat */
-    for (int i = 0; i < model->effect_count; i++)
+    for (int i = 0; i < given->effect_count; i++)
         if (effects[i].nested)
             constant = 1;
 
     *count = constant;
-    for (int i = 0; i < model->effect_count; i++) {
+    for (int i = 0; i < given->effect_count; i++) {
         *count += workspace_facts(request->space)->effects[i].slope_levels;
-        if (!model->effects[i].has_intercept)
+        if (!given->effects[i].has_intercept)
             continue;
         effects[i].redundant = effects[i].nested ? effects[i].levels : constant;
         if (!effects[i].nested)
@@ -46,13 +75,13 @@ static fereg_status count_as_reghdfe(const estimate_request *request, fereg_fixe
     return FEREG_OK;
 }
 
-static int64_t count_as_fixest(const problem *model, fereg_fixed_effect *effects) {
+static int64_t count_as_fixest(const problem *given, fereg_fixed_effect *effects) {
     /* Among slopes alone, fixest charges for a constant even if the model has none. */
-    int64_t count = model->effect_count > 0 && !model->has_constant;
+    int64_t count = given->effect_count > 0 && !given->has_constant;
     int64_t repeated_constant = 0;
-    for (int i = 0; i < model->effect_count; i++) {
-        count += effects[i].levels * model->effects[i].slope_count;
-        if (!model->effects[i].has_intercept)
+    for (int i = 0; i < given->effect_count; i++) {
+        count += effects[i].levels * given->effects[i].slope_count;
+        if (!given->effects[i].has_intercept)
             continue;
         effects[i].redundant = repeated_constant + (effects[i].nested ? effects[i].levels - 1 : 0);
         count += effects[i].levels - effects[i].redundant;

@@ -1,6 +1,6 @@
 /* Elimination on the rows of [P | I], with the candidates first. It turns row j into row j of the Cholesky
  * factor, followed by row j of that factor's transposed inverse. The row of a skipped column is zero. */
-#include "estimate/basis.h"
+#include "estimate/algebra/basis.h"
 
 #include "base/numbers.h"
 

@@ -1,13 +1,12 @@
-#include "estimate/estimation.h"
+#include "estimate/linear/estimation.h"
 
 #include <float.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 
-/* A regressor must keep this share of its centred sum of squares. */
-#define COLLINEAR_SHARE 1e-9
+/* What the effects leave of a column in double, as a share of its sum of squares, if they absorb it: LSMR
+ * stops at a gradient of 1e-14 of the column, and ill-connected levels make the error up to 1e5 times that.
+ */
+#define ABSORBED_SHARE 1e-18
 
 /* The error that storing and demeaning leave in a column, relative to the column as loaded. */
 #define DOUBLE_COLUMN_ROUNDING (16 * DBL_EPSILON)
@@ -53,6 +52,27 @@ static double noise_of(const estimation *work, int column) {
            unsolved * unsolved * CELL(work->products, column, column);
 }
 
+/* In double, a column's size before demeaning says little: one huge unit may make all of it. */
+static double least_to_keep(const estimation *work, int column) {
+    double centred = facts_of(work, column)->centred_ss;
+    if (is_constant(work, column))
+        return COLLINEAR_SHARE * uncentred_squares(work, column);
+    if (work->request->precision == FEREG_SINGLE)
+        return COLLINEAR_SHARE * centred;
+    return fmax(COLLINEAR_SHARE * fmin(centred, CELL(work->products, column, column)),
+                ABSORBED_SHARE * loaded_squares(work, column));
+}
+
+bool is_absorbed(const estimation *work, int column) {
+    return work->request->problem->effect_count > 0 &&
+           CELL(work->products, column, column) <=
+               fmax(work->collinearity.least[column], NOISE_MARGIN * work->collinearity.noise[column]);
+}
+
+double within_share(const estimation *work, int column) {
+    return CELL(work->products, column, column) / facts_of(work, column)->centred_ss;
+}
+
 static fereg_status measure_columns(estimation *work) {
     int count = work->request->column_count;
     double *least = algebra_alloc(work->scratch, count, sizeof *least);
@@ -60,8 +80,7 @@ static fereg_status measure_columns(estimation *work) {
     if (!least || !noise)
         return FAIL_NO_MEMORY(work->error);
     for (int j = 0; j < count; j++) {
-        least[j] = COLLINEAR_SHARE *
-                   (is_constant(work, j) ? uncentred_squares(work, j) : facts_of(work, j)->centred_ss);
+        least[j] = least_to_keep(work, j);
         noise[j] = noise_of(work, j);
         if (!isfinite(noise[j]) || !isfinite(CELL(work->products, j, j)))
             return FAIL(work->error, FEREG_BAD_DATA, "the sum of squares of %s overflows; rescale it",
@@ -75,31 +94,19 @@ static fereg_status measure_columns(estimation *work) {
 
 fereg_status begin_estimation(estimation *work) {
     const estimate_request *request = work->request;
-    const sample_facts *sample = workspace_facts(request->space);
+    const sample_facts *facts = workspace_facts(request->space);
     int count = request->column_count;
     work->products = (matrix){(double *)request->products, count, count, count};
-    work->observations = request->problem->weights_are_counts ? llround(sample->weight_sum) : sample->rows;
-    work->notes = algebra_alloc(work->lasting, MAX_NOTES, sizeof *work->notes);
-    TRY(check_memory(work));
-    if (request->problem->weights_are_counts && !(sample->weight_sum < 0x1p62))
+    if (request->problem->weights_are_counts && !(facts->weight_sum < 0x1p62))
         return FAIL(work->error, FEREG_BAD_DATA, "the frequency weights add up to too many observations");
+    work->observations = request->problem->weights_are_counts ? llround(facts->weight_sum) : facts->rows;
+    if (request->observations > 0)
+        work->observations = request->observations;
     TRY(measure_columns(work));
-    if (is_constant(work, work->outcome))
+    if (is_linear(work) && is_constant(work, work->outcome))
         return FAIL(work->error, FEREG_BAD_DATA, "the outcome %s is constant in the rows used",
                     name_of(work, work->outcome));
     return FEREG_OK;
-}
-
-void add_note(estimation *work, fereg_severity severity, const char *format, ...) {
-    char line[sizeof work->error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    size_t size = strlen(line) + 1;
-    char *text = algebra_alloc(work->lasting, 1, size);
-    if (text && work->note_count < MAX_NOTES)
-        work->notes[work->note_count++] = (fereg_note){severity, memcpy(text, line, size)};
 }
 
 column_list exogenous_and(estimation *work, column_role last_role) {
@@ -110,6 +117,13 @@ column_list exogenous_and(estimation *work, column_role last_role) {
             if (role_of(work, j) == roles[i])
                 list.at[list.count++] = j;
     return list;
+}
+
+within_column **values_of(const estimation *work, column_list columns) {
+    within_column **values = algebra_alloc(work->scratch, columns.count, sizeof(within_column *));
+    for (int i = 0; values && i < columns.count; i++)
+        values[i] = work->request->columns[columns.at[i]].values;
+    return values;
 }
 
 combination combine_columns(const estimation *work, algebra *memory, matrix weights) {

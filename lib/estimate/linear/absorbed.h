@@ -2,7 +2,7 @@
 #ifndef FEREG_ESTIMATE_ABSORBED_H
 #define FEREG_ESTIMATE_ABSORBED_H
 
-#include "estimate/estimate.h"
+#include "estimate/linear/request.h"
 
 typedef struct {
     int64_t charged;     /* an effect nested in a cluster variable is nearly free */

@@ -1,4 +1,4 @@
-#include "estimate/decompose.h"
+#include "estimate/algebra/decompose.h"
 
 #include <gsl/gsl_eigen.h>
 #include <gsl/gsl_linalg.h>

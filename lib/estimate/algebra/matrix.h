@@ -37,10 +37,13 @@ matrix scaled_identity(algebra *memory, int size, double diagonal);
 matrix copy_of(algebra *memory, matrix source);
 matrix transposed(algebra *memory, matrix source);
 
-/* These two share the cells of `whole`. */
+/* These three share the cells of `whole`. */
 matrix block_of(matrix whole, int row, int column, int rows, int columns);
 matrix rows_from(matrix whole, int row);
+matrix row_of(matrix whole, int row);
 
+/* target += factor source. */
+void add_multiple(matrix target, double factor, matrix source);
 void scale_matrix(matrix target, double factor);
 bool is_finite_matrix(matrix source);
 double sum_of_squares(matrix source);

@@ -1,4 +1,4 @@
-#include "estimate/matrix.h"
+#include "estimate/algebra/matrix.h"
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -72,6 +72,16 @@ matrix block_of(matrix whole, int row, int column, int rows, int columns) {
 
 matrix rows_from(matrix whole, int row) {
     return block_of(whole, row, 0, whole.rows - row, whole.columns);
+}
+
+matrix row_of(matrix whole, int row) {
+    return block_of(whole, row, 0, 1, whole.columns);
+}
+
+void add_multiple(matrix target, double factor, matrix source) {
+    for (int i = 0; target.cells && i < source.rows; i++)
+        for (int j = 0; j < source.columns; j++)
+            CELL(target, i, j) += factor * CELL(source, i, j);
 }
 
 void scale_matrix(matrix target, double factor) {

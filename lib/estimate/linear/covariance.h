@@ -3,7 +3,7 @@
 #ifndef FEREG_ESTIMATE_COVARIANCE_H
 #define FEREG_ESTIMATE_COVARIANCE_H
 
-#include "estimate/estimation.h"
+#include "estimate/linear/estimation.h"
 
 typedef struct {
     fereg_vcov type; /* not FEREG_VCOV_DEFAULT */
@@ -16,8 +16,8 @@ typedef struct {
 /* Fails if there is only one cluster or period. */
 fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule);
 
-/* The degrees of freedom of t and F. */
-int64_t residual_df(const estimation *work, const covariance_rule *rule, int regressors);
+/* The degrees of freedom of t and F; infinite unless the model is linear. */
+double residual_df(const estimation *work, const covariance_rule *rule, int kept);
 
 /* A regression whose residual is the workspace's kept one. */
 typedef struct {
@@ -26,6 +26,9 @@ typedef struct {
     column_list columns;
     matrix vectors; /* each row makes an orthonormal vector from `columns` */
 } projection;
+
+/* What the sandwich is multiplied by; for iid errors, RSS / N or the dispersion. */
+double small_sample_factor(const estimation *work, const covariance_rule *rule, int kept);
 
 /* With its small-sample factor. Takes one pass over the rows, unless errors are iid. */
 fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule, const projection *fit,

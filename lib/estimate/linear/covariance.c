@@ -1,4 +1,4 @@
-#include "estimate/covariance.h"
+#include "estimate/linear/covariance.h"
 
 #include "base/vcov.h"
 
@@ -41,13 +41,20 @@ fereg_status choose_covariance(const estimation *work, int64_t absorbed, covaria
     return count_clusters(work, rule);
 }
 
-int64_t residual_df(const estimation *work, const covariance_rule *rule, int regressors) {
-    return rule->groups > 0 ? rule->groups - 1 : work->observations - rule->absorbed - regressors;
+double residual_df(const estimation *work, const covariance_rule *rule, int kept) {
+    if (!is_linear(work))
+        return INFINITY;
+    return (double)(rule->groups > 0 ? rule->groups - 1 : work->observations - rule->absorbed - kept);
 }
 
-static double small_sample_factor(const covariance_rule *rule, double observations, double spare) {
-    double groups = (double)rule->groups;
-    return rule->groups > 0 ? (observations - 1) / spare * groups / (groups - 1) : observations / spare;
+double small_sample_factor(const estimation *work, const covariance_rule *rule, int kept) {
+    /* ppmlhdfe charges for one parameter, however many there are. */
+    bool charges_all = is_linear(work) || work->request->options->dof == FEREG_DOF_FIXEST;
+    double rows = (double)work->observations, groups = (double)rule->groups;
+    double spare = rows - (charges_all ? (double)(rule->absorbed + kept) : 1);
+    if (rule->groups > 0)
+        return (rows - 1) / spare * groups / (groups - 1);
+    return (rule->type == FEREG_VCOV_IID && !is_linear(work) ? rows - 1 : rows) / spare;
 }
 
 /* The meat holds fourth powers, which leave the range of a double long before the cross-products do. */
@@ -69,26 +76,24 @@ static fereg_status check_meat(const estimation *work, const projection *fit, ma
 static fereg_status sum_meat(estimation *work, int lag, const projection *fit, matrix *meat) {
     int count = fit->columns.count;
     *meat = zero_matrix(work->scratch, count, count);
-    within_column **columns = algebra_alloc(work->scratch, count, sizeof(within_column *));
-    if (!columns)
-        return FAIL_NO_MEMORY(work->error);
-    for (int i = 0; i < count; i++)
-        columns[i] = work->request->columns[fit->columns.at[i]].values;
+    within_column **columns = values_of(work, fit->columns);
+    TRY(check_memory(work));
     TRY(workspace_meat(work->request->space, columns, count, lag, meat->cells, work->error));
     return check_meat(work, fit, *meat);
 }
 
 fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule, const projection *fit,
                                    matrix *covariance) {
-    double spare = (double)(work->observations - rule->absorbed - fit->regressors);
+    double factor = small_sample_factor(work, rule, fit->regressors);
     if (rule->type == FEREG_VCOV_IID || fit->vectors.rows == 0) {
-        *covariance = scaled_identity(work->scratch, fit->vectors.rows, fit->rss / spare);
+        double dispersion = is_linear(work) ? fit->rss / (double)work->observations : 1;
+        *covariance = scaled_identity(work->scratch, fit->vectors.rows, factor * dispersion);
         return check_memory(work);
     }
     matrix meat;
     TRY(sum_meat(work, rule->lag, fit, &meat));
     *covariance = sandwich(work->scratch, fit->vectors, meat);
-    scale_matrix(*covariance, small_sample_factor(rule, (double)work->observations, spare));
+    scale_matrix(*covariance, factor);
     return check_memory(work);
 }
 

@@ -4,7 +4,7 @@
 #ifndef FEREG_ESTIMATE_DECOMPOSE_H
 #define FEREG_ESTIMATE_DECOMPOSE_H
 
-#include "estimate/matrix.h"
+#include "estimate/algebra/matrix.h"
 
 /* The unit eigenvectors of a symmetric matrix, as rows, by rising eigenvalue. */
 matrix eigenvectors(algebra *memory, matrix symmetric);

@@ -1,14 +1,13 @@
-#include "estimate/regression.h"
+#include "estimate/linear/regression.h"
 
 #include <math.h>
 
 enum { MAX_OMISSIONS_NOTED = 8 }; /* for each role */
 
 static const char *reason_for_omitting(const estimation *work, int column) {
-    const problem *model = work->request->problem;
     if (role_of(work, column) != COLUMN_INTERCEPT && is_constant(work, column))
         return "constant";
-    if (model->effect_count > 0 && CELL(work->products, column, column) <= work->collinearity.least[column])
+    if (is_absorbed(work, column))
         return "collinear with the fixed effects";
     return role_of(work, column) == COLUMN_INSTRUMENT
                ? "collinear with the regressors and earlier instruments"
@@ -24,11 +23,11 @@ static void note_omissions(estimation *work, column_list candidates, column_list
             next++;
         else if (instruments == (role_of(work, column) == COLUMN_INSTRUMENT) &&
                  ++omitted <= MAX_OMISSIONS_NOTED)
-            add_note(work, FEREG_NOTE, "%s%s is omitted: it is %s", instruments ? "the instrument " : "",
+            ADD_NOTE(work, FEREG_NOTE, "%s%s is omitted: it is %s", instruments ? "the instrument " : "",
                      name_of(work, column), reason_for_omitting(work, column));
     }
     if (omitted > MAX_OMISSIONS_NOTED)
-        add_note(work, FEREG_NOTE, "%s omitted as collinear: %d more",
+        ADD_NOTE(work, FEREG_NOTE, "%s omitted as collinear: %d more",
                  instruments ? "instruments" : "regressors", omitted - MAX_OMISSIONS_NOTED);
 }
 
@@ -118,13 +117,13 @@ matrix residual_weights(algebra *memory, const basis *span, matrix target) {
 }
 
 fereg_status solve_regression(estimation *work, regression *solved) {
-    basis regressors = keep_independent(work, COLUMN_ENDOGENOUS);
+    basis found = keep_independent(work, COLUMN_ENDOGENOUS);
     matrix outcome = zero_matrix(work->scratch, work->products.rows, 1);
     TRY(check_memory(work));
-    *solved = (regression){.regressors = regressors, .instruments = regressors, .scores = regressors.recipe};
-    for (int i = 0; i < regressors.kept.count; i++)
-        solved->exogenous_count += role_of(work, regressors.kept.at[i]) != COLUMN_ENDOGENOUS;
-    if (solved->exogenous_count < regressors.kept.count)
+    *solved = (regression){.regressors = found, .instruments = found, .scores = found.recipe};
+    for (int i = 0; i < found.kept.count; i++)
+        solved->exogenous_count += role_of(work, found.kept.at[i]) != COLUMN_ENDOGENOUS;
+    if (solved->exogenous_count < found.kept.count)
         TRY(use_instruments(work, solved));
     CELL(outcome, work->outcome, 0) = 1;
     solved->residual = residual_weights(work->scratch, &solved->regressors, outcome);
@@ -159,7 +158,7 @@ static const char *remedy(const estimation *work) {
 static void judge_regressors(estimation *work, const basis *span) {
     for (int row = 0; row < span->kept.count; row++) {
         if (error_in_basis_vector(work, span, row) > FEW_DIGITS) {
-            add_note(
+            ADD_NOTE(
                 work, FEREG_WARNING,
                 "%s has so little variation of its own that the results may have fewer than four correct "
                 "digits; %s",
@@ -176,14 +175,31 @@ static double noise_in_residual(const estimation *work, matrix weights) {
     return sum;
 }
 
+/* A file that holds seven digits leaves as much of a regressor that the effects should absorb. */
+static void note_slight_variation(estimation *work, column_list kept) {
+    for (int i = 0; i < kept.count; i++) {
+        double share = within_share(work, kept.at[i]);
+        if (share < COLLINEAR_SHARE) {
+            ADD_NOTE(work, FEREG_NOTE,
+                     "the fixed effects leave only %.1g of the variance of %s; leave it out if that is just "
+                     "the rounding of its values in the file",
+                     share, name_of(work, kept.at[i]));
+            return;
+        }
+    }
+}
+
 void judge_accuracy(estimation *work, const regression *solved, double rss) {
+    note_slight_variation(work, solved->regressors.kept);
     judge_regressors(work, &solved->regressors);
+    if (!is_linear(work))
+        return;
     double noise = noise_in_residual(work, solved->residual);
     if (work->request->precision == FEREG_SINGLE && noise > FEW_DIGITS * FEW_DIGITS * rss)
-        add_note(
+        ADD_NOTE(
             work, FEREG_WARNING,
             "the residuals are so small that the standard errors may have fewer than four correct digits; %s",
             remedy(work));
     else if (rss <= NOISE_MARGIN * noise)
-        add_note(work, FEREG_WARNING, "the fit is perfect: standard errors and tests only reflect rounding");
+        ADD_NOTE(work, FEREG_WARNING, "the fit is perfect: standard errors and tests only reflect rounding");
 }

@@ -1,37 +1,43 @@
-/* What the steps of one estimation share: the request, memory, notes, and what is known of each column. */
+/* What the parts of one estimation share: the request, memory, notes, and what is known of each column. */
 #ifndef FEREG_ESTIMATE_ESTIMATION_H
 #define FEREG_ESTIMATE_ESTIMATION_H
 
 #include "base/error.h"
-#include "estimate/basis.h"
-#include "estimate/estimate.h"
+#include "base/notes.h"
+#include "estimate/algebra/basis.h"
+#include "estimate/linear/request.h"
 
-enum { MAX_NOTES = 24 };
+/* A regressor must keep this share of what the effects leave of its sum of squares. */
+#define COLLINEAR_SHARE 1e-9
 
 typedef struct {
     const estimate_request *request;
     fereg_error *error;
     algebra *scratch; /* freed when the estimation ends */
     algebra *lasting; /* for what the result points to */
+    region **texts;   /* lasts too */
+    note_list notes;
 
     matrix products; /* the request's; never written */
     rank_rule collinearity;
     int outcome;
     int64_t observations; /* with frequency weights, their sum */
-
-    fereg_note *notes;
-    size_t note_count;
 } estimation;
 
-/* Fills in all that follows `lasting`. Fails if a column's sums are not finite or the outcome is constant. */
+/* Fills in all that follows `notes`. Fails if a column's sums are not finite or the outcome is constant. */
 fereg_status begin_estimation(estimation *work);
 
 static inline fereg_status check_memory(const estimation *work) {
     return work->scratch->failed || work->lasting->failed ? FAIL_NO_MEMORY(work->error) : FEREG_OK;
 }
 
-void add_note(estimation *work, fereg_severity severity, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+/* A note that does not fit in memory shows at the next check_memory. */
+#define ADD_NOTE(work, ...)                                                                                  \
+    ((work)->lasting->failed |= !append_note(&(work)->notes, (work)->texts, __VA_ARGS__))
+
+static inline bool is_linear(const estimation *work) {
+    return work->request->options->family == FEREG_GAUSSIAN;
+}
 
 /* ---- Columns, by their position in the request ---- */
 
@@ -53,6 +59,15 @@ double shift_of(const estimation *work, int column);
 double loaded_squares(const estimation *work, int column);
 
 bool is_constant(const estimation *work, int column);
+
+/* Whether the effects alone leave too little of it. */
+bool is_absorbed(const estimation *work, int column);
+
+/* The share of its centred sum of squares that the effects leave. */
+double within_share(const estimation *work, int column);
+
+/* The demeaned columns of a list; NULL if the algebra fails. */
+within_column **values_of(const estimation *work, column_list columns);
 
 /* ---- Residuals ---- */
 
