@@ -2,25 +2,36 @@
  * what lets a trend in years near 2000 converge in float. */
 #include "solve/state.h"
 
+#include <assert.h>
+#include <string.h>
+
 enum { MAX_KEY_LEVELS = 4096 };
+
+/* For each level, the sum of weight * a * b. */
+static doubles weighted_sums(scope *owner, const workspace *space, coding levels, doubles a, doubles b) {
+    const int64_t rows = space->facts.rows;
+    const tally sums = new_tally(owner, levels.range, rows);
+    RUN(space->on, sum_by_level, divide_up(rows, STRIP), levels.of_row, a, b, sums, rows,
+        space->weights.root);
+    return fold_tally(space->on, sums, levels.range);
+}
 
 static void add_intercept(workspace *space, absorbed_effect *effect, bool needs_norms) {
     absorbed_term *term = &effect->terms[effect->term_count++];
-    term->multiplier = space->root_weight;
+    term->multiplier = space->weights.root;
     if (!needs_norms)
         return;
-    term->inverse_norm =
-        sum_by_level(&space->memory, effect->levels, term->multiplier, term->multiplier, space->facts.rows);
+    term->inverse_norm = sum_by_level(&space->weighted_memory, effect->levels, term->multiplier,
+                                      term->multiplier, space->facts.rows);
     RUN(space->on, invert, effect->levels.range, term->inverse_norm);
 }
 
-/* Gram-Schmidt against terms [0, end), twice, as once leaves the rounding of a large mean behind. */
+/* Gram-Schmidt against terms [0, end). */
 static void remove_terms(workspace *space, const absorbed_effect *effect, const absorbed_term *slope,
                          int end) {
     const int64_t rows = space->facts.rows, levels = effect->levels.range;
     scope scratch = {space->on};
-    for (int turn = 0; turn < 2 * end; turn++) {
-        const int index = turn < end ? turn : turn - end;
+    for (int index = 0; index < end; index++) {
         const absorbed_term *earlier = &effect->terms[index];
         const doubles part =
             sum_by_level(&scratch, effect->levels, slope->multiplier, earlier->multiplier, rows);
@@ -46,48 +57,80 @@ static int32_t judge_levels(workspace *space, coding levels, const absorbed_term
 }
 
 /* A variable that is constant within the levels of `key` is copied once for each level, and not each row. */
-static doubles spread_weighted(workspace *space, const number_source *variable, coding key) {
+static doubles spread_variable(scope *owner, const workspace *space, const number_source *variable,
+                               coding key) {
     scope scratch = {space->on};
     const ints found = zero_ints(&scratch, key.range);
-    RUN(space->on, find_examples, space->facts.rows, key.of_row, space->order, found);
+    RUN(space->on, find_examples, space->facts.rows, key.of_row, space->structure.order, found);
     int32_t examples[MAX_KEY_LEVELS];
     double values[MAX_KEY_LEVELS];
     engine_download(space->on, examples, found.at, (size_t)key.range * sizeof *examples);
     for (int32_t level = 0; level < key.range && !engine_failed(space->on); level++)
         variable->fill(variable->state, examples[level] - 1, 1, &values[level]);
     const doubles by_level = upload_array(&scratch, values, key.range);
-    const doubles weighted = new_doubles(&space->memory, space->facts.rows);
-    RUN(space->on, gather_doubles, space->facts.rows, by_level, space->root_weight, weighted, key.of_row);
+    const doubles spread = new_doubles(owner, space->facts.rows);
+    RUN(space->on, gather_doubles, space->facts.rows, .raw = by_level, .out = spread, .order = key.of_row);
     release_scope(&scratch);
-    return weighted;
+    return spread;
 }
 
-static doubles load_slope(workspace *space, const effect_source *shape, int slope) {
+static doubles load_variable(scope *owner, const workspace *space, const effect_source *shape, int slope) {
     const int key = shape->slope_keys[slope];
-    if (key >= 0 && space->effects[key].levels.range <= MAX_KEY_LEVELS)
-        return spread_weighted(space, &shape->slopes[slope], space->effects[key].levels);
-    return upload_weighted(&space->memory, space, &shape->slopes[slope]);
+    if (key >= 0 && space->structure.levels[key].range <= MAX_KEY_LEVELS)
+        return spread_variable(owner, space, &shape->slopes[slope], space->structure.levels[key]);
+    return workspace_upload(owner, space, &shape->slopes[slope]);
 }
 
-static void add_slope(workspace *space, int index, doubles variable) {
+/* Gives the slope's variable, and makes room for its multiplier. The two are one array, unless weights
+ * come again and again. */
+static doubles load_slope(workspace *space, const effect_source *shape, int slope, absorbed_term *term) {
+    if (!space->is_reweighted)
+        return term->multiplier = load_variable(&space->weighted_memory, space, shape, slope);
+    doubles *kept = &space->slope_variables[term - space->terms];
+    if (!kept->at)
+        *kept = load_variable(&space->memory, space, shape, slope);
+    term->multiplier = new_doubles(&space->weighted_memory, space->facts.rows);
+    return *kept;
+}
+
+/* The mean goes before the weight comes, so that a variable such as a date loses no digits. */
+static void weigh_slope(workspace *space, const absorbed_effect *effect, bool centres, doubles variable) {
+    const absorbed_term *slope = &effect->terms[effect->term_count - 1];
+    const int64_t rows = space->facts.rows;
+    scope scratch = {space->on};
+    const doubles means =
+        centres ? weighted_sums(&scratch, space, effect->levels, variable, (doubles){0}) : (doubles){0};
+    if (centres)
+        RUN(space->on, take_coefficients, effect->levels.range, means, effect->terms[0].inverse_norm,
+            slope->on_earlier);
+    if (centres || space->weights.root.at || variable.at != slope->multiplier.at)
+        RUN(space->on, centre_and_weigh, rows, effect->levels.of_row, means, variable, space->weights.root,
+            slope->multiplier);
+    release_scope(&scratch);
+}
+
+/* Gram-Schmidt runs twice, as once leaves the rounding of a large mean behind. */
+static void add_slope(workspace *space, int index, int number) {
+    const effect_source *shape = &space->given->effects[index];
     absorbed_effect *effect = &space->effects[index];
     const int64_t rows = space->facts.rows, levels = effect->levels.range;
-    const int intercepts = space->given->effects[index].has_intercept, earlier = effect->term_count;
+    const int intercepts = shape->has_intercept, earlier = effect->term_count;
     absorbed_term *slope = &effect->terms[effect->term_count++];
-    slope->multiplier = variable;
-    slope->inverse_norm = new_doubles(&space->memory, levels);
-    slope->scale = new_doubles(&space->memory, levels);
-    slope->on_earlier = zero_doubles(&space->memory, earlier * levels);
+    const doubles variable = load_slope(space, shape, number, slope);
+    slope->inverse_norm = new_doubles(&space->weighted_memory, levels);
+    slope->scale = new_doubles(&space->weighted_memory, levels);
+    slope->on_earlier = zero_doubles(&space->weighted_memory, earlier * levels);
 
     scope scratch = {space->on};
-    const doubles raw = sum_by_level(&scratch, effect->levels, slope->multiplier, slope->multiplier, rows);
-    const doubles total = sum_by_level(&scratch, (coding){.range = 1}, raw, (doubles){0}, levels);
-    if (!isfinite(download_double(space->on, total, 0)))
+    const doubles raw = weighted_sums(&scratch, space, effect->levels, variable, variable);
+    if (!isfinite(sum_of_products(space->on, raw, (doubles){0}, levels)))
         engine_fail(space->on, FEREG_BAD_DATA,
                     "the sum of squares of a slope's variable overflows; rescale it");
+    weigh_slope(space, effect, shape->has_intercept, variable);
     remove_terms(space, effect, slope, intercepts);
     space->facts.effects[index].slope_levels += judge_levels(space, effect->levels, slope, raw);
     if (earlier > intercepts) {
+        remove_terms(space, effect, slope, earlier);
         remove_terms(space, effect, slope, earlier);
         judge_levels(space, effect->levels, slope, raw);
     }
@@ -107,7 +150,7 @@ static void add_to_matrix(workspace *space, int index) {
     pad_last_strip(space, effect->levels.of_row.at, sizeof(int32_t));
     for (absorbed_term *term = effect->terms; term < effect->terms + effect->term_count; term++) {
         pad_last_strip(space, term->multiplier.at, sizeof(double));
-        if (index == space->major) {
+        if (index == space->structure.major) {
             matrix->major[matrix->major_count++] = (major_term){term->multiplier, term->inverse_norm};
         } else if (matrix->entries > INT32_MAX - effect->levels.range) {
             engine_fail(space->on, FEREG_BAD_DATA, "the fixed effects have 2^31 parameters or more");
@@ -120,25 +163,10 @@ static void add_to_matrix(workspace *space, int index) {
     }
 }
 
-static void describe_groups(workspace *space) {
-    sweep_matrix *matrix = &space->matrix;
-    const coding groups = space->effects[space->major].levels;
-    matrix->rows = space->facts.rows;
-    matrix->group = groups.of_row;
-    matrix->groups = groups.range;
-    matrix->group_start = new_ints(&space->memory, (int64_t)groups.range + 1);
-    RUN(space->on, find_starts, (int64_t)groups.range + 1, groups.of_row, matrix->group_start, matrix->rows);
-    if (!space->on->calls.wants_strips)
-        return;
-    const int64_t strips = divide_up(matrix->rows, STRIP);
-    matrix->strips = new_records(&space->memory, strips, sizeof(strip_groups));
-    RUN(space->on, describe_strips, strips, groups.of_row, matrix->group_start, matrix->strips, matrix->rows);
-}
-
 static void find_diagonal(workspace *space) {
     const sweep_matrix *matrix = &space->matrix;
     scope scratch = {space->on};
-    space->inverse_diagonal = new_doubles(&space->memory, matrix->entries);
+    space->inverse_diagonal = new_doubles(&space->weighted_memory, matrix->entries);
     sum_diagonal_step step = {
         .rows = matrix->rows, .group = matrix->group, .major_count = matrix->major_count};
     for (int i = 0; i < matrix->major_count; i++)
@@ -156,17 +184,27 @@ static void find_diagonal(workspace *space) {
 }
 
 void build_matrix(workspace *space) {
+    const sample_structure *structure = &space->structure;
+    const coding groups = structure->levels[structure->major];
+    space->matrix = (sweep_matrix){.rows = space->facts.rows,
+                                   .group = groups.of_row,
+                                   .group_start = structure->group_start,
+                                   .groups = groups.range,
+                                   .strips = structure->strips};
+    memset(space->terms, 0, sizeof space->terms);
     absorbed_term *unused = space->terms;
     for (int i = 0; i < space->given->effect_count; i++) {
         const effect_source *shape = &space->given->effects[i];
-        space->effects[i].terms = unused;
+        assert(unused + shape->has_intercept + shape->slope_count <= space->terms + MAX_ABSORBED_TERMS);
+        space->effects[i] = (absorbed_effect){.levels = structure->levels[i], .terms = unused};
+        space->facts.effects[i].slope_levels = 0;
         if (shape->has_intercept)
-            add_intercept(space, &space->effects[i], i == space->major || shape->slope_count > 0);
+            add_intercept(space, &space->effects[i], i == structure->major || shape->slope_count > 0);
         for (int slope = 0; slope < shape->slope_count; slope++)
-            add_slope(space, i, load_slope(space, shape, slope));
+            add_slope(space, i, slope);
         unused += space->effects[i].term_count;
         add_to_matrix(space, i);
     }
-    describe_groups(space);
+    find_crowds(space->on, &space->matrix);
     find_diagonal(space);
 }

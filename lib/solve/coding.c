@@ -95,8 +95,15 @@ ints value_by_level(scope *owner, coding of, ints values, int64_t rows) {
 
 doubles sum_by_level(scope *owner, coding levels, doubles a, doubles b, int64_t rows) {
     const tally sums = new_tally(owner, levels.range, rows);
-    RUN(owner->on, sum_by_level, divide_up(rows, STRIP), levels.of_row, a, b, sums, rows);
+    RUN(owner->on, sum_by_level, divide_up(rows, STRIP), levels.of_row, a, b, sums, .rows = rows);
     return fold_tally(owner->on, sums, levels.range);
+}
+
+double sum_of_products(engine *on, doubles a, doubles b, int64_t count) {
+    scope scratch = {on};
+    const double sum = download_double(on, sum_by_level(&scratch, (coding){.range = 1}, a, b, count), 0);
+    release_scope(&scratch);
+    return sum;
 }
 
 bool is_nested(engine *on, coding inner, coding outer, int64_t rows) {

@@ -34,6 +34,9 @@ ints value_by_level(scope *owner, coding of, ints values, int64_t rows);
 /* For each level, the sum of a * b over its rows. An absent array is all 1; absent codes are all 0. */
 doubles sum_by_level(scope *owner, coding levels, doubles a, doubles b, int64_t rows);
 
+/* The sum of a * b; `b` may be absent. */
+double sum_of_products(engine *on, doubles a, doubles b, int64_t count);
+
 /* Whether each level of `inner` lies within one of `outer`. Neither may have unused codes. */
 bool is_nested(engine *on, coding inner, coding outer, int64_t rows);
 

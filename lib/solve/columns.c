@@ -1,7 +1,7 @@
 /* Columns: stored centred, scaled and weighted, demeaned in blocks that fit, and fetched back. */
-#include "base/error.h"
 #include "solve/state.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* Loading needs two doubles per row; later come the residual and the solver's vectors for one column. */
@@ -14,77 +14,125 @@ int64_t workspace_room_for_columns(const workspace *space) {
     return larger(room, 0) / (space->given->rows * (int64_t)sizeof(double));
 }
 
-doubles upload_weighted(scope *owner, const workspace *space, const number_source *source) {
-    const doubles raw = new_doubles(owner, space->given->rows),
-                  weighted = new_doubles(owner, space->facts.rows);
-    upload_numbers(space->on, raw, source, space->given->rows);
-    RUN(space->on, gather_doubles, space->facts.rows, raw, space->root_weight, weighted, space->order);
-    release_array(owner, raw.at);
-    return weighted;
+within_column *new_column(workspace *space, bool is_float) {
+    assert(space->facts.rows > 0);
+    within_column *column = host_array(space->on, 1, sizeof *column);
+    if (!column)
+        return NULL;
+    *column =
+        (within_column){.next = space->columns, .memory = {space->on}, .scale = 1, .facts.converged = true};
+    column->values =
+        new_overflowing_reals(&column->memory, space->facts.rows, is_float, working_bytes(space));
+    return space->columns = column;
 }
 
-/* Nothing here waits for the back end, so one column is copied while the next is filled. */
-static void store_values(workspace *space, const number_source *source, within_column *column) {
+void workspace_drop(workspace *space, within_column *column) {
+    if (!column)
+        return;
+    within_column **link = &space->columns;
+    for (; *link != column; link = &(*link)->next)
+        assert(*link);
+    *link = column->next;
+    space->residual = column == space->residual ? NULL : space->residual;
+    release_scope(&column->memory);
+    free(column);
+}
+
+/* Stores raw[order], by way of `ordered`, which is `raw` where there is no order. Nothing here waits for the
+ * back end, so one column is copied while the next is filled. */
+static void store_in_order(workspace *space, within_column *column, doubles raw, ints order, doubles ordered,
+                           bool centres) {
     engine *on = space->on;
     const int64_t rows = space->facts.rows;
+    const doubles root = space->weights.root;
+    column->moments = new_doubles(&column->memory, MOMENTS);
     scope scratch = {on};
-    const doubles ordered =
-        column->values.is_float ? new_doubles(&scratch, rows) : (doubles){column->values.at};
-    const doubles raw = space->order.at ? new_doubles(&scratch, space->given->rows) : ordered;
-    if (source)
-        upload_numbers(on, raw, source, space->given->rows);
-    else
-        RUN(on, fill_doubles, space->given->rows, raw, 1);
-
     const tally distances = new_tally(&scratch, 2, walks_over(rows)),
                 squares = new_tally(&scratch, 2, walks_over(rows));
-    RUN(on, sum_distances, walks_over(rows), raw, ordered, space->root_weight, space->order, distances, rows);
-    RUN(on, choose_scale, 1, ordered, fold_tally(on, distances, 2), column->moments, rows,
-        source && space->given->has_constant);
-    RUN(on, store_column, walks_over(rows), ordered, space->root_weight, column->moments, column->values,
-        squares, rows);
+    RUN(on, sum_distances, walks_over(rows), raw, ordered, root, order, distances, rows);
+    RUN(on, choose_scale, 1, ordered, fold_tally(on, distances, 2), column->moments, rows, centres);
+    RUN(on, store_column, walks_over(rows), ordered, root, column->moments, column->values, squares, rows);
     RUN(on, gather_doubles, 2, .raw = fold_tally(on, squares, 2),
         .out = doubles_from(column->moments, MOMENT_CENTRED_SQUARES));
     release_scope(&scratch);
 }
 
-fereg_status workspace_load(workspace *space, const number_source *source, fereg_precision precision,
-                            within_column **loaded, fereg_error *error) {
-    within_column *column = *loaded = calloc(1, sizeof *column);
-    if (!column)
-        return FAIL_NO_MEMORY(error);
-    column->next = space->columns;
-    space->columns = column;
-    column->memory.on = space->on;
-    column->moments = new_doubles(&column->memory, MOMENTS);
-    column->values = new_overflowing_reals(&column->memory, space->facts.rows, precision == FEREG_SINGLE,
-                                           working_bytes(space));
-    store_values(space, source, column);
+void store_values(workspace *space, within_column *column, doubles values, bool centres) {
+    store_in_order(space, column, values, (ints){0}, values, centres);
+}
+
+fereg_status workspace_store(workspace *space, doubles values, fereg_precision precision,
+                             within_column **stored, fereg_error *error) {
+    *stored = new_column(space, precision == FEREG_SINGLE);
+    if (*stored) {
+        store_values(space, *stored, values, space->given->has_constant);
+        measure_column(space, *stored);
+    }
     return engine_check(space->on, error);
 }
 
-void workspace_drop(workspace *space, within_column *column) {
-    within_column **link = &space->columns;
-    while (*link != column)
-        link = &(*link)->next;
-    *link = column->next;
-    release_scope(&column->memory);
-    free(column);
+fereg_status workspace_load(workspace *space, const number_source *source, fereg_precision precision,
+                            within_column **loaded, fereg_error *error) {
+    within_column *column = *loaded = new_column(space, precision == FEREG_SINGLE);
+    if (!column)
+        return engine_check(space->on, error);
+    scope scratch = {space->on};
+    const ints order = space->structure.order;
+    const doubles ordered =
+        column->values.is_float ? new_doubles(&scratch, space->facts.rows) : (doubles){column->values.at};
+    const doubles raw = order.at ? new_doubles(&scratch, space->given->rows) : ordered;
+    if (source)
+        upload_numbers(space->on, raw, source, space->given->rows);
+    else
+        RUN(space->on, fill_doubles, space->given->rows, raw, 1);
+    store_in_order(space, column, raw, order, ordered, source && space->given->has_constant);
+    release_scope(&scratch);
+    return engine_check(space->on, error);
+}
+
+fereg_status workspace_copy(workspace *space, const workspace *from, within_column *column,
+                            within_column **copy, fereg_error *error) {
+    assert(from->facts.rows == space->facts.rows && from->structure.order.at == space->structure.order.at);
+    measure_column(from, column);
+    within_column *made = *copy = new_column(space, column->values.is_float);
+    if (made) {
+        made->scale = column->scale;
+        made->loaded_norm = column->loaded_norm;
+        made->facts = column->facts;
+        RUN(space->on, reweigh_column, space->facts.rows, column->values, made->values, from->weights.root,
+            space->weights.root);
+    }
+    return engine_check(space->on, error);
+}
+
+void workspace_add(workspace *space, within_column *column, doubles change) {
+    measure_column(space, column);
+    RUN(space->on, add_to_column, space->facts.rows, column->values, change, space->weights.root,
+        column->scale);
+}
+
+void workspace_read(const workspace *space, within_column *column, doubles values) {
+    measure_column(space, column);
+    RUN(space->on, restore_column, space->facts.rows, column->values, space->weights.root, values,
+        .unit = 1 / column->scale);
 }
 
 const column_facts *workspace_column_facts(const within_column *column) {
     return &column->facts;
 }
 
-static void learn_moments(const workspace *space, within_column *column) {
+void measure_column(const workspace *space, within_column *column) {
+    if (!column->moments.at)
+        return;
     double moments[MOMENTS];
     engine_download(space->on, moments, column->moments.at, sizeof moments);
+    release_array(&column->memory, column->moments.at);
+    column->moments = (doubles){0};
     column->scale = moments[MOMENT_SCALE];
-    column->shift = moments[MOMENT_SHIFT];
     column->loaded_norm = sqrt(moments[MOMENT_STORED_SQUARES]);
     column->facts = (column_facts){.mean = moments[MOMENT_MEAN],
                                    .centred_ss = moments[MOMENT_CENTRED_SQUARES] / column->scale *
-                                                 (space->mean_weight / column->scale),
+                                                 (space->weights.mean / column->scale),
                                    .converged = true};
 }
 
@@ -100,12 +148,15 @@ static int block_width(workspace *space, int count) {
 
 fereg_status workspace_demean(workspace *space, within_column *const *columns, int count,
                               const solve_options *options, double *iteration_seconds, fereg_error *error) {
+    assert(options->precision != FEREG_BOTH && options->tolerance > 0);
     *iteration_seconds = 0;
-    for (int j = 0; j < count; j++)
-        learn_moments(space, columns[j]);
+    for (int j = 0; j < count; j++) {
+        assert(columns[j]->values.is_float == (options->precision == FEREG_SINGLE));
+        measure_column(space, columns[j]);
+    }
     for (int first = 0, width; space->given->effect_count > 0 && first < count; first += width) {
         width = block_width(space, count - first);
-        *iteration_seconds += solve_block(space, columns + first, width, options, (doubles){0});
+        *iteration_seconds += solve_block(space, columns + first, width, options);
     }
     return engine_check(space->on, error);
 }
@@ -113,11 +164,13 @@ fereg_status workspace_demean(workspace *space, within_column *const *columns, i
 fereg_status workspace_fetch(workspace *space, const within_column *column, double *values,
                              fereg_error *error) {
     scope scratch = {space->on};
+    const within_column *fetched = column ? column : space->residual;
+    assert(fetched && !fetched->moments.at);
     const doubles out = new_doubles(&scratch, space->given->rows);
-    if (space->facts.singletons > 0)
+    if (space->facts.rows < space->given->rows)
         RUN(space->on, fill_doubles, space->given->rows, out, NAN);
-    RUN(space->on, restore_column, space->facts.rows, column ? column->values : as_reals(space->residual),
-        space->root_weight, out, space->order, column ? 1 / column->scale : 1);
+    RUN(space->on, restore_column, space->facts.rows, fetched->values, space->weights.root, out,
+        space->structure.order, .unit = 1 / fetched->scale);
     engine_download(space->on, values, out.at, (size_t)space->given->rows * sizeof *values);
     release_scope(&scratch);
     return engine_check(space->on, error);

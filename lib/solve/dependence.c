@@ -1,33 +1,33 @@
 /* Which rows' errors may be correlated: clusters, and slots of time. */
 #include "solve/state.h"
 
+#include <assert.h>
 #include <string.h>
 
 static coding load_clusters(workspace *space, const factor_source *factor) {
     for (int i = 0; i < space->given->effect_count; i++)
         if (same_factor(factor, &space->given->effects[i].factor))
-            return space->effects[i].levels;
+            return space->structure.levels[i];
     coding clusters = upload_factor(&space->dependence_memory, factor, space->given->rows);
-    reorder_coding(&space->dependence_memory, &clusters, space->order, space->facts.rows);
+    reorder_coding(&space->dependence_memory, &clusters, space->structure.order, space->facts.rows);
     drop_unused(&space->dependence_memory, &clusters, space->facts.rows);
     return clusters;
 }
 
 static void set_clusters(workspace *space, const dependence *wanted) {
-    space->cluster_ways = wanted->cluster_count;
     for (int way = 0; way < wanted->cluster_count; way++) {
         const coding clusters = space->cluster_sets[1 << way] = load_clusters(space, &wanted->clusters[way]);
         space->facts.clusters[way] = clusters.range;
         for (int i = 0; i < space->given->effect_count; i++)
             if (!space->facts.effects[i].nested)
                 space->facts.effects[i].nested =
-                    is_nested(space->on, space->effects[i].levels, clusters, space->facts.rows);
+                    is_nested(space->on, space->structure.levels[i], clusters, space->facts.rows);
     }
 }
 
 static coding load_codes(scope *owner, const workspace *space, const code_source *source) {
     coding codes = {upload_codes(owner, source, space->given->rows), source->range};
-    reorder_coding(owner, &codes, space->order, space->facts.rows);
+    reorder_coding(owner, &codes, space->structure.order, space->facts.rows);
     return codes;
 }
 
@@ -52,7 +52,9 @@ static void set_periods(workspace *space, const dependence *wanted) {
 }
 
 fereg_status workspace_set_dependence(workspace *space, const dependence *wanted, fereg_error *error) {
+    assert(space->facts.rows > 0 && wanted->cluster_count <= MAX_CLUSTER_WAYS);
     release_scope(&space->dependence_memory);
+    space->dependent = *wanted;
     memset(space->cluster_sets, 0, sizeof space->cluster_sets);
     space->periods = (time_slots){0};
     space->facts.periods = 0;
@@ -62,4 +64,9 @@ fereg_status workspace_set_dependence(workspace *space, const dependence *wanted
     if (wanted->time)
         set_periods(space, wanted);
     return engine_check(space->on, error);
+}
+
+coding workspace_clusters(const workspace *space, int way) {
+    assert(way >= 0 && way < space->dependent.cluster_count);
+    return space->cluster_sets[1 << way];
 }

@@ -35,10 +35,10 @@ static void place_levels(void *state, int64_t begin, int64_t end, int thread) {
 
 static void describe_levels(const recovery *work, int index) {
     const workspace *space = work->space;
-    const coding levels = space->effects[index].levels;
+    const coding levels = space->structure.levels[index];
     effect_estimates *effect = &work->effects[index];
     scope scratch = {space->on};
-    const doubles root = space->given->weights_are_counts ? space->root_weight : (doubles){0};
+    const doubles root = space->given->weights_are_counts ? space->given_weights.root : (doubles){0};
     const doubles counts = sum_by_level(&scratch, levels, root, root, space->facts.rows);
     effect->levels = levels.range;
     effect->count = fetch_array(space->on, counts.at, levels.range, sizeof(double));
@@ -48,7 +48,7 @@ static void describe_levels(const recovery *work, int index) {
     int32_t *level = fetch_array(space->on, levels.of_row.at, space->facts.rows, sizeof *level);
     release_scope(&scratch);
     if (!engine_failed(space->on)) {
-        for (int64_t row = 0; space->facts.singletons > 0 && row < space->given->rows; row++)
+        for (int64_t row = 0; space->facts.rows < space->given->rows && row < space->given->rows; row++)
             effect->level_of_row[row] = -1;
         parallel_for(space->on->context->pool, space->facts.rows, 1 << 16, place_levels,
                      &(row_levels){work->order, level, effect->level_of_row});
@@ -56,7 +56,7 @@ static void describe_levels(const recovery *work, int index) {
             if (effect->level_of_row[row] >= 0)
                 effect->first_row[effect->level_of_row[row]] = (int32_t)row;
         for (int64_t i = 0; i < levels.range; i++) {
-            effect->count[i] = round(effect->count[i] * (root.at ? space->mean_weight : 1));
+            effect->count[i] = round(effect->count[i] * (root.at ? space->given_weights.mean : 1));
             effect->component[i] = 1;
         }
     }
@@ -65,68 +65,19 @@ static void describe_levels(const recovery *work, int index) {
 
 /* ---- Coefficients ---- */
 
-/* From coefficients on orthogonalised terms to those on the variables as given. */
-static void undo_orthogonalising(engine *on, const absorbed_effect *effect, double *estimates) {
-    const int64_t levels = effect->levels.range;
-    for (int term = effect->term_count - 1; term >= 0 && effect->terms[term].scale.at; term--) {
-        double *scale = fetch_array(on, effect->terms[term].scale.at, levels, sizeof *scale);
-        double *on_earlier =
-            fetch_array(on, effect->terms[term].on_earlier.at, term * levels, sizeof *on_earlier);
-        for (int64_t level = 0; !engine_failed(on) && level < levels; level++) {
-            const double slope = estimates[term * levels + level] *= scale[level];
-            for (int earlier = 0; earlier < term; earlier++)
-                estimates[earlier * levels + level] -= slope * on_earlier[earlier * levels + level];
-        }
-        free(scale);
-        free(on_earlier);
-    }
-}
-
-/* LSMR gives the minor terms' coefficients; the major's are the projection of what those leave. */
-static void fetch_estimates(const recovery *work, doubles target, doubles minor) {
-    const workspace *space = work->space;
-    const sweep_matrix *matrix = &space->matrix;
+static fereg_status solve_for_estimates(workspace *space, const number_source *source, int max_iterations,
+                                        effect_estimates *effects, fereg_error *error) {
     scope scratch = {space->on};
-    for (const minor_term *term = matrix->minor; term < matrix->minor + matrix->minor_count; term++)
-        RUN(space->on, subtract_term, matrix->rows, term->level, doubles_from(minor, term->first),
-            term->multiplier, target);
-    for (int i = 0; i < space->given->effect_count; i++) {
-        const absorbed_effect *effect = &space->effects[i];
-        const int64_t levels = effect->levels.range, length = levels * effect->term_count;
-        const doubles found =
-            i == space->major ? zero_doubles(&scratch, length) : doubles_from(minor, effect->terms[0].first);
-        for (int term = 0; i == space->major && term < effect->term_count; term++)
-            RUN(space->on, take_coefficients, levels,
-                sum_by_level(&scratch, effect->levels, target, effect->terms[term].multiplier, matrix->rows),
-                effect->terms[term].inverse_norm, doubles_from(found, term * levels));
-        work->effects[i].estimates = fetch_array(space->on, found.at, length, sizeof(double));
-        undo_orthogonalising(space->on, effect, work->effects[i].estimates);
-    }
+    effects_regression regression = {.values = workspace_upload(&scratch, space, source)};
+    for (int i = 0; i < space->given->effect_count; i++)
+        regression.coefficients[i] = new_doubles(&scratch, parameter_count(&space->effects[i]));
+    const fereg_status status = workspace_regress(
+        space, &regression, 1, &(solve_options){FEREG_DOUBLE, EFFECTS_TOLERANCE, max_iterations}, error);
+    for (int i = 0; status == FEREG_OK && i < space->given->effect_count; i++)
+        effects[i].estimates = fetch_array(space->on, regression.coefficients[i].at,
+                                           parameter_count(&space->effects[i]), sizeof(double));
     release_scope(&scratch);
-}
-
-static void solve_for_estimates(const recovery *work, const number_source *source, int max_iterations) {
-    workspace *space = work->space;
-    const int64_t rows = space->facts.rows;
-    within_column column = {.memory = {space->on}};
-    const doubles target = upload_weighted(&column.memory, space, source),
-                  copy = new_doubles(&column.memory, rows);
-    const doubles minor = zero_doubles(&column.memory, space->matrix.entries);
-    RUN(space->on, gather_doubles, rows, .raw = target, .out = copy);
-    column.values = as_reals(copy);
-    column.facts.converged = true;
-    column.loaded_norm = sqrt(
-        download_double(space->on, sum_by_level(&column.memory, (coding){.range = 1}, copy, copy, rows), 0));
-    solve_block(space, &(within_column *){&column}, 1,
-                &(solve_options){FEREG_DOUBLE, EFFECTS_TOLERANCE, max_iterations}, minor);
-    if (!column.facts.converged)
-        engine_fail(
-            space->on, FEREG_NOT_CONVERGED,
-            "the fixed effects did not converge: after %d iterations the relative error is about %.2g; "
-            "raise --max-iter",
-            column.facts.iterations, column.facts.error_estimate);
-    fetch_estimates(work, target, minor);
-    release_scope(&column.memory);
+    return status;
 }
 
 /* ---- Normalising ---- */
@@ -136,8 +87,8 @@ static void shift_to_base(const recovery *work, int base_index, int later_index,
     const workspace *space = work->space;
     effect_estimates *base = &work->effects[base_index], *later = &work->effects[later_index];
     scope scratch = {space->on};
-    const coding joined = connect_levels(&scratch, space->effects[base_index].levels,
-                                         space->effects[later_index].levels, space->facts.rows);
+    const coding joined = connect_levels(&scratch, space->structure.levels[base_index],
+                                         space->structure.levels[later_index], space->facts.rows);
     int32_t *set = fetch_array(space->on, joined.of_row.at, base->levels + later->levels, sizeof *set);
     int32_t *number = host_array(space->on, joined.range, sizeof *number);
     double *shift = host_array(space->on, joined.range, sizeof *shift);
@@ -164,10 +115,11 @@ static void shift_to_base(const recovery *work, int base_index, int later_index,
 
 fereg_status workspace_solve_effects(workspace *space, const number_source *target, int max_iterations,
                                      effect_estimates *effects, fereg_error *error) {
-    const recovery work = {
-        space, effects,
-        space->order.at ? fetch_array(space->on, space->order.at, space->facts.rows, sizeof(int32_t)) : NULL};
-    solve_for_estimates(&work, target, max_iterations);
+    TRY(solve_for_estimates(space, target, max_iterations, effects, error));
+    const recovery work = {space, effects,
+                           space->structure.order.at ? fetch_array(space->on, space->structure.order.at,
+                                                                   space->facts.rows, sizeof(int32_t))
+                                                     : NULL};
     for (int i = 0; i < space->given->effect_count; i++)
         describe_levels(&work, i);
     for (int i = 0, base = -1, shifted = 0; i < space->given->effect_count; i++) {

@@ -37,8 +37,9 @@ static graph graph_of(scope *owner, edge_list edges, int32_t nodes) {
 static graph finest_graph(scope *owner, const workspace *space, coding levels) {
     const sweep_matrix *matrix = &space->matrix;
     scope scratch = {owner->on};
-    draw_edges_step draw = {matrix->rows,  matrix->group,      matrix->group_start,
-                            levels.of_row, space->root_weight, .place = new_ints(&scratch, matrix->rows + 1)};
+    draw_edges_step draw = {matrix->rows,        matrix->group,
+                            matrix->group_start, levels.of_row,
+                            space->weights.root, .place = new_ints(&scratch, matrix->rows + 1)};
     engine_run(owner->on, STEP_draw_edges, &draw, matrix->rows, 1);
     draw.edges = new_edges(&scratch, running_total(owner->on, draw.place, matrix->rows));
     engine_run(owner->on, STEP_draw_edges, &draw, matrix->rows, 1);
@@ -131,9 +132,9 @@ static doubles dense_inverse(scope *owner, graph net) {
 static int choose_effect(const workspace *space) {
     const effect_source *shapes = space->given->effects;
     int chosen = -1;
-    for (int i = 0; shapes[space->major].has_intercept && i < space->given->effect_count; i++)
-        if (i != space->major && shapes[i].has_intercept &&
-            (chosen < 0 || space->effects[i].levels.range > space->effects[chosen].levels.range))
+    for (int i = 0; shapes[space->structure.major].has_intercept && i < space->given->effect_count; i++)
+        if (i != space->structure.major && shapes[i].has_intercept &&
+            (chosen < 0 || space->structure.levels[i].range > space->structure.levels[chosen].range))
             chosen = i;
     return chosen;
 }
@@ -147,7 +148,7 @@ hierarchy *hierarchy_new(const workspace *space) {
         return levels;
     levels->first = space->effects[effect].terms[0].first;
     graph *last = levels->graphs;
-    *last = finest_graph(&levels->memory, space, space->effects[effect].levels);
+    *last = finest_graph(&levels->memory, space, space->structure.levels[effect]);
     for (; last->nodes > DENSE_NODES; last++)
         last[1] = coarser_graph(&levels->memory, *last, &levels->aggregates[last - levels->graphs]);
     levels->last_inverse = dense_inverse(&levels->memory, *last);

@@ -21,6 +21,7 @@ typedef struct {
     const solve_options *options;
     scope memory;
     sweep_pass pass;
+    collect_gradient_step gradient;
     advance_scalars_step scalars;
     advance_vectors_step vectors;
     cycle_vectors *cycle; /* NULL while the diagonal is the preconditioner */
@@ -32,7 +33,8 @@ typedef struct {
 static stopping_rule rule_for(const solve_options *options, bool in_float) {
     return (stopping_rule){.tolerance = options->tolerance,
                            .storage_error =
-                               options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : GRADIENT_FLOOR,
+                               options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : SOLVER_ROUNDING,
+                           .gradient_floor = SOLVER_ROUNDING,
                            .leg_gain = in_float ? 1e-3 : 1e-11,
                            .collapse = in_float ? 1e-4 : 1e-12,
                            .stall = in_float ? 1e-4 : 1e-8,
@@ -70,6 +72,11 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     vectors->shape = pass->shape;
     vectors->states = new_records(memory, count, sizeof(lsmr_state));
     engine_zero(memory->on, vectors->states.at, (size_t)count * sizeof(lsmr_state));
+
+    solver->gradient.squares = pass->squares;
+    solver->gradient.inverse_diagonal = solver->space->inverse_diagonal;
+    solver->gradient.entries = matrix->entries;
+    solver->gradient.shape = pass->shape;
 
     solver->scalars.states = vectors->states;
     solver->scalars.products = new_tally(memory, count, walks_over(matrix->entries) * count);
@@ -109,13 +116,16 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
     const int count = pass->block.count;
     if (is_restart && sums_outgrow_float(solver))
         move_to_double(solver);
-    pass->is_restart = solver->scalars.is_restart = solver->vectors.is_restart = is_restart;
+    pass->is_restart = solver->gradient.is_restart = solver->scalars.is_restart = solver->vectors.is_restart =
+        is_restart;
     pass->gathered = gathered;
     pass->scattered.is_float = gathered.is_float;
 
     engine_sweep(space->on, &space->matrix, pass);
-    RUN_2D(space->on, collect_gradient, entries, count, pass->scattered, vectors->p, vectors->z,
-           pass->squares, space->inverse_diagonal, entries, pass->shape, is_restart);
+    solver->gradient.scattered = pass->scattered;
+    solver->gradient.p = vectors->p;
+    solver->gradient.z = vectors->z;
+    engine_run(space->on, STEP_collect_gradient, &solver->gradient, entries, count);
     if (solver->cycle) /* and so in double */
         apply_cycle(space->multigrid, solver->cycle, (doubles){vectors->p.at}, (doubles){vectors->z.at});
     RUN_2D(space->on, multiply_vectors, walks_over(entries), count, vectors->p, vectors->z,
@@ -206,8 +216,7 @@ static void iterate(block_solver *solver, within_column *const *columns) {
     cycle_vectors_free(solver->cycle);
 }
 
-double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options,
-                   doubles solution) {
+double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options) {
     if (engine_failed(space->on))
         return 0;
     block_solver solver = {.space = space,
@@ -216,12 +225,15 @@ double solve_block(workspace *space, within_column *const *columns, int count, c
                            .pass = {.is_restart = true,
                                     .block = block_of_columns(columns, count),
                                     .shape = space->on->calls.shape_sweep(space->on, &space->matrix, count)},
-                           .scalars.rule = rule_for(options, options->precision != FEREG_DOUBLE),
-                           .vectors.total = solution};
+                           .scalars.rule = rule_for(options, options->precision != FEREG_DOUBLE)};
     solver.pass.squares = zero_doubles(&solver.memory, count);
     solver.pass.straddle = new_doubles(&solver.memory, straddle_length(&space->matrix, solver.pass.shape));
-    for (int j = 0; j < count; j++)
+    for (int j = 0; j < count; j++) {
         solver.scalars.loaded_norms[j] = columns[j]->loaded_norm;
+        solver.scalars.is_pulled[j] = columns[j]->pull.at != NULL;
+        solver.gradient.pulls[j] = columns[j]->pull;
+        solver.vectors.solutions[j] = columns[j]->solution;
+    }
     if (space->matrix.minor_count == 0) {
         engine_sweep(space->on, &space->matrix, &solver.pass);
         download_double(space->on, solver.pass.squares, 0); /* waits, so that the time counts as demeaning */

@@ -1,13 +1,28 @@
-/* The inside of a workspace, for the files of lib/solve that each do a part of workspace.h. */
+/* The inside of a workspace, for the files of lib/solve. Each file calls only those listed before it. */
 #ifndef FEREG_SOLVE_STATE_H
 #define FEREG_SOLVE_STATE_H
 
-#include "solve/coding.h"
-#include "solve/workspace.h"
+#include "solve/on_device.h"
 
 _Static_assert((int)MAX_ABSORBED_TERMS <= (int)MAX_TERMS, "a sweep must hold every term");
 
 enum { MAX_CLUSTER_SETS = 1 << MAX_CLUSTER_WAYS };
+
+/* What no weights change. Arrays per row are in its order: without singletons, and sorted by the major
+ * effect. */
+typedef struct {
+    ints order; /* each row's number in the problem; absent if that is its own */
+    int major;
+    coding levels[MAX_ABSORBED_TERMS];
+    ints group_start;
+    records strips;
+    int64_t components[MAX_ABSORBED_TERMS][MAX_ABSORBED_TERMS]; /* 0 until known */
+} sample_structure;
+
+typedef struct {
+    doubles root; /* of weight / mean; absent if all are 1 */
+    double sum, mean;
+} row_weights;
 
 /* multiplier = (variable * root of the weight - the sum of on_earlier[t] * earlier multiplier t) * scale,
  * level by level. */
@@ -30,42 +45,50 @@ typedef struct {
     ints time, unit; /* per slot */
 } time_slots;
 
+/* Holds (x - shift) * scale * root of the weight. */
 struct within_column {
     struct within_column *next;
     scope memory;
     reals values;
-    doubles moments;
-    double scale, shift, loaded_norm; /* these and the facts are known once it has been demeaned */
+    doubles moments; /* until measure_column has turned them into the next two lines */
+    double scale, loaded_norm;
     column_facts facts;
+    /* Level vectors in stored units, both absent but in workspace_regress: what is added to the gradient,
+     * and the sum of all that has been taken out. */
+    doubles pull, solution;
 };
 
-/* Arrays per row are in the workspace's order: without singletons, and sorted by the major effect. */
+/* A fork starts as a copy with empty scopes, so it uses its origin's arrays and frees only its own. */
 struct workspace {
     engine *on;
     const problem *given;
     sample_facts facts;
+
     scope memory;
+    sample_structure structure;
+    row_weights given_weights;
+    bool is_reweighted;
+    doubles slope_variables[MAX_ABSORBED_TERMS]; /* by term; kept once it is */
 
-    ints order;          /* each row's number in the problem; absent if that is its own */
-    doubles root_weight; /* of weight / mean_weight; absent without weights */
-    double mean_weight;
-
-    int major;
+    scope weighted_memory;
+    row_weights weights;
     absorbed_effect effects[MAX_ABSORBED_TERMS];
     absorbed_term terms[MAX_ABSORBED_TERMS];
-    int64_t components[MAX_ABSORBED_TERMS][MAX_ABSORBED_TERMS]; /* 0 until known */
     sweep_matrix matrix;
     doubles inverse_diagonal;
     struct hierarchy *multigrid; /* NULL until it is needed */
 
     scope dependence_memory;
-    int cluster_ways;
+    dependence dependent;
     coding cluster_sets[MAX_CLUSTER_SETS]; /* by the bits of the ways that are crossed; some are kept */
     time_slots periods;
 
-    within_column *columns;
-    doubles residual;
+    within_column *columns, *residual;
 };
+
+static inline int64_t parameter_count(const absorbed_effect *effect) {
+    return (int64_t)effect->levels.range * effect->term_count;
+}
 
 static inline column_block block_of_columns(within_column *const *columns, int count) {
     column_block block = {.count = (int)smaller(count, BLOCK_COLUMNS)};
@@ -74,19 +97,23 @@ static inline column_block block_of_columns(within_column *const *columns, int c
     return block;
 }
 
-/* singletons.c: the rows that are left, in order; absent if that is all of them. Sets the facts' counts. */
-ints find_kept_rows(workspace *space, doubles weights);
+/* singletons.c: the rows that are left, in order; absent if that is all of them. `dropped` flags rows of the
+ * problem that are gone already, has an entry to spare, is overwritten, and may be absent. */
+ints find_kept_rows(workspace *space, doubles weights, ints dropped);
 
-/* absorbed_terms.c: builds the effects' terms, the sweep's matrix and its diagonal. */
+/* structure.c: sets it, and the facts on rows and levels. */
+void build_structure(workspace *space, doubles weights, ints dropped);
+
+/* absorbed_terms.c: builds the effects' terms, the sweep's matrix and its diagonal for the weights. */
 void build_matrix(workspace *space);
 
-/* columns.c: a source's values in the workspace's order, times the root of the weight. */
-doubles upload_weighted(scope *owner, const workspace *space, const number_source *source);
-
-/* lsmr.c: demeans up to BLOCK_COLUMNS columns, and gives the time of one iteration. For a single column,
- * `solution` may ask for the minor terms' coefficients, which are added to it. */
-double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options,
-                   doubles solution);
+/* lsmr.c: demeans up to BLOCK_COLUMNS columns, and gives the time of one iteration. */
+double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options);
 size_t bytes_to_solve(const workspace *space, int count);
+
+/* columns.c. New columns are NULL if the engine fails. */
+within_column *new_column(workspace *space, bool is_float);
+void store_values(workspace *space, within_column *column, doubles values, bool centres);
+void measure_column(const workspace *space, within_column *column);
 
 #endif

@@ -1,101 +1,134 @@
-/* A workspace's rows: which are used, in what order, and with what weights. */
+/* A workspace's life: made from a problem or from another workspace, and given weights. */
 #include "base/error.h"
 #include "solve/multigrid.h"
 #include "solve/state.h"
 
+#include <assert.h>
 #include <stdlib.h>
-#include <string.h>
 
-static int64_t parameters_of(const workspace *space, int effect) {
-    const effect_source *shape = &space->given->effects[effect];
-    return (int64_t)space->effects[effect].levels.range * (shape->has_intercept + shape->slope_count);
-}
+/* ---- Weights ---- */
 
-static void number_levels(workspace *space) {
-    for (int i = 0; i < space->given->effect_count; i++) {
-        coding *levels = &space->effects[i].levels;
-        reorder_coding(&space->memory, levels, space->order, space->facts.rows);
-        drop_unused(&space->memory, levels, space->facts.rows);
-        space->facts.effects[i].levels = levels->range;
-        if (parameters_of(space, i) > parameters_of(space, space->major))
-            space->major = i;
-    }
-}
-
-static bool is_sorted(workspace *space, ints values) {
-    const ints found = zero_ints(&space->memory, 1);
-    RUN(space->on, find_descent, space->facts.rows - 1, values, found);
-    const bool sorted = download_int(space->on, found, 0) == 0;
-    release_array(&space->memory, found.at);
-    return sorted;
-}
-
-static void sort_by_major(workspace *space) {
+/* Stored with a mean of 1, so that float holds the columns whatever the weights' unit. */
+static row_weights take_weights(scope *owner, const workspace *space, doubles weights, ints order) {
     const int64_t rows = space->facts.rows;
-    coding *groups = &space->effects[space->major].levels;
-    if (is_sorted(space, groups->of_row))
-        return;
-    ints order = gathered(&space->memory, (ints){0}, (ints){0}, rows);
-    sort_by_key(&space->memory, &groups->of_row, &order, rows, groups->range);
-    for (int i = 0; i < space->given->effect_count; i++)
-        if (i != space->major)
-            reorder_coding(&space->memory, &space->effects[i].levels, order, rows);
-    if (space->order.at)
-        RUN(space->on, gather_ints, rows, space->order, order, order);
-    release_array(&space->memory, space->order.at);
-    space->order = order;
-}
-
-static void keep_weights(workspace *space, scope *scratch, doubles weights) {
-    const int64_t rows = space->facts.rows;
-    const doubles ordered = space->root_weight = new_doubles(&space->memory, rows);
-    RUN(space->on, gather_doubles, rows, .raw = weights, .out = ordered, .order = space->order);
-    const doubles sum = sum_by_level(scratch, (coding){.range = 1}, ordered, (doubles){0}, rows);
-    space->facts.weight_sum = download_double(space->on, sum, 0);
-    space->mean_weight = space->facts.weight_sum / (double)rows;
-    if (!isfinite(space->mean_weight))
+    if (!weights.at || rows == 0)
+        return (row_weights){.sum = (double)rows, .mean = 1};
+    row_weights taken = {.root = new_doubles(owner, rows)};
+    RUN(space->on, gather_doubles, rows, .raw = weights, .out = taken.root, .order = order);
+    taken.sum = sum_of_products(space->on, taken.root, (doubles){0}, rows);
+    taken.mean = taken.sum / (double)rows;
+    if (!isfinite(taken.mean))
         engine_fail(space->on, FEREG_BAD_DATA, "the sum of the weights overflows; rescale them");
-    RUN(space->on, take_roots, rows, ordered, space->mean_weight);
+    if (taken.mean == 0)
+        engine_fail(space->on, FEREG_BAD_DATA, "no row has any weight");
+    RUN(space->on, take_roots, rows, taken.root, taken.mean);
+    return taken;
 }
 
-static void prepare_rows(workspace *space, scope *scratch) {
-    const problem *given = space->given;
-    doubles weights = {0};
-    if (given->weights) {
-        weights = new_doubles(scratch, given->rows);
-        upload_numbers(space->on, weights, given->weights, given->rows);
-    }
-    for (int i = 0; i < given->effect_count; i++)
-        space->effects[i].levels = upload_factor(&space->memory, &given->effects[i].factor, given->rows);
-    space->order = find_kept_rows(space, weights);
-    space->facts.weight_sum = (double)space->facts.rows;
-    if (space->facts.rows == 0)
-        return;
-    number_levels(space);
-    if (given->effect_count > 0)
-        sort_by_major(space);
-    if (given->weights)
-        keep_weights(space, scratch, weights);
-}
-
-fereg_status workspace_new(engine *on, const problem *given, workspace **made, fereg_error *error) {
-    workspace *space = *made = calloc(1, sizeof *space);
-    if (!space)
-        return FAIL_NO_MEMORY(error);
-    space->on = space->memory.on = space->dependence_memory.on = on;
-    space->given = given;
-    space->mean_weight = 1;
-    scope scratch = {on};
-    prepare_rows(space, &scratch);
-    release_scope(&scratch);
-    if (space->facts.rows > 0 && given->effect_count > 0 && !engine_failed(on))
+static void apply_weights(workspace *space, row_weights weights) {
+    space->weights = weights;
+    space->facts.weight_sum = weights.sum;
+    if (space->facts.rows > 0 && space->given->effect_count > 0 && !engine_failed(space->on))
         build_matrix(space);
-    const fereg_status status = engine_check(on, error);
+}
+
+static void forget_weights(workspace *space) {
+    hierarchy_free(space->multigrid);
+    space->multigrid = NULL;
+    release_scope(&space->weighted_memory);
+}
+
+fereg_status workspace_set_weights(workspace *space, doubles weights, fereg_error *error) {
+    assert(space->facts.rows > 0);
+    scope scratch = {space->on};
+    const row_weights next =
+        weights.at ? take_weights(&scratch, space, weights, (ints){0}) : space->given_weights;
+    workspace_drop(space, space->residual);
+    for (within_column *column = space->columns; column; column = column->next) {
+        measure_column(space, column);
+        RUN(space->on, reweigh_column, space->facts.rows, column->values, column->values, space->weights.root,
+            next.root);
+    }
+    forget_weights(space);
+    if (weights.at)
+        adopt_array(&space->weighted_memory, next.root.at);
+    space->is_reweighted = true;
+    apply_weights(space, next);
+    return engine_check(space->on, error);
+}
+
+doubles workspace_given_weights(scope *owner, const workspace *space) {
+    const row_weights given = space->given_weights;
+    const doubles weights = given.root.at ? new_doubles(owner, space->facts.rows) : given.root;
+    if (weights.at)
+        RUN(space->on, restore_weights, space->facts.rows, given.root, weights, given.mean);
+    return weights;
+}
+
+/* ---- Making and freeing ---- */
+
+static workspace *allocate_like(const workspace *model) {
+    workspace *space = host_array(model->on, 1, sizeof *space);
+    if (space) {
+        *space = *model;
+        space->memory.on = space->weighted_memory.on = space->dependence_memory.on = model->on;
+        space->multigrid = NULL;
+        space->columns = space->residual = NULL;
+    }
+    return space;
+}
+
+static fereg_status free_on_failure(workspace **made, fereg_status status) {
     if (status != FEREG_OK) {
-        workspace_free(space);
+        workspace_free(*made);
         *made = NULL;
     }
     return status;
+}
+
+static workspace *prepare(engine *on, const problem *given, ints dropped) {
+    workspace *space = allocate_like(&(workspace){.on = on, .given = given});
+    if (!space)
+        return NULL;
+    scope scratch = {on};
+    const doubles weights = given->weights ? new_doubles(&scratch, given->rows) : (doubles){0};
+    if (given->weights)
+        upload_numbers(on, weights, given->weights, given->rows);
+    build_structure(space, weights, dropped);
+    space->given_weights = take_weights(&space->memory, space, weights, space->structure.order);
+    release_scope(&scratch);
+    apply_weights(space, space->given_weights);
+    return space;
+}
+
+fereg_status workspace_new(engine *on, const problem *given, workspace **made, fereg_error *error) {
+    assert(given->rows > 0 && given->rows <= INT32_MAX && given->effect_count <= MAX_ABSORBED_TERMS);
+    *made = prepare(on, given, (ints){0});
+    return free_on_failure(made, engine_check(on, error));
+}
+
+fereg_status workspace_subset(workspace *space, ints excluded, workspace **made, fereg_error *error) {
+    const int64_t rows = space->facts.rows, all_rows = space->given->rows;
+    scope scratch = {space->on};
+    const ints dropped = zero_ints(&scratch, all_rows + 1), flags = new_ints(&scratch, rows + 1);
+    RUN(space->on, invert_flags, all_rows, dropped);
+    RUN(space->on, flag_excluded, rows, excluded, space->structure.order, flags, dropped);
+    const int64_t count = space->facts.excluded + running_total(space->on, flags, rows);
+    workspace *subset = *made = prepare(space->on, space->given, dropped);
+    release_scope(&scratch);
+    if (!subset)
+        return engine_check(space->on, error);
+    subset->facts.excluded = count;
+    subset->facts.singletons -= count;
+    return free_on_failure(made, subset->facts.rows > 0
+                                     ? workspace_set_dependence(subset, &space->dependent, error)
+                                     : engine_check(space->on, error));
+}
+
+fereg_status workspace_fork(workspace *space, doubles weights, workspace **made, fereg_error *error) {
+    *made = allocate_like(space);
+    return free_on_failure(made, *made ? workspace_set_weights(*made, weights, error)
+                                       : engine_check(space->on, error));
 }
 
 void workspace_free(workspace *space) {
@@ -103,7 +136,7 @@ void workspace_free(workspace *space) {
         return;
     while (space->columns)
         workspace_drop(space, space->columns);
-    hierarchy_free(space->multigrid);
+    forget_weights(space);
     release_scope(&space->dependence_memory);
     release_scope(&space->memory);
     free(space);
@@ -113,30 +146,8 @@ const sample_facts *workspace_facts(const workspace *space) {
     return &space->facts;
 }
 
-fereg_status workspace_fetch_kept(workspace *space, uint8_t *kept, fereg_error *error) {
-    const int64_t listed = space->order.at ? space->facts.rows : 0;
-    int32_t *order = host_array(space->on, listed, sizeof *order);
-    engine_download(space->on, order, space->order.at, (size_t)listed * sizeof *order);
-    memset(kept, !space->order.at, (size_t)space->given->rows);
-    for (int64_t row = 0; order && row < listed; row++)
-        kept[order[row]] = 1;
-    free(order);
-    return engine_check(space->on, error);
-}
-
-fereg_status workspace_components(workspace *space, int a, int b, int64_t *count, fereg_error *error) {
-    if (space->components[a][b] == 0) {
-        const coding first = space->effects[a].levels, second = space->effects[b].levels;
-        const bool in_order =
-            first.range <= second.range; /* roots are low numbers; few of them stay cached */
-        scope scratch = {space->on};
-        space->components[a][b] = space->components[b][a] =
-            connect_levels(&scratch, in_order ? first : second, in_order ? second : first, space->facts.rows)
-                .range;
-        release_scope(&scratch);
-    }
-    *count = space->components[a][b];
-    return engine_check(space->on, error);
+engine *workspace_engine(const workspace *space) {
+    return space->on;
 }
 
 size_t workspace_take_peak_bytes(workspace *space) {

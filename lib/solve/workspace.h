@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     int64_t rows; /* without singletons; 0 if none is left, and then nothing else may be asked */
-    int64_t singletons;
+    int64_t singletons, excluded;             /* the second, by workspace_subset */
     double weight_sum;                        /* `rows` if unweighted */
     effect_facts effects[MAX_ABSORBED_TERMS]; /* in the problem's order */
     int64_t clusters[MAX_CLUSTER_WAYS];       /* of the current dependence */
@@ -43,7 +43,7 @@ fereg_status workspace_fetch_kept(workspace *space, uint8_t *kept, fereg_error *
 /* The connected components of the graph that joins two effects' levels. Remembered after the first call. */
 fereg_status workspace_components(workspace *space, int a, int b, int64_t *count, fereg_error *error);
 
-/* Replaces the dependence, which starts empty. */
+/* Replaces the dependence, which starts empty. Its sources must last as long as it does. */
 fereg_status workspace_set_dependence(workspace *space, const dependence *wanted, fereg_error *error);
 
 /* The most memory held at once since the last call. */
@@ -61,6 +61,10 @@ typedef struct {
 #define MIXED_TOLERANCE 1e-9
 #define SINGLE_TOLERANCE 1e-6
 
+/* A column's error is about error_estimate times the larger of two norms: its own once demeaned, and its norm
+ * as loaded times this over the tolerance. In single precision, a quarter of FLT_EPSILON takes its place. */
+#define SOLVER_ROUNDING 1e-14
+
 typedef struct {
     double mean;       /* weighted; subtracted from the column if the problem has a constant */
     double centred_ss; /* weighted, about the mean, before demeaning; exactly 0 for a constant column */
@@ -73,6 +77,7 @@ typedef struct {
  * column of ones, which is not centred. The source is not kept. */
 fereg_status workspace_load(workspace *space, const number_source *source, fereg_precision precision,
                             within_column **loaded, fereg_error *error);
+/* NULL is allowed. */
 void workspace_drop(workspace *space, within_column *column);
 
 /* Known once the column has been demeaned. */

@@ -1,7 +1,7 @@
 /* Fails each of a back end's allocations in turn. The work must report it, and leave nothing behind. */
 #include "base/error.h"
-#include "check.h"
 #include "device/backend.h"
+#include "engines.h"
 #include "solve/workspace.h"
 
 enum { ROWS = 1500, FIRMS = 301 };
@@ -64,7 +64,9 @@ static fereg_status fit(engine *on, fereg_error *error) {
     return status;
 }
 
-static void fail_each_allocation(engine *on, fereg_status shortage) {
+static void fail_each_allocation(engine *on) {
+    const fereg_status shortage =
+        on->calls.device == FEREG_DEVICE_GPU ? FEREG_NO_GPU_MEMORY : FEREG_NO_MEMORY;
     real_calls = on->calls;
     on->calls.acquire = acquire_or_fail;
     on->calls.release = release_counting;
@@ -78,17 +80,9 @@ static void fail_each_allocation(engine *on, fereg_status shortage) {
         CHECK(held == 0 && on->used == 0);
     }
     CHECK(allowed > 50);
-    engine_close(on);
 }
 
 int main(void) {
-    const run_context context = {pool_new(2), &(run_options){.threads = 2}};
-    engine *on = NULL;
-    fereg_error error;
-    if (CHECK(engine_open_cpu(&context, &on, &error) == FEREG_OK))
-        fail_each_allocation(on, FEREG_NO_MEMORY);
-    if (engine_open_gpu(&context, &on, &error) == FEREG_OK)
-        fail_each_allocation(on, FEREG_NO_GPU_MEMORY);
-    pool_free(context.pool);
+    on_each_engine(fail_each_allocation);
     return finish_checks();
 }

@@ -54,19 +54,41 @@ STEP(take_roots) {
     s->values.at[i] = sqrt(s->values.at[i] / s->unit);
 }
 
-/* Adds a * b to each row's level, a strip at a time. Absent: all 1, and all rows in level 0. */
+typedef struct {
+    doubles roots, weights;
+    double unit;
+} restore_weights_step;
+
+STEP(restore_weights) {
+    s->weights.at[i] = s->roots.at[i] * s->roots.at[i] * s->unit;
+}
+
+/* `means` may be absent, and `out` may be `variable`. */
+typedef struct {
+    ints level;
+    doubles means, variable, root_weight, out;
+} centre_and_weigh_step;
+
+STEP(centre_and_weigh) {
+    const double mean = s->means.at ? s->means.at[s->level.at[i]] : 0;
+    s->out.at[i] = (s->variable.at[i] - mean) * at_or_one(s->root_weight, i);
+}
+
+/* Adds weight * a * b to each row's level, a strip at a time. Absent: all 1, and all rows in level 0. */
 typedef struct {
     ints level;
     doubles a, b;
     tally sums;
     int64_t rows;
+    doubles root_weight;
 } sum_by_level_step;
 
 STEP(sum_by_level) {
     const int64_t end = smaller((i + 1) * STRIP, s->rows);
     double sum = 0;
     for (int64_t row = i * STRIP; row < end; row++) {
-        sum += at_or_one(s->a, row) * at_or_one(s->b, row);
+        const double root = at_or_one(s->root_weight, row);
+        sum += at_or_one(s->a, row) * root * (at_or_one(s->b, row) * root);
         if (row + 1 == end || (s->level.at && s->level.at[row + 1] != s->level.at[row])) {
             tally_add(s->sums, s->level.at ? s->level.at[row] : 0, sum, worker);
             sum = 0;
@@ -101,6 +123,20 @@ typedef struct {
 
 STEP(scale_by_level) {
     s->values.at[i] *= s->scale.at[s->level.at[i]];
+}
+
+/* Turns a level's coefficient on an orthogonalised slope into those on the slope's variable and on the
+ * `earlier` terms, which precede it in `coefficients`. */
+typedef struct {
+    doubles coefficients, scale, on_earlier;
+    int64_t levels;
+    int earlier;
+} unmix_slope_step;
+
+STEP(unmix_slope) {
+    const double slope = s->coefficients.at[s->earlier * s->levels + i] *= s->scale.at[i];
+    for (int term = 0; term < s->earlier; term++)
+        s->coefficients.at[term * s->levels + i] -= slope * s->on_earlier.at[term * s->levels + i];
 }
 
 /* A slope with less than this share of its squares left in a level has only rounding there. */
@@ -183,6 +219,9 @@ STEP(sum_diagonal) {
     X(gather_doubles, 1)                                                                                     \
     X(find_examples, 1)                                                                                      \
     X(take_roots, 1)                                                                                         \
+    X(restore_weights, 1)                                                                                    \
+    X(centre_and_weigh, 1)                                                                                   \
+    X(unmix_slope, 1)                                                                                        \
     X(sum_by_level, 8)                                                                                       \
     X(take_coefficients, 1)                                                                                  \
     X(subtract_term, 1)                                                                                      \

@@ -91,16 +91,43 @@ STEP(store_column) {
     tally_add_together(s->sums, 1, stored_squares, worker);
 }
 
-/* out[order] = stored * unit / root of the weight. */
+/* A masked row has lost its value. */
+STEP_FUNCTION double unweighted(reals stored, doubles root_weight, int64_t row) {
+    const double root = at_or_one(root_weight, row);
+    return root > 0 ? real_at(stored, row) / root : 0;
+}
+
+/* out[order] = stored * unit / root of the weight + added, which may be absent, or be `out`. */
 typedef struct {
     reals stored;
     doubles root_weight, out;
     ints order;
     double unit;
+    doubles added;
 } restore_column_step;
 
 STEP(restore_column) {
-    s->out.at[source_row(s->order, i)] = real_at(s->stored, i) * s->unit / at_or_one(s->root_weight, i);
+    const double added = s->added.at ? s->added.at[i] : 0;
+    s->out.at[source_row(s->order, i)] = unweighted(s->stored, s->root_weight, i) * s->unit + added;
+}
+
+typedef struct {
+    reals from, to;
+    doubles old_root, new_root;
+} reweigh_column_step;
+
+STEP(reweigh_column) {
+    set_real(s->to, i, unweighted(s->from, s->old_root, i) * at_or_one(s->new_root, i));
+}
+
+typedef struct {
+    reals stored;
+    doubles change, root_weight;
+    double scale;
+} add_to_column_step;
+
+STEP(add_to_column) {
+    set_real(s->stored, i, real_at(s->stored, i) + s->change.at[i] * s->scale * at_or_one(s->root_weight, i));
 }
 
 typedef struct {
@@ -187,6 +214,8 @@ STEP(smooth_scores) {
     X(choose_scale, 1)                                                                                       \
     X(store_column, 32)                                                                                      \
     X(restore_column, 1)                                                                                     \
+    X(reweigh_column, 1)                                                                                     \
+    X(add_to_column, 1)                                                                                      \
     X(combine_columns, 64)                                                                                   \
     X(sum_scores, 8)                                                                                         \
     X(smooth_scores, 1)

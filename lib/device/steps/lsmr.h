@@ -17,6 +17,7 @@ typedef struct {
     int64_t entries;
     sweep_shape shape;
     bool is_restart;
+    doubles pulls[BLOCK_COLUMNS]; /* added to the gradient at a restart, or absent */
 } collect_gradient_step;
 
 STEP(collect_gradient) {
@@ -26,7 +27,9 @@ STEP(collect_gradient) {
         sum += real_at(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j));
     for (int copy = 0; copy < s->shape.copies; copy++)
         set_real(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j), 0);
-    const double rho = sqrt(s->squares.at[j]);
+    if (s->is_restart && s->pulls[j].at)
+        sum += s->pulls[j].at[i];
+    const double rho = s->is_restart ? restart_divisor(sqrt(s->squares.at[j])) : sqrt(s->squares.at[j]);
     const double p = rho > 0 ? sum / rho - (s->is_restart ? 0 : rho * real_at(s->p, at)) : 0;
     set_real(s->p, at, p);
     set_real(s->z, at, p * s->inverse_diagonal.at[i]);
@@ -57,6 +60,7 @@ typedef struct {
     tally products;
     doubles squares, falls;
     double loaded_norms[BLOCK_COLUMNS];
+    bool is_pulled[BLOCK_COLUMNS];
     bool is_restart;
 } advance_scalars_step;
 
@@ -69,7 +73,8 @@ STEP(advance_scalars) {
         s->products.sums.at[copy * s->products.stride + i] = 0;
     const double theta = sqrt(fabs(product)), rho = sqrt(s->squares.at[i]);
     s->squares.at[i] = 0;
-    state.loaded_norm = s->loaded_norms[i];
+    state.loaded_norm = fmax(state.loaded_norm, s->loaded_norms[i]);
+    state.is_pulled = s->is_pulled[i];
     if (s->is_restart)
         begin_leg(&state, &s->rule, theta, rho);
     else
@@ -77,11 +82,12 @@ STEP(advance_scalars) {
     ((lsmr_state *)s->states.at)[i] = state;
 }
 
-/* A restart has taken x out of the column, so x moves to `total`, if that is wanted, and starts again. */
+/* A restart has taken x out of the column, so x moves to its solution, if that is wanted, and starts again.
+ */
 typedef struct {
     records states;
     reals p, z, h, hbar; /* of the arithmetic's type */
-    doubles x, total;
+    doubles x, solutions[BLOCK_COLUMNS];
     sweep_shape shape;
     bool is_restart;
 } advance_vectors_step;
@@ -93,8 +99,8 @@ STEP(advance_vectors) {
     const double p = real_at(s->p, at), v = real_at(s->z, at) * state->v_scale, before = *x;
     const double h = s->is_restart ? 0 : real_at(s->h, at);
     const double hbar = s->is_restart ? 0 : h - state->hbar_factor * real_at(s->hbar, at);
-    if (s->is_restart && s->total.at)
-        s->total.at[i] += before;
+    if (s->is_restart && s->solutions[j].at)
+        s->solutions[j].at[i] += before;
     *x = s->is_restart ? 0 : before + state->x_factor * hbar;
     set_real(s->p, at, p * state->v_scale);
     set_real(s->hbar, at, hbar);

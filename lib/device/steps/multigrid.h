@@ -95,7 +95,8 @@ STEP(draw_edges) {
         total += weights[a];
     for (int a = 0, number = 0; i == bounds[0] && a < count; a++)
         for (int b = 0; b < a; b++)
-            give_edge(s, i, number++, levels[b], levels[a], weights[a] * weights[b] / total);
+            if (weights[a] * weights[b] > 0)
+                give_edge(s, i, number++, levels[b], levels[a], weights[a] * weights[b] / total);
 }
 
 /* Sums each run of equal edges along `order`; `last` lists where the runs end. */

@@ -13,9 +13,6 @@
 
 enum { FALL_HISTORY = 4096, MAX_LEGS = 40 };
 
-/* At this share of the loaded column's norm, a gradient is rounding. */
-#define GRADIENT_FLOOR 1e-14
-
 /* A stalled gradient over the iteration's fall is the singular value being pursued. Below this it is
  * rounding: slopes that are collinear in the data are no longer exactly so once they have been centred. */
 #define NULL_SINGULAR_VALUE 1e-8
@@ -28,11 +25,12 @@ enum { FALL_HISTORY = 4096, MAX_LEGS = 40 };
 
 typedef struct {
     double tolerance;
-    double storage_error; /* of a stored column, as a share of its loaded norm */
-    double leg_gain;      /* a leg ends when its error is this share of its correction, */
-    double collapse;      /* or its gradient this share of the first, as in an exact solve, */
-    double stall;         /* or this share, and no longer falling, */
-    double null_pivot;    /* or when a direction is so short that it lies in the null space */
+    double storage_error;  /* of a stored column, as a share of its loaded norm */
+    double gradient_floor; /* at this share of the loaded norm, a gradient is rounding */
+    double leg_gain;       /* a leg ends when its error is this share of its correction, */
+    double collapse;       /* or its gradient this share of the first, as in an exact solve, */
+    double stall;          /* or this share, and no longer falling, */
+    double null_pivot;     /* or when a direction is so short that it lies in the null space */
     int max_iterations;
 } stopping_rule;
 
@@ -40,6 +38,7 @@ typedef enum { UNSTARTED, RUNNING, LEG_OVER, CLAIMED, CONVERGED, GAVE_UP } lsmr_
 
 typedef struct {
     lsmr_phase phase;
+    bool is_pulled; /* then the residual grows as the solution does */
     int leg_iterations, iterations, legs, longest_leg;
     double loaded_norm, first_residual, first_gradient, corrected_squares;
     double error;     /* estimated, absolute */
@@ -57,7 +56,9 @@ typedef struct {
  * rounding has no relative error to speak of. */
 STEP_FUNCTION double reference_norm(const lsmr_state *state, const stopping_rule *rule) {
     const double left =
-        state->first_residual * state->first_residual - (1 + rule->leg_gain) * state->corrected_squares;
+        state->is_pulled
+            ? fmax(state->first_residual * state->first_residual, state->corrected_squares)
+            : state->first_residual * state->first_residual - (1 + rule->leg_gain) * state->corrected_squares;
     return fmax(sqrt(fmax(left, 0.0)), rule->storage_error / rule->tolerance * state->loaded_norm);
 }
 
@@ -69,16 +70,22 @@ STEP_FUNCTION double norm_of_falls(const double *falls, int end, int count) {
     return sqrt(sum);
 }
 
-/* beta is the norm of the residual, and alpha * beta that of its gradient. */
+/* A restart divides the gradient by the residual's norm, which keeps it in the range of float. */
+STEP_FUNCTION double restart_divisor(double residual) {
+    return residual > 0 ? residual : 1;
+}
+
+/* beta is the norm of the residual, and alpha that of the divided gradient. */
 STEP_FUNCTION void begin_leg(lsmr_state *state, const stopping_rule *rule, double alpha, double beta) {
-    const double gradient = alpha * beta;
+    const double gradient = alpha * restart_divisor(beta);
     state->v_scale = state->hbar_factor = state->x_factor = state->h_factor = 0;
     if (state->phase == CONVERGED || state->phase == GAVE_UP)
         return;
     state->first_residual = beta;
+    state->loaded_norm = fmax(state->loaded_norm, beta); /* a column may have changed since */
     state->corrected_squares = 0;
     state->reference = reference_norm(state, rule);
-    const bool is_exact = gradient <= GRADIENT_FLOOR * state->loaded_norm;
+    const bool is_exact = gradient <= rule->gradient_floor * state->loaded_norm;
     state->error = is_exact ? gradient : fmax(state->error, gradient / GRADIENT_MARGIN);
     if (is_exact ||
         (state->phase == CLAIMED && gradient <= GRADIENT_MARGIN * rule->tolerance * state->reference)) {
@@ -122,7 +129,7 @@ STEP_FUNCTION lsmr_phase judge_iteration(lsmr_state *state, const stopping_rule 
     const double target = rule->tolerance * state->reference;
     state->error = recent;
     const bool has_stalled = fabs(state->c_bar) < STALLED_COSINE;
-    if (gradient <= GRADIENT_FLOOR * state->loaded_norm ||
+    if (gradient <= rule->gradient_floor * state->loaded_norm ||
         (has_stalled && gradient <= NULL_SINGULAR_VALUE * norm_of_falls(falls, done, 1))) {
         state->error = gradient;
         return CLAIMED;

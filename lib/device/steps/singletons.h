@@ -67,10 +67,20 @@ STEP(invert_flags) {
     s->flags.at[i] = !s->flags.at[i];
 }
 
+/* Sets `flags` by the workspace's rows, and `dropped` by the problem's. */
+typedef struct {
+    ints excluded, order, flags, dropped;
+} flag_excluded_step;
+
+STEP(flag_excluded) {
+    s->dropped.at[source_row(s->order, i)] = s->flags.at[i] = s->excluded.at[i] != 0;
+}
+
 #define FOR_EACH_SINGLETON_STEP(X)                                                                           \
     X(take_census, 1)                                                                                        \
     X(find_singleton, 1)                                                                                     \
     X(peel_singletons, 1)                                                                                    \
-    X(invert_flags, 1)
+    X(invert_flags, 1)                                                                                       \
+    X(flag_excluded, 1)
 
 #endif
