@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,10 +17,17 @@ static uint64_t hash_of(const node *value) {
     return hash;
 }
 
+static bool same_values(value_list a, value_list b) {
+    bool same = a.count == b.count;
+    for (int i = 0; same && i < a.count; i++)
+        same = strcmp(a.values[i]->text, b.values[i]->text) == 0;
+    return same;
+}
+
 static bool same_node(const node *a, const node *b) {
-    return a->kind == b->kind && a->op == b->op && a->column == b->column && a->number == b->number &&
-           a->left == b->left && a->right == b->right &&
-           (a->kind != NODE_LOOKUP || strcmp(a->text, b->text) == 0);
+    return a->kind == b->kind && a->op == b->op && a->column == b->column &&
+           (a->number == b->number || (isnan(a->number) && isnan(b->number))) && a->left == b->left &&
+           a->right == b->right && same_values(a->values, b->values);
 }
 
 node *intern_node(design *data, node wanted) {

@@ -8,10 +8,14 @@
 #include "formula/terms.h"
 
 typedef enum {
-    NODE_OPERATION, /* `op` of the formula. OP_MISSING of a column has its levels as `right`. */
+    NODE_OPERATION, /* `op` of the formula. OP_AS_FLOAT with a column as `right` acts only if that is a float.
+                     */
+    NODE_EITHER,    /* `right` if the columns under it are text, and otherwise `left` */
+    NODE_PAIRS,     /* the levels `left` and `right` combined */
+    NODE_MATCH,     /* the labels of the levels `left` and `right`, compared by `op` */
     NODE_LEVELS,    /* the codes of `column`, or of the whole numbers that `left` gives */
     NODE_IS_LEVEL,  /* whether the levels `left` have the code `number` */
-    NODE_LOOKUP,    /* the labels of the levels `left`, compared by `op` with `text` */
+    NODE_LOOKUP,    /* the labels of the levels `left`, compared by `op` with `values` */
     NODE_PANEL,     /* the levels `left` as units and `right` as times; the `right` of an OP_LAG */
     NODE_PERIODS    /* the levels `left` as consecutive periods */
 } node_kind;
@@ -21,20 +25,22 @@ typedef struct node {
     operation op;
     int column;
     double number;
-    const char *text;
+    value_list values; /* of a lookup or an OP_IN */
     struct node *left, *right;
 
     int id;
     struct node *next_in_bucket;
-    const char *name; /* of levels, for messages */
+    const char *name; /* for messages; NULL for a part of an expression */
 
     /* Set by resolve_node. */
     bool is_resolved;
     const table_column *source; /* NULL for the levels of an expression */
     const int32_t *codes;
     int32_t range;
-    double first_value; /* of the levels of an expression */
-    int32_t *by_code;   /* a lookup's answer, or a period */
+    double first_value;    /* of the levels of an expression */
+    int32_t *by_code;      /* a lookup's answer, a match's code on the right, or a period */
+    const double *members; /* of an OP_IN: sorted, with any NaN last */
+    struct node *chosen;   /* of a NODE_EITHER */
     struct panel_index *index;
     fereg_error *fault; /* remembered where it took a pass to find */
 
@@ -82,6 +88,23 @@ fereg_status resolve_node(design *data, node *value, fereg_error *error);
 
 /* Whether any row's value is missing or infinite. */
 bool has_gaps(design *data, node *resolved);
+
+/* ---- lookups.c ---- */
+
+fereg_status answer_lookup(design *data, node *lookup, fereg_error *error);
+fereg_status match_labels(node *match, fereg_error *error);
+fereg_status sort_members(design *data, node *membership, fereg_error *error);
+bool is_member(const node *membership, double value);
+
+/* ---- pairs.c ---- */
+
+fereg_status code_pairs(design *data, node *pairs, fereg_error *error);
+
+/* The start of the label that a row has in some levels, or in pairs of them: "DEU^FRA". */
+typedef struct {
+    char text[160];
+} short_label;
+short_label row_label(const node *levels, int64_t row);
 
 /* ---- evaluate.c: a missing value is NaN, and levels give their codes ---- */
 

@@ -2,64 +2,9 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "design/nodes.h"
-#include "text/dates.h"
-#include "text/unicode.h"
 
 #include <math.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-
-static bool holds(operation comparison, int order) {
-    switch (comparison) {
-    case OP_EQUAL:
-        return order == 0;
-    case OP_UNEQUAL:
-        return order != 0;
-    case OP_LESS:
-        return order < 0;
-    case OP_AT_MOST:
-        return order <= 0;
-    case OP_GREATER:
-        return order > 0;
-    default:
-        return order >= 0;
-    }
-}
-
-/* Whether the label's place in the alphabet is not its place on the line or in time. */
-static bool has_other_order(const node *levels, int32_t code, const char *label) {
-    date parsed;
-    return !isnan(code_number(levels, code)) || (parse_date(span_of(label), true, &parsed) &&
-                                                 (strspn(label, "0123456789") < 4 || strlen(label) < 10));
-}
-
-static fereg_status answer_lookup(design *data, node *lookup, fereg_error *error) {
-    const node *levels = lookup->left;
-    char *wanted = region_alloc(&data->memory, 3 * strlen(lookup->text) + 1, 1);
-    if (!lookup->by_code)
-        lookup->by_code = malloc((size_t)larger(levels->range, 1) * sizeof *lookup->by_code);
-    if (!wanted || !lookup->by_code)
-        return FAIL_NO_MEMORY(error);
-    write_clean_text(wanted, span_of(lookup->text));
-    const bool orders = lookup->op != OP_EQUAL && lookup->op != OP_UNEQUAL;
-    bool is_found = orders;
-    for (int32_t code = 0; code < levels->range; code++) {
-        label_buffer room;
-        const char *label = code_label(levels, code, &room);
-        if (orders && has_other_order(levels, code, label))
-            return FAIL(
-                error, FEREG_BAD_DATA,
-                "%s cannot be ordered against a text: write a number without quotes, and dates as 2020-03-31",
-                levels->name);
-        const int order = strcmp(label, wanted);
-        lookup->by_code[code] = holds(lookup->op, order);
-        is_found |= order == 0;
-    }
-    if (!is_found)
-        report_note(data->context, FEREG_WARNING, "no row has %s \"%s\"%s", levels->name, wanted,
-                    *wanted ? "" : "; an empty cell is found by missing()");
-    return FEREG_OK;
-}
 
 static fereg_status resolve_column(const design *data, node *value, fereg_error *error) {
     const table_column *column = value->source = &data->rows->columns[value->column];
@@ -82,13 +27,27 @@ static fereg_status resolve_own_part(design *data, node *value, fereg_error *err
         return value->left ? code_expression(data, value, error) : resolve_column(data, value, error);
     case NODE_LOOKUP:
         return answer_lookup(data, value, error);
+    case NODE_MATCH:
+        return match_labels(value, error);
+    case NODE_PAIRS:
+        return code_pairs(data, value, error);
     case NODE_PERIODS:
         return number_periods(data, value, error);
     case NODE_PANEL:
         return index_panel(data, value, error);
     default:
+        if (value->op == OP_IN)
+            return sort_members(data, value, error);
         return value->op == OP_COLUMN ? resolve_column(data, value, error) : FEREG_OK;
     }
+}
+
+/* TRUE and FALSE are taken as numbers, which do not depend on how they are spelled. */
+static bool reads_only_text(const design *data, const node *value) {
+    if (value->kind == NODE_MATCH)
+        return reads_only_text(data, value->left) && reads_only_text(data, value->right);
+    const table_column *column = &data->rows->columns[value->column];
+    return column->is_text && !column->numbers;
 }
 
 fereg_status resolve_node(design *data, node *value, fereg_error *error) {
@@ -98,9 +57,9 @@ fereg_status resolve_node(design *data, node *value, fereg_error *error) {
         *error = *value->fault;
         return error->status;
     }
-    if (value->op == OP_MISSING && value->right) {
-        TRY(resolve_node(data, data->rows->columns[value->left->column].is_text ? value->right : value->left,
-                         error));
+    if (value->kind == NODE_EITHER) {
+        value->chosen = reads_only_text(data, value->right) ? value->right : value->left;
+        TRY(resolve_node(data, value->chosen, error));
     } else {
         TRY(resolve_node(data, value->left, error));
         TRY(resolve_node(data, value->right, error));

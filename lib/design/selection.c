@@ -16,7 +16,7 @@ typedef struct selection {
 } selection;
 
 /* A row counts under the first reason that applies. */
-typedef enum { KEPT, FILTERED, MISSING, ZERO_WEIGHT, WRONG_WEIGHT, VERDICTS } verdict;
+typedef enum { KEPT, FILTERED, MISSING, INFINITE, ZERO_WEIGHT, WRONG_WEIGHT, VERDICTS } verdict;
 
 typedef struct {
     int64_t counts[VERDICTS];
@@ -44,7 +44,9 @@ static void judge_batch(const row_criteria *criteria, row_range rows, uint8_t *r
     for (int j = 0; j < criteria->required_count; j++) {
         evaluate(criteria->required[j], rows, values);
         for (int64_t i = 0; i < rows.count; i++)
-            verdicts[i] = isfinite(values[i]) ? verdicts[i] : MISSING;
+            verdicts[i] = isfinite(values[i])                          ? verdicts[i]
+                          : isnan(values[i]) || verdicts[i] == MISSING ? MISSING
+                                                                       : INFINITE;
     }
     if (criteria->filter) {
         evaluate(criteria->filter, rows, values);
@@ -84,11 +86,12 @@ static fereg_status fail_for_weight(const design *data, const judging *work, fer
     const row_criteria *criteria = work->criteria;
     const uint8_t *wrong = memchr(work->verdicts, WRONG_WEIGHT, (size_t)criteria->candidates.count);
     const int64_t row = row_at(criteria->candidates, wrong - work->verdicts);
-    const double weight = criteria->weights->source->numbers[row];
+    double weight = 0;
+    evaluate(criteria->weights, (row_range){NULL, row, 1}, &weight);
     char text[NUMBER_TEXT_SIZE];
     write_double(text, weight);
-    return FAIL(error, FEREG_BAD_DATA, "%s, column %s: the weight %s is %s",
-                table_place(data->rows, row).text, criteria->weights->name, text,
+    return FAIL(error, FEREG_BAD_DATA, "%s, %s %s: the weight %s is %s", table_place(data->rows, row).text,
+                criteria->weights->op == OP_COLUMN ? "column" : "weights", criteria->weights->name, text,
                 weight < 0 ? "negative" : "no whole number, as a frequency must be");
 }
 
@@ -104,7 +107,8 @@ static fereg_status judge_rows(const design *data, judging *work, selected_rows 
     }
     if (totals[WRONG_WEIGHT] > 0)
         return fail_for_weight(data, work, error);
-    *selected = (selected_rows){selected->list, totals[FILTERED], totals[MISSING], totals[ZERO_WEIGHT]};
+    *selected = (selected_rows){selected->list, totals[FILTERED], totals[MISSING] + totals[INFINITE],
+                                totals[ZERO_WEIGHT], totals[INFINITE]};
     selected->list->count = totals[KEPT];
     if (totals[KEPT] == data->rows->rows)
         return FEREG_OK;

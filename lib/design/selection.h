@@ -43,12 +43,19 @@ typedef struct {
 typedef struct {
     row_list *list;
     int64_t filtered, missing, zero_weight;
+    int64_t infinite; /* of `missing`, the rows that have every value, but an infinite one */
 } selected_rows;
 
 /* The caller gets a hold on the list, which may be empty. */
 fereg_status select_rows(design *data, const row_criteria *criteria, selected_rows *selected,
                          fereg_error *error);
 void forget_selections(design *data);
+
+/* lost_units.c: adds a note if an expression, such as year - first_treated, has no value in any row of some
+ * levels of one of the `units`. */
+fereg_status note_lost_units(design *data, const row_criteria *criteria, selected_rows selected,
+                             const node *const *units, int unit_count, note_list *notes, region **memory,
+                             fereg_error *error);
 
 /* split.c: sets the candidates to a level's rows. */
 void choose_level(const split *levels, int64_t level, row_criteria *criteria);

@@ -13,15 +13,24 @@ typedef struct {
 /* Gives an error its excerpt and caret. */
 void point_at(fereg_error *error, text_spot spot);
 
+/* The tool whose rules a model follows. */
+typedef enum { SPELLING_R, SPELLING_JULIA, SPELLING_STATA } formula_spelling;
+
 typedef enum {
     OP_NUMBER,
     OP_TEXT,
     OP_COLUMN,
-    OP_LAG, /* of `left`, by `number` periods */
-    OP_MISSING,
+    OP_PAIR,  /* the identifier that `left` and `right` form together */
+    OP_LAG,   /* of `left`, by `number` periods */
+    OP_SCALE, /* `left` standardised or, with `number` above 0, its orthogonal polynomial of that degree */
+    OP_IN,    /* whether `left` is one of `members` */
 
+    OP_MISSING, /* or infinite */
+    OP_IS_NA,
     OP_NEGATE,
     OP_NOT,
+    OP_AS_NUMBER,
+    OP_AS_FLOAT,
     OP_LOG,
     OP_LOG1P,
     OP_LOG2,
@@ -30,12 +39,24 @@ typedef enum {
     OP_SQRT,
     OP_ABS,
     OP_ASINH,
+    OP_FLOOR,
+    OP_CEILING,
+    OP_TRUNCATE,
 
     OP_ADD,
     OP_SUBTRACT,
     OP_MULTIPLY,
     OP_DIVIDE,
     OP_POWER,
+    OP_QUOTIENT,
+    OP_REMAINDER,
+    OP_ROUND, /* to `right` decimals */
+    OP_MIN,
+    OP_MAX,
+    OP_MIN_KNOWN, /* these two pass over a missing side */
+    OP_MAX_KNOWN,
+    OP_WHEN,      /* `right` where `left` is true, and 0 where it is false */
+    OP_OTHERWISE, /* `left` where that is finite, and `right` elsewhere */
     OP_AND,
     OP_OR,
 
@@ -52,14 +73,40 @@ static inline bool is_comparison(operation op) {
     return op >= OP_EQUAL && op <= OP_AT_LEAST;
 }
 
-/* Text occurs only as the right side of a comparison whose left side is a column. */
+static inline bool is_equality(operation op) {
+    return op == OP_EQUAL || op == OP_UNEQUAL;
+}
+
+/* arithmetic.c: the operations from OP_MISSING on, in place. Those before OP_ADD are unary. A missing value
+ * is NaN. */
+void apply_unary(operation op, int64_t count, double *out);
+void apply_binary(operation op, int64_t count, double *restrict out, const double *restrict right);
+
+/* Whether a comparison holds between two things that strcmp would put in that order. */
+bool order_satisfies(operation comparison, int order);
+
+/* Numbers and texts. */
+typedef struct {
+    int count;
+    const struct expression **values;
+} value_list;
+
+/* Text occurs only among `members`, and as the right side of a comparison whose left side is a column. */
 typedef struct expression {
     operation op;
     double number;
-    const char *text; /* a column's name, a text, or a number as it was typed */
+    const char *text; /* a column's name, a text, or else the expression as it was typed; may be NULL then */
     const struct expression *left, *right;
+    value_list members;
     text_spot spot;
     int depth, size;
+    bool is_constant;
+    bool is_logical; /* R would give TRUE or FALSE */
+
+    /* What the name of an OP_COLUMN means if the file has no such column, as Inf and --weights 1/w do; or
+     * why it could mean nothing else. */
+    const struct expression *otherwise;
+    const fereg_error *fault;
 } expression;
 
 #endif

@@ -29,14 +29,51 @@ static bool begin_option(parser *in, const char *option, const char **text) {
     return *text != NULL;
 }
 
-static const expression *parse_column_option(parser *in, const char *option, const char **text) {
-    return begin_option(in, option, text) ? take_column(in, &(const char *){*text}, "") : NULL;
+/* fixest writes an option as a formula: ~a + b. Gives the length of that beginning, or 0. */
+static int tilde_length(const parser *in) {
+    const int spaces = (int)strspn(in->text, " ");
+    return in->text[spaces] == '~' ? spaces + 1 : 0;
+}
+
+static const expression *parse_one_column(parser *in) {
+    return take_column(in, &(const char *){in->text + tilde_length(in)}, "");
+}
+
+static const expression *parse_whole_expression(parser *in, const char *continuations) {
+    tokenize_between(in, tilde_length(in), (int)strlen(in->text));
+    const expression *value = parse_expression(in);
+    if (in->next->kind != TOKEN_END)
+        fail_expecting(in, continuations);
+    return value;
+}
+
+/* `attempt` is a copy of the parser, so that a fault ends only this. */
+static const expression *try_expression(parser *attempt) {
+    if (setjmp(attempt->escape) != 0)
+        return NULL;
+    return parse_whole_expression(attempt, "an operator or the end");
+}
+
+/* "pop (1990)" may be a column, which only the header can tell. */
+static const expression *parse_weights(parser *in) {
+    parser attempt = *in;
+    attempt.error = kept_memory(in, 1, sizeof *attempt.error);
+    const expression *value = try_expression(&attempt);
+    in->scratch = attempt.scratch;
+    if (value && strchr(in->text, '`'))
+        return value;
+    expression *name = clone_expression(in, parse_one_column(in));
+    if (!value || value->op != OP_COLUMN)
+        name->otherwise = value;
+    if (!value && strpbrk(in->text, "()*/+^"))
+        name->fault = attempt.error;
+    return name;
 }
 
 static void parse_clusters(parser *in, model_terms *terms) {
     term_list clusters = {0}, way = single_term(in, NULL);
-    for (const char *at = in->text;; at++) {
-        const expression *column = take_column(in, &at, ",^");
+    for (const char *at = in->text + tilde_length(in);; at++) {
+        const expression *column = take_column(in, &at, tilde_length(in) ? "+^" : ",^");
         way = multiply_terms(in, way, single_term(in, new_part(in, PART_EFFECT, column->text, column)));
         if (*at == '^')
             continue;
@@ -52,13 +89,34 @@ static void parse_clusters(parser *in, model_terms *terms) {
         terms->cluster_names[i] = product_name(in, &clusters.terms[i], "^");
 }
 
+/* a^b, unless a column has that very name. */
+static const expression *take_identifier(parser *in, const char **at, const char *stops) {
+    const expression *identifier = take_column(in, at, stops);
+    while (**at == '^') {
+        ++*at;
+        const expression *part = take_column(in, at, stops);
+        const int offset = identifier->spot.offset;
+        expression *both = clone_expression(
+            in, column_named(in, KEPT_TEXT(in, "%.200s^%s", identifier->text, part->text), offset));
+        both->otherwise = new_operation(in, OP_PAIR, offset, identifier, part);
+        both->depth = both->otherwise->depth;
+        identifier = both;
+    }
+    return identifier;
+}
+
+/* The last of two columns, after the separator at which the first has stopped. */
+static const expression *take_second(parser *in, const char *at, const char *stops, const char *wanted) {
+    const expression *second = *at++ ? take_column(in, &at, stops) : NULL;
+    if (!second || *at)
+        fail_at(in, 0, "expected two columns, %s", wanted);
+    return second;
+}
+
 static void parse_panel(parser *in, model_terms *terms) {
-    const char *at = in->text;
-    terms->panel_unit = take_column(in, &at, ",");
-    if (*at++ == ',')
-        terms->panel_time = take_column(in, &at, ",");
-    if (!terms->panel_time || *at)
-        fail_at(in, 0, "expected two columns, ID,TIME");
+    const char *at = in->text + tilde_length(in);
+    terms->panel_unit = take_identifier(in, &at, tilde_length(in) ? "+^" : ",^");
+    terms->panel_time = take_second(in, at, tilde_length(in) ? "+" : ",", "ID,TIME");
     in->has_panel = true;
 }
 
@@ -102,16 +160,14 @@ void parse_options(parser *in, model_options *options, model_terms *terms) {
     in->next = &NOWHERE;
     check_values(in, options);
     resolve_vcov(in, options);
-    terms->weights = parse_column_option(in, "--weights", &options->weights);
-    terms->by = parse_column_option(in, "--by", &options->by);
+    if (begin_option(in, "--by", &options->by))
+        terms->by = parse_one_column(in);
     if (begin_option(in, "--cluster", &options->cluster))
         parse_clusters(in, terms);
     if (begin_option(in, "--panel", &options->panel))
         parse_panel(in, terms);
-    if (begin_option(in, "--if", &options->filter)) {
-        tokenize(in);
-        terms->filter = parse_expression(in);
-        if (in->next->kind != TOKEN_END)
-            fail_expecting(in, "'&', '|' or the end");
-    }
+    if (begin_option(in, "--weights", &options->weights))
+        terms->weights = parse_weights(in);
+    if (begin_option(in, "--if", &options->filter))
+        terms->filter = parse_whole_expression(in, "'&', '|' or the end");
 }

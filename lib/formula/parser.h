@@ -12,6 +12,7 @@ enum {
     MAX_FORMULA_BYTES = 100000,
     MAX_NESTING = 200,
     MAX_EXPRESSION_SIZE = 10000,
+    MAX_LISTED_VALUES = 1000000,
     MAX_FORMULA_TERMS = 5000,
     MAX_LAG = 10000,
     MAX_MODELS_PER_FORMULA = 10000,
@@ -26,7 +27,7 @@ typedef struct {
     const char *text;   /* without quotes */
 } token;
 
-typedef struct {
+typedef struct parser {
     region **memory; /* for the models */
     region *scratch; /* freed after parsing */
     fereg_error *error;
@@ -35,8 +36,11 @@ typedef struct {
     const char *subject; /* "the formula", "--if" */
     const char *text;
     const token *next;
-    int nesting;
+    int nesting, listed_values;
     bool has_panel;
+    formula_spelling spelling;
+    /* If set, it has the first try at each operand of an expression, and gives NULL to pass. */
+    const expression *(*parse_own_operand)(struct parser *in);
 } parser;
 
 /* ---- tokens.c ---- */
@@ -53,6 +57,7 @@ const char *checked_text(parser *in, const char *text);
 /* Makes `text`, which must last as long as the models, the one being parsed. */
 void set_subject(parser *in, const char *subject, const char *text);
 void tokenize(parser *in);
+void tokenize_between(parser *in, int first, int end);
 
 bool is_symbol(const token *at, const char *symbol);
 bool is_call(const token *at, const char *function);
@@ -68,23 +73,36 @@ const char *name_between(parser *in, const token *first, const token *end);
 
 void enter_nesting(parser *in);
 
-/* ---- expression.c ---- */
+/* ---- expressions/tree.c ---- */
 
-const expression *parse_expression(parser *in);
+expression *clone_expression(parser *in, const expression *original);
+const expression *column_named(parser *in, const char *name, int offset);
+const expression *number_leaf(parser *in, double number, int offset);
 
-/* A name, a number, a call or brackets, perhaps raised to a power. */
-const expression *parse_power(parser *in);
+/* `right` is NULL for a unary operation. */
+expression *new_operation(parser *in, operation op, int offset, const expression *left,
+                          const expression *right);
 
-/* A number, with its sign, or a text. */
+/* l, f or d of `value`, where `function` is the token that names it. */
+const expression *shifted(parser *in, const token *function, const expression *value, int periods);
+
+/* ---- expressions/literals.c ---- */
+
+/* A number with its sign, Inf, NA, TRUE, FALSE or a text. */
 const expression *parse_literal(parser *in);
 
-const expression *column_named(parser *in, const char *name, int offset);
+/* A literal, a range such as -4:-1, or c() of those. */
+value_list parse_values(parser *in);
 
 /* After "l(x,": the optional name of the argument, and a whole number. */
 void skip_lag_name(parser *in);
 int parse_lag(parser *in);
 
-/* l, f or d of `value`, where `function` is the token that names it. */
-const expression *shifted(parser *in, const token *function, const expression *value, int periods);
+/* ---- expressions/operators.c ---- */
+
+const expression *parse_expression(parser *in);
+
+/* A name, a number, a call or brackets, perhaps raised to a power. */
+const expression *parse_power(parser *in);
 
 #endif

@@ -4,6 +4,7 @@
 #include "formula/parser.h"
 #include "text/number.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -106,11 +107,25 @@ static const char *number_end(const char *at) {
         const char *digits = end + 1 + (end[1] == '+' || end[1] == '-');
         end = is_digit(*digits) ? skip_digits(digits) : end;
     }
+    end += *end == 'L'; /* R's integers */
     return is_name_byte(end) ? at : end;
 }
 
+static const char *symbol_end(const char *at) {
+    static const char *const LONG[] = {"==", "!=", "~=", "<=", ">=", "&&", "||", "**", "%%", "%/%", "%in%"};
+    for (size_t i = 0; i < COUNT_OF(LONG); i++)
+        if (strncmp(at, LONG[i], strlen(LONG[i])) == 0)
+            return at + strlen(LONG[i]);
+    return at + 1;
+}
+
+static const char *usual_symbol(const parser *in, const char *symbol) {
+    if (in->spelling == SPELLING_STATA && *symbol == '~')
+        return symbol[1] ? "!=" : "!";
+    return strcmp(symbol, "**") == 0 ? "^" : symbol;
+}
+
 static token read_token(parser *in, const char *at) {
-    static const char *const PAIRS[] = {"==", "!=", "<=", ">=", "&&", "||"};
     token found = {.kind = TOKEN_SYMBOL, .offset = (int)(at - in->text)};
     const char *end = number_end(at);
     if (end > at) {
@@ -126,21 +141,26 @@ static token read_token(parser *in, const char *at) {
             fail_at(in, found.offset, "this quote is not closed");
         end++;
     } else {
-        end++;
-        for (size_t i = 0; i < COUNT_OF(PAIRS); i++)
-            end += strncmp(at, PAIRS[i], 2) == 0;
+        end = symbol_end(at);
     }
     found.length = (int)(end - at);
     const int quotes = found.kind == TOKEN_QUOTED_NAME || found.kind == TOKEN_TEXT;
     const size_t length = (size_t)(found.length - 2 * quotes);
     found.text = memcpy(scratch_memory(in, length + 1, 1), at + quotes, length);
+    if (found.kind == TOKEN_SYMBOL)
+        found.text = usual_symbol(in, found.text);
     return found;
 }
 
 void tokenize(parser *in) {
-    token *out = scratch_memory(in, strlen(in->text) + 1, sizeof *out);
-    const char *at = in->text;
-    for (in->next = out; *at;) {
+    tokenize_between(in, 0, (int)strlen(in->text));
+}
+
+void tokenize_between(parser *in, int first, int end) {
+    assert(first <= end);
+    token *out = scratch_memory(in, (size_t)(end - first) + 1, sizeof *out);
+    const char *at = in->text + first;
+    for (in->next = out; at < in->text + end;) {
         if (space_length(at)) {
             at += space_length(at);
         } else {
@@ -186,8 +206,8 @@ const token *find_at_top(const token *at, const char *symbols) {
 const char *name_between(parser *in, const token *first, const token *end) {
     char *name = kept_memory(in, (size_t)(end->offset - first->offset) + 1, 1), *out = name;
     for (const token *at = first; at < end; at++)
-        out = at->kind == TOKEN_TEXT ? mempcpy(out, in->text + at->offset, (size_t)at->length)
-                                     : stpcpy(out, at->text);
+        out = at->kind == TOKEN_QUOTED_NAME ? stpcpy(out, at->text)
+                                            : mempcpy(out, in->text + at->offset, (size_t)at->length);
     return name;
 }
 

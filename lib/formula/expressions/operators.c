@@ -1,0 +1,194 @@
+/* The grammar of expressions, with R's precedence. Stata's differs only in that ! binds as a sign does. */
+#include "base/numbers.h"
+#include "formula/expressions/tree.h"
+
+#include <string.h>
+
+typedef enum { EITHER, BOTH, NEGATION, COMPARISON, SUM, PRODUCT, PERCENT, SIGN } precedence;
+
+static const struct infix {
+    const char *symbol;
+    operation op;
+    precedence binds;
+} INFIXES[] = {{"|", OP_OR, EITHER},
+               {"||", OP_OR, EITHER},
+               {"&", OP_AND, BOTH},
+               {"&&", OP_AND, BOTH},
+               {"==", OP_EQUAL, COMPARISON},
+               {"!=", OP_UNEQUAL, COMPARISON},
+               {"<", OP_LESS, COMPARISON},
+               {"<=", OP_AT_MOST, COMPARISON},
+               {">", OP_GREATER, COMPARISON},
+               {">=", OP_AT_LEAST, COMPARISON},
+               {"+", OP_ADD, SUM},
+               {"-", OP_SUBTRACT, SUM},
+               {"*", OP_MULTIPLY, PRODUCT},
+               {"/", OP_DIVIDE, PRODUCT},
+               {"%%", OP_REMAINDER, PERCENT},
+               {"%/%", OP_QUOTIENT, PERCENT},
+               {"%in%", OP_IN, PERCENT}};
+
+static const expression *parse_binding(parser *in, precedence least);
+
+/* ---- Operands ---- */
+
+static const expression *parse_shift(parser *in, const token *function) {
+    const expression *value = numeric(in, parse_binding(in, EITHER));
+    if (!accept_symbol(in, ","))
+        return shifted(in, function, value, 1);
+    skip_lag_name(in);
+    return shifted(in, function, value, parse_lag(in));
+}
+
+static const expression *parse_call(parser *in) {
+    const token *function = in->next;
+    in->next += 2;
+    if (in->spelling != SPELLING_STATA && function->length == 1 && strchr("lfd", *function->text))
+        return parse_shift(in, function);
+    int most = 1, count = 0;
+    for (const token *at = find_at_top(in->next, ","); is_symbol(at, ","); at = find_at_top(at + 1, ","))
+        most++;
+    argument *arguments = scratch_memory(in, (size_t)most, sizeof *arguments);
+    do {
+        const token *keyword = in->next->kind == TOKEN_NAME && is_symbol(in->next + 1, "=") ? in->next : NULL;
+        in->next += keyword ? 2 : 0;
+        arguments[count++] = (argument){keyword, parse_binding(in, EITHER)};
+    } while (count < most && accept_symbol(in, ","));
+    return call_function(in, function, arguments, count);
+}
+
+/* Inf may be inflation, so a column of that name comes first. */
+static const expression *parse_name(parser *in) {
+    const token *name = in->next++;
+    const expression *constant = in->spelling == SPELLING_STATA ? NULL : named_constant(in, name);
+    if (!constant || constant->is_logical)
+        return constant ? constant : column_named(in, name->text, name->offset);
+    expression *column = new_leaf(in, OP_COLUMN, name->text, name->offset);
+    column->otherwise = constant;
+    return column;
+}
+
+static const expression *parse_operand(parser *in) {
+    const token *first = in->next;
+    const expression *own = in->parse_own_operand ? in->parse_own_operand(in) : NULL;
+    if (own)
+        return own;
+    if (first->kind == TOKEN_NUMBER || first->kind == TOKEN_TEXT)
+        return parse_literal(in);
+    if (first->kind == TOKEN_QUOTED_NAME || (first->kind == TOKEN_NAME && !is_symbol(first + 1, "(")))
+        return parse_name(in);
+    if (first->kind != TOKEN_NAME && !accept_symbol(in, "("))
+        fail_expecting(in, "a column, a number or a function");
+    const expression *inner =
+        first->kind == TOKEN_NAME ? parse_call(in) : numeric(in, parse_binding(in, EITHER));
+    expect_symbol(in, ")");
+    return inner;
+}
+
+static const expression *parse_raised(parser *in) {
+    const expression *base = parse_operand(in);
+    const int offset = in->next->offset;
+    return accept_symbol(in, "^") ? new_operation(in, OP_POWER, offset, base, parse_binding(in, SIGN)) : base;
+}
+
+static const expression *parse_prefixed(parser *in) {
+    const int offset = in->next->offset;
+    if (accept_symbol(in, "!"))
+        return new_operation(in, OP_NOT, offset,
+                             parse_binding(in, in->spelling == SPELLING_STATA ? SIGN : NEGATION), NULL);
+    if (accept_symbol(in, "-"))
+        return new_operation(in, OP_NEGATE, offset, parse_binding(in, SIGN), NULL);
+    return accept_symbol(in, "+") ? parse_binding(in, SIGN) : parse_raised(in);
+}
+
+/* ---- Operators ---- */
+
+static const struct infix *next_infix(parser *in) {
+    if (is_symbol(in->next, "="))
+        fail_at(in, in->next->offset, "to compare, write ==");
+    for (size_t i = 0; i < COUNT_OF(INFIXES); i++)
+        if (is_symbol(in->next, INFIXES[i].symbol))
+            return &INFIXES[i];
+    return NULL;
+}
+
+static const expression *parse_membership(parser *in, int offset, const expression *value) {
+    expression *membership = new_operation(in, OP_IN, offset, value, NULL);
+    const value_list members = membership->members = parse_values(in);
+    for (int i = 0; i < members.count; i++) {
+        if (value->op != OP_COLUMN)
+            numeric(in, members.values[i]);
+        else if (is_long_identifier(members.values[i]))
+            members.values[i] = new_leaf(in, OP_TEXT, members.values[i]->text, offset);
+    }
+    return membership;
+}
+
+static const expression *parse_right_side(parser *in, const struct infix *infix, const expression *left) {
+    const int offset = in->next++->offset;
+    if (infix->op == OP_IN)
+        return parse_membership(in, offset, left);
+    const expression *right = parse_binding(in, infix->binds + 1);
+    return infix->binds == COMPARISON ? new_comparison(in, infix->op, offset, left, right)
+                                      : new_operation(in, infix->op, offset, left, right);
+}
+
+/* The operation that joins a chain which is cut before `op`; OP_COUNT if it cannot be cut there. */
+static operation joint_before(operation op) {
+    if (op == OP_ADD || op == OP_SUBTRACT)
+        return OP_ADD;
+    return op == OP_MULTIPLY || op == OP_AND || op == OP_OR ? op : OP_COUNT;
+}
+
+/* Operators that bind alike, from the left. A long chain is cut into runs, as a + b - c + d may be into
+ * (a + b) + (-c + d), so that its tree stays shallow. */
+static const expression *parse_chain(parser *in, precedence binds, const expression *run) {
+    enum { RUN_LENGTH = 70 }; /* about the root of the most operands, which gives the least depth */
+    const expression *earlier = NULL;
+    operation joint = OP_COUNT;
+    const struct infix *infix;
+    for (int length = 1; (infix = next_infix(in)) && infix->binds == binds; length++) {
+        const int offset = in->next->offset;
+        if (binds == COMPARISON && length > 1)
+            fail_at(in, offset, "comparisons do not chain; join them with &");
+        if (length < RUN_LENGTH || joint_before(infix->op) == OP_COUNT) {
+            run = parse_right_side(in, infix, run);
+            continue;
+        }
+        joint = joint_before(infix->op);
+        earlier = earlier ? new_operation(in, joint, offset, earlier, run) : run;
+        in->next++;
+        run = parse_binding(in, binds + 1);
+        run = infix->op == OP_SUBTRACT ? new_operation(in, OP_NEGATE, offset, run, NULL) : run;
+        length = 0;
+    }
+    return earlier ? new_operation(in, joint, run->spot.offset, earlier, run) : run;
+}
+
+static const expression *parse_binding(parser *in, precedence least) {
+    enter_nesting(in);
+    const expression *left = parse_prefixed(in);
+    for (const struct infix *infix; (infix = next_infix(in)) && infix->binds >= least;)
+        left = parse_chain(in, infix->binds, left);
+    in->nesting--;
+    return left;
+}
+
+/* A whole expression keeps its spelling, for messages. */
+static const expression *named(parser *in, const token *first, const expression *value) {
+    if (numeric(in, value)->text)
+        return value;
+    expression *whole = clone_expression(in, value);
+    whole->text = name_between(in, first, in->next);
+    return whole;
+}
+
+const expression *parse_power(parser *in) {
+    const token *first = in->next;
+    return named(in, first, parse_raised(in));
+}
+
+const expression *parse_expression(parser *in) {
+    const token *first = in->next;
+    return named(in, first, parse_binding(in, EITHER));
+}
