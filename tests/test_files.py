@@ -1,6 +1,9 @@
 """A file as people really save it gives the clean file's result."""
 
+import bz2
 import gzip
+import itertools
+import lzma
 import struct
 import subprocess
 
@@ -138,7 +141,7 @@ def test_a_column_that_begins_empty(fereg):
 
 
 @pytest.mark.parametrize("note", ["ok", quoted("a\n1,2,3,4,5\n" * 5)])
-def test_many_chunks(fereg, tmp_path, note):
+def test_chunks_on_many_threads(fereg, tmp_path, note):
     """With newlines in quotes, most guesses at where a chunk's first record begins are wrong."""
     rows = [[*row[:4], note] for row in make_rows(130000)]
     path = tmp_path / "long.csv"
@@ -154,13 +157,78 @@ def test_many_chunks(fereg, tmp_path, note):
     assert f"line {line}, column x" in fereg.fails("-", FORMULA, "--threads", "5", input=text(rows), status=1)
 
 
-@pytest.mark.parametrize("packer", ["gzip", "zstd"])
+def zstd(content):
+    need("zstd")
+    return subprocess.check_output(["zstd", "-1"], input=content)
+
+
+def bgzip_block(content):
+    body = gzip.compress(content, 1)[10:]
+    return struct.pack("<4B6xH2sHH", 0x1F, 0x8B, 8, 4, 6, b"BC", 2, len(body) + 17) + body
+
+
+PACKERS = {
+    "gzip": lambda content: gzip.compress(content, 1),
+    "zstd": zstd,
+    "bzip2": lambda content: bz2.compress(content, 1),
+    "xz": lambda content: lzma.compress(content, preset=0),
+}
+
+
+def in_members(packer, content, sizes):
+    ends = itertools.accumulate(itertools.cycle(sizes), initial=0)
+    bounds = itertools.takewhile(lambda pair: pair[0] < len(content), itertools.pairwise(ends))
+    return [packer(content[begin:end]) for begin, end in bounds]
+
+
+@pytest.mark.parametrize("packer", PACKERS)
 def test_an_archive_is_read_whole_or_not_at_all(fereg, packer):
-    need(packer)
-    packed = subprocess.check_output([packer], input=text(make_rows(9000)).encode())
+    packed = PACKERS[packer](text(make_rows(9000)).encode())
     assert fereg.fit("-", FORMULA, input=packed)["n_obs"] == 9000
     for length in (len(packed) // 2, len(packed) - 1):
         assert "cut short" in fereg.fails("-", FORMULA, input=packed[:length], status=1)
+    assert packer in fereg.fails("-", FORMULA, input=packed + b"1,2000,1,1,ok\n", status=1)
+
+
+@pytest.fixture(scope="module")
+def long_table():
+    """Text that packs poorly, with its count of rows and its slope."""
+    y, x = np.random.default_rng(2).normal(size=(2, 70000))
+    content = "y,x\n" + "".join(f"{a!r},{b!r}\n" for a, b in zip(y.tolist(), x.tolist(), strict=True))
+    return content.encode(), (70000, pytest.approx(x @ y / (x @ x), rel=1e-10))
+
+
+def read_on_threads(fereg, tmp_path, content):
+    (tmp_path / "packed").write_bytes(content)
+    fit = fereg.fit(tmp_path / "packed", "y ~ 0 + x", "--threads", "4")
+    return fit["n_obs"], by_term(fit)["x"]
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+def test_members_on_many_threads(fereg, tmp_path, long_table, packer):
+    content, expected = long_table
+    members = in_members(PACKERS[packer], content, [50001, 7, 200003, 0, 1300000])
+    assert read_on_threads(fereg, tmp_path, b"".join(members)) == expected
+    for spoilt in (members[7][:-9] + bytes(9), members[7][:999]):
+        (tmp_path / "spoilt").write_bytes(b"".join([*members[:7], spoilt, *members[8:]]))
+        assert "spoilt" in fereg.fails(tmp_path / "spoilt", "y ~ x", "--threads", "4", status=1)
+
+
+def test_threads_are_not_misled_by_members_within_members(fereg, tmp_path, long_table):
+    """Each of the 16 kinds of skippable frame, holding frames that are no part of the data."""
+    content, expected = long_table
+    decoy = zstd(b"9,9\n" * 99) * 3000
+    frames = in_members(zstd, content, [len(content) // 16 + 1])
+    skippable = [struct.pack("<II", 0x184D2A5F - kind, len(decoy)) + decoy for kind in range(16)]
+    packed = b"".join(itertools.chain(*zip(skippable, frames, strict=True)))
+    assert read_on_threads(fereg, tmp_path, packed) == expected
+
+
+def test_bgzip_on_many_threads_needs_its_last_block(fereg, tmp_path, long_table):
+    content, expected = long_table
+    blocks = b"".join(in_members(bgzip_block, content, [65280]))
+    assert read_on_threads(fereg, tmp_path, blocks + bgzip_block(b"") + bytes(512)) == expected
+    assert "cut short" in fereg.fails("-", "y ~ x", input=blocks, status=1)
 
 
 def stata_file(rows, day_type="i"):

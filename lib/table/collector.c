@@ -12,10 +12,11 @@
 #include <stdlib.h>
 
 static bool open_column(column_builder *column, int threads) {
-    const bool may_be_text = column->uses & USE_NUMBERS_OR_TEXT && column->outline->look != LOOKS_NUMERIC;
+    const column_look look = column->outline->is_verbatim ? LOOKS_TEXTUAL : column->outline->look;
+    const bool may_be_text = column->uses & USE_NUMBERS_OR_TEXT && look != LOOKS_NUMERIC;
     column->has_numbers = column->uses & (USE_NUMBERS | USE_NUMBERS_OR_TEXT);
     column->has_codes = column->uses & USE_CODES || may_be_text;
-    column->codes_texts_only = !(column->uses & USE_CODES) && column->outline->look == LOOKS_EMPTY;
+    column->codes_texts_only = !(column->uses & USE_CODES) && look == LOOKS_EMPTY;
     column->censuses = calloc((size_t)threads, sizeof *column->censuses);
     for (int i = 0; column->censuses && i < threads; i++) {
         column->censuses[i].least_id = column->censuses[i].first_text_row = INT32_MAX;

@@ -76,14 +76,6 @@ fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t fir
 
 row_place collector_place(const collector *rows, int64_t row);
 
-/* convert.c: fills claimed rows. */
-fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, int32_t first_row,
-                            fereg_error *error);
-
-/* convert.c: sets the rows' codes to their labels' entries. The caller holds `growth` for reading; it may be
- * let go in between, so arrays may move. False when memory runs out. */
-bool intern_labels(collector *rows, column_builder *column, int thread, label_query *queries, int count);
-
 /* finish.c: once all rows are in. */
 fereg_status finish_column(collector *rows, column_builder *column, table_column *finished,
                            fereg_error *error);

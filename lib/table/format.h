@@ -26,6 +26,7 @@ typedef struct {
     char *name; /* from malloc; the reader frees it */
     char decimal_mark;
     column_look look;
+    bool is_verbatim;    /* --as-text names it */
     bool is_date;        /* a number of days, whose level is the whole day */
     value_labels labels; /* the format owns them */
 } column_outline;

@@ -1,6 +1,7 @@
-/* The bytes of a file or pipe, unpacked if they are gzip or zstd, and as UTF-8 if they are UTF-16. */
-#ifndef FEREG_TABLE_SOURCE_H
-#define FEREG_TABLE_SOURCE_H
+/* The bytes of a file or pipe: unpacked if they are gzip, zstd, bzip2 or xz, and as UTF-8 if they are
+ * UTF-16. */
+#ifndef FEREG_TABLE_BYTES_SOURCE_H
+#define FEREG_TABLE_BYTES_SOURCE_H
 
 #include "base/context.h"
 #include "text/buffer.h"
@@ -22,7 +23,7 @@ fereg_status source_peek(source *input, size_t size, span *head, fereg_error *er
 bool source_is_seekable(const source *input);
 
 /* Appends up to `size` bytes from `offset` on; fewer only at the end. Unless the source is seekable, calls
- * come one at a time, and none begins before the one before it did. */
+ * come one at a time, and none begins before the end of the last. */
 fereg_status source_read(source *input, int64_t offset, size_t size, buffer *target, fereg_error *error);
 
 /* Exact for a seekable source or one that has ended, an estimate for a packed file, otherwise -1. */
@@ -30,5 +31,14 @@ int64_t source_size(const source *input);
 
 /* Makes a read that waits on a pipe fail with FEREG_STOPPED. Safe on any thread. */
 void source_abandon(source *input);
+
+/* Makes the source seekable, if need be by keeping all its bytes in memory. Only before source_read. */
+fereg_status source_hold(source *input, fereg_error *error);
+
+/* Of a seekable source, which owns it. The bytes are its last source_size(). */
+int source_descriptor(const source *input);
+
+/* Lets the source be read from its start again, even if it was abandoned. Not for a pipe that is not held. */
+fereg_status source_rewind(source *input, fereg_error *error);
 
 #endif

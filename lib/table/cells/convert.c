@@ -1,9 +1,10 @@
 /* Cells to numbers and codes. The fast conversions take what they can, and the rest is looked at closely. */
+#include "table/cells/convert.h"
+
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "table/cells/plain.h"
-#include "table/collector.h"
 #include "text/number.h"
 
 #include <math.h>
@@ -16,6 +17,7 @@ typedef struct {
     int32_t first_row;
     column_builder *column;
     cell_run run;
+    const span *texts; /* in place of the run's grid */
     int32_t left[RUN_ROWS];
     buffer decoded;
 } conversion;
@@ -24,7 +26,19 @@ static const read_options *options_of(const conversion *work) {
     return &work->rows->context->options->read;
 }
 
-static bool is_numeric_mark(const collector *rows, double value) {
+static cell_content content_at(const conversion *work, int32_t row) {
+    return work->texts ? (cell_content){trim(work->texts[row]), true}
+                       : content_of(cell_at(work->run.grid, row, work->run.column));
+}
+
+/* Lists all of the run's rows as left. */
+static int leave_all(conversion *work) {
+    for (int32_t row = work->run.begin; row < work->run.end; row++)
+        work->left[row - work->run.begin] = row;
+    return work->run.end - work->run.begin;
+}
+
+bool is_numeric_mark(const collector *rows, double value) {
     const double *marks = (const double *)rows->numeric_marks.bytes;
     for (size_t i = 0; i < rows->numeric_marks.size / sizeof *marks; i++)
         if (marks[i] == value)
@@ -35,7 +49,7 @@ static bool is_numeric_mark(const collector *rows, double value) {
 /* ---- Numbers ---- */
 
 static double convert_odd_number(const conversion *work, int32_t row, column_census *census) {
-    const span text = content_of(cell_at(work->run.grid, row, work->run.column)).text;
+    const span text = content_at(work, row).text;
     double value = NAN;
     if (is_missing_number(text, options_of(work)) ||
         parse_number(text, work->column->outline->decimal_mark, &value)) {
@@ -58,14 +72,15 @@ static void convert_numbers(conversion *work) {
     const cell_run run = work->run;
     column_census *census = &work->column->censuses[work->thread];
     double *out = work->column->numbers + work->first_row;
-    const double *given = run.grid->values ? run.grid->values[run.column] : NULL;
+    const double *given = run.grid && run.grid->values ? run.grid->values[run.column] : NULL;
     for (int32_t row = run.begin; given && row < run.end; row++) {
         out[row] = given[row];
         census->gaps += !isfinite(given[row]);
     }
-    const int left = given ? 0
-                           : convert_plain_numbers(run, work->column->outline->decimal_mark,
-                                                   work->rows->vectors, out, work->left);
+    const int left = given         ? 0
+                     : work->texts ? leave_all(work)
+                                   : convert_plain_numbers(run, work->column->outline->decimal_mark,
+                                                           work->rows->vectors, out, work->left);
     for (int i = 0; i < left; i++)
         out[work->left[i]] = convert_odd_number(work, work->left[i], census);
     for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
@@ -105,7 +120,8 @@ static bool is_clean(span text) {
 }
 
 static bool is_missing_label(const conversion *work, cell_content content) {
-    return content.text.length == 0 || (!content.quoted && is_usual_missing_mark(content.text)) ||
+    const bool is_literal = content.quoted || work->column->outline->is_verbatim;
+    return content.text.length == 0 || (!is_literal && is_usual_missing_mark(content.text)) ||
            is_chosen_missing_mark(content.text, options_of(work));
 }
 
@@ -115,14 +131,15 @@ static bool convert_labels(conversion *work, int count) {
     int waiting = 0;
     for (int i = 0; i < count; i++) {
         const int32_t row = work->first_row + work->left[i];
-        const cell_content content = content_of(cell_at(work->run.grid, work->left[i], work->run.column));
+        const cell_content content = content_at(work, work->left[i]);
         if (is_missing_label(work, content) || (column->codes_texts_only && !isnan(column->numbers[row]))) {
             column->codes[row] = MISSING_CODE;
             column->censuses[work->thread].has_missing_code = true;
             continue;
         }
         const bool clean = is_clean(content.text);
-        if (!clean && !decode_content(content, &work->decoded))
+        if (!clean &&
+            !decode_content((cell_content){content.text, content.quoted && !work->texts}, &work->decoded))
             return false;
         queries[waiting++] =
             (label_query){.text = clean ? content.text : buffer_span(&work->decoded), .row = row};
@@ -135,11 +152,25 @@ static bool convert_labels(conversion *work, int count) {
     return intern_labels(work->rows, column, work->thread, queries, waiting);
 }
 
+void note_ids(column_builder *column, int thread, int32_t first_row, int count) {
+    column_census *census = &column->censuses[thread];
+    const int32_t *codes = column->codes + first_row;
+    uint32_t least = (uint32_t)census->least_id; /* unsigned, so that a missing code is never the least */
+    int32_t greatest = census->greatest_id;
+    for (int i = 0; i < count; i++) {
+        least = (uint32_t)codes[i] < least ? (uint32_t)codes[i] : least;
+        greatest = codes[i] > greatest ? codes[i] : greatest;
+    }
+    census->least_id = (int32_t)least;
+    census->greatest_id = greatest;
+}
+
 static bool convert_codes(conversion *work) {
     const cell_run run = work->run;
     column_census *census = &work->column->censuses[work->thread];
     int32_t *out = work->column->codes + work->first_row;
-    const int left = convert_plain_ids(run, work->rows->vectors, out, work->left);
+    const int left =
+        work->texts ? leave_all(work) : convert_plain_ids(run, work->rows->vectors, out, work->left);
     for (int i = 0; i < left; i++)
         out[work->left[i]] = MISSING_CODE;
     for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
@@ -148,15 +179,16 @@ static bool convert_codes(conversion *work) {
             census->has_missing_code = true;
         }
     }
-    uint32_t least = (uint32_t)census->least_id; /* unsigned, so that a missing code is never the least */
-    int32_t greatest = census->greatest_id;
-    for (int32_t row = run.begin; row < run.end; row++) {
-        least = (uint32_t)out[row] < least ? (uint32_t)out[row] : least;
-        greatest = out[row] > greatest ? out[row] : greatest;
-    }
-    census->least_id = (int32_t)least;
-    census->greatest_id = greatest;
+    note_ids(work->column, work->thread, work->first_row + run.begin, run.end - run.begin);
     return left == 0 || convert_labels(work, left);
+}
+
+/* ---- Both ---- */
+
+static bool convert_run(conversion *work) {
+    if (work->column->has_numbers)
+        convert_numbers(work);
+    return !work->column->has_codes || convert_codes(work);
 }
 
 /* Threads that reach a fresh huge page together would each clear one. So the thread that passes a column's
@@ -166,6 +198,18 @@ static void prepare_page_ahead(void *array, int64_t capacity, size_t size, size_
     const size_t begin = (size_t)first_row * size + spot, end = begin + (size_t)rows * size;
     if (begin / HUGE_PAGE != end / HUGE_PAGE)
         rows_prepare_page(array, (size_t)capacity * size, end + HUGE_PAGE);
+}
+
+bool convert_texts(collector *rows, column_builder *column, int thread, int32_t first_row, const span *texts,
+                   int count) {
+    conversion work = {rows, thread, first_row, column, .texts = texts};
+    bool fits = true;
+    for (int32_t begin = 0; fits && begin < count; begin += RUN_ROWS) {
+        work.run = (cell_run){.begin = begin, .end = (int32_t)smaller(begin + RUN_ROWS, count)};
+        fits = convert_run(&work);
+    }
+    buffer_free(&work.decoded);
+    return fits;
 }
 
 fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, int32_t first_row,
@@ -178,9 +222,7 @@ fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, 
             work.column = &rows->columns[i];
             work.run = (cell_run){grid, work.column->position, begin,
                                   (int32_t)smaller(begin + RUN_ROWS, grid->rows)};
-            if (work.column->has_numbers)
-                convert_numbers(&work);
-            fits = !work.column->has_codes || convert_codes(&work);
+            fits = convert_run(&work);
         }
     }
     for (int i = 0; i < rows->column_count; i++) {

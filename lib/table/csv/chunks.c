@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "table/bounds.h"
-#include "table/collector.h"
+#include "table/cells/convert.h"
 #include "table/csv/layout.h"
 
 #include <inttypes.h>
@@ -192,8 +192,7 @@ static void run_reader(void *state, int64_t begin, int64_t end, int thread) {
 
 static fereg_status read_csv(void *state, collector *rows, fereg_error *error) {
     csv_file *file = state;
-    file->rows = rows;
-    file->line = file->layout.first_line;
+    *file = (csv_file){file->input, file->layout, rows, .line = file->layout.first_line};
     const int64_t size = source_size(file->input), threads = pool_threads(rows->context->pool);
     parallel_for(rows->context->pool, size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1), 1,
                  run_reader, file);

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
-#include "table/collector.h"
+#include "table/cells/convert.h"
 #include "text/number.h"
 
 #include <stdatomic.h>

@@ -3,7 +3,7 @@
 #include "base/number_text.h"
 #include "base/numbers.h"
 #include "table/cells/cell_list.h"
-#include "table/collector.h"
+#include "table/cells/convert.h"
 #include "table/stata/stata.h"
 
 #include <math.h>
