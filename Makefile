@@ -16,11 +16,11 @@ COMPILE_C = $(CC) -std=c11 $(COMMON_FLAGS)
 LINK = $(CC) -pthread -Wl,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)
 
 # STATIC=1 links programs with every library that has an archive, for machines that lack them.
-ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lutf8proc -lzstd -lisal -ldeflate -lbz2 -llzma -lz
-OTHER_LIBS = -lreadstat $(GPU_LIBS) -ldl -lm
-LIBS = $(ARCHIVED_LIBS) $(OTHER_LIBS)
+ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lutf8proc -lzstd -lbz2 -llzma
+OTHER_LIBS = -lisal -lreadstat $(GPU_LIBS) -ldl -lm
+LIBS = -ledit $(ARCHIVED_LIBS) $(OTHER_LIBS)
 ifdef STATIC
-LIBS = -Wl,-Bstatic $(ARCHIVED_LIBS) -Wl,-Bdynamic $(OTHER_LIBS)
+LIBS = -Wl,-Bstatic -ledit -ltinfo -lbsd -lmd $(ARCHIVED_LIBS) -Wl,-Bdynamic $(OTHER_LIBS)
 endif
 
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "destinations.h"
+#include "interactive.h"
 #include "messages.h"
 #include "report.h"
 #include "scratch.h"
@@ -37,38 +38,47 @@ static void print_run_note(const fereg_note *note, void *unused) {
 static fereg_status list_columns(const command_line *line, fereg_error *error) {
     fereg_session *session;
     TRY(fereg_session_open(line->operands[0], &line->settings, NULL, &session, error));
-    for (size_t i = 0; i < fereg_session_column_count(session); i++)
-        puts(fereg_session_column(session, i).name);
+    for (size_t i = 0; i < fereg_session_column_count(session); i++) {
+        const fereg_column column = fereg_session_column(session, i);
+        if (line->talk == VERBOSE)
+            printf("%s\t%s\t%s\n", column.name, column.type, column.label ? column.label : "");
+        else
+            puts(column.name);
+    }
     fereg_session_close(session);
     return FEREG_OK;
 }
 
 static fereg_status gather_requests(const command_line *line, request_list *requests, fereg_error *error) {
     const char *file = line->operands[0];
-    if (line->operand_count == 1 && !line->batch)
+    const bool interacts = line->action == DO_INTERACT;
+    const bool batch_is_piped = line->batch && strcmp(line->batch, "-") == 0;
+    if (interacts && (batch_is_piped || strcmp(file, "-") == 0))
+        return FAIL(error, FEREG_BAD_USAGE,
+                    "--interactive reads its models from standard input, so nothing else can");
+    if (line->operand_count == 1 && !line->batch && !interacts)
         return FAIL(error, FEREG_BAD_USAGE,
                     "give a FILE and then a FORMULA, such as 'y ~ x | firm + year'; see fereg --help");
-    if (line->batch && strcmp(line->batch, "-") == 0 && strcmp(file, "-") == 0)
+    if (batch_is_piped && strcmp(file, "-") == 0)
         return FAIL(error, FEREG_BAD_USAGE, "the data and the batch file cannot both be standard input");
     for (int i = 1; i < line->operand_count; i++)
         TRY(add_request(requests, line->operands[i], line, 0, error));
     if (line->batch)
         TRY(add_batch_file(requests, line->batch, line, error));
-    if (!requests->first)
+    if (!requests->first && !interacts)
         return FAIL(error, FEREG_BAD_USAGE, "%s has no model", requests->batch_name);
     return check_destinations(line, requests, error);
 }
 
-static fereg_status run_requests(const command_line *line, const request_list *requests, bool *all_fitted,
+static fereg_status run_requests(const command_line *line, request_list *requests, bool *all_fitted,
                                  fereg_error *error) {
-    report made = {.line = line, .has_several = requests->has_by || fereg_plan_size(requests->plan) > 1};
+    report made = {.line = line, .has_several = asks_for_several(requests)};
     TRY(report_open(&made, error));
     const fereg_callbacks callbacks = {report_result, show_progress, print_run_note, &made, NULL};
-    fereg_session *session;
-    fereg_status status = fereg_session_open(line->operands[0], &line->settings, &callbacks, &session, error);
-    if (status == FEREG_OK)
-        status = fereg_session_run(session, requests->plan, error);
-    fereg_session_close(session);
+    const fereg_status status =
+        line->action == DO_INTERACT
+            ? interact(line, requests, &made, callbacks, error)
+            : fereg_run_with(requests->plan, line->operands[0], &line->settings, &callbacks, error);
     if (made.error.status != FEREG_OK)
         *error = made.error;
     else if (status != FEREG_OK)

@@ -19,7 +19,7 @@ typedef struct {
     fereg_plan *plan;
     const char *batch_name;
     request *first, *last;
-    bool has_by;
+    bool has_further_results; /* than models */
     region *memory;
 } request_list;
 
@@ -29,6 +29,17 @@ fereg_status add_batch_text(request_list *requests, span text, const command_lin
                             fereg_error *error);
 fereg_status add_batch_file(request_list *requests, const char *path, const command_line *defaults,
                             fereg_error *error);
+
+/* A line of --interactive: one of a batch file, but a formula that has no quotes is taken as it stands. */
+fereg_status add_typed_line(request_list *requests, span text, const command_line *defaults,
+                            fereg_error *error);
+
+/* Empties the list and its plan. The requests stay in memory, as a plot may yet need their styles. */
+void restart_requests(request_list *requests);
+
+static inline bool asks_for_several(const request_list *requests) {
+    return requests->has_further_results || fereg_plan_size(requests->plan) > 1;
+}
 
 /* If the error is about a formula of the batch file, puts its line before the message. */
 void locate_error(const request_list *requests, fereg_error *error);

@@ -1,5 +1,7 @@
 #include "words.h"
 
+#include "formula/model.h"
+
 static bool take_newline(word_reader *reader) {
     const bool found = take_prefix(&reader->rest, "\r\n") || take_prefix(&reader->rest, "\n") ||
                        take_prefix(&reader->rest, "\r");
@@ -61,4 +63,57 @@ word_outcome read_word(word_reader *reader, char *word) {
     }
     *word = '\0';
     return GOT_WORD;
+}
+
+bool is_continued(span line) {
+    take_suffix(&line, "\r");
+    return take_suffix(&line, "\\") || memmem(line.at, line.length, " ///", 4);
+}
+
+/* An option, or a comment, after a blank. */
+static bool is_past_formula(word_reader reader, bool is_stata) {
+    if (!take_prefix(&reader.rest, " ") && !take_prefix(&reader.rest, "\t"))
+        return false;
+    return (!is_stata && is_at(&reader, "#")) ||
+           (take_prefix(&reader.rest, "--") && is_at(&reader, "abcdefghijklmnopqrstuvwxyz"));
+}
+
+static void copy_bare_formula(word_reader *reader, bool is_stata, char *out) {
+    const char *first = out, *line = out;
+    for (char quote = 0; quote || !is_past_formula(*reader, is_stata);) {
+        if (take_continuation(reader))
+            continue;
+        if (is_at_end(reader)) {
+            if (!is_stata || !is_continued(span_between(line, out)) || !take_newline(reader))
+                break;
+            *out++ = '\n';
+            line = out;
+            continue;
+        }
+        const bool is_quote = quote ? *reader->rest.at == quote : is_at(reader, "\"'`");
+        *out = take_byte(reader);
+        quote = (char)(!is_quote ? quote : quote ? 0 : *out);
+        out++;
+    }
+    while (out > first && (out[-1] == ' ' || out[-1] == '\t'))
+        out--;
+    *out = '\0';
+}
+
+bool read_bare_formula(word_reader *reader, bool takes_any, char *formula) {
+    word_reader after = *reader;
+    while (is_at(&after, " \t"))
+        take_byte(&after);
+    if (is_at_end(&after) || is_at(&after, "\"'#-"))
+        return false;
+    const word_reader start = after;
+    copy_bare_formula(&after, true, formula);
+    if (true) {
+        if (!takes_any)
+            return false;
+        after = start;
+        copy_bare_formula(&after, false, formula);
+    }
+    *reader = after;
+    return true;
 }

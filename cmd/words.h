@@ -15,4 +15,13 @@ typedef enum { GOT_WORD, END_OF_LINE, OPEN_QUOTE } word_outcome;
  * of a line, moves to the next. */
 word_outcome read_word(word_reader *reader, char *word);
 
+/* Writes the start of a line, up to its first option, to `formula` as it stands, so that its quotes and `#`
+ * keep their meaning. Does so for a Stata line, and with `takes_any` for all that begins with no quote,
+ * comment or option; otherwise reads nothing, and is false. */
+bool read_bare_formula(word_reader *reader, bool takes_any, char *formula);
+
+/* Whether the next line belongs to this one, which has no newline: by a backslash, or Stata's three slashes.
+ */
+bool is_continued(span line);
+
 #endif

@@ -1,8 +1,13 @@
-/* fereg: linear regression with high-dimensional fixed effects, on a GPU or on all cores.
+/* fereg: regression with high-dimensional fixed effects, on a GPU or on all cores.
  *
- * Add formulas to a plan, then run the plan on a file; each fit arrives through a callback. The library
- * prints nothing, never exits and keeps no global state. Zero in any option means its default, so start
- * options from `{0}`, or pass NULL. */
+ * Add formulas to a plan, then run the plan on a file, or in a session that keeps the data for further plans.
+ * Each fit arrives through a callback. The library prints nothing, never exits and keeps no global state. An
+ * object belongs to one thread at a time, but a plan that is no longer added to may run on several.
+ *
+ * A call that returns a status other than FEREG_OK has filled in `error`, which is never NULL.
+ *
+ * A compiled program keeps working with later releases of libfereg.so.0: structs never change, but for fields
+ * added at the end of fereg_result. Enumerations may gain values. New options are set by name. */
 #ifndef FEREG_H
 #define FEREG_H
 
@@ -17,6 +22,9 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 #define FEREG_VERSION "0.2.0"
+
+/* The release of the library that is loaded, which may be later than the header's. */
+const char *fereg_version(void);
 
 /* ---- Failures ---- */
 
@@ -37,7 +45,7 @@ typedef struct {
     char message[1024]; /* one line */
     char excerpt[256];  /* the part of a formula or filter around the fault, or empty */
     int caret;          /* the fault's byte offset in `excerpt` */
-    size_t formula;     /* which call of fereg_plan_add is at fault, from 1; 0 if none is */
+    size_t formula;     /* which call that added to the plan is at fault, from 1; 0 if none is */
 } fereg_error;
 
 /* ---- Options ---- */
@@ -60,7 +68,8 @@ typedef enum {
 
 typedef enum { FEREG_GAUSSIAN, FEREG_POISSON, FEREG_LOGIT, FEREG_PROBIT } fereg_family;
 
-/* One model's options. Texts are as on the command line; the plan copies them. */
+/* Some of a model's options, for fereg_plan_add; fereg_settings has all. Zero means the default. Texts are as
+ * on the command line, and the plan copies them. */
 typedef struct {
     const char *cluster; /* "a,b^c" */
     const char *weights;
@@ -107,19 +116,45 @@ typedef struct {
 
 typedef struct fereg_result fereg_result;
 
-/* Callbacks run on the thread that called fereg_run. */
+/* For fereg_run. Zero means the default, and the callbacks are those of fereg_callbacks. */
 typedef struct {
     fereg_read_options read;
     int threads;
     size_t gpu_memory_limit; /* in bytes */
+    bool (*on_result)(const fereg_result *result, void *user);
+    void (*on_progress)(const fereg_progress *progress, void *user);
+    void (*on_note)(const fereg_note *note, void *user);
+    void *user;
+    const volatile sig_atomic_t *stop;
+} fereg_run_options;
+
+/* Each may be NULL. They run on the thread that started the run, and get `user`. */
+typedef struct {
     /* Gets every model in order, failed ones too. The result lives until this returns; false stops the run.
      */
     bool (*on_result)(const fereg_result *result, void *user);
     void (*on_progress)(const fereg_progress *progress, void *user);
     void (*on_note)(const fereg_note *note, void *user); /* about the file or the device */
     void *user;
-    const volatile sig_atomic_t *stop; /* the run ends soon after this turns non-zero */
-} fereg_run_options;
+    const volatile sig_atomic_t *stop; /* a run ends with FEREG_STOPPED soon after this turns non-zero */
+} fereg_callbacks;
+
+/* Options by name. A plan takes those that a batch line may give, and a run or a session the others. Both
+ * copy what they take, and accept NULL for the defaults. */
+typedef struct fereg_settings fereg_settings;
+
+/* All at their defaults. NULL when memory runs out. */
+fereg_settings *fereg_settings_new(void);
+
+/* NULL is allowed, as in every call that frees or closes. */
+void fereg_settings_free(fereg_settings *settings);
+
+/* Sets an option of the command, named in full and without dashes: ("cluster", "state"), or for a flag
+ * ("keep-singletons", NULL). The options for output are the command's alone. A repeatable option gains a
+ * value, and an empty text takes earlier ones back. An unknown name or a wrong value is FEREG_BAD_USAGE, and
+ * changes nothing. */
+fereg_status fereg_settings_set(fereg_settings *settings, const char *name, const char *value,
+                                fereg_error *error);
 
 /* ---- Results. What is undefined is NaN. ---- */
 
@@ -268,7 +303,7 @@ struct fereg_result {
     const fereg_result *single; /* with FEREG_BOTH: the fit in single precision, which may have failed */
     fereg_comparison comparison;
 
-    struct fereg_fit *fit; /* private, for fereg_save */
+    struct fereg_fit *fit; /* private */
 
     /* Since 0.2.0. A pointer to what was not asked for is NULL. */
     fereg_role role;
@@ -297,71 +332,95 @@ struct fereg_result {
     const fereg_decomposition *decomposition;
 };
 
-/* ---- Fitting ---- */
-
-typedef struct fereg_settings fereg_settings;
-fereg_settings *fereg_settings_new(void);
-void fereg_settings_free(fereg_settings *settings);
-fereg_status fereg_settings_set(fereg_settings *settings, const char *name, const char *value,
-                                fereg_error *error);
+/* ---- Plans ---- */
 
 typedef struct fereg_plan fereg_plan;
 
-/* NULL when memory runs out. */
+/* Empty. NULL when memory runs out. */
 fereg_plan *fereg_plan_new(void);
 void fereg_plan_free(fereg_plan *plan);
 
-/* Parses a formula and its options, and adds the models that it stands for. */
+/* Each parses a formula or a Stata line, and adds the models that it stands for; `tag` comes back in their
+ * results. A wrong formula, and options that do not go together, are FEREG_BAD_USAGE and add nothing. */
+fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
+                                 void *tag, fereg_error *error);
 fereg_status fereg_plan_add(fereg_plan *plan, const char *formula, const fereg_model_options *options,
                             fereg_error *error);
 
-fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
-                                 void *tag, fereg_error *error);
-
-/* The number of models added, each `by` model counted once. */
+/* The number of models added. One with "by" or "first-stage" counts once, though it gives several results. */
 size_t fereg_plan_size(const fereg_plan *plan);
 
-/* Checks every model against the header of `path` ("-" is standard input), reads the file once and fits
- * them. A model that cannot be fitted goes to on_result with its error, and is no failure of the run. */
+/* ---- One run ---- */
+
+/* Each checks every model against the header of `path` ("-" is standard input), reads the file once and fits
+ * them. An unknown column, or an empty plan, is FEREG_BAD_USAGE, and then nothing is fitted. A model that
+ * cannot be fitted goes to on_result with its error, and is no failure of the run. */
+fereg_status fereg_run_with(const fereg_plan *plan, const char *path, const fereg_settings *settings,
+                            const fereg_callbacks *callbacks, fereg_error *error);
 fereg_status fereg_run(const fereg_plan *plan, const char *path, const fereg_run_options *options,
                        fereg_error *error);
 
-typedef struct {
-    bool (*on_result)(const fereg_result *result, void *user);
-    void (*on_progress)(const fereg_progress *progress, void *user);
-    void (*on_note)(const fereg_note *note, void *user);
-    void *user;
-    const volatile sig_atomic_t *stop;
-} fereg_callbacks;
-typedef struct {
-    const char *name, *type, *label;
-} fereg_column;
+/* Passes each column name of a file to `on_name`, reading no further than the header needs. Fails if the file
+ * cannot be read or is in no known format. `options` may be NULL. */
+fereg_status fereg_list_columns(const char *path, const fereg_read_options *options,
+                                void (*on_name)(const char *name, void *user), void *user,
+                                fereg_error *error);
+
+/* ---- Sessions ---- */
+
+/* The threads, the GPU, the columns read so far and the latest few sets of prepared effects, kept from run to
+ * run. */
 typedef struct fereg_session fereg_session;
+
+/* Reads the file's header, and fails as fereg_list_columns does; `*session` is then NULL. Columns are read
+ * when a model first needs them, so the file must stay as it is. */
 fereg_status fereg_session_open(const char *path, const fereg_settings *settings,
                                 const fereg_callbacks *callbacks, fereg_session **session,
                                 fereg_error *error);
-fereg_status fereg_session_run(fereg_session *session, const fereg_plan *plan, fereg_error *error);
-size_t fereg_session_column_count(const fereg_session *session);
-fereg_column fereg_session_column(const fereg_session *session, size_t index);
 void fereg_session_close(fereg_session *session);
-const char *fereg_version(void);
+
+/* As fereg_run_with. The plan may be freed afterwards. The session stays usable after any failure. */
+fereg_status fereg_session_run(fereg_session *session, const fereg_plan *plan, fereg_error *error);
+
+/* The texts live as long as the session. */
+typedef struct {
+    const char *name, *type;
+    const char *label; /* NULL if the file gives none */
+} fereg_column;
+
+size_t fereg_session_column_count(const fereg_session *session);
+
+/* From 0. All NULL past the last. */
+fereg_column fereg_session_column(const fereg_session *session, size_t index);
+
+/* ---- More of a fitted model. Call these from within on_result. ----
+ *
+ * They fail with FEREG_BAD_USAGE for a model that failed and for `single`, and with FEREG_NOT_CONVERGED if
+ * the effects cannot be found. */
 
 typedef enum { FEREG_SAVE_ROWS, FEREG_SAVE_EFFECTS, FEREG_SAVE_WITHIN } fereg_save_kind;
 
 /* Takes the next bytes of an output. False, with errno set, if they could not be written. */
 typedef bool (*fereg_sink)(const char *bytes, size_t size, void *user);
 
-/* Formats a fitted model's rows, effects or demeaned columns as CSV. Call it from within on_result. */
+/* Formats the rows, the effects or the demeaned columns as CSV. FEREG_IO_FAILURE if the sink fails. */
 fereg_status fereg_save(const fereg_result *result, fereg_save_kind kind, fereg_sink sink, void *user,
                         fereg_error *error);
 
+/* Each writes result->input_rows values, with NaN for the rows left out. The last gives what one of
+ * result->fixed_effects, from 0, adds to each row's fitted value. */
+fereg_status fereg_get_fitted(const fereg_result *result, double *values, fereg_error *error);
+fereg_status fereg_get_residuals(const fereg_result *result, double *values, fereg_error *error);
+fereg_status fereg_get_row_effects(const fereg_result *result, size_t effect, double *values,
+                                   fereg_error *error);
+
+/* Writes the estimates of an effect's `levels` levels: its intercepts, if it has any, and then as many again
+ * for each slope. `first_rows` gets each level's first input row, from 0, by which the caller knows it. */
+fereg_status fereg_get_effects(const fereg_result *result, size_t effect, double *estimates,
+                               int64_t *first_rows, fereg_error *error);
+
 /* The label that the data file gives the column of this name, or NULL. It lives as long as the result. */
 const char *fereg_column_label(const fereg_result *result, const char *name);
-
-/* Passes each column name of a file to `on_name`, reading no further than the header needs. */
-fereg_status fereg_list_columns(const char *path, const fereg_read_options *options,
-                                void (*on_name)(const char *name, void *user), void *user,
-                                fereg_error *error);
 
 /* ---- What was built and what is here ---- */
 

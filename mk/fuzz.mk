@@ -5,7 +5,7 @@ FUZZ_LIMIT ?= -max_total_time=600
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZED := $(BUILD)/fuzz
 FUZZED_SETTINGS := BUILD=$(FUZZED) CC=clang NVCC= SANITIZE=address,undefined \
-	CFLAGS='-O1 -g -fsanitize=fuzzer-no-link -DCSV_CHUNK_BYTES=64'
+	CFLAGS='-O1 -g -fsanitize=fuzzer-no-link -DCSV_CHUNK_BYTES=64 -DSEGMENT_BYTES=64 -DFOOTER_BYTES=128'
 
 .PHONY: fuzz fuzzers
 .SECONDARY: $(call objects_of,$(wildcard tests/fuzz/*.c))

@@ -1,54 +1,7 @@
 #include "run/batch.h"
 
 #include "base/error.h"
-#include "run/comparison.h"
-#include "run/prepare.h"
-
-typedef struct {
-    fit main, single; /* the second with FEREG_BOTH only */
-} job_fits;
-
-static void clear_fits(job_fits *fits) {
-    fit_clear(&fits->main);
-    fit_clear(&fits->single);
-}
-
-static fereg_status attempt(batch *work, job_fits *fits) {
-    const fereg_precision precision = work->queue.first->parsed->options.precision;
-    clear_fits(fits);
-    TRY(prepare_job(work, &fits->main.error));
-    return precision == FEREG_BOTH ? fit_job_in_both(work, &fits->main, &fits->single)
-                                   : fit_job(work, precision, &fits->main);
-}
-
-/* A model must not fail through the columns of other models, or the memory that they take. */
-static bool may_have_failed_by_sharing(const batch *work, fereg_status status) {
-    const shared_solver *solver = work->queue.first->solver;
-    return status != FEREG_OK && status != FEREG_STOPPED && !solver->space && !solver->is_frugal &&
-           (work->queue.job_count > 1 || solver->founder != work->queue.first->sample);
-}
-
-static fereg_status fit_first_job(batch *work, job_fits *fits) {
-    const job *head = work->queue.first;
-    shared_solver *solver = head->solver;
-    if (!solver) {
-        fits->main.error = head->error;
-        return head->error.status;
-    }
-    fereg_status status = attempt(work, fits);
-    if (may_have_failed_by_sharing(work, status)) {
-        solver->is_frugal = true;
-        status = attempt(work, fits);
-    }
-    if (status == FEREG_NO_GPU_MEMORY && solver->requested == FEREG_DEVICE_AUTO) {
-        report_note(work->context, FEREG_NOTE, "moving to the CPU: %s", fits->main.error.message);
-        solver_close(solver);
-        solver->device = FEREG_DEVICE_CPU;
-        solver->is_frugal = false;
-        status = attempt(work, fits);
-    }
-    return status;
-}
+#include "run/lanes.h"
 
 /* A failed model reports no times, so those of reading and starting up pass on to the next one. */
 static void restart_watch(stopwatch *watch, bool was_reported) {
@@ -59,32 +12,72 @@ static void restart_watch(stopwatch *watch, bool was_reported) {
             .read = before.read, .gpu_start = before.gpu_start, .total = before.read + before.gpu_start};
 }
 
-static fereg_status deliver_first_job(batch *work, job_fits *fits, fereg_error *error) {
-    const run_options *options = work->context->options;
-    const job *head = work->queue.first;
-    const fereg_status status = fit_first_job(work, fits);
-    if (status == FEREG_STOPPED || stop_requested(work->context))
-        return FAIL(error, FEREG_STOPPED, "interrupted");
-    if (status != FEREG_OK)
-        fit_set_failed(&fits->main, head);
-    if (options->on_result && !options->on_result(&fits->main.result, options->user))
-        return FAIL(error, FEREG_STOPPED, "stopped by the caller");
-    if (fits->main.saving.workspace_is_spoilt)
-        solver_close(head->solver);
-    restart_watch(&work->watch, status == FEREG_OK);
+/* Each goes right behind the first job, so the last is added first. */
+static fereg_status derive_first_stages(job_queue *queue, fereg_error *error) {
+    const regressors *columns = queue->first->columns;
+    TRY(queue_derive(queue, FEREG_REDUCED_FORM, 0, error));
+    for (int j = columns->endogenous; j > 0; j--)
+        TRY(queue_derive(queue, FEREG_FIRST_STAGE, columns->exogenous + j, error));
     return FEREG_OK;
 }
 
-fereg_status batch_fit_all(batch *work, fereg_error *error) {
-    fereg_status status = queue_fill(&work->queue, error);
-    while (status == FEREG_OK && work->queue.first) {
-        job_fits fits = {0};
-        status = deliver_first_job(work, &fits, error);
-        clear_fits(&fits);
-        queue_pop(&work->queue);
+static fereg_status deliver(fitter *work, job_queue *queue, const fit *made, fereg_error *error) {
+    const run_options *options = work->context->options;
+    const job *head = queue->first;
+    const bool is_fitted = !made->result.error;
+    if (stop_requested(work->context))
+        return FAIL(error, FEREG_STOPPED, "interrupted");
+    if (options->on_result && !options->on_result(&made->result, options->user))
+        return FAIL(error, FEREG_STOPPED, "stopped by the caller");
+    restart_watch(&work->watch, is_fitted);
+    return is_fitted && head->parsed->options.first_stage && head->columns->endogenous > 0
+               ? derive_first_stages(queue, error)
+               : FEREG_OK;
+}
+
+static void retire(job_queue *queue, job_fits *fits) {
+    if (fits->main.saving.workspace_is_spoilt)
+        solver_close(queue->first->solver);
+    clear_fits(fits);
+    queue_pop(queue);
+}
+
+static fereg_status run_first_job(fitter *work, job_queue *queue, fereg_error *error) {
+    job_fits fits = {0};
+    const fereg_status status = complete_job(work, queue->first, &fits) == FEREG_STOPPED
+                                    ? FAIL(error, FEREG_STOPPED, "interrupted")
+                                    : deliver(work, queue, &fits.main, error);
+    retire(queue, &fits);
+    return status;
+}
+
+static fereg_status run_small_jobs(fitter *work, job_queue *queue, lanes **all, fereg_error *error) {
+    if (!*all && !(*all = lanes_new(work)))
+        return FAIL_NO_MEMORY(error);
+    job_fits *fits;
+    const int count = lanes_complete_jobs(*all, queue->first, &fits);
+    fereg_status status = FEREG_OK;
+    for (int i = 0; i < count; i++) {
+        fereg_seconds *seconds = &fits[i].main.result.seconds;
+        seconds->read = work->watch.seconds.read;
+        seconds->total += seconds->read;
         if (status == FEREG_OK)
-            status = queue_fill(&work->queue, error);
+            status = deliver(work, queue, &fits[i].main, error);
+        retire(queue, &fits[i]);
     }
-    queue_clear(&work->queue);
+    return status;
+}
+
+fereg_status fit_all_jobs(fitter *work, job_queue *queue, fereg_error *error) {
+    lanes *all = NULL;
+    fereg_status status = queue_fill(queue, error);
+    while (status == FEREG_OK && queue->first) {
+        status = queue->first->is_small ? run_small_jobs(work, queue, &all, error)
+                                        : run_first_job(work, queue, error);
+        if (status == FEREG_OK)
+            status = queue_fill(queue, error);
+    }
+    queue_clear(queue);
+    lanes_free(all);
     return status;
 }

@@ -44,14 +44,23 @@ void devices_expect(devices *engines, workload work) {
         start_gpu(engines, work);
 }
 
-fereg_status devices_check(devices *engines, fereg_error *error) {
-    if (!engines->stopped_without_gpu)
-        return FEREG_OK;
+static fereg_status check_gpu(const devices *engines, fereg_error *error) {
+    if (!engines->gpu)
+        *error = engines->gpu_error;
+    return engines->gpu ? FEREG_OK : error->status;
+}
+
+void devices_require_gpu(devices *engines, run_options *options) {
     await_gpu(engines);
-    if (engines->gpu)
-        return FEREG_OK;
-    *error = engines->gpu_error;
-    return error->status;
+    engines->stopped_without_gpu = options;
+    engines->callers_stop = options->stop;
+}
+
+fereg_status devices_await_required(devices *engines, fereg_error *error) {
+    await_gpu(engines);
+    engines->stopped_without_gpu->stop = engines->callers_stop;
+    engines->stopped_without_gpu = NULL;
+    return check_gpu(engines, error);
 }
 
 static fereg_device choose_automatically(devices *engines, workload work) {
@@ -73,7 +82,7 @@ fereg_status devices_choose(devices *engines, workload work, fereg_device *devic
         *device = choose_automatically(engines, work);
     fereg_status status = FEREG_OK;
     if (*device == FEREG_DEVICE_GPU)
-        status = devices_check(engines, error);
+        status = check_gpu(engines, error);
     else if (!engines->cpu)
         status = engine_open_cpu(engines->context, &engines->cpu, error);
     *chosen = *device == FEREG_DEVICE_GPU ? engines->gpu : engines->cpu;

@@ -1,4 +1,4 @@
-/* The engines of one run. Each is opened at most once, and only if it is wanted. */
+/* The engines of a session. Each is opened at most once, and only if it is wanted. */
 #ifndef FEREG_RUN_DEVICES_H
 #define FEREG_RUN_DEVICES_H
 
@@ -7,11 +7,14 @@
 
 #include <pthread.h>
 
-/* Starts as zero but for the first two fields, and must not move. */
+/* Starts as zero but for the first field, and must not move. */
 typedef struct {
     const run_context *context;
-    /* If set, the GPU is required: should it fail to start, these options' stop flag is raised. */
+
+    /* While the GPU is required: the options whose stop flag is raised should it fail to start, and that flag
+     * as it was. */
     run_options *stopped_without_gpu;
+    const volatile sig_atomic_t *callers_stop;
 
     engine *cpu, *gpu;
     enum { GPU_UNTOUCHED, GPU_STARTING, GPU_SETTLED } gpu_state;
@@ -24,8 +27,10 @@ typedef struct {
 /* Starts the GPU on a thread of its own if it is required, or if it would finish `work` first. */
 void devices_expect(devices *engines, workload work);
 
-/* Waits for a required GPU, and fails with the reason if it did not start. */
-fereg_status devices_check(devices *engines, fereg_error *error);
+/* Between these two, a GPU that fails to start stops what runs under `options`, so that a long file is not
+ * read in vain. The second waits for the GPU, and fails with the reason if it did not start. */
+void devices_require_gpu(devices *engines, run_options *options);
+fereg_status devices_await_required(devices *engines, fereg_error *error);
 
 /* Resolves `*device` if it is FEREG_DEVICE_AUTO, and waits until that engine is open. */
 fereg_status devices_choose(devices *engines, workload work, fereg_device *device, engine **chosen,

@@ -9,14 +9,20 @@ fereg_plan *fereg_plan_new(void) {
     return calloc(1, sizeof(fereg_plan));
 }
 
+void plan_entry_release(plan_entry *entry) {
+    if (--entry->holders > 0)
+        return;
+    model_list_free(&entry->list);
+    region_free(entry->texts);
+    free(entry);
+}
+
 void fereg_plan_free(fereg_plan *plan) {
     if (!plan)
         return;
     for (plan_entry *entry = plan->first, *next; entry; entry = next) {
         next = entry->next;
-        model_list_free(&entry->list);
-        region_free(entry->texts);
-        free(entry);
+        plan_entry_release(entry);
     }
     free(plan);
 }
@@ -33,6 +39,7 @@ fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fe
     plan_entry *entry = calloc(1, sizeof *entry);
     if (!entry)
         return FAIL_NO_MEMORY(error);
+    entry->holders = 1;
     fereg_settings own = {.model = settings ? settings->model : (model_options){0}};
     own.model.tag = tag;
     fereg_status status = own_texts(&own, &entry->texts, error);
@@ -40,8 +47,7 @@ fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fe
         status = parse_models(formula, &own.model, &entry->list, error);
     if (status != FEREG_OK) {
         error->formula = plan->calls;
-        region_free(entry->texts);
-        free(entry);
+        plan_entry_release(entry);
         return status;
     }
     entry->call = plan->calls;

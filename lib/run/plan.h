@@ -4,8 +4,12 @@
 
 #include "formula/model.h"
 
+#include <stdatomic.h>
+
+/* The models of one formula. A session's caches point into them, so it holds them beyond the plan's life. */
 typedef struct plan_entry {
     struct plan_entry *next;
+    atomic_int holders;
     model_list list;
     region *texts; /* of the options */
     size_t call;   /* of fereg_plan_add, from 1 */
@@ -15,5 +19,7 @@ struct fereg_plan {
     plan_entry *first, *last;
     size_t calls, model_count;
 };
+
+void plan_entry_release(plan_entry *entry);
 
 #endif

@@ -1,30 +1,29 @@
 #include "run/queue.h"
 
 #include "base/error.h"
+#include "run/fit/derived.h"
 
 #include <stdlib.h>
 
-enum { MAX_JOBS = 128, MAX_SHARED_SOLVERS = 8 };
+enum { MAX_SHARED_SOLVERS = 8, MAX_SMALL_ROWS = 1 << 15 };
 
-static shared_solver *find_solver(const job_queue *queue, const sample *rows, fereg_device device) {
-    for (const job *other = queue->first; other; other = other->next) {
-        shared_solver *solver = other->solver;
-        if (solver && solver->requested == device && same_problem(solver->founder->rows, rows))
-            return solver;
-    }
-    return NULL;
+/* With fewer levels than threads, each level does better with all of them. */
+static bool is_small(const job_queue *queue, const job *added) {
+    const model_options *options = &added->parsed->options;
+    return added->split && split_count(added->split->levels) >= queue->threads &&
+           added->sample->rows->problem.rows <= MAX_SMALL_ROWS && options->device != FEREG_DEVICE_GPU &&
+           !options->first_stage;
 }
 
 static fereg_status assign_solver(job_queue *queue, job *added) {
-    const fereg_device device = added->parsed->options.device;
-    shared_solver *solver = find_solver(queue, added->sample->rows, device);
-    if (!solver)
-        solver = solver_new(added->sample, device);
-    if (!solver)
+    added->is_small = is_small(queue, added);
+    added->solver =
+        solvers_take(queue->solvers, added->sample, added->parsed->options.device, added->is_small);
+    if (!added->solver) {
+        added->is_small = false;
         return FAIL_NO_MEMORY(&added->error);
-    queue->solver_count += solver->jobs == 0;
-    solver->jobs++;
-    added->solver = solver;
+    }
+    queue->solver_count += added->solver->jobs == 1 && !added->is_small;
     return FEREG_OK;
 }
 
@@ -75,6 +74,26 @@ fereg_status queue_fill(job_queue *queue, fereg_error *error) {
     return FEREG_OK;
 }
 
+fereg_status queue_derive(job_queue *queue, fereg_role role, int outcome, fereg_error *error) {
+    job *head = queue->first, *added = malloc(sizeof *added);
+    if (!added)
+        return FAIL_NO_MEMORY(error);
+    *added = (job){.next = head->next,
+                   .parsed = &added->derived,
+                   .split = shared_split_hold(head->split),
+                   .level = head->level,
+                   .sample = shared_sample_hold(head->sample),
+                   .solver = head->solver,
+                   .role = role,
+                   .outcome = outcome,
+                   .derived = bare_model(head->parsed)};
+    head->solver->jobs++;
+    head->next = added;
+    queue->last = queue->last == head ? added : queue->last;
+    queue->job_count++;
+    return FEREG_OK;
+}
+
 void queue_pop(job_queue *queue) {
     job *done = queue->first;
     queue->first = done->next;
@@ -82,9 +101,9 @@ void queue_pop(job_queue *queue) {
         queue->last = NULL;
     queue->job_count--;
     regressors_free(done->columns);
-    if (done->solver && --done->solver->jobs == 0) {
-        solver_free(done->solver);
-        queue->solver_count--;
+    if (done->solver) {
+        queue->solver_count -= done->solver->jobs == 1 && !done->is_small;
+        solvers_give_back(queue->solvers, done->solver);
     }
     shared_sample_release(done->sample);
     shared_split_release(done->split);

@@ -57,17 +57,13 @@ static void format_levels(const void *state, int64_t begin, int64_t end, csv_tex
     }
 }
 
-static int count_terms(const effect_source *effect) {
-    return effect->has_intercept + effect->slope_count;
-}
-
 static fereg_status write_effect(const struct fereg_fit *fit, int effect, const char *const *names,
                                  const csv_output *output, fereg_error *error) {
     const effect_estimates *levels = &fit->effects[effect];
     TRY(sample_rank_levels(fit->rows, effect, error));
     int32_t *order = sorted_levels(fit, effect);
     fereg_status status = order ? FEREG_OK : FAIL_NO_MEMORY(error);
-    for (int i = 0; status == FEREG_OK && i < count_terms(&fit->rows->problem.effects[effect]); i++) {
+    for (int i = 0; status == FEREG_OK && i < absorbed_term_count(&fit->rows->problem.effects[effect]); i++) {
         const absorbed_term term = {fit->rows, effect,   levels,
                                     order,     names[i], levels->estimates + i * levels->levels};
         status = write_lines(output, levels->levels, COUNT_OF(HEADER), format_levels, &term, error);
@@ -82,7 +78,7 @@ fereg_status save_effects(struct fereg_fit *fit, const csv_output *output, fereg
     const char *const *names = fit->rows->effect_term_names;
     for (int effect = 0; effect < fit->rows->problem.effect_count; effect++) {
         TRY(write_effect(fit, effect, names, output, error));
-        names += count_terms(&fit->rows->problem.effects[effect]);
+        names += absorbed_term_count(&fit->rows->problem.effects[effect]);
     }
     return FEREG_OK;
 }

@@ -1,49 +1,26 @@
+/* The public calls that give more of a fitted model. */
 #include "base/error.h"
-#include "base/numbers.h"
 #include "save/outputs.h"
 
-#include <stdlib.h>
+#include <math.h>
+#include <string.h>
 
-/* y - Xb: the effects plus the residual. */
-static void fill_unexplained(const void *state, int64_t first, int64_t count, double *out) {
-    const struct fereg_fit *fit = state;
-    const double *coefficients = estimate_column_coefficients(fit->estimates);
-    const number_source *outcome = fit->listed->columns[0].source;
-    outcome->fill(outcome->state, first, count, out);
-    for (int j = 1; j < fit->listed->count; j++) {
-        const number_source *source = fit->listed->columns[j].source;
-        for (int64_t done = 0; done < count && coefficients[j] != 0; done += STRIP_ROWS) {
-            const int64_t length = smaller(STRIP_ROWS, count - done);
-            double strip[STRIP_ROWS];
-            if (source)
-                source->fill(source->state, first + done, length, strip);
-            for (int64_t i = 0; i < length; i++)
-                out[done + i] -= source ? coefficients[j] * strip[i] : coefficients[j];
-        }
-    }
+static fereg_status check_result(const fereg_result *result, fereg_error *error) {
+    if (!result->fit)
+        return FAIL(error, FEREG_BAD_USAGE, "nothing can be saved from %s",
+                    result->error ? "a model that failed" : "the single-precision half of a comparison");
+    if (result->fit->workspace_is_spoilt)
+        return FAIL(error, FEREG_BAD_USAGE, "nothing more can be saved after an earlier failure");
+    return FEREG_OK;
 }
 
-void forget_saved_effects(struct fereg_fit *fit) {
-    for (int i = 0; fit->effects && i < fit->rows->problem.effect_count; i++)
-        effect_estimates_free(&fit->effects[i]);
-    free(fit->effects);
-    fit->effects = NULL;
-}
-
-fereg_status solve_for_effects(struct fereg_fit *fit, fereg_error *error) {
-    const int count = fit->rows->problem.effect_count;
-    if (fit->effects || count == 0)
-        return FEREG_OK;
-    fit->effects = calloc((size_t)count, sizeof *fit->effects);
-    if (!fit->effects)
-        return FAIL_NO_MEMORY(error);
-    const number_source target = {fill_unexplained, fit};
-    const fereg_status status =
-        workspace_solve_effects(fit->space, &target, fit->max_iterations, fit->effects, error);
-    if (status != FEREG_OK)
-        forget_saved_effects(fit);
+static fereg_status note_damage(struct fereg_fit *fit, fereg_status status) {
+    fit->workspace_is_spoilt = status != FEREG_OK && status != FEREG_IO_FAILURE &&
+                               status != FEREG_NOT_CONVERGED && status != FEREG_BAD_USAGE;
     return status;
 }
+
+/* ---- As CSV ---- */
 
 static fereg_status save_kind(struct fereg_fit *fit, fereg_save_kind kind, const csv_output *output,
                               fereg_error *error) {
@@ -60,14 +37,72 @@ static fereg_status save_kind(struct fereg_fit *fit, fereg_save_kind kind, const
 
 fereg_status fereg_save(const fereg_result *result, fereg_save_kind kind, fereg_sink sink, void *user,
                         fereg_error *error) {
+    TRY(check_result(result, error));
     struct fereg_fit *fit = result->fit;
-    if (!fit)
-        return FAIL(error, FEREG_BAD_USAGE, "nothing can be saved from %s",
-                    result->error ? "a model that failed" : "the single-precision half of a comparison");
-    if (fit->workspace_is_spoilt)
-        return FAIL(error, FEREG_BAD_USAGE, "nothing more can be saved after an earlier failure");
-    const fereg_status status = save_kind(fit, kind, &(csv_output){fit->context, sink, user}, error);
-    fit->workspace_is_spoilt = status != FEREG_OK && status != FEREG_IO_FAILURE &&
-                               status != FEREG_NOT_CONVERGED && status != FEREG_BAD_USAGE;
-    return status;
+    return note_damage(fit, save_kind(fit, kind, &(csv_output){fit->context, sink, user}, error));
+}
+
+/* ---- As arrays ---- */
+
+typedef struct {
+    size_t column;
+    double *values;
+} wanted_column;
+
+/* The problem's rows are spread to their input rows from the last back, as none moves forward. */
+static fereg_status copy_column(const void *state, const sample *rows, const row_column *columns, int count,
+                                fereg_error *error) {
+    const wanted_column *wanted = state;
+    const number_source *source = &columns[wanted->column].values;
+    (void)count, (void)error;
+    source->fill(source->state, 0, rows->problem.rows, wanted->values);
+    for (int64_t line = rows->input_rows - 1, row = rows->problem.rows - 1; rows->input_row && line >= 0;
+         line--)
+        wanted->values[line] = row >= 0 && rows->input_row[row] == line ? wanted->values[row--] : NAN;
+    return FEREG_OK;
+}
+
+static fereg_status get_column(const fereg_result *result, wanted_column wanted, fereg_error *error) {
+    TRY(check_result(result, error));
+    return note_damage(result->fit, use_row_columns(result->fit, copy_column, &wanted, error));
+}
+
+static fereg_status find_effects(const fereg_result *result, size_t effect, fereg_error *error) {
+    TRY(check_result(result, error));
+    if (effect >= result->fixed_effect_count)
+        return FAIL(error, FEREG_BAD_USAGE, "the model has %zu fixed effects, numbered from 0",
+                    result->fixed_effect_count);
+    return note_damage(result->fit, solve_for_effects(result->fit, error));
+}
+
+fereg_status fereg_get_fitted(const fereg_result *result, double *values, fereg_error *error) {
+    return get_column(result, (wanted_column){FITTED_COLUMN, values}, error);
+}
+
+fereg_status fereg_get_residuals(const fereg_result *result, double *values, fereg_error *error) {
+    return get_column(result, (wanted_column){RESIDUAL_COLUMN, values}, error);
+}
+
+fereg_status fereg_get_row_effects(const fereg_result *result, size_t effect, double *values,
+                                   fereg_error *error) {
+    TRY(find_effects(result, effect, error));
+    return get_column(result, (wanted_column){FIRST_EFFECT_COLUMN + effect, values}, error);
+}
+
+fereg_status fereg_get_effects(const fereg_result *result, size_t effect, double *estimates,
+                               int64_t *first_rows, fereg_error *error) {
+    TRY(find_effects(result, effect, error));
+    const sample *rows = result->fit->rows;
+    const effect_estimates *found = &result->fit->effects[effect];
+    memcpy(estimates, found->estimates,
+           (size_t)(found->levels * absorbed_term_count(&rows->problem.effects[effect])) * sizeof *estimates);
+    for (int64_t level = 0; level < found->levels; level++)
+        first_rows[level] =
+            rows->input_row ? rows->input_row[found->first_row[level]] : found->first_row[level];
+    return FEREG_OK;
+}
+
+const char *fereg_column_label(const fereg_result *result, const char *name) {
+    (void)result, (void)name;
+    return NULL;
 }

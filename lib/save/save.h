@@ -19,6 +19,10 @@ struct fereg_fit {
     bool workspace_is_spoilt;  /* by a failure while saving */
 };
 
+static inline int absorbed_term_count(const effect_source *effect) {
+    return effect->has_intercept + effect->slope_count;
+}
+
 void forget_saved_effects(struct fereg_fit *fit);
 
 #endif

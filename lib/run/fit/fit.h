@@ -3,7 +3,7 @@
 #define FEREG_RUN_FIT_H
 
 #include "estimate/estimate.h"
-#include "run/batch.h"
+#include "run/fit/fitter.h"
 #include "save/save.h"
 
 /* Starts as zero, and must not move. */
@@ -17,9 +17,9 @@ typedef struct {
     region *memory;
 } fit;
 
-/* Fits the first job of the queue, which prepare_job has made ready. A failure is left in `made->error`, and
+/* Fits a job that prepare_job has made ready. A failure is left in `made->error`, and
  * closes the solver if it spoils the workspace. */
-fereg_status fit_job(batch *work, fereg_precision precision, fit *made);
+fereg_status fit_job(fitter *work, const job *head, fereg_precision precision, fit *made);
 
 /* Makes the result that of a job which failed with `made->error`. */
 void fit_set_failed(fit *made, const job *failed);

@@ -1,4 +1,4 @@
-#include "run/column_store.h"
+#include "run/shared/column_store.h"
 
 #include "base/error.h"
 

@@ -1,8 +1,8 @@
-#include "run/fit.h"
+#include "run/fit/fit.h"
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "run/prepare.h"
+#include "run/fit/prepare.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,6 +13,7 @@ static fereg_result name_result(const job *fitted) {
     const split *levels = fitted->split ? fitted->split->levels : NULL;
     return (fereg_result){
         .formula = fitted->parsed->formula,
+        .role = fitted->role,
         .tag = fitted->parsed->options.tag,
         .by_name = levels ? split_name(levels) : NULL,
         .by_level = levels ? split_label(levels, fitted->level) : NULL,
@@ -27,9 +28,8 @@ static void describe_sample(const job *fitted, fereg_result *result) {
     result->input_rows = rows->input_rows;
     result->infinite = rows->infinite;
     result->absorbed_terms = rows->effect_term_names;
-    for (const effect_source *effect = rows->problem.effects;
-         effect < rows->problem.effects + rows->problem.effect_count; effect++)
-        result->absorbed_term_count += (size_t)(effect->has_intercept + effect->slope_count);
+    for (int i = 0; i < rows->problem.effect_count; i++)
+        result->absorbed_term_count += (size_t)absorbed_term_count(&rows->problem.effects[i]);
     result->dropped.missing = rows->missing;
     result->dropped.filtered = rows->filtered;
     result->dropped.zero_weight = rows->zero_weight;
@@ -76,18 +76,20 @@ static fereg_status collect_columns(const regressors *listed, const stored_colum
                                           .name = column->name,
                                           .family = column->family,
                                           .level = column->level,
-                                          .reference = column->reference};
+                                          .reference = column->reference,
+                                          .cohort = column->cohort};
     }
     made->result.solver.converged = true;
     return FEREG_OK;
 }
 
-static fereg_status request_estimates(const batch *work, const double *products, fit *made) {
-    const job *fitted = work->queue.first;
+static fereg_status request_estimates(const fitter *work, const job *fitted, const double *products,
+                                      fit *made) {
     const sample *rows = fitted->sample->rows;
     const estimate_request request = {
         .space = fitted->solver->space,
         .problem = &rows->problem,
+        .dependence = &rows->dependence,
         .effect_names = rows->effect_names,
         .cluster_count = rows->dependence.cluster_count,
         .cluster_names = rows->cluster_names,
@@ -104,8 +106,7 @@ static fereg_status request_estimates(const batch *work, const double *products,
     return status;
 }
 
-static fereg_status estimate_from_store(const batch *work, fit *made) {
-    const job *fitted = work->queue.first;
+static fereg_status estimate_from_store(const fitter *work, const job *fitted, fit *made) {
     const size_t count = (size_t)fitted->columns->count;
     const stored_column **found = calloc(count, sizeof(stored_column *));
     double *products = calloc(count * count, sizeof *products);
@@ -116,7 +117,7 @@ static fereg_status estimate_from_store(const batch *work, fit *made) {
         status = collect_columns(fitted->columns, found, made);
     }
     if (status == FEREG_OK)
-        status = request_estimates(work, products, made);
+        status = request_estimates(work, fitted, products, made);
     free(products);
     free(found);
     return status;
@@ -144,8 +145,7 @@ static fereg_status join_notes(const job *fitted, const solve_options *options, 
     return fits ? FEREG_OK : FAIL_NO_MEMORY(&made->error);
 }
 
-static void allow_saving(const batch *work, const solve_options *options, fit *made) {
-    const job *fitted = work->queue.first;
+static void allow_saving(const fitter *work, const job *fitted, const solve_options *options, fit *made) {
     made->saving = (struct fereg_fit){
         .context = work->context,
         .rows = fitted->sample->rows,
@@ -158,8 +158,7 @@ static void allow_saving(const batch *work, const solve_options *options, fit *m
     made->result.fit = &made->saving;
 }
 
-fereg_status fit_job(batch *work, fereg_precision precision, fit *made) {
-    const job *head = work->queue.first;
+fereg_status fit_job(fitter *work, const job *head, fereg_precision precision, fit *made) {
     const solve_options options = resolve_solve_options(&head->parsed->options, precision);
     fereg_result *result = &made->result;
     *result = name_result(head);
@@ -167,11 +166,12 @@ fereg_status fit_job(batch *work, fereg_precision precision, fit *made) {
     result->comparison = (fereg_comparison){NAN, NAN, NAN, NAN};
     describe_sample(head, result);
 
-    TRY(demean_job(work, &options, &made->error));
+    TRY(demean_job(work, head, &options, &made->error));
     TRY(report_progress(work->context, (fereg_progress){.phase = "estimate", .fraction = NAN}, &made->error));
-    TRY(estimate_from_store(work, made));
-    TRY(join_notes(head, &options, made));
-    allow_saving(work, &options, made);
+    TRY(estimate_from_store(work, head, made));
+    if (head->role == FEREG_MAIN_MODEL)
+        TRY(join_notes(head, &options, made));
+    allow_saving(work, head, &options, made);
 
     result->solver.peak_bytes = workspace_take_peak_bytes(head->solver->space);
     stopwatch_lap(&work->watch, &work->watch.seconds.estimate);

@@ -2,9 +2,9 @@
 #ifndef FEREG_RUN_COMPARISON_H
 #define FEREG_RUN_COMPARISON_H
 
-#include "run/fit.h"
+#include "run/fit/fit.h"
 
 /* As fit_job. If only the fit in single precision fails, and not for want of a resource, that is a result. */
-fereg_status fit_job_in_both(batch *work, fit *in_double, fit *in_single);
+fereg_status fit_job_in_both(fitter *work, const job *head, fit *in_double, fit *in_single);
 
 #endif

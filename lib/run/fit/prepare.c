@@ -1,15 +1,15 @@
-#include "run/prepare.h"
+#include "run/fit/prepare.h"
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "run/fit/derived.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 enum {
     DEFAULT_MAX_ITERATIONS = 10000,
-    MAX_EXTRA_COLUMNS = 32,      /* held for other models, beyond the first job's own */
-    ROOM_FOR_ANOTHER_SOLVER = 16 /* in columns: what a workspace takes, with a margin */
+    MAX_EXTRA_COLUMNS = 32 /* held for other models, beyond the job's own */
 };
 
 static const double FINEST_DOUBLE_TOLERANCE = 1e-14;
@@ -49,20 +49,10 @@ static workload size_up(design *data, const job *head) {
     return work;
 }
 
-static void make_room_for(const job *head) {
-    for (const job *later = head->next; later; later = later->next) {
-        shared_solver *other = later->solver;
-        if (other && other->space &&
-            (head->solver->is_frugal || workspace_room_for_columns(other->space) < ROOM_FOR_ANOTHER_SOLVER))
-            solver_close(other);
-    }
-}
-
-static fereg_status open_solver(batch *work, const job *head, fereg_error *error) {
+static fereg_status open_solver(fitter *work, const job *head, fereg_error *error) {
     shared_solver *solver = head->solver;
-    const workload size =
-        solver->device == FEREG_DEVICE_AUTO ? size_up(work->queue.data, head) : (workload){0};
-    make_room_for(head);
+    const workload size = solver->device == FEREG_DEVICE_AUTO ? size_up(work->data, head) : (workload){0};
+    solvers_make_room(work->solvers, solver);
     stopwatch_lap(&work->watch, &work->watch.seconds.prepare);
 
     engine *back_end;
@@ -72,31 +62,42 @@ static fereg_status open_solver(batch *work, const job *head, fereg_error *error
     return solver_open(solver, back_end, error);
 }
 
-static fereg_status list_columns(design *data, job *waiting, fereg_error *error) {
-    if (waiting->columns)
-        return FEREG_OK;
-    shared_solver *solver = waiting->solver;
-    const sample *rows = waiting->sample->rows;
-    regressors *columns;
-    TRY(close_on_failure(solver, solver_find_singletons(solver, rows, error)));
-    TRY(regressors_new(data, rows, solver->kept, &columns, error));
-    waiting->columns = columns;
-    return FEREG_OK;
-}
-
-fereg_status prepare_job(batch *work, fereg_error *error) {
-    job *head = work->queue.first;
-    shared_solver *solver = head->solver;
-    TRY(report_progress(work->context, (fereg_progress){.phase = "prepare", .fraction = NAN}, error));
-    if (!solver->space)
-        TRY(open_solver(work, head, error));
-    const sample_facts *facts = workspace_facts(solver->space);
+fereg_status open_job(fitter *work, const job *opened, fereg_error *error) {
+    if (!opened->solver->space)
+        TRY(open_solver(work, opened, error));
+    const sample_facts *facts = workspace_facts(opened->solver->space);
     if (facts->rows == 0)
         return FAIL(error, FEREG_BAD_DATA,
                     "no rows are left: all %" PRId64 " are singletons, alone in a level of a fixed effect",
                     facts->singletons);
-    TRY(list_columns(work->queue.data, head, error));
-    return close_on_failure(solver, solver_set_dependence(solver, head->sample, error));
+    return FEREG_OK;
+}
+
+fereg_status find_singletons(const job *opened, fereg_error *error) {
+    return close_on_failure(opened->solver, solver_find_singletons(opened->solver, error));
+}
+
+fereg_status list_job_columns(design *data, job *listed, fereg_error *error) {
+    if (listed->columns)
+        return FEREG_OK;
+    shared_solver *solver = listed->solver;
+    const sample *rows = listed->sample->rows;
+    regressors *columns;
+    if (sample_has_dummies(rows))
+        TRY(find_singletons(listed, error));
+    TRY(regressors_new(data, rows, solver->kept, &columns, error));
+    if (listed->role != FEREG_MAIN_MODEL)
+        regress_on_instruments(columns, listed->outcome);
+    listed->columns = columns;
+    return FEREG_OK;
+}
+
+fereg_status prepare_job(fitter *work, job *prepared, fereg_error *error) {
+    shared_solver *solver = prepared->solver;
+    TRY(report_progress(work->context, (fereg_progress){.phase = "prepare", .fraction = NAN}, error));
+    TRY(open_job(work, prepared, error));
+    TRY(list_job_columns(work->data, prepared, error));
+    return close_on_failure(solver, solver_set_dependence(solver, prepared->sample, error));
 }
 
 /* Half of the back end's room is left to other solvers and to the sums over rows. */
@@ -121,7 +122,7 @@ static fereg_status look_ahead(design *data, const job *head, int limit, fereg_e
     for (job *later = head->next; later; later = later->next) {
         if (!can_join_round(later, solver))
             continue;
-        const fereg_status status = list_columns(data, later, error);
+        const fereg_status status = list_job_columns(data, later, error);
         if (status == FEREG_BAD_DATA && solver->space)
             continue;
         TRY(status);
@@ -132,19 +133,18 @@ static fereg_status look_ahead(design *data, const job *head, int limit, fereg_e
     return FEREG_OK;
 }
 
-static fereg_status run_round(batch *work, const job *head, const solve_options *options,
+static fereg_status run_round(fitter *work, const job *head, const solve_options *options,
                               fereg_error *error) {
     column_store *store = &head->solver->store;
     const int limit = column_limit(head);
     store_begin_round(store, options);
     TRY(store_want(store, head->columns, error));
-    if (limit > head->columns->count)
-        TRY(look_ahead(work->queue.data, head, limit, error));
+    if (limit > head->columns->count && head->solver->jobs > 1)
+        TRY(look_ahead(work->data, head, limit, error));
     return store_complete_round(store, limit, &work->watch, error);
 }
 
-fereg_status demean_job(batch *work, const solve_options *options, fereg_error *error) {
-    const job *head = work->queue.first;
+fereg_status demean_job(fitter *work, const job *head, const solve_options *options, fereg_error *error) {
     stopwatch_lap(&work->watch, &work->watch.seconds.prepare);
     if (store_serves(&head->solver->store, head->columns, options))
         return FEREG_OK;

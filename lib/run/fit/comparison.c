@@ -1,8 +1,8 @@
-#include "run/comparison.h"
+#include "run/fit/comparison.h"
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "run/prepare.h"
+#include "run/fit/prepare.h"
 #include "run/terms.h"
 
 #include <float.h>
@@ -17,19 +17,18 @@ static void start_afresh(shared_solver *solver) {
 }
 
 /* CUDA loads a kernel at its first launch, and the preconditioner is built at first need. */
-static fereg_status warm_up(batch *work, fereg_precision precision, int iterations, fereg_error *error) {
-    const job *head = work->queue.first;
+static fereg_status warm_up(fitter *work, const job *head, fereg_precision precision, int iterations,
+                            fereg_error *error) {
     solve_options options = resolve_solve_options(&head->parsed->options, precision);
     options.max_iterations = (int)smaller(options.max_iterations, iterations);
-    TRY(demean_job(work, &options, error));
+    TRY(demean_job(work, head, &options, error));
     start_afresh(head->solver);
     return FEREG_OK;
 }
 
-static fereg_status fit_in_single(batch *work, fit *in_single, fereg_error *error) {
-    const job *head = work->queue.first;
+static fereg_status fit_in_single(fitter *work, const job *head, fit *in_single, fereg_error *error) {
     work->watch = stopwatch_start();
-    const fereg_status status = fit_job(work, FEREG_SINGLE, in_single);
+    const fereg_status status = fit_job(work, head, FEREG_SINGLE, in_single);
     if (status != FEREG_OK) {
         fit_set_failed(in_single, head);
         if (!head->solver->space || (status != FEREG_BAD_DATA && status != FEREG_NOT_CONVERGED)) {
@@ -42,17 +41,23 @@ static fereg_status fit_in_single(batch *work, fit *in_single, fereg_error *erro
     return FEREG_OK;
 }
 
-/* Over the terms that both fits kept; fmax passes over NaN, so what is undefined for all stays NaN. */
+static double relative_difference(double a, double b) {
+    return a == b ? 0 : fabs(a - b) / fmax(fabs(a), fabs(b));
+}
+
+/* Over the terms that both fits kept; fmax passes over NaN, so what is undefined for all stays NaN. A
+ * model without coefficients is judged by its residuals' sum of squares. */
 static fereg_comparison compare(const fereg_result *in_double, const fereg_result *in_single) {
     double relative = NAN, in_std_errors = NAN;
+    if (in_double->coefficient_count == 0)
+        relative = relative_difference(in_double->rss, in_single->rss);
     for (size_t i = 0; i < in_double->coefficient_count; i++) {
         const fereg_coefficient *exact = &in_double->coefficients[i];
         const fereg_coefficient *rough = find_coefficient(in_single, exact->term);
         if (!rough)
             continue;
         const double difference = fabs(rough->estimate - exact->estimate);
-        const double size = fmax(fabs(exact->estimate), fabs(rough->estimate));
-        relative = fmax(relative, difference > 0 ? difference / size : 0);
+        relative = fmax(relative, relative_difference(exact->estimate, rough->estimate));
         if (exact->std_error > 0)
             in_std_errors = fmax(in_std_errors, difference / exact->std_error);
     }
@@ -64,15 +69,15 @@ static fereg_comparison compare(const fereg_result *in_double, const fereg_resul
     };
 }
 
-fereg_status fit_job_in_both(batch *work, fit *in_double, fit *in_single) {
+fereg_status fit_job_in_both(fitter *work, const job *head, fit *in_double, fit *in_single) {
     stopwatch_lap(&work->watch, &work->watch.seconds.prepare);
     const fereg_seconds so_far = work->watch.seconds;
-    TRY(warm_up(work, FEREG_DOUBLE, ITERATIONS_TO_PRECONDITION, &in_double->error));
-    TRY(warm_up(work, FEREG_SINGLE, 1, &in_double->error));
-    TRY(fit_in_single(work, in_single, &in_double->error));
+    TRY(warm_up(work, head, FEREG_DOUBLE, ITERATIONS_TO_PRECONDITION, &in_double->error));
+    TRY(warm_up(work, head, FEREG_SINGLE, 1, &in_double->error));
+    TRY(fit_in_single(work, head, in_single, &in_double->error));
 
     work->watch = (stopwatch){.lap_start = seconds_now(), .seconds = so_far};
-    TRY(fit_job(work, FEREG_DOUBLE, in_double));
+    TRY(fit_job(work, head, FEREG_DOUBLE, in_double));
     in_double->result.single = &in_single->result;
     if (!in_single->result.error)
         in_double->result.comparison = compare(&in_double->result, &in_single->result);

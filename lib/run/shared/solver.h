@@ -3,14 +3,16 @@
 #ifndef FEREG_RUN_SHARED_SOLVER_H
 #define FEREG_RUN_SHARED_SOLVER_H
 
-#include "run/column_store.h"
-#include "run/shared_rows.h"
+#include "run/shared/column_store.h"
+#include "run/shared/rows.h"
 
-typedef struct {
+typedef struct shared_solver {
+    struct shared_solver *next;
     shared_sample *founder; /* whose problem this is */
     fereg_device requested;
     fereg_device device; /* FEREG_DEVICE_AUTO until it is chosen */
     int jobs;            /* that wait for it */
+    bool is_private;     /* to one job, and those derived from it */
     bool is_frugal;      /* sharing has failed, so it holds one model's columns at a time */
 
     workspace *space; /* NULL while closed */
@@ -29,7 +31,7 @@ void solver_close(shared_solver *solver);
 /* Does nothing if the workspace has that dependence already. */
 fereg_status solver_set_dependence(shared_solver *solver, shared_sample *wanted, fereg_error *error);
 
-/* Makes `solver->kept` fit to be passed to regressors_new for these rows. */
-fereg_status solver_find_singletons(shared_solver *solver, const sample *rows, fereg_error *error);
+/* Sets `solver->kept`, unless there are no singletons. */
+fereg_status solver_find_singletons(shared_solver *solver, fereg_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "run/shared_solver.h"
+#include "run/shared/solver.h"
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -61,10 +61,10 @@ fereg_status solver_set_dependence(shared_solver *solver, shared_sample *wanted,
     return FEREG_OK;
 }
 
-fereg_status solver_find_singletons(shared_solver *solver, const sample *rows, fereg_error *error) {
-    if (solver->kept || workspace_facts(solver->space)->singletons == 0 || !sample_has_dummies(rows))
+fereg_status solver_find_singletons(shared_solver *solver, fereg_error *error) {
+    if (solver->kept || workspace_facts(solver->space)->singletons == 0)
         return FEREG_OK;
-    solver->kept = rows_alloc((size_t)rows->problem.rows);
+    solver->kept = rows_alloc((size_t)solver->founder->rows->problem.rows);
     if (!solver->kept)
         return FAIL_NO_MEMORY(error);
     return workspace_fetch_kept(solver->space, solver->kept, error);

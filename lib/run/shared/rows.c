@@ -1,4 +1,4 @@
-#include "run/shared_rows.h"
+#include "run/shared/rows.h"
 
 #include "base/error.h"
 
