@@ -1,6 +1,10 @@
 /* Opens the GPU and hands out its memory. */
 #include "gpu.cuh"
 
+extern "C" {
+#include "base/memory.h"
+}
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,6 +20,8 @@ constexpr size_t SMALLEST_SLAB = size_t{64} << 20;
 constexpr size_t DRIVER_MARGIN = size_t{128} << 20;
 
 void *acquire(engine *self, size_t bytes, memory_kind kind) {
+    if (kind == HOST_OVERFLOW && bytes > host_memory_available()) /* pinned pages can never be swapped out */
+        return nullptr;
     void *memory = nullptr;
     const cudaError_t result =
         kind == OWN_MEMORY ? cudaMalloc(&memory, bytes) : cudaHostAlloc(&memory, bytes, cudaHostAllocMapped);
@@ -64,53 +70,87 @@ void close_engine(engine *self) {
     free(gpu);
 }
 
+/* CUDA's current device belongs to the thread. An engine passes from thread to thread, and a program that
+ * calls the library may have chosen another device. */
+template <auto call, typename... Arguments>
+auto on_device(engine *self, Arguments... arguments) -> decltype(call(self, arguments...)) {
+    succeeded(self, cudaSetDevice(DEVICE));
+    return call(self, arguments...);
+}
+
 backend gpu_calls() {
     backend calls = {};
     calls.device = FEREG_DEVICE_GPU;
     calls.wants_strips = true;
     /* A memory checker sees an array's bounds only if it is an allocation of its own. */
     calls.smallest_slab = getenv("FEREG_SEPARATE_ARRAYS") ? 0 : SMALLEST_SLAB;
-    calls.acquire = acquire;
-    calls.release = release;
-    calls.available = available;
-    calls.upload = gpu_upload;
-    calls.download = gpu_download;
-    calls.zero = zero;
-    calls.run = gpu_run;
+    calls.acquire = on_device<acquire>;
+    calls.release = on_device<release>;
+    calls.available = on_device<available>;
+    calls.upload = on_device<gpu_upload>;
+    calls.send = gpu_send;
+    calls.copy = on_device<gpu_copy>;
+    calls.download = on_device<gpu_download>;
+    calls.zero = on_device<zero>;
+    calls.run = on_device<gpu_run>;
     calls.shape_tally = shape_tally;
-    calls.sort_pairs = gpu_sort_pairs;
-    calls.exclusive_sum = gpu_exclusive_sum;
+    calls.sort_pairs = on_device<gpu_sort_pairs>;
+    calls.exclusive_sum = on_device<gpu_exclusive_sum>;
     calls.shape_sweep = gpu_shape_sweep;
-    calls.sweep = gpu_sweep;
-    calls.gram = gpu_gram;
-    calls.close = close_engine;
+    calls.sweep = on_device<gpu_sweep>;
+    calls.gram = on_device<gpu_gram>;
+    calls.close = on_device<close_engine>;
     return calls;
 }
 
 __global__ void do_nothing() {}
 
-/* The trial launch shows that this build has code for the chip. */
-cudaError_t start(gpu_engine *gpu) {
-    cudaError_t result = cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking);
-    if (result == cudaSuccess)
-        result = cudaDeviceGetAttribute(&gpu->multiprocessors, cudaDevAttrMultiProcessorCount, 0);
-    if (result == cudaSuccess)
-        result = cudaDeviceGetAttribute(&gpu->capability, cudaDevAttrComputeCapabilityMajor, 0);
-    if (result == cudaSuccess)
-        result = open_staging(gpu);
-    if (result != cudaSuccess)
-        return result;
-    launch(gpu, do_nothing, 1, 1);
-    return cudaGetLastError();
+/* Asking about a kernel also shows that this build has code for the chip. */
+cudaError_t describe_device(gpu_engine *gpu) {
+    const struct {
+        int *value;
+        cudaDeviceAttr attribute;
+    } wanted[] = {{&gpu->multiprocessors, cudaDevAttrMultiProcessorCount},
+                  {&gpu->shared_bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor},
+                  {&gpu->reserved_bytes, cudaDevAttrReservedSharedMemoryPerBlock},
+                  {&gpu->cache_bytes, cudaDevAttrL2CacheSize}};
+    cudaFuncAttributes kernel = {};
+    cudaError_t result = cudaFuncGetAttributes(&kernel, do_nothing);
+    gpu->code_version = kernel.ptxVersion;
+    for (const auto &each : wanted)
+        if (result == cudaSuccess)
+            result = cudaDeviceGetAttribute(each.value, each.attribute, DEVICE);
+    return result;
 }
 
+cudaError_t start(gpu_engine *gpu) {
+    cudaError_t result = cudaSetDevice(DEVICE);
+    if (result == cudaSuccess)
+        result = describe_device(gpu);
+    if (result == cudaSuccess)
+        result = cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking);
+    return result == cudaSuccess ? open_staging(gpu) : result;
+}
+
+/* CUDA numbers version 12.4 as 12040. Machine code runs on any driver of the same major version, but PTX
+ * needs one as new as its compiler. */
 fereg_status fail_unusable(cudaError_t result, fereg_error *error) {
     int driver = 0;
     cudaDriverGetVersion(&driver);
+    const int needed = result == cudaErrorInsufficientDriver ? CUDART_VERSION / 1000 * 1000 : CUDART_VERSION;
+    if (driver == 0)
+        return FAIL(error, FEREG_GPU_FAILURE, "no usable GPU: no NVIDIA driver is installed");
     if (result == cudaErrorMemoryAllocation)
         return FAIL(error, FEREG_NO_GPU_MEMORY, "no usable GPU: it is out of memory");
-    return FAIL(error, FEREG_GPU_FAILURE, "no usable GPU: %s",
-                driver == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(result));
+    if (result == cudaErrorInsufficientDriver || result == cudaErrorUnsupportedPtxVersion)
+        return FAIL(error, FEREG_GPU_FAILURE,
+                    "no usable GPU: the NVIDIA driver is too old: it serves CUDA %d.%d, and this fereg needs "
+                    "%d.%d; update the driver, or build with an older CUDA",
+                    driver / 1000, driver % 1000 / 10, needed / 1000, needed % 1000 / 10);
+    if (result == cudaErrorNoKernelImageForDevice || result == cudaErrorInvalidDeviceFunction)
+        return FAIL(error, FEREG_GPU_FAILURE, "no usable GPU: it is too old for this fereg, built with %s",
+                    GPU_BUILD);
+    return FAIL(error, FEREG_GPU_FAILURE, "no usable GPU: %s", cudaGetErrorString(result));
 }
 
 } // namespace

@@ -4,6 +4,7 @@
 
 #include "platform.cuh"
 
+#include <assert.h>
 #include <type_traits>
 
 extern "C" {
@@ -12,13 +13,17 @@ extern "C" {
 }
 
 enum { BLOCK_THREADS = 256 };
+enum { DEVICE = 0 }; /* the first that CUDA_VISIBLE_DEVICES leaves */
 
 struct staging_area;
 
 struct gpu_engine : engine {
     cudaStream_t stream;
     int multiprocessors;
-    int capability; /* its major number */
+    int shared_bytes;   /* of a multiprocessor */
+    int reserved_bytes; /* of those, for each block */
+    int cache_bytes;    /* L2 */
+    int code_version;   /* of the kernels that it runs, such as 90; through PTX, it may be below the chip's */
     staging_area *staging;
 };
 
@@ -35,31 +40,42 @@ inline bool succeeded(engine *self, cudaError_t result) {
     return result == cudaSuccess;
 }
 
+struct block_shape {
+    int threads;
+    size_t shared_bytes = 0; /* beyond what the kernel declares */
+};
+
 /* Every launch goes through here. */
 template <typename... Parameters, typename... Arguments>
-void launch(engine *self, void (*kernel)(Parameters...), int64_t blocks, int threads,
+void launch(engine *self, void (*kernel)(Parameters...), int64_t blocks, block_shape each,
             const Arguments &...arguments) {
     static_assert((std::is_trivially_copyable_v<Parameters> && ...), "a kernel takes plain structs only");
     static_assert(!(std::is_pointer_v<Parameters> || ...), "a kernel takes spans, never bare pointers");
+    assert(blocks <= INT32_MAX);
     cudaLaunchConfig_t config = {};
     config.gridDim = dim3(static_cast<unsigned>(blocks));
-    config.blockDim = dim3(static_cast<unsigned>(threads));
+    config.blockDim = dim3(static_cast<unsigned>(each.threads));
+    config.dynamicSmemBytes = each.shared_bytes;
     config.stream = as_gpu(self)->stream;
     succeeded(self, cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
 /* How many blocks of a kernel the GPU runs at once. */
 template <typename Kernel>
-int64_t resident_blocks(engine *self, Kernel kernel, int threads) {
-    int each = 1;
-    succeeded(self, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, 0));
-    return larger(each, 1) * as_gpu(self)->multiprocessors;
+int64_t resident_blocks(engine *self, Kernel kernel, block_shape each) {
+    int blocks = 1;
+    succeeded(self, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, each.threads,
+                                                                  each.shared_bytes));
+    return larger(blocks, 1) * as_gpu(self)->multiprocessors;
 }
 
 /* transfer.cu */
 cudaError_t open_staging(gpu_engine *self);
 void close_staging(gpu_engine *self);
 void gpu_upload(engine *self, void *target, int64_t count, const upload_source *source);
+void gpu_send(engine *self, void *target, const upload_source *source, int64_t first, int64_t count,
+              int thread);
+void gpu_copy(engine *self, void *target, const void *source, size_t bytes);
 void gpu_download(engine *self, void *host, const void *source, size_t bytes);
 
 void gpu_run(engine *self, int step, const void *arguments, int64_t count, int width);

@@ -67,9 +67,8 @@ void gpu_gram(engine *self, const gram_pass *pass) {
     if (patches.count == 0)
         return;
     patches.teams = static_cast<int>(larger(BLOCK_THREADS / WARP / patches.count, 1));
-    const int threads = patches.teams * patches.count * WARP;
+    const block_shape each = {patches.teams * patches.count * WARP};
     const auto kernel = pass->left.columns[0].is_float ? gram_kernel<float> : gram_kernel<double>;
     const int64_t worthwhile = divide_up(pass->rows, int64_t{patches.teams} * WARP * ROWS_AT_ONCE * 8);
-    launch(self, kernel, smaller(worthwhile, resident_blocks(self, kernel, threads)), threads, *pass,
-           patches);
+    launch(self, kernel, smaller(worthwhile, resident_blocks(self, kernel, each)), each, *pass, patches);
 }

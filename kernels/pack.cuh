@@ -42,10 +42,16 @@ inline __device__ Pack load_pack(const Pack *from) {
     return loaded;
 }
 
-/* From compute capability 9.0 on, four floats are added in one instruction. */
-enum { PACK_ATOMICS_CAPABILITY = 9 };
+/* Four floats are added or swapped in one instruction from compute capability 9.0 on, and CUDA 12.3. Without
+ * that, a thread holds one. */
+enum { PACK_ATOMICS_CODE = 90 };
+#if CUDART_VERSION >= 12030
+constexpr bool COMPILES_PACK_ATOMICS = true;
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
 #define HAS_PACK_ATOMICS
+#endif
+#else
+constexpr bool COMPILES_PACK_ATOMICS = false;
 #endif
 
 template <typename Pack>

@@ -1,4 +1,4 @@
-/* What the steps of lib/solve need of a GPU; device/cpu/platform.h describes each item. */
+/* What the steps need of a GPU; device/cpu/platform.h describes each item. */
 #ifndef FEREG_KERNELS_PLATFORM_CUH
 #define FEREG_KERNELS_PLATFORM_CUH
 
@@ -35,6 +35,14 @@ STEP_FUNCTION double sum_across(double value, int width) {
 STEP_FUNCTION double sum_over_lanes(double value) {
     return sum_across(value, STEP_LANES);
 }
+
+#ifdef __CUDACC__
+/* As many bytes as the launch asked for. */
+STEP_FUNCTION void *launched_shared_memory() {
+    extern __shared__ int4 launched[];
+    return launched;
+}
+#endif
 
 STEP_FUNCTION int64_t global_thread() {
     return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;

@@ -1,4 +1,4 @@
-/* Sorting and running sums, by CUB. */
+/* Sorting and running sums, by CUB. Memory bounds both: the sort moves every pair once for each 8 bits. */
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 

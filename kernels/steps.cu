@@ -1,5 +1,5 @@
-/* Each step of lib/solve as a kernel with a thread per item. Neighbouring threads take neighbouring columns.
- */
+/* Each step as a kernel with a thread per item. Neighbouring threads take neighbouring columns. Memory bounds
+ * a step over the rows, and the launch itself, of a few microseconds, one over a coarse graph. */
 #include "gpu.cuh"
 
 namespace {
@@ -31,7 +31,7 @@ FOR_EACH_STEP(STEP_KERNEL)
 
 #define STEP_CASE(name, cost)                                                                                \
     case STEP_##name:                                                                                        \
-        return launch(self, name##_kernel, blocks, BLOCK_THREADS,                                            \
+        return launch(self, name##_kernel, blocks, {BLOCK_THREADS},                                          \
                       *static_cast<const name##_step *>(arguments), extent);
 
 void gpu_run(engine *self, int step, const void *arguments, int64_t count, int width) {

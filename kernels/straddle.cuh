@@ -1,4 +1,6 @@
-/* The kernel that precedes a sweep, and sums the groups that straddle its tiles. */
+/* The kernel that precedes a sweep, and sums the groups that straddle its tiles. It reads few rows, so the
+ * wait for three dependent loads bounds it, unless groups are longer than tiles: then it gathers every row.
+ */
 #ifndef FEREG_KERNELS_STRADDLE_CUH
 #define FEREG_KERNELS_STRADDLE_CUH
 

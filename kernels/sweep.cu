@@ -7,11 +7,11 @@
 
 namespace {
 
-/* Copies of the scattered sums spread the additions to a large level, as long as they stay in the L2 cache.
- */
-enum { MAX_COPIES = 32, COPIES_BYTES = 12 << 20, ROWS_PER_COPIED_SUM = 32 };
+/* Copies of the scattered sums spread the additions to a level, as long as they stay in the L2 cache. */
+enum { MAX_COPIES = 32, CACHE_SHARE = 4, ROWS_PER_COPIED_SUM = 32 };
 
-enum { BANK_BYTES = 128 }; /* of one row of shared memory's banks */
+enum { MOST_SHARED_BYTES = 48 << 10, MOST_LOCAL_BYTES = 40 << 10 }; /* the rest serves better as L1 cache */
+enum { BANK_BYTES = 128 };                                          /* of one row of shared memory's banks */
 
 /* An atomic addition in shared memory starts again when it meets another in its bank. If a level's sums fill
  * whole rows of banks, a thread's bank does not depend on its level, and a warp's additions never meet. */
@@ -20,34 +20,44 @@ int local_copies(int affordable, int lanes, int packs, int banks) {
     return affordable >= lanes ? lanes : affordable >= aligned ? affordable / aligned * aligned : affordable;
 }
 
-/* Terms take shared memory in order of size, and what is left holds further copies of them all. */
+/* What a block can have for its sums, if as many are to share a multiprocessor as the registers allow. */
 template <typename Pack>
-local_layout lay_out_local(const sweep_matrix *matrix, int lanes, int packs) {
-    const int room = LOCAL_BYTES / static_cast<int>(sizeof(Pack)) / packs; /* in levels */
+int local_bytes(const gpu_engine *gpu, int blocks) {
+    const int share = std::min<int>(gpu->shared_bytes / blocks - gpu->reserved_bytes, MOST_SHARED_BYTES);
+    return std::min<int>(share - DECLARED_BYTES<Pack>, MOST_LOCAL_BYTES);
+}
+
+/* Terms take the room for `room` levels in order of size. Gives how many they took. */
+int place_terms(const sweep_matrix *matrix, int room, int *first) {
     int order[MAX_TERMS], levels = 0;
     std::iota(order, order + matrix->minor_count, 0);
     std::sort(order, order + matrix->minor_count,
               [&](int a, int b) { return matrix->minor[a].count < matrix->minor[b].count; });
-    local_layout local = {};
     for (int i = 0; i < matrix->minor_count; i++) {
-        const int32_t count = matrix->minor[order[i]].count;
-        const bool fits = count <= room - levels;
-        local.first[order[i]] = fits ? levels : NOT_LOCAL;
-        levels += fits ? count : 0;
+        const int term = order[i];
+        const bool fits = matrix->minor[term].count <= room - levels;
+        first[term] = fits ? levels : matrix->crowds.terms >> term & 1 ? CROWDS_LOCAL : NOT_LOCAL;
+        levels += fits ? matrix->minor[term].count : 0;
     }
-    local.width = packs * local_copies(room / std::max(levels, 1), lanes, packs, BANK_BYTES / sizeof(Pack));
-    local.length = levels * local.width;
-    for (int i = 0; i < matrix->minor_count; i++)
-        if (local.first[i] != NOT_LOCAL)
-            local.first[i] *= local.width;
-    return local;
+    return levels;
 }
 
+/* Room that the terms and the crowds leave holds further copies of the terms. */
 template <typename Pack>
-sweep_layout lay_out(const sweep_matrix *matrix, int columns) {
+sweep_layout lay_out(const sweep_matrix *matrix, int columns, int bytes) {
     const int packs = static_cast<int>(divide_up(columns, Pack::width)), lanes = BLOCK_THREADS / packs;
-    return {static_cast<uint32_t>(divide_up(matrix->rows, int64_t{lanes} * STRIP)), packs, lanes,
-            lay_out_local<Pack>(matrix, lanes, packs)};
+    const int slots = matrix->crowds.terms ? CROWD_SLOTS : 0;
+    const int room = bytes / static_cast<int>(sizeof(Pack)) / packs - slots;
+    assert(room >= 0);
+    local_layout local = {};
+    const int levels = place_terms(matrix, room, local.first);
+    local.width = packs * local_copies(room / std::max(levels, 1), lanes, packs, BANK_BYTES / sizeof(Pack));
+    local.crowds = levels * local.width;
+    local.length = local.crowds + slots * packs;
+    for (int i = 0; i < matrix->minor_count; i++)
+        if (local.first[i] >= 0)
+            local.first[i] *= local.width;
+    return {static_cast<uint32_t>(divide_up(matrix->rows, int64_t{lanes} * STRIP)), packs, lanes, local};
 }
 
 bool has_multipliers(const sweep_matrix *matrix) {
@@ -69,37 +79,41 @@ int team_bits_for(const sweep_matrix *matrix) {
 
 template <typename Pack, bool restarts>
 void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass) {
-    const sweep_layout layout = lay_out<Pack>(matrix, pass.block.count);
+    const bool weighted = has_multipliers(matrix);
+    const int blocks = weighted ? SWEEP_BLOCKS<Pack, true> : SWEEP_BLOCKS<Pack, false>;
+    const sweep_layout layout =
+        lay_out<Pack>(matrix, pass.block.count, local_bytes<Pack>(as_gpu(self), blocks));
     pass.shape.tile_rows = layout.lanes * STRIP;
     clear_straddling(self, matrix, &pass);
     const int team_bits = team_bits_for(matrix);
     launch(self, straddle_kernel<typename Pack::real>,
            divide_up((int64_t{2} * layout.tiles * pass.block.count) << team_bits, BLOCK_THREADS),
-           BLOCK_THREADS, *matrix, pass, int64_t{layout.tiles}, team_bits);
-    const auto kernel =
-        has_multipliers(matrix) ? sweep_kernel<Pack, restarts, true> : sweep_kernel<Pack, restarts, false>;
-    launch(self, kernel, smaller(layout.tiles, resident_blocks(self, kernel, BLOCK_THREADS)), BLOCK_THREADS,
-           *matrix, pass, layout);
+           {BLOCK_THREADS}, *matrix, pass, int64_t{layout.tiles}, team_bits);
+    const auto kernel = weighted ? sweep_kernel<Pack, restarts, true> : sweep_kernel<Pack, restarts, false>;
+    const block_shape each = {BLOCK_THREADS, static_cast<size_t>(layout.local.length) * sizeof(Pack)};
+    launch(self, kernel, smaller(layout.tiles, resident_blocks(self, kernel, each)), each, *matrix, pass,
+           layout);
 }
 
 } // namespace
 
-sweep_shape gpu_shape_sweep(const engine *, const sweep_matrix *matrix, int columns) {
+sweep_shape gpu_shape_sweep(const engine *self, const sweep_matrix *matrix, int columns) {
     sweep_shape shape = {};
     shape.stride = columns <= 2 ? columns : static_cast<int>(divide_up(columns, 4)) * 4;
     /* The L2 cache's rate of requests bounds a sweep in float, and a level that crosses a line makes two. */
     shape.float_stride = shape.stride == 12 ? 16 : shape.stride;
     shape.tile_rows = BLOCK_THREADS / columns * STRIP;
     const int64_t entries = larger(matrix->entries, 1);
-    const int64_t affordable = smaller(COPIES_BYTES / (entries * shape.stride * int64_t{sizeof(double)}),
+    const int64_t cached = static_cast<const gpu_engine *>(self)->cache_bytes / CACHE_SHARE;
+    const int64_t affordable = smaller(cached / (entries * shape.stride * int64_t{sizeof(double)}),
                                        matrix->rows / (entries * ROWS_PER_COPIED_SUM));
     shape.copies = static_cast<int>(smaller(larger(affordable, 1), MAX_COPIES));
     return shape;
 }
 
 void gpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
-    const bool packs =
-        as_gpu(self)->capability >= PACK_ATOMICS_CAPABILITY && pass->shape.stride % four_floats::width == 0;
+    const bool packs = COMPILES_PACK_ATOMICS && as_gpu(self)->code_version >= PACK_ATOMICS_CODE &&
+                       pass->shape.stride % four_floats::width == 0;
     if (pass->is_restart)
         launch_sweep<one_double, true>(self, matrix, *pass);
     else if (!pass->gathered.is_float)

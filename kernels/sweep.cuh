@@ -9,8 +9,6 @@
 #include "project.cuh"
 #include "scatter.cuh"
 
-enum { LOCAL_BYTES = 40 << 10 };
-
 struct sweep_layout {
     uint32_t tiles;
     int packs; /* of a row */
@@ -72,20 +70,28 @@ template <typename Pack, bool weighted>
 constexpr int SWEEP_BLOCKS = (Pack::width > 1 ? 3 : 4) -
                              (weighted && sizeof(typename Pack::real) == sizeof(double));
 
+/* What the kernel declares of shared memory. */
+template <typename Pack>
+constexpr int DECLARED_BYTES = sizeof(group_sums<Pack>) + CROWD_SLOTS * sizeof(int32_t);
+
+/* The projection's barriers also order the setting up of shared memory before the first scatter. */
 template <typename Pack, bool restarts, bool weighted>
 __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
     sweep_kernel(const __grid_constant__ sweep_matrix matrix, const __grid_constant__ sweep_pass pass,
                  const __grid_constant__ sweep_layout layout) {
-    __shared__ Pack local[LOCAL_BYTES / sizeof(Pack)];
+    Pack *const local = static_cast<Pack *>(launched_shared_memory());
+    __shared__ int32_t crowded[CROWD_SLOTS];
     __shared__ group_sums<Pack> group_shared;
 
     const int thread = static_cast<int>(threadIdx.x);
     strip_place place = {
         thread, layout.packs, thread % layout.packs, thread / layout.packs, layout.lanes, 0, 0, 0};
-    const scattering<Pack, weighted> scatter = {matrix, pass, place, layout.local, local};
+    const scattering<Pack, weighted> scatter = {matrix, pass, place, layout.local, local, crowded};
     const bool works = place.lane < place.lanes;
     for (int at = thread; at < layout.local.length; at += static_cast<int>(blockDim.x))
         local[at] = {};
+    if (thread < CROWD_SLOTS)
+        crowded[thread] = matrix.crowds.entry[thread];
 
     Pack squares = {};
     for (place.tile = blockIdx.x; place.tile < layout.tiles; place.tile += gridDim.x) {

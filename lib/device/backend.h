@@ -9,11 +9,16 @@
 #include "device/sweep.h"
 
 /* Writes `count` elements from `first` on. Called from many threads at once. */
-typedef struct {
-    void (*fill)(const void *state, int64_t first, int64_t count, void *out);
+typedef struct upload_source {
+    void (*fill)(const struct upload_source *self, int64_t first, int64_t count, void *out);
     const void *state;
     size_t element_size;
 } upload_source;
+
+/* Of an array on the host. */
+upload_source copying_source(const void *values, size_t element_size);
+
+enum { SEND_BYTES = 1 << 20 };
 
 typedef struct {
     ints keys, values, spare_keys, spare_values;
@@ -42,6 +47,11 @@ typedef struct {
     size_t (*available)(engine *self);
 
     void (*upload)(engine *self, void *target, int64_t count, const upload_source *source);
+    /* A part of an upload, of at most SEND_BYTES. Unlike all else, the pool's threads may call it at once. A
+     * failure is reported by the next upload. NULL for a back end in host memory. */
+    void (*send)(engine *self, void *target, const upload_source *source, int64_t first, int64_t count,
+                 int thread);
+    void (*copy)(engine *self, void *target, const void *source, size_t bytes);
     void (*download)(engine *self, void *host, const void *source, size_t bytes); /* waits */
     void (*zero)(engine *self, void *target, size_t bytes);
 
@@ -65,6 +75,8 @@ struct engine {
     backend calls;
     const run_context *context;
     fereg_error failure; /* the first since the last engine_check */
+
+    struct rows_ahead *ahead; /* NULL unless rows were sent during the reading */
 
     struct memory_block *blocks;
     size_t limit;      /* on `held`; 0 for none */
@@ -92,5 +104,6 @@ fereg_status engine_check(engine *self, fereg_error *error);
 void *host_array(engine *self, int64_t count, size_t size);
 
 void engine_zero(engine *self, void *target, size_t bytes);
+void engine_copy(engine *self, void *target, const void *source, size_t bytes);
 
 #endif

@@ -28,18 +28,14 @@ static void upload(engine *self, void *target, int64_t count, upload_source sour
         self->calls.upload(self, target, count, &source);
 }
 
-static void fill_codes(const void *state, int64_t first, int64_t count, void *out) {
-    const code_source *source = state;
+static void fill_codes(const upload_source *self, int64_t first, int64_t count, void *out) {
+    const code_source *source = self->state;
     source->fill(source->state, first, count, out);
 }
 
-static void fill_numbers(const void *state, int64_t first, int64_t count, void *out) {
-    const number_source *source = state;
+static void fill_numbers(const upload_source *self, int64_t first, int64_t count, void *out) {
+    const number_source *source = self->state;
     source->fill(source->state, first, count, out);
-}
-
-static void fill_from_doubles(const void *state, int64_t first, int64_t count, void *out) {
-    memcpy(out, (const double *)state + first, (size_t)count * sizeof(double));
 }
 
 ints upload_codes(scope *owner, const code_source *source, int64_t count) {
@@ -54,7 +50,7 @@ void upload_numbers(engine *self, doubles target, const number_source *source, i
 
 doubles upload_array(scope *owner, const double *values, int64_t count) {
     const doubles copy = new_doubles(owner, count);
-    upload(owner->on, copy.at, count, (upload_source){fill_from_doubles, values, sizeof(double)});
+    upload(owner->on, copy.at, count, copying_source(values, sizeof *values));
     return copy;
 }
 

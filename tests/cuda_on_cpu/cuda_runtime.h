@@ -11,6 +11,7 @@
 
 /* ---- The language ---- */
 
+#define CUDART_VERSION 13000
 #define __global__
 #define __device__
 #define __grid_constant__
@@ -24,6 +25,13 @@ struct __attribute__((aligned(16), may_alias)) int4 {
 struct __attribute__((aligned(16), may_alias)) float4 {
     float x, y, z, w;
 };
+
+/* On the heap, and of the size that the launch asked for, so that the address sanitizer knows its end. */
+inline void *launched_bytes;
+
+inline void *launched_shared_memory() {
+    return launched_bytes;
+}
 
 inline void __syncthreads() {
     wait_for_block();
@@ -76,17 +84,37 @@ Value __ldg(const Value *at) {
 
 /* ---- The runtime. Every call finishes before it returns. ---- */
 
-enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration, cudaErrorNoDevice };
+enum cudaError_t {
+    cudaSuccess,
+    cudaErrorMemoryAllocation,
+    cudaErrorInvalidConfiguration,
+    cudaErrorInvalidDevice,
+    cudaErrorInvalidDeviceFunction,
+    cudaErrorNoDevice,
+    cudaErrorNoKernelImageForDevice,
+    cudaErrorInsufficientDriver,
+    cudaErrorUnsupportedPtxVersion
+};
 enum { cudaHostAllocDefault, cudaHostAllocMapped, cudaStreamNonBlocking, cudaEventDisableTiming };
 enum { cudaMemcpyHostToDevice, cudaMemcpyDefault };
-enum { cudaDevAttrMultiProcessorCount, cudaDevAttrComputeCapabilityMajor };
+enum cudaDeviceAttr {
+    cudaDevAttrMultiProcessorCount,
+    cudaDevAttrMaxSharedMemoryPerMultiprocessor,
+    cudaDevAttrReservedSharedMemoryPerBlock,
+    cudaDevAttrL2CacheSize
+};
 
 /* Handles are allocated, so that the leak checker sees one that is never destroyed. */
 typedef void *cudaStream_t, *cudaEvent_t;
 
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
     cudaStream_t stream;
+};
+
+struct cudaFuncAttributes {
+    int ptxVersion;
 };
 
 struct cudaDeviceProp {
@@ -97,12 +125,30 @@ struct cudaDeviceProp {
 
 constexpr size_t EMULATED_MEMORY = size_t{4} << 30;
 
+/* Stricter than CUDA: a thread has no device until it sets one. */
+inline thread_local cudaError_t thread_device = cudaErrorInvalidDevice;
+
+inline cudaError_t cudaDriverGetVersion(int *version) {
+    *version = getenv("EMULATE_OLD_DRIVER") ? 12040 : CUDART_VERSION;
+    return cudaSuccess;
+}
+
+inline cudaError_t cudaGetDeviceCount(int *count) {
+    *count = 1;
+    return getenv("EMULATE_OLD_DRIVER") ? cudaErrorInsufficientDriver : cudaSuccess;
+}
+
+inline cudaError_t cudaSetDevice(int) {
+    int count = 0;
+    return thread_device == cudaSuccess ? cudaSuccess : thread_device = cudaGetDeviceCount(&count);
+}
+
 /* Fresh memory holds NaNs and negative indices. */
 inline cudaError_t cudaMalloc(void **memory, size_t bytes) {
     if (posix_memalign(memory, 256, bytes) != 0)
         return cudaErrorMemoryAllocation;
     memset(*memory, 0xff, bytes);
-    return cudaSuccess;
+    return thread_device;
 }
 
 inline cudaError_t cudaHostAlloc(void **memory, size_t bytes, int) {
@@ -135,25 +181,19 @@ cudaError_t nothing_to_do(Arguments...) {
 #define cudaEventSynchronize nothing_to_do
 #define cudaEventRecord nothing_to_do
 #define cudaGetLastError nothing_to_do
-#define cudaDriverGetVersion nothing_to_do
 
 inline cudaError_t cudaMemsetAsync(void *target, int byte, size_t bytes, cudaStream_t) {
     memset(target, byte, bytes);
-    return cudaSuccess;
+    return thread_device;
 }
 
 inline cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, int, cudaStream_t) {
     memcpy(target, source, bytes);
-    return cudaSuccess;
+    return thread_device;
 }
 
 inline cudaError_t cudaMemGetInfo(size_t *unused, size_t *total) {
     *unused = *total = EMULATED_MEMORY;
-    return cudaSuccess;
-}
-
-inline cudaError_t cudaGetDeviceCount(int *count) {
-    *count = 1;
     return cudaSuccess;
 }
 
@@ -162,10 +202,17 @@ inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
     return cudaSuccess;
 }
 
-/* Three resident blocks: enough to meet, and few enough that each takes several tiles. */
-inline cudaError_t cudaDeviceGetAttribute(int *value, int attribute, int) {
-    const int capability = getenv("EMULATE_TURING") ? 7 : 9;
-    *value = attribute == cudaDevAttrMultiProcessorCount ? 3 : capability;
+/* An H100 or a T4, but with three resident blocks: enough to meet, and few enough that each takes several
+ * tiles. */
+inline cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
+    const int hopper[] = {3, 228 << 10, 1 << 10, 50 << 20}, turing[] = {3, 64 << 10, 0, 4 << 20};
+    *value = getenv("EMULATE_TURING") ? turing[attribute] : hopper[attribute];
+    return cudaSuccess;
+}
+
+template <typename Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, Kernel) {
+    attributes->ptxVersion = getenv("EMULATE_TURING") ? 75 : 90;
     return cudaSuccess;
 }
 
@@ -176,7 +223,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Kernel, i
 }
 
 inline const char *cudaGetErrorString(cudaError_t result) {
-    return result == cudaErrorMemoryAllocation ? "out of memory" : "invalid configuration";
+    return result == cudaErrorMemoryAllocation ? "out of memory" : "invalid device or configuration";
 }
 
 template <typename... Parameters, typename... Arguments>
@@ -184,11 +231,13 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(
                                const Arguments &...arguments) {
     if (config->gridDim.x == 0 || config->blockDim.x == 0 || config->blockDim.x > MAX_BLOCK_THREADS)
         return cudaErrorInvalidConfiguration;
+    if (cudaMalloc(&launched_bytes, config->dynamicSmemBytes) != cudaSuccess)
+        return cudaErrorInvalidDevice;
     auto call = [&] { kernel(arguments...); };
     run_grid(
         config->gridDim, config->blockDim, [](void *body) { (*static_cast<decltype(call) *>(body))(); },
         &call);
-    return cudaSuccess;
+    return cudaFree(launched_bytes);
 }
 
 #endif

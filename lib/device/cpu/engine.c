@@ -39,7 +39,7 @@ typedef struct {
 static void fill_range(void *state, int64_t begin, int64_t end, int thread) {
     const copy_job *job = state;
     (void)thread;
-    job->filler->fill(job->filler->state, begin, end - begin,
+    job->filler->fill(job->filler, begin, end - begin,
                       job->target + (size_t)begin * job->filler->element_size);
 }
 
@@ -59,13 +59,13 @@ static void upload(engine *self, void *target, int64_t count, const upload_sourc
                  &(copy_job){.target = target, .filler = source});
 }
 
-static void download(engine *self, void *host, const void *source, size_t bytes) {
+static void copy(engine *self, void *target, const void *source, size_t bytes) {
     parallel_for(self->context->pool, (int64_t)bytes, COPY_GRAIN, copy_range,
-                 &(copy_job){.target = host, .source = source});
+                 &(copy_job){.target = target, .source = source});
 }
 
 static void zero(engine *self, void *target, size_t bytes) {
-    download(self, target, NULL, bytes);
+    copy(self, target, NULL, bytes);
 }
 
 /* A copy for each thread, unless clearing and folding them would cost more than atomic additions. */
@@ -93,7 +93,8 @@ fereg_status engine_open_cpu(const run_context *context, engine **opened, fereg_
                                   .release = release,
                                   .available = available,
                                   .upload = upload,
-                                  .download = download,
+                                  .copy = copy,
+                                  .download = copy,
                                   .zero = zero,
                                   .run = cpu_run,
                                   .shape_tally = shape_tally,
