@@ -3,6 +3,7 @@
 import json
 import shlex
 
+import dense
 import numpy as np
 import pytest
 from panels import as_expected, assert_fit, chain, write_csv
@@ -88,3 +89,25 @@ def test_the_solver_holds_no_more_for_later_models(fereg, device, panel):
     ).stdout.splitlines()
     peaks = [json.loads(line)["solver"]["peak_bytes"] for line in lines]
     assert len(peaks) == 300 and max(peaks[150:]) <= 1.1 * max(peaks[:150])
+
+
+def test_many_small_levels_are_fitted_on_threads_in_order(fereg, tmp_path):
+    frame = chain(6000, 4) | {"group": np.arange(6000) // 20}
+    frame["y"][40:60] = np.nan
+    frame["worker"][80:100] = 1000 + np.arange(20)
+    path = write_csv(tmp_path / "groups.csv", frame)
+    fits = fereg.fits(path, "y ~ x1 + i(firm) | worker", "--by", "group", "--threads", 4, status=1)
+    assert [fit["by"]["level"] for fit in fits] == [str(group) for group in range(300)]
+    assert [group for group, fit in enumerate(fits) if "error" in fit] == [2, 4]
+    assert fits[0]["seconds"]["read"] > 0 == fits[1]["seconds"]["read"]
+    for group in (0, 3, 127, 128, 299):
+        rows = {name: column[frame["group"] == group] for name, column in frame.items()}
+        regressors = {"x1": rows["x1"]} | {f"firm::{k}": 1.0 * (rows["firm"] == k) for k in (1, 2, 3)}
+        assert_fit(fits[group], dense.fit(dense.Model(rows["y"], regressors, [dense.Effect(rows["worker"])])))
+
+
+def test_both_precisions_judge_a_model_without_regressors_by_its_residuals(fereg, panel):
+    fit = fereg.fit(panel, "y ~ 1 | worker + firm", "--precision", "both")
+    difference = abs(fit["single"]["rss"] / fit["rss"] - 1)
+    assert fit["comparison"]["max_relative_difference"] == pytest.approx(difference, rel=1e-3)
+    assert fit["comparison"]["matching_digits"] >= 5
