@@ -1,7 +1,7 @@
 # `make bench` times fereg and its peers, and prints the report. BENCH_FLAGS=--help lists the choices.
 
 BENCH_PYTHON ?= python3
-BENCH_BASE := $(call objects_of,lib/base/context.c lib/base/error.c lib/base/pool.c)
+BENCH_BASE := $(call objects_of,$(wildcard lib/base/*.c))
 BENCH_TOOLS := $(addprefix $(BUILD)/bench/,generate count_lines)
 
 .PHONY: bench bench-tools

@@ -1,5 +1,7 @@
 #include "run/devices.h"
 
+#include "device/ahead.h"
+
 enum { RESERVED_PER_CELL = 16, RESERVED_PER_ROW = 32 }; /* bytes */
 
 static void *open_gpu(void *argument) {
@@ -8,6 +10,7 @@ static void *open_gpu(void *argument) {
     if (engine_open_gpu(engines->context, &engines->gpu, &engines->gpu_error) == FEREG_OK) {
         if (engines->bytes_to_reserve > 0)
             engine_reserve(engines->gpu, engines->bytes_to_reserve);
+        ahead_attach(engines->context->options->watcher, engines->gpu);
     } else if (engines->stopped_without_gpu) {
         __atomic_store_n(&engines->stopped_without_gpu->stop, &raised_flag, __ATOMIC_RELAXED);
     }
@@ -50,6 +53,21 @@ static fereg_status check_gpu(const devices *engines, fereg_error *error) {
     return engines->gpu ? FEREG_OK : error->status;
 }
 
+void devices_watch_reading(devices *engines, run_options *options, const table_header *header) {
+    await_gpu(engines);
+    options->watcher = ahead_new(header->column_count, header->expected_rows);
+    if (engines->gpu)
+        ahead_attach(options->watcher, engines->gpu);
+}
+
+void devices_stop_watching(devices *engines, run_options *options) {
+    if (!options->watcher)
+        return;
+    await_gpu(engines);
+    ahead_free(options->watcher);
+    options->watcher = NULL;
+}
+
 void devices_require_gpu(devices *engines, run_options *options) {
     await_gpu(engines);
     engines->stopped_without_gpu = options;
@@ -71,7 +89,8 @@ static fereg_device choose_automatically(devices *engines, workload work) {
     if (engines->gpu)
         return FEREG_DEVICE_GPU;
     if (!engines->gpu_absence_noted)
-        report_note(engines->context, FEREG_DETAIL, "using the CPU: %s", engines->gpu_error.message);
+        report_note(engines->context, gpu_is_present() ? FEREG_NOTE : FEREG_DETAIL, "using the CPU: %s",
+                    engines->gpu_error.message);
     engines->gpu_absence_noted = true;
     return FEREG_DEVICE_CPU;
 }

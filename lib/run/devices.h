@@ -4,6 +4,7 @@
 
 #include "device/engine.h"
 #include "run/device_rule.h"
+#include "table/table.h"
 
 #include <pthread.h>
 
@@ -26,6 +27,11 @@ typedef struct {
 
 /* Starts the GPU on a thread of its own if it is required, or if it would finish `work` first. */
 void devices_expect(devices *engines, workload work);
+
+/* From the first of these on, rows that are read under `options`, the context's, are also sent to the GPU, if
+ * one is or gets open. The second frees what no fit has taken. */
+void devices_watch_reading(devices *engines, run_options *options, const table_header *header);
+void devices_stop_watching(devices *engines, run_options *options);
 
 /* Between these two, a GPU that fails to start stops what runs under `options`, so that a long file is not
  * read in vain. The second waits for the GPU, and fails with the reason if it did not start. */

@@ -42,8 +42,8 @@ static void print_lists(const fereg_result *fit) {
                (long)fit->clusters[i].count);
     printf("], \"first_stage\": [");
     for (size_t i = 0; i < fit->first_stage_count; i++)
-        printf("%s{\"endogenous\": \"%s\", \"f_statistic\": %.17g}", i ? ", " : "", fit->first_stage[i].endogenous,
-               fit->first_stage[i].f_statistic);
+        printf("%s{\"endogenous\": \"%s\", \"f_statistic\": %.17g}", i ? ", " : "",
+               fit->first_stage[i].endogenous, fit->first_stage[i].f_statistic);
     printf("], ");
 }
 
@@ -81,9 +81,11 @@ int main(int count, char **arguments) {
     fereg_list_gpus(&(fereg_gpu){.major = 0}, fereg_gpu_build() != NULL, &gpus, &error);
     const bool works =
         fereg_default_threads() > 0 &&
-        fereg_list_columns(arguments[1], before_guard(&read, sizeof read), count_name, &columns, &error) == FEREG_OK &&
+        fereg_list_columns(arguments[1], before_guard(&read, sizeof read), count_name, &columns, &error) ==
+            FEREG_OK &&
         fereg_plan_add(plan, arguments[2], before_guard(&model, sizeof model), &error) == FEREG_OK &&
-        fereg_plan_size(plan) == 1 && fereg_run(plan, arguments[1], before_guard(&run, sizeof run), &error) == FEREG_OK;
+        fereg_plan_size(plan) == 1 &&
+        fereg_run(plan, arguments[1], before_guard(&run, sizeof run), &error) == FEREG_OK;
     fereg_plan_free(plan);
     if (!works)
         printf("{\"status\": %d, \"formula\": %zu, \"at\": \"%s\"}\n", error.status, error.formula,

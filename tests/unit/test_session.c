@@ -67,13 +67,16 @@ static void check_arrays(const seen *last) {
         CHECK(isnan(last->residuals[row]) != is_used && isnan(last->effects[0][row]) != is_used);
         if (!is_used)
             continue;
-        const double regressor = row / YEARS == 0 && row % YEARS >= 17; /* NOLINT(bugprone-integer-division) */
-        CHECK(fabs(last->fitted[row] - last->estimate * regressor - last->effects[0][row] - last->effects[1][row]) < 1e-6);
+        const double regressor =
+            row / YEARS == 0 && row % YEARS >= 17; /* NOLINT(bugprone-integer-division) */
+        CHECK(fabs(last->fitted[row] - last->estimate * regressor - last->effects[0][row] -
+                   last->effects[1][row]) < 1e-6);
         rss += last->residuals[row] * last->residuals[row];
     }
     CHECK(fabs(rss / last->rss - 1) < 1e-9);
     for (int level = 0; level < STATES; level++)
-        CHECK(last->first_rows[level] % YEARS == 2 && last->levels[level] == last->effects[0][last->first_rows[level]]);
+        CHECK(last->first_rows[level] % YEARS == 2 &&
+              last->levels[level] == last->effects[0][last->first_rows[level]]);
 }
 
 int main(void) {
