@@ -138,12 +138,15 @@ static bool note_line(collector *rows, int64_t row, int64_t line) {
     return buffer_append(&rows->jumps, &jump, sizeof jump);
 }
 
+static fereg_status fail_with_too_many_rows(const collector *rows, fereg_error *error) {
+    return FAIL(error, FEREG_BAD_DATA, "%s has more than %d rows, which is the limit", rows->file, MAX_ROWS);
+}
+
 fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t first_line, int32_t *first_row,
                              fereg_error *error) {
     const int64_t needed = rows->rows + grid->rows;
     if (needed > MAX_ROWS)
-        return FAIL(error, FEREG_BAD_DATA, "%s has more than %d rows, which is the limit", rows->file,
-                    MAX_ROWS);
+        return fail_with_too_many_rows(rows, error);
     if (needed > rows->capacity)
         TRY(grow(rows, needed, error));
     for (int32_t row = 0; row < grid->rows && (row == 0 || grid->lines); row++)
@@ -152,6 +155,12 @@ fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t fir
     *first_row = (int32_t)rows->rows;
     rows->rows = needed;
     return FEREG_OK;
+}
+
+fereg_status collector_extend(collector *rows, int64_t count, int32_t *first_row, fereg_error *error) {
+    if (count > MAX_ROWS)
+        return fail_with_too_many_rows(rows, error);
+    return collector_claim(rows, &(cell_grid){.rows = (int32_t)count}, rows->rows + 1, first_row, error);
 }
 
 row_place collector_place(const collector *rows, int64_t row) {

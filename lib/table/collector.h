@@ -74,6 +74,9 @@ void collector_free(collector *rows);
 fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t first_line, int32_t *first_row,
                              fereg_error *error);
 
+/* As collector_claim, for `count` rows of a format whose places are the rows' own numbers. */
+fereg_status collector_extend(collector *rows, int64_t count, int32_t *first_row, fereg_error *error);
+
 row_place collector_place(const collector *rows, int64_t row);
 
 /* finish.c: once all rows are in. */

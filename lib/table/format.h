@@ -4,6 +4,7 @@
 
 #include "table/bytes/source.h"
 #include "table/cells/cells.h"
+#include "table/typed/times.h"
 
 /* How much of a file's start `recognises` gets, unless the file is shorter. */
 enum { FORMAT_HEAD_BYTES = 128 };
@@ -26,9 +27,13 @@ typedef struct {
     char *name; /* from malloc; the reader frees it */
     char decimal_mark;
     column_look look;
-    bool is_verbatim;    /* --as-text names it */
-    bool is_date;        /* a number of days, whose level is the whole day */
-    value_labels labels; /* the format owns them */
+    bool is_verbatim; /* --as-text names it */
+    bool is_date;     /* a number of days, whose level is the whole day */
+    /* Of typed formats, which own the texts. */
+    const char *type, *label;
+    value_labels labels;
+    time_scale time;
+    bool is_float;
 } column_outline;
 
 typedef struct {
@@ -46,6 +51,7 @@ typedef struct {
     /* `close` follows even if this fails, with whatever it left in *state. */
     fereg_status (*open)(source *input, const run_context *context, file_outline *outline, void **state,
                          fereg_error *error);
+    /* May be called again, with another collector, once the source is rewound. */
     fereg_status (*read)(void *state, collector *rows, fereg_error *error);
     void (*close)(void *state);
 } file_format;

@@ -1,20 +1,24 @@
 /* Picks a file's format, and makes a table of what it gives. */
 #include "base/error.h"
 #include "base/numbers.h"
-#include "table/collector.h"
+#include "table/readings.h"
+#include "table/stamp.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 struct table_reader {
     const run_context *context;
+    char *path;
+    file_stamp stamp;
     source *input;
+    bool can_reread, is_spent;
     const file_format *format;
     void *format_state;
     file_outline outline;
-    const char **names;
+    const char **texts; /* the header's names, types and labels */
     table_header header;
-    collector rows;
-    table data;
+    readings read;
 };
 
 static fereg_status choose_format(table_reader *reader, fereg_error *error) {
@@ -35,20 +39,58 @@ static fereg_status choose_format(table_reader *reader, fereg_error *error) {
                 source_name(reader->input), kind);
 }
 
-static fereg_status read_header(table_reader *reader, const char *path, fereg_error *error) {
+static fereg_status mark_verbatim_columns(table_reader *reader, fereg_error *error) {
+    const text_list names = reader->context->options->read.text_columns;
+    for (size_t i = 0; i < names.count; i++) {
+        int column = 0;
+        TRY(table_find_column(&reader->header, names.texts[i], &column, error));
+        reader->outline.columns[column].is_verbatim = true;
+    }
+    return FEREG_OK;
+}
+
+static fereg_status make_header(table_reader *reader, const char *file, fereg_error *error) {
+    static const char *const LOOKS[] = {
+        [LOOKS_EMPTY] = "empty", [LOOKS_NUMERIC] = "number", [LOOKS_TEXTUAL] = "text"};
+    const int count = reader->outline.column_count;
+    const char **names = reader->texts = calloc(3 * (size_t)count, sizeof *names);
+    if (!names)
+        return FAIL_NO_MEMORY(error);
+    const char **types = names + count, **labels = types + count;
+    for (int i = 0; i < count; i++) {
+        const column_outline *column = &reader->outline.columns[i];
+        names[i] = column->name;
+        types[i] = column->type ? column->type : LOOKS[column->look];
+        labels[i] = column->label && *column->label ? column->label : NULL;
+    }
+    reader->header = (table_header){.file = file,
+                                    .column_count = count,
+                                    .names = names,
+                                    .types = types,
+                                    .labels = labels,
+                                    .expected_rows = reader->outline.expected_rows};
+    TRY(mark_verbatim_columns(reader, error));
+    return readings_open(&reader->read, &reader->header, &reader->outline, error);
+}
+
+static fereg_status open_path(table_reader *reader, const char *path, fereg_error *error) {
+    reader->path = strdup(path);
+    if (!reader->path)
+        return FAIL_NO_MEMORY(error);
+    reader->stamp = stamp_of(path);
+    reader->can_reread = reader->stamp.is_stored;
     TRY(source_open(path, reader->context, &reader->input, error));
     TRY(choose_format(reader, error));
     TRY(reader->format->open(reader->input, reader->context, &reader->outline, &reader->format_state, error));
-    reader->names = calloc((size_t)reader->outline.column_count, sizeof *reader->names);
-    if (!reader->names)
-        return FAIL_NO_MEMORY(error);
-    for (int i = 0; i < reader->outline.column_count; i++)
-        reader->names[i] = reader->outline.columns[i].name;
-    reader->header = (table_header){.file = source_name(reader->input),
-                                    .column_count = reader->outline.column_count,
-                                    .names = reader->names,
-                                    .expected_rows = reader->outline.expected_rows};
-    return FEREG_OK;
+    return make_header(reader, source_name(reader->input), error);
+}
+
+static fereg_status close_on_failure(fereg_status status, table_reader **reader) {
+    if (status != FEREG_OK) {
+        table_close(*reader);
+        *reader = NULL;
+    }
+    return status;
 }
 
 fereg_status table_open(const char *path, const run_context *context, table_reader **reader,
@@ -57,26 +99,29 @@ fereg_status table_open(const char *path, const run_context *context, table_read
     if (!*reader)
         return FAIL_NO_MEMORY(error);
     (*reader)->context = context;
-    const fereg_status status = read_header(*reader, path, error);
-    if (status != FEREG_OK) {
-        table_close(*reader);
-        *reader = NULL;
-    }
-    return status;
+    return close_on_failure(open_path(*reader, path, error), reader);
+}
+
+fereg_status table_keep_input(table_reader *reader, fereg_error *error) {
+    assert(!reader->is_spent);
+    if (!reader->can_reread)
+        TRY(source_hold(reader->input, error));
+    reader->can_reread = true;
+    return FEREG_OK;
 }
 
 void table_close(table_reader *reader) {
     if (!reader)
         return;
-    collector_free(&reader->rows);
+    readings_free(&reader->read);
     if (reader->format)
         reader->format->close(reader->format_state);
     for (int i = 0; i < reader->outline.column_count; i++)
         free(reader->outline.columns[i].name);
     free(reader->outline.columns);
-    free(reader->names);
-    free(reader->data.columns);
+    free(reader->texts);
     source_close(reader->input);
+    free(reader->path);
     free(reader);
 }
 
@@ -84,24 +129,34 @@ const table_header *table_header_of(const table_reader *reader) {
     return &reader->header;
 }
 
+static fereg_status read_missing(table_reader *reader, collector *rows, fereg_error *error) {
+    const char *file = reader->header.file;
+    const int64_t known_rows = reader->read.data.rows;
+    *rows = (collector){.context = reader->context, .file = file, .place_word = reader->format->place_word};
+    TRY(collector_open(rows, &reader->outline, reader->read.missing, reader->format->gives_used_columns_only,
+                       error));
+    if (reader->is_spent && !reader->can_reread)
+        return FAIL(error, FEREG_BAD_USAGE, "%s cannot be read a second time, for further columns", file);
+    TRY(check_unchanged(reader->path, reader->stamp, error));
+    if (reader->is_spent)
+        TRY(source_rewind(reader->input, error));
+    reader->is_spent = true;
+    TRY(reader->format->read(reader->format_state, rows, error));
+    if (known_rows > 0)
+        TRY(rows->rows == known_rows ? check_unchanged(reader->path, reader->stamp, error)
+                                     : fail_as_changed(file, error));
+    return rows->rows > 0 ? FEREG_OK : FAIL(error, FEREG_BAD_DATA, "%s has a header but no rows", file);
+}
+
 fereg_status table_read(table_reader *reader, const column_uses *uses, const table **data,
                         fereg_error *error) {
-    collector *rows = &reader->rows;
-    *rows = (collector){
-        .context = reader->context, .file = reader->header.file, .place_word = reader->format->place_word};
-    TRY(collector_open(rows, &reader->outline, uses, reader->format->gives_used_columns_only, error));
-    TRY(reader->format->read(reader->format_state, rows, error));
-    if (rows->rows == 0)
-        return FAIL(error, FEREG_BAD_DATA, "%s has a header but no rows", rows->file);
-    table_column *columns = calloc((size_t)reader->header.column_count, sizeof *columns);
-    if (!columns)
-        return FAIL_NO_MEMORY(error);
-    reader->data = (table){.header = &reader->header, .rows = rows->rows, .columns = columns, .origin = rows};
-    for (int i = 0; i < reader->header.column_count; i++)
-        columns[i].name = reader->names[i];
-    for (int i = 0; i < rows->column_count; i++)
-        TRY(finish_column(rows, &rows->columns[i], &columns[rows->columns[i].index], error));
-    *data = &reader->data;
+    if (readings_find_missing(&reader->read, uses)) {
+        collector *rows = readings_begin(&reader->read);
+        if (!rows)
+            return FAIL_NO_MEMORY(error);
+        TRY(readings_end(&reader->read, read_missing(reader, rows, error), error));
+    }
+    *data = &reader->read.data;
     return FEREG_OK;
 }
 

@@ -1,6 +1,6 @@
 /* A data file as the columns that the models use: doubles, or codes and their labels.
  *
- * table_open reads the header, table_read the rows, once. What comes back depends on the file's content
+ * table_open reads the header, table_read the rows. What comes back depends on the file's content
  * alone, never on the thread count or on whether it came through a pipe. */
 #ifndef FEREG_TABLE_TABLE_H
 #define FEREG_TABLE_TABLE_H
@@ -18,14 +18,26 @@ typedef struct table_reader table_reader;
 typedef struct {
     const char *file; /* for messages: the path, or "standard input" */
     int column_count;
-    const char *const *names; /* in UTF-8; may be empty or repeated */
-    int64_t expected_rows;    /* an estimate; -1 where the size is unknown, as in a long pipe */
+    const char *const *names;  /* in UTF-8; may be empty or repeated */
+    const char *const *types;  /* in the format's own words, such as "float" or "str12" */
+    const char *const *labels; /* the file's description of each column, or NULL */
+    int64_t expected_rows;     /* an estimate; -1 where the size is unknown, as in a long pipe */
 } table_header;
 
 /* Detects the format of `path` ("-" is standard input) and reads its header, under context->options->read.
  * `context` must outlive the reader. On failure *reader is NULL. */
 fereg_status table_open(const char *path, const run_context *context, table_reader **reader,
                         fereg_error *error);
+
+/* As table_open, for a stream of record batches in Arrow's C interface. The reader takes the stream over,
+ * even if this fails, and calls it on the calling thread only. */
+struct ArrowArrayStream;
+fereg_status table_open_stream(struct ArrowArrayStream *stream, const run_context *context,
+                               table_reader **reader, fereg_error *error);
+
+/* Allows table_read to be called more than once on what can be read only once: a pipe or a stream is then
+ * held in memory. Costs nothing for a file. Call it before the first table_read. */
+fereg_status table_keep_input(table_reader *reader, fereg_error *error);
 
 /* NULL is allowed. */
 void table_close(table_reader *reader);
@@ -55,6 +67,7 @@ typedef struct {
     const double *numbers; /* NaN where missing */
     const fereg_error *number_fault;
     bool has_non_finite; /* whether any of `numbers` is missing or infinite */
+    bool is_float;       /* the file holds `numbers` in single precision */
 
     /* With USE_NUMBERS_OR_TEXT: the column is text, so take `codes` and ignore the fault. Numbers with a few
      * stray texts among them are not text. A column of TRUE and FALSE is text, but has numbers too. */
@@ -77,8 +90,12 @@ typedef struct {
     const struct collector *origin; /* private */
 } table;
 
-/* Reads every row; `uses` has an entry for each column. Call it at most once. The table belongs to the reader
- * and lives until table_close. Fails if the file is malformed, cut short or without rows. */
+/* Reads every row; `uses` has an entry for each column. The table belongs to the reader and lives until
+ * table_close. Fails if the file is malformed, cut short or without rows, and then leaves the table as it
+ * was.
+ *
+ * A further call reads the file again for the uses that are still missing, if any. It only adds: the table
+ * and the arrays that were asked for stay where they are. It fails if the file has changed. */
 fereg_status table_read(table_reader *reader, const column_uses *uses, const table **data,
                         fereg_error *error);
 

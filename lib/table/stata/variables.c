@@ -47,6 +47,7 @@ static int take_variable(int index, readstat_variable_t *variable, const char *l
         (column_outline){.name = clean_copy(name ? name : ""),
                          .decimal_mark = '.',
                          .look = is_text ? LOOKS_TEXTUAL : LOOKS_NUMERIC,
+                         .is_float = readstat_variable_get_type(variable) == READSTAT_TYPE_FLOAT,
                          .is_date = take_prefix(&style, "%td") || take_prefix(&style, "%d")};
     const bool fits =
         file->outline->columns[index].name && (file->variables[index].label_set || !label_set_name);
