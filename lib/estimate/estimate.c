@@ -2,7 +2,8 @@
 
 #include "estimate/linear/absorbed.h"
 #include "estimate/linear/inference.h"
-#include "estimate/testing/first_stage.h"
+#include "estimate/testing/hypotheses.h"
+#include "estimate/testing/instruments.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -111,7 +112,8 @@ static fereg_status fit_model(estimation *work, estimate *made, fereg_result *re
     describe_fit(work, fit.rss, absorbed.unclustered + fit.solved.regressors.kept.count, result);
     judge_accuracy(work, &fit.solved, fit.rss);
 
-    TRY(test_instruments(work, &fit.rule, &fit.solved, result));
+    TRY(test_hypotheses(&fit, result));
+    TRY(test_instruments(&fit, result));
     result->notes = work->notes.notes;
     result->note_count = work->notes.count;
     return check_memory(work);

@@ -6,8 +6,8 @@
 #include "base/settings.h"
 #include "formula/expression.h"
 
-/* The first letter of a column's name says what the rest is. */
-typedef enum { ONE_COEFFICIENT = 'c', SUM_OF_MATCHES = 's', MEAN_OF_MATCHES = 'm' } coefficient_use;
+/* The `number` of an OP_COLUMN. In the last two, its text is a pattern. */
+typedef enum { ONE_COEFFICIENT, SUM_OF_MATCHES, MEAN_OF_MATCHES } coefficient_use;
 
 typedef struct {
     const expression *left, *right;

@@ -170,4 +170,5 @@ void parse_options(parser *in, model_options *options, model_terms *terms) {
         terms->weights = parse_weights(in);
     if (begin_option(in, "--if", &options->filter))
         terms->filter = parse_whole_expression(in, "'&', '|' or the end");
+    terms->asked = parse_hypotheses(in, options);
 }

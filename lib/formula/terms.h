@@ -3,6 +3,7 @@
 #define FEREG_FORMULA_TERMS_H
 
 #include "formula/expression.h"
+#include "formula/hypothesis.h"
 #include "formula/model.h"
 
 typedef enum {
@@ -61,6 +62,7 @@ struct model_terms {
     term_list clusters;
     const char *cluster_names[MAX_CLUSTERS];
     const expression *weights, *filter, *by, *panel_unit, *panel_time; /* NULL if absent */
+    hypotheses asked;
 };
 
 #endif

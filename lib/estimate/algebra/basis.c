@@ -18,6 +18,21 @@ typedef struct {
     matrix multipliers;
 } elimination;
 
+column_list all_columns(algebra *memory, int count) {
+    column_list all = {.at = algebra_alloc(memory, count, sizeof(int))};
+    for (; all.at && all.count < count; all.count++)
+        all.at[all.count] = all.count;
+    return all;
+}
+
+matrix picked_columns(algebra *memory, matrix source, column_list picked) {
+    matrix result = zero_matrix(memory, source.rows, picked.count);
+    for (int i = 0; i < result.rows; i++)
+        for (int j = 0; j < result.columns; j++)
+            CELL(result, i, j) = CELL(source, i, picked.at[j]);
+    return result;
+}
+
 static int *candidates_first(algebra *memory, column_list candidates, int size) {
     int *order = algebra_alloc(memory, size, sizeof *order);
     bool *placed = algebra_alloc(memory, size, sizeof *placed);
@@ -124,13 +139,8 @@ basis find_basis(algebra *memory, matrix products, column_list candidates, rank_
 }
 
 basis find_full_basis(algebra *memory, matrix products, double least) {
-    column_list all = {algebra_alloc(memory, products.rows, sizeof(int)), products.rows};
     double *limits = algebra_alloc(memory, products.rows, sizeof *limits);
-    if (!all.at || !limits)
-        return (basis){0};
-    for (int i = 0; i < all.count; i++) {
-        all.at[i] = i;
+    for (int i = 0; limits && i < products.rows; i++)
         limits[i] = least;
-    }
-    return find_basis(memory, products, all, (rank_rule){.least = limits});
+    return find_basis(memory, products, all_columns(memory, products.rows), (rank_rule){.least = limits});
 }

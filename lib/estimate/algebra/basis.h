@@ -12,6 +12,10 @@ typedef struct {
     int count;
 } column_list;
 
+/* 0, 1, and so on. Like the next, it is empty if the algebra fails. */
+column_list all_columns(algebra *memory, int count);
+matrix picked_columns(algebra *memory, matrix source, column_list picked);
+
 /* The relative error allowed for in a sum of products. */
 #define SUM_ROUNDING 2e-15
 

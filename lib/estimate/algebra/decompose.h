@@ -15,4 +15,8 @@ matrix positive_part(algebra *memory, matrix symmetric);
 /* Orthonormal rows that span all that is orthogonal to the independent columns of `tall`. */
 matrix orthogonal_complement(algebra *memory, matrix tall);
 
+/* The real s, rising, at which constant + s linear + s^2 quadratic is singular. Also empty if a cell is not
+ * finite, or if the iteration does not converge. */
+matrix singular_points(algebra *memory, matrix constant, matrix linear, matrix quadratic);
+
 #endif

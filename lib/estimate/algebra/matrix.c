@@ -78,6 +78,10 @@ matrix row_of(matrix whole, int row) {
     return block_of(whole, row, 0, 1, whole.columns);
 }
 
+matrix column_of(matrix whole, int column) {
+    return block_of(whole, 0, column, whole.rows, 1);
+}
+
 void add_multiple(matrix target, double factor, matrix source) {
     for (int i = 0; target.cells && i < source.rows; i++)
         for (int j = 0; j < source.columns; j++)
@@ -103,6 +107,13 @@ double sum_of_squares(matrix source) {
     for (int i = 0; i < source.rows; i++)
         for (int j = 0; j < source.columns; j++)
             sum += CELL(source, i, j) * CELL(source, i, j);
+    return sum;
+}
+
+double trace_of(matrix square) {
+    double sum = 0;
+    for (int i = 0; i < square.rows; i++)
+        sum += CELL(square, i, i);
     return sum;
 }
 

@@ -37,16 +37,18 @@ matrix scaled_identity(algebra *memory, int size, double diagonal);
 matrix copy_of(algebra *memory, matrix source);
 matrix transposed(algebra *memory, matrix source);
 
-/* These three share the cells of `whole`. */
+/* These four share the cells of `whole`. */
 matrix block_of(matrix whole, int row, int column, int rows, int columns);
 matrix rows_from(matrix whole, int row);
 matrix row_of(matrix whole, int row);
+matrix column_of(matrix whole, int column);
 
-/* target += factor source. */
+/* target += factor source, in the top left corner of `target`. */
 void add_multiple(matrix target, double factor, matrix source);
 void scale_matrix(matrix target, double factor);
 bool is_finite_matrix(matrix source);
 double sum_of_squares(matrix source);
+double trace_of(matrix square);
 double largest_on_diagonal(matrix square);
 
 /* sum += left right. Zeros in `left` cost little, so a triangular or sparse factor belongs there. */

@@ -126,6 +126,13 @@ within_column **values_of(const estimation *work, column_list columns) {
     return values;
 }
 
+matrix outcome_weights(const estimation *work) {
+    matrix weights = zero_matrix(work->scratch, work->products.rows, 1);
+    if (weights.cells)
+        CELL(weights, work->outcome, 0) = 1;
+    return weights;
+}
+
 combination combine_columns(const estimation *work, algebra *memory, matrix weights) {
     combination sum = {.columns = algebra_alloc(memory, weights.rows, sizeof(within_column *))};
     sum.weights = algebra_alloc(memory, weights.rows, sizeof *sum.weights);

@@ -77,6 +77,9 @@ typedef struct {
     int count;
 } combination;
 
+/* A vector over the request's columns that picks the outcome. */
+matrix outcome_weights(const estimation *work);
+
 /* The columns whose entry in `weights`, a vector over all of the request's, is not zero. */
 combination combine_columns(const estimation *work, algebra *memory, matrix weights);
 

@@ -111,22 +111,21 @@ matrix residual_weights(algebra *memory, const basis *span, matrix target) {
     matrix coordinates = transposed(memory, product(memory, span->coordinates, target));
     matrix coefficients = product(memory, coordinates, span->recipe);
     matrix weights = copy_of(memory, target);
-    for (int i = 0; weights.cells && i < span->kept.count; i++)
-        CELL(weights, span->kept.at[i], 0) -= CELL(coefficients, 0, i);
+    for (int j = 0; j < weights.columns; j++)
+        for (int i = 0; i < span->kept.count; i++)
+            CELL(weights, span->kept.at[i], j) -= CELL(coefficients, j, i);
     return weights;
 }
 
 fereg_status solve_regression(estimation *work, regression *solved) {
     basis found = keep_independent(work, COLUMN_ENDOGENOUS);
-    matrix outcome = zero_matrix(work->scratch, work->products.rows, 1);
     TRY(check_memory(work));
     *solved = (regression){.regressors = found, .instruments = found, .scores = found.recipe};
     for (int i = 0; i < found.kept.count; i++)
         solved->exogenous_count += role_of(work, found.kept.at[i]) != COLUMN_ENDOGENOUS;
     if (solved->exogenous_count < found.kept.count)
         TRY(use_instruments(work, solved));
-    CELL(outcome, work->outcome, 0) = 1;
-    solved->residual = residual_weights(work->scratch, &solved->regressors, outcome);
+    solved->residual = residual_weights(work->scratch, &solved->regressors, outcome_weights(work));
     return check_memory(work);
 }
 

@@ -28,7 +28,8 @@ static inline matrix outcome_coordinates(const estimation *work, const regressio
     return block_of(solved->regressors.coordinates, 0, work->outcome, solved->regressors.kept.count, 1);
 }
 
-/* The weights that leave of a combination of the request's columns what a basis does not explain. */
+/* The weights that leave of combinations of the request's columns, the columns of `target`, what a basis does
+ * not explain. */
 matrix residual_weights(algebra *memory, const basis *span, matrix target);
 
 /* Warns if the fit is perfect, or if rounding leaves the results few digits. */

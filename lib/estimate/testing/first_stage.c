@@ -2,105 +2,119 @@
 
 #include "estimate/algebra/decompose.h"
 
+#include <assert.h>
 #include <math.h>
 
-typedef struct {
-    estimation *work;
-    const covariance_rule *rule;
-    const basis *instruments;
-    int exogenous_count;
-    /* Row i picks endogenous regressor i from the request's columns. */
-    matrix endogenous;
-    /* The part of the instruments' basis that the excluded ones add. */
-    matrix excluded_recipe, excluded_coordinates;
-} first_stages;
+/* Staiger and Stock's rule of thumb. */
+#define WEAK_F 10
 
-/* Regresses `target`, a combination of the request's columns, on the instruments, and tests that its
- * coordinates vanish along `directions`: orthonormal rows over the excluded instruments' basis. */
-static fereg_status test_directions(const first_stages *stages, matrix target, matrix directions, double *f) {
-    estimation *work = stages->work;
-    algebra *memory = work->scratch;
-    column_list columns = stages->instruments->kept;
-    *f = NAN;
-    if (work->observations <= stages->rule->absorbed + columns.count)
+first_stages describe_first_stages(const fitted_model *fit) {
+    const basis *instruments = &fit->solved.instruments;
+    column_list kept = fit->solved.regressors.kept;
+    int exogenous = fit->solved.exogenous_count, size = fit->work->products.rows;
+    assert(kept.count > exogenous);
+    first_stages stages = {.fit = fit,
+                           .exogenous = {{instruments->kept.at, exogenous},
+                                         block_of(instruments->recipe, 0, 0, exogenous, exogenous),
+                                         block_of(instruments->coordinates, 0, 0, exogenous, size)},
+                           .endogenous = zero_matrix(fit->work->scratch, size, kept.count - exogenous),
+                           .excluded_recipe = rows_from(instruments->recipe, exogenous),
+                           .excluded_coordinates = rows_from(instruments->coordinates, exogenous)};
+    for (int i = 0; i < stages.endogenous.columns; i++)
+        CELL(stages.endogenous, kept.at[exogenous + i], i) = 1;
+    return stages;
+}
+
+fereg_status fit_auxiliary(const fitted_model *fit, projection on, matrix residual, auxiliary_fit *made) {
+    estimation *work = fit->work;
+    made->rss = NAN;
+    made->covariance = (matrix){0};
+    if (work->observations <= fit->rule.absorbed + on.regressors)
         return FEREG_OK;
+    TRY(form_residual(work, combine_columns(work, work->scratch, residual), &on.rss));
+    made->rss = on.rss;
+    return coordinate_covariance(work, &fit->rule, &on, &made->covariance);
+}
 
-    const struct algebra_block *mark = memory->newest;
-    projection fit = {.regressors = columns.count,
-                      .columns = columns,
-                      .vectors = product(memory, directions, stages->excluded_recipe)};
-    matrix residual = residual_weights(memory, stages->instruments, target), covariance;
-    TRY(form_residual(work, combine_columns(work, memory, residual), &fit.rss));
-    TRY(coordinate_covariance(work, stages->rule, &fit, &covariance));
-    matrix values = product(memory, directions, product(memory, stages->excluded_coordinates, target));
-    *f = wald_f(memory, stages->rule, values, covariance, fit.rss / (double)work->observations);
-    algebra_release(memory, mark);
-    return check_memory(work);
+fereg_status fit_on_instruments(const first_stages *stages, matrix target, auxiliary_fit *made) {
+    algebra *memory = stages->fit->work->scratch;
+    const basis *instruments = &stages->fit->solved.instruments;
+    projection on = {.regressors = instruments->kept.count,
+                     .columns = instruments->kept,
+                     .vectors = stages->excluded_recipe};
+    made->values = product(memory, stages->excluded_coordinates, target);
+    return fit_auxiliary(stages->fit, on, residual_weights(memory, instruments, target), made);
+}
+
+double auxiliary_f(const fitted_model *fit, auxiliary_fit tested) {
+    return wald_f(fit->work->scratch, &fit->rule, tested.values, tested.covariance,
+                  tested.rss / (double)fit->work->observations);
 }
 
 /* Rows that make, from the request's columns, combinations of the endogenous regressors which are
  * orthonormal once the exogenous regressors are removed. */
 static matrix standardised_endogenous(const first_stages *stages) {
-    algebra *memory = stages->work->scratch;
-    matrix coordinates = stages->instruments->coordinates;
-    matrix exogenous = block_of(coordinates, 0, 0, stages->exogenous_count, coordinates.columns);
-    matrix explained = product(memory, stages->endogenous, transposed(memory, exogenous));
-    matrix left = sandwich(memory, stages->endogenous, stages->work->products);
-    matrix negated = transposed(memory, explained);
-    scale_matrix(negated, -1);
-    add_product(memory, explained, negated, left);
-    basis standard = find_full_basis(memory, left, 0);
-    return standard.kept.count == left.rows ? product(memory, standard.recipe, stages->endogenous)
-                                            : (matrix){0};
+    const estimation *work = stages->fit->work;
+    algebra *memory = work->scratch;
+    matrix left = transposed(memory, residual_weights(memory, &stages->exogenous, stages->endogenous));
+    basis standard = find_full_basis(memory, sandwich(memory, left, work->products), 0);
+    return standard.kept.count == left.rows
+               ? product(memory, standard.recipe, transposed(memory, stages->endogenous))
+               : (matrix){0};
 }
 
 /* The rk Wald test that the first-stage coefficients of p regressors have rank p - 1. Its weakest
  * combination of the regressors is the last canonical variate; the test asks whether the instruments explain
  * that one in any direction that the p - 1 stronger ones have not taken. */
 static fereg_status kleibergen_paap(const first_stages *stages, double *f) {
-    algebra *memory = stages->work->scratch;
+    algebra *memory = stages->fit->work->scratch;
     matrix standard = standardised_endogenous(stages);
     if (standard.rows == 0)
-        return check_memory(stages->work);
+        return FEREG_OK;
     matrix fits = product(memory, stages->excluded_coordinates, transposed(memory, standard));
     matrix variates = eigenvectors(memory, product(memory, transposed(memory, fits), fits));
-    matrix weakest = product(memory, block_of(variates, 0, 0, 1, variates.columns), standard);
     matrix taken = product(memory, fits, transposed(memory, rows_from(variates, 1)));
     matrix directions = orthogonal_complement(memory, taken);
-    TRY(test_directions(stages, transposed(memory, weakest), directions, f));
-    *f *= (double)directions.rows / directions.columns; /* ivreg2 divides by all excluded instruments */
+    auxiliary_fit weakest;
+    TRY(fit_on_instruments(stages, transposed(memory, product(memory, row_of(variates, 0), standard)),
+                           &weakest));
+    if (isnan(weakest.rss))
+        return FEREG_OK;
+    weakest.values = product(memory, directions, weakest.values);
+    weakest.covariance = sandwich(memory, directions, weakest.covariance);
+    /* ivreg2 divides by all excluded instruments. */
+    *f = auxiliary_f(stages->fit, weakest) * directions.rows / directions.columns;
     return FEREG_OK;
 }
 
-fereg_status test_instruments(estimation *work, const covariance_rule *rule, const regression *solved,
-                              fereg_result *result) {
-    int exogenous = solved->exogenous_count, count = solved->regressors.kept.count - exogenous;
-    result->first_stage = NULL;
-    result->first_stage_count = (size_t)count;
-    result->kleibergen_paap_f = NAN;
-    if (count == 0)
-        return FEREG_OK;
+static void note_weakness(estimation *work, const fereg_result *result) {
+    bool is_single = result->first_stage_count == 1;
+    if (result->kleibergen_paap_f < WEAK_F)
+        ADD_NOTE(work, FEREG_NOTE, "the instruments are weak: %s F is %.3g, under %d%s",
+                 is_single ? "the first stage's" : "Kleibergen and Paap's", result->kleibergen_paap_f, WEAK_F,
+                 is_single && !work->request->options->iv_tests
+                     ? "; --iv-tests gives the Anderson-Rubin set, which allows for that"
+                     : "");
+}
 
-    first_stages stages = {.work = work,
-                           .rule = rule,
-                           .instruments = &solved->instruments,
-                           .exogenous_count = exogenous,
-                           .endogenous = zero_matrix(work->scratch, count, work->products.rows),
-                           .excluded_recipe = rows_from(solved->instruments.recipe, exogenous),
-                           .excluded_coordinates = rows_from(solved->instruments.coordinates, exogenous)};
-    matrix all_directions = scaled_identity(work->scratch, stages.excluded_recipe.rows, 1);
+fereg_status test_first_stages(first_stages *stages, fereg_result *result) {
+    estimation *work = stages->fit->work;
+    int count = stages->endogenous.columns;
+    const int *columns = stages->fit->solved.regressors.kept.at + stages->exogenous.kept.count;
     fereg_first_stage *tests = algebra_alloc(work->lasting, count, sizeof *tests);
     TRY(check_memory(work));
+    const struct algebra_block *mark = work->scratch->newest;
     for (int i = 0; i < count; i++) {
-        int column = solved->regressors.kept.at[exogenous + i];
-        CELL(stages.endogenous, i, column) = 1;
-        tests[i].endogenous = name_of(work, column);
-        matrix target = transposed(work->scratch, block_of(stages.endogenous, i, 0, 1, work->products.rows));
-        TRY(test_directions(&stages, target, all_directions, &tests[i].f_statistic));
+        algebra_release(work->scratch, mark);
+        TRY(fit_on_instruments(stages, column_of(stages->endogenous, i), &stages->last));
+        tests[i] = (fereg_first_stage){name_of(work, columns[i]), auxiliary_f(stages->fit, stages->last)};
     }
     result->first_stage = tests;
+    result->first_stage_count = (size_t)count;
     if (count > 1)
-        return kleibergen_paap(&stages, &result->kleibergen_paap_f);
-    result->kleibergen_paap_f = tests[0].f_statistic;
-    return FEREG_OK;
+        TRY(kleibergen_paap(stages, &result->kleibergen_paap_f));
+    else
+        result->kleibergen_paap_f = tests[0].f_statistic;
+    note_weakness(work, result);
+    return check_memory(work);
 }
