@@ -3,24 +3,32 @@
 KERNEL_SOURCES := $(wildcard kernels/*.cu)
 EMULATION_FLAGS := -std=c++17 -Itests/cuda_on_cpu -Wno-unknown-pragmas -DGPU_BUILD='"CUDA on the CPU"'
 
+CUDA_VERSION := $(if $(NVCC),$(shell $(NVCC) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p'))
+ifneq ($(filter $(firstword $(subst ., ,$(CUDA_VERSION))),6 7 8 9 10 11),)
+$(info $(NVCC) is CUDA $(CUDA_VERSION), and the GPU back end needs 12.0 or later: building for the CPU only)
+override NVCC :=
+endif
+
 ifdef EMULATE_GPU
 GPU_OBJECTS := $(call objects_of,$(KERNEL_SOURCES) tests/cuda_on_cpu/fibres.cpp)
 GPU_LIBS := -lstdc++
 COMPILE_KERNEL = $(CXX) -x c++ $(EMULATION_FLAGS) $(COMMON_FLAGS)
 
 else ifneq ($(NVCC),)
-# Turing to Blackwell, as far as this nvcc knows them. The last is also kept as PTX, for later chips.
+# Turing to Blackwell, as far as this nvcc knows them. The first and the last are also kept as PTX, which the
+# driver compiles for chips between them and after them.
 ifndef CUDA_ARCHS
 CUDA_ARCHS := $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),75 80 90 100 120)
 endif
 CUDA_HOME ?= $(dir $(realpath $(shell command -v $(NVCC))))..
-CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')
-PTX_ARCH := compute_$(lastword $(CUDA_ARCHS))
+PTX_ARCHS := $(sort $(firstword $(CUDA_ARCHS)) $(lastword $(CUDA_ARCHS)))
 GPU_OBJECTS := $(call objects_of,$(KERNEL_SOURCES))
 GPU_LIBS := $(addprefix -L,$(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib)) -lcudart_static -l:libstdc++.a -ldl -lrt
-COMPILE_KERNEL = $(NVCC) -std=c++17 -O3 -lineinfo $(PROJECT_CPPFLAGS) -MMD -MP $(NVCCFLAGS) \
+# NVCCFLAGS=-lineinfo gives profilers and checkers the source lines, but crashes the assembler of CUDA 12.0.
+COMPILE_KERNEL = $(NVCC) -std=c++17 -O3 $(PROJECT_CPPFLAGS) -MMD -MP $(NVCCFLAGS) \
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
-	-gencode arch=$(PTX_ARCH),code=$(PTX_ARCH) $(if $(WERROR),--Werror all-warnings) \
+	$(foreach arch,$(PTX_ARCHS),-gencode arch=compute_$(arch),code=compute_$(arch)) \
+	$(if $(WERROR),--Werror all-warnings) \
 	$(addprefix -Xcompiler ,-fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)) \
 	-DGPU_BUILD='"CUDA $(CUDA_VERSION) for $(addprefix sm_,$(CUDA_ARCHS)) and PTX"'
 
@@ -35,3 +43,20 @@ $(BUILD)/obj/%.o: %.cu
 $(BUILD)/obj/%.o: %.cpp
 	@mkdir -p $(@D)
 	$(COMPILE_KERNEL) -c -o $@ $<
+
+# `make kernels-cuda-12` compiles the kernels with the oldest CUDA that is supported, which micromamba fetches.
+# `make test-gpu-ptx` runs the suite with Turing's kernels, which the driver compiles for a later GPU.
+CUDA_12 ?= $(abspath $(BUILD)/cuda-12.0)
+
+.PHONY: kernels kernels-cuda-12 test-gpu-ptx
+kernels: $(GPU_OBJECTS)
+
+kernels-cuda-12: $(CUDA_12)/bin/nvcc
+	$(MAKE) $(PARALLEL) kernels BUILD=$(BUILD)/cuda-12 NVCC=$< CUDA_ARCHS='75 90'
+
+$(CUDA_12)/bin/nvcc:
+	micromamba create --yes --quiet --prefix $(CUDA_12) --override-channels --channel conda-forge cuda-version=12.0 \
+		cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev cuda-cudart-static cuda-cccl
+
+test-gpu-ptx:
+	$(MAKE) test-gpu BUILD=$(BUILD)/ptx CUDA_ARCHS=75

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-/* Bytes that can still be used without swapping or being killed. */
+/* Bytes that can still be used without swapping or being killed. It reads several files. */
 size_t host_memory_available(void);
 
 /* Uninitialised, aligned to 64 bytes, on huge pages where large. NULL if it does not fit. */

@@ -1,8 +1,10 @@
 #include "base/pool.h"
 
+#include "base/machine.h"
 #include "base/numbers.h"
 #include "fereg.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -32,8 +34,7 @@ struct thread_pool {
 };
 
 int fereg_default_threads(void) {
-    cpu_set_t usable;
-    return sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
+    return machine_cores("");
 }
 
 static void take_ranges(thread_pool *pool, int thread) {
@@ -86,6 +87,8 @@ static void wake_workers(thread_pool *pool) {
 }
 
 void parallel_for(thread_pool *pool, int64_t count, int64_t grain, range_task task, void *state) {
+    assert(count <= 0 || grain > 0);
+    assert(pool->epoch % 2 == 0 && "a task must not start a loop");
     pool->task = task;
     pool->state = state;
     pool->count = count;

@@ -6,7 +6,7 @@
 
 typedef struct thread_pool thread_pool;
 
-/* `threads` counts the caller; 0 means one per usable core. NULL when memory runs out. */
+/* `threads` counts the caller; 0 means one per usable core (base/machine.h). NULL when memory runs out. */
 thread_pool *pool_new(int threads);
 void pool_free(thread_pool *pool);
 int pool_threads(const thread_pool *pool);
