@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/watcher.h"
 #include "table/bounds.h"
 #include "table/cells/vectors.h"
 #include "text/number.h"
@@ -37,7 +38,7 @@ static bool find_numeric_marks(collector *rows) {
 }
 
 fereg_status collector_open(collector *rows, const file_outline *outline, const column_uses *uses,
-                            bool used_columns_only, fereg_error *error) {
+                            fereg_error *error) {
     pthread_rwlockattr_t kind;
     pthread_rwlockattr_init(&kind);
     pthread_rwlockattr_setkind_np(&kind, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
@@ -50,10 +51,9 @@ fereg_status collector_open(collector *rows, const file_outline *outline, const 
     for (int index = 0; index < outline->column_count; index++) {
         if (!uses[index])
             continue;
-        const int position = used_columns_only ? rows->column_count : index;
         column_builder *column = &rows->columns[rows->column_count++];
         *column = (column_builder){
-            .index = index, .position = position, .uses = uses[index], .outline = &outline->columns[index]};
+            .index = index, .position = index, .uses = uses[index], .outline = &outline->columns[index]};
         if (!open_column(column, pool_threads(rows->context->pool)))
             return FAIL_NO_MEMORY(error);
     }
@@ -161,6 +161,22 @@ fereg_status collector_extend(collector *rows, int64_t count, int32_t *first_row
     if (count > MAX_ROWS)
         return fail_with_too_many_rows(rows, error);
     return collector_claim(rows, &(cell_grid){.rows = (int32_t)count}, rows->rows + 1, first_row, error);
+}
+
+void report_written(const collector *rows, const column_builder *column, int thread, int64_t first_row,
+                    int64_t count) {
+    row_watcher *watcher = rows->context->options->watcher;
+    /* A missing value takes its row out of the sample, whose columns are then no longer the table's. */
+    for (int i = 0; watcher && i < rows->column_count; i++)
+        if (rows->columns[i].censuses[thread].gaps > 0 || rows->columns[i].censuses[thread].has_missing_code)
+            return;
+    const column_census *census = &column->censuses[thread];
+    if (watcher && column->has_numbers && census->texts == 0)
+        watcher->written(watcher, (watched_array){column->index, column->numbers, sizeof(double)}, first_row,
+                         count, thread);
+    if (watcher && column->has_codes && census->greatest_id >= 0) /* labels get their codes later */
+        watcher->written(watcher, (watched_array){column->index, column->codes, sizeof(int32_t)}, first_row,
+                         count, thread);
 }
 
 row_place collector_place(const collector *rows, int64_t row) {

@@ -66,7 +66,7 @@ typedef struct {
 
 /* Starts with `context`, `file` and `place_word` set. collector_free follows even if this fails. */
 fereg_status collector_open(collector *rows, const file_outline *outline, const column_uses *uses,
-                            bool used_columns_only, fereg_error *error);
+                            fereg_error *error);
 void collector_free(collector *rows);
 
 /* Appends a grid's rows, still empty, and gives the number of the first. One call at a time, in file order.
@@ -76,6 +76,10 @@ fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t fir
 
 /* As collector_claim, for `count` rows of a format whose places are the rows' own numbers. */
 fereg_status collector_extend(collector *rows, int64_t count, int32_t *first_row, fereg_error *error);
+
+/* Tells the watcher, if there is one, that a thread has filled those rows. Their arrays must not move. */
+void report_written(const collector *rows, const column_builder *column, int thread, int64_t first_row,
+                    int64_t count);
 
 row_place collector_place(const collector *rows, int64_t row);
 

@@ -1,4 +1,4 @@
-/* What a file format provides: its columns, and then its rows as grids of cells. */
+/* What a file format provides: its columns, and then its rows, as cells of text or typed values. */
 #ifndef FEREG_TABLE_FORMAT_H
 #define FEREG_TABLE_FORMAT_H
 
@@ -11,7 +11,8 @@ enum { FORMAT_HEAD_BYTES = 128 };
 
 typedef struct {
     double value;
-    char *text;
+    const char *text;       /* differs from value to value */
+    const char *given_text; /* as the file has it */
 } value_label;
 
 /* Rising by value. */
@@ -46,7 +47,7 @@ typedef struct collector collector;
 
 typedef struct {
     const char *place_word; /* "line" */
-    bool gives_used_columns_only;
+    bool needs_seeking;     /* so a pipe or an archive is held in memory */
     bool (*recognises)(span head);
     /* `close` follows even if this fails, with whatever it left in *state. */
     fereg_status (*open)(source *input, const run_context *context, file_outline *outline, void **state,
@@ -56,6 +57,6 @@ typedef struct {
     void (*close)(void *state);
 } file_format;
 
-extern const file_format STATA_FORMAT, CSV_FORMAT;
+extern const file_format STATA_FORMAT, READSTAT_FORMAT, CSV_FORMAT;
 
 #endif

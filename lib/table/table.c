@@ -22,7 +22,7 @@ struct table_reader {
 };
 
 static fereg_status choose_format(table_reader *reader, fereg_error *error) {
-    static const file_format *const FORMATS[] = {&STATA_FORMAT, &CSV_FORMAT};
+    static const file_format *const FORMATS[] = {&STATA_FORMAT, &READSTAT_FORMAT, &CSV_FORMAT};
     span head;
     TRY(source_peek(reader->input, FORMAT_HEAD_BYTES, &head, error));
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
@@ -81,6 +81,8 @@ static fereg_status open_path(table_reader *reader, const char *path, fereg_erro
     reader->can_reread = reader->stamp.is_stored;
     TRY(source_open(path, reader->context, &reader->input, error));
     TRY(choose_format(reader, error));
+    if (reader->format->needs_seeking)
+        TRY(table_keep_input(reader, error));
     TRY(reader->format->open(reader->input, reader->context, &reader->outline, &reader->format_state, error));
     return make_header(reader, source_name(reader->input), error);
 }
@@ -104,7 +106,7 @@ fereg_status table_open(const char *path, const run_context *context, table_read
 
 fereg_status table_keep_input(table_reader *reader, fereg_error *error) {
     assert(!reader->is_spent);
-    if (!reader->can_reread)
+    if (!reader->can_reread || reader->format->needs_seeking)
         TRY(source_hold(reader->input, error));
     reader->can_reread = true;
     return FEREG_OK;
@@ -133,8 +135,7 @@ static fereg_status read_missing(table_reader *reader, collector *rows, fereg_er
     const char *file = reader->header.file;
     const int64_t known_rows = reader->read.data.rows;
     *rows = (collector){.context = reader->context, .file = file, .place_word = reader->format->place_word};
-    TRY(collector_open(rows, &reader->outline, reader->read.missing, reader->format->gives_used_columns_only,
-                       error));
+    TRY(collector_open(rows, &reader->outline, reader->read.missing, error));
     if (reader->is_spent && !reader->can_reread)
         return FAIL(error, FEREG_BAD_USAGE, "%s cannot be read a second time, for further columns", file);
     TRY(check_unchanged(reader->path, reader->stamp, error));

@@ -112,8 +112,11 @@ typedef struct {
     char text[32];
 } label_buffer;
 
-/* The cell's text in UTF-8, or its Stata value label. It lives as long as both the table and `room`. */
+/* The cell's text in UTF-8, its value label, or its date. It lives as long as both the table and `room`.
+ * Values that share a label are told apart, as "other (8)" and "other (9)"; level_given_label gives "other".
+ */
 const char *level_label(const table_column *column, int32_t code, label_buffer *room);
+const char *level_given_label(const table_column *column, int32_t code, label_buffer *room);
 
 /* The level as a number, so that ref=2000 finds "2000.0", or a labelled Stata value. NaN if it is none. */
 double level_number(const table_column *column, int32_t code);

@@ -1,104 +1,160 @@
-/* The second pass over a Stata file: the values of the variables in use, a grid at a time. */
+/* Decodes the variables in use. Each task takes a long stretch of rows, so that threads fill pages of their
+ * own, and copies it a piece at a time, so that the piece stays in the cache from variable to variable. */
 #include "base/error.h"
-#include "base/number_text.h"
 #include "base/numbers.h"
-#include "table/cells/cell_list.h"
-#include "table/cells/convert.h"
-#include "table/stata/stata.h"
+#include "table/stata/long_strings.h"
+#include "table/typed/tasks.h"
+#include "table/typed/values.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <time.h>
 
-enum { GRID_ROWS = 1024, DAYS_FROM_1960_TO_1970 = 3653, LAST_DAY = 2936549 /* of the year 9999 */ };
+enum { PIECE_BYTES = 256 << 10, LEAST_TASK_BYTES = 1 << 20, MOST_TASK_BYTES = 16 << 20 };
 
 typedef struct {
-    stata_file *file;
+    const stata_file *file;
     collector *rows;
-    int next_column; /* among those in use */
-    int32_t grid_rows;
-    cell_list cells;
-    double **values;
-} stata_rows;
+    long_strings strings;
+    int64_t task_rows;
+} row_reader;
 
-static fereg_status hand_over(stata_rows *work, fereg_error *error) {
-    collector *rows = work->rows;
-    const cell_grid grid = {.text = work->cells.text.bytes,
-                            .starts = (const uint32_t *)work->cells.starts.bytes,
-                            .width = rows->column_count,
-                            .rows = work->grid_rows,
-                            .values = work->values};
-    int32_t first_row = 0;
-    TRY(collector_claim(rows, &grid, rows->rows + 1, &first_row, error));
-    TRY(collector_fill(rows, 0, &grid, first_row, error));
-    truncate_cells(&work->cells, 0);
-    work->grid_rows = 0;
-    const double fraction = (double)rows->rows / (double)larger(rows->expected_rows, 1);
-    return report_progress(rows->context, (fereg_progress){.phase = "read", .fraction = fraction}, error);
-}
+/* ---- Numbers. The largest values of each type stand for . and .a to .z. ---- */
 
-static int choose_variable(int index, readstat_variable_t *variable, const char *label_set_name,
-                           void *state) {
-    stata_rows *work = state;
-    (void)variable, (void)label_set_name;
-    if (index != work->rows->columns[work->next_column].index)
-        return READSTAT_HANDLER_SKIP_VARIABLE;
-    work->next_column = (work->next_column + 1) % work->rows->column_count;
-    return READSTAT_HANDLER_OK;
-}
-
-/* A number as a level. */
-static span spell(double value, bool is_date, char *text) {
-    if (isnan(value))
-        return span_of("");
-    if (!is_date || fabs(value) > LAST_DAY)
-        return span_between(text, write_double(text, value));
-    const time_t seconds = ((time_t)floor(value) - DAYS_FROM_1960_TO_1970) * 24 * 60 * 60;
-    struct tm day;
-    return (span){text, strftime(text, NUMBER_TEXT_SIZE, "%Y-%m-%d", gmtime_r(&seconds, &day))};
-}
-
-static int take_value(int row, readstat_variable_t *variable, readstat_value_t value, void *state) {
-    stata_rows *work = state;
-    const column_builder *column = &work->rows->columns[work->next_column];
-    const stata_variable *kind = &work->file->variables[column->index];
-    char digits[NUMBER_TEXT_SIZE];
-    span text = span_of("");
-    (void)row;
-    if (!kind->is_text) {
-        const double number = readstat_value_is_missing(value, variable) ? NAN : readstat_double_value(value);
-        work->values[work->next_column][work->grid_rows] = number;
-        text = column->has_codes ? spell(number, column->outline->is_date, digits) : text;
-    } else if (readstat_string_value(value)) {
-        text = span_of(readstat_string_value(value));
+static inline double number_at(const char *cell, stata_type type, bool is_big_endian) {
+    const int size = type == STATA_BYTE ? 1 : type == STATA_INT ? 2 : type == STATA_DOUBLE ? 8 : 4;
+    const union {
+        uint64_t bits;
+        int8_t byte;
+        int16_t short_integer;
+        int32_t long_integer;
+        float single;
+        double full;
+    } as = {unsigned_at(cell, size, is_big_endian)};
+    switch (type) {
+    case STATA_BYTE:
+        return as.byte <= 100 ? (double)as.byte : NAN;
+    case STATA_INT:
+        return as.short_integer <= 32740 ? (double)as.short_integer : NAN;
+    case STATA_LONG:
+        return as.long_integer <= 2147483620 ? (double)as.long_integer : NAN;
+    case STATA_FLOAT:
+        return as.single < 0x1p127F ? as.single : NAN;
+    default:
+        return as.full < 0x1p1023 ? as.full : NAN;
     }
-    if (!append_cell(&work->cells, text, kind->is_text))
-        return stop_for_memory(work->file);
-    work->next_column = (work->next_column + 1) % work->rows->column_count;
-    if (work->next_column > 0 || (++work->grid_rows < GRID_ROWS && work->cells.text.size < 1 << 20))
-        return READSTAT_HANDLER_OK;
-    return hand_over(work, &work->file->stream.failure) == FEREG_OK ? READSTAT_HANDLER_OK
-                                                                    : READSTAT_HANDLER_ABORT;
+}
+
+static inline __attribute__((always_inline)) void
+decode_as(stata_type type, const stata_file *file, const char *cell, int count, double *restrict out) {
+    const size_t stride = file->row_bytes;
+    const bool is_big_endian = file->is_big_endian;
+    for (int i = 0; i < count; i++, cell += stride)
+        out[i] = number_at(cell, type, is_big_endian);
+}
+
+/* A loop for each type. */
+static void decode_numbers(stata_type type, const stata_file *file, const char *cell, int count,
+                           double *out) {
+    if (type == STATA_BYTE)
+        decode_as(STATA_BYTE, file, cell, count, out);
+    else if (type == STATA_INT)
+        decode_as(STATA_INT, file, cell, count, out);
+    else if (type == STATA_LONG)
+        decode_as(STATA_LONG, file, cell, count, out);
+    else if (type == STATA_FLOAT)
+        decode_as(STATA_FLOAT, file, cell, count, out);
+    else
+        decode_as(STATA_DOUBLE, file, cell, count, out);
+}
+
+/* ---- Rows ---- */
+
+static fereg_status decode_run(const row_reader *reader, value_run run, const char *first_row,
+                               text_run *texts, fereg_error *error) {
+    const stata_variable *variable = &reader->file->variables[run.column->index];
+    const char *cells = first_row + variable->offset;
+    if (variable->type < STATA_ALIAS) {
+        double numbers[RUN_VALUES];
+        decode_numbers(variable->type, reader->file, cells, run.count, numbers);
+        return put_numbers(run, numbers, NULL, error);
+    }
+    for (int i = 0; i < run.count; i++) {
+        const char *cell = cells + (size_t)i * reader->file->row_bytes;
+        span text;
+        if (variable->type == STATA_STRING)
+            add_text(texts, text_in(cell, variable->width));
+        else if (find_long_string(&reader->strings, cell, &text))
+            add_binary(texts, text);
+        else
+            return FAIL(error, FEREG_BAD_DATA,
+                        "%s, column %s: the file is damaged; a long string is not in it",
+                        collector_place(run.rows, run.first_row + i).text, run.column->outline->name);
+    }
+    return put_texts(run, texts, error);
+}
+
+static fereg_status decode_piece(const row_reader *reader, span piece, int64_t first_row, int thread,
+                                 text_run *texts, fereg_error *error) {
+    const size_t row_bytes = reader->file->row_bytes;
+    const int64_t count = (int64_t)(piece.length / row_bytes);
+    for (int64_t row = 0; row < count; row += RUN_VALUES) {
+        for (int i = 0; i < reader->rows->column_count; i++) {
+            const value_run run = {reader->rows, &reader->rows->columns[i], thread,
+                                   (int32_t)(first_row + row), (int)smaller(RUN_VALUES, count - row)};
+            TRY(decode_run(reader, run, piece.at + (size_t)row * row_bytes, texts, error));
+        }
+    }
+    return FEREG_OK;
+}
+
+static fereg_status read_stretch(void *state, int64_t index, int thread, fereg_error *error) {
+    const row_reader *reader = state;
+    const stata_file *file = reader->file;
+    const int64_t row_bytes = (int64_t)file->row_bytes, piece_rows = divide_up(PIECE_BYTES, row_bytes);
+    const int64_t begin = index * reader->task_rows,
+                  end = smaller(begin + reader->task_rows, file->row_count);
+    buffer piece = {0};
+    text_run texts = {0};
+    fereg_status status = FEREG_OK;
+    for (int64_t row = begin; status == FEREG_OK && row < end; row += piece_rows) {
+        piece.size = 0;
+        status = source_read(file->input, file->rows_start + row * row_bytes,
+                             (size_t)(smaller(piece_rows, end - row) * row_bytes), &piece, error);
+        if (status == FEREG_OK)
+            status = decode_piece(reader, buffer_span(&piece), row, thread, &texts, error);
+    }
+    for (int i = 0; status == FEREG_OK && i < reader->rows->column_count; i++)
+        report_written(reader->rows, &reader->rows->columns[i], thread, begin, end - begin);
+    buffer_free(&piece);
+    text_run_free(&texts);
+    return status;
+}
+
+static fereg_status read_all(row_reader *reader, fereg_error *error) {
+    const stata_file *file = reader->file;
+    collector *rows = reader->rows;
+    bool needs_long_strings = false;
+    for (const column_builder *column = rows->columns; column < rows->columns + rows->column_count;
+         column++) {
+        if (file->variables[column->index].type == STATA_ALIAS)
+            return FAIL(error, FEREG_BAD_DATA,
+                        "%s, column %s: an alias has its values in another frame; copy them with frunalias",
+                        rows->file, column->outline->name);
+        needs_long_strings |= file->variables[column->index].type == STATA_LONG_STRING;
+    }
+    if (needs_long_strings)
+        TRY(read_long_strings(file, &reader->strings, error));
+    int32_t first_row = 0;
+    TRY(collector_extend(rows, file->row_count, &first_row, error));
+    const int64_t row_bytes = (int64_t)file->row_bytes;
+    const int64_t share = divide_up(file->row_count * row_bytes, 2 * pool_threads(rows->context->pool));
+    reader->task_rows = divide_up(larger(LEAST_TASK_BYTES, smaller(share, MOST_TASK_BYTES)), row_bytes);
+    return run_tasks(rows->context, divide_up(file->row_count, reader->task_rows), true, read_stretch, reader,
+                     error);
 }
 
 fereg_status read_stata_rows(void *state, collector *rows, fereg_error *error) {
-    const size_t count = (size_t)rows->column_count;
-    if (count == 0)
-        return FAIL(error, FEREG_BAD_USAGE, "the models use no variable of %s", rows->file);
-    stata_rows work = {.file = state, .rows = rows, .values = calloc(count, sizeof(double *))};
-    double *values = malloc(count * GRID_ROWS * sizeof *values);
-    fereg_status status = work.values && values ? FEREG_OK : FAIL_NO_MEMORY(error);
-    for (size_t i = 0; status == FEREG_OK && i < count; i++)
-        work.values[i] = work.file->variables[rows->columns[i].index].is_text ? NULL : values + i * GRID_ROWS;
-    if (status == FEREG_OK)
-        status = stata_parse(&work.file->stream,
-                             (readstat_callbacks_t){.variable = choose_variable, .value = take_value}, &work,
-                             error);
-    if (status == FEREG_OK)
-        status = hand_over(&work, error);
-    stata_stream_close(&work.file->stream);
-    cell_list_free(&work.cells);
-    free(work.values);
-    free(values);
+    row_reader reader = {.file = state, .rows = rows};
+    const fereg_status status = read_all(&reader, error);
+    long_strings_free(&reader.strings);
     return status;
 }
