@@ -8,16 +8,18 @@
 #include "device/steps/columns.h"
 #include "device/steps/lsmr.h"
 #include "device/steps/multigrid.h"
+#include "device/steps/resampling.h"
 #include "device/steps/singletons.h"
 
 #define FOR_EACH_STEP(X)                                                                                     \
-    FOR_EACH_COLUMN_STEP(X)                                                                                  \
+    FOR_EACH_ABSORBED_TERM_STEP(X)                                                                           \
     FOR_EACH_CODE_STEP(X)                                                                                    \
+    FOR_EACH_COLUMN_STEP(X)                                                                                  \
     FOR_EACH_LSMR_STEP(X)                                                                                    \
     FOR_EACH_MULTIGRID_STEP(X)                                                                               \
+    FOR_EACH_RESAMPLING_STEP(X)                                                                              \
     FOR_EACH_SINGLETON_STEP(X)                                                                               \
-    FOR_EACH_TALLY_STEP(X)                                                                                   \
-    FOR_EACH_ABSORBED_TERM_STEP(X)
+    FOR_EACH_TALLY_STEP(X)
 
 #define STEP_NUMBER(name, cost) STEP_##name,
 enum { FOR_EACH_STEP(STEP_NUMBER) STEP_COUNT };
