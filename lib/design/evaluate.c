@@ -52,7 +52,7 @@ static void operate(const node *value, row_range rows, double *out) {
             out[i] = is_member(value, out[i]);
     } else if (value->op < OP_ADD) {
         evaluate_batch(value->left, rows, out);
-        if (!value->right || !value->right->source)
+        if (!value->right || value->right->source->is_float)
             apply_unary(value->op, count, out);
     } else {
         double right[BATCH_ROWS];

@@ -149,7 +149,7 @@ fereg_status sort_members(design *data, node *membership, fereg_error *error) {
         return FAIL_NO_MEMORY(error);
     for (int i = 0; i < count; i++)
         members[i] = membership->values.values[i]->number;
-    if (membership->right && !membership->right->source)
+    if (membership->right && membership->right->source->is_float)
         apply_unary(OP_AS_FLOAT, count, members);
     qsort(members, (size_t)count, sizeof *members, compare_numbers);
     membership->members = members;
