@@ -40,6 +40,28 @@ static int edits_between(const spelling *a, const spelling *b) {
     return (int)least;
 }
 
+static bool has_at(const spelling *whole, int first, const spelling *part) {
+    return memcmp(whole->letters + first, part->letters, (size_t)part->length * sizeof *part->letters) == 0;
+}
+
+/* The digits and operators of a name, which no slip of the fingers is taken to change. */
+static spelling signs_of(const spelling *name) {
+    spelling signs = {0};
+    for (int i = 0; i < name->length; i++)
+        if (name->letters[i] < 0x80 && strchr("0123456789+*/^#:&,()[]<>=%", (int)name->letters[i]))
+            signs.letters[signs.length++] = name->letters[i];
+    return signs;
+}
+
+/* x2 is no slip for x3, nor lwage, L.wage or wagesq for wage: each is another variable. */
+static bool may_be_slip(const spelling *a, const spelling *b) {
+    const spelling *longer = a->length > b->length ? a : b, *shorter = longer == a ? b : a;
+    const spelling signs[] = {signs_of(a), signs_of(b)};
+    const int added = longer->length - shorter->length;
+    return signs[0].length == signs[1].length && has_at(&signs[0], 0, &signs[1]) &&
+           !(added > 0 && has_at(longer, added, shorter)) && !(added > 1 && has_at(longer, 0, shorter));
+}
+
 /* NULL if none is near. */
 static const char *nearest_name(const table_header *header, span name) {
     const spelling wanted = spelling_of(name);
@@ -49,7 +71,7 @@ static const char *nearest_name(const table_header *header, span name) {
         const spelling known = spelling_of(span_of(header->names[i]));
         const int edits =
             abs(known.length - wanted.length) < fewest ? edits_between(&wanted, &known) : fewest;
-        if (edits < fewest) {
+        if (edits < fewest && may_be_slip(&wanted, &known)) {
             fewest = edits;
             nearest = header->names[i];
         }
@@ -57,7 +79,41 @@ static const char *nearest_name(const table_header *header, span name) {
     return nearest;
 }
 
+static bool has_column(const table_header *header, const char *name) {
+    for (int i = 0; i < header->column_count; i++)
+        if (equal_ignoring_case(span_of(name), span_of(header->names[i])))
+            return true;
+    return false;
+}
+
+/* Writes how a formula spells Stata's i.g, ib3.g, 3.g, c.x or L2.x. False if the name is none of these. */
+static bool respell_operator(const table_header *header, const char *name, char *out, size_t size) {
+    const size_t letters = strcspn(name, "0123456789."), digits = strspn(name + letters, "0123456789");
+    const char *dot = name + letters + digits, *column = dot + 1, *number = name + letters;
+    const int length = (int)smaller((int64_t)digits, 9), letter = letters == 1 ? *name | 0x20 : 0;
+    if (*dot != '.' || dot == name || !has_column(header, column))
+        return false;
+    if (letter == 'i' && digits == 0)
+        snprintf(out, size, "i(%.60s), or %.60s after the bar", column, column);
+    else if (digits > 0 && (letter == 'b' || (letters == 2 && strncmp(name, "ib", 2) == 0)))
+        snprintf(out, size, "i(%.60s, ref=%.*s)", column, length, number);
+    else if (letters == 0 || letter == 'i')
+        snprintf(out, size, "I(%.60s == %.*s)", column, length, number);
+    else if (letter == 'c' && digits == 0)
+        snprintf(out, size, "%.60s", column);
+    else if (letter == 'l' || letter == 'f' || (letter == 'd' && digits == 0))
+        snprintf(out, size, "%c(%.60s, %.*s), with --panel ID,TIME", letter, column, digits ? length : 1,
+                 digits ? number : "1");
+    else
+        return false;
+    return true;
+}
+
 static fereg_status fail_unknown(const table_header *header, span name, fereg_error *error) {
+    char respelled[192];
+    if (respell_operator(header, name.at, respelled, sizeof respelled))
+        return FAIL(error, FEREG_BAD_USAGE, "%s has no column '%s'; outside a Stata line, write %s",
+                    header->file, excerpt_of(name).text, respelled);
     const char *nearest = nearest_name(header, name);
     if (nearest)
         return FAIL(error, FEREG_BAD_USAGE, "%s has no column '%s'; did you mean '%s'?", header->file,
