@@ -1,5 +1,6 @@
 # `make test` needs no GPU: it runs the kernels on the CPU, under the address and undefined-behaviour
-# sanitizers. `make test-gpu` runs the same suite on a real GPU. PYTEST_FLAGS='-k weights' picks tests.
+# sanitizers. `make test-gpu` runs the same suite on a real GPU, and `make test-threads` the
+# tests of the readers' threads and of the pool under ThreadSanitizer. PYTEST_FLAGS='-k weights' picks tests.
 
 # Debian's packages install pytest for the system's Python, which need not be the first on PATH.
 PYTHON ?= $(shell /usr/bin/python3 -c 'import pytest' 2>/dev/null && echo /usr/bin/python3 || echo python3)
@@ -11,7 +12,7 @@ CHECKED_SETTINGS := BUILD=$(CHECKED) SANITIZE=address,undefined EMULATE_GPU=1 CF
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
-.PHONY: test test-gpu test-programs checked
+.PHONY: test test-gpu test-threads test-programs checked
 .SECONDARY: $(call objects_of,$(UNIT_SOURCES))
 
 test:
@@ -21,6 +22,11 @@ test:
 test-gpu:
 	$(MAKE) $(PARALLEL) all test-programs
 	FEREG=$(BUILD)/fereg FEREG_RELEASE=$(BUILD)/fereg FEREG_REAL_GPU=1 $(PYTEST)
+
+RACED := $(BUILD)/raced
+test-threads:
+	$(MAKE) $(PARALLEL) BUILD=$(RACED) SANITIZE=thread NVCC= CFLAGS='-O1 -g' $(RACED)/fereg $(RACED)/unit/test_pool
+	FEREG=$(RACED)/fereg FEREG_RELEASE=$(RACED)/fereg $(PYTEST) -k '(threads or test_pool) and not gpu'
 
 checked:
 	$(MAKE) $(CHECKED_SETTINGS) test-programs

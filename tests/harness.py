@@ -19,6 +19,7 @@ DATA = ROOT / "data"
 SANITIZER_STATUS = 99
 SANITIZER_ENVIRONMENT = {
     "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:allocator_may_return_null=1",
+    "TSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
     "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
 }
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.\w+:\d+:\d+: runtime error:")
