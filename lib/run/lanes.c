@@ -36,7 +36,10 @@ lanes *lanes_new(const fitter *whole) {
         lane *own = &all->each[all->count];
         own->context = (run_context){.pool = pool_new(1), .options = &all->options};
         own->engines.context = &own->context;
-        own->work = (fitter){.context = &own->context, .engines = &own->engines, .solvers = &all->no_solvers};
+        own->work = (fitter){.context = &own->context,
+                             .engines = &own->engines,
+                             .header = whole->header,
+                             .solvers = &all->no_solvers};
         if (!own->context.pool) {
             lanes_free(all);
             return NULL;

@@ -120,7 +120,8 @@ static fereg_status read_and_fit(run *state, const fereg_plan *plan, fereg_error
     fereg_session *session = state->session;
     TRY(bind_plan(state, plan, error));
     TRY(read_rows(state, error));
-    fitter work = {&session->context, &session->engines, session->data, &session->solvers, state->watch};
+    fitter work = {&session->context, &session->engines, table_header_of(session->reader),
+                   session->data,     &session->solvers, state->watch};
     job_queue queue = {.data = session->data,
                        .solvers = &session->solvers,
                        .threads = pool_threads(session->context.pool),

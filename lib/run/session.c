@@ -27,6 +27,8 @@ static fereg_status start(fereg_session *session, data_origin origin, fereg_erro
     if (!session->context.pool)
         return FAIL_NO_MEMORY(error);
     TRY(table_open(origin.path, &session->context, &session->reader, error));
+    if (!session->is_single_run)
+        TRY(table_keep_input(session->reader, error));
     session->data = design_new(table_header_of(session->reader), &session->context);
     return session->data ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
@@ -86,7 +88,7 @@ fereg_column fereg_session_column(const fereg_session *session, size_t index) {
     const table_header *header = table_header_of(session->reader);
     if (index >= (size_t)header->column_count)
         return (fereg_column){0};
-    return (fereg_column){header->names[index], "text", NULL};
+    return (fereg_column){header->names[index], header->types[index], header->labels[index]};
 }
 
 static fereg_status check_plan(const fereg_plan *plan, fereg_error *error) {

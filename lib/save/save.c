@@ -103,6 +103,9 @@ fereg_status fereg_get_effects(const fereg_result *result, size_t effect, double
 }
 
 const char *fereg_column_label(const fereg_result *result, const char *name) {
-    (void)result, (void)name;
-    return NULL;
+    int column = 0;
+    fereg_error absence;
+    return result->fit && table_find_column(result->fit->header, name, &column, &absence) == FEREG_OK
+               ? result->fit->header->labels[column]
+               : NULL;
 }

@@ -8,6 +8,7 @@
 /* It borrows all but `effects`. */
 struct fereg_fit {
     const run_context *context;
+    const table_header *header;
     const sample *rows;
     const regressors *listed;
     const model_column *columns; /* in the order of `listed` */

@@ -148,6 +148,7 @@ static fereg_status join_notes(const job *fitted, const solve_options *options, 
 static void allow_saving(const fitter *work, const job *fitted, const solve_options *options, fit *made) {
     made->saving = (struct fereg_fit){
         .context = work->context,
+        .header = work->header,
         .rows = fitted->sample->rows,
         .listed = fitted->columns,
         .columns = made->columns,
