@@ -17,7 +17,9 @@ LINK = $(CC) -pthread -Wl,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)
 
 # STATIC=1 links programs with every library that has an archive, for machines that lack them.
 ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lutf8proc -lzstd -lbz2 -llzma
-OTHER_LIBS = -lisal -lreadstat $(GPU_LIBS) -ldl -lm
+# The archive of OpenBLAS costs nothing at the start of a run; its shared library costs milliseconds.
+OPENBLAS ?= $(firstword $(wildcard /usr/lib/*/openblas-serial/libopenblas.a) -lopenblas)
+OTHER_LIBS = $(OPENBLAS) -lisal -lreadstat $(GPU_LIBS) -ldl -lm
 LIBS = -ledit $(ARCHIVED_LIBS) $(OTHER_LIBS)
 ifdef STATIC
 LIBS = -Wl,-Bstatic -ledit -ltinfo -lbsd -lmd $(ARCHIVED_LIBS) -Wl,-Bdynamic $(OTHER_LIBS)

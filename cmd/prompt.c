@@ -51,7 +51,7 @@ void prompt_open(const fereg_session *session, volatile sig_atomic_t *interrupte
     rl_completer_word_break_characters = (char *)NAME_BREAKS;
     rl_basic_word_break_characters = NAME_BREAKS;
     rl_completion_entry_function = next_completion;
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interruption}, NULL);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interruption, .sa_flags = SA_RESTART}, NULL);
 }
 
 /* From malloc, without its newline; NULL at the end, and after Ctrl-C. */

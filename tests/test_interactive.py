@@ -135,8 +135,8 @@ def test_a_terminal_edits_completes_recalls_and_interrupts(fereg):
         terminal.type("\x1b[A --cluster state\r", "0.00144043", "fereg> ")
         terminal.type("half a line", "half a line")
         terminal.type("\x03", "fereg> ")
-        many = "sw(" + ", ".join(f"I(price + {i}*cpi)" for i in range(99)) + ")"
-        terminal.type(f"sales ~ {many} + {many.replace('price', 'pop')} | state + year\r", "(12)")
+        many = ", ".join(f"I(price + {i}*cpi)" for i in range(13))
+        terminal.type(f"c({many}) ~ sw({many}) + sw({many.replace('price', 'pop')}) | state\r", "(12)")
         terminal.type("\x03", "interrupted", "fereg> ")
         terminal.type("sales ~ ndi | state + year --weights pop\r", "-0.00526264", "fereg> ")
         terminal.type("\x04")

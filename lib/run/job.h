@@ -15,11 +15,9 @@ typedef struct job {
     bool is_small;         /* so one thread fits it, beside others */
     fereg_error error;
 
-    /* Of a first stage or a reduced form: which of the main model's columns is the outcome, and the model
-     * that `parsed` points to. */
     fereg_role role;
-    int outcome;
-    model derived;
+    int outcome;   /* of a first stage: which of the main model's columns */
+    model derived; /* what `parsed` points to, if another model implies this one */
 } job;
 
 #endif

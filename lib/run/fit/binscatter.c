@@ -151,10 +151,10 @@ fereg_status fit_bins(fitter *work, const job *head, region **memory, binned_ter
     TRY(cut_term(&binned));
     TRY(replace_term(&binned));
 
-    const model bare = bare_model(head->parsed);
-    const fereg_precision precision = bare.options.precision;
+    const fereg_precision precision = head->parsed->options.precision;
     job with_bins = *head;
-    with_bins.parsed = &bare;
+    with_bins.derived = bare_model(head->parsed);
+    with_bins.parsed = &with_bins.derived;
     with_bins.columns = &binned.columns;
     fit fitted = {0};
     fereg_status status =

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "formula/terms.h"
 #include "run/fit/prepare.h"
 
 #include <inttypes.h>
@@ -98,6 +99,7 @@ static fereg_status request_estimates(const fitter *work, const job *fitted, con
         .products = products,
         .precision = made->result.solver.precision,
         .options = &fitted->parsed->options,
+        .asked = fitted->parsed == &fitted->derived ? NULL : &fitted->parsed->terms->asked,
         .pool = work->context->pool,
     };
     const fereg_status status = estimate_model(&request, &made->result, &made->estimates, &made->error);
