@@ -67,7 +67,7 @@ def test_several_models_from_one_formula(fereg, formula, expanded):
         ("sales ~ price + fe(state@", "expected ')'"),
         ("sales @price", "expected '~'"),
         ("sales ~ price +@", "expected a term"),
-        ("sales ~ price@/cpi", "inside I()"),
+        ("sales ~ price@/cpi + fe(state)", "inside I()"),
         ("sales ~ price @- cpi", "I(a - b)"),
         ("sales ~ @sin(price)", "no function sin()"),
         ("sales ~ state@^year", "combined effect"),

@@ -62,7 +62,7 @@ node *bind_codes(binding *work, const expression *name) {
 
 bound_part bind_numbers_or_text(binding *work, const expression *name) {
     node *numbers = bind_column(work, name, NODE_OPERATION, USE_NUMBERS_OR_TEXT);
-    return (bound_part){numbers, bind_column(work, name, NODE_LEVELS, USE_NUMBERS_OR_TEXT)};
+    return (bound_part){numbers, .levels = bind_column(work, name, NODE_LEVELS, USE_NUMBERS_OR_TEXT)};
 }
 
 node *bind_panel(binding *work) {
@@ -146,7 +146,9 @@ static node *bind_meaning(binding *work, const expression *value) {
     if (value->op == OP_IN)
         return bind_membership(work, value);
     node *left = bind_value(work, value->left);
-    node *right = value->op == OP_LAG ? bind_panel(work) : bind_value(work, value->right);
+    node *right = value->op == OP_LAG     ? bind_panel(work)
+                  : value->op == OP_SCALE ? work->bound->filter
+                                          : bind_value(work, value->right);
     return make_node(work, (node){.op = value->op, .number = value->number, .left = left, .right = right});
 }
 

@@ -5,8 +5,9 @@
 #include "design/nodes.h"
 
 /* A bare column has both nodes, as only its rows can tell whether it is numbers or text. */
-typedef struct {
+typedef struct bound_part {
     node *numbers, *levels;
+    const struct bound_part *second; /* as in term_part */
 } bound_part;
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include "design/selection.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 design *design_new(const table_header *header, const run_context *context) {
     design *data = calloc(1, sizeof *data);
@@ -36,15 +37,30 @@ void design_attach(design *data, const table *rows) {
     data->rows = rows;
 }
 
+static bound_part bind_variable(binding *work, const term_part *part) {
+    const expression *column = part->value;
+    if (part->kind != PART_VALUE)
+        return (bound_part){.levels =
+                                column->op == OP_COLUMN
+                                    ? bind_codes(work, column)
+                                    : make_node(work, (node){NODE_LEVELS, .left = bind_value(work, column),
+                                                             .name = part->name})};
+    if (column->op == OP_COLUMN)
+        return bind_numbers_or_text(work, column);
+    while (column->op == OP_LAG)
+        column = column->left;
+    if (column->op == OP_COLUMN) /* the lag of a logical column is logical, so the reader must tell */
+        bind_numbers_or_text(work, column);
+    return (bound_part){.numbers = bind_value(work, part->value)};
+}
+
 static bound_part bind_part(binding *work, const term_part *part) {
-    const bool is_column = part->value->op == OP_COLUMN;
-    if (part->kind == PART_VALUE)
-        return is_column ? bind_numbers_or_text(work, part->value)
-                         : (bound_part){.numbers = bind_value(work, part->value)};
-    if (is_column)
-        return (bound_part){.levels = bind_codes(work, part->value)};
-    return (bound_part){.levels = make_node(work, (node){NODE_LEVELS, .left = bind_value(work, part->value),
-                                                         .name = part->name})};
+    bound_part bound = bind_variable(work, part);
+    bound_part *second = part->second ? binding_memory(work, 1, sizeof *second) : NULL;
+    if (second)
+        *second = bind_variable(work, part->second);
+    bound.second = second;
+    return bound;
 }
 
 static bound_term bind_term(binding *work, const term *written) {
@@ -84,7 +100,8 @@ static void check_panel_names(binding *work) {
     bind_column(work, work->terms->panel_time, NODE_LEVELS, 0);
 }
 
-fereg_status design_bind(design *data, const model *parsed, const bound_model **bound, fereg_error *error) {
+static fereg_status bind_model(design *data, const model *parsed, const bound_model **bound,
+                               fereg_error *error) {
     if (parsed->unparsed_options)
         TRY(complete_model(parsed, (name_list){data->header->column_count, data->header->names},
                            &data->memory, &parsed, error));
@@ -94,6 +111,7 @@ fereg_status design_bind(design *data, const model *parsed, const bound_model **
     if (!made)
         return error->status;
     made->parsed = parsed;
+    made->filter = bind_value(&work, terms->filter); /* first, as scale() depends on it */
     made->outcome = bind_value(&work, terms->outcome.value);
     made->offset = bind_value(&work, terms->offset);
     if (made->offset && parsed->options.family == FEREG_GAUSSIAN)
@@ -107,11 +125,23 @@ fereg_status design_bind(design *data, const model *parsed, const bound_model **
         made->effects[i] = bind_effect(&work, &terms->effects[i]);
     made->clusters = bind_terms(&work, terms->clusters);
     made->weights = bind_value(&work, terms->weights);
-    made->filter = bind_value(&work, terms->filter);
     made->by = bind_codes(&work, terms->by);
     check_panel_names(&work);
     if (is_over_time(parsed->options.vcov))
         bind_panel(&work);
     *bound = made;
     return work.has_failed ? error->status : FEREG_OK;
+}
+
+fereg_status design_bind(design *data, const model *parsed, const bound_model **bound, fereg_error *error) {
+    const size_t bytes = (size_t)data->header->column_count * sizeof *data->uses;
+    column_uses *before = malloc(bytes);
+    if (!before)
+        return FAIL_NO_MEMORY(error);
+    memcpy(before, data->uses, bytes);
+    const fereg_status status = bind_model(data, parsed, bound, error);
+    if (status != FEREG_OK)
+        memcpy(data->uses, before, bytes);
+    free(before);
+    return status;
 }

@@ -18,7 +18,7 @@ static void read_codes(const node *value, row_range rows, double *out) {
     for (int64_t i = 0; i < rows.count; i++) {
         const int32_t code = row_at(rows, i) < 0 ? -1 : codes[row_at(rows, i)];
         const int32_t known = code >= 0 && value->by_code ? value->by_code[code] : code;
-        out[i] = code < 0 ? NAN : (double)(value->kind == NODE_IS_LEVEL ? code == value->number : known);
+        out[i] = code < 0 ? NAN : (double)known;
     }
 }
 
@@ -50,6 +50,9 @@ static void operate(const node *value, row_range rows, double *out) {
         evaluate_batch(value->left, rows, out);
         for (int64_t i = 0; i < count; i++)
             out[i] = is_member(value, out[i]);
+    } else if (value->op == OP_SCALE) {
+        evaluate_batch(value->left, rows, out);
+        apply_polynomial(value->polynomial, count, out);
     } else if (value->op < OP_ADD) {
         evaluate_batch(value->left, rows, out);
         if (!value->right || value->right->source->is_float)

@@ -14,12 +14,17 @@ enum { MAX_EXPRESSION_LEVEL = 1 << 24 }; /* either side of zero */
 const char *code_label(const node *levels, int32_t code, label_buffer *room) {
     if (levels->source)
         return level_label(levels->source, code, room);
-    write_double(room->text, code_number(levels, code));
+    const double number = code_number(levels, code);
+    if (isinf(number))
+        return number > 0 ? "Inf" : "-Inf";
+    write_double(room->text, number);
     return room->text;
 }
 
 double code_number(const node *levels, int32_t code) {
-    return levels->source ? level_number(levels->source, code) : levels->first_value + code;
+    if (levels->source)
+        return level_number(levels->source, code);
+    return code == 0 ? -INFINITY : code == levels->range - 1 ? INFINITY : levels->first_value + code;
 }
 
 static fereg_status sort_codes(const node *levels, int32_t *rising, int32_t count, fereg_error *error) {
@@ -76,7 +81,9 @@ fereg_status rank_codes(node *levels, fereg_error *error) {
     return status;
 }
 
-/* ---- An expression's whole numbers as levels ---- */
+/* ---- An expression's whole numbers as levels. The first code and the last are -Inf and Inf. ---- */
+
+enum { MINUS_INFINITY = -2, PLUS_INFINITY = -3 }; /* their codes until the range is known */
 
 typedef struct {
     const node *value;
@@ -98,7 +105,8 @@ static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
         const bool is_level = fabs(value) <= MAX_EXPRESSION_LEVEL && value == (int32_t)value;
         if (!is_level && isfinite(value))
             work->has_fraction = true;
-        work->codes[row] = is_level ? (int32_t)value + MAX_EXPRESSION_LEVEL : -1;
+        const int32_t otherwise = !isinf(value) ? -1 : value < 0 ? MINUS_INFINITY : PLUS_INFINITY;
+        work->codes[row] = is_level ? (int32_t)value + MAX_EXPRESSION_LEVEL : otherwise;
         least = is_level ? smaller(least, work->codes[row]) : least;
         greatest = larger(greatest, work->codes[row]);
     }
@@ -112,10 +120,13 @@ static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
 
 static void shift_codes(void *state, int64_t begin, int64_t end, int thread) {
     const expression_coding *work = state;
-    const int32_t least = work->least;
+    const int32_t least = work->least, last = work->greatest - least + 2;
     (void)thread;
     for (int32_t *code = work->codes + begin; code < work->codes + end; code++)
-        *code -= *code >= 0 ? least : 0;
+        *code = *code >= 0                ? *code - least + 1
+                : *code == MINUS_INFINITY ? 0
+                : *code == PLUS_INFINITY  ? last
+                                          : -1;
 }
 
 fereg_status code_expression(design *data, node *levels, fereg_error *error) {
@@ -129,8 +140,10 @@ fereg_status code_expression(design *data, node *levels, fereg_error *error) {
         return FAIL(error, FEREG_BAD_DATA,
                     "%s cannot make dummies: an expression must give whole numbers, up to %d", levels->name,
                     MAX_EXPRESSION_LEVEL);
+    if (work.greatest < 0)
+        work.least = 0;
     parallel_for(data->context->pool, rows, ROW_GRAIN, shift_codes, &work);
-    levels->range = (int32_t)larger((int64_t)work.greatest - work.least + 1, 0);
-    levels->first_value = work.least - MAX_EXPRESSION_LEVEL;
+    levels->range = work.greatest - work.least + 3;
+    levels->first_value = work.least - MAX_EXPRESSION_LEVEL - 1;
     return FEREG_OK;
 }

@@ -14,7 +14,6 @@ typedef enum {
     NODE_PAIRS,     /* the levels `left` and `right` combined */
     NODE_MATCH,     /* the labels of the levels `left` and `right`, compared by `op` */
     NODE_LEVELS,    /* the codes of `column`, or of the whole numbers that `left` gives */
-    NODE_IS_LEVEL,  /* whether the levels `left` have the code `number` */
     NODE_LOOKUP,    /* the labels of the levels `left`, compared by `op` with `values` */
     NODE_PANEL,     /* the levels `left` as units and `right` as times; the `right` of an OP_LAG */
     NODE_PERIODS    /* the levels `left` as consecutive periods */
@@ -37,10 +36,11 @@ typedef struct node {
     const table_column *source; /* NULL for the levels of an expression */
     const int32_t *codes;
     int32_t range;
-    double first_value;    /* of the levels of an expression */
-    int32_t *by_code;      /* a lookup's answer, a match's code on the right, or a period */
-    const double *members; /* of an OP_IN: sorted, with any NaN last */
-    struct node *chosen;   /* of a NODE_EITHER */
+    double first_value;                  /* of the levels of an expression */
+    int32_t *by_code;                    /* a lookup's answer, a match's code on the right, or a period */
+    const double *members;               /* of an OP_IN: sorted, with any NaN last */
+    struct node *chosen;                 /* of a NODE_EITHER */
+    const struct polynomial *polynomial; /* of an OP_SCALE, whose `right` is the filter */
     struct panel_index *index;
     fereg_error *fault; /* remembered where it took a pass to find */
 
@@ -95,6 +95,11 @@ fereg_status answer_lookup(design *data, node *lookup, fereg_error *error);
 fereg_status match_labels(node *match, fereg_error *error);
 fereg_status sort_members(design *data, node *membership, fereg_error *error);
 bool is_member(const node *membership, double value);
+
+/* ---- scaled.c ---- */
+
+fereg_status find_polynomial(design *data, node *scaled, fereg_error *error);
+void apply_polynomial(const struct polynomial *of, int64_t count, double *values);
 
 /* ---- pairs.c ---- */
 

@@ -36,6 +36,8 @@ static fereg_status resolve_own_part(design *data, node *value, fereg_error *err
     case NODE_PANEL:
         return index_panel(data, value, error);
     default:
+        if (value->op == OP_SCALE)
+            return find_polynomial(data, value, error);
         if (value->op == OP_IN)
             return sort_members(data, value, error);
         return value->op == OP_COLUMN ? resolve_column(data, value, error) : FEREG_OK;

@@ -55,8 +55,10 @@ static bool require_terms(sampling *work, const bound_term *terms, int count) {
     bool has_dummies = false;
     for (const bound_term *product = terms; product < terms + count; product++) {
         for (int i = 0; i < product->written->count; i++) {
-            require(work, part_node(work->data, product->parts[i]));
-            has_dummies |= makes_dummies(work->data, product->parts[i]);
+            for (const bound_part *part = &product->parts[i]; part; part = part->second) {
+                require(work, part_node(work->data, *part));
+                has_dummies |= makes_dummies(work->data, *part);
+            }
         }
     }
     return has_dummies;
@@ -106,6 +108,17 @@ static fereg_status fail_for_no_rows(const sampling *work, selected_rows selecte
                 selected.filtered, selected.missing, selected.zero_weight);
 }
 
+/* The units are the levels of any effect that is one column. */
+static fereg_status note_losses(sampling *work, selected_rows selected) {
+    const node *units[MAX_EFFECT_TERMS];
+    int count = 0;
+    for (int i = 0; i < work->bound->parsed->terms->effect_count; i++)
+        if (work->bound->effects[i].factor.written->count == 1)
+            units[count++] = work->bound->effects[i].factor.parts[0].levels;
+    return note_lost_units(work->data, &work->criteria, selected, units, count, &work->rows->notes,
+                           &work->rows->state->memory, work->error);
+}
+
 static fereg_status choose_rows(sampling *work) {
     work->criteria.required = malloc((size_t)work->data->node_count * sizeof(node *));
     selected_rows selected = {0};
@@ -115,12 +128,14 @@ static fereg_status choose_rows(sampling *work) {
         work->status = select_rows(work->data, &work->criteria, &selected, work->error);
     sample *rows = work->rows;
     rows->state->list = selected.list;
-    if (work->status == FEREG_OK && selected.list->count == 0)
-        work->status = fail_for_no_rows(work, selected);
+    if (work->status == FEREG_OK)
+        work->status =
+            selected.list->count == 0 ? fail_for_no_rows(work, selected) : note_losses(work, selected);
     free(work->criteria.required);
     TRY(work->status);
     rows->filtered = selected.filtered;
     rows->missing = selected.missing;
+    rows->infinite = selected.infinite;
     rows->zero_weight = selected.zero_weight;
     rows->input_rows = work->data->rows->rows;
     rows->input_row = selected.list->rows;
@@ -243,6 +258,8 @@ fereg_status sample_new(design *data, const bound_model *bound, const split *lev
                        .weights_are_counts = bound->parsed->options.weight_type == FEREG_FREQUENCY};
     if (levels)
         choose_level(levels, level, &work.criteria);
+    rows->state->passing = (row_criteria){
+        .candidates = work.criteria.candidates, .split = work.criteria.split, .filter = bound->filter};
     const fereg_status status = describe(&work);
     if (status == FEREG_OK)
         *made = rows;

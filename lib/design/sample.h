@@ -8,6 +8,7 @@
 typedef struct sample_state {
     const bound_model *bound;
     row_list *list;
+    row_criteria passing; /* of the rows that pass the filter, complete or not */
     bool has_dummies;
     region *memory;
 } sample_state;

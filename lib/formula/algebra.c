@@ -1,13 +1,33 @@
 /* Sums of products, in which a term counts once however often it is written. */
+#include "base/numbers.h"
 #include "formula/grammar.h"
 
 #include <string.h>
+
+void set_key(term_part *part, const char *key) {
+    part->key = part->variable = key;
+    for (part->hash = 0; *key; key++)
+        part->hash = mix_bits(part->hash + (unsigned char)*key);
+}
+
+term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value) {
+    term_part *part = kept_memory(in, 1, sizeof *part);
+    *part = (term_part){.kind = kind, .name = name, .value = value};
+    set_key(part, name);
+    return part;
+}
+
+term_part *parse_part(parser *in, part_kind kind) {
+    const token *first = in->next;
+    const expression *value = parse_expression(in);
+    return new_part(in, kind, name_between(in, first, in->next), value);
+}
 
 static int occurrences(const term *product, int skipped, const term_part *part) {
     int count = 0;
     for (int i = 0; i < product->count; i++)
         count += i != skipped && product->parts[i]->kind == part->kind &&
-                 strcmp(product->parts[i]->name, part->name) == 0;
+                 strcmp(product->parts[i]->key, part->key) == 0;
     return count;
 }
 
@@ -53,7 +73,7 @@ void add_term(parser *in, term_list *list, const term *added) {
 
 term_list single_term(parser *in, const term_part *part) {
     term_list list = {0};
-    add_term(in, &list, &(term){part != NULL, {part}});
+    add_term(in, &list, &(term){.count = part != NULL, .parts = {part}});
     return list;
 }
 
@@ -80,8 +100,10 @@ term_list multiply_terms(parser *in, term_list left, term_list right) {
     for (int i = 0; i < left.count * right.count; i++) {
         term product = left.terms[i / right.count];
         const term *other = &right.terms[i % right.count];
+        product.is_nested = false;
         for (int j = 0; j < other->count; j++) {
-            if (occurrences(&product, -1, other->parts[j]) > 0) /* as in R, x:x is x */
+            const bool is_squared = in->spelling != SPELLING_R && other->parts[j]->kind == PART_VALUE;
+            if (!is_squared && occurrences(&product, -1, other->parts[j]) > 0)
                 continue;
             if (product.count == MAX_TERM_PARTS)
                 fail_at(in, in->next->offset, "a product has more than %d parts, which is the limit",

@@ -1,84 +1,90 @@
-/* The terms that hold no other terms: values, dummies, ranges of lags and effects. */
-#include "base/numbers.h"
+/* The terms that hold no other terms: values, lists of columns, polynomials, ranges of lags and effects. */
 #include "formula/grammar.h"
 
+#include <math.h>
 #include <string.h>
 
-term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value) {
-    term_part *part = kept_memory(in, 1, sizeof *part);
-    *part = (term_part){.kind = kind, .name = name, .value = value};
-    for (; *name; name++)
-        part->hash = mix_bits(part->hash + (unsigned char)*name);
-    return part;
+enum { MAX_DEGREE = 20 }; /* the manual states it */
+
+static term_list parse_matching_columns(parser *in, model_draft *draft, part_kind kind) {
+    const token *first = in->next, *pattern = in->next += 2;
+    if (pattern->kind != TOKEN_TEXT)
+        fail_expecting(in, "a regular expression in quotes");
+    in->next++;
+    expect_symbol(in, ")");
+    require_outside_product(in, first, in->next);
+    const name_list found = columns_matching_regex(in, draft, pattern->text, pattern->offset);
+    term_list terms = {0};
+    for (int i = 0; i < found.count; i++) {
+        const expression *column = column_named(in, found.names[i], first->offset);
+        add_terms(in, &terms, single_term(in, new_part(in, kind, column->text, column)));
+    }
+    return terms;
 }
 
-static term_part *parse_part(parser *in, part_kind kind, const expression *(*parse)(parser *)) {
-    const token *first = in->next;
-    const expression *value = parse(in);
-    return new_part(in, kind, name_between(in, first, in->next), value);
-}
+/* ---- Effects ---- */
 
-static bool accept_call(parser *in, const char *function) {
-    const bool found = is_call(in->next, function);
-    in->next += found ? 2 : 0;
-    return found;
-}
-
-static bool accept_keyword(parser *in, const char *keyword) {
-    const bool found =
-        in->next->kind == TOKEN_NAME && strcmp(in->next->text, keyword) == 0 && is_symbol(in->next + 1, "=");
-    in->next += found ? 2 : 0;
-    return found;
-}
-
-term_list parse_effect_name(parser *in) {
-    const bool is_wrapped = accept_call(in, "fe");
-    const token *name = in->next;
-    if ((name->kind != TOKEN_NAME && name->kind != TOKEN_QUOTED_NAME) || is_symbol(name + 1, "("))
-        fail_expecting(in, "the column of a fixed effect");
-    const expression *column = column_named(in, in->next++->text, name->offset);
-    if (is_wrapped)
-        expect_symbol(in, ")");
-    return single_term(in, new_part(in, PART_EFFECT, column->text, column));
-}
-
-/* ---- Dummies ---- */
-
-static void parse_references(parser *in, term_part *factor) {
-    const bool is_list = accept_call(in, "c");
-    factor->references =
-        kept_memory(in, (size_t)(find_at_top(in->next, "") - in->next) + 1, sizeof(expression *));
-    do {
-        const expression *level = parse_literal(in);
-        factor->references[factor->reference_count++] = level;
-    } while (is_list && accept_symbol(in, ","));
-    if (is_list)
-        expect_symbol(in, ")");
-}
-
-static bool is_at_reference(const parser *in) {
-    const token *value = in->next + is_symbol(in->next, "-");
-    return is_call(value, "c") || ((value->kind == TOKEN_NUMBER || value->kind == TOKEN_TEXT) &&
-                                   find_at_top(value, ",") == value + 1);
-}
-
-static term_list parse_indicators(parser *in) {
-    term_part *factor = parse_part(in, PART_INDICATORS, parse_expression);
-    const term_part *value = NULL;
-    while (accept_symbol(in, ",")) {
-        if (!factor->references && (accept_keyword(in, "ref") || is_at_reference(in)))
-            parse_references(in, factor);
-        else if (!value && (accept_keyword(in, "var") ||
-                            (in->next->kind != TOKEN_END && !is_symbol(in->next + 1, "="))))
-            value = parse_part(in, PART_VALUE, parse_expression);
-        else
-            fail_at(in, in->next->offset,
-                    "i() takes a column, then a variable and ref=LEVEL, each at most once");
+term_list parse_effect_name(parser *in, model_draft *draft) {
+    if (is_call(in->next, "regex"))
+        return parse_matching_columns(in, draft, PART_EFFECT);
+    term_list effect = single_term(in, NULL);
+    if (accept_call(in, "factor") || accept_call(in, "as.factor")) {
+        effect = single_term(in, parse_part(in, PART_EFFECT));
+    } else if (accept_call(in, "interaction") || accept_call(in, "fe")) {
+        const bool takes_several = is_call(in->next - 2, "interaction");
+        enter_nesting(in);
+        do
+            effect = multiply_terms(in, effect, parse_effect_name(in, draft));
+        while (takes_several && accept_symbol(in, ","));
+        in->nesting--;
+    } else {
+        const token *name = in->next;
+        if ((name->kind != TOKEN_NAME && name->kind != TOKEN_QUOTED_NAME) || is_symbol(name + 1, "("))
+            fail_expecting(in, "the column of a fixed effect, or factor() of an expression");
+        const expression *column = column_named(in, in->next++->text, name->offset);
+        return single_term(in, new_part(in, PART_EFFECT, column->text, column));
     }
     expect_symbol(in, ")");
-    if (value && !factor->references)
-        factor->kind = PART_ALL_LEVELS;
-    return multiply_terms(in, single_term(in, factor), single_term(in, value));
+    return effect;
+}
+
+/* ---- Polynomials ---- */
+
+static void parse_polynomial_arguments(parser *in, int *degree, bool *is_raw) {
+    while (accept_symbol(in, ",")) {
+        if (accept_keyword(in, "raw")) {
+            *is_raw = parse_truth(in);
+            continue;
+        }
+        accept_keyword(in, "degree");
+        const int offset = in->next->offset;
+        const double given = in->next->kind == TOKEN_NUMBER && !*degree ? parse_literal(in)->number : 0;
+        if (given < 1 || given > MAX_DEGREE || given != floor(given))
+            fail_at(in, offset, "poly() takes one variable, a degree from 1 to %d, and raw=TRUE", MAX_DEGREE);
+        *degree = (int)given;
+    }
+    expect_symbol(in, ")");
+}
+
+/* One term for each degree. */
+static term_list parse_polynomial(parser *in) {
+    const token *call = in->next;
+    in->next += 2;
+    const expression *variable = parse_expression(in);
+    int degree = 0;
+    bool is_raw = false;
+    parse_polynomial_arguments(in, &degree, &is_raw);
+    const char *name = name_between(in, call, in->next);
+    term_list terms = {0};
+    for (int power = 1; power == 1 || power <= degree; power++) {
+        expression *value = new_operation(in, is_raw ? OP_POWER : OP_SCALE, call->offset, variable,
+                                          is_raw ? number_leaf(in, power, call->offset) : NULL);
+        value->number = is_raw ? 0 : power;
+        term_part *part = new_part(in, PART_VALUE, KEPT_TEXT(in, "%s::%d", name, power), value);
+        part->variable = name;
+        add_terms(in, &terms, single_term(in, part));
+    }
+    return terms;
 }
 
 /* ---- Lags ---- */
@@ -96,7 +102,7 @@ static bool is_at_several_lags(const token *at) {
 static term_list parse_several_lags(parser *in) {
     const token *function = in->next;
     in->next += 2;
-    const term_part *lagged = parse_part(in, PART_VALUE, parse_expression);
+    const term_part *lagged = parse_part(in, PART_VALUE);
     expect_symbol(in, ",");
     skip_lag_name(in);
     const bool is_list = accept_call(in, "c");
@@ -105,8 +111,8 @@ static term_list parse_several_lags(parser *in) {
         const int first = parse_lag(in), last = accept_symbol(in, ":") ? parse_lag(in) : first;
         for (int lag = first, step = last < first ? -1 : 1; lag != last + step; lag += step) {
             const char *name = KEPT_TEXT(in, "%s(%s,%d)", function->text, lagged->name, lag);
-            add_term(in, &lags,
-                     &(term){1, {new_part(in, PART_VALUE, name, shifted(in, function, lagged->value, lag))}});
+            const expression *value = shifted(in, function, lagged->value, lag);
+            add_terms(in, &lags, single_term(in, new_part(in, PART_VALUE, name, value)));
         }
     } while (is_list && accept_symbol(in, ","));
     if (is_list)
@@ -115,23 +121,26 @@ static term_list parse_several_lags(parser *in) {
     return lags;
 }
 
-term_list parse_regressor(parser *in) {
-    if (is_call(in->next, "fe"))
-        return parse_effect_name(in);
-    if (accept_call(in, "i"))
-        return parse_indicators(in);
-    if (accept_call(in, "factor") || accept_call(in, "as.factor")) {
-        const term_part *factor = parse_part(in, PART_FACTOR, parse_expression);
-        expect_symbol(in, ")");
-        return single_term(in, factor);
-    }
-    if (is_at_several_lags(in->next))
+/* ---- Any regressor ---- */
+
+term_list parse_regressor(parser *in, model_draft *draft) {
+    const token *first = in->next;
+    if (is_call(first, "fe"))
+        return parse_effect_name(in, draft);
+    if (is_call(first, "regex"))
+        return parse_matching_columns(in, draft, PART_VALUE);
+    if (is_call(first, "poly"))
+        return parse_polynomial(in);
+    if (is_at_several_lags(first))
         return parse_several_lags(in);
-    if (in->next->kind == TOKEN_SYMBOL || in->next->kind == TOKEN_END)
+    const term_part *dummies = parse_dummies(in);
+    if (dummies)
+        return single_term(in, dummies);
+    if ((first->kind == TOKEN_SYMBOL && !is_symbol(first, "(")) || first->kind == TOKEN_END)
         fail_expecting(in, "a term");
-    const term_part *value = parse_part(in, PART_VALUE, parse_power);
-    if (value->value->op == OP_POWER && in->next[-1].kind != TOKEN_NUMBER && !is_symbol(in->next - 1, ")"))
-        fail_at(in, value->value->spot.offset,
+    const expression *value = parse_power(in);
+    if (value->op == OP_POWER && in->next[-1].kind != TOKEN_NUMBER && !is_symbol(in->next - 1, ")"))
+        fail_at(in, value->spot.offset,
                 "a^b is a combined effect, which belongs after |; for a power, write I(a^b)");
-    return single_term(in, value);
+    return single_term(in, new_part(in, PART_VALUE, name_between(in, first, in->next), value));
 }

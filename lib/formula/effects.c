@@ -1,4 +1,5 @@
-/* Terms with an effect in them, gathered by their factor: fe(a) + fe(a)&t is a[t]. */
+/* Sorts a model's terms by their role. Those with an effect in them are gathered by their factor:
+ * fe(a) + fe(a)&t is a[t]. */
 #include "formula/grammar.h"
 
 static effect_term *effect_for(model_terms *terms, const term *factor) {
@@ -23,7 +24,7 @@ static void name_effect(parser *in, effect_term *effect) {
             KEPT_TEXT(in, effect->has_intercept ? "%s[%s]" : "%s[[%s]]", effect->factor_name, slopes);
 }
 
-void collect_effects(parser *in, term_list absorbed, model_terms *terms) {
+static void collect_effects(parser *in, term_list absorbed, model_terms *terms) {
     if (absorbed.count > MAX_EFFECT_TERMS)
         fail_at(in, absorbed.terms[MAX_EFFECT_TERMS].parts[0]->value->spot.offset,
                 "there are more than %d fixed effects and slopes, which is the limit", MAX_EFFECT_TERMS);
@@ -47,4 +48,43 @@ void collect_effects(parser *in, term_list absorbed, model_terms *terms) {
         terms->effects[i].slopes = kept_terms(in, terms->effects[i].slopes);
         name_effect(in, &terms->effects[i]);
     }
+}
+
+static void check_roles(parser *in, const model_terms *terms) {
+    const term_list outcome = single_term(in, &terms->outcome);
+    for (int i = 0; i < terms->endogenous.count; i++) {
+        const term *endogenous = &terms->endogenous.terms[i];
+        const term_list *others[] = {&terms->exogenous, &terms->instruments, &outcome};
+        for (int role = 0; role < 3; role++)
+            for (int j = 0; j < others[role]->count; j++)
+                if (same_product(endogenous, -1, &others[role]->terms[j]))
+                    fail_at(in, endogenous->parts[0]->value->spot.offset,
+                            "%.60s is endogenous, so it cannot also be %s", product_name(in, endogenous, ":"),
+                            (const char *[]){"an ordinary regressor", "an instrument", "the outcome"}[role]);
+    }
+}
+
+static void check_cohorts(parser *in, const model_terms *terms) {
+    const term_list *roles[] = {&terms->exogenous, &terms->endogenous, &terms->instruments};
+    int seen = 0;
+    for (int role = 0; role < 3; role++)
+        for (int index = 0; index < roles[role]->count; index++) {
+            const term *each = &roles[role]->terms[index];
+            for (int i = 0; i < each->count; i++)
+                if (each->parts[i]->kind == PART_COHORTS && (seen++ > 0 || role > 0 || each->count > 1))
+                    fail_at(in, each->parts[i]->value->spot.offset,
+                            "a model takes one sunab(), by itself among the ordinary regressors");
+        }
+}
+
+void finish_terms(parser *in, term_list all, model_terms *terms) {
+    term_list absorbed = {0}, exogenous = {0};
+    for (int i = 0; i < all.count; i++)
+        if (all.terms[i].count > 0)
+            add_term(in, has_effect(&all.terms[i]) ? &absorbed : &exogenous, &all.terms[i]);
+    terms->exogenous = kept_terms(in, exogenous);
+    collect_effects(in, absorbed, terms);
+    check_roles(in, terms);
+    check_cohorts(in, terms);
+    terms->spelling = in->spelling;
 }

@@ -1,10 +1,11 @@
-/* The grammar of formulas, in both spellings:
+/* The grammar of formulas, in R's spelling and in Julia's:
  *
  *   formula = expression "~" sum ["|" sum] ["|" sum "~" sum]
- *   sum     = cross {("+" | "-") cross}
- *   cross   = product {"*" product}
- *   product = atom {(":" | "&") atom}
- *   atom    = "0" | "1" | "(" sum ["~" sum] ")" | regressor | effect {"^" effect} [slopes]
+ *   sum     = summand {("+" | "-") summand}
+ *   summand = "0" | "1" | "offset(" expression ")" | cross
+ *   cross   = product {("*" | "/" | "&") product}
+ *   product = atom {":" atom}
+ *   atom    = "1" | "(" sum ["~" sum] ")" | regressor | effect {"^" effect} [slopes]
  */
 #include "formula/grammar.h"
 
@@ -12,19 +13,17 @@
 
 typedef struct {
     parser *in;
-    model_terms *terms;
+    model_draft *draft;
     bool in_effects; /* after the first bar, where a name is an effect */
-    bool has_instruments;
+    bool in_instruments, has_instruments;
 } formula_parse;
-
-static const term INTERCEPT = {0};
 
 static term_list parse_sum(formula_parse *parse);
 
 static term_list parse_instrument_side(formula_parse *parse) {
     const int offset = parse->in->next->offset;
     term_list side = parse_sum(parse);
-    remove_term(&side, &INTERCEPT);
+    remove_term(&side, &(term){0});
     for (int i = 0; i < side.count; i++)
         if (has_effect(&side.terms[i]))
             fail_at(parse->in, offset, "a fixed effect cannot be endogenous or an instrument");
@@ -37,53 +36,87 @@ static void parse_instruments(formula_parse *parse) {
     if (parse->has_instruments)
         fail_at(parse->in, parse->in->next->offset,
                 "list all endogenous regressors in one place: e1 + e2 ~ z1 + z2");
-    const bool was_in_effects = parse->in_effects, had_intercept = parse->terms->has_intercept;
     parse->has_instruments = true;
-    parse->in_effects = false;
-    parse->terms->endogenous = parse_instrument_side(parse);
+    formula_parse inner = {parse->in, parse->draft, .in_instruments = true, .has_instruments = true};
+    parse->draft->terms->endogenous = parse_instrument_side(&inner);
     expect_symbol(parse->in, "~");
-    parse->terms->instruments = parse_instrument_side(parse);
-    parse->in_effects = was_in_effects;
-    parse->terms->has_intercept = had_intercept;
+    parse->draft->terms->instruments = parse_instrument_side(&inner);
 }
 
-static term_list parse_effect(parser *in) {
-    term_list factor = parse_effect_name(in);
+static term_list parse_effect(parser *in, model_draft *draft) {
+    term_list factor = parse_effect_name(in, draft);
     while (accept_symbol(in, "^"))
-        factor = multiply_terms(in, factor, parse_effect_name(in));
+        factor = multiply_terms(in, factor, parse_effect_name(in, draft));
     if (!accept_symbol(in, "["))
         return factor;
     const bool has_intercept = !accept_symbol(in, "[");
     term_list terms = has_intercept ? factor : (term_list){0};
     do
-        add_terms(in, &terms, multiply_terms(in, factor, parse_regressor(in)));
-    while (accept_symbol(in, ","));
+        add_terms(in, &terms, multiply_terms(in, factor, parse_regressor(in, draft)));
+    while (accept_symbol(in, ",") || accept_symbol(in, "+"));
     expect_symbol(in, "]");
     if (!has_intercept)
         expect_symbol(in, "]");
     return terms;
 }
 
-static term_list parse_constant(formula_parse *parse) {
-    const token *number = parse->in->next++;
-    if (strcmp(number->text, "1") == 0)
-        return single_term(parse->in, NULL);
-    if (strcmp(number->text, "0") != 0)
-        fail_at(parse->in, number->offset,
-                "a number is no term: write I(2*x), or put a column's name in `backticks`");
-    parse->terms->has_intercept &= parse->in_effects;
-    return (term_list){0};
+/* ---- Brackets ---- */
+
+/* Whether the brackets that open here hold a comparison, outside any further ones. */
+static bool holds_comparison(const token *open) {
+    for (const token *at = open + 1, *close = find_at_top(at, ""); at < close; at++) {
+        if (is_symbol(at, "("))
+            at = find_at_top(at + 1, "");
+        else if (is_symbol(at, "~"))
+            return false;
+        else if (at->kind == TOKEN_SYMBOL && (strchr("<>=!", *at->text) || is_symbol(at, "%in%")))
+            return true;
+    }
+    return false;
+}
+
+static bool is_raised(const token *open) {
+    const token *close = find_at_top(open + 1, "");
+    return close->kind != TOKEN_END && is_symbol(close + 1, "^");
+}
+
+/* Julia's spelling has fe() or & among the terms, that is, outside functions and comparisons. */
+static formula_spelling spelling_of(const token *at) {
+    for (; at->kind != TOKEN_END; at++) {
+        if (is_call(at, "fe") || is_symbol(at, "&"))
+            return SPELLING_JULIA;
+        if (is_symbol(at, "(") && (at[-1].kind == TOKEN_NAME || holds_comparison(at)))
+            at = find_at_top(at + 1, "") - 1;
+    }
+    return SPELLING_R;
+}
+
+static term_list parse_bracketed_value(formula_parse *parse) {
+    parser *in = parse->in;
+    const token *open = in->next;
+    const term_list value = parse_regressor(in, parse->draft);
+    if (is_raised(open) && is_symbol(find_at_top(open + 1, "+"), "+"))
+        ADD_NOTE(in, parse->draft, FEREG_WARNING,
+                 "%.100s is a power of the sum, not its terms and their products; for those, write a*b",
+                 value.terms[0].parts[0]->name);
+    return value;
 }
 
 static term_list parse_atom(formula_parse *parse) {
     parser *in = parse->in;
-    if (in->next->kind == TOKEN_NUMBER)
-        return parse_constant(parse);
-    if (!accept_symbol(in, "("))
-        return parse->in_effects ? parse_effect(in) : parse_regressor(in);
+    const token *first = in->next;
+    if (first->kind == TOKEN_NUMBER && strcmp(in->next++->text, "1") != 0)
+        fail_at(in, first->offset,
+                "a number is no term: write I(2*x), or put a column's name in `backticks`");
+    if (first->kind == TOKEN_NUMBER)
+        return single_term(in, NULL);
+    if (!is_symbol(first, "("))
+        return parse->in_effects ? parse_effect(in, parse->draft) : parse_regressor(in, parse->draft);
+    if (!parse->in_effects && (holds_comparison(first) || is_raised(first)))
+        return parse_bracketed_value(parse);
     term_list inner = {0};
     enter_nesting(in);
-    if (is_symbol(find_at_top(in->next, "~"), "~"))
+    if (is_symbol(find_at_top(++in->next, "~"), "~"))
         parse_instruments(parse);
     else
         inner = parse_sum(parse);
@@ -92,104 +125,142 @@ static term_list parse_atom(formula_parse *parse) {
     return inner;
 }
 
-static term_list multiply(parser *in, term_list left, term_list right, int offset) {
+/* ---- Products ---- */
+
+static term_list multiply(formula_parse *parse, term_list left, term_list right, const token *sign) {
+    parser *in = parse->in;
     if (left.count == 0 || right.count == 0)
-        fail_at(in, offset, "both sides of a product need a term");
-    return multiply_terms(in, left, right);
+        fail_at(in, sign->offset, "both sides of a product need a term");
+    const term_list products = multiply_terms(in, left, right);
+    for (int i = 0; in->spelling == SPELLING_R && i < left.count * right.count; i++) {
+        const term *factor = &left.terms[i / right.count];
+        if (factor->count == 1 && factor->parts[0]->kind == PART_VALUE &&
+            same_product(factor, -1, &right.terms[i % right.count]))
+            ADD_NOTE(in, parse->draft, FEREG_WARNING,
+                     "%.60s times itself is just %.60s, as in R; for the square, write I(%.60s^2)",
+                     factor->parts[0]->name, factor->parts[0]->name, factor->parts[0]->name);
+    }
+    return products;
 }
 
 static term_list parse_product(formula_parse *parse) {
-    parser *in = parse->in;
     term_list product = parse_atom(parse);
-    while (accept_symbol(in, ":") || accept_symbol(in, "&")) {
-        const int offset = in->next[-1].offset;
-        product = multiply(in, product, parse_atom(parse), offset);
-    }
+    for (const token *sign; sign = parse->in->next, accept_symbol(parse->in, ":");)
+        product = multiply(parse, product, parse_atom(parse), sign);
     return product;
 }
 
-/* In fe(a)*t, the slopes absorb t itself. */
+/* a*b is a + b + a:b. In fe(a)*t, the slopes absorb t itself. */
+static term_list cross(formula_parse *parse, term_list left, term_list right, const token *sign) {
+    const term_list products = multiply(parse, left, right, sign);
+    add_terms(parse->in, &left, right);
+    add_terms(parse->in, &left, products);
+    term_list absorbed = {0};
+    for (int i = 0; i < left.count; i++)
+        if (has_effect(&left.terms[i]))
+            add_term(parse->in, &absorbed, &left.terms[i]);
+    return absorbed.count > 0 ? absorbed : left;
+}
+
+/* (a + b)/c is a + b + a:b:c. In Julia, the sign divides. */
+static term_list nest(formula_parse *parse, term_list outer, term_list inner, const token *sign) {
+    parser *in = parse->in;
+    if (in->spelling != SPELLING_R || parse->in_effects)
+        fail_at(in, sign->offset, "arithmetic goes inside I(), as in I(a/b)");
+    term_list whole = single_term(in, NULL);
+    for (term *each = outer.terms; each < outer.terms + outer.count; each++) {
+        for (int i = 0; i < each->count; i++)
+            if (each->parts[i]->variable != each->parts[i]->key)
+                fail_at(in, sign->offset, "nothing can be nested in poly(); write the product with :");
+        whole = multiply_terms(in, whole, (term_list){1, 1, each});
+    }
+    const term_list nested = multiply(parse, outer.count > 0 ? whole : outer, inner, sign);
+    for (int i = 0; i < nested.count; i++)
+        nested.terms[i].is_nested = true;
+    add_terms(in, &outer, nested);
+    return outer;
+}
+
 static term_list parse_cross(formula_parse *parse) {
     parser *in = parse->in;
-    term_list crossed = parse_product(parse);
-    while (accept_symbol(in, "*")) {
-        const int offset = in->next[-1].offset;
-        const term_list right = parse_product(parse), products = multiply(in, crossed, right, offset);
-        add_terms(in, &crossed, right);
-        add_terms(in, &crossed, products);
-        term_list absorbed = {0};
-        for (int i = 0; i < crossed.count; i++)
-            if (has_effect(&crossed.terms[i]))
-                add_term(in, &absorbed, &crossed.terms[i]);
-        crossed = absorbed.count > 0 ? absorbed : crossed;
+    term_list terms = parse_product(parse);
+    for (const token *sign = in->next;; sign = in->next) {
+        if (accept_symbol(in, "*"))
+            terms = cross(parse, terms, parse_product(parse), sign);
+        else if (accept_symbol(in, "/"))
+            terms = nest(parse, terms, parse_product(parse), sign);
+        else if (accept_symbol(in, "&"))
+            terms = multiply(parse, terms, parse_product(parse), sign);
+        else
+            return terms;
     }
-    return crossed;
+}
+
+/* ---- Sums ---- */
+
+/* The last 0 or 1 of the regressors decides: + 1 and - 0 give an intercept. */
+static bool accept_constant(formula_parse *parse, bool is_added) {
+    const token *number = parse->in->next;
+    if (number->kind != TOKEN_NUMBER || (strcmp(number->text, "0") != 0 && strcmp(number->text, "1") != 0) ||
+        is_product_sign(number + 1))
+        return false;
+    if (!parse->in_effects && !parse->in_instruments)
+        parse->draft->terms->has_intercept = (*number->text == '1') == is_added;
+    parse->in->next++;
+    return true;
+}
+
+static void parse_offset(formula_parse *parse) {
+    parser *in = parse->in;
+    const token *call = in->next;
+    in->next += 2;
+    const expression *added = parse_expression(in), *earlier = parse->draft->terms->offset;
+    expect_symbol(in, ")");
+    if (parse->in_effects || parse->in_instruments || in->nesting > 0 || is_product_sign(in->next))
+        fail_at(in, call->offset, "offset() stands by itself among the regressors");
+    parse->draft->terms->offset = earlier ? new_operation(in, OP_ADD, call->offset, earlier, added) : added;
 }
 
 static void subtract(formula_parse *parse, term_list *sum) {
     const int offset = parse->in->next[-1].offset;
     const term_list removed = parse_cross(parse);
-    for (int i = 0; i < removed.count; i++) {
-        if (removed.terms[i].count == 0)
-            parse->terms->has_intercept = false;
-        else if (!remove_term(sum, &removed.terms[i]))
+    for (int i = 0; i < removed.count; i++)
+        if (!remove_term(sum, &removed.terms[i]))
             fail_at(parse->in, offset,
                     "this removes a term that is not there; for a difference, write I(a - b)");
-    }
 }
 
 static term_list parse_sum(formula_parse *parse) {
     parser *in = parse->in;
     term_list sum = {0};
     for (bool is_first = true;; is_first = false) {
-        const bool adds = accept_symbol(in, "+");
-        if (accept_symbol(in, "-"))
-            subtract(parse, &sum);
-        else if (adds || is_first)
-            add_terms(in, &sum, parse_cross(parse));
-        else
+        const bool has_plus = accept_symbol(in, "+"), has_minus = accept_symbol(in, "-");
+        if (!has_plus && !has_minus && !is_first)
             break;
+        if (accept_constant(parse, !has_minus))
+            continue;
+        if (has_minus)
+            subtract(parse, &sum);
+        else if (is_call(in->next, "offset"))
+            parse_offset(parse);
+        else
+            add_terms(in, &sum, parse_cross(parse));
     }
-    if (in->next->kind == TOKEN_SYMBOL && strchr("/<>=!^", *in->next->text))
-        fail_at(in, in->next->offset, "arithmetic and comparisons go inside I(), as in I(a/b)");
+    if (in->next->kind == TOKEN_SYMBOL && strchr("%<>=!^", *in->next->text))
+        fail_at(in, in->next->offset, "arithmetic and comparisons go inside I(), as in I(a > b)");
     if (is_symbol(in->next, "["))
         fail_at(in, in->next->offset, "slopes by group are written after |, or as fe(a)*t");
     return sum;
 }
 
-static void check_roles(parser *in, const model_terms *terms) {
-    const term outcome = {1, {&terms->outcome}};
-    for (int i = 0; i < terms->endogenous.count; i++) {
-        const term *endogenous = &terms->endogenous.terms[i];
-        const term_list *others[] = {&terms->exogenous, &terms->instruments,
-                                     &(term_list){1, 1, (term *)&outcome}};
-        for (int role = 0; role < 3; role++)
-            for (int j = 0; j < others[role]->count; j++)
-                if (same_product(endogenous, -1, &others[role]->terms[j]))
-                    fail_at(in, endogenous->parts[0]->value->spot.offset,
-                            "%.60s is endogenous, so it cannot also be %s", product_name(in, endogenous, ":"),
-                            (const char *[]){"an ordinary regressor", "an instrument", "the outcome"}[role]);
-    }
-}
-
-void finish_terms(parser *in, term_list all, model_terms *terms) {
-    term_list absorbed = {0}, exogenous = {0};
-    for (int i = 0; i < all.count; i++)
-        if (all.terms[i].count > 0)
-            add_term(in, has_effect(&all.terms[i]) ? &absorbed : &exogenous, &all.terms[i]);
-    terms->exogenous = kept_terms(in, exogenous);
-    collect_effects(in, absorbed, terms);
-    check_roles(in, terms);
-}
-
 void parse_formula(parser *in, model_draft *draft) {
     model_terms *terms = draft->terms;
-    formula_parse parse = {.in = in, .terms = terms};
+    formula_parse parse = {.in = in, .draft = draft};
     const token *first = in->next;
-    const expression *outcome = parse_expression(in);
-    terms->outcome = (term_part){.name = name_between(in, first, in->next), .value = outcome};
+    terms->outcome = *parse_part(in, PART_VALUE);
     terms->has_intercept = true;
     expect_symbol(in, "~");
+    in->spelling = spelling_of(in->next);
     term_list all = parse_sum(&parse);
     for (parse.in_effects = true; accept_symbol(in, "|");) {
         if (is_symbol(find_at_top(in->next, "|~"), "~"))
@@ -203,5 +274,8 @@ void parse_formula(parser *in, model_draft *draft) {
     }
     if (in->next->kind != TOKEN_END)
         fail_expecting(in, "'+', '|' or the end");
+    if (remove_term(&all, single_term(in, &terms->outcome).terms))
+        ADD_NOTE(in, draft, FEREG_WARNING, "%.100s is the outcome, so it is left out of the regressors",
+                 terms->outcome.name);
     finish_terms(in, all, terms);
 }

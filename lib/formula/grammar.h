@@ -25,34 +25,64 @@ name_list columns_between(parser *in, model_draft *draft, const char *first, con
 
 /* ---- algebra.c: sums of products ---- */
 
+term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value);
+void set_key(term_part *part, const char *key);
+
+/* A part named as its expression was typed. */
+term_part *parse_part(parser *in, part_kind kind);
+
 /* A term without parts is the intercept. */
 term_list single_term(parser *in, const term_part *part);
 void add_term(parser *in, term_list *list, const term *added);
 void add_terms(parser *in, term_list *list, term_list added);
 bool remove_term(term_list *list, const term *removed);
+
+/* A repeated part counts once, except a value outside R's spelling, which is squared. */
 term_list multiply_terms(parser *in, term_list left, term_list right);
 term_list kept_terms(parser *in, term_list list);
 bool has_effect(const term *product);
 const char *product_name(parser *in, const term *product, const char *joint);
 
-/* ---- formula.c, atoms.c, effects.c, options.c, stepwise.c ---- */
-
-void parse_formula(parser *in, model_draft *draft);
+/* ---- effects.c ---- */
 
 /* Sorts `all` into exogenous regressors and effects, once the outcome and the instruments are set. */
 void finish_terms(parser *in, term_list all, model_terms *terms);
 
-term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value);
-term_list parse_regressor(parser *in);
-term_list parse_effect_name(parser *in);
+/* ---- ranges.c ---- */
 
-/* Gathers the terms that have one factor into one effect. */
-void collect_effects(parser *in, term_list absorbed, model_terms *terms);
+/* Tokenizes the formula, with x.[1:3], and f(y, 0:2) as an outcome, rewritten as what they list. */
+void expand_ranges(parser *in);
 
-/* Checks and copies the options, and parses their texts into `terms`. */
-void parse_options(parser *in, model_options *options, model_terms *terms);
+bool is_product_sign(const token *at);
+
+/* Fails if the list of columns from `first` to before `end` is an operand of a product. */
+void require_outside_product(parser *in, const token *first, const token *end);
+
+/* ---- stepwise.c ---- */
 
 /* The formulas that the tokenized one stands for. */
 const char **expand_steps(parser *in, size_t *count);
+
+/* ---- dummies.c ---- */
+
+/* Both pass over what they find: "name(" and "name =". */
+bool accept_call(parser *in, const char *function);
+bool accept_keyword(parser *in, const char *keyword);
+
+/* factor(), relevel(), i() or sunab(). NULL if none of them comes next. */
+const term_part *parse_dummies(parser *in);
+
+/* TRUE, T, FALSE or F. */
+bool parse_truth(parser *in);
+
+/* ---- atoms.c, formula.c, options.c ---- */
+
+term_list parse_regressor(parser *in, model_draft *draft);
+term_list parse_effect_name(parser *in, model_draft *draft);
+
+void parse_formula(parser *in, model_draft *draft);
+
+/* Checks and copies the options, and parses their texts into `terms`. */
+void parse_options(parser *in, model_options *options, model_terms *terms);
 
 #endif

@@ -31,7 +31,7 @@ static void parse_all(parser *in, const request *asked, model_list *list) {
     model_draft shared = {asked->options, &from_options, .columns = asked->columns};
     parse_options(in, &shared.options, shared.terms);
     set_subject(in, "the formula", asked->formula);
-    tokenize(in);
+    expand_ranges(in);
     const char **formulas = expand_steps(in, &list->count);
     list->models = kept_memory(in, list->count, sizeof *list->models);
     for (size_t i = 0; i < list->count; i++) {
@@ -40,6 +40,7 @@ static void parse_all(parser *in, const request *asked, model_list *list) {
         *draft.terms = from_options;
         release_scratch(in);
         in->text = formulas[i];
+        in->spelling = SPELLING_R;
         tokenize(in);
         parse_formula(in, &draft);
         list->models[i] = finished_model(in, asked, &draft);

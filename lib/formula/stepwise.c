@@ -1,37 +1,71 @@
-/* c(), sw(), sw0(), csw() and csw0(), expanded as text, so that each model has a formula that can be typed.
- */
+/* c(), sw() and its kin, expanded as text, so that each model has a formula that can be typed. */
 #include "formula/grammar.h"
 
 #include <string.h>
 
+enum { MAX_SUBSET_TERMS = 13 }; /* 2^14 models are more than a formula may give */
+
 typedef struct {
     const token *call, *close;
     const token **ends; /* of the arguments: each a comma, or `close` */
-    bool is_cumulative, starts_empty;
-    size_t choices;
+    size_t arguments, choices;
+    enum { EACH, CUMULATIVE, SUBSETS } chooses;
+    bool starts_empty;
 } step_site;
 
 static bool is_stepwise(const token *at) {
-    return is_call(at, "sw") || is_call(at, "sw0") || is_call(at, "csw") || is_call(at, "csw0");
+    return is_call(at, "sw") || is_call(at, "sw0") || is_call(at, "csw") || is_call(at, "csw0") ||
+           is_call(at, "mvsw");
 }
 
 static step_site read_site(parser *in, const token *call) {
-    step_site site = {.call = call,
-                      .close = find_at_top(call + 2, ""),
-                      .is_cumulative = strncmp(call->text, "csw", 3) == 0,
-                      .starts_empty = strchr(call->text, '0') != NULL};
+    step_site site = {.call = call, .close = find_at_top(call + 2, "")};
+    site.chooses = is_call(call, "mvsw") ? SUBSETS : strncmp(call->text, "csw", 3) == 0 ? CUMULATIVE : EACH;
+    site.starts_empty = site.chooses == SUBSETS || strchr(call->text, '0');
     site.ends = scratch_memory(in, (size_t)(site.close - call), sizeof(token *));
     const token *end = call + 1;
     do {
         in->next = end + 1;
-        site.ends[site.choices++] = end = find_at_top(in->next, ",");
+        site.ends[site.arguments++] = end = find_at_top(in->next, ",");
         if (end == in->next)
             fail_expecting(in, "a term");
     } while (end != site.close);
     in->next = site.close;
     expect_symbol(in, ")");
-    site.choices += site.starts_empty;
+    site.choices = site.chooses != SUBSETS              ? site.arguments + site.starts_empty
+                   : site.arguments <= MAX_SUBSET_TERMS ? (size_t)1 << site.arguments
+                                                        : MAX_MODELS_PER_FORMULA + 1;
     return site;
+}
+
+static size_t binomial(size_t n, size_t k) {
+    size_t ways = k <= n;
+    for (size_t i = 1; ways > 0 && i <= k; i++)
+        ways = ways * (n - k + i) / i;
+    return ways;
+}
+
+/* Subsets are numbered by size, and then in the dictionary's order: none, a, b, c, a + b, a + c, ... */
+static bool is_in_subset(size_t arguments, size_t subset, size_t argument) {
+    size_t size = 0;
+    for (; subset >= binomial(arguments, size); size++)
+        subset -= binomial(arguments, size);
+    for (size_t i = 0;; i++) {
+        const size_t with_it = size > 0 ? binomial(arguments - i - 1, size - 1) : 0;
+        if (i == argument)
+            return subset < with_it;
+        if (subset < with_it)
+            size--;
+        else
+            subset -= with_it;
+    }
+}
+
+static bool is_chosen(const step_site *site, size_t choice, size_t argument) {
+    if (site->chooses == SUBSETS)
+        return is_in_subset(site->arguments, choice, argument);
+    const size_t last = choice - site->starts_empty;
+    return argument == last || (site->chooses == CUMULATIVE && argument < last);
 }
 
 static char *copy_tokens(const parser *in, char *out, const token *first, const token *end) {
@@ -39,19 +73,26 @@ static char *copy_tokens(const parser *in, char *out, const token *first, const 
 }
 
 static bool binds_tighter_than_sum(const token *neighbour) {
-    return neighbour->kind == TOKEN_SYMBOL && strchr(":&*-/", *neighbour->text);
+    return is_product_sign(neighbour) || is_symbol(neighbour, "-");
 }
 
-static char *write_choice(const parser *in, char *out, const step_site *site, size_t last,
+static const token *argument_start(const step_site *site, size_t argument) {
+    return argument > 0 ? site->ends[argument - 1] + 1 : site->call + 2;
+}
+
+static char *write_choice(const parser *in, char *out, const step_site *site, size_t choice,
                           bool is_first_token) {
-    const size_t first = site->is_cumulative ? 0 : last;
-    const token *start = first > 0 ? site->ends[first - 1] + 1 : site->call + 2;
-    const bool is_sum = first < last || is_symbol(find_at_top(start, ",+"), "+");
-    const bool wraps = is_sum && ((!is_first_token && binds_tighter_than_sum(site->call - 1)) ||
-                                  binds_tighter_than_sum(site->close + 1));
-    out = stpcpy(out, wraps ? "(" : "");
-    for (size_t i = first; i <= last; start = site->ends[i++] + 1)
-        out = copy_tokens(in, stpcpy(out, i > first ? " + " : ""), start, site->ends[i]);
+    int summands = 0; /* at least */
+    for (size_t i = 0; i < site->arguments; i++)
+        if (is_chosen(site, choice, i))
+            summands += 1 + is_symbol(find_at_top(argument_start(site, i), ",+"), "+");
+    const bool wraps = summands > 1 && ((!is_first_token && binds_tighter_than_sum(site->call - 1)) ||
+                                        binds_tighter_than_sum(site->close + 1));
+    char *const start = out = stpcpy(out, wraps ? "(" : "");
+    for (size_t i = 0; i < site->arguments; i++)
+        if (is_chosen(site, choice, i))
+            out = copy_tokens(in, stpcpy(out, out > start ? " + " : ""), argument_start(site, i),
+                              site->ends[i]);
     return stpcpy(out, wraps ? ")" : "");
 }
 
@@ -86,9 +127,8 @@ static const char *write_formula(parser *in, char *text, const step_site *sites,
         const size_t choice = number / total % site->choices;
         out = mempcpy(out, in->text + copied, (size_t)(site->call->offset - copied));
         copied = site->close->offset + 1;
-        out = site->starts_empty && choice == 0
-                  ? write_nothing(text, out, site, &copied)
-                  : write_choice(in, out, site, choice - site->starts_empty, site->call == tokens);
+        out = site->starts_empty && choice == 0 ? write_nothing(text, out, site, &copied)
+                                                : write_choice(in, out, site, choice, site->call == tokens);
     }
     stpcpy(out, in->text + copied);
     return KEPT_TEXT(in, "%s", text);
@@ -101,7 +141,9 @@ const char **expand_steps(parser *in, size_t *count) {
     size_t site_count = 0;
     *count = 1;
     for (const token *at = tokens; at->kind != TOKEN_END; at++) {
-        if (!is_stepwise(at) && !(at < tilde && is_call(at, "c")))
+        const bool lists_outcomes =
+            at < tilde && is_call(at, "c") && (at == tokens || !is_symbol(at - 1, "%in%"));
+        if (!is_stepwise(at) && !lists_outcomes)
             continue;
         const step_site *site = &sites[site_count];
         sites[site_count++] = read_site(in, at);

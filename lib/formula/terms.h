@@ -7,20 +7,43 @@
 #include "formula/model.h"
 
 typedef enum {
-    PART_VALUE,      /* a number, or dummies if it is a column of text */
-    PART_FACTOR,     /* factor(g): dummies, less the first if the model already spans it */
-    PART_INDICATORS, /* i(g): dummies, less the references, or the first */
-    PART_ALL_LEVELS, /* the g of i(g, x) without a reference */
+    PART_VALUE,      /* a number; or a factor, if it is a column of text or logical */
+    PART_FACTOR,     /* factor(g), or Stata's i.g */
+    PART_INDICATORS, /* i(g, ...) */
+    PART_COHORTS,    /* sunab(cohort, time): the cohort, with the time as its `second` */
     PART_EFFECT
 } part_kind;
 
+/* Levels that count as one. */
 typedef struct {
+    const char *label; /* NULL for that of the first value */
+    value_list values;
+} level_bin;
+
+/* The arguments of i() for one variable. All zero: every level as it is. */
+typedef struct {
+    value_list references, kept;
+    int bin_count;
+    const level_bin *bins;
+    int bin_width; /* of bin="bin::2" */
+} level_choice;
+
+typedef struct term_part {
     part_kind kind;
     const char *name;
-    uint64_t hash; /* of the name */
     const expression *value;
-    int reference_count;
-    const expression **references; /* numbers or texts */
+    const char *key; /* parts of one kind are the same if their keys are */
+    uint64_t hash;   /* of the key */
+    /* The key; but the parts that poly() stands for share one, as they are one variable to R. */
+    const char *variable;
+
+    const expression *base; /* of a factor: the level to leave out, if any is, in place of the first */
+    bool has_no_base;       /* Stata's ibn.g */
+
+    level_choice choice;
+    const struct term_part *second; /* of i(g, x): a value or a factor; may be NULL */
+    bool omits_first;               /* ref=TRUE */
+    bool is_unaveraged;             /* sunab(no_agg=TRUE) */
 } term_part;
 
 enum { MAX_TERM_PARTS = 8 };
@@ -29,6 +52,7 @@ enum { MAX_TERM_PARTS = 8 };
 typedef struct {
     int count;
     const term_part *parts[MAX_TERM_PARTS];
+    bool is_nested; /* it came from a/b */
 } term;
 
 typedef struct {
@@ -51,6 +75,7 @@ typedef struct {
 enum { MAX_EFFECT_TERMS = 32, MAX_CLUSTERS = 8 };
 
 struct model_terms {
+    formula_spelling spelling;
     term_part outcome;
     bool has_intercept; /* as written: an effect may yet absorb it */
     term_list exogenous, endogenous, instruments;

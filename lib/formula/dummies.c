@@ -1,0 +1,206 @@
+/* The functions that make dummies, and their arguments. Which columns follow is told in design/columns. */
+#include "base/numbers.h"
+#include "formula/grammar.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_word(const token *at, const char *word) {
+    return at->kind == TOKEN_NAME && strcmp(at->text, word) == 0;
+}
+
+bool accept_call(parser *in, const char *function) {
+    const bool found = is_call(in->next, function);
+    in->next += found ? 2 : 0;
+    return found;
+}
+
+bool accept_keyword(parser *in, const char *keyword) {
+    const bool found = is_word(in->next, keyword) && is_symbol(in->next + 1, "=");
+    in->next += found ? 2 : 0;
+    return found;
+}
+
+static bool is_true(const token *at) {
+    return is_word(at, "TRUE") || is_word(at, "T");
+}
+
+bool parse_truth(parser *in) {
+    if (!is_true(in->next) && !is_word(in->next, "FALSE") && !is_word(in->next, "F"))
+        fail_expecting(in, "TRUE or FALSE");
+    return is_true(in->next++);
+}
+
+/* The place among `names` of the argument that comes next: its keyword's or, as in R, the first that is not
+ * `given` yet. */
+static int begin_argument(parser *in, const char *const *names, int count, unsigned *given,
+                          const char *usage) {
+    const int offset = in->next->offset;
+    const bool is_named = in->next->kind == TOKEN_NAME && is_symbol(in->next + 1, "=");
+    int place = 0;
+    while (place < count && (is_named ? !accept_keyword(in, names[place]) : (*given >> place & 1)))
+        place++;
+    if (place == count || *given >> place & 1)
+        fail_at(in, offset, "%s, each at most once", usage);
+    *given |= 1U << place;
+    return place;
+}
+
+/* ---- factor() and relevel() ---- */
+
+static bool accept_factor(parser *in) {
+    return accept_call(in, "factor") || accept_call(in, "as.factor");
+}
+
+/* g or factor(g), as an argument. */
+static term_part *parse_variable(parser *in, part_kind kind) {
+    const bool is_wrapped = accept_factor(in);
+    term_part *part = parse_part(in, kind);
+    if (is_wrapped)
+        expect_symbol(in, ")");
+    return part;
+}
+
+static term_part *parse_relevel(parser *in) {
+    term_part *factor = parse_variable(in, PART_FACTOR);
+    expect_symbol(in, ",");
+    accept_keyword(in, "ref");
+    if (in->next->kind != TOKEN_TEXT)
+        fail_expecting(in, "the level in quotes (to R, a number is a position)");
+    factor->base = parse_literal(in);
+    return factor;
+}
+
+/* ---- i() ---- */
+
+static void parse_bin_width(parser *in, level_choice *choice) {
+    const token *text = in->next++;
+    char *end = NULL;
+    const long width = strncmp(text->text, "bin::", 5) == 0 ? strtol(text->text + 5, &end, 10) : 0;
+    if (width < 1 || width > INT32_MAX || *end)
+        fail_at(in, text->offset, "bin takes list(name=values, ...) or \"bin::WIDTH\"");
+    choice->bin_width = (int)width;
+}
+
+static void parse_bins(parser *in, level_choice *choice) {
+    if (in->next->kind == TOKEN_TEXT) {
+        parse_bin_width(in, choice);
+        return;
+    }
+    const bool is_list = accept_call(in, "list");
+    level_bin *bins = kept_memory(in, (size_t)(find_at_top(in->next, "") - in->next) + 1, sizeof *bins);
+    choice->bins = bins;
+    do {
+        level_bin *bin = &bins[choice->bin_count++];
+        if (is_list && in->next->kind != TOKEN_END && is_symbol(in->next + 1, "=")) {
+            bin->label = KEPT_TEXT(in, "%s", in->next->text);
+            in->next += 2;
+        }
+        bin->values = parse_values(in);
+    } while (is_list && accept_symbol(in, ","));
+    if (is_list)
+        expect_symbol(in, ")");
+}
+
+/* A number, a text, TRUE, a range or c(), as opposed to a variable. */
+static bool is_at_values(const parser *in) {
+    const token *value = in->next + is_symbol(in->next, "-");
+    const bool is_literal = value->kind == TOKEN_NUMBER || value->kind == TOKEN_TEXT ||
+                            is_word(value, "TRUE") || is_word(value, "FALSE") || is_word(value, "Inf");
+    return is_call(value, "c") || (is_literal && find_at_top(value, ",:") == value + 1);
+}
+
+/* i.h and factor(h) make dummies whatever h holds. */
+static term_part *parse_second(parser *in) {
+    const token *first = in->next;
+    if (first->kind == TOKEN_NAME && strncmp(first->text, "i.", 2) == 0) {
+        const expression *column = column_named(in, in->next++->text + 2, first->offset);
+        return new_part(in, PART_FACTOR, column->text, column);
+    }
+    return parse_variable(in,
+                          is_call(first, "factor") || is_call(first, "as.factor") ? PART_FACTOR : PART_VALUE);
+}
+
+static void parse_references(parser *in, term_part *factor) {
+    factor->omits_first = is_true(in->next);
+    if (factor->omits_first)
+        in->next++;
+    else
+        factor->choice.references = parse_values(in);
+}
+
+static term_part *parse_indicators(parser *in) {
+    enum { VAR, REF, KEEP, BIN, REF2, KEEP2, BIN2 };
+    static const char *const NAMES[] = {"var", "ref", "keep", "bin", "ref2", "keep2", "bin2"};
+    term_part *factor = parse_variable(in, PART_INDICATORS), *second = NULL;
+    level_choice of_second = {0};
+    unsigned given = 0;
+    while (accept_symbol(in, ",")) {
+        given |= is_at_values(in) ? 1U << VAR : 0; /* i(g, 3) is i(g, ref=3) */
+        const int place =
+            begin_argument(in, NAMES, (int)COUNT_OF(NAMES), &given,
+                           "i() takes a column, then a variable, ref, keep, bin, ref2, keep2 and bin2");
+        level_choice *choice = place >= REF2 ? &of_second : &factor->choice;
+        if (place == VAR)
+            second = parse_second(in);
+        else if (place == REF)
+            parse_references(in, factor);
+        else if (place == BIN || place == BIN2)
+            parse_bins(in, choice);
+        else
+            *(place == REF2 ? &choice->references : &choice->kept) = parse_values(in);
+    }
+    if (second)
+        second->choice = of_second;
+    else if (given >> REF2)
+        fail_at(in, in->next->offset, "ref2, keep2 and bin2 need a second factor, as in i(g, i.h)");
+    factor->second = second;
+    return factor;
+}
+
+/* ---- sunab() ---- */
+
+/* The time's references are periods since treatment. */
+static term_part *parse_cohorts(parser *in) {
+    enum { COHORTS, PERIODS, UNAVERAGED, AVERAGE_EFFECT };
+    static const char *const NAMES[] = {"ref.c", "ref.p", "no_agg", "att"};
+    accept_keyword(in, "cohort");
+    term_part *cohort = parse_part(in, PART_COHORTS);
+    expect_symbol(in, ",");
+    accept_keyword(in, "period");
+    term_part *time = parse_part(in, PART_FACTOR);
+    const expression **before = kept_memory(in, 1, sizeof(expression *));
+    *before = number_leaf(in, -1, in->next->offset);
+    time->choice.references = (value_list){1, before};
+    for (unsigned given = 0; accept_symbol(in, ",");) {
+        const int place =
+            begin_argument(in, NAMES, (int)COUNT_OF(NAMES), &given,
+                           "sunab() takes a cohort and a time, then ref.c, ref.p, no_agg and att");
+        if (place == UNAVERAGED)
+            cohort->is_unaveraged = parse_truth(in);
+        else if (place == AVERAGE_EFFECT)
+            parse_truth(in); /* it is always reported */
+        else
+            (place == COHORTS ? cohort : time)->choice.references = parse_values(in);
+    }
+    for (int i = 0; i < time->choice.references.count; i++)
+        if (time->choice.references.values[i]->op != OP_NUMBER)
+            fail_at(in, time->choice.references.values[i]->spot.offset,
+                    "ref.p takes periods since treatment");
+    cohort->second = time;
+    return cohort;
+}
+
+const term_part *parse_dummies(parser *in) {
+    const token *call = in->next;
+    term_part *part = accept_factor(in)            ? parse_part(in, PART_FACTOR)
+                      : accept_call(in, "relevel") ? parse_relevel(in)
+                      : accept_call(in, "i")       ? parse_indicators(in)
+                      : accept_call(in, "sunab")   ? parse_cohorts(in)
+                                                   : NULL;
+    if (!part)
+        return NULL;
+    set_key(part, name_between(in, call + 2, in->next));
+    expect_symbol(in, ")");
+    return part;
+}
