@@ -72,11 +72,18 @@ void close_engine(engine *self) {
 
 /* CUDA's current device belongs to the thread. An engine passes from thread to thread, and a program that
  * calls the library may have chosen another device. */
-template <auto call, typename... Arguments>
-auto on_device(engine *self, Arguments... arguments) -> decltype(call(self, arguments...)) {
-    succeeded(self, cudaSetDevice(DEVICE));
-    return call(self, arguments...);
-}
+template <typename Call, Call call>
+struct on_device;
+
+template <typename Result, typename... Arguments, Result (*call)(engine *, Arguments...)>
+struct on_device<Result (*)(engine *, Arguments...), call> {
+    static Result run(engine *self, Arguments... arguments) {
+        succeeded(self, cudaSetDevice(DEVICE));
+        return call(self, arguments...);
+    }
+};
+
+#define ON_DEVICE(call) on_device<decltype(&(call)), call>::run
 
 backend gpu_calls() {
     backend calls = {};
@@ -84,22 +91,22 @@ backend gpu_calls() {
     calls.wants_strips = true;
     /* A memory checker sees an array's bounds only if it is an allocation of its own. */
     calls.smallest_slab = getenv("FEREG_SEPARATE_ARRAYS") ? 0 : SMALLEST_SLAB;
-    calls.acquire = on_device<acquire>;
-    calls.release = on_device<release>;
-    calls.available = on_device<available>;
-    calls.upload = on_device<gpu_upload>;
+    calls.acquire = ON_DEVICE(acquire);
+    calls.release = ON_DEVICE(release);
+    calls.available = ON_DEVICE(available);
+    calls.upload = ON_DEVICE(gpu_upload);
     calls.send = gpu_send;
-    calls.copy = on_device<gpu_copy>;
-    calls.download = on_device<gpu_download>;
-    calls.zero = on_device<zero>;
-    calls.run = on_device<gpu_run>;
+    calls.copy = ON_DEVICE(gpu_copy);
+    calls.download = ON_DEVICE(gpu_download);
+    calls.zero = ON_DEVICE(zero);
+    calls.run = ON_DEVICE(gpu_run);
     calls.shape_tally = shape_tally;
-    calls.sort_pairs = on_device<gpu_sort_pairs>;
-    calls.exclusive_sum = on_device<gpu_exclusive_sum>;
+    calls.sort_pairs = ON_DEVICE(gpu_sort_pairs);
+    calls.exclusive_sum = ON_DEVICE(gpu_exclusive_sum);
     calls.shape_sweep = gpu_shape_sweep;
-    calls.sweep = on_device<gpu_sweep>;
-    calls.gram = on_device<gpu_gram>;
-    calls.close = on_device<close_engine>;
+    calls.sweep = ON_DEVICE(gpu_sweep);
+    calls.gram = ON_DEVICE(gpu_gram);
+    calls.close = ON_DEVICE(close_engine);
     return calls;
 }
 

@@ -25,6 +25,11 @@ STEP_FUNCTION int32_t atomic_replace(int32_t *target, int32_t expected, int32_t 
     return atomicCAS(target, expected, value);
 }
 
+STEP_FUNCTION uint64_t atomic_replace_word(uint64_t *target, uint64_t expected, uint64_t value) {
+    using word = unsigned long long;
+    return atomicCAS(reinterpret_cast<word *>(target), word{expected}, word{value});
+}
+
 /* The sum over each run of `width` threads, a power of two. The whole warp must call it. */
 STEP_FUNCTION double sum_across(double value, int width) {
     for (int distance = width / 2; distance > 0; distance /= 2)

@@ -1,5 +1,8 @@
 #include "device/calls.h"
 
+#include "design/selection.h"
+#include "device/ahead.h"
+
 #include <assert.h>
 #include <string.h>
 
@@ -23,9 +26,17 @@ double download_double(engine *self, doubles values, int64_t index) {
     return value;
 }
 
-static void upload(engine *self, void *target, int64_t count, upload_source source) {
-    if (count > 0 && can_go_on(self))
-        self->calls.upload(self, target, count, &source);
+/* `array` is the table's own that the source copies, or NULL. Its last row is never taken from what was sent
+ * ahead, as it takes an upload to learn that the sending failed. */
+static void upload(engine *self, void *target, int64_t count, upload_source source, const void *array) {
+    if (count <= 0 || !can_go_on(self))
+        return;
+    const int64_t there = ahead_take(self, array, target, count - 1);
+    const size_t skipped = (size_t)there * source.element_size;
+    if (there > 0)
+        source = copying_source((const char *)array + skipped, source.element_size);
+    if (can_go_on(self))
+        self->calls.upload(self, (char *)target + skipped, count - there, &source);
 }
 
 static void fill_codes(const upload_source *self, int64_t first, int64_t count, void *out) {
@@ -40,17 +51,28 @@ static void fill_numbers(const upload_source *self, int64_t first, int64_t count
 
 ints upload_codes(scope *owner, const code_source *source, int64_t count) {
     const ints codes = new_ints(owner, count);
-    upload(owner->on, codes.at, count, (upload_source){fill_codes, source, sizeof(int32_t)});
+    upload(owner->on, codes.at, count, (upload_source){fill_codes, source, sizeof(int32_t)},
+           array_behind_codes(source));
     return codes;
 }
 
 void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count) {
-    upload(self, target.at, count, (upload_source){fill_numbers, source, sizeof(double)});
+    upload(self, target.at, count, (upload_source){fill_numbers, source, sizeof(double)},
+           array_behind_numbers(source));
+}
+
+doubles borrow_numbers(scope *owner, const number_source *source, int64_t count) {
+    const double *array = owner->on->calls.device == FEREG_DEVICE_CPU ? array_behind_numbers(source) : NULL;
+    if (array)
+        return (doubles){(double *)array};
+    const doubles copy = new_doubles(owner, count);
+    upload_numbers(owner->on, copy, source, count);
+    return copy;
 }
 
 doubles upload_array(scope *owner, const double *values, int64_t count) {
     const doubles copy = new_doubles(owner, count);
-    upload(owner->on, copy.at, count, copying_source(values, sizeof *values));
+    upload(owner->on, copy.at, count, copying_source(values, sizeof *values), NULL);
     return copy;
 }
 

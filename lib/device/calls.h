@@ -14,6 +14,10 @@ ints upload_codes(scope *owner, const code_source *source, int64_t count);
 void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count);
 doubles upload_array(scope *owner, const double *values, int64_t count);
 
+/* An upload that steps will only read, and only below `count`: the CPU then uses a table's column in place.
+ */
+doubles borrow_numbers(scope *owner, const number_source *source, int64_t count);
+
 void engine_run(engine *self, int step, const void *arguments, int64_t count, int width);
 
 /* Runs a step; what follows the counts initialises its arguments. */

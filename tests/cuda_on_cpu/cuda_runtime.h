@@ -60,20 +60,16 @@ inline void atomicAdd(float4 *sum, float4 value) {
     *sum = {sum->x + value.x, sum->y + value.y, sum->z + value.z, sum->w + value.w};
 }
 
-/* Of 16 bytes. Every third thread loses, as if another had come first. */
+/* With 16 bytes, every third thread loses, as if another had come first. */
 template <typename Value>
-Value atomicCAS(Value *target, Value, Value value) {
+Value atomicCAS(Value *target, [[maybe_unused]] Value expected, Value value) {
     Value before = *target;
-    if (threadIdx.x % 3 == 0)
+    if constexpr (sizeof(Value) < sizeof(int4))
+        *target = before == expected ? value : before;
+    else if (threadIdx.x % 3 == 0)
         reinterpret_cast<unsigned char *>(&before)[threadIdx.x % sizeof before] ^= 1;
     else
         *target = value;
-    return before;
-}
-
-inline int atomicCAS(int *target, int expected, int value) {
-    const int before = *target;
-    *target = before == expected ? value : before;
     return before;
 }
 

@@ -26,12 +26,17 @@ static inline void atomic_add_double(double *sum, double value) {
     while (!__atomic_compare_exchange(sum, &seen, &next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
 }
 
-/* These two give the value that was there. */
+/* These three give the value that was there. */
 static inline uint64_t atomic_add_word(uint64_t *word, uint64_t value) {
     return __atomic_fetch_add(word, value, __ATOMIC_RELAXED);
 }
 
 static inline int32_t atomic_replace(int32_t *target, int32_t expected, int32_t value) {
+    __atomic_compare_exchange_n(target, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return expected;
+}
+
+static inline uint64_t atomic_replace_word(uint64_t *target, uint64_t expected, uint64_t value) {
     __atomic_compare_exchange_n(target, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     return expected;
 }
