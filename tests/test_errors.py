@@ -23,7 +23,7 @@ GOOD = "y,x,g,t\n1,2,a,1\n2,1,a,2\n4,5,b,1\n3,3,b,2\n7,4,b,3\n"
         ("y;x\n1;1.500\n2;2.250\n4;3\n", ["y ~ x"], "--decimal"),
         (GOOD, ["g ~ x"], "line 2, column g"),
         (GOOD, ["y ~ x", "--if", "x > 9"], "no rows are left: 5 are filtered out"),
-        (GOOD, ["y ~ log(-x)"], "5 have a missing value"),
+        (GOOD, ["y ~ log(-x)"], "log(-x) is missing"),
         ("y,x\n1,\n2,NA\n", ["y ~ x"], "x is missing in all 2"),
         (GOOD, ["y ~ t | x"], "singletons"),
         (GOOD + "1,-2,a,3\n", ["y ~ t", "--weights", "x"], "line 7, column x: the weight -2 is negative"),
@@ -32,6 +32,7 @@ GOOD = "y,x,g,t\n1,2,a,1\n2,1,a,2\n4,5,b,1\n3,3,b,2\n7,4,b,3\n"
             ["y ~ t", "--weights", "x", "--weight-type", "frequency"],
             "2.5 is no whole number",
         ),
+        (GOOD, ["y ~ t", "--weights", "x - 2"], "line 3, weights x-2: the weight -1 is negative"),
         (GOOD + "1,2,a,2\n", ["y ~ l(x)", "--panel", "g,t"], "line 7: g a has t 2 for a second time"),
         (GOOD, ["y ~ l(x)", "--panel", "t,g"], "column g: 'a' is no whole number or date"),
         (
@@ -69,12 +70,47 @@ def test_a_model_that_cannot_be_fitted(fereg, text, arguments, cause):
         (["y ~ x", "--vcov", "newey-west"], "--panel"),
         (["y ~ x", "--vcov", "iid", "--cluster", "g"], "give one of them"),
         (["y ~ x", "--weight-type", "frequency"], "needs --weights"),
+        (["y ~ x", "--weights", "1/sqr(x)"], "no function sqr()"),
+        (["y ~ x", "--weights", "1/size"], "no column 'size'"),
+        (["y ~ log(x, 2, 3)"], "log() takes at most 2"),
+        (["y ~ ifelse(x = 1, 2, 3)"], "to compare, write =="),
+        (["y ~ x", "--if", "x + 1 %in% c('a')"], "text can only be compared with a column"),
+        (["y ~ x", "--jackknife"], "--jackknife needs one-way --cluster"),
+        (["y ~ x", "--bootstrap", "x", "--cluster", "g,t"], "--bootstrap needs one-way --cluster"),
+        (["y ~ 1 | x ~ t", "--jackknife", "--cluster", "g"], "has instruments"),
+        (["y ~ x", "--jackknife", "--cluster", "g", "--family", "logit"], "linear models"),
+        (["y ~ 1 | x ~ t", "--family", "poisson"], "instruments are for linear models"),
+        (["y ~ x", "--iv-tests"], "needs a model with instruments"),
+        (["y ~ x", "--vcov", "conley:50"], "--coordinates"),
+        (["y ~ x", "--vcov", "conley:50", "--coordinates", "x"], "LAT,LON"),
+        (["y ~ x | g + t", "--decompose", "--weights", "x"], "no weights"),
+        (["y ~ x | g", "--connected", "largest"], "two fixed effects"),
         (["y ~ x", "--batch", "-"], "both be standard input"),
         (["y ~ sw(x, t)", "--save-rows", "rows.csv"], "one model"),
     ],
 )
 def test_wrong_usage(fereg, arguments, cause):
     assert cause in fereg.fails("-", *arguments, input=GOOD, status=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("i.year", "write i(year)"),
+        ("ib1980.year", "write i(year, ref=1980)"),
+        ("1980.year", "write I(year == 1980)"),
+        ("L.wage", "write l(wage, 1)"),
+        ("F2.wage", "write f(wage, 2)"),
+        ("lwage", "its header has"),
+        ("wage2", "its header has"),
+        ("capitalsq", "its header has"),
+        ("`1/capital`", "its header has"),
+        ("wages", "did you mean 'wage'?"),
+        ("captial", "did you mean 'capital'?"),
+    ],
+)
+def test_a_hint_proposes_no_other_model(fereg, data, name, hint):
+    assert hint in fereg.fails(data / "empluk.csv", f"emp ~ {name}", status=2)
 
 
 def test_an_absent_file_is_named(fereg):
@@ -100,6 +136,7 @@ PAST_A_LIMIT = {
     "nesting": (lambda: GOOD, "y ~ " + "(" * 5000 + "x" + ")" * 5000, 2),
     "signs": (lambda: GOOD, "y ~ I(" + "-" * 5000 + "x)", 2),
     "differences": (lambda: GOOD, "y ~ " + "d(" * 60 + "x" + ")" * 60, 2),
+    "list": (lambda: GOOD, "y ~ I(x %in% c(1:900000, 1:900000))", 2),
     "terms": (lambda: GOOD, "y ~ " + "*".join(f"(a{i} + b{i} + c{i})" for i in range(8)), 2),
     "models": (lambda: GOOD, "y ~ " + "+".join(["sw(x, t)"] * 40), 2),
 }

@@ -32,6 +32,7 @@ struct bound_model {
     node *outcome;
     bound_terms regressors[REGRESSOR_ROLES], clusters;
     bound_effect *effects;
+    node *coordinates[2];
     node *offset, *weights, *filter, *by, *panel; /* NULL if absent; the panel also if nothing uses it */
 };
 

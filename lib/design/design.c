@@ -125,6 +125,8 @@ static fereg_status bind_model(design *data, const model *parsed, const bound_mo
         made->effects[i] = bind_effect(&work, &terms->effects[i]);
     made->clusters = bind_terms(&work, terms->clusters);
     made->weights = bind_value(&work, terms->weights);
+    for (int i = 0; i < 2; i++)
+        made->coordinates[i] = bind_value(&work, terms->coordinates[i]);
     made->by = bind_codes(&work, terms->by);
     check_panel_names(&work);
     if (is_over_time(parsed->options.vcov))

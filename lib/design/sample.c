@@ -79,6 +79,8 @@ static void require_all(sampling *work) {
     require_terms(work, bound->clusters.terms, bound->clusters.count);
     require(work, bound->offset);
     require(work, bound->weights);
+    require(work, bound->coordinates[0]);
+    require(work, bound->coordinates[1]);
     resolve(work, bound->filter);
     if (is_over_time(bound->parsed->options.vcov) && resolve(work, bound->panel)) {
         require(work, bound->panel->left);
@@ -221,6 +223,8 @@ static void describe_dependence(sampling *work) {
         clusters[i] =
             factor_of(work, bound->clusters.terms[i].parts, bound->clusters.terms[i].written->count);
     work->rows->dependence = (dependence){.cluster_count = bound->clusters.count, .clusters = clusters};
+    if (bound->coordinates[0])
+        work->rows->dependence.coordinates = number_sources(work, bound->coordinates, 2);
     work->rows->cluster_names = bound->parsed->terms->cluster_names;
     if (is_over_time(bound->parsed->options.vcov))
         work->rows->dependence.time = factor_of(work, &(bound_part){.levels = bound->panel->right}, 1).parts;

@@ -1,6 +1,7 @@
 /* From a text and its options to models, by the front end for its spelling. */
 #include "base/error.h"
-#include "formula/grammar.h"
+#include "formula/option_rules.h"
+#include "formula/stata/line.h"
 
 #include <assert.h>
 
@@ -17,6 +18,7 @@ typedef struct {
 } request;
 
 static model finished_model(parser *in, const request *asked, const model_draft *draft) {
+    check_options_against_terms(in, &draft->options, draft->terms);
     model made = {in->text, draft->options, draft->terms, draft->notes, NULL};
     if (draft->needs_columns) {
         model_options *given = kept_memory(in, 1, sizeof *given);
@@ -24,6 +26,13 @@ static model finished_model(parser *in, const request *asked, const model_draft 
         made.unparsed_options = given;
     }
     return made;
+}
+
+static void parse_line(parser *in, const request *asked, model_list *list) {
+    model_draft draft = {asked->options, kept_memory(in, 1, sizeof *draft.terms), .columns = asked->columns};
+    parse_stata_line(in, KEPT_TEXT(in, "%s", asked->formula), &draft);
+    list->models = kept_memory(in, list->count = 1, sizeof *list->models);
+    *list->models = finished_model(in, asked, &draft);
 }
 
 static void parse_all(parser *in, const request *asked, model_list *list) {
@@ -50,7 +59,7 @@ static void parse_all(parser *in, const request *asked, model_list *list) {
 static bool try_to_parse(parser *in, const request *asked, model_list *list) {
     if (setjmp(in->escape) != 0)
         return false;
-    parse_all(in, asked, list);
+    (is_stata_line(asked->formula) ? parse_line : parse_all)(in, asked, list);
     return true;
 }
 

@@ -33,6 +33,9 @@ fereg_status parse_models(const char *formula, const model_options *options, mod
                           fereg_error *error);
 void model_list_free(model_list *list);
 
+/* Whether a text is read as Stata's: reghdfe, ivreghdfe or ppmlhdfe, and then a variable. */
+bool is_stata_line(const char *text);
+
 typedef struct {
     int count;
     const char *const *names;

@@ -1,6 +1,6 @@
-/* A model's options: checked, and with their texts parsed. */
-#include "base/vcov.h"
+/* The texts of a model's options, parsed. */
 #include "formula/grammar.h"
+#include "formula/option_rules.h"
 
 #include <string.h>
 
@@ -120,52 +120,24 @@ static void parse_panel(parser *in, model_terms *terms) {
     in->has_panel = true;
 }
 
-static void require(parser *in, bool holds, const char *complaint) {
-    if (!holds)
-        fail_at(in, -1, "%s", complaint);
-}
-
-static void check_values(parser *in, const model_options *options) {
-    require(in,
-            options->weight_type <= FEREG_PROBABILITY && options->vcov <= FEREG_VCOV_NEWEY_WEST &&
-                options->dof <= FEREG_DOF_FIXEST && options->device <= FEREG_DEVICE_CPU &&
-                options->precision <= FEREG_BOTH,
-            "an option has a value that its type does not list");
-    require(in, options->tolerance >= 0 && options->tolerance < 1, "--tol must be between 0 and 1");
-    require(in, options->max_iterations >= 0, "--max-iter must be positive");
-    require(in, options->level == 0 || (options->level >= 1 && options->level < 100),
-            "--level is in percent, at least 1 and below 100");
-    require(in, !options->has_lag || (options->lag >= 0 && options->lag <= MAX_LAG),
-            "the lag of --vcov must be from 0 to 10000");
-    require(in, options->weights || options->weight_type == FEREG_ANALYTIC, "--weight-type needs --weights");
-}
-
-static void resolve_vcov(parser *in, model_options *options) {
-    const fereg_vcov asked = options->vcov;
-    require(in, !options->cluster || (asked != FEREG_VCOV_IID && !is_over_time(asked)),
-            "--cluster and --vcov ask for different standard errors; give one of them");
-    require(in, options->cluster || asked != FEREG_VCOV_CLUSTER, "clustered errors need --cluster");
-    require(in, options->panel || !is_over_time(asked),
-            "Driscoll-Kraay and Newey-West errors need --panel ID,TIME");
-    require(in, options->weight_type != FEREG_PROBABILITY || asked != FEREG_VCOV_IID,
-            "probability weights imply robust errors, not --vcov iid");
-    if (options->cluster)
-        options->vcov = FEREG_VCOV_CLUSTER;
-    else if (asked == FEREG_VCOV_DEFAULT)
-        options->vcov = options->weight_type == FEREG_PROBABILITY ? FEREG_VCOV_ROBUST : FEREG_VCOV_IID;
+static void parse_coordinates(parser *in, model_terms *terms) {
+    const char *at = in->text;
+    terms->coordinates[0] = take_column(in, &at, ",");
+    terms->coordinates[1] = take_second(in, at, ",", "LAT,LON");
 }
 
 void parse_options(parser *in, model_options *options, model_terms *terms) {
     static const token NOWHERE = {.text = ""};
     in->next = &NOWHERE;
-    check_values(in, options);
-    resolve_vcov(in, options);
+    settle_options(in, options);
     if (begin_option(in, "--by", &options->by))
         terms->by = parse_one_column(in);
     if (begin_option(in, "--cluster", &options->cluster))
         parse_clusters(in, terms);
     if (begin_option(in, "--panel", &options->panel))
         parse_panel(in, terms);
+    if (begin_option(in, "--coordinates", &options->coordinates) && options->vcov == FEREG_VCOV_CONLEY)
+        parse_coordinates(in, terms);
     if (begin_option(in, "--weights", &options->weights))
         terms->weights = parse_weights(in);
     if (begin_option(in, "--if", &options->filter))

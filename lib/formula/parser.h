@@ -41,6 +41,7 @@ typedef struct parser {
     formula_spelling spelling;
     /* If set, it has the first try at each operand of an expression, and gives NULL to pass. */
     const expression *(*parse_own_operand)(struct parser *in);
+    const void *front_end; /* for its use */
 } parser;
 
 /* ---- tokens.c ---- */
@@ -93,6 +94,7 @@ const expression *parse_literal(parser *in);
 
 /* A literal, a range such as -4:-1, or c() of those. */
 value_list parse_values(parser *in);
+void add_value(parser *in, value_list *list, const expression *value);
 
 /* After "l(x,": the optional name of the argument, and a whole number. */
 void skip_lag_name(parser *in);

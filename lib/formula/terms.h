@@ -86,6 +86,7 @@ struct model_terms {
 
     term_list clusters;
     const char *cluster_names[MAX_CLUSTERS];
+    const expression *coordinates[2]; /* latitude and longitude, for Conley's errors alone */
     const expression *weights, *filter, *by, *panel_unit, *panel_time; /* NULL if absent */
     hypotheses asked;
 };

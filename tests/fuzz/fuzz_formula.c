@@ -1,5 +1,5 @@
-/* The input is a formula and, on further lines, a filter and clusters. What parses is fitted to a small
- * panel. */
+/* The input is a formula or a Stata line and, on further lines, a filter, weights and clusters. What parses
+ * is fitted to a small panel. */
 #include "fereg.h"
 
 #include <stdlib.h>
@@ -9,9 +9,13 @@ enum { MOST_MODELS_FITTED = 4 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *text = strndup((const char *)data, size), *rest = text;
-    const char *formula = strsep(&rest, "\n"), *filter = strsep(&rest, "\n");
-    const fereg_model_options options = {
-        .filter = filter, .cluster = rest, .panel = "g,t", .device = FEREG_DEVICE_CPU, .max_iterations = 50};
+    const char *formula = strsep(&rest, "\n"), *filter = strsep(&rest, "\n"), *weights = strsep(&rest, "\n");
+    const fereg_model_options options = {.filter = filter,
+                                         .weights = weights,
+                                         .cluster = rest,
+                                         .panel = "g,t",
+                                         .device = FEREG_DEVICE_CPU,
+                                         .max_iterations = 50};
     fereg_plan *plan = fereg_plan_new();
     fereg_error error;
     if (fereg_plan_add(plan, formula, &options, &error) != FEREG_OK) {

@@ -188,7 +188,7 @@ const expression *call_function(parser *in, const token *name, const argument *a
         const token *keyword = arguments[i].keyword;
         if (keyword &&
             !(i > 0 && i == count - 1 && row->last_keyword && strcmp(keyword->text, row->last_keyword) == 0))
-            fail_at(in, keyword->offset, "%s() takes no %.60s= here; to compare, write ==", row->name,
+            fail_at(in, keyword[1].offset, "to compare, write ==; %s() takes no %.60s= here", row->name,
                     keyword->text);
     }
     return row->build(&(call){in, name->offset, row->op, arguments, count});

@@ -55,7 +55,7 @@ const expression *parse_literal(parser *in) {
 /* ---- Lists ---- */
 
 /* The room doubles whenever the count reaches a power of two. */
-static void add_value(parser *in, value_list *list, const expression *value) {
+void add_value(parser *in, value_list *list, const expression *value) {
     if (++in->listed_values > MAX_LISTED_VALUES)
         fail_at(in, value->spot.offset, "the lists hold more than %d values, which is the limit",
                 MAX_LISTED_VALUES);
