@@ -34,7 +34,8 @@ static fereg_status check_path(destination_check *check, const char *path, fereg
     errno = EISDIR;
     if (exists && !S_ISREG(facts.st_mode))
         return S_ISDIR(facts.st_mode) ? fail_to_write(path, error) : FEREG_OK;
-    if (exists && (is_input(check->line->operands[0], &facts) || is_input(check->line->batch, &facts)))
+    if (exists && (is_input(check->line->operands[0], &facts) || is_input(check->line->batch, &facts) ||
+                   is_input(check->line->style.file.path, &facts)))
         return FAIL(error, FEREG_BAD_USAGE, "%s is an input; refusing to overwrite it", path);
     char resolved[PATH_MAX];
     if (!resolve_output_path(path, resolved))

@@ -32,17 +32,35 @@ fereg_status fail_to_write(const char *name, fereg_error *error) {
     return FAIL(error, FEREG_IO_FAILURE, "cannot write %s: %s", name, strerror(errno));
 }
 
-bool resolve_output_path(const char *path, char *resolved) {
-    if (realpath(path, resolved))
-        return true;
+/* For a file that is not there. */
+static bool resolve_in_folder(const char *path, char *resolved) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
-    if (errno != ENOENT || !realpath(folder, resolved))
+    if (!realpath(folder, resolved))
         return false;
     const size_t length = strlen(resolved);
     errno = ENAMETOOLONG;
     return snprintf(resolved + length, PATH_MAX - length, "/%s", name) < (int)(PATH_MAX - length);
+}
+
+/* realpath stops at a link whose target is not there yet, so such links are followed here. It reports a
+ * circle of them as ELOOP. */
+bool resolve_output_path(const char *path, char *resolved) {
+    char linked[PATH_MAX], target[PATH_MAX];
+    while (!realpath(path, resolved)) {
+        if (errno != ENOENT || !resolve_in_folder(path, resolved))
+            return false;
+        const ssize_t length = readlink(resolved, target, sizeof target);
+        if (length <= 0)
+            return true;
+        const int folder = *target == '/' ? 0 : (int)(strrchr(resolved, '/') + 1 - resolved);
+        errno = ENAMETOOLONG;
+        if (snprintf(linked, sizeof linked, "%.*s%.*s", folder, resolved, (int)length, target) >= PATH_MAX)
+            return false;
+        path = linked;
+    }
+    return true;
 }
 
 static FILE *open_draft(output *file, const char *path, const struct stat *replaced) {

@@ -8,7 +8,7 @@
 
 #include <sys/ioctl.h>
 
-enum { TERMS_WIDTH = 24, MODEL_WIDTH = 17 }; /* roughly, in a side-by-side table */
+enum { TERMS_WIDTH = 24, MODEL_WIDTH = 13 }; /* roughly, in a side-by-side table */
 
 fereg_status report_open(report *made, fereg_error *error) {
     return output_open(&made->results, made->line->output, error);
@@ -92,34 +92,41 @@ static int page_capacity(const report *made) {
     return (int)smaller(larger((window.ws_col - TERMS_WIDTH) / MODEL_WIDTH, 2), PAGE_MODELS);
 }
 
-static void flush_page(report *made) {
-    if (made->page.count == 0)
-        return;
-    if (made->page.results[0].number > 1)
-        fputc('\n', made->results.stream);
-    write_side_by_side(made->results.stream, &made->page, made->line->style.format);
-    clear_page(&made->page);
+static FILE *begin_table(report *made) {
+    fputs(made->has_table ? "\n" : "", made->results.stream);
+    made->has_table = true;
+    return made->results.stream;
 }
 
-static void write_result(report *made, const fereg_result *result) {
-    FILE *out = made->results.stream;
-    const output_format format = made->line->style.format;
-    if (format == FORMAT_JSON) {
-        write_json(out, result);
-    } else if (format == FORMAT_CSV) {
-        write_csv(out, result, made->count);
+static void flush_page(report *made) {
+    if (made->page.count > 0)
+        write_page(begin_table(made), &made->page, &made->line->style);
+}
+
+/* Options that only a paper's table has ask for one, even of a single model. */
+static bool is_shown_in_full(const report *made, const styled_result *model) {
+    const output_style *style = model->style;
+    const bool is_for_paper =
+        style->title || style->rows.count > 0 || style->stars.is_given || style->stats.is_given;
+    return style->format == FORMAT_TABLE && (model->result->single || !(made->has_several || is_for_paper));
+}
+
+static void write_result(report *made, styled_result model) {
+    const fereg_result *result = model.result;
+    if (model.style->format == FORMAT_JSON) {
+        write_json(made->results.stream, result);
+    } else if (model.style->format == FORMAT_CSV) {
+        write_csv(made->results.stream, result, made->count);
     } else if (result->error && !made->has_several) {
         return;
-    } else if (format == FORMAT_TABLE && (!made->has_several || result->single)) {
+    } else if (is_shown_in_full(made, &model)) {
         flush_page(made);
-        fputs(made->count > 1 ? "\n" : "", out);
-        write_table(out, result);
+        write_one_model(begin_table(made), &model);
     } else {
         if (result->single && made->page.count + 2 > PAGE_MODELS)
             flush_page(made);
-        add_to_page(&made->page, result, made->count);
-        if (result->single)
-            add_to_page(&made->page, result->single, made->count);
+        for (; model.result; model.result = model.result->single)
+            add_column(&made->page, model);
         if (made->page.count >= page_capacity(made))
             flush_page(made);
     }
@@ -128,26 +135,40 @@ static void write_result(report *made, const fereg_result *result) {
 bool report_result(const fereg_result *result, void *state) {
     report *made = state;
     region *memory = NULL;
-    made->count++;
+    const request *asked = result->tag;
+    const styled_result model = {result, asked ? &asked->style : &made->line->style, ++made->count, &memory};
     const char *subject = subject_of(made, result, &memory);
     if (result->error) {
         print_error(subject, result->error);
         made->has_failure = true;
     } else {
         print_notes(result, subject, &memory);
-        save_all(made, result, subject);
-        if (made->line->style.plot && made->plotted.count < PAGE_MODELS)
-            add_to_page(&made->plotted, result, made->count);
+        if (result->role == FEREG_MAIN_MODEL)
+            save_all(made, result, subject);
+        record_patterns(&made->patterns, &model);
+        if (model.style->plot && made->plotted.count < PAGE_MODELS)
+            add_series(&made->plotted, model);
         made->fitted_count++;
     }
-    region_free(memory);
     clear_progress();
-    write_result(made, result);
+    write_result(made, model);
+    region_free(memory);
     return output_flush(&made->results, &made->error) == FEREG_OK;
 }
 
-bool report_flush(report *made) {
+static void warn(const char *text) {
+    print_note("", &(fereg_note){FEREG_WARNING, text});
+}
+
+/* A pattern is often meant for only some of the models, so it is judged once all have come. */
+static void finish_tables(report *made) {
     flush_page(made);
+    for (const char *warning; (warning = take_unmatched(&made->patterns));)
+        warn(warning);
+}
+
+bool report_flush(report *made) {
+    finish_tables(made);
     return output_flush(&made->results, &made->error) == FEREG_OK;
 }
 
@@ -156,23 +177,24 @@ bool report_failed_line(report *made, const char *text, const fereg_error *error
     return report_result(&(fereg_result){.formula = text, .error = error}, made) && report_flush(made);
 }
 
-static fereg_status draw_plot(const report *made, fereg_error *error) {
+static fereg_status draw_plot(report *made, fereg_error *error) {
     output file;
     TRY(output_open(&file, made->line->style.plot, error));
     if (made->fitted_count > PAGE_MODELS)
-        print_note("", &(fereg_note){FEREG_WARNING, "the plot has room for only the first 12 models"});
-    write_plot(file.stream, &made->plotted);
+        warn("the plot has room for only the first 12 models");
+    if (!write_plot(file.stream, &made->plotted, &made->line->style))
+        warn("the plot is empty, as no coefficient is left to draw");
     return output_commit(&file, error);
 }
 
 fereg_status report_close(report *made, bool is_complete, fereg_error *error) {
     clear_progress();
-    flush_page(made);
+    finish_tables(made);
     const bool keeps = is_complete && made->fitted_count > 0;
     fereg_status status = keeps ? output_commit(&made->results, error) : FEREG_OK;
     output_discard(&made->results);
     if (keeps && status == FEREG_OK && made->line->style.plot)
         status = draw_plot(made, error);
-    clear_page(&made->plotted);
+    region_free(made->plotted.memory);
     return status;
 }

@@ -3,6 +3,8 @@
 #define FEREG_CMD_REPORT_H
 
 #include "formats/formats.h"
+#include "formats/shown.h"
+#include "options.h"
 #include "output.h"
 
 typedef struct {
@@ -12,7 +14,10 @@ typedef struct {
     size_t count, fitted_count;
     bool has_failure;  /* of a model or of its files */
     fereg_error error; /* of the output, which ends the run */
-    result_page page, plotted;
+    table_page page;
+    plot plotted;
+    pattern_record patterns;
+    bool has_table; /* whether one has been written, so that the next needs a blank line */
 } report;
 
 /* Starts as zero but for the first two fields. report_close follows unless this fails. */

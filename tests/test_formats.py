@@ -1,24 +1,16 @@
-"""Each format holds the fit's numbers, and keeps names as text."""
+"""The formats for programs hold every number of a fit, and keep names as text."""
 
 import csv
 import io
-import re
-import subprocess
-from xml.etree import ElementTree
 
 import pytest
-from harness import need
-from panels import by_term, chain, write_csv
-
-ODD_NAMES = ["=cmd()", "a_b%&|c", "[x]*<i>$1#{~^\\}", "größe"]
-FORMULAS = [f"y ~ `{ODD_NAMES[0]}` + `{ODD_NAMES[1]}`", f"y ~ `{ODD_NAMES[2]}` + `{ODD_NAMES[3]}` | firm"]
+from odd_names import FORMULAS, ODD_NAMES, write_odd_panel
+from panels import by_term
 
 
 @pytest.fixture
 def panel(tmp_path):
-    frame = chain(300, 11)
-    columns = [frame["x1"], frame["x2"] * 1e9, frame["x1"], frame["x2"]]
-    return write_csv(tmp_path / "panel.csv", frame | dict(zip(ODD_NAMES, columns, strict=True)))
+    return write_odd_panel(tmp_path)
 
 
 def test_json_has_every_key_of_the_interface(fereg, panel):
@@ -55,69 +47,38 @@ def test_csv_is_tidy_and_safe_in_a_spreadsheet(fereg, panel):
     assert [float(row["estimate"]) for row in rows[:-1]] == pytest.approx(estimates, rel=1e-12)
 
 
-def test_side_by_side_table(fereg, data):
-    table = fereg.ok(
-        data / "cigar.csv", "sales ~ ndi | csw(state, year)", "--cluster", "state", "--weights", "pop"
-    ).stdout
-    for row in (
-        r"ndi +\S+ +-0.00526264\*\*\*",
-        r" +\(\S+\) +\(0.00144043\)",
-        "year FE +No +Yes",
-        "N +1380 +1380",
-        r"R² +\S+ +0.8028",
+INSTRUMENTED = ["sales ~ ndi | state + year | price ~ pimin + pop", "--cluster", "state"]
+
+
+def csv_lines(fereg, *arguments):
+    return list(csv.DictReader(io.StringIO(fereg.ok(*arguments, "--format", "csv").stdout)))
+
+
+def test_options_for_tables_leave_json_and_csv_whole(fereg, data):
+    model = [data / "cigar.csv", *INSTRUMENTED]
+    looks = ["--hide", "ndi", "--label", "price=Price", "--digits", "1"]
+    assert list(by_term(fereg.fit(*model, *looks))) == ["ndi", "price"]
+    lines = csv_lines(fereg, *model, *looks)
+    assert [line["term"] for line in lines] == ["ndi", "price"] and len(lines[0]["estimate"]) > 12
+
+
+def test_csv_holds_tests_as_further_lines_in_the_same_columns(fereg, data):
+    model = [data / "cigar.csv", *INSTRUMENTED]
+    asked = ["--test", "ndi = 0, price = 0", "--combine", "twice:= 2*ndi", "--iv-tests"]
+    fit, lines = fereg.fit(*model, *asked), csv_lines(fereg, *model, *asked)
+    assert list(lines[0]) == list(csv_lines(fereg, *model)[0])
+    found = {line["term"]: line for line in lines}
+    for term, column, value in (
+        ("twice", "std_error", fit["combinations"][0]["std_error"]),
+        ("test (2 df): ndi = 0, price = 0", "statistic", fit["tests"][0]["f_statistic"]),
+        ("overidentification (1 df)", "p_value", fit["overidentification"]["p_value"]),
+        ("endogeneity", "statistic", fit["endogeneity"]["f_statistic"]),
+        ("anderson_rubin: set", "conf_high", fit["anderson_rubin"]["set"][0][1]),
+        ("effective_f", "statistic", fit["effective_f"]),
     ):
-        assert re.search(f"^{row}$", table, re.MULTILINE), row
+        assert float(found[term][column]) == pytest.approx(value)
 
 
-def test_a_long_batch_comes_in_several_tables(fereg, panel):
-    table = fereg.ok(panel, "y ~ x1", "--by", "worker").stdout
-    assert table.count("\nx1 ") == 3 and "(30)" in table and "worker = 29" in table
-
-
-def test_markdown_rows_keep_their_cells(fereg, panel):
-    lines = fereg.ok(panel, *FORMULAS, "--format", "markdown").stdout.splitlines()
-    rows = [re.findall(r"((?:\\.|[^\\|])*)\|", line[1:]) for line in lines if line.startswith("|")]
-    assert {len(row) for row in rows} == {3}
-    assert set(ODD_NAMES) <= {re.sub(r"\\(.)", r"\1", row[0].strip()) for row in rows}
-
-
-def test_latex_compiles(fereg, panel, tmp_path):
-    need("pdflatex")
-    fereg(panel, *FORMULAS, "y ~ x1 | worker^firm", "--format", "latex", "-o", tmp_path / "table.tex")
-    assert r"a\_b\%\&\textbar{}c" in (tmp_path / "table.tex").read_text()
-    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", document], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL
-    )
-    assert done.returncode == 0, done.stdout
-
-
-def test_precision_both_gives_a_verdict(fereg, panel):
-    assert (
-        "Single precision is enough"
-        in fereg.ok(panel, "y ~ x1 | firm + worker", "--precision", "both").stdout
-    )
-    nearly_perfect = "I(x1 + 1e-8*y) ~ x1 | firm + worker"
-    assert "Single precision is not enough" in fereg.ok(panel, nearly_perfect, "--precision", "both").stdout
-
-
-def svg_marks(path, name):
-    return list(ElementTree.parse(path).iter(f"{{http://www.w3.org/2000/svg}}{name}"))
-
-
-def test_plot_names_each_term(fereg, panel, tmp_path):
-    fereg.ok(panel, *FORMULAS, "--plot", tmp_path / "plot.svg")
-    assert set(ODD_NAMES) <= {text.text for text in svg_marks(tmp_path / "plot.svg", "text")}
-
-
-def test_event_study_plot_is_to_scale(fereg, data, tmp_path):
-    fit = fereg.fit(data / "empluk.csv", "wage ~ i(year, ref=1980) | firm", "--plot", tmp_path / "plot.svg")
-    reference, *dots, _legend = [
-        (float(c.get("cx")), float(c.get("cy"))) for c in svg_marks(tmp_path / "plot.svg", "circle")
-    ]
-    years, estimates = [int(term[-4:]) - 1980 for term in by_term(fit)], list(by_term(fit).values())
-    for axis, values in enumerate((years, estimates)):
-        scale = (dots[0][axis] - reference[axis]) / values[0]
-        assert [dot[axis] for dot in dots] == pytest.approx(
-            [reference[axis] + scale * value for value in values], abs=0.5
-        )
+def test_json_names_the_roles_of_derived_models(fereg, data):
+    fits = fereg.fits(data / "cigar.csv", *INSTRUMENTED, "--first-stage")
+    assert [fit.get("role") for fit in fits] == [None, "first_stage", "reduced_form"]

@@ -2,48 +2,48 @@
 #ifndef FEREG_CMD_FORMATS_H
 #define FEREG_CMD_FORMATS_H
 
-#include "../options.h"
-#include "base/region.h"
+#include "labels.h"
 
 #include <stdio.h>
+
+/* ---- data/: for programs. They hold every term, under its name. ---- */
 
 void write_json(FILE *out, const fereg_result *result);
 
 /* Models are numbered from 1; the first brings the header. */
 void write_csv(FILE *out, const fereg_result *result, size_t number);
 
-/* One fitted model in full. */
-void write_table(FILE *out, const fereg_result *result);
-
-/* ---- Several models together. A page has a bound, so that memory does not grow with a batch. ---- */
+/* ---- tables/ and figures/: for people. Each takes what it shows of a result as it comes, and has room for
+ * only so many models, so that memory does not grow with a batch. ---- */
 
 enum { PAGE_MODELS = 12 };
 
-typedef struct {
-    size_t number;
-    fereg_result fit; /* a copy of what tables and plots show */
-} paged_result;
+/* One fitted model in full. */
+void write_one_model(FILE *out, const styled_result *model);
 
-/* Start from {0}. */
+/* Models as the columns of one table. Start from {0}. */
 typedef struct {
     int count;
-    paged_result results[PAGE_MODELS];
+    bool is_fitted[PAGE_MODELS];
+    struct page_entry *first;
     region *memory;
-} result_page;
+} table_page;
 
-void add_to_page(result_page *page, const fereg_result *result, size_t number);
-void clear_page(result_page *page);
+void add_column(table_page *page, styled_result model);
 
-/* Distinct names, in the order in which they first came. Start from {0}. */
+/* Leaves the page empty. */
+void write_page(FILE *out, table_page *page, const output_style *style);
+
+/* Fitted models as the series of one figure. Start from {0}, and free its memory. */
 typedef struct {
     int count;
-    const char **names;
-} name_list;
+    const struct plot_series *series[PAGE_MODELS];
+    region *memory;
+} plot;
 
-/* Gives the name's place. */
-int add_name(name_list *list, const char *name, region **memory);
+void add_series(plot *plotted, styled_result model);
 
-void write_side_by_side(FILE *out, const result_page *page, output_format format);
-void write_plot(FILE *out, const result_page *page);
+/* False if the models had nothing to draw. */
+bool write_plot(FILE *out, plot *plotted, const output_style *style);
 
 #endif

@@ -12,6 +12,10 @@ typedef bool (*escaper)(FILE *out, uint32_t character);
 
 /* Always valid UTF-8. A control character that `escape`, which may be NULL, leaves alone becomes a space. */
 void put_escaped(FILE *out, const char *text, escaper escape);
+void put_character(FILE *out, uint32_t character, escaper escape);
+
+/* For HTML and SVG. What is not ASCII becomes a reference, so that no reader has to guess the encoding. */
+bool escape_markup(FILE *out, uint32_t character);
 
 /* In a terminal's columns. */
 int display_width(span text);

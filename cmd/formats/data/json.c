@@ -1,71 +1,14 @@
-#include "base/number_text.h"
+/* A result as one JSON object. */
+#include "../formats.h"
 #include "base/vcov.h"
-#include "formats.h"
-#include "text.h"
-
-#include <inttypes.h>
-#include <math.h>
-
-typedef struct {
-    FILE *out;
-    bool needs_comma;
-} json;
-
-static bool escape_json(FILE *out, uint32_t character) {
-    if (character == '"' || character == '\\')
-        return fprintf(out, "\\%c", (int)character) != 0;
-    const bool may_end_a_line = character < ' ' || (character >= 0x7f && character < 0xa0) ||
-                                character == 0x2028 || character == 0x2029;
-    return may_end_a_line && fprintf(out, "\\u%04x", character) != 0;
-}
-
-/* In an array, `key` is NULL. */
-static void put(json *to, const char *key, const char *literal) {
-    fputs(to->needs_comma ? ", " : "", to->out);
-    if (key)
-        fprintf(to->out, "\"%s\": ", key);
-    fputs(literal, to->out);
-    to->needs_comma = *literal != '{' && *literal != '[';
-}
-
-static void close_with(json *to, char bracket) {
-    fputc(bracket, to->out);
-    to->needs_comma = true;
-}
-
-static void put_text(json *to, const char *key, const char *text) {
-    put(to, key, text ? "\"" : "null");
-    if (text) {
-        put_escaped(to->out, text, escape_json);
-        fputc('"', to->out);
-    }
-}
-
-static void put_number(json *to, const char *key, double value) {
-    char text[NUMBER_TEXT_SIZE];
-    write_double(text, value);
-    put(to, key, isfinite(value) ? text : "null");
-}
-
-static void put_count(json *to, const char *key, int64_t value) {
-    char text[NUMBER_TEXT_SIZE];
-    write_integer(text, value);
-    put(to, key, text);
-}
-
-static void put_truth(json *to, const char *key, bool value) {
-    put(to, key, value ? "true" : "false");
-}
-
-/* Writes a struct's field under its own name. */
-#define PUT_NUMBER(to, holder, field) put_number((to), #field, (holder).field)
-#define PUT_COUNT(to, holder, field) put_count((to), #field, (int64_t)(holder).field)
+#include "json_writer.h"
+#include "options/table.h"
 
 static void put_sample(json *to, const fereg_result *result) {
     put_text(to, "outcome", result->outcome);
     put_text(to, "weights", result->weights);
     PUT_COUNT(to, *result, n_obs);
-    put(to, "dropped", "{");
+    put_literal(to, "dropped", "{");
     PUT_COUNT(to, result->dropped, missing);
     PUT_COUNT(to, result->dropped, filtered);
     PUT_COUNT(to, result->dropped, zero_weight);
@@ -78,10 +21,10 @@ static void put_sample(json *to, const fereg_result *result) {
 }
 
 static void put_estimates(json *to, const char *key, const fereg_coefficient *estimates, size_t count) {
-    put(to, key, "[");
+    put_literal(to, key, "[");
     for (size_t i = 0; i < count; i++) {
         const fereg_coefficient coefficient = estimates[i];
-        put(to, NULL, "{");
+        put_literal(to, NULL, "{");
         put_text(to, "term", coefficient.term);
         PUT_NUMBER(to, coefficient, estimate);
         PUT_NUMBER(to, coefficient, std_error);
@@ -96,7 +39,7 @@ static void put_estimates(json *to, const char *key, const fereg_coefficient *es
 
 static void put_coefficients(json *to, const fereg_result *result) {
     put_estimates(to, "coefficients", result->coefficients, result->coefficient_count);
-    put(to, "omitted", "[");
+    put_literal(to, "omitted", "[");
     for (size_t i = 0; i < result->omitted_count; i++)
         put_text(to, NULL, result->omitted[i]);
     close_with(to, ']');
@@ -108,17 +51,17 @@ static void put_covariance(json *to, const fereg_result *result) {
         PUT_COUNT(to, *result, lag);
     if (result->vcov_type == FEREG_VCOV_CONLEY)
         PUT_NUMBER(to, *result, conley_km);
-    put(to, "vcov", "[");
+    put_literal(to, "vcov", "[");
     for (size_t row = 0; row < result->coefficient_count; row++) {
-        put(to, NULL, "[");
+        put_literal(to, NULL, "[");
         for (size_t column = 0; column < result->coefficient_count; column++)
             put_number(to, NULL, result->vcov[row * result->coefficient_count + column]);
         close_with(to, ']');
     }
     close_with(to, ']');
-    put(to, "clusters", "[");
+    put_literal(to, "clusters", "[");
     for (size_t i = 0; i < result->cluster_count; i++) {
-        put(to, NULL, "{");
+        put_literal(to, NULL, "{");
         put_text(to, "name", result->clusters[i].name);
         PUT_COUNT(to, result->clusters[i], count);
         close_with(to, '}');
@@ -127,9 +70,9 @@ static void put_covariance(json *to, const fereg_result *result) {
 }
 
 static void put_effects(json *to, const fereg_result *result) {
-    put(to, "fixed_effects", "[");
+    put_literal(to, "fixed_effects", "[");
     for (size_t i = 0; i < result->fixed_effect_count; i++) {
-        put(to, NULL, "{");
+        put_literal(to, NULL, "{");
         put_text(to, "name", result->fixed_effects[i].name);
         PUT_COUNT(to, result->fixed_effects[i], levels);
         PUT_COUNT(to, result->fixed_effects[i], redundant);
@@ -146,7 +89,7 @@ static void put_statistics(json *to, const fereg_result *result) {
     if (result->family == FEREG_GAUSSIAN)
         PUT_COUNT(to, *result, df_residual);
     else
-        put(to, "df_residual", "null");
+        put_literal(to, "df_residual", "null");
     PUT_NUMBER(to, *result, rss);
     PUT_NUMBER(to, *result, rmse);
     PUT_NUMBER(to, *result, r2);
@@ -161,9 +104,9 @@ static void put_statistics(json *to, const fereg_result *result) {
     }
     if (result->first_stage_count == 0)
         return;
-    put(to, "first_stage", "[");
+    put_literal(to, "first_stage", "[");
     for (size_t i = 0; i < result->first_stage_count; i++) {
-        put(to, NULL, "{");
+        put_literal(to, NULL, "{");
         put_text(to, "endogenous", result->first_stage[i].endogenous);
         PUT_NUMBER(to, result->first_stage[i], f_statistic);
         close_with(to, '}');
@@ -180,10 +123,10 @@ static void put_f_test(json *to, double f_statistic, double p_value) {
 }
 
 static void put_tests(json *to, const fereg_result *result) {
-    put(to, "tests", "[");
+    put_literal(to, "tests", "[");
     for (size_t i = 0; i < result->test_count; i++) {
         const fereg_test test = result->tests[i];
-        put(to, NULL, "{");
+        put_literal(to, NULL, "{");
         put_text(to, "hypothesis", test.hypothesis);
         PUT_COUNT(to, test, df);
         put_f_test(to, test.f_statistic, test.p_value);
@@ -193,37 +136,38 @@ static void put_tests(json *to, const fereg_result *result) {
 }
 
 static void put_iv_tests(json *to, const fereg_iv_tests *tests) {
-    put(to, "overidentification", tests->overidentification_df > 0 ? "{" : "null");
+    put_literal(to, "overidentification", tests->overidentification_df > 0 ? "{" : "null");
     if (tests->overidentification_df > 0) {
         put_number(to, "statistic", tests->overidentification);
         put_count(to, "df", tests->overidentification_df);
         put_number(to, "p_value", tests->overidentification_p_value);
         close_with(to, '}');
     }
-    put(to, "endogeneity", "{");
+    put_literal(to, "endogeneity", "{");
     put_f_test(to, tests->endogeneity_f, tests->endogeneity_p_value);
     close_with(to, '}');
     if (!tests->has_one_endogenous)
         return;
-    put(to, "anderson_rubin", "{");
+    put_literal(to, "anderson_rubin", "{");
     put_f_test(to, tests->anderson_rubin_f, tests->anderson_rubin_p_value);
-    put(to, "set", "[");
+    put_literal(to, "set", tests->anderson_rubin_set ? "[" : "null");
     for (size_t i = 0; i < tests->anderson_rubin_count; i++) {
-        put(to, NULL, "[");
+        put_literal(to, NULL, "[");
         put_number(to, NULL, tests->anderson_rubin_set[i].low);
         put_number(to, NULL, tests->anderson_rubin_set[i].high);
         close_with(to, ']');
     }
-    close_with(to, ']');
+    if (tests->anderson_rubin_set)
+        close_with(to, ']');
     close_with(to, '}');
     PUT_NUMBER(to, *tests, effective_f);
 }
 
 static void put_bootstrap(json *to, const fereg_result *result) {
-    put(to, "bootstrap", "[");
+    put_literal(to, "bootstrap", "[");
     for (size_t i = 0; i < result->bootstrap_count; i++) {
         const fereg_bootstrap drawn = result->bootstrap[i];
-        put(to, NULL, "{");
+        put_literal(to, NULL, "{");
         put_text(to, "term", drawn.term);
         PUT_NUMBER(to, drawn, p_value);
         PUT_NUMBER(to, drawn, conf_low);
@@ -235,7 +179,7 @@ static void put_bootstrap(json *to, const fereg_result *result) {
 }
 
 static void put_variances(json *to, const char *key, fereg_variances variances) {
-    put(to, key, "{");
+    put_literal(to, key, "{");
     PUT_NUMBER(to, variances, var_first);
     PUT_NUMBER(to, variances, var_second);
     PUT_NUMBER(to, variances, covariance);
@@ -244,7 +188,7 @@ static void put_variances(json *to, const char *key, fereg_variances variances) 
 }
 
 static void put_decomposition(json *to, const fereg_decomposition *decomposition) {
-    put(to, "decomposition", "{");
+    put_literal(to, "decomposition", "{");
     PUT_COUNT(to, *decomposition, movers);
     PUT_COUNT(to, *decomposition, draws);
     PUT_NUMBER(to, *decomposition, var_outcome);
@@ -254,13 +198,13 @@ static void put_decomposition(json *to, const fereg_decomposition *decomposition
 }
 
 static void put_binscatter(json *to, const fereg_binscatter *scatter) {
-    put(to, "binscatter", "{");
+    put_literal(to, "binscatter", "{");
     put_text(to, "term", scatter->term);
     PUT_NUMBER(to, *scatter, intercept);
     PUT_NUMBER(to, *scatter, slope);
-    put(to, "bins", "[");
+    put_literal(to, "bins", "[");
     for (size_t i = 0; i < scatter->bin_count; i++) {
-        put(to, NULL, "{");
+        put_literal(to, NULL, "{");
         PUT_NUMBER(to, scatter->bins[i], x);
         PUT_NUMBER(to, scatter->bins[i], y);
         PUT_NUMBER(to, scatter->bins[i], conf_low);
@@ -289,7 +233,7 @@ static void put_requested(json *to, const fereg_result *result) {
 /* ---- The whole ---- */
 
 static void put_effort(json *to, const fereg_result *result) {
-    put(to, "solver", "{");
+    put_literal(to, "solver", "{");
     put_text(to, "device", DEVICE_NAMES[result->solver.device]);
     put_text(to, "precision", PRECISION_NAMES[result->solver.precision]);
     PUT_COUNT(to, result->solver, iterations);
@@ -301,7 +245,7 @@ static void put_effort(json *to, const fereg_result *result) {
     PUT_COUNT(to, result->solver, peak_bytes);
     PUT_NUMBER(to, result->solver, iteration_seconds);
     close_with(to, '}');
-    put(to, "seconds", "{");
+    put_literal(to, "seconds", "{");
     PUT_NUMBER(to, result->seconds, read);
     PUT_NUMBER(to, result->seconds, gpu_start);
     PUT_NUMBER(to, result->seconds, prepare);
@@ -312,10 +256,10 @@ static void put_effort(json *to, const fereg_result *result) {
 }
 
 static void put_result(json *to, const char *key, const fereg_result *result) {
-    put(to, key, "{");
+    put_literal(to, key, "{");
     put_text(to, "formula", result->formula);
     if (result->by_name) {
-        put(to, "by", "{");
+        put_literal(to, "by", "{");
         put_text(to, "name", result->by_name);
         put_text(to, "level", result->by_level);
         close_with(to, '}');
@@ -336,7 +280,7 @@ static void put_result(json *to, const char *key, const fereg_result *result) {
     }
     if (result->single) {
         put_result(to, "single", result->single);
-        put(to, "comparison", "{");
+        put_literal(to, "comparison", "{");
         PUT_NUMBER(to, result->comparison, max_relative_difference);
         PUT_NUMBER(to, result->comparison, max_difference_in_std_errors);
         PUT_NUMBER(to, result->comparison, matching_digits);

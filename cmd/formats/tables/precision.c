@@ -1,13 +1,19 @@
-/* --precision both, as text. */
-#include "grid.h"
+#include "precision.h"
+
+#include "../text.h"
+#include "numbers.h"
+#include "options/table.h"
 #include "run/terms.h"
-#include "text.h"
 
 #include <float.h>
 #include <math.h>
 
 /* Differences below this share of a standard error change no test and no table's conclusion. */
 static const double NEGLIGIBLE = 0.01;
+
+static void add_number(grid *table, const char *format, double value) {
+    add_cell(table, printed_cell(table->memory, format, value));
+}
 
 static double matching_digits(double a, double b) {
     return a == b ? DBL_DIG : fmax(0, fmin(DBL_DIG, floor(-log10(fabs(a - b) / fmax(fabs(a), fabs(b))))));
@@ -16,10 +22,11 @@ static double matching_digits(double a, double b) {
 /* Gives the largest difference of an estimate or of its standard error, in standard errors. */
 static double write_coefficients(FILE *out, const fereg_result *in_double, const fereg_result *in_single) {
     static const fereg_coefficient ABSENT = {.estimate = NAN, .std_error = NAN};
-    grid table = {0};
+    region *memory = NULL;
+    grid table = {.memory = &memory};
     double worst = 0;
-    add_headings(
-        &table, (const char *[]){"Double", "Single", "SE, double", "SE, single", "Digits", "Diff./SE", NULL});
+    add_headings(&table, (const char *[]){"", "Double", "Single", "SE, double", "SE, single", "Digits",
+                                          "Diff./SE", NULL});
     for (size_t i = 0; i < in_double->coefficient_count; i++) {
         const fereg_coefficient *exact = &in_double->coefficients[i],
                                 *rough = find_coefficient(in_single, exact->term);
@@ -40,13 +47,14 @@ static double write_coefficients(FILE *out, const fereg_result *in_double, const
         write_text_grid(out, &table);
         fputc('\n', out);
     }
-    region_free(table.memory);
+    region_free(memory);
     return worst;
 }
 
 static void write_effort(FILE *out, const fereg_result *in_double) {
-    grid table = {0};
-    add_headings(&table, (const char *[]){"Iterations", "Demeaning (ms)",
+    region *memory = NULL;
+    grid table = {.memory = &memory};
+    add_headings(&table, (const char *[]){"", "Iterations", "Demeaning (ms)",
                                           in_double->solver.device == FEREG_DEVICE_GPU ? "GPU memory (MB)"
                                                                                        : "Memory (MB)",
                                           NULL});
@@ -57,7 +65,15 @@ static void write_effort(FILE *out, const fereg_result *in_double) {
         add_number(&table, "%.2f", 1e-6 * (double)fit->solver.peak_bytes);
     }
     write_text_grid(out, &table);
-    region_free(table.memory);
+    region_free(memory);
+}
+
+/* The residuals are orthogonal to the solver's error, so their sum of squares is off by its square. */
+static void write_verdict_on_residuals(FILE *out, double difference) {
+    fprintf(out,
+            "\nSingle precision is %senough for this model: the sums of squared residuals differ by %.1e of "
+            "their size.\n",
+            difference < NEGLIGIBLE * NEGLIGIBLE ? "" : "not ", difference);
 }
 
 void write_precision_comparison(FILE *out, const fereg_result *in_double) {
@@ -73,6 +89,8 @@ void write_precision_comparison(FILE *out, const fereg_result *in_double) {
     write_effort(out, in_double);
     if (in_single->coefficient_count != in_double->coefficient_count || isinf(worst))
         fputs("\nSingle precision is not enough for this model: it finds other terms collinear.\n", out);
+    else if (in_double->coefficient_count == 0)
+        write_verdict_on_residuals(out, in_double->comparison.max_relative_difference);
     else
         fprintf(
             out,

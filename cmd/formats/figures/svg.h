@@ -1,0 +1,41 @@
+/* The few marks that a figure is drawn with. Coordinates are pixels, and y runs down. */
+#ifndef FEREG_CMD_FORMATS_SVG_H
+#define FEREG_CMD_FORMATS_SVG_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+enum { SVG_LINE_HEIGHT = 20 };
+
+typedef struct {
+    double x, y;
+} point;
+
+/* The marks wait in memory until the figure's size is known. */
+typedef struct {
+    FILE *marks;
+    char *bytes;
+    size_t size;
+    double left, right; /* how far they reach */
+} canvas;
+
+void svg_begin(canvas *sheet);
+
+/* Writes all from y = 0 to `height`, with a margin, and frees the canvas. */
+void svg_end(canvas *sheet, double height, FILE *out);
+
+typedef enum { GRID_LINE, AXIS_LINE, ZERO_LINE, REFERENCE_LINE } line_kind;
+void svg_line(canvas *sheet, point from, point to, line_kind kind);
+
+/* `at` is half-way up the letters. A title is centred, as is an upright text, which reads upwards. */
+typedef enum { TEXT_START, TEXT_MIDDLE, TEXT_END, TEXT_TITLE, TEXT_UPRIGHT } text_kind;
+void svg_text(canvas *sheet, point at, text_kind kind, const char *text);
+double svg_text_width(const char *text);
+
+/* These are in a series' colour. Dots differ in shape too, for print in grey. What is undefined is left out.
+ */
+void svg_dot(canvas *sheet, int series, point at, bool is_hollow);
+typedef enum { THIN_STROKE, BAND_STROKE, PALE_BAR, FULL_BAR } stroke_kind;
+void svg_stroke(canvas *sheet, int series, point from, point to, stroke_kind kind);
+
+#endif
