@@ -2,6 +2,8 @@
 
 #include "estimate/linear/absorbed.h"
 #include "estimate/linear/inference.h"
+#include "estimate/resampling/bootstrap.h"
+#include "estimate/resampling/jackknife.h"
 #include "estimate/testing/hypotheses.h"
 #include "estimate/testing/instruments.h"
 
@@ -92,6 +94,8 @@ static fereg_status find_spread(fitted_model *fit, fereg_result *result) {
     result->vcov_type = fit->rule.type;
     result->lag = fit->rule.lag;
     result->df_residual = isfinite(fit->df) ? (int64_t)fit->df : 0;
+    if (fit->rule.type == FEREG_VCOV_JACKKNIFE)
+        return jackknife(fit);
     return coordinate_covariance(fit->work, &fit->rule, &on_scores, &fit->listed.spread);
 }
 
@@ -113,6 +117,7 @@ static fereg_status fit_model(estimation *work, estimate *made, fereg_result *re
     judge_accuracy(work, &fit.solved, fit.rss);
 
     TRY(test_hypotheses(&fit, result));
+    TRY(bootstrap_coefficients(&fit, result));
     TRY(test_instruments(&fit, result));
     result->notes = work->notes.notes;
     result->note_count = work->notes.count;

@@ -5,9 +5,6 @@
 #include <float.h>
 #include <math.h>
 
-/* A variance under this share of the largest one is zero. */
-#define ZERO_VARIANCE_SHARE 1e-10
-
 static fereg_status count_clusters(const estimation *work, covariance_rule *rule) {
     const estimate_request *request = work->request;
     for (int way = 0; way < request->cluster_count; way++) {
@@ -36,6 +33,8 @@ static fereg_status count_periods(const estimation *work, covariance_rule *rule)
 fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule) {
     *rule = (covariance_rule){
         .type = work->request->options->vcov, .ways = work->request->cluster_count, .absorbed = absorbed};
+    if (work->request->options->jackknife)
+        rule->type = FEREG_VCOV_JACKKNIFE;
     if (is_over_time(rule->type))
         return count_periods(work, rule);
     return count_clusters(work, rule);

@@ -5,6 +5,9 @@
 
 #include "estimate/linear/estimation.h"
 
+/* A variance under this share of the largest one, or of the usual one, is zero. */
+#define ZERO_VARIANCE_SHARE 1e-10
+
 typedef struct {
     fereg_vcov type; /* not FEREG_VCOV_DEFAULT */
     int ways;        /* of clustering */

@@ -53,14 +53,13 @@ static double noise_of(const estimation *work, int column) {
 }
 
 /* In double, a column's size before demeaning says little: one huge unit may make all of it. */
-static double least_to_keep(const estimation *work, int column) {
+double least_to_keep(const estimation *work, int column, double within) {
     double centred = facts_of(work, column)->centred_ss;
     if (is_constant(work, column))
         return COLLINEAR_SHARE * uncentred_squares(work, column);
     if (work->request->precision == FEREG_SINGLE)
         return COLLINEAR_SHARE * centred;
-    return fmax(COLLINEAR_SHARE * fmin(centred, CELL(work->products, column, column)),
-                ABSORBED_SHARE * loaded_squares(work, column));
+    return fmax(COLLINEAR_SHARE * fmin(centred, within), ABSORBED_SHARE * loaded_squares(work, column));
 }
 
 bool is_absorbed(const estimation *work, int column) {
@@ -80,7 +79,7 @@ static fereg_status measure_columns(estimation *work) {
     if (!least || !noise)
         return FAIL_NO_MEMORY(work->error);
     for (int j = 0; j < count; j++) {
-        least[j] = least_to_keep(work, j);
+        least[j] = least_to_keep(work, j, CELL(work->products, j, j));
         noise[j] = noise_of(work, j);
         if (!isfinite(noise[j]) || !isfinite(CELL(work->products, j, j)))
             return FAIL(work->error, FEREG_BAD_DATA, "the sum of squares of %s overflows; rescale it",

@@ -60,6 +60,9 @@ double loaded_squares(const estimation *work, int column);
 
 bool is_constant(const estimation *work, int column);
 
+/* What the earlier regressors must leave of it, if the effects leave this sum of squares. */
+double least_to_keep(const estimation *work, int column, double within);
+
 /* Whether the effects alone leave too little of it. */
 bool is_absorbed(const estimation *work, int column);
 

@@ -21,10 +21,6 @@ double significance_of(const estimation *work) {
     return (100 - level_of(work)) / 100;
 }
 
-static double usual_variance(const fitted_model *fit) {
-    return fit->rss / (double)fit->work->observations;
-}
-
 static void infer_from_variance(const fitted_model *fit, double variance, fereg_coefficient *of) {
     of->std_error = variance < 0 ? 0 : sqrt(variance);
     of->statistic = isfinite(of->estimate / of->std_error) ? of->estimate / of->std_error : NAN;

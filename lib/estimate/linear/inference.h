@@ -16,6 +16,11 @@ typedef struct {
     double critical_value; /* of t, at the level of the intervals */
 } fitted_model;
 
+/* What a coordinate's variance would be under iid errors, roughly. */
+static inline double usual_variance(const fitted_model *fit) {
+    return fit->rss / (double)fit->work->observations;
+}
+
 /* Sets the result's coefficients, level, vcov and F test, and the model's critical value, from the list's
  * spread. */
 fereg_status infer_coefficients(fitted_model *fit, fereg_result *result);

@@ -41,6 +41,7 @@ typedef struct {
     int64_t observations;
 
     fereg_precision precision;    /* of the columns; not FEREG_BOTH */
+    solve_options solving;        /* as the columns were demeaned */
     const model_options *options; /* as parsed, so `vcov` is not FEREG_VCOV_DEFAULT */
     const hypotheses *asked;      /* NULL for none */
     thread_pool *pool;            /* for models with hundreds of columns; may be NULL */

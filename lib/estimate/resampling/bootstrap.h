@@ -1,0 +1,11 @@
+/* The wild cluster bootstrap of t, with the null imposed. */
+#ifndef FEREG_ESTIMATE_BOOTSTRAP_H
+#define FEREG_ESTIMATE_BOOTSTRAP_H
+
+#include "estimate/linear/inference.h"
+
+/* Sets the result's bootstrap for the coefficients that were asked for, or notes that few clusters call for
+ * it. The workspace's kept residual must be the model's. */
+fereg_status bootstrap_coefficients(const fitted_model *fit, fereg_result *result);
+
+#endif

@@ -1,0 +1,93 @@
+#include "estimate/resampling/clusters.h"
+
+#include "base/memory.h"
+
+#include <assert.h>
+#include <inttypes.h>
+
+/* Only the order of magnitude matters: rows of one column in a pass, a thread's arithmetic, and the waits for
+ * the back end in one solve. */
+#define GPU_ROWS_PER_SECOND 2e10
+#define THREAD_ROWS_PER_SECOND 5e7
+#define THREAD_OPERATIONS_PER_SECOND 1e10
+#define SECONDS_PER_SOLVE 4e-3
+
+enum { PASSES_BESIDE_ITERATIONS = 6, SECONDS_PER_HOUR = 3600 };
+
+static engine *engine_of(const estimation *work) {
+    return workspace_engine(work->request->space);
+}
+
+bool effects_are_nested(const estimation *work) {
+    for (int i = 0; i < work->request->problem->effect_count; i++)
+        if (!workspace_facts(work->request->space)->effects[i].nested)
+            return false;
+    return true;
+}
+
+fereg_status sum_by_cluster(const estimation *work, within_column *const *columns, const within_column *by,
+                            matrix sums) {
+    TRY(check_memory(work));
+    workspace *space = work->request->space;
+    const coding clusters = workspace_clusters(space, 0);
+    assert(sums.columns == clusters.range && sums.stride == sums.columns);
+    scope scratch = {engine_of(work)};
+    for (int first = 0; first < sums.rows; first += BLOCK_COLUMNS) {
+        int count = (int)smaller(BLOCK_COLUMNS, sums.rows - first);
+        const doubles scores = workspace_scores(&scratch, space, columns + first, count, by, clusters);
+        engine_download(scratch.on, &CELL(sums, first, 0), scores.at,
+                        (size_t)count * (size_t)sums.columns * sizeof(double));
+        release_scope(&scratch);
+    }
+    return engine_check(scratch.on, work->error);
+}
+
+void scale_clusters(const estimation *work, doubles values, matrix factors, doubles out) {
+    const workspace *space = work->request->space;
+    scope scratch = {engine_of(work)};
+    RUN(scratch.on, scale_by_cluster, workspace_facts(space)->rows, values,
+        upload_array(&scratch, factors.cells, factors.columns), workspace_clusters(space, 0).of_row, out);
+    release_scope(&scratch);
+}
+
+fereg_status demean_again(const estimation *work, const char *option, workspace *space,
+                          within_column *const *columns, int count, fereg_precision precision) {
+    solve_options options = work->request->solving;
+    options.precision = precision;
+    double iteration_seconds;
+    TRY(workspace_demean(space, columns, count, &options, &iteration_seconds, work->error));
+    for (int j = 0; j < count; j++)
+        if (!workspace_column_facts(columns[j])->converged)
+            return FAIL(work->error, FEREG_NOT_CONVERGED,
+                        "a solve for %s did not converge in %d iterations; raise --max-iter or --tol", option,
+                        workspace_column_facts(columns[j])->iterations);
+    return FEREG_OK;
+}
+
+static double seconds_for(const estimation *work, effort needed) {
+    const estimate_request *request = work->request;
+    const engine *on = engine_of(work);
+    double threads = pool_threads(on->context->pool);
+    double rate =
+        on->calls.device == FEREG_DEVICE_GPU ? GPU_ROWS_PER_SECOND : THREAD_ROWS_PER_SECOND * threads;
+    int iterations = workspace_column_facts(request->columns[work->outcome].values)->iterations;
+    double passes = needed.passes + needed.solved_columns * (iterations + PASSES_BESIDE_ITERATIONS);
+    return passes * (double)workspace_facts(request->space)->rows / rate + needed.solves * SECONDS_PER_SOLVE +
+           needed.operations / (THREAD_OPERATIONS_PER_SECOND * threads);
+}
+
+fereg_status check_effort(const estimation *work, effort needed, const char *option, const char *remedy) {
+    double hours = seconds_for(work, needed) / SECONDS_PER_HOUR;
+    bool fits = needed.bytes < (double)host_memory_available();
+    if (fits && hours <= 1)
+        return FEREG_OK;
+    return FAIL(work->error, FEREG_BAD_DATA, "%s over %" PRId64 " clusters%s would take about %.1f %s; %s",
+                option, workspace_facts(work->request->space)->clusters[0],
+                effects_are_nested(work) ? "" : ", with effects that are not nested in them,",
+                fits ? hours : needed.bytes / 1e9, fits ? "hours" : "GB of memory", remedy);
+}
+
+fereg_status report_fraction(const estimation *work, const char *phase, double fraction) {
+    return report_progress(engine_of(work)->context, (fereg_progress){.phase = phase, .fraction = fraction},
+                           work->error);
+}
