@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { PANEL_ROWS = 32 }; /* rows reduced by one matrix product */
+enum { PANEL_ROWS = 64 }; /* rows reduced by one matrix product */
 
 typedef struct {
     algebra *memory;
@@ -128,7 +128,7 @@ basis find_basis(algebra *memory, matrix products, column_list candidates, rank_
     elimination work = {.memory = memory, .products = products, .rule = rule, .size = size};
     work.order = candidates_first(memory, candidates, size);
     work.rows = zero_matrix(memory, count, size + count);
-    work.multipliers = zero_matrix(memory, PANEL_ROWS, count);
+    work.multipliers = zero_matrix(memory, (int)smaller(PANEL_ROWS, count), count);
     if (memory->failed || !work.order)
         return (basis){0};
     fill_rows(&work);

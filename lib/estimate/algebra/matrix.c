@@ -1,7 +1,6 @@
 #include "estimate/algebra/matrix.h"
 
 #include "base/memory.h"
-#include "base/numbers.h"
 
 #include <math.h>
 #include <string.h>
@@ -122,72 +121,4 @@ double largest_on_diagonal(matrix square) {
     for (int i = 0; i < square.rows; i++)
         largest = fmax(largest, CELL(square, i, i));
     return largest;
-}
-
-/* The BLAS that comes with GSL uses neither vector instructions, nor the cache, nor threads, so products are
- * formed here: a tile of the sum stays in the first-level cache while the rows of `right` pass by. */
-enum { TILE_ROWS = 16, TILE_COLUMNS = 192, STEP = 4, WORK_WORTH_THREADS = 1 << 24 };
-
-typedef struct {
-    matrix left, right, sum;
-} product_job;
-
-static void add_rows(const double *weights, matrix rows, double *restrict sum) {
-    if (rows.rows < STEP) {
-        for (int i = 0; i < rows.rows; i++)
-            for (int j = 0; j < rows.columns; j++)
-                sum[j] += weights[i] * CELL(rows, i, j);
-    } else if (weights[0] != 0 || weights[1] != 0 || weights[2] != 0 || weights[3] != 0) {
-        for (int j = 0; j < rows.columns; j++)
-            sum[j] += (weights[0] * CELL(rows, 0, j) + weights[1] * CELL(rows, 1, j)) +
-                      (weights[2] * CELL(rows, 2, j) + weights[3] * CELL(rows, 3, j));
-    }
-}
-
-static void add_tile(const product_job *job, int top, int column) {
-    int bottom = (int)smaller(top + TILE_ROWS, job->sum.rows);
-    int width = (int)smaller(TILE_COLUMNS, job->sum.columns - column);
-    for (int inner = 0; inner < job->left.columns; inner += STEP) {
-        int depth = (int)smaller(STEP, job->left.columns - inner);
-        matrix rows = block_of(job->right, inner, column, depth, width);
-        for (int row = top; row < bottom; row++)
-            add_rows(&CELL(job->left, row, inner), rows, &CELL(job->sum, row, column));
-    }
-}
-
-static void add_tiles(void *state, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const product_job *job = state;
-    int64_t tiles_down = divide_up(job->sum.rows, TILE_ROWS);
-    for (int64_t tile = begin; tile < end; tile++)
-        add_tile(job, (int)(tile % tiles_down) * TILE_ROWS, (int)(tile / tiles_down) * TILE_COLUMNS);
-}
-
-void add_product(const algebra *memory, matrix left, matrix right, matrix sum) {
-    product_job job = {left, right, sum};
-    int64_t tiles = divide_up(sum.rows, TILE_ROWS) * divide_up(sum.columns, TILE_COLUMNS);
-    if (memory->pool && (int64_t)sum.rows * sum.columns * left.columns >= WORK_WORTH_THREADS)
-        parallel_for(memory->pool, tiles, 1, add_tiles, &job);
-    else if (left.cells && right.cells)
-        add_tiles(&job, 0, tiles, 0);
-}
-
-matrix product(algebra *memory, matrix left, matrix right) {
-    matrix result = zero_matrix(memory, left.rows, right.columns);
-    add_product(memory, left, right, result);
-    return result;
-}
-
-matrix sandwich(algebra *memory, matrix outer, matrix middle) {
-    matrix result = zero_matrix(memory, outer.rows, outer.rows);
-    const struct algebra_block *mark = memory->newest;
-    matrix half = transposed(memory, product(memory, outer, middle));
-    if (memory->failed)
-        return (matrix){0};
-    add_product(memory, outer, half, result);
-    algebra_release(memory, mark);
-    for (int i = 0; i < result.rows; i++)
-        for (int j = 0; j < i; j++)
-            CELL(result, j, i) = CELL(result, i, j);
-    return result;
 }

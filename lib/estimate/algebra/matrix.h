@@ -12,7 +12,8 @@
 #include <stddef.h>
 
 typedef struct {
-    thread_pool *pool; /* may be NULL */
+    thread_pool *pool; /* may be NULL, and is in a task of a pool */
+    int busy_threads;  /* in such a task: the pool's threads */
     struct algebra_block *newest;
     bool failed;
 } algebra;
@@ -51,11 +52,13 @@ double sum_of_squares(matrix source);
 double trace_of(matrix square);
 double largest_on_diagonal(matrix square);
 
-/* sum += left right. Zeros in `left` cost little, so a triangular or sparse factor belongs there. */
+/* ---- products.c ---- */
+
+/* sum += left right. A triangular or banded factor costs less as `left`. */
 void add_product(const algebra *memory, matrix left, matrix right, matrix sum);
 matrix product(algebra *memory, matrix left, matrix right);
 
-/* outer middle outer', exactly symmetric. */
+/* outer middle outer' for a symmetric `middle`, exactly symmetric. */
 matrix sandwich(algebra *memory, matrix outer, matrix middle);
 
 #endif

@@ -33,8 +33,6 @@ static fereg_status count_periods(const estimation *work, covariance_rule *rule)
 fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule) {
     *rule = (covariance_rule){
         .type = work->request->options->vcov, .ways = work->request->cluster_count, .absorbed = absorbed};
-    if (work->request->options->jackknife)
-        rule->type = FEREG_VCOV_JACKKNIFE;
     if (is_over_time(rule->type))
         return count_periods(work, rule);
     return count_clusters(work, rule);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/notes.h"
+#include "device/sweep.h" /* before the type `matrix`, which its parameters would shadow */
 #include "estimate/algebra/basis.h"
 #include "estimate/linear/request.h"
 

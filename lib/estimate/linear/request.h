@@ -44,7 +44,7 @@ typedef struct {
     solve_options solving;        /* as the columns were demeaned */
     const model_options *options; /* as parsed, so `vcov` is not FEREG_VCOV_DEFAULT */
     const hypotheses *asked;      /* NULL for none */
-    thread_pool *pool;            /* for models with hundreds of columns; may be NULL */
+    thread_pool *pool;
 } estimate_request;
 
 #endif

@@ -53,7 +53,7 @@ static drawn_statistic statistic_of(const bootstrap_run *run, matrix weights, ma
 }
 
 static fereg_status make_draws(bootstrap_run *run, int first, int count) {
-    algebra memory = {0};
+    algebra memory = {.busy_threads = pool_threads(run->known.fit->work->request->pool)};
     int clusters = (int)run->known.fit->rule.groups;
     matrix weights = zero_matrix(&memory, count, clusters);
     matrix scores[PARTS] = {zero_matrix(&memory, count, clusters), zero_matrix(&memory, count, clusters)};

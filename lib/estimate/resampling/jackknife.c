@@ -120,7 +120,7 @@ static fereg_status sum_products(refits *all) {
 static void refit_from_sums(void *state, int64_t begin, int64_t end, int thread) {
     (void)thread;
     refits *all = state;
-    algebra memory = {0};
+    algebra memory = {.busy_threads = pool_threads(all->fit->work->request->pool)};
     const run_context *context = workspace_engine(all->fit->work->request->space)->context;
     for (int cluster = (int)begin; cluster < end && !stop_requested(context); cluster++) {
         matrix products = zero_matrix(&memory, all->columns.count, all->columns.count);
