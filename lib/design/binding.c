@@ -1,6 +1,7 @@
 #include "design/binding.h"
 
 #include "base/error.h"
+#include "design/panel.h"
 
 #include <math.h>
 #include <string.h>
@@ -65,10 +66,17 @@ bound_part bind_numbers_or_text(binding *work, const expression *name) {
     return (bound_part){numbers, .levels = bind_column(work, name, NODE_LEVELS, USE_NUMBERS_OR_TEXT)};
 }
 
-node *bind_panel(binding *work) {
+/* Unless a step is given, errors take the times as consecutive, and Stata's lags step by 1. */
+node *bind_panel(binding *work, bool for_lags) {
+    period_rule rule = work->bound->parsed->options.time_step;
+    if (rule.kind == TIME_STEP_AUTO && !for_lags)
+        rule.kind = TIME_STEP_CONSECUTIVE;
+    else if (rule.kind == TIME_STEP_AUTO && work->terms->spelling == SPELLING_STATA)
+        rule = (period_rule){TIME_STEP_NUMBER, 1};
     node *units = bind_codes(work, work->terms->panel_unit);
-    node *periods = make_node(work, (node){NODE_PERIODS, .left = bind_codes(work, work->terms->panel_time)});
-    return work->bound->panel = make_node(work, (node){NODE_PANEL, .left = units, .right = periods});
+    node *periods = make_node(work, periods_node(bind_codes(work, work->terms->panel_time), rule));
+    node **panel = for_lags ? &work->bound->lag_panel : &work->bound->panel;
+    return *panel = make_node(work, (node){NODE_PANEL, .left = units, .right = periods});
 }
 
 static bool is_plain_column(const expression *value) {
@@ -146,7 +154,7 @@ static node *bind_meaning(binding *work, const expression *value) {
     if (value->op == OP_IN)
         return bind_membership(work, value);
     node *left = bind_value(work, value->left);
-    node *right = value->op == OP_LAG     ? bind_panel(work)
+    node *right = value->op == OP_LAG     ? bind_panel(work, true)
                   : value->op == OP_SCALE ? work->bound->filter
                                           : bind_value(work, value->right);
     return make_node(work, (node){.op = value->op, .number = value->number, .left = left, .right = right});

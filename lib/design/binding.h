@@ -18,7 +18,7 @@ node *make_node(binding *work, node wanted);
 node *bind_column(binding *work, const expression *name, node_kind kind, column_uses use);
 node *bind_codes(binding *work, const expression *name);
 bound_part bind_numbers_or_text(binding *work, const expression *name);
-node *bind_panel(binding *work);
+node *bind_panel(binding *work, bool for_lags);
 node *bind_value(binding *work, const expression *value);
 
 #endif

@@ -33,7 +33,8 @@ struct bound_model {
     bound_terms regressors[REGRESSOR_ROLES], clusters;
     bound_effect *effects;
     node *coordinates[2];
-    node *offset, *weights, *filter, *by, *panel; /* NULL if absent; the panel also if nothing uses it */
+    node *offset, *weights, *filter, *by; /* NULL if absent */
+    node *panel, *lag_panel;              /* of errors over time, and of lags; NULL if unused */
 };
 
 /* Once the rows are read: the node that a part stands for, and whether it makes dummies. */

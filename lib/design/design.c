@@ -130,7 +130,7 @@ static fereg_status bind_model(design *data, const model *parsed, const bound_mo
     made->by = bind_codes(&work, terms->by);
     check_panel_names(&work);
     if (is_over_time(parsed->options.vcov))
-        bind_panel(&work);
+        bind_panel(&work, false);
     *bound = made;
     return work.has_failed ? error->status : FEREG_OK;
 }

@@ -16,7 +16,7 @@ typedef enum {
     NODE_LEVELS,    /* the codes of `column`, or of the whole numbers that `left` gives */
     NODE_LOOKUP,    /* the labels of the levels `left`, compared by `op` with `values` */
     NODE_PANEL,     /* the levels `left` as units and `right` as times; the `right` of an OP_LAG */
-    NODE_PERIODS    /* the levels `left` as consecutive periods */
+    NODE_PERIODS    /* the levels `left` as periods, by the rule that `number` stands for */
 } node_kind;
 
 typedef struct node {
@@ -41,6 +41,7 @@ typedef struct node {
     const double *members;               /* of an OP_IN: sorted, with any NaN last */
     struct node *chosen;                 /* of a NODE_EITHER */
     const struct polynomial *polynomial; /* of an OP_SCALE, whose `right` is the filter */
+    struct period_numbers *periods;
     struct panel_index *index;
     fereg_error *fault; /* remembered where it took a pass to find */
 

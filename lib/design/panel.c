@@ -1,10 +1,13 @@
 /* Finds rows by unit and period, through a table with open addressing. Where the panel is nearly balanced,
  * every pair has a slot of its own, in order. */
+#include "design/panel.h"
+
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "design/nodes.h"
+#include "table/levels/periods.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -17,28 +20,47 @@ typedef struct panel_index {
     _Atomic int32_t *slots; /* a row plus one, or 0 */
     uint64_t slot_count;
     _Atomic int64_t repeated_row; /* -1 if none has been seen */
+    const char *loss;             /* why the units' rows are no neighbours, or NULL */
 } panel_index;
+
+/* ---- Periods ---- */
+
+/* The rule is kept in `number`, so that each has a node of its own. */
+node periods_node(node *times, period_rule rule) {
+    return (node){NODE_PERIODS, .number = rule.kind == TIME_STEP_NUMBER ? rule.number : -(int)rule.kind,
+                  .left = times};
+}
+
+period_rule rule_of_periods(const node *periods) {
+    assert(periods->kind == NODE_PERIODS);
+    return periods->number > 0 ? (period_rule){TIME_STEP_NUMBER, (int)periods->number}
+                               : (period_rule){.kind = (time_step_kind)-periods->number};
+}
 
 fereg_status number_periods(design *data, node *periods, fereg_error *error) {
     const node *times = periods->left;
-    int32_t *codes = NULL, count = 0;
-    int64_t step = 1;
     if (!periods->by_code)
         periods->by_code = calloc((size_t)larger(times->range, 1), sizeof *periods->by_code);
-    fereg_status status = periods->by_code
-                              ? sorted_used_codes(data, times, (row_range){.count = data->rows->rows}, NULL,
-                                                  &codes, &count, error)
-                              : FAIL_NO_MEMORY(error);
+    period_numbers *found = periods->periods = region_alloc(&data->memory, 1, sizeof *found);
+    if (!periods->by_code || !found)
+        return FAIL_NO_MEMORY(error);
+    found->of_code = periods->by_code;
+    int32_t *codes = NULL, count = 0;
+    fereg_status status =
+        sorted_used_codes(data, times, (row_range){.count = data->rows->rows}, NULL, &codes, &count, error);
     if (status == FEREG_OK)
-        status = level_periods(data->rows, times->source, codes, count, periods->by_code, &step, error);
-    for (int32_t i = 0; status == FEREG_OK && i < count; i++)
-        periods->range = (int32_t)larger(periods->range, periods->by_code[codes[i]] + 1);
+        status =
+            count_periods(data->rows, times->source, codes, count, rule_of_periods(periods), found, error);
     free(codes);
-    if (status == FEREG_OK && step > 1)
+    periods->range = found->count;
+    if (status == FEREG_OK && found->found_step > 1)
         report_note(data->context, FEREG_NOTE,
-                    "%s moves in steps of %" PRId64 ", which is taken as one period", times->name, step);
+                    "%s moves in steps of %" PRId64 ", which is taken as one period", times->name,
+                    found->found_step);
     return status;
 }
+
+/* ---- Rows by unit and period ---- */
 
 /* -1 if the unit or the time is missing, or that period is outside the panel. */
 static int64_t key_of(const panel_index *index, int64_t row, int32_t earlier) {
@@ -95,6 +117,36 @@ static void fill_index(const design *data, panel_index *index, int64_t grain) {
     parallel_for(data->context->pool, data->rows->rows, grain, insert_rows, index);
 }
 
+/* Whether most rows that have an earlier one in their unit have none just before, as where firms end their
+ * years in different months. Some rows, taken at random, tell. */
+static bool mostly_skips_periods(const panel_index *index, int64_t rows) {
+    enum { SAMPLED_ROWS = 512, FARTHEST = 512 };
+    int adjacent = 0, distant = 0;
+    for (int64_t i = 0; i < smaller(rows, SAMPLED_ROWS); i++) {
+        const int64_t row = rows <= SAMPLED_ROWS ? i : (int64_t)(mix_bits((uint64_t)i) % (uint64_t)rows);
+        for (int32_t back = 1; back <= FARTHEST && key_of(index, row, back) >= 0; back++) {
+            if (lagged_row(index, row, back) >= 0) {
+                adjacent += back == 1;
+                distant += back > 1;
+                break;
+            }
+        }
+    }
+    return distant > adjacent;
+}
+
+/* False when memory runs out. */
+static bool describe_loss(design *data, const node *panel) {
+    const period_numbers *periods = panel->right->periods;
+    if (periods->loss[0] || !mostly_skips_periods(panel->index, data->rows->rows))
+        return true;
+    panel->index->loss = region_printf(
+        &data->memory,
+        "most rows of one %s are over a period apart, as the step of %s is %s; --time-step sets another",
+        panel->left->name, panel->right->left->name, periods->length);
+    return panel->index->loss != NULL;
+}
+
 fereg_status index_panel(design *data, node *panel, fereg_error *error) {
     const node *units = panel->left, *periods = panel->right, *times = periods->left;
     const int64_t rows = data->rows->rows, pairs = (int64_t)units->range * periods->range;
@@ -110,19 +162,31 @@ fereg_status index_panel(design *data, node *panel, fereg_error *error) {
         return FAIL_NO_MEMORY(error);
     fill_index(data, index, ROW_GRAIN);
     if (index->repeated_row < 0)
-        return FEREG_OK;
+        return describe_loss(data, panel) ? FEREG_OK : FAIL_NO_MEMORY(error);
     fill_index(data, index, rows); /* one thread finds the first */
     const int64_t row = index->repeated_row;
-    label_buffer rooms[2];
+    const time_step_kind rule = rule_of_periods(periods).kind;
     return FAIL(error, FEREG_BAD_DATA,
-                "%s: %s %.60s has %s %.60s for a second time; --panel needs one row for each pair",
-                table_place(data->rows, row).text, units->name,
-                code_label(units, units->codes[row], &rooms[0]), times->name,
-                code_label(times, times->codes[row], &rooms[1]));
+                "%s: %s %.60s has %s %.60s%s for a second time; --panel needs one row for each pair",
+                table_place(data->rows, row).text, units->name, row_label(units, row).text, times->name,
+                row_label(times, row).text,
+                rule >= TIME_STEP_DAY && rule <= TIME_STEP_YEAR ? ", or its period of --time-step," : "");
 }
 
 void panel_index_free(panel_index *index) {
     if (index)
         rows_free((void *)index->slots, index->slot_count * sizeof *index->slots);
     free(index);
+}
+
+static const char *loss_of(const node *panel, bool within_units) {
+    if (!panel || !panel->is_resolved)
+        return NULL;
+    const char *loss = panel->right->periods->loss;
+    return *loss ? loss : within_units ? panel->index->loss : NULL;
+}
+
+const char *lost_neighbours(const bound_model *bound) {
+    const char *loss = loss_of(bound->lag_panel, true);
+    return loss ? loss : loss_of(bound->panel, bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST);
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/vcov.h"
+#include "design/panel.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -90,7 +91,7 @@ static void require_all(sampling *work) {
 
 /* Names a value that is missing in every row, if there is one. */
 static fereg_status fail_for_no_rows(const sampling *work, selected_rows selected) {
-    const char *culprit = NULL;
+    const char *culprit = NULL, *loss = lost_neighbours(work->bound);
     for (int i = 0; !culprit && selected.missing > 0 && i < work->criteria.required_count; i++) {
         row_criteria alone = work->criteria;
         selected_rows left;
@@ -102,12 +103,13 @@ static fereg_status fail_for_no_rows(const sampling *work, selected_rows selecte
         row_list_release(left.list);
     }
     if (culprit)
-        return FAIL(work->error, FEREG_BAD_DATA, "no rows are left: %s is missing in all %" PRId64, culprit,
-                    selected.missing);
+        return FAIL(work->error, FEREG_BAD_DATA, "no rows are left: %s is missing in all %" PRId64 "%s%s",
+                    culprit, selected.missing, loss ? "; " : "", loss ? loss : "");
     return FAIL(work->error, FEREG_BAD_DATA,
                 "no rows are left: %" PRId64 " are filtered out, %" PRId64
-                " have a missing value and %" PRId64 " a weight of zero",
-                selected.filtered, selected.missing, selected.zero_weight);
+                " have a missing value and %" PRId64 " a weight of zero%s%s",
+                selected.filtered, selected.missing, selected.zero_weight, loss ? "; " : "",
+                loss ? loss : "");
 }
 
 /* The units are the levels of any effect that is one column. */
@@ -117,6 +119,9 @@ static fereg_status note_losses(sampling *work, selected_rows selected) {
     for (int i = 0; i < work->bound->parsed->terms->effect_count; i++)
         if (work->bound->effects[i].factor.written->count == 1)
             units[count++] = work->bound->effects[i].factor.parts[0].levels;
+    const char *loss = lost_neighbours(work->bound);
+    if (loss && !append_note(&work->rows->notes, &work->rows->state->memory, FEREG_WARNING, "%s", loss))
+        return FAIL_NO_MEMORY(work->error);
     return note_lost_units(work->data, &work->criteria, selected, units, count, &work->rows->notes,
                            &work->rows->state->memory, work->error);
 }
@@ -226,8 +231,11 @@ static void describe_dependence(sampling *work) {
     if (bound->coordinates[0])
         work->rows->dependence.coordinates = number_sources(work, bound->coordinates, 2);
     work->rows->cluster_names = bound->parsed->terms->cluster_names;
-    if (is_over_time(bound->parsed->options.vcov))
+    if (is_over_time(bound->parsed->options.vcov)) {
         work->rows->dependence.time = factor_of(work, &(bound_part){.levels = bound->panel->right}, 1).parts;
+        work->rows->dependence.closes_gaps =
+            rule_of_periods(bound->panel->right).kind == TIME_STEP_CONSECUTIVE;
+    }
     if (bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST)
         work->rows->dependence.unit = factor_of(work, &(bound_part){.levels = bound->panel->left}, 1).parts;
 }

@@ -39,13 +39,14 @@ static void set_periods(workspace *space, const dependence *wanted) {
     coding slots = {gathered(&scratch, time.of_row, (ints){0}, rows), time.range};
     drop_unused(&scratch, &slots, rows);
     space->facts.periods = slots.range;
+    const ints period_of_row = wanted->closes_gaps ? slots.of_row : time.of_row; /* slots keep the order */
     if (wanted->unit) {
         const coding unit = load_codes(&scratch, space, wanted->unit);
         slots = cross_codings(&scratch, unit, slots, rows);
         drop_unused(&scratch, &slots, rows);
         periods->unit = value_by_level(kept, slots, unit.of_row, rows);
     }
-    periods->time = value_by_level(kept, slots, time.of_row, rows);
+    periods->time = value_by_level(kept, slots, period_of_row, rows);
     periods->slots = slots;
     adopt_array(kept, slots.of_row.at);
     release_scope(&scratch);

@@ -52,8 +52,7 @@ fereg_status collector_open(collector *rows, const file_outline *outline, const 
         if (!uses[index])
             continue;
         column_builder *column = &rows->columns[rows->column_count++];
-        *column = (column_builder){
-            .index = index, .position = index, .uses = uses[index], .outline = &outline->columns[index]};
+        *column = (column_builder){.index = index, .uses = uses[index], .outline = &outline->columns[index]};
         if (!open_column(column, pool_threads(rows->context->pool)))
             return FAIL_NO_MEMORY(error);
     }

@@ -28,7 +28,7 @@ static inline int32_t code_of_entry(int32_t entry) { /* and its own inverse */
 }
 
 typedef struct column_levels {
-    int index, position; /* in the file, and in a grid */
+    int index; /* in the file */
     column_uses uses;
     const column_outline *outline;
     bool has_numbers, has_codes;
@@ -43,6 +43,7 @@ typedef struct column_levels {
     /* Once finished, a code stands for an entry or, without these, for the identifier code + first_id. */
     int32_t *entry_of_code;
     int32_t first_id;
+    bool has_only_numbers; /* among its entries */
     fereg_error *fault;
 } column_builder;
 

@@ -29,7 +29,6 @@ typedef struct {
     char decimal_mark;
     column_look look;
     bool is_verbatim; /* --as-text names it */
-    bool is_date;     /* a number of days, whose level is the whole day */
     /* Of typed formats, which own the texts. */
     const char *type, *label;
     value_labels labels;

@@ -125,11 +125,4 @@ double level_number(const table_column *column, int32_t code);
  * Fails only when memory runs out. */
 fereg_status sort_levels(const table_column *column, int32_t *codes, int32_t count, fereg_error *error);
 
-/* Reads the `count` levels in use as the time of a panel, and sets their entries of `periods` to numbers from
- * 0 such that consecutive periods are one apart. A period is the greatest step that all levels share, in
- * months or days for dates; for numbers, *number_step gets it. Fails with FEREG_BAD_DATA if a level is
- * neither, or if the order of day and month cannot be told and matters. */
-fereg_status level_periods(const table *data, const table_column *column, const int32_t *codes, int32_t count,
-                           int32_t *periods, int64_t *number_step, fereg_error *error);
-
 #endif

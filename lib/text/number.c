@@ -40,7 +40,7 @@ double scale_in_extended_precision(uint64_t digits, int exponent) {
 typedef struct {
     uint64_t word; /* the digits, while they fit */
     int count, exponent;
-    bool dropped_non_zero;
+    bool dropped_non_zero, is_grouped;
     char digits[DECIDING_DIGITS + NUMBER_TEXT_SIZE];
 } decimal;
 
@@ -108,34 +108,33 @@ static bool begins_with(span text, char byte) {
     return text.length > 0 && *text.at == byte;
 }
 
-static bool parse_magnitude(span text, char mark, double *value) {
-    decimal number; /* the digits are left uninitialised: clearing them would cost more than the rest */
-    number.word = 0;
-    number.count = number.exponent = 0;
-    number.dropped_non_zero = false;
-    size_t whole = take_digits(&text, &number);
-    bool may_be_group = whole >= 1 && whole <= 3 && (size_t)number.count == whole;
-    if (may_be_group && text.length >= 4 && !begins_with(text, mark) && !take_groups(&text, mark, &number))
+static bool read_magnitude(span text, char mark, decimal *number) {
+    number->word = 0; /* the digits are left uninitialised: clearing them would cost more than the rest */
+    number->count = number->exponent = 0;
+    number->dropped_non_zero = false;
+    const size_t whole = take_digits(&text, number), length = text.length;
+    const bool may_be_group = whole >= 1 && whole <= 3 && (size_t)number->count == whole;
+    if (may_be_group && text.length >= 4 && !begins_with(text, mark) && !take_groups(&text, mark, number))
         return false;
+    number->is_grouped = text.length < length;
     size_t fraction = 0;
     if (begins_with(text, mark)) {
         text = span_after(text, 1);
-        fraction = take_digits(&text, &number);
-        number.exponent -= (int)fraction;
+        fraction = take_digits(&text, number);
+        number->exponent -= (int)fraction;
     }
-    if (whole + fraction == 0 || !take_exponent(&text, &number) || text.length > 0)
-        return false;
-    *value = value_of(&number);
-    return true;
+    return whole + fraction > 0 && take_exponent(&text, number) && text.length == 0;
 }
 
 static bool parse_with_mark(span text, char mark, double *value) {
-    bool negative = take_sign(&text);
-    if (!parse_magnitude(text, mark, value)) {
-        if (!equal_ignoring_case(text, span_of("inf")) && !equal_ignoring_case(text, span_of("infinity")))
-            return false;
+    const bool negative = take_sign(&text);
+    decimal number;
+    if (read_magnitude(text, mark, &number))
+        *value = value_of(&number);
+    else if (equal_ignoring_case(text, span_of("inf")) || equal_ignoring_case(text, span_of("infinity")))
         *value = INFINITY;
-    }
+    else
+        return false;
     *value = negative ? -*value : *value;
     return true;
 }
@@ -155,6 +154,43 @@ char implied_mark(span text) {
     if (with_point == parse_with_mark(text, ',', &value))
         return UNKNOWN_MARK;
     return with_point ? '.' : ',';
+}
+
+bool spell_exactly(span text, char mark, exact_number *exact) {
+    const bool negative = take_sign(&text);
+    decimal number;
+    if (mark == UNKNOWN_MARK)
+        mark = implied_mark(text) == ',' ? ',' : '.';
+    if (!read_magnitude(text, mark, &number))
+        return false;
+    for (; number.count > 0 && number.digits[number.count - 1] == '0'; number.count--)
+        number.exponent++;
+    if (number.count > EXACT_DIGITS || number.dropped_non_zero)
+        return false;
+    *exact = (exact_number){"0", number.count == 0 || number.exponent >= 0, number.is_grouped};
+    if (number.count > 0)
+        snprintf(exact->text, sizeof exact->text, "%s%.*se%d", negative ? "-" : "", number.count,
+                 number.digits, number.exponent);
+    return true;
+}
+
+flagging flagging_of(span text) {
+    enum { LONGEST_FLAG = 3 };
+    span number = text;
+    while (number.length > 0 && !is_digit(number.at[number.length - 1]))
+        number.length--;
+    span flag = span_after(text, number.length);
+    const bool is_apart = begins_with(flag, ' ') || begins_with(flag, '(') || begins_with(flag, '[');
+    int letters = 0;
+    while (flag.length > 0 && letters <= LONGEST_FLAG) {
+        const uint32_t character = take_character(&flag);
+        letters += character > 0x7f || !strchr(" ()[],", (int)character);
+    }
+    if (letters == 0 || letters > LONGEST_FLAG || !resembles_number(number))
+        return NOT_FLAGGED;
+    if (memchr(number.at, '.', number.length) || memchr(number.at, ',', number.length))
+        return FLAGGED_FRACTION;
+    return is_apart ? FLAGGED_WHOLE : NOT_FLAGGED;
 }
 
 bool resembles_number(span text) {

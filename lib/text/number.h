@@ -24,6 +24,21 @@ char implied_mark(span text);
  * minus. Such a cell is badly written data, not a category. */
 bool resembles_number(span text);
 
+/* A number with up to three letters after it, as statistical offices mark estimates: "1.05 e", "105 (p)". A
+ * whole number needs a space or a bracket, and may still be a category, as in "1 no". */
+typedef enum { NOT_FLAGGED, FLAGGED_WHOLE, FLAGGED_FRACTION } flagging;
+flagging flagging_of(span text);
+
+/* One text for all spellings of a number, without rounding. */
+enum { EXACT_DIGITS = 40 };
+typedef struct {
+    char text[EXACT_DIGITS + 24]; /* eight bytes past its end can be read */
+    bool is_whole, is_grouped;
+} exact_number;
+
+/* For a text that parse_number takes. False if it is infinite, or has more digits than EXACT_DIGITS. */
+bool spell_exactly(span text, char mark, exact_number *exact);
+
 double scale_in_extended_precision(uint64_t digits, int exponent);
 
 /* digits * 10^exponent, correctly rounded. Where both factors are exact doubles, one operation does it. */

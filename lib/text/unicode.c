@@ -1,133 +1,90 @@
 #include "text/unicode.h"
 
-#include "base/numbers.h"
+#include <assert.h>
+#include <iconv.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <utf8proc.h>
 
-#include <uchar.h>
+enum { NO_BREAK_SPACE = 0xa0, NARROW_NO_BREAK_SPACE = 0x202f, FIRST_COMBINING_MARK = 0x300 };
 
 char *write_utf8(char *out, uint32_t character) {
-    static const unsigned char LEADS[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    *out++ = (char)(LEADS[more] | character >> (6 * more));
-    while (more-- > 0)
-        *out++ = (char)(0x80 | ((character >> (6 * more)) & 0x3f));
-    return out;
+    return out + utf8proc_encode_char((int32_t)character, (uint8_t *)out);
 }
 
-/* The length of the well-formed sequence of several bytes that begins the text, or 0. */
-static size_t decode_sequence(span text, uint32_t *character) {
-    static const uint32_t LEAST[] = {0, 0, 0x80, 0x800, 0x10000};
-    unsigned char lead = (unsigned char)text.at[0];
-    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc2 || lead > 0xf4 || length > text.length)
-        return 0;
-    uint32_t value = lead & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text.at[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (uint32_t)(text.at[i] & 0x3f);
+/* What iconv makes of each byte from 0x80 on: asked once, as a converter is too slow to open for each cell. */
+static uint32_t windows_1252[128];
+
+static void learn_windows_1252(void) {
+    iconv_t converter = iconv_open("WCHAR_T", "WINDOWS-1252");
+    const bool is_open = (intptr_t)converter != -1;
+    for (uint32_t i = 0; i < 128; i++) {
+        char byte = (char)(0x80 + i), *from = &byte, *to = (char *)&windows_1252[i];
+        windows_1252[i] = 0x80 + i; /* five bytes have no meaning */
+        if (is_open)
+            iconv(converter, &from, &(size_t){1}, &to, &(size_t){sizeof *windows_1252});
     }
-    if (value < LEAST[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-        return 0;
-    *character = value;
-    return length;
+    if (is_open)
+        iconv_close(converter);
 }
 
 uint32_t take_character(span *text) {
-    static const char16_t WINDOWS_1252[] = u"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
-    uint32_t character = (unsigned char)text->at[0];
-    size_t length = character < 0x80 ? 1 : decode_sequence(*text, &character);
-    if (length == 0 && character < 0xa0)
-        character = WINDOWS_1252[character - 0x80];
-    *text = span_after(*text, length > 0 ? length : 1);
-    return character;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    assert(text->length > 0);
+    const unsigned char first = (unsigned char)text->at[0];
+    int32_t character = first;
+    const ptrdiff_t length =
+        first < 0x80 ? 1 : utf8proc_iterate((const uint8_t *)text->at, (ptrdiff_t)text->length, &character);
+    *text = span_after(*text, length > 0 ? (size_t)length : 1);
+    if (length > 0)
+        return (uint32_t)character;
+    pthread_once(&once, learn_windows_1252);
+    return windows_1252[first - 0x80];
 }
 
-/* Unicode's canonical compositions for European alphabets, Vietnamese and kana: each letter is followed by
- * what it becomes under the mark. */
-static const struct {
-    char16_t mark;
-    const char16_t *pairs;
-} COMPOSITIONS[] = {
-    {0x0300, u"AÀEÈIÌOÒUÙaàeèiìoòuùЕЀИЍеѐиѝÂẦâầĂẰăằÊỀêềÔỒôồƠỜơờƯỪưừYỲyỳ"},
-    {0x0301, u"AÁEÉIÍOÓUÚYÝaáeéiíoóuúyýCĆcćLĹlĺNŃnńRŔrŕSŚsśZŹzźΑΆΕΈΗΉΙΊΟΌΥΎΩΏϊΐαάεέηήιίϋΰοόυύωώГЃКЌгѓкќ"
-             u"ÂẤâấĂẮăắÊẾêếÔỐôốƠỚơớƯỨưứ"},
-    {0x0302, u"AÂEÊIÎOÔUÛaâeêiîoôuûCĈcĉGĜgĝHĤhĥJĴjĵSŜsŝWŴwŵYŶyŷẠẬạậẸỆẹệỌỘọộ"},
-    {0x0303, u"AÃNÑOÕaãnñoõIĨiĩUŨuũÂẪâẫĂẴăẵEẼeẽÊỄêễÔỖôỗƠỠơỡƯỮưữYỸyỹ"},
-    {0x0304, u"AĀaāEĒeēIĪiīOŌoōUŪuū"},
-    {0x0306, u"AĂaăEĔeĕGĞgğIĬiĭOŎoŏUŬuŭУЎИЙийуўẠẶạặ"},
-    {0x0307, u"CĊcċEĖeėGĠgġIİZŻzż"},
-    {0x0308, u"AÄEËIÏOÖUÜaäeëiïoöuüyÿYŸΙΪΥΫιϊυϋЕЁІЇеёії"},
-    {0x0309, u"AẢaảÂẨâẩĂẲăẳEẺeẻÊỂêểIỈiỉOỎoỏÔỔôổƠỞơởUỦuủƯỬưửYỶyỷ"},
-    {0x030A, u"AÅaåUŮuů"},
-    {0x030B, u"OŐoőUŰuű"},
-    {0x030C, u"CČcčDĎdďEĚeěLĽlľNŇnňRŘrřSŠsšTŤtťZŽzž"},
-    {0x031B, u"OƠoơUƯuư"},
-    {0x0323, u"AẠaạEẸeẹIỊiịOỌoọƠỢơợUỤuụƯỰưựYỴyỵ"},
-    {0x0326, u"SȘsșTȚtț"},
-    {0x0327, u"CÇcçGĢgģKĶkķLĻlļNŅnņRŖrŗSŞsşTŢtţ"},
-    {0x0328, u"AĄaąEĘeęIĮiįUŲuų"},
-    {0x3099, u"かがきぎくぐけげこごさざしじすずせぜそぞただちぢつづてでとどはばひびふぶへべほぼうゔゝゞ"
-             u"カガキギクグケゲコゴサザシジスズセゼソゾタダチヂツヅテデトドハバヒビフブヘベホボウヴ"},
-    {0x309A, u"はぱひぴふぷへぺほぽハパヒピフプヘペホポ"},
-};
-
-/* Syllables are numbered by their lead, vowel and tail. */
-static uint32_t compose_hangul(uint32_t base, uint32_t mark) {
-    enum {
-        SYLLABLE = 0xac00,
-        LEAD = 0x1100,
-        VOWEL = 0x1161,
-        TAIL = 0x11a7,
-        LEADS = 19,
-        VOWELS = 21,
-        TAILS = 28
-    };
-    if (base - LEAD < LEADS && mark - VOWEL < VOWELS)
-        return SYLLABLE + ((base - LEAD) * VOWELS + mark - VOWEL) * TAILS;
-    bool lacks_tail = base - SYLLABLE < LEADS * VOWELS * TAILS && (base - SYLLABLE) % TAILS == 0;
-    return lacks_tail && mark > TAIL && mark < TAIL + TAILS ? base + mark - TAIL : 0;
+/* False for nearly all characters, which spares most texts the cost of normalising. */
+static bool may_change_in_composing(uint32_t character) {
+    if (character < FIRST_COMBINING_MARK)
+        return false;
+    const utf8proc_property_t *facts = utf8proc_get_property((int32_t)character);
+    return facts->category == UTF8PROC_CATEGORY_MN || facts->category == UTF8PROC_CATEGORY_MC ||
+           facts->boundclass == UTF8PROC_BOUNDCLASS_V || facts->boundclass == UTF8PROC_BOUNDCLASS_T ||
+           (facts->decomp_seqindex != UINT16_MAX && facts->decomp_type == 0);
 }
 
-/* The one character for the two, or 0. */
-static uint32_t compose(uint32_t base, uint32_t mark) {
-    if (mark < COMPOSITIONS[0].mark)
-        return 0;
-    for (size_t i = 0; i < COUNT_OF(COMPOSITIONS); i++)
-        for (const char16_t *pair = COMPOSITIONS[i].pairs; COMPOSITIONS[i].mark == mark && *pair; pair += 2)
-            if (pair[0] == base)
-                return pair[1];
-    return compose_hangul(base, mark);
+/* Normal form C is at most three times as long as its source. Without memory for it, the text stays. */
+static char *compose(char *text, char *end) {
+    char *composed = (char *)utf8proc_NFC((const uint8_t *)text);
+    if (composed)
+        end = stpcpy(text, composed);
+    free(composed);
+    return end;
 }
-
-enum { NO_BREAK_SPACE = 0xa0, NARROW_NO_BREAK_SPACE = 0x202f };
 
 char *write_clean_text(char *out, span text) {
-    char *last_at = out;
-    for (uint32_t last = 0; text.length > 0;) {
-        uint32_t next = take_character(&text);
-        next = next == NO_BREAK_SPACE || next == NARROW_NO_BREAK_SPACE ? ' ' : next;
-        uint32_t joined = compose(last, next);
-        if (!joined)
-            last_at = out;
-        last = joined ? joined : next ? next : REPLACEMENT_CHARACTER;
-        out = write_utf8(last_at, last);
+    char *end = out;
+    bool is_composed = true;
+    while (text.length > 0) {
+        const uint32_t next = take_character(&text);
+        if (next > 0 && next < 0x80)
+            *end++ = (char)next;
+        else if (next == NO_BREAK_SPACE || next == NARROW_NO_BREAK_SPACE)
+            *end++ = ' ';
+        else
+            end = write_utf8(end, next ? next : REPLACEMENT_CHARACTER);
+        is_composed = is_composed && !may_change_in_composing(next);
     }
-    *out = '\0';
-    return out;
+    *end = '\0';
+    return is_composed ? end : compose(out, end);
 }
 
 uint32_t fold_case(uint32_t character) {
-    static const struct {
-        uint32_t first, last, stride, shift;
-    } CAPITALS[] = {{'A', 'Z', 1, 32},     {0xc0, 0xd6, 1, 32},  {0xd8, 0xde, 1, 32},  {0x100, 0x12e, 2, 1},
-                    {0x139, 0x147, 2, 1},  {0x14a, 0x176, 2, 1}, {0x179, 0x17d, 2, 1}, {0x391, 0x3a9, 1, 32},
-                    {0x400, 0x40f, 1, 80}, {0x410, 0x42f, 1, 32}};
-    if (character >= 0xff01 && character <= 0xff5e)
-        character -= 0xff01 - '!';
-    for (size_t i = 0; i < COUNT_OF(CAPITALS) && character >= CAPITALS[i].first; i++)
-        if (character <= CAPITALS[i].last && (character - CAPITALS[i].first) % CAPITALS[i].stride == 0)
-            return character + CAPITALS[i].shift;
-    return character;
+    if (character < 0x80)
+        return character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character;
+    int32_t plain = (int32_t)character;
+    if (utf8proc_get_property(plain)->decomp_type == UTF8PROC_DECOMP_TYPE_WIDE)
+        utf8proc_decompose_char(plain, &plain, 1, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT, NULL);
+    return (uint32_t)utf8proc_tolower(utf8proc_toupper(plain)); /* by way of the capital, so that ς is σ */
 }
 
 bool equal_ignoring_case(span a, span b) {

@@ -1,4 +1,4 @@
-/* What every file format hands over: some rows' cells, still as they were written. */
+/* Some rows' cells of text, still as they were written. */
 #ifndef FEREG_TABLE_CELLS_H
 #define FEREG_TABLE_CELLS_H
 
@@ -14,8 +14,6 @@ typedef struct {
     const uint32_t *starts;
     int width;
     int32_t rows;
-    /* For typed formats: each column's numbers, NaN where missing, or NULL where its cells are text. */
-    double *const *values;
     const int32_t *lines; /* each row's line, counted from the grid's first; NULL if that is its number */
 } cell_grid;
 

@@ -72,15 +72,9 @@ static void convert_numbers(conversion *work) {
     const cell_run run = work->run;
     column_census *census = &work->column->censuses[work->thread];
     double *out = work->column->numbers + work->first_row;
-    const double *given = run.grid && run.grid->values ? run.grid->values[run.column] : NULL;
-    for (int32_t row = run.begin; given && row < run.end; row++) {
-        out[row] = given[row];
-        census->gaps += !isfinite(given[row]);
-    }
-    const int left = given         ? 0
-                     : work->texts ? leave_all(work)
-                                   : convert_plain_numbers(run, work->column->outline->decimal_mark,
-                                                           work->rows->vectors, out, work->left);
+    const int left = work->texts ? leave_all(work)
+                                 : convert_plain_numbers(run, work->column->outline->decimal_mark,
+                                                         work->rows->vectors, out, work->left);
     for (int i = 0; i < left; i++)
         out[work->left[i]] = convert_odd_number(work, work->left[i], census);
     for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
@@ -220,13 +214,14 @@ fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, 
     for (int32_t begin = 0; begin < grid->rows; begin += RUN_ROWS) {
         for (int i = 0; fits && i < rows->column_count; i++) {
             work.column = &rows->columns[i];
-            work.run = (cell_run){grid, work.column->position, begin,
-                                  (int32_t)smaller(begin + RUN_ROWS, grid->rows)};
+            work.run =
+                (cell_run){grid, work.column->index, begin, (int32_t)smaller(begin + RUN_ROWS, grid->rows)};
             fits = convert_run(&work);
         }
     }
-    for (int i = 0; i < rows->column_count; i++) {
+    for (int i = 0; fits && grid->rows > 0 && i < rows->column_count; i++) {
         const column_builder *column = &rows->columns[i];
+        report_written(rows, column, thread, first_row, grid->rows);
         const size_t spot = HUGE_PAGE / (size_t)rows->column_count * (size_t)i;
         prepare_page_ahead(column->numbers, column->number_capacity, sizeof(double), spot, first_row,
                            grid->rows);

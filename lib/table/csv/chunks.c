@@ -1,17 +1,20 @@
 /* Reads a CSV file's rows on all threads. Each takes a chunk, guesses that a record begins after its first
  * newline, and splits from there. Then, in file order, each joins what the chunk before left unfinished to
  * its own first line. If that makes whole records the guess was right; if not, the chunk is split again.
- * Converting the cells comes last, and waits for no one. */
+ * Converting the cells comes last, and waits for no one. The last chunk is longer than the others by the
+ * footer's reach, or up to that, so that it holds any footer whole. */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "table/bounds.h"
 #include "table/cells/convert.h"
+#include "table/csv/footer.h"
 #include "table/csv/layout.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -25,23 +28,28 @@ enum { SPINS_BEFORE_YIELDING = 4000, SPINS_BEFORE_SLEEPING = 4400 };
 typedef struct {
     source *input;
     csv_layout layout;
+    const column_outline *columns;
+    bool has_reported; /* the rows may be read again */
     collector *rows;
 
     _Atomic int64_t next_chunk, reading_turn, joining_turn;
     atomic_bool is_over, has_failed;
     fereg_error error;
 
+    buffer read_ahead; /* of a stream, for the thread whose turn it is to read */
+
     /* These belong to the thread whose turn it is to join. */
     buffer unfinished;
     size_t size_when_split; /* of `unfinished` */
     int64_t line;           /* on which it begins */
+    footer below;
 } csv_file;
 
 typedef struct {
     csv_file *file;
     int thread;
     buffer chunk, joined;
-    bool is_last;
+    bool is_last, lacks_newline, has_nul;
     size_t body_start;
     csv_block seam, body;
     int32_t seam_row, body_row;
@@ -63,19 +71,42 @@ static span whole_lines(span text, char newline) {
     return (span){text.at, last ? (size_t)(last + 1 - text.at) : 0};
 }
 
-static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
+/* A stream tells that its end is near only by being read that far. */
+static fereg_status fetch_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
     csv_file *file = reader->file;
-    const csv_dialect *dialect = &file->layout.dialect;
-    reader->chunk.size = 0;
-    TRY(source_read(file->input, file->layout.first_byte + chunk * CSV_CHUNK_BYTES, CSV_CHUNK_BYTES,
-                    &reader->chunk, error));
-    file->reading_turn++;
-    reader->is_last = reader->chunk.size < CSV_CHUNK_BYTES;
-    const bool lacks_newline =
-        reader->chunk.size == 0 || reader->chunk.bytes[reader->chunk.size - 1] != dialect->newline;
-    if (reader->is_last && lacks_newline && !buffer_append(&reader->chunk, &dialect->newline, 1))
+    buffer *bytes = &reader->chunk, *ahead = &file->read_ahead;
+    const int64_t offset = file->layout.first_byte + chunk * CSV_CHUNK_BYTES;
+    const size_t longest = CSV_CHUNK_BYTES + footer_reach(&file->rows->context->options->read);
+    bytes->size = 0;
+    if (source_is_seekable(file->input)) {
+        reader->is_last = offset + (int64_t)longest > source_size(file->input);
+        return source_read(file->input, offset, reader->is_last ? longest : CSV_CHUNK_BYTES, bytes, error);
+    }
+    if (!buffer_append(bytes, ahead->bytes, ahead->size))
         return FAIL_NO_MEMORY(error);
+    TRY(source_read(file->input, offset + (int64_t)bytes->size, longest - bytes->size, bytes, error));
+    reader->is_last = bytes->size < longest;
+    if (reader->is_last)
+        return FEREG_OK;
+    ahead->size = 0;
+    bytes->size = CSV_CHUNK_BYTES;
+    if (!buffer_append(ahead, bytes->bytes + CSV_CHUNK_BYTES, longest - CSV_CHUNK_BYTES))
+        return FAIL_NO_MEMORY(error);
+    file->reading_turn++;
+    return FEREG_OK;
+}
+
+static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
+    const csv_dialect *dialect = &reader->file->layout.dialect;
+    TRY(fetch_chunk(reader, chunk, error));
     const span text = buffer_span(&reader->chunk);
+    reader->has_nul = memchr(text.at, '\0', text.length) != NULL;
+    if (reader->is_last) {
+        reader->lacks_newline = text.length > 0 && text.at[text.length - 1] != dialect->newline;
+        return buffer_append(&reader->chunk, &dialect->newline, reader->lacks_newline)
+                   ? FEREG_OK
+                   : FAIL_NO_MEMORY(error);
+    }
     const char *newline = memchr(text.at, dialect->newline, text.length);
     reader->body_start = newline ? (size_t)(newline + 1 - text.at) : text.length;
     split_block(&reader->body, whole_lines(span_after(text, reader->body_start), dialect->newline), dialect);
@@ -83,18 +114,24 @@ static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error 
 }
 
 static fereg_status fail_at_line(const csv_file *file, const char *fault, fereg_error *error) {
-    return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": %s", file->rows->file, file->line, fault);
+    return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": %s%s", file->rows->file, file->line, fault,
+                file->below.is_suspected
+                    ? "; if the last lines are not data, give --skip-footer with their number"
+                    : "");
 }
 
 static fereg_status claim_block(csv_file *file, const csv_block *block, int32_t *first_row,
                                 fereg_error *error) {
     TRY(collector_claim(file->rows, &block->grid, file->line, first_row, error));
     file->line += block->lines;
-    const int expected = file->layout.dialect.named_columns;
-    if (block->fault == BLOCK_RAGGED)
-        return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": the row has %zu cell%s, and the header %d",
-                    file->rows->file, file->line, block->ragged_cells, block->ragged_cells == 1 ? "" : "s",
-                    expected);
+    if (block->fault == BLOCK_RAGGED) {
+        char fault[96];
+        snprintf(fault, sizeof fault, "the row has %zu cell%s, and the %s %d", block->ragged_cells,
+                 block->ragged_cells == 1 ? "" : "s",
+                 file->rows->context->options->read.no_header ? "first rows" : "header",
+                 file->layout.dialect.named_columns);
+        return fail_at_line(file, fault, error);
+    }
     if (block->fault == BLOCK_STRAY_QUOTE)
         return fail_at_line(file, "a quote is opened and not closed", error);
     return block->fault == BLOCK_NO_MEMORY ? FAIL_NO_MEMORY(error) : FEREG_OK;
@@ -111,23 +148,41 @@ static fereg_status split_seam(chunk_reader *reader, span more, span *rest, fere
     return FEREG_OK;
 }
 
-static fereg_status keep_unfinished(csv_file *file, span rest, bool is_last, fereg_error *error) {
+static fereg_status keep_unfinished(csv_file *file, span rest, fereg_error *error) {
     if (rest.length > MAX_RECORD_BYTES)
         return FAIL(error, FEREG_BAD_DATA,
                     "%s, line %" PRId64
                     ": the row is longer than %d MiB, which is the limit; is a quote left open?",
                     file->rows->file, file->line, MAX_RECORD_MEBIBYTES);
-    if (is_last && rest.length > 0)
-        return fail_at_line(file, "a quote is opened and not closed", error);
     file->unfinished.size = 0;
     file->size_when_split = rest.length;
     return buffer_append(&file->unfinished, rest.at, rest.length) ? FEREG_OK : FAIL_NO_MEMORY(error);
+}
+
+static fereg_status join_last_chunk(chunk_reader *reader, fereg_error *error) {
+    csv_file *file = reader->file;
+    const table_shape shape = {&file->layout.dialect, file->columns, &file->rows->context->options->read,
+                               reader->lacks_newline};
+    if (!buffer_append(&reader->joined, reader->chunk.bytes, reader->chunk.size))
+        return FAIL_NO_MEMORY(error);
+    span text = buffer_span(&reader->joined);
+    TRY(drop_chosen_footer(&text, file->rows->file, shape.options, error));
+    split_block(&reader->seam, text, shape.dialect);
+    file->below = drop_footer(&reader->seam, text, file->line, &shape);
+    if (reader->seam.fault == BLOCK_SOUND && reader->seam.consumed < text.length)
+        reader->seam.fault = BLOCK_STRAY_QUOTE;
+    reader->body.grid.rows = 0;
+    return claim_block(file, &reader->seam, &reader->seam_row, error);
 }
 
 static fereg_status join_chunk(chunk_reader *reader, fereg_error *error) {
     csv_file *file = reader->file;
     const span text = buffer_span(&reader->chunk);
     const size_t total = file->unfinished.size + text.length;
+    if (reader->has_nul)
+        return buffer_append(&file->unfinished, text.at, text.length)
+                   ? refuse_nul(buffer_span(&file->unfinished), file->rows->file, file->line, error)
+                   : FAIL_NO_MEMORY(error);
     /* A very long record is tried again only when it has doubled, which keeps the time linear. */
     if (total < 2 * file->size_when_split && total <= MAX_RECORD_BYTES && !reader->is_last) {
         reader->seam.grid.rows = reader->body.grid.rows = 0;
@@ -136,6 +191,8 @@ static fereg_status join_chunk(chunk_reader *reader, fereg_error *error) {
     const buffer spare = reader->joined;
     reader->joined = file->unfinished;
     file->unfinished = spare;
+    if (reader->is_last)
+        return join_last_chunk(reader, error);
     span rest;
     TRY(split_seam(reader, (span){text.at, reader->body_start}, &rest, error));
     const bool guessed_right = rest.length == 0;
@@ -148,7 +205,7 @@ static fereg_status join_chunk(chunk_reader *reader, fereg_error *error) {
         TRY(claim_block(file, &reader->body, &reader->body_row, error));
         rest = span_after(text, reader->body_start + reader->body.consumed);
     }
-    return keep_unfinished(file, rest, reader->is_last, error);
+    return keep_unfinished(file, rest, error);
 }
 
 static fereg_status take_chunks(chunk_reader *reader, fereg_error *error) {
@@ -192,13 +249,18 @@ static void run_reader(void *state, int64_t begin, int64_t end, int thread) {
 
 static fereg_status read_csv(void *state, collector *rows, fereg_error *error) {
     csv_file *file = state;
-    *file = (csv_file){file->input, file->layout, rows, .line = file->layout.first_line};
+    *file = (csv_file){file->input,        file->layout, file->columns,
+                       file->has_reported, rows,         .line = file->layout.first_line};
     const int64_t size = source_size(file->input), threads = pool_threads(rows->context->pool);
     parallel_for(rows->context->pool, size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1), 1,
                  run_reader, file);
     buffer_free(&file->unfinished);
+    buffer_free(&file->read_ahead);
     if (file->has_failed)
         *error = file->error;
+    else if (!file->has_reported)
+        report_footer(&file->below, rows->file, rows->context);
+    file->has_reported |= !file->has_failed;
     return file->error.status;
 }
 
@@ -208,7 +270,9 @@ static fereg_status open_csv(source *input, const run_context *context, file_out
     if (!file)
         return FAIL_NO_MEMORY(error);
     file->input = input;
-    return detect_layout(input, context, &file->layout, outline, error);
+    TRY(detect_layout(input, context, &file->layout, outline, error));
+    file->columns = outline->columns;
+    return FEREG_OK;
 }
 
 static bool is_text(span head) {

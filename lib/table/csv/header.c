@@ -1,6 +1,9 @@
-/* Tells the header from titles above it and rows below it. */
+/* Tells the header from titles above it and rows below it, and names the columns. */
+#include "base/number_text.h"
 #include "table/csv/layout.h"
 #include "text/number.h"
+
+#include <stdlib.h>
 
 typedef struct {
     size_t filled;
@@ -61,4 +64,34 @@ bool has_row_names(const record_sample *sample, int header) {
         last_is_used |= found->reach == width;
     }
     return last_is_used && sample->count > header + 2;
+}
+
+/* A delimiter at the end of the header or of the rows makes a column without a name. */
+void measure_rows(const record_sample *sample, int header, size_t unnamed, csv_dialect *dialect) {
+    const record *names = &sample->records[header], *last = &sample->records[sample->count - 1];
+    const size_t named = unnamed + names->reach;
+    const bool rows_are_padded =
+        last->count == sample->usual_width && last->count > named && last->reach <= named;
+    const bool rows_are_shorter = last->count >= named && last->count < names->count;
+    dialect->width = (int)(rows_are_padded || rows_are_shorter ? last->count : unnamed + names->count);
+    dialect->named_columns = (int)named;
+    dialect->filled_columns = (int)(unnamed + names->count);
+}
+
+bool name_columns(const record_sample *sample, int header, size_t unnamed, int width, file_outline *outline) {
+    outline->columns = calloc((size_t)width, sizeof *outline->columns);
+    buffer name = {0};
+    for (size_t i = 0; outline->columns && i < (size_t)width; i++) {
+        char numbered[NUMBER_TEXT_SIZE + 1] = "v";
+        span cell = span_of("");
+        if (header < 0)
+            cell = span_between(numbered, write_integer(numbered + 1, (int64_t)i + 1));
+        else if (i >= unnamed && i - unnamed < sample->records[header].count)
+            cell = listed_cell(&sample->cells, sample->records[header].first + i - unnamed);
+        if (!decode_content(content_of(cell), &name) || !(outline->columns[i].name = strdup(name.bytes)))
+            break;
+        outline->column_count++;
+    }
+    buffer_free(&name);
+    return outline->column_count == width;
 }

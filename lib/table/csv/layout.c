@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "table/bounds.h"
+#include "table/csv/footer.h"
+#include "text/number.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -78,6 +80,17 @@ static bool skip_line(span *text) {
     return false;
 }
 
+fereg_status refuse_nul(span text, const char *file, int64_t first_line, fereg_error *error) {
+    const char *nul = memchr(text.at, '\0', text.length);
+    if (!nul)
+        return FEREG_OK;
+    for (text = span_between(text.at, nul); skip_line(&text);)
+        first_line++;
+    return FAIL(error, FEREG_BAD_DATA,
+                "%s, line %" PRId64 " has a NUL character: the file is damaged, or is not text", file,
+                first_line);
+}
+
 /* Gives the delimiter that Excel's sep= line names, or 0. */
 static char skip_preamble(detection *work) {
     const read_options *options = &work->context->options->read;
@@ -97,12 +110,16 @@ static char skip_preamble(detection *work) {
 static fereg_status sample_head(detection *work, size_t size, csv_dialect *dialect, fereg_error *error) {
     span head;
     TRY(source_peek(work->input, size, &head, error));
+    TRY(refuse_nul(head, source_name(work->input), 1, error));
     work->is_whole = head.length < size;
     work->head.size = 0;
     if (!buffer_append(&work->head, head.at, head.length) ||
         !buffer_append(&work->head, "\n", work->is_whole))
         return FAIL_NO_MEMORY(error);
-    const char named = skip_preamble(work), chosen = work->context->options->read.delimiter;
+    const read_options *options = &work->context->options->read;
+    const char named = skip_preamble(work), chosen = options->delimiter;
+    if (work->is_whole)
+        TRY(drop_chosen_footer(&work->text, source_name(work->input), options, error));
     dialect->delimiter = (char)(chosen ? chosen : named ? named : guess_delimiter(&work->sample, work->text));
     take_sample(&work->sample, work->text, dialect->delimiter, SAMPLED_RECORDS);
     return work->sample.outcome == RECORD_NO_MEMORY ? FAIL_NO_MEMORY(error) : FEREG_OK;
@@ -113,22 +130,6 @@ static char usual_newline(const record_sample *sample) {
     for (int i = 1; i <= sample->count; i++)
         returns += sample->records[i].start[-1] == '\r' ? 1 : -1;
     return returns > 0 ? '\r' : '\n';
-}
-
-static fereg_status name_columns(const record_sample *sample, int header, size_t unnamed, int width,
-                                 file_outline *outline, fereg_error *error) {
-    outline->columns = calloc((size_t)width, sizeof *outline->columns);
-    const record *names = &sample->records[header];
-    buffer name = {0};
-    for (size_t i = 0; outline->columns && i < (size_t)width; i++) {
-        const bool is_named = i >= unnamed && i - unnamed < names->count;
-        const span cell = is_named ? listed_cell(&sample->cells, names->first + i - unnamed) : span_of("");
-        if (!decode_content(content_of(cell), &name) || !(outline->columns[i].name = strdup(name.bytes)))
-            break;
-        outline->column_count++;
-    }
-    buffer_free(&name);
-    return outline->column_count == width ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
 static int64_t estimate_rows(const detection *work, const csv_layout *layout) {
@@ -157,37 +158,57 @@ static fereg_status fail_without_header(const detection *work, fereg_error *erro
                 MAX_RECORD_MEBIBYTES);
 }
 
-/* A delimiter at the end of the header or of the rows makes a column without a name. */
-static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *outline, fereg_error *error) {
-    const record_sample *sample = &work->sample;
-    const read_options *options = &work->context->options->read;
+/* Lines below the table would be taken for the shape and the look of its rows. */
+static void forget_footer(record_sample *sample, int first_row) {
+    for (const record *last = &sample->records[sample->count - 1];
+         sample->count > first_row + 1 &&
+         (last->count != sample->usual_width || (last->reach == 1 && last->count > 1));
+         last--)
+        sample->count--;
+}
+
+static void report_header(const detection *work, int header, bool has_unnamed) {
     const char *file = source_name(work->input);
-    const int header = options->has_skip ? 0 : find_header(sample);
-    const record *names = &sample->records[header];
-    const size_t unnamed = has_row_names(sample, header), named = unnamed + names->reach;
-    const record *last = &sample->records[sample->count - 1];
-    const bool rows_are_padded =
-        last->count == sample->usual_width && last->count > named && last->reach <= named;
-    const size_t width = rows_are_padded || (last->count >= named && last->count < names->count)
-                             ? last->count
-                             : unnamed + names->count;
-    if (width > MAX_COLUMNS)
-        return FAIL(error, FEREG_BAD_DATA, "%s has %zu columns; the limit is %d", file, width, MAX_COLUMNS);
-    layout->dialect.newline = usual_newline(sample);
-    layout->dialect.width = (int)width;
-    layout->dialect.named_columns = (int)named;
-    layout->dialect.filled_columns = (int)(unnamed + names->count);
-    layout->first_byte = names[1].start - work->head.bytes;
-    layout->first_line = work->lines_above + names[1].line + 1;
-    TRY(name_columns(sample, header, unnamed, (int)width, outline, error));
-    look_at_columns(sample, header, layout->dialect.delimiter, options, outline);
-    outline->expected_rows = estimate_rows(work, layout);
+    const record *names = &work->sample.records[header];
+    const int64_t line = work->lines_above + names->line + 1;
+    size_t numbers = 0;
+    for (size_t cell = 0; cell < names->reach; cell++)
+        numbers += resembles_number(sampled_text(&work->sample, header, cell));
+    if (numbers == names->reach)
+        report_note(work->context, FEREG_NOTE,
+                    "%s: the names on line %" PRId64 " are all numbers; if they are data, give --no-header",
+                    file, line);
     if (header > 0)
-        report_note(work->context, FEREG_DETAIL, "%s: the header is on line %" PRId64, file,
-                    work->lines_above + names->line + 1);
-    if (unnamed)
+        report_note(work->context, FEREG_DETAIL, "%s: the header is on line %" PRId64, file, line);
+    if (has_unnamed)
         report_note(work->context, FEREG_NOTE,
                     "%s: the header has one name too few; taking the first column as row names", file);
+}
+
+static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *outline, fereg_error *error) {
+    record_sample *sample = &work->sample;
+    csv_dialect *dialect = &layout->dialect;
+    const read_options *options = &work->context->options->read;
+    const int header = options->no_header ? -1 : options->has_skip ? 0 : find_header(sample);
+    dialect->newline = usual_newline(sample);
+    if (work->is_whole)
+        forget_footer(sample, header + 1);
+    const bool has_unnamed = header >= 0 && has_row_names(sample, header);
+    if (header >= 0)
+        measure_rows(sample, header, has_unnamed, dialect);
+    else
+        dialect->width = dialect->named_columns = dialect->filled_columns = (int)sample->usual_width;
+    if (dialect->width > MAX_COLUMNS)
+        return FAIL(error, FEREG_BAD_DATA, "%s has %d columns; the limit is %d", source_name(work->input),
+                    dialect->width, MAX_COLUMNS);
+    layout->first_byte = sample->records[header + 1].start - work->head.bytes;
+    layout->first_line = work->lines_above + sample->records[header + 1].line + 1;
+    if (!name_columns(sample, header, has_unnamed, dialect->width, outline))
+        return FAIL_NO_MEMORY(error);
+    look_at_columns(sample, header + 1, dialect->delimiter, options, outline);
+    outline->expected_rows = estimate_rows(work, layout);
+    if (header >= 0)
+        report_header(work, header, has_unnamed);
     return FEREG_OK;
 }
 

@@ -6,9 +6,9 @@
 enum { CONVINCING_NUMBERS = 24 };
 
 /* Cells that only a point explains, less those that only a comma does. */
-static int vote_on_mark(const record_sample *sample, int header, size_t column) {
+static int vote_on_mark(const record_sample *sample, int first_row, size_t column) {
     int votes = 0;
-    for (int index = header + 1; index < sample->count && votes * votes < CONVINCING_NUMBERS; index++) {
+    for (int index = first_row; index < sample->count && votes * votes < CONVINCING_NUMBERS; index++) {
         const span text = sampled_text(sample, index, column);
         if (memchr(text.at, '.', text.length) || memchr(text.at, ',', text.length)) {
             const char mark = implied_mark(text);
@@ -22,10 +22,10 @@ static char mark_for(int votes, char otherwise) {
     return (char)(votes > 0 ? '.' : votes < 0 ? ',' : otherwise);
 }
 
-static column_look look_of(const record_sample *sample, int header, size_t column, char mark,
+static column_look look_of(const record_sample *sample, int first_row, size_t column, char mark,
                            const read_options *options) {
     int numbers = 0;
-    for (int index = header + 1; index < sample->count && numbers < CONVINCING_NUMBERS; index++) {
+    for (int index = first_row; index < sample->count && numbers < CONVINCING_NUMBERS; index++) {
         const span text = sampled_text(sample, index, column);
         double value = 0;
         if (is_missing_number(text, options))
@@ -38,11 +38,11 @@ static column_look look_of(const record_sample *sample, int header, size_t colum
 }
 
 /* A column's own cells decide, then the other columns'. Failing both, a comma-separated file has points. */
-void look_at_columns(const record_sample *sample, int header, char delimiter, const read_options *options,
+void look_at_columns(const record_sample *sample, int first_row, char delimiter, const read_options *options,
                      file_outline *outline) {
     int file_votes = 0;
     for (int i = 0; i < outline->column_count; i++) {
-        const int votes = options->decimal ? 0 : vote_on_mark(sample, header, (size_t)i);
+        const int votes = options->decimal ? 0 : vote_on_mark(sample, first_row, (size_t)i);
         outline->columns[i].decimal_mark = mark_for(votes, options->decimal);
         file_votes += votes;
     }
@@ -51,6 +51,6 @@ void look_at_columns(const record_sample *sample, int header, char delimiter, co
         column_outline *column = &outline->columns[i];
         if (column->decimal_mark == UNKNOWN_MARK)
             column->decimal_mark = usual;
-        column->look = look_of(sample, header, (size_t)i, column->decimal_mark, options);
+        column->look = look_of(sample, first_row, (size_t)i, column->decimal_mark, options);
     }
 }

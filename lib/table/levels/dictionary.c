@@ -5,6 +5,7 @@
 #include "table/bounds.h"
 #include "table/cells/vectors.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -222,6 +223,7 @@ static void prefetch_entry(const dictionary *labels, uint64_t hash) {
 
 bool dictionary_intern(dictionary *labels, int thread, label_query *queries, int count) {
     uint32_t hashes[MAX_QUERIES];
+    assert(count <= MAX_QUERIES && thread < labels->threads);
     for (int i = 0; i < count; i++) {
         hashes[i] = hash_text(queries[i].text);
         __builtin_prefetch((const void *)&labels->slots[home_slot(hashes[i], labels->slot_count)]);
@@ -246,6 +248,12 @@ int32_t dictionary_first_row(const dictionary *labels, int32_t index) {
 
 void dictionary_vacate(dictionary *labels, int32_t index) {
     labels->entries[index].first_row = -1;
+}
+
+void dictionary_merge(dictionary *labels, int32_t index, int32_t into) {
+    assert(index != into && dictionary_first_row(labels, index) >= 0);
+    note_row(&labels->entries[into], dictionary_first_row(labels, index));
+    dictionary_vacate(labels, index);
 }
 
 span dictionary_text(const dictionary *labels, int32_t index) {

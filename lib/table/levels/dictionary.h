@@ -42,6 +42,9 @@ int32_t dictionary_extent(const dictionary *labels);
 int32_t dictionary_first_row(const dictionary *labels, int32_t index);
 void dictionary_vacate(dictionary *labels, int32_t index);
 
+/* Vacates an entry, and gives its first row to another if that is earlier. */
+void dictionary_merge(dictionary *labels, int32_t index, int32_t into);
+
 /* Terminated. */
 span dictionary_text(const dictionary *labels, int32_t index);
 

@@ -2,13 +2,15 @@
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
+#include "base/watcher.h"
 #include "table/cells/convert.h"
+#include "table/levels/spellings.h"
 #include "text/number.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { GRAIN = 1 << 16 };
+enum { GRAIN = 1 << 16, FEW_LEVELS = 12 };
 
 typedef struct {
     collector *rows;
@@ -35,6 +37,21 @@ static column_census merged_census(const collector *rows, const column_builder *
         }
     }
     return all;
+}
+
+static int64_t count_numbers(const collector *rows, const column_census *census) {
+    return rows->rows - census->texts - census->gaps;
+}
+
+static bool is_mostly_text(const collector *rows, const column_census *census) {
+    return census->texts > count_numbers(rows, census);
+}
+
+static void report_finished(const collector *rows, const column_builder *column, const void *values,
+                            size_t size) {
+    row_watcher *watcher = rows->context->options->watcher;
+    if (watcher && values)
+        watcher->finished(watcher, (watched_array){column->index, values, size});
 }
 
 /* ---- Codes ---- */
@@ -65,30 +82,6 @@ static void intern_ids(void *state, int64_t begin, int64_t end, int thread) {
             work->failed = true;
     }
     pthread_rwlock_unlock(&work->rows->growth);
-}
-
-/* Among numbers, even a quoted "NA" is missing. Gives whether there was one. */
-static bool vacate_missing_marks(const collector *rows, const column_builder *column) {
-    const read_options *options = &rows->context->options->read;
-    enum { MOST_MARKS = 256 };
-    int32_t marks[MOST_MARKS];
-    int count = 0;
-    bool has_number = false;
-    for (int32_t entry = 0; entry < dictionary_extent(column->labels); entry++) {
-        if (dictionary_first_row(column->labels, entry) < 0)
-            continue;
-        const span text = dictionary_text(column->labels, entry);
-        double value = 0;
-        if (parse_number(text, column->outline->decimal_mark, &value))
-            has_number = true;
-        else if (count < MOST_MARKS && is_missing_number(text, options))
-            marks[count++] = entry;
-        else
-            return false;
-    }
-    for (int i = 0; has_number && i < count; i++)
-        dictionary_vacate(column->labels, marks[i]);
-    return has_number && count > 0;
 }
 
 static void mark_first_rows(void *state, int64_t begin, int64_t end, int thread) {
@@ -155,13 +148,15 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
     const int64_t widest = smaller(4 * rows->rows + 65536, INT32_MAX);
     finished->codes = column->codes;
     finished->has_missing_code = census->has_missing_code;
-    finished->codes_round_numbers = column->outline->is_date;
+    finished->codes_round_numbers = column->outline->time.unit == IN_DAYS;
     if (dictionary_extent(column->labels) == 0 && (int64_t)census->greatest_id - census->least_id < widest) {
         /* A narrow range makes combined effects cheap, but costs a pass. */
         const bool shifts = census->greatest_id >= 1 << 12 && census->least_id > census->greatest_id / 2;
         column->first_id = shifts || census->greatest_id >= widest ? census->least_id : 0;
         if (column->first_id > 0)
             parallel_for(rows->context->pool, rows->rows, GRAIN, shift_ids, column);
+        else
+            report_finished(rows, column, column->codes, sizeof *column->codes);
         finished->code_range = census->greatest_id - column->first_id + 1;
         return true;
     }
@@ -171,22 +166,28 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
     if (work.failed)
         return false;
     dictionary_seal(column->labels);
-    finished->has_missing_code |= vacate_missing_marks(rows, column);
+    const bool is_identifier = column->uses & USE_CODES || is_mostly_text(rows, census);
+    if (!column->outline->is_verbatim &&
+        !review_spellings(rows, column, is_identifier, &finished->has_missing_code))
+        return false;
     return number_labels(&work, &finished->code_range);
 }
 
 /* ---- Numbers or text ---- */
 
-/* Most cells are text, and so are most levels: neither "n.a." among numbers nor "$1,200" makes categories. */
+/* Most cells are text, and so are most levels: neither "n.a." among numbers, nor "$1,200", nor "1.05 e"
+ * makes categories. */
 static bool is_text(const collector *rows, const column_builder *column, const column_census *census,
                     int32_t levels) {
-    const int64_t numbers = rows->rows - census->texts - census->gaps;
-    if (!column->entry_of_code || census->texts <= numbers ||
-        (column->codes_texts_only && numbers + census->truths > 0))
+    if (!column->entry_of_code || !is_mostly_text(rows, census) ||
+        (column->codes_texts_only && count_numbers(rows, census) + census->truths > 0))
         return false;
     int64_t numeric_levels = 0;
-    for (int32_t code = 0; code < levels; code++)
-        numeric_levels += resembles_number(dictionary_text(column->labels, column->entry_of_code[code]));
+    const flagging numeric = levels > FEW_LEVELS ? FLAGGED_WHOLE : FLAGGED_FRACTION;
+    for (int32_t code = 0; code < levels; code++) {
+        const span label = dictionary_text(column->labels, column->entry_of_code[code]);
+        numeric_levels += resembles_number(label) || flagging_of(label) >= numeric;
+    }
     return 2 * numeric_levels <= levels;
 }
 
@@ -199,8 +200,9 @@ static void describe_first_text(const collector *rows, const column_builder *col
                    collector_place(rows, census->first_text_row).text,
                    excerpt_of(span_of(column->outline->name)).text, text.at,
                    is_a_matter_of_marks ? "leaves the decimal mark in doubt; give --decimal . or --decimal ,"
-                   : resembles_number(text)
-                       ? "is not a plain number"
+                   : resembles_number(text) ? "is not a plain number"
+                   : flagging_of(text)
+                       ? "is a number with a flag or a unit; remove those, or use factor() for categories"
                        : "is not a number; use --na if it marks a missing value, or factor() for categories");
 }
 
@@ -211,10 +213,12 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
     if (column->has_codes && !finish_codes(rows, column, &census, finished))
         return FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
     finished->is_text =
-        column->uses & USE_NUMBERS_OR_TEXT && is_text(rows, column, &census, finished->code_range);
+        column->uses & USE_NUMBERS_OR_TEXT &&
+        (column->outline->is_verbatim || is_text(rows, column, &census, finished->code_range));
     if (census.texts == 0 || census.truths + census.gaps == rows->rows) {
         finished->numbers = column->numbers;
         finished->has_non_finite = census.gaps > 0;
+        report_finished(rows, column, column->numbers, sizeof *column->numbers);
         return FEREG_OK;
     }
     finished->number_fault = column->fault = malloc(sizeof *column->fault);

@@ -1,4 +1,4 @@
-/* What a column's codes stand for: labels, their order, and periods of time. */
+/* What a column's codes stand for: labels, numbers, and their order. */
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
@@ -6,13 +6,16 @@
 #include "text/dates.h"
 #include "text/number.h"
 
+#include <assert.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 _Static_assert(sizeof(label_buffer) >= NUMBER_TEXT_SIZE, "a label buffer holds any number");
 
 static span level_text(const table_column *column, int32_t code, label_buffer *room) {
     const column_builder *levels = column->levels;
+    assert(code >= 0 && code < column->code_range);
     if (levels->entry_of_code)
         return dictionary_text(levels->labels, levels->entry_of_code[code]);
     return span_between(room->text, write_integer(room->text, code + levels->first_id));
@@ -33,12 +36,42 @@ static int compare_with_label(const void *value, const void *label) {
     return wanted == known ? 0 : wanted < known ? -1 : 1;
 }
 
-const char *level_label(const table_column *column, int32_t code, label_buffer *room) {
+static const value_label *find_value_label(const table_column *column, int32_t code) {
     const value_labels known = column->levels->outline->labels;
-    const value_label *found = known.count == 0 ? NULL
-                                                : bsearch(&(double){level_number(column, code)}, known.labels,
-                                                          known.count, sizeof *found, compare_with_label);
-    return found ? found->text : level_text(column, code, room).at;
+    return known.count == 0 ? NULL
+                            : bsearch(&(double){level_number(column, code)}, known.labels, known.count,
+                                      sizeof *known.labels, compare_with_label);
+}
+
+/* 7.0 is called 7, as pandas writes whole numbers so wherever one is missing. */
+static const char *without_zero_fraction(span text, char mark, label_buffer *room) {
+    const size_t whole = strspn(text.at, "-0123456789");
+    const bool is_mark = text.at[whole] != '\0' && (mark == UNKNOWN_MARK ? strchr(".,", text.at[whole]) != NULL : text.at[whole] == mark);
+    const char *digits = text.at + (text.at[0] == '-');
+    if (!is_mark || whole + 1 + strspn(text.at + whole + 1, "0") < text.length || whole >= sizeof room->text ||
+        !is_digit(digits[0]) || (digits[0] == '0' && is_digit(digits[1])))
+        return text.at;
+    snprintf(room->text, sizeof room->text, "%.*s", (int)whole, text.at);
+    return digits[0] == '0' ? "0" : room->text;
+}
+
+const char *level_given_label(const table_column *column, int32_t code, label_buffer *room) {
+    const value_label *found = find_value_label(column, code);
+    const time_scale time = column->levels->outline->time;
+    if (found || time.unit == NOT_A_TIME)
+        return found ? found->given_text : level_text(column, code, room).at;
+    write_time(room->text, time, level_number(column, code));
+    return room->text;
+}
+
+const char *level_label(const table_column *column, int32_t code, label_buffer *room) {
+    const column_builder *levels = column->levels;
+    const value_label *found = find_value_label(column, code);
+    if (found)
+        return found->text;
+    return levels->has_only_numbers && levels->outline->time.unit == NOT_A_TIME
+               ? without_zero_fraction(level_text(column, code, room), levels->outline->decimal_mark, room)
+               : level_given_label(column, code, room);
 }
 
 /* ---- Order ---- */
@@ -57,9 +90,8 @@ static double place_of(const table_column *column, int32_t code, level_reading r
         return level_number(column, code);
     if (reading == AS_TEXT)
         return 0;
-    return parse_date(level_text(column, code, &room), reading == AS_DAY_FIRST, &parsed)
-               ? (double)day_number(parsed)
-               : NAN;
+    return parse_date(level_text(column, code, &room), reading == AS_DAY_FIRST, &parsed) ? date_place(parsed)
+                                                                                         : NAN;
 }
 
 /* Gives how many levels, from the first on, can be read that way. */
@@ -97,107 +129,4 @@ fereg_status sort_levels(const table_column *column, int32_t *codes, int32_t cou
         codes[i] = placed[i].code;
     free(placed);
     return FEREG_OK;
-}
-
-/* ---- Periods ---- */
-
-typedef struct {
-    const table_column *column;
-    const int32_t *codes;
-    int32_t count;
-    placed_level *placed;
-} time_levels;
-
-/* Monthly dates fall on one day of the month, or on its first or last working day. */
-static void count_in_months_if_monthly(const time_levels *times, bool day_first) {
-    int earliest = 31, latest = 1;
-    label_buffer room;
-    date parsed;
-    for (int32_t i = 0; i < times->count; i++) {
-        parse_date(level_text(times->column, times->codes[i], &room), day_first, &parsed);
-        earliest = (int)smaller(earliest, parsed.day);
-        latest = (int)larger(latest, parsed.day);
-        for (int32_t j = 0; times->count <= 1000 && j < i; j++) {
-            const double days = fabs(times->placed[i].place - times->placed[j].place);
-            if (days > 0 && days < 21)
-                return;
-        }
-    }
-    for (int32_t i = 0; (earliest == latest || latest <= 4 || earliest >= 26) && i < times->count; i++) {
-        parse_date(level_text(times->column, times->codes[i], &room), day_first, &parsed);
-        times->placed[i].place = 12 * parsed.year + parsed.month;
-    }
-}
-
-/* Turns places into periods from 0, and gives their greatest common step; 0 if they are not whole numbers, or
- * too far apart. */
-static int64_t count_steps(const time_levels *times) {
-    double first = INFINITY;
-    for (int32_t i = 0; i < times->count; i++) {
-        const double place = times->placed[i].place;
-        if (place != floor(place) || fabs(place) > 0x1p53)
-            return 0;
-        first = fmin(first, place);
-    }
-    int64_t step = 0;
-    for (int32_t i = 0; i < times->count; i++) {
-        for (int64_t other = (int64_t)(times->placed[i].place -= first), rest; other > 0; other = rest) {
-            rest = step % other;
-            step = other;
-        }
-    }
-    step = larger(step, 1);
-    for (int32_t i = 0; i < times->count; i++)
-        if ((times->placed[i].place /= (double)step) >= INT32_MAX / 2)
-            return 0;
-    return step;
-}
-
-static fereg_status read_times(const time_levels *times, const char *file, int32_t *periods,
-                               int64_t *number_step, fereg_error *error) {
-    const char *name = times->column->name;
-    int32_t readable = 0;
-    bool is_read = false;
-    for (level_reading reading = AS_NUMBERS; reading < AS_TEXT; reading++) {
-        const int32_t placed =
-            place_levels(times->column, times->codes, times->count, reading, times->placed);
-        readable = (int32_t)larger(readable, placed);
-        if (placed < times->count)
-            continue;
-        if (reading != AS_NUMBERS)
-            count_in_months_if_monthly(times, reading == AS_DAY_FIRST);
-        const int64_t step = count_steps(times);
-        if (step == 0)
-            return FAIL(
-                error, FEREG_BAD_DATA,
-                "%s, column %s: the time of --panel must be whole numbers or dates, under 10^9 periods apart",
-                file, name);
-        for (int32_t i = 0; i < times->count; i++) {
-            if (is_read && periods[times->codes[i]] != times->placed[i].place)
-                return FAIL(error, FEREG_BAD_DATA,
-                            "%s, column %s: the dates could have the day or the month first; write them as "
-                            "2020-03-31",
-                            file, name);
-            periods[times->codes[i]] = (int32_t)times->placed[i].place;
-        }
-        is_read = true;
-        *number_step = reading == AS_NUMBERS ? step : 1;
-        if (reading == AS_NUMBERS)
-            break;
-    }
-    label_buffer room;
-    return is_read ? FEREG_OK
-                   : FAIL(error, FEREG_BAD_DATA,
-                          "%s, column %s: '%s' is no whole number or date, so no time for --panel", file,
-                          name, excerpt_of(level_text(times->column, times->codes[readable], &room)).text);
-}
-
-fereg_status level_periods(const table *data, const table_column *column, const int32_t *codes, int32_t count,
-                           int32_t *periods, int64_t *number_step, fereg_error *error) {
-    const time_levels times = {column, codes, count, malloc((size_t)larger(count, 1) * sizeof(placed_level))};
-    const fereg_status status = times.placed
-                                    ? read_times(&times, data->header->file, periods, number_step, error)
-                                    : FAIL_NO_MEMORY(error);
-    free(times.placed);
-    return status;
 }

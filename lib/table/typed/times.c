@@ -38,9 +38,9 @@ static double without_leaps(double seconds) {
     static const int MONTHS[] = {197207, 197301, 197401, 197501, 197601, 197701, 197801, 197901, 198001,
                                  198107, 198207, 198307, 198507, 198801, 199001, 199101, 199207, 199307,
                                  199407, 199601, 199707, 199901, 200601, 200901, 201207, 201507, 201701};
-    const int64_t epoch = day_number((date){1970, 1, 1});
+    const int64_t epoch = day_number((date){1970, 1, .day = 1});
     for (size_t i = 0; i < COUNT_OF(MONTHS); i++) {
-        const int64_t day = day_number((date){MONTHS[i] / 100, MONTHS[i] % 100, 1}) - epoch;
+        const int64_t day = day_number((date){MONTHS[i] / 100, MONTHS[i] % 100, .day = 1}) - epoch;
         seconds -= seconds >= (double)(day * DAY_SECONDS);
     }
     return seconds;
@@ -77,9 +77,9 @@ bool date_of_time(time_scale scale, double value, date *day) {
     struct tm clock;
     int year = 0, part = 0;
     if (per_year == 0 && split_instant(scale, value, &clock, &part))
-        *day = (date){clock.tm_year + 1900, clock.tm_mon + 1, clock.tm_mday};
+        *day = (date){clock.tm_year + 1900, clock.tm_mon + 1, .day = clock.tm_mday};
     else if (per_year > 0 && scale.unit != IN_WEEKS && split_into_year(scale.unit, value, &year, &part))
-        *day = (date){year, part * 12 / per_year + 1, 1};
+        *day = (date){year, part * 12 / per_year + 1, .day = 1};
     else
         return false;
     return true;
