@@ -12,7 +12,8 @@ char *write_utf8(char *out, uint32_t character) {
     return out + utf8proc_encode_char((int32_t)character, (uint8_t *)out);
 }
 
-/* What iconv makes of each byte from 0x80 on: asked once, as a converter is too slow to open for each cell. */
+/* What iconv makes of each byte from 0x80 on: asked once, as a converter is too slow to open for each cell.
+ */
 static uint32_t windows_1252[128];
 
 static void learn_windows_1252(void) {

@@ -15,8 +15,8 @@ char *write_utf8(char *out, uint32_t character);
  * Windows-1252, of which Latin-1's letters are a part. */
 uint32_t take_character(span *text);
 
-/* Writes text as terminated UTF-8, in normal form C (accents are joined to their letters), with no-break spaces made plain. `out`
- * holds 3 * text.length + 1 bytes. Returns the address of the terminator. */
+/* Writes text as terminated UTF-8, in normal form C (accents are joined to their letters), with no-break
+ * spaces made plain. `out` holds 3 * text.length + 1 bytes. Returns the address of the terminator. */
 char *write_clean_text(char *out, span text);
 
 /* One character for all cases of a letter; full-width forms become ASCII. */

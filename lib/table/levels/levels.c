@@ -46,10 +46,12 @@ static const value_label *find_value_label(const table_column *column, int32_t c
 /* 7.0 is called 7, as pandas writes whole numbers so wherever one is missing. */
 static const char *without_zero_fraction(span text, char mark, label_buffer *room) {
     const size_t whole = strspn(text.at, "-0123456789");
-    const bool is_mark = text.at[whole] != '\0' && (mark == UNKNOWN_MARK ? strchr(".,", text.at[whole]) != NULL : text.at[whole] == mark);
+    const bool is_mark =
+        text.at[whole] != '\0' &&
+        (mark == UNKNOWN_MARK ? strchr(".,", text.at[whole]) != NULL : text.at[whole] == mark);
     const char *digits = text.at + (text.at[0] == '-');
-    if (!is_mark || whole + 1 + strspn(text.at + whole + 1, "0") < text.length || whole >= sizeof room->text ||
-        !is_digit(digits[0]) || (digits[0] == '0' && is_digit(digits[1])))
+    if (!is_mark || whole + 1 + strspn(text.at + whole + 1, "0") < text.length ||
+        whole >= sizeof room->text || !is_digit(digits[0]) || (digits[0] == '0' && is_digit(digits[1])))
         return text.at;
     snprintf(room->text, sizeof room->text, "%.*s", (int)whole, text.at);
     return digits[0] == '0' ? "0" : room->text;
