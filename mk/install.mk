@@ -5,6 +5,8 @@ LIBDIR ?= $(PREFIX)/lib
 ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
 PACKAGES ?= $(BUILD)
 SONAME := libfereg.so.0
+# The command and the library look for it there, from where they are themselves.
+ARROW_HOME = $(PREFIX)/lib/fereg-arrow
 
 INSTALLED = $(PREFIX)/bin/fereg $(PREFIX)/include/fereg.h $(PREFIX)/share/man/man1/fereg.1 \
 	$(PREFIX)/share/bash-completion/completions/fereg $(ZSH_COMPLETIONS)/_fereg \
@@ -25,12 +27,15 @@ install: all
 	install -D -m644 packaging/fereg.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/fereg"
 	install -D -m644 packaging/fereg.zsh "$(DESTDIR)$(ZSH_COMPLETIONS)/_fereg"
 	install -D -m644 -t "$(DESTDIR)$(PREFIX)/share/fereg" data/*
+	rm -rf "$(DESTDIR)$(ARROW_HOME)"
+	$(if $(ARROW_FILES),install -D -m644 -t "$(DESTDIR)$(ARROW_HOME)" $(ARROW_FILES) $(ARROW_LICENSES))
 	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' packaging/fereg.pc.in | \
 		install -D -m644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/fereg.pc"
 	if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ]; then ldconfig; fi
 
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),"$(DESTDIR)$(file)")
+	rm -rf "$(DESTDIR)$(ARROW_HOME)"
 	if [ -d "$(DESTDIR)$(PREFIX)/share/fereg" ]; then rmdir "$(DESTDIR)$(PREFIX)/share/fereg"; fi
 
 dist:
@@ -49,5 +54,6 @@ deb: all
 	echo 'activate-noawait ldconfig' > $(PACKAGE)/DEBIAN/triggers
 	printf 'fereg ($(VERSION)) unstable; urgency=low\n\n  * Release.\n\n -- fereg <fereg@localhost>  %s\n' "$$(date -R)" \
 		> $(PACKAGES)/deb/debian/changelog
-	cd $(PACKAGES)/deb && dpkg-shlibdeps --warnings=0 debian/fereg/usr/bin/fereg && dpkg-gencontrol -Pdebian/fereg
+	cd $(PACKAGES)/deb && dpkg-shlibdeps --warnings=0 debian/fereg/usr/bin/fereg \
+		$(addprefix debian/fereg/usr/lib/fereg-arrow/,$(notdir $(ARROW_FILES))) && dpkg-gencontrol -Pdebian/fereg
 	dpkg-deb --root-owner-group --build $(PACKAGE) $(PACKAGES)

@@ -56,6 +56,6 @@ typedef struct {
     void (*close)(void *state);
 } file_format;
 
-extern const file_format STATA_FORMAT, READSTAT_FORMAT, CSV_FORMAT;
+extern const file_format STATA_FORMAT, READSTAT_FORMAT, PARQUET_FORMAT, ARROW_FORMAT, CSV_FORMAT;
 
 #endif

@@ -1,6 +1,7 @@
 /* Picks a file's format, and makes a table of what it gives. */
 #include "base/error.h"
 #include "base/numbers.h"
+#include "table/arrow/formats.h"
 #include "table/readings.h"
 #include "table/stamp.h"
 
@@ -9,10 +10,10 @@
 
 struct table_reader {
     const run_context *context;
-    char *path;
+    char *path; /* NULL for the caller's stream */
     file_stamp stamp;
-    source *input;
-    bool can_reread, is_spent;
+    source *input;             /* NULL for that, and for a folder */
+    bool can_reread, is_spent; /* it is spent once a reading has begun */
     const file_format *format;
     void *format_state;
     file_outline outline;
@@ -22,7 +23,8 @@ struct table_reader {
 };
 
 static fereg_status choose_format(table_reader *reader, fereg_error *error) {
-    static const file_format *const FORMATS[] = {&STATA_FORMAT, &READSTAT_FORMAT, &CSV_FORMAT};
+    static const file_format *const FORMATS[] = {&STATA_FORMAT, &READSTAT_FORMAT, &PARQUET_FORMAT,
+                                                 &ARROW_FORMAT, &CSV_FORMAT};
     span head;
     TRY(source_peek(reader->input, FORMAT_HEAD_BYTES, &head, error));
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
@@ -32,10 +34,12 @@ static fereg_status choose_format(table_reader *reader, fereg_error *error) {
         }
     }
     const char *kind = take_prefix(&head, "PK\3\4") ? "a zip archive or a workbook"
-                       : take_prefix(&head, "PAR1") ? "a Parquet file"
+                       : take_prefix(&head, "FEA1") ? "in Feather's first version, which Arrow has given up"
+                       : take_prefix(&head, "PARE") ? "an encrypted Parquet file"
                                                     : "not text";
     return FAIL(error, FEREG_BAD_DATA,
-                "%s is %s; fereg reads delimited text and Stata's .dta, also in gzip or zstd",
+                "%s is %s; fereg reads delimited text, Parquet, Arrow, and the files of Stata, SAS and SPSS, "
+                "also in gzip, zstd, bzip2 or xz",
                 source_name(reader->input), kind);
 }
 
@@ -79,12 +83,32 @@ static fereg_status open_path(table_reader *reader, const char *path, fereg_erro
         return FAIL_NO_MEMORY(error);
     reader->stamp = stamp_of(path);
     reader->can_reread = reader->stamp.is_stored;
+    if (reader->stamp.is_folder && strcmp(path, "-") != 0) {
+        reader->format = &PARQUET_FORMAT;
+        TRY(open_parquet_folder(reader->path, &reader->outline, &reader->format_state, error));
+        return make_header(reader, reader->path, error);
+    }
     TRY(source_open(path, reader->context, &reader->input, error));
     TRY(choose_format(reader, error));
     if (reader->format->needs_seeking)
         TRY(table_keep_input(reader, error));
     TRY(reader->format->open(reader->input, reader->context, &reader->outline, &reader->format_state, error));
     return make_header(reader, source_name(reader->input), error);
+}
+
+static fereg_status open_stream(table_reader *reader, struct ArrowArrayStream *stream, fereg_error *error) {
+    static const char NAME[] = "the Arrow stream";
+    reader->format = &ARROW_FORMAT;
+    TRY(open_arrow_stream(stream, NAME, &reader->outline, &reader->format_state, error));
+    return make_header(reader, NAME, error);
+}
+
+static fereg_status new_reader(const run_context *context, table_reader **reader, fereg_error *error) {
+    *reader = calloc(1, sizeof **reader);
+    if (!*reader)
+        return FAIL_NO_MEMORY(error);
+    (*reader)->context = context;
+    return FEREG_OK;
 }
 
 static fereg_status close_on_failure(fereg_status status, table_reader **reader) {
@@ -97,16 +121,24 @@ static fereg_status close_on_failure(fereg_status status, table_reader **reader)
 
 fereg_status table_open(const char *path, const run_context *context, table_reader **reader,
                         fereg_error *error) {
-    *reader = calloc(1, sizeof **reader);
-    if (!*reader)
-        return FAIL_NO_MEMORY(error);
-    (*reader)->context = context;
+    TRY(new_reader(context, reader, error));
     return close_on_failure(open_path(*reader, path, error), reader);
+}
+
+fereg_status table_open_stream(struct ArrowArrayStream *stream, const run_context *context,
+                               table_reader **reader, fereg_error *error) {
+    fereg_status status = new_reader(context, reader, error);
+    if (status == FEREG_OK)
+        status = open_stream(*reader, stream, error);
+    ARROW_RELEASE(stream); /* unless the reader has it by now */
+    return close_on_failure(status, reader);
 }
 
 fereg_status table_keep_input(table_reader *reader, fereg_error *error) {
     assert(!reader->is_spent);
-    if (!reader->can_reread || reader->format->needs_seeking)
+    if (!reader->path)
+        keep_arrow_batches(reader->format_state);
+    else if (reader->input && (!reader->can_reread || reader->format->needs_seeking))
         TRY(source_hold(reader->input, error));
     reader->can_reread = true;
     return FEREG_OK;
@@ -139,7 +171,7 @@ static fereg_status read_missing(table_reader *reader, collector *rows, fereg_er
     if (reader->is_spent && !reader->can_reread)
         return FAIL(error, FEREG_BAD_USAGE, "%s cannot be read a second time, for further columns", file);
     TRY(check_unchanged(reader->path, reader->stamp, error));
-    if (reader->is_spent)
+    if (reader->is_spent && reader->input)
         TRY(source_rewind(reader->input, error));
     reader->is_spent = true;
     TRY(reader->format->read(reader->format_state, rows, error));

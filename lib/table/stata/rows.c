@@ -95,12 +95,12 @@ static fereg_status decode_run(const row_reader *reader, value_run run, const ch
 static fereg_status decode_piece(const row_reader *reader, span piece, int64_t first_row, int thread,
                                  text_run *texts, fereg_error *error) {
     const size_t row_bytes = reader->file->row_bytes;
-    const int64_t count = (int64_t)(piece.length / row_bytes);
+    const int count = (int)(piece.length / row_bytes);
     for (int64_t row = 0; row < count; row += RUN_VALUES) {
         for (int i = 0; i < reader->rows->column_count; i++) {
-            const value_run run = {reader->rows, &reader->rows->columns[i], thread,
-                                   (int32_t)(first_row + row), (int)smaller(RUN_VALUES, count - row)};
-            TRY(decode_run(reader, run, piece.at + (size_t)row * row_bytes, texts, error));
+            const value_run all = {reader->rows, &reader->rows->columns[i], thread, (int32_t)first_row,
+                                   count};
+            TRY(decode_run(reader, run_within(all, row), piece.at + (size_t)row * row_bytes, texts, error));
         }
     }
     return FEREG_OK;

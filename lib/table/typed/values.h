@@ -2,11 +2,12 @@
 #ifndef FEREG_TABLE_TYPED_VALUES_H
 #define FEREG_TABLE_TYPED_VALUES_H
 
+#include "base/numbers.h"
 #include "table/collector.h"
 
 enum { RUN_VALUES = 1024 };
 
-/* At most RUN_VALUES rows that collector_extend has given. It must not be called while runs are put. */
+/* Rows that collector_extend has given. It must not be called while they are filled. */
 typedef struct {
     collector *rows;
     column_builder *column;
@@ -14,6 +15,13 @@ typedef struct {
     int32_t first_row;
     int count;
 } value_run;
+
+/* At most RUN_VALUES of them, which is what the functions below take. */
+static inline value_run run_within(value_run rows, int64_t skipped) {
+    rows.first_row += (int32_t)skipped;
+    rows.count = (int)smaller(RUN_VALUES, rows.count - skipped);
+    return rows;
+}
 
 /* NaN is missing. `exact`, if given, has the same values as integers, for identifiers that doubles round. */
 fereg_status put_numbers(value_run run, const double *values, const __int128 *exact, fereg_error *error);

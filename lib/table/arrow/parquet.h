@@ -1,0 +1,31 @@
+/* Parquet: a folder of parts, or one file as the only part. */
+#ifndef FEREG_TABLE_ARROW_PARQUET_H
+#define FEREG_TABLE_ARROW_PARQUET_H
+
+#include "table/arrow/folder.h"
+#include "table/arrow/library.h"
+#include "table/typed/catalog.h"
+
+typedef struct {
+    arrow_origin origin;
+    parquet_file *file;
+    struct ArrowSchema schema;
+} open_part;
+
+/* The columns are the first part's fields, and then those of the folder's keys that are not among them. */
+typedef struct {
+    const arrow_module *module;
+    folder listing;  /* empty for one file */
+    open_part first; /* stays open */
+    int *pair_of_key;
+    catalog columns;
+} parquet_table;
+
+/* parquet.c. Safe on any thread. close_part follows even if opening fails. */
+fereg_status open_listed_part(const parquet_table *data, int64_t index, open_part *part, fereg_error *error);
+void close_part(const parquet_table *data, open_part *part);
+
+/* row_groups.c */
+fereg_status read_parquet_rows(void *state, collector *rows, fereg_error *error);
+
+#endif
