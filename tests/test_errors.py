@@ -101,6 +101,8 @@ def test_wrong_usage(fereg, arguments, cause):
         ("1980.year", "write I(year == 1980)"),
         ("L.wage", "write l(wage, 1)"),
         ("F2.wage", "write f(wage, 2)"),
+        ("I(wage < .)", "write missing(x)"),
+        ("`firm year`", "a,b lists them"),
         ("lwage", "its header has"),
         ("wage2", "its header has"),
         ("capitalsq", "its header has"),

@@ -79,19 +79,22 @@ static const char *nearest_name(const table_header *header, span name) {
     return nearest;
 }
 
-static bool has_column(const table_header *header, const char *name) {
+static bool has_column(const table_header *header, span name) {
     for (int i = 0; i < header->column_count; i++)
-        if (equal_ignoring_case(span_of(name), span_of(header->names[i])))
+        if (equal_ignoring_case(name, span_of(header->names[i])))
             return true;
     return false;
 }
 
-/* Writes how a formula spells Stata's i.g, ib3.g, 3.g, c.x or L2.x. False if the name is none of these. */
+/* Writes how a formula spells Stata's i.g, ib3.g, 3.g, c.x, L2.x or dot. False if the name is none of these.
+ */
 static bool respell_operator(const table_header *header, const char *name, char *out, size_t size) {
     const size_t letters = strcspn(name, "0123456789."), digits = strspn(name + letters, "0123456789");
     const char *dot = name + letters + digits, *column = dot + 1, *number = name + letters;
     const int length = (int)smaller((int64_t)digits, 9), letter = letters == 1 ? *name | 0x20 : 0;
-    if (*dot != '.' || dot == name || !has_column(header, column))
+    if (strcmp(name, ".") == 0)
+        return snprintf(out, size, "missing(x) to find missing values") > 0;
+    if (*dot != '.' || dot == name || !has_column(header, span_of(column)))
         return false;
     if (letter == 'i' && digits == 0)
         snprintf(out, size, "i(%.60s), or %.60s after the bar", column, column);
@@ -109,11 +112,24 @@ static bool respell_operator(const table_header *header, const char *name, char 
     return true;
 }
 
+/* "a b", "a + b" and "a#b" are how other tools list and combine columns. */
+static bool lists_columns(const table_header *header, const char *name) {
+    int count = 0;
+    for (size_t length; (length = strcspn(name += strspn(name, " +#"), " +#")) > 0; name += length, count++)
+        if (!has_column(header, (span){name, length}))
+            return false;
+    return count > 1;
+}
+
 static fereg_status fail_unknown(const table_header *header, span name, fereg_error *error) {
     char respelled[192];
     if (respell_operator(header, name.at, respelled, sizeof respelled))
         return FAIL(error, FEREG_BAD_USAGE, "%s has no column '%s'; outside a Stata line, write %s",
                     header->file, excerpt_of(name).text, respelled);
+    if (lists_columns(header, name.at))
+        return FAIL(error, FEREG_BAD_USAGE,
+                    "%s has no column '%s'; where several may stand, a,b lists them and a^b combines them",
+                    header->file, excerpt_of(name).text);
     const char *nearest = nearest_name(header, name);
     if (nearest)
         return FAIL(error, FEREG_BAD_USAGE, "%s has no column '%s'; did you mean '%s'?", header->file,
