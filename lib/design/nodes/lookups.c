@@ -54,8 +54,9 @@ static coded_text *wanted_texts(design *data, value_list values, int32_t *count)
 /* Whether the label's place in the alphabet is not its place on the line or in time. */
 static bool has_other_order(const node *levels, int32_t code, const char *label) {
     date parsed;
-    return !isnan(code_number(levels, code)) || (parse_date(span_of(label), true, &parsed) &&
-                                                 (strspn(label, "0123456789") < 4 || strlen(label) < 10));
+    if (parse_date(span_of(label), true, &parsed))
+        return strspn(label, "0123456789") != 4 || strlen(label) < 10;
+    return !isnan(code_number(levels, code));
 }
 
 static fereg_status order_labels(node *lookup, const char *wanted, fereg_error *error) {
@@ -96,7 +97,8 @@ fereg_status answer_lookup(design *data, node *lookup, fereg_error *error) {
         return order_labels(lookup, texts->text, error);
     for (int32_t code = 0; code < lookup->left->range; code++) {
         label_buffer room;
-        coded_text *found = find_text(texts, count, code_label(lookup->left, code, &room));
+        coded_text *found = find_text(texts, count, level_given_label(lookup->left->source, code, &room));
+        found = found ? found : find_text(texts, count, code_label(lookup->left, code, &room));
         lookup->by_code[code] = (found != NULL) != (lookup->op == OP_UNEQUAL);
         if (found)
             found->code = code;

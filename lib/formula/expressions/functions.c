@@ -126,41 +126,41 @@ enum { R = 1, STATA = 2, BOTH = R | STATA, ANY = INT_MAX };
 static const struct function {
     const char *name;
     int tools, least, most;
-    const expression *(*build)(const call *asked);
     operation op;
+    const expression *(*build)(const call *asked);
     const char *last_keyword;
 } FUNCTIONS[] = {{"I", R, 1, 1, .build = itself},
-                 {"log", BOTH, 1, 2, logarithm, .last_keyword = "base"},
-                 {"ln", BOTH, 1, 1, plain, .op = OP_LOG},
-                 {"log1p", BOTH, 1, 1, plain, .op = OP_LOG1P},
-                 {"log2", R, 1, 1, plain, .op = OP_LOG2},
-                 {"log10", BOTH, 1, 1, plain, .op = OP_LOG10},
-                 {"exp", BOTH, 1, 1, plain, .op = OP_EXP},
-                 {"sqrt", BOTH, 1, 1, plain, .op = OP_SQRT},
-                 {"abs", BOTH, 1, 1, plain, .op = OP_ABS},
-                 {"asinh", BOTH, 1, 1, plain, .op = OP_ASINH},
-                 {"floor", BOTH, 1, 1, plain, .op = OP_FLOOR},
-                 {"ceiling", R, 1, 1, plain, .op = OP_CEILING},
-                 {"ceil", STATA, 1, 1, plain, .op = OP_CEILING},
-                 {"round", R, 1, 2, round_to_even, .last_keyword = "digits"},
+                 {"log", BOTH, 1, 2, .build = logarithm, .last_keyword = "base"},
+                 {"ln", BOTH, 1, 1, OP_LOG, .build = plain},
+                 {"log1p", BOTH, 1, 1, OP_LOG1P, .build = plain},
+                 {"log2", R, 1, 1, OP_LOG2, .build = plain},
+                 {"log10", BOTH, 1, 1, OP_LOG10, .build = plain},
+                 {"exp", BOTH, 1, 1, OP_EXP, .build = plain},
+                 {"sqrt", BOTH, 1, 1, OP_SQRT, .build = plain},
+                 {"abs", BOTH, 1, 1, OP_ABS, .build = plain},
+                 {"asinh", BOTH, 1, 1, OP_ASINH, .build = plain},
+                 {"floor", BOTH, 1, 1, OP_FLOOR, .build = plain},
+                 {"ceiling", R, 1, 1, OP_CEILING, .build = plain},
+                 {"ceil", STATA, 1, 1, OP_CEILING, .build = plain},
+                 {"round", R, 1, 2, .build = round_to_even, .last_keyword = "digits"},
                  {"round", STATA, 1, 2, .build = round_upward},
-                 {"as.integer", R, 1, 1, plain, .op = OP_TRUNCATE},
-                 {"int", STATA, 1, 1, plain, .op = OP_TRUNCATE},
-                 {"as.numeric", R, 1, 1, plain, .op = OP_AS_NUMBER},
-                 {"float", STATA, 1, 1, plain, .op = OP_AS_FLOAT},
-                 {"mod", STATA, 2, 2, plain, .op = OP_REMAINDER},
-                 {"scale", R, 1, 1, plain, .op = OP_SCALE},
-                 {"pmin", R, 2, ANY, extreme, OP_MIN, "na.rm"},
-                 {"pmax", R, 2, ANY, extreme, OP_MAX, "na.rm"},
-                 {"min", STATA, 2, ANY, extreme, .op = OP_MIN_KNOWN},
-                 {"max", STATA, 2, ANY, extreme, .op = OP_MAX_KNOWN},
+                 {"as.integer", R, 1, 1, OP_TRUNCATE, .build = plain},
+                 {"int", STATA, 1, 1, OP_TRUNCATE, .build = plain},
+                 {"as.numeric", R, 1, 1, OP_AS_NUMBER, .build = plain},
+                 {"float", STATA, 1, 1, OP_AS_FLOAT, .build = plain},
+                 {"mod", STATA, 2, 2, OP_REMAINDER, .build = plain},
+                 {"scale", R, 1, 1, OP_SCALE, .build = plain},
+                 {"pmin", R, 2, ANY, OP_MIN, extreme, "na.rm"},
+                 {"pmax", R, 2, ANY, OP_MAX, extreme, "na.rm"},
+                 {"min", STATA, 2, ANY, OP_MIN_KNOWN, .build = extreme},
+                 {"max", STATA, 2, ANY, OP_MAX_KNOWN, .build = extreme},
                  {"ifelse", R, 3, 3, .build = choice},
                  {"cond", STATA, 3, 3, .build = choice},
                  {"inlist", BOTH, 2, ANY, .build = in_list},
                  {"inrange", BOTH, 3, 3, .build = in_range},
                  {"missing", BOTH, 1, ANY, .build = any_missing},
                  {"mi", STATA, 1, ANY, .build = any_missing},
-                 {"is.na", R, 1, 1, plain, .op = OP_IS_NA}};
+                 {"is.na", R, 1, 1, OP_IS_NA, .build = plain}};
 
 static const struct function *find_function(parser *in, const token *name) {
     const int tool = in->spelling == SPELLING_STATA ? STATA : R;

@@ -7,6 +7,8 @@
  */
 #include "formula/stata/reader.h"
 
+#include <assert.h>
+
 /* A variable has one base in the whole line, so all its terms share one part. */
 typedef struct known_factor {
     term_part *part;
@@ -212,6 +214,7 @@ static term parts_of_kind(const term *product, part_kind kind) {
  * if any of its terms is free of those. */
 static term_list merged_group(stata_reader *line, term_list crossed, const char *first) {
     parser *in = line->in;
+    assert(crossed.count > 0 && crossed.terms);
     const term factor = parts_of_kind(&crossed.terms[crossed.count - 1], PART_EFFECT);
     term_list whole = {0}, slopes = {0};
     add_term(in, &whole, &factor);
