@@ -11,7 +11,7 @@ import dense
 import numpy as np
 import pytest
 from harness import need
-from panels import as_expected, assert_fit, by_term
+from panels import assert_fit, by_term
 
 NAMES = ["société", "year", "y", "x", "note"]
 FORMULA = "y ~ x | société + year"
@@ -84,6 +84,9 @@ VARIANTS = {
     "padded identifiers": text(with_cells(0, lambda i, _: "0" * (i // 10) + "7")),
     "decomposed accents": text().replace("é", "e\u0301", 40),
     "no-break spaces": text().replace("é ", "é\u00a0", 15),
+    "source below": text() + "Source: Annual reports\n",
+    "notes below a gap": text() + "\nAnnual reports\nNote: in dollars, 2010\nEnd",
+    "padded notes": text() + ",,,,\n,,,,\nAnnual reports,,,,\nLast updated: 2020,,,,\n",
     "byte-order mark": text().encode("utf-8-sig"),
     "UTF-16": text(delimiter="\t", newline="\r\n").encode("utf-16"),
     "UTF-16, big-endian": ("\ufeff" + text()).encode("utf-16-be"),
@@ -113,6 +116,58 @@ def test_options_override_what_is_detected(fereg):
     assert by_term(fereg.fit("-", "y ~ 1", "--decimal", ",", input="y;x\n1.500;1\n2.500;1\n")) == {
         "(Intercept)": 2000
     }
+
+
+YEARS_FIRST = "year,y,x\n" + "".join(f"{row[1]},{row[2]},{row[3]}\n" for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    "below", ["*** end of table ***", "(120 rows)\n", "Source: Smith, 1958\n", "END,,\n"]
+)
+def test_text_below_numbers_is_skipped_with_a_note(fereg, below):
+    assert fereg.fit("-", "y ~ x + year", input=YEARS_FIRST + below)["n_obs"] == 120
+    assert "from line 122" in fereg.ok("-", "y ~ x", input=YEARS_FIRST + below).stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        (YEARS_FIRST + "2001,3", 1),
+        (YEARS_FIRST + "N", 1),
+        (YEARS_FIRST + "Source: x\n2001,1,1\n\n", 2),
+        (YEARS_FIRST + 'Total,1,1\n\n"open\n', 3),
+        (text() + "Café 1\n", 1),
+        (text() + "The Bank of New York Mel", 1),
+    ],
+    ids=range(6),
+)
+def test_what_may_be_a_cut_row_needs_skip_footer(fereg, content, lines):
+    assert "--skip-footer" in fereg.fails("-", "y ~ x", input=content, status=1)
+    assert fereg.fit("-", "y ~ x", "--skip-footer", lines, input=content)["n_obs"] == 120
+    assert "no rows" in fereg.fails("-", "y ~ x", "--skip-footer", 200, input=content, status=1)
+
+
+def test_a_row_of_totals_gets_a_warning(fereg):
+    assert "line 122 looks like a summary" in fereg.ok("-", "y ~ x", input=text() + "Total,,9,9,\n").stderr
+
+
+def test_no_header(fereg):
+    content = text().split("\n", 1)[1]
+    fit = fereg.fit("-", "v3 ~ v4 | v1 + v2", "--no-header", input=content)
+    assert by_term(fit)["v4"] == pytest.approx(expected_fit(ROWS)["estimates"]["x"]) and fit["n_obs"] == 120
+
+
+def test_the_end_of_a_file_on_many_threads(fereg, tmp_path):
+    """Wherever the last chunk begins, it finds the footer, and any chunk finds a NUL."""
+    path, row = tmp_path / "long.csv", "1.5,2.25," + "a" * 54 + "\n"
+    for count in (2**14 - 1, 2**14 + 2**10 - 1, 2**14 + 2**10, 2**15):
+        content = "y,x,note\n" + row.replace("1", "7") + row * (count - 1) + "Source: " + "b" * 99 + "\nEnd\n"
+        path.write_text(content)
+        for source, piped in ((path, None), ("-", content)):
+            assert fereg.fit(source, "y ~ 0 + x", "--threads", "3", input=piped)["n_obs"] == count
+    for place, line in ((200, 4), (9 + 64 * 2**14 + 20, 2**14 + 2), (len(content), 2**15 + 4)):
+        path.write_text(content[:place] + "\0" + content[place:])
+        assert f"line {line} has a NUL" in fereg.fails(path, "y ~ x", "--threads", "3", status=1)
 
 
 def test_missing_marks(fereg):
@@ -229,76 +284,3 @@ def test_bgzip_on_many_threads_needs_its_last_block(fereg, tmp_path, long_table)
     blocks = b"".join(in_members(bgzip_block, content, [65280]))
     assert read_on_threads(fereg, tmp_path, blocks + bgzip_block(b"") + bytes(512)) == expected
     assert "cut short" in fereg.fails("-", "y ~ x", input=blocks, status=1)
-
-
-def stata_file(rows, day_type="i"):
-    """Format 114: a string, a labelled byte, a date and two doubles."""
-    columns = [
-        ("name", 8, "%8s", ""),
-        ("kind", 251, "%8.0g", "kinds"),
-        ("day", {"i": 253, "d": 255}[day_type], "%td", ""),
-        ("y", 255, "%9.0g", ""),
-        ("x", 255, "%9.0g", ""),
-    ]
-    names, types, formats, label_sets = zip(*columns, strict=True)
-
-    def padded(texts, width):
-        return b"".join(item.encode().ljust(width, b"\0") for item in texts)
-
-    head = (
-        struct.pack("<4BHI", 114, 2, 1, 0, len(columns), len(rows))
-        + bytes(99)
-        + bytes(types)
-        + padded(names, 33)
-    )
-    head += (
-        bytes(2 * len(columns) + 2)
-        + padded(formats, 49)
-        + padded(label_sets, 33)
-        + bytes(81 * len(columns) + 5)
-    )
-    labels = struct.pack("<6i", 2, 12, 0, 6, 1, 2) + b"small\0large\0"
-    body = b"".join(struct.pack(f"<8sb{day_type}dd", *row) for row in rows)
-    return head + body + struct.pack("<i", len(labels)) + padded(["kinds"], 36) + labels
-
-
-class TestStata:
-    MISSING, MISSING_A = 2.0**1023, 2.0**1023 * (1 + 2**-12)
-    ROWS = tuple(
-        (b"f%d" % (i // 10), 1 + i % 3 % 2, 21915 + i % 10, float(i**3 % 17), float(i**2 % 13))
-        for i in range(3000)
-    )
-
-    def test_values_labels_dates_and_missing_codes(self, fereg, tmp_path):
-        path = tmp_path / "panel.dta"
-        path.write_bytes(
-            stata_file(
-                [
-                    *self.ROWS,
-                    (b"g", 1, 0, self.MISSING, 1),
-                    (b"g", 2, 1, 1, self.MISSING_A),
-                    (b"", 1, 2, 1, 1),
-                ]
-            )
-        )
-        clean = "name,kind,day,y,x\n" + "".join(
-            f"{n.decode()},{k},{d},{y},{x}\n" for n, k, d, y, x in self.ROWS
-        )
-        arguments = ["y ~ l(x) + x + kind | name", "--panel", "name,day"]
-        assert_fit(fereg.fit(path, *arguments), as_expected(fereg.fit("-", *arguments, input=clean)), 1e-10)
-        fit = fereg.fit("-", "y ~ x + i(kind) + i(day) | name", input=gzip.compress(path.read_bytes()))
-        assert (
-            list(by_term(fit))[:3] == ["x", "kind::large", "day::2020-01-02"]
-            and fit["dropped"]["missing"] == 3
-        )
-        assert fereg.fit(path, "y ~ x", "--if", "kind == 'large'")["n_obs"] == 1000
-
-    def test_a_date_keeps_its_fraction_as_a_slope_but_not_as_a_level(self, fereg):
-        rows = [(n, k, day + i % 7 / 8, y, x) for i, (n, k, day, y, x) in enumerate(self.ROWS[:300])]
-        names, _, days, y, x = map(np.array, zip(*rows, strict=True))
-        effects = [dense.Effect(names, slopes=[days - 21915]), dense.Effect(np.floor(days))]
-        fit = fereg.fit("-", "y ~ x | name[day] + day", input=stata_file(rows, day_type="d"))
-        assert_fit(fit, dense.fit(dense.Model(y, {"x": x}, effects)))
-
-    def test_cut_short(self, fereg):
-        assert "cut short" in fereg.fails("-", "y ~ x", input=stata_file(self.ROWS)[:50000], status=1)

@@ -1,6 +1,9 @@
 /* Reads the input as a data file and fits models to its first columns, which takes in the layout, the chunks,
- * the levels and the estimator. Also holds the scanner against libcsv. */
+ * the levels and the estimator. Also holds the scanner against libcsv, and an archive unpacked on three
+ * threads against one. */
 #include "../unit/same_blocks.h"
+#include "base/numbers.h"
+#include "table/bytes/source.h"
 #include "table/cells/vectors.h"
 
 #include <stdio.h>
@@ -8,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { NAMES = 3, NAME_BYTES = 64 };
+enum { NAMES = 3, NAME_BYTES = 64, MOST_BYTES = 1 << 16 };
 
 typedef struct {
     int count;
@@ -37,15 +40,49 @@ static void compare_splitters(const uint8_t *data, size_t size) {
     buffer_free(&text);
 }
 
-static void fit_models(const char *path, const first_names *kept) {
+/* False if the file is refused, or is too long to be worth fitting. */
+static bool unpack_on(int threads, const char *path, buffer *bytes) {
+    const run_context context = {pool_new(threads), &(run_options){0}};
+    source *input = NULL;
+    fereg_error error;
+    const bool is_read = source_open(path, &context, &input, &error) == FEREG_OK &&
+                         source_read(input, 0, MOST_BYTES, bytes, &error) == FEREG_OK;
+    source_close(input);
+    pool_free(context.pool);
+    return is_read && bytes->size < MOST_BYTES;
+}
+
+static bool compare_unpackers(const char *path) {
+    buffer alone = {0}, helped = {0};
+    const bool is_read = unpack_on(1, path, &alone);
+    if (is_read != unpack_on(3, path, &helped) ||
+        (is_read && !spans_equal(buffer_span(&alone), buffer_span(&helped))))
+        abort();
+    buffer_free(&alone);
+    buffer_free(&helped);
+    return is_read;
+}
+
+/* `choice` picks one more option. */
+static void fit_models(const char *path, const first_names *kept, size_t choice) {
     const char *a = kept->names[0], *b = kept->names[1], *c = kept->names[2];
+    const char *const options[][2] = {{"time-step", "auto"},  {"time-step", "month"}, {"time-step", "2"},
+                                      {"vcov", "newey-west"}, {"skip-footer", "2"},   {"as-text", a},
+                                      {"no-header", NULL}};
+    const char *const *option = options[choice % COUNT_OF(options)];
     char formula[512], panel[256];
     fereg_error error;
     fereg_plan *plan = fereg_plan_new();
+    fereg_settings *settings = fereg_settings_new();
     snprintf(panel, sizeof panel, "`%s`,`%s`", a, b);
     snprintf(formula, sizeof formula, "`%s` ~ sw(`%s`, l(`%s`), 1 | `%s` + `%s`)", c, a, c, a, b);
-    fereg_plan_add(plan, formula, &(fereg_model_options){.panel = panel, .device = FEREG_DEVICE_CPU}, &error);
-    fereg_run(plan, path, &(fereg_run_options){.threads = 1}, &error);
+    fereg_settings_set(settings, "panel", panel, &error);
+    fereg_settings_set(settings, "device", "cpu", &error);
+    fereg_settings_set(settings, "threads", "1", &error);
+    fereg_settings_set(settings, option[0], option[1], &error);
+    fereg_plan_add_with(plan, formula, settings, NULL, &error);
+    fereg_run_with(plan, path, settings, NULL, &error);
+    fereg_settings_free(settings);
     fereg_plan_free(plan);
 }
 
@@ -58,8 +95,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     first_names kept = {0};
     fereg_error error;
-    if (fereg_list_columns(path, NULL, keep_name, &kept, &error) == FEREG_OK)
-        fit_models(path, &kept);
+    if (compare_unpackers(path) && fereg_list_columns(path, NULL, keep_name, &kept, &error) == FEREG_OK)
+        fit_models(path, &kept, size);
     close(file);
     return 0;
 }
