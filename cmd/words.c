@@ -108,7 +108,7 @@ bool read_bare_formula(word_reader *reader, bool takes_any, char *formula) {
         return false;
     const word_reader start = after;
     copy_bare_formula(&after, true, formula);
-    if (true) {
+    if (!is_stata_line(formula)) {
         if (!takes_any)
             return false;
         after = start;

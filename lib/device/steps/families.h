@@ -1,0 +1,80 @@
+/* The likelihoods of Poisson, logit and probit, row by row, in terms of the linear predictor eta. All is in
+ * double, whatever the columns' precision. */
+#ifndef FEREG_DEVICE_STEPS_FAMILIES_H
+#define FEREG_DEVICE_STEPS_FAMILIES_H
+
+#include "device/steps/step.h"
+#include "fereg.h"
+
+typedef struct {
+    fereg_family family;
+    doubles outcome;
+    doubles weight; /* as given; may be absent */
+    int64_t rows;
+} observed_rows;
+
+/* The score is the log-likelihood's derivative in eta, and the information the score's, negated. */
+typedef struct {
+    double deviance, score, information;
+} row_likelihood;
+
+/* With d = log(mean / y), y log(y / mean) - (y - mean) is y (e^d - 1 - d), in which nothing large cancels. */
+STEP_FUNCTION row_likelihood poisson_likelihood(double y, double eta) {
+    const double mean = exp(eta), d = y > 0 ? eta - log(y) : 0;
+    const row_likelihood row = {2 * (y > 0 && d < 1 ? y * (expm1(d) - d) : mean - y - y * d), y - mean, mean};
+    return row;
+}
+
+/* `sign` is 1 or -1 for an outcome of 1 or 0, so that what was observed has the probability F(sign eta). */
+STEP_FUNCTION row_likelihood logit_likelihood(double sign, double eta) {
+    const double t = sign * eta, odds = exp(-fabs(t)), likelier = 1 / (1 + odds);
+    const row_likelihood row = {2 * (log1p(odds) + fmax(-t, 0)), sign * (t > 0 ? odds * likelier : likelier),
+                                odds * likelier * likelier};
+    return row;
+}
+
+STEP_FUNCTION double normal_tail(double t) {
+    return erfc(t * M_SQRT1_2) / 2;
+}
+
+/* The observed information gives Newton's method, and the expected one the covariance. */
+STEP_FUNCTION row_likelihood probit_likelihood(double sign, double eta, bool is_expected) {
+    const double t = sign * eta, seen = normal_tail(-t), unseen = normal_tail(t);
+    const double density = exp(-t * t / 2) * (M_2_SQRTPI * M_SQRT1_2 / 2), hazard = density / seen;
+    const double expected = unseen > 0 ? hazard * (density / unseen) : 0;
+    const row_likelihood row = {-2 * (t > 0 ? log1p(-unseen) : log(seen)), sign * hazard,
+                                is_expected ? expected : hazard * (hazard + t)};
+    return row;
+}
+
+STEP_FUNCTION row_likelihood likelihood_of(fereg_family family, double y, double eta, bool is_expected) {
+    return family == FEREG_POISSON ? poisson_likelihood(y, eta)
+           : family == FEREG_LOGIT ? logit_likelihood(2 * y - 1, eta)
+                                   : probit_likelihood(2 * y - 1, eta, is_expected);
+}
+
+/* y less its fitted mean. For Poisson and logit, that is the score. */
+STEP_FUNCTION double response_residual(fereg_family family, double y, double eta) {
+    const double sign = 2 * y - 1;
+    return family == FEREG_PROBIT ? sign * normal_tail(sign * eta)
+                                  : likelihood_of(family, y, eta, false).score;
+}
+
+/* The direction in which eta can run off and fit the row ever better: -1, 1, or 0 if there is none. */
+STEP_FUNCTION double runaway_direction(fereg_family family, double y) {
+    return y == 0 ? -1 : family != FEREG_POISSON;
+}
+
+/* A Poisson row's log-likelihood where the mean is y: y log y - y - log y!. Its terms cancel for large y, so
+ * it comes from Stirling's series, which is exact to rounding from 16 on. */
+STEP_FUNCTION double saturated_poisson(double y) {
+    const double n = y < 16 ? y + 16 : y, r = 1 / (n * n);
+    const double series = (1. / 12 - r * (1. / 360 - r * (1. / 1260 - r * (1. / 1680 - r / 1188)))) / n;
+    const double at_n = -log(2 * M_PI * n) / 2 - series;
+    double rising = 1;
+    for (int k = 1; y < 16 && k <= 16; k++)
+        rising *= (y + k) / n;
+    return y == 0 ? 0 : y < 16 ? at_n + 16 + y * log(y / n) + log(rising) : at_n;
+}
+
+#endif

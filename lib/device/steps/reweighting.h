@@ -1,0 +1,228 @@
+/* The steps of estimate/glm: Newton's method as weighted regressions, and the search for separated rows. */
+#ifndef FEREG_DEVICE_STEPS_REWEIGHTING_H
+#define FEREG_DEVICE_STEPS_REWEIGHTING_H
+
+#include "device/steps/families.h"
+
+#define WALK(row, item, rows)                                                                                \
+    for (int64_t row = walk_start(item), walk_end = smaller((row) + (int64_t)STEP_LANES * WALK_ROWS, rows);  \
+         (row) < walk_end; (row) += STEP_LANES)
+
+STEP_FUNCTION void tally_all(tally parts, const double *sums, int count, int worker) {
+    for (int k = 0; k < count; k++)
+        tally_add_together(parts, k, sums[k], worker);
+}
+
+/* ---- The fit ---- */
+
+enum { TOTAL_WEIGHT, TOTAL_OUTCOME, TOTAL_Y_LOG_Y, TOTAL_SATURATED, OUTCOME_TOTALS };
+
+typedef struct {
+    observed_rows seen;
+    tally sums;
+} sum_outcomes_step;
+
+STEP(sum_outcomes) {
+    double sums[OUTCOME_TOTALS] = {0};
+    WALK(row, i, s->seen.rows) {
+        const double y = s->seen.outcome.at[row], weight = at_or_one(s->seen.weight, row);
+        sums[TOTAL_WEIGHT] += weight;
+        sums[TOTAL_OUTCOME] += weight * y;
+        if (s->seen.family == FEREG_POISSON && y > 0) {
+            sums[TOTAL_Y_LOG_Y] += weight * y * log(y);
+            sums[TOTAL_SATURATED] += weight * saturated_poisson(y);
+        }
+    }
+    tally_all(s->sums, sums, OUTCOME_TOTALS, worker);
+}
+
+/* A Poisson mean starts halfway between y and the mean of its level, and so on the level's own scale. A
+ * probability starts about halfway between y and 1/2. */
+typedef struct {
+    observed_rows seen;
+    ints level; /* may be absent */
+    doubles level_sum, level_rows;
+    double mean;
+    doubles eta;
+} start_predictor_step;
+
+STEP(start_predictor) {
+    const double y = s->seen.outcome.at[i];
+    const double own = s->level.at ? s->level_sum.at[s->level.at[i]] / s->level_rows.at[s->level.at[i]] : 0;
+    s->eta.at[i] = s->seen.family == FEREG_POISSON
+                       ? log((y + (own > 0 ? own : s->mean)) / 2)
+                       : (2 * y - 1) * (s->seen.family == FEREG_LOGIT ? 1.1 : 0.67);
+}
+
+/* Moves eta by a multiple of `direction`, sums the deviance there, and sets the next regression: its weights,
+ * and how its outcome, eta - offset + score / information, differs from `working`. A larger information only
+ * shortens a step and leaves the solution as it is, so it is raised where the quotient would swamp eta or the
+ * weight would vanish. */
+typedef struct {
+    observed_rows seen;
+    doubles eta, direction;
+    double multiple;
+    doubles offset, working; /* the first may be absent */
+    double least_information;
+    bool is_expected;
+    doubles weight, change;
+    tally deviance;
+} weigh_rows_step;
+
+STEP(weigh_rows) {
+    double deviance = 0;
+    WALK(row, i, s->seen.rows) {
+        const double eta = s->eta.at[row] + s->multiple * s->direction.at[row];
+        const double given = at_or_one(s->seen.weight, row), offset = s->offset.at ? s->offset.at[row] : 0;
+        const row_likelihood own =
+            likelihood_of(s->seen.family, s->seen.outcome.at[row], eta, s->is_expected);
+        const double information = fmax(own.information, fmax(1e-6 * fabs(own.score), s->least_information));
+        s->change.at[row] = eta - offset + own.score / information - s->working.at[row];
+        s->eta.at[row] = eta;
+        s->weight.at[row] = given * information;
+        deviance += given * own.deviance;
+    }
+    tally_add_together(s->deviance, 0, deviance, worker);
+}
+
+/* A row moves if its eta changes by more than `stillness`. It runs away if it moves far in the direction in
+ * which it can without end: a separated row does by 1 an iteration, or in a probit by 1 / eta. */
+enum { MOVE_SQUARES, MOVE_RESTLESS_ROWS, MOVE_RUNAWAY_ROWS, MOVE_RUNAWAY_SQUARES, MOVE_SUMS };
+
+/* Turns the regression's residual, in `direction`, into Newton's step: the new eta is the offset plus the
+ * working outcome less its residual, so the effects themselves are never needed. */
+typedef struct {
+    observed_rows seen;
+    doubles eta, offset, working, change, weight, direction;
+    double stillness;
+    tally sums;
+} find_direction_step;
+
+STEP(find_direction) {
+    double sums[MOVE_SUMS] = {0};
+    WALK(row, i, s->seen.rows) {
+        const double working = s->working.at[row] + s->change.at[row];
+        const double move =
+            (s->offset.at ? s->offset.at[row] : 0) + working - s->direction.at[row] - s->eta.at[row];
+        const double outward = move * runaway_direction(s->seen.family, s->seen.outcome.at[row]);
+        const double squares = s->weight.at[row] * move * move;
+        s->working.at[row] = working;
+        s->direction.at[row] = move;
+        sums[MOVE_SQUARES] += squares;
+        sums[MOVE_RESTLESS_ROWS] += outward <= 0 && fabs(move) > s->stillness;
+        sums[MOVE_RUNAWAY_ROWS] += outward > 0.05;
+        sums[MOVE_RUNAWAY_SQUARES] += outward > 0.05 ? squares : 0;
+    }
+    tally_all(s->sums, sums, MOVE_SUMS, worker);
+}
+
+/* In the problem's order: eta, or the outcome less its fitted mean. */
+typedef struct {
+    observed_rows seen;
+    doubles eta;
+    ints order;
+    bool wants_residual;
+    doubles out;
+} restore_predictor_step;
+
+STEP(restore_predictor) {
+    s->out.at[source_row(s->order, i)] =
+        s->wants_residual ? response_residual(s->seen.family, s->seen.outcome.at[i], s->eta.at[i])
+                          : s->eta.at[i];
+}
+
+/* ---- Separation ---- */
+
+/* marks[2 * level] is set if the level has an outcome of 0, and the next entry if it has a greater one. */
+typedef struct {
+    observed_rows seen;
+    ints level, marks;
+} mark_outcomes_step;
+
+STEP(mark_outcomes) {
+    settle(&s->marks.at[2 * (int64_t)s->level.at[i] + (s->seen.outcome.at[i] > 0)], 1);
+}
+
+typedef struct {
+    observed_rows seen;
+    ints level, marks, separated;
+} flag_uniform_levels_step;
+
+STEP(flag_uniform_levels) {
+    const int32_t *marks = &s->marks.at[2 * (int64_t)s->level.at[i]];
+    if (!marks[1] || (!marks[0] && s->seen.family != FEREG_POISSON))
+        s->separated.at[i] = 1;
+}
+
+typedef struct {
+    observed_rows seen;
+    doubles target, weight;
+    double heavy;
+} start_rectifier_step;
+
+STEP(start_rectifier) {
+    const bool is_zero = s->seen.outcome.at[i] == 0;
+    s->target.at[i] = is_zero;
+    s->weight.at[i] = is_zero ? 1 : s->heavy;
+}
+
+/* Over the zeros whose fitted value f is positive: the sums of f and its square, and those with a weight
+ * times f near 1 or above. */
+enum { FIT_SUM, FIT_SQUARES, FIT_LARGE_ROWS, FIT_SUMS };
+
+/* Replaces `target` by its fitted value. */
+typedef struct {
+    observed_rows seen;
+    doubles target, residual, weight;
+    tally sums;
+} sum_rectified_step;
+
+STEP(sum_rectified) {
+    double sums[FIT_SUMS] = {0};
+    WALK(row, i, s->seen.rows) {
+        const double fitted = s->target.at[row] - s->residual.at[row];
+        const double kept = s->seen.outcome.at[row] == 0 ? fmax(fitted, 0) : 0;
+        s->target.at[row] = fitted;
+        sums[FIT_SUM] += kept;
+        sums[FIT_SQUARES] += kept * kept;
+        sums[FIT_LARGE_ROWS] += s->weight.at[row] * kept > 0.9;
+    }
+    tally_all(s->sums, sums, FIT_SUMS, worker);
+}
+
+/* Zeroes the fitted values that a separating combination cannot have. Those beyond `slack` are counted, and
+ * their rows weigh more from now on. The zeros above `least_separated` are flagged. */
+typedef struct {
+    observed_rows seen;
+    doubles target, weight;
+    double slack, least_separated, growth;
+    ints separated;
+    tally violations;
+} rectify_step;
+
+STEP(rectify) {
+    double violations = 0;
+    WALK(row, i, s->seen.rows) {
+        const double fitted = s->target.at[row], kept = s->seen.outcome.at[row] == 0 ? fmax(fitted, 0) : 0;
+        const bool violates = fabs(fitted - kept) > s->slack;
+        s->target.at[row] = kept;
+        s->weight.at[row] *= violates ? s->growth : 1;
+        s->separated.at[row] = kept > s->least_separated;
+        violations += violates;
+    }
+    tally_add_together(s->violations, 0, violations, worker);
+}
+
+#define FOR_EACH_REWEIGHTING_STEP(X)                                                                         \
+    X(sum_outcomes, 512)                                                                                     \
+    X(start_predictor, 8)                                                                                    \
+    X(weigh_rows, 512)                                                                                       \
+    X(find_direction, 64)                                                                                    \
+    X(restore_predictor, 8)                                                                                  \
+    X(mark_outcomes, 1)                                                                                      \
+    X(flag_uniform_levels, 1)                                                                                \
+    X(start_rectifier, 1)                                                                                    \
+    X(sum_rectified, 64)                                                                                     \
+    X(rectify, 64)
+
+#endif
