@@ -101,7 +101,7 @@ typedef struct {
 } fereg_read_options;
 
 typedef struct {
-    const char *phase; /* "read", "prepare", "demean", "estimate" or "save" */
+    const char *phase; /* "read", "prepare", "demean", "estimate" or "save", or a method's name */
     double fraction;   /* of the phase, or NaN if unknown */
     int iteration;     /* these two while demeaning */
     double error_estimate;
@@ -377,6 +377,14 @@ typedef struct fereg_session fereg_session;
 fereg_status fereg_session_open(const char *path, const fereg_settings *settings,
                                 const fereg_callbacks *callbacks, fereg_session **session,
                                 fereg_error *error);
+
+/* The same for a data frame, through Arrow's C stream interface. The session takes the stream over, even if
+ * this fails, and holds its batches until it is closed. It needs no Arrow library. */
+struct ArrowArrayStream;
+fereg_status fereg_session_open_arrow(struct ArrowArrayStream *stream, const fereg_settings *settings,
+                                      const fereg_callbacks *callbacks, fereg_session **session,
+                                      fereg_error *error);
+
 void fereg_session_close(fereg_session *session);
 
 /* As fereg_run_with. The plan may be freed afterwards. The session stays usable after any failure. */

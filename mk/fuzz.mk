@@ -2,6 +2,8 @@
 # What a run learns, and any input that fails, stay in build/fuzz.
 
 FUZZ_LIMIT ?= -max_total_time=600
+FUZZ_LENGTH = 1500
+fuzz-stata: FUZZ_LENGTH = 6000
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZED := $(BUILD)/fuzz
 FUZZED_SETTINGS := BUILD=$(FUZZED) CC=clang NVCC= SANITIZE=address,undefined \
@@ -16,7 +18,7 @@ fuzzers:
 
 fuzz-%: fuzzers
 	mkdir -p $(FUZZED)/corpus/$*
-	$(FUZZED)/fuzz_$* $(FUZZ_LIMIT) -max_len=1500 -timeout=60 -verbosity=0 -print_final_stats=1 \
+	$(FUZZED)/fuzz_$* $(FUZZ_LIMIT) -max_len=$(FUZZ_LENGTH) -timeout=60 -verbosity=0 -print_final_stats=1 \
 		-artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$* tests/fuzz/seeds/$*
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(filter-out %/main.o,$(CMD_OBJECTS)) $(BUILD)/libfereg-internal.a

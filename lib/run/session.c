@@ -2,18 +2,19 @@
 #include "base/error.h"
 #include "options/table.h"
 #include "run/run.h"
+#include "table/arrow/abi.h"
 
 #include <stdlib.h>
 
 enum { IDLE_SOLVERS = 4 }; /* the manual states it */
 
-/* One of the two is set. */
+/* One of the two is set; the stream until the table has taken it over. */
 typedef struct {
     const char *path;
     struct ArrowArrayStream *stream;
 } data_origin;
 
-static fereg_status start(fereg_session *session, data_origin origin, fereg_error *error) {
+static fereg_status start(fereg_session *session, data_origin *origin, fereg_error *error) {
     fereg_settings own = {.run = session->options};
     TRY(own_texts(&own, &session->memory, error));
     session->options = own.run;
@@ -26,7 +27,10 @@ static fereg_status start(fereg_session *session, data_origin origin, fereg_erro
     session->solvers.idle_limit = session->is_single_run ? 0 : IDLE_SOLVERS;
     if (!session->context.pool)
         return FAIL_NO_MEMORY(error);
-    TRY(table_open(origin.path, &session->context, &session->reader, error));
+    struct ArrowArrayStream *stream = origin->stream;
+    origin->stream = NULL;
+    TRY(stream ? table_open_stream(stream, &session->context, &session->reader, error)
+               : table_open(origin->path, &session->context, &session->reader, error));
     if (!session->is_single_run)
         TRY(table_keep_input(session->reader, error));
     session->data = design_new(table_header_of(session->reader), &session->context);
@@ -35,12 +39,12 @@ static fereg_status start(fereg_session *session, data_origin origin, fereg_erro
 
 static fereg_status open_session(data_origin origin, run_options options, bool is_single_run,
                                  fereg_session **session, fereg_error *error) {
-    *session = calloc(1, sizeof **session);
-    if (!*session)
-        return FAIL_NO_MEMORY(error);
-    (*session)->options = options;
-    (*session)->is_single_run = is_single_run;
-    const fereg_status status = start(*session, origin, error);
+    *session = malloc(sizeof **session);
+    if (*session)
+        **session = (fereg_session){.options = options, .is_single_run = is_single_run};
+    const fereg_status status = *session ? start(*session, &origin, error) : FAIL_NO_MEMORY(error);
+    if (origin.stream)
+        ARROW_RELEASE(origin.stream);
     if (status != FEREG_OK) {
         fereg_session_close(*session);
         *session = NULL;
@@ -64,6 +68,13 @@ fereg_status fereg_session_open(const char *path, const fereg_settings *settings
                                 const fereg_callbacks *callbacks, fereg_session **session,
                                 fereg_error *error) {
     return open_session((data_origin){.path = path}, join_options(settings, callbacks), false, session,
+                        error);
+}
+
+fereg_status fereg_session_open_arrow(struct ArrowArrayStream *stream, const fereg_settings *settings,
+                                      const fereg_callbacks *callbacks, fereg_session **session,
+                                      fereg_error *error) {
+    return open_session((data_origin){.stream = stream}, join_options(settings, callbacks), false, session,
                         error);
 }
 

@@ -98,6 +98,7 @@ static fereg_status request_estimates(const fitter *work, const job *fitted, con
         .columns = made->columns,
         .products = products,
         .precision = made->result.solver.precision,
+        .solving = fitted->solver->store.options,
         .options = &fitted->parsed->options,
         .asked = fitted->parsed == &fitted->derived ? NULL : &fitted->parsed->terms->asked,
         .pool = work->context->pool,
