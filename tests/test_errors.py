@@ -36,7 +36,7 @@ GOOD = "y,x,g,t\n1,2,a,1\n2,1,a,2\n4,5,b,1\n3,3,b,2\n7,4,b,3\n"
         (GOOD + "1,2,a,2\n", ["y ~ l(x)", "--panel", "g,t"], "line 7: g a has t 2 for a second time"),
         (GOOD, ["y ~ l(x)", "--panel", "t,g"], "column g: 'a' is no whole number or date"),
         (
-            "y,g,t\n1,a,01/02/2020\n2,a,01/03/2020\n4,a,02/03/2020\n",
+            "y,g,t\n1,a,01/02/2020\n2,a,02/01/2020\n4,a,01/03/2020\n",
             ["y ~ l(y)", "--panel", "g,t"],
             "day or the month first",
         ),

@@ -1,6 +1,7 @@
 """Expressions give R's values, in terms, filters, weights and panels."""
 
 import shlex
+import struct
 
 import dense
 import numpy as np
@@ -88,6 +89,25 @@ def test_long_identifiers_in_a_list_stay_exact(fereg):
     text = "y,id\n" + "".join(f"{i},{2**60 + i % 4}\n" for i in range(12))
     fit = fereg.fit("-", "y ~ 1", "--if", f"id %in% c({2**60 + 1}, {2**60 + 2})", input=text)
     assert fit["n_obs"] == 6
+
+
+def test_a_stored_float_compares_as_a_float_except_in_a_stata_line(fereg, tmp_path):
+    rates = [0.1] * 2 + [0.2] * 3 + [0.3] * 4
+    names, formats = b"y".ljust(33, b"\0") + b"rate".ljust(33, b"\0"), b"%9.0g".ljust(49, b"\0") * 2
+    head = struct.pack("<4BHI99x2B", 114, 2, 1, 0, 2, len(rates), 254, 254) + names + bytes(6) + formats
+    rows = b"".join(struct.pack("<2f", *row) for row in enumerate(rates))
+    (tmp_path / "rates.dta").write_bytes(head + bytes(2 * (33 + 81) + 5) + rows)
+    counts = {
+        "'y ~ 1' --if 'rate <= 0.2'": 5,
+        "'y ~ 1' --if '1/5 == rate'": 3,
+        "'y ~ 1' --if 'rate %in% c(0.1, 0.3)'": 6,
+        "'y ~ 1' --if 'inrange(rate, 0.2, 0.3)'": 7,
+        "'y ~ 1' --if 'as.numeric(rate) <= 0.2'": 2,
+        "'reghdfe y if rate <= 0.2'": 2,
+        "'reghdfe y if rate <= float(0.2)'": 5,
+    }
+    fits = fereg.fits(tmp_path / "rates.dta", "--batch", "-", input="\n".join(counts))
+    assert [fit["n_obs"] for fit in fits] == list(counts.values())
 
 
 def test_weights_and_clusters_as_fixest_writes_them(fereg, data):

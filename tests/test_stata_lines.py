@@ -7,7 +7,7 @@ import dense
 import numpy as np
 import pytest
 from dense import Effect, Model
-from panels import assert_fit
+from panels import assert_fit, by_term
 
 FIRMS, YEARS = 12, 8
 
@@ -156,6 +156,13 @@ def test_the_commands_options_join_those_of_the_line(fereg):
     done = fereg.ok("-", "reghdfe y x, a(firm) vce(r) noheader tol(1e-3)", *options, input=TEXT)
     for note in ["--cluster do not apply", "noheader is ignored", "tol is ignored"]:
         assert note in done.stdout + done.stderr
+
+
+def test_slopes_alone_bring_no_constant(fereg):
+    line = "reghdfe y x, absorb(firm#c.z)"
+    wanted = dense.fit(with_effects(Effect(D.firm, False, [D.z])))
+    assert by_term(fereg.fit("-", line, input=TEXT)) == pytest.approx(wanted["estimates"])
+    assert "has no constant" in fereg.ok("-", line, input=TEXT).stderr
 
 
 def test_a_column_may_be_called_reghdfe(fereg):

@@ -63,8 +63,7 @@ static const expression *parse_weights(parser *in) {
     if (value && strchr(in->text, '`'))
         return value;
     expression *name = clone_expression(in, parse_one_column(in));
-    if (!value || value->op != OP_COLUMN)
-        name->otherwise = value;
+    name->otherwise = value;
     if (!value && strpbrk(in->text, "()*/+^"))
         name->fault = attempt.error;
     return name;

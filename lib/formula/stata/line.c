@@ -191,7 +191,17 @@ static void set_constant(stata_reader *line, const stata_options *given) {
         ADD_NOTE(
             line->in, line->draft, FEREG_WARNING,
             "without absorb(), these are the standard errors that ivreghdfe gives under its option small");
-    line->draft->terms->has_intercept = !has_effects && !given->drops_constant;
+    if (given->drops_constant && has_effects)
+        ADD_NOTE(line->in, line->draft, FEREG_NOTE,
+                 "noconstant is ignored: with absorb(), none is reported anyway");
+    model_terms *terms = line->draft->terms;
+    bool lacks_constant = has_effects;
+    for (int i = 0; i < terms->effect_count; i++)
+        lacks_constant &= !terms->effects[i].has_intercept;
+    if (lacks_constant)
+        ADD_NOTE(line->in, line->draft, FEREG_WARNING,
+                 "absorb() holds only slopes, so the model has no constant; a##c.t would add the intercepts");
+    terms->has_intercept = !has_effects && !given->drops_constant;
 }
 
 static void parse_terms(stata_reader *line, span variables, const stata_options *given) {
@@ -210,8 +220,8 @@ static void parse_terms(stata_reader *line, span variables, const stata_options 
     }
     if (given->offset.length > 0)
         set_offset(line, given);
-    set_constant(line, given);
     finish_terms(in, all, terms);
+    set_constant(line, given);
 }
 
 /* The command's options keep R's spelling. Some of them are the line's, and lags need theirs. */

@@ -160,7 +160,7 @@ static const term_part *shifted_part(parser *in, const term_part *part, char let
 static void add_shifts(parser *in, const stata_operators *operators, int index, const term_part *part,
                        char lag, int net, term_list *parts) {
     const int offset = part->value->spot.offset;
-    if (index == operators->shift_count) {
+    if (index == operators->shift_count || index == MAX_SHIFTS) {
         add_terms(in, parts,
                   single_term(in, lag ? shifted_part(in, part, lag, lag == 'F' ? -net : net, offset) : part));
         return;
