@@ -100,6 +100,30 @@ def test_the_input_is_never_overwritten(fereg, panel, tmp_path, option):
     assert panel.read_bytes() == before
 
 
+def test_the_file_of_labels_is_never_overwritten(fereg, panel, tmp_path):
+    (tmp_path / "labels").write_text("x1,Price\n")
+    arguments = [panel, "y ~ x1", "--labels", "labels", "-o", "labels"]
+    assert "refusing" in fereg.fails(*arguments, cwd=tmp_path, status=2)
+
+
+def test_dangling_links_lead_to_the_file_that_is_written(fereg, panel, tmp_path):
+    (tmp_path / "paper").mkdir()
+    (tmp_path / "first").symlink_to("paper/second")
+    (tmp_path / "paper/second").symlink_to("table.txt")
+    both = ["-o", "first", "--plot", "paper/table.txt"]
+    assert "twice" in fereg.fails(panel, "y ~ x1", *both, cwd=tmp_path, status=2)
+    fereg.ok(panel, "y ~ x1", "-o", tmp_path / "first")
+    assert (tmp_path / "first").is_symlink() and (tmp_path / "paper/second").is_symlink()
+    assert (tmp_path / "paper/table.txt").read_text().startswith("y ~ x1")
+
+
+@pytest.mark.parametrize("target", ["link", "no/folder"])
+def test_a_link_that_leads_nowhere_is_an_error(fereg, panel, tmp_path, target):
+    (tmp_path / "link").symlink_to(target)
+    assert "cannot write" in fereg.fails(panel, "y ~ x1", "-o", tmp_path / "link", status=1)
+    assert (tmp_path / "link").is_symlink()
+
+
 def test_two_outputs_cannot_share_a_file(fereg, panel, tmp_path):
     assert "twice" in fereg.fails(
         panel, "y ~ x1", "-o", "out", "--save-rows", "./out", cwd=tmp_path, status=2

@@ -5,7 +5,8 @@
 #include "base/error.h"
 #include "style.h"
 #include "table/csv/records.h"
-#include "text/unicode.h"
+
+#include <strings.h>
 
 enum { MAX_LABEL_MIB = 1 }; /* the manual states it */
 
@@ -22,15 +23,16 @@ static char find_delimiter(span text) {
     return ',';
 }
 
-static bool is_heading(span second_cell) {
-    return equal_ignoring_case(second_cell, span_of("label")) ||
-           equal_ignoring_case(second_cell, span_of("text"));
+static const char *text_of(const cell_list *cells, size_t index, region **memory) {
+    buffer decoded = {0};
+    or_exit(decode_content(content_of(listed_cell(cells, index)), &decoded) ? decoded.bytes : NULL);
+    const char *text = NEW_TEXT(memory, "%s", decoded.bytes);
+    buffer_free(&decoded);
+    return text;
 }
 
-static const char *clean_copy(span text, region **memory) {
-    char *copy = NEW_ARRAY(memory, 3 * text.length + 1, char);
-    write_clean_text(copy, text);
-    return copy;
+static bool is_heading(const char *second_cell) {
+    return strcasecmp(second_cell, "label") == 0 || strcasecmp(second_cell, "text") == 0;
 }
 
 static fereg_status read_labels(const option_value *value, span text, text_list *labels) {
@@ -51,10 +53,9 @@ static fereg_status read_labels(const option_value *value, span text, text_list 
             status = FAIL(value->error, FEREG_BAD_USAGE,
                           "%s, line %d: expected a name, a comma and a text; quote those that hold commas",
                           value->text, line);
-        else if (found.reach == 2 && !(line == 1 && is_heading(listed_cell(&cells, 1))))
-            texts[count++] =
-                NEW_TEXT(value->memory, "%s=%s", clean_copy(listed_cell(&cells, found.first), value->memory),
-                         clean_copy(listed_cell(&cells, found.first + 1), value->memory));
+        else if (found.reach == 2 && !(line == 1 && is_heading(text_of(&cells, 1, value->memory))))
+            texts[count++] = NEW_TEXT(value->memory, "%s=%s", text_of(&cells, found.first, value->memory),
+                                      text_of(&cells, found.first + 1, value->memory));
     }
     cell_list_free(&cells);
     record_reader_close(&reader);

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+enum { MINUS_SIGN = 0x2212 };
+
 /* Writes a character in a format's own way, or gives false to have it written as it is. */
 typedef bool (*escaper)(FILE *out, uint32_t character);
 

@@ -35,6 +35,12 @@ static grid_cell number_cell(const column *own, double value) {
     return significant_cell(own->memory, value, own->digits);
 }
 
+/* Statistics are of unlike things, so their points need not line up. */
+static grid_cell alone(grid_cell cell) {
+    cell.kind = cell.kind == NUMBER_CELL ? LONE_NUMBER_CELL : cell.kind;
+    return cell;
+}
+
 static const char *listed(const column *own, const char *list, const char *item) {
     return list ? NEW_TEXT(own->memory, "%s; %s", list, item) : item;
 }
@@ -176,11 +182,9 @@ static void put_statistics(const column *own) {
         [STAT_DEVIANCE] = {"Deviance", number_cell(own, fit.deviance)},
         [STAT_LOG_LIKELIHOOD] = {"Log likelihood", number_cell(own, fit.log_likelihood)}};
     const stat_list *stats = own->model->style->stats.is_given ? &own->model->style->stats : &USUAL;
-    for (int i = 0; i < stats->count; i++) {
-        grid_cell cell = all[stats->kinds[i]].cell;
-        cell.kind = cell.kind == NUMBER_CELL ? LONE_NUMBER_CELL : cell.kind;
-        put(own, (page_entry){STATISTICS, .label = all[stats->kinds[i]].label}, cell);
-    }
+    for (int i = 0; i < stats->count; i++)
+        put(own, (page_entry){STATISTICS, .label = all[stats->kinds[i]].label},
+            alone(all[stats->kinds[i]].cell));
 }
 
 static void put_tests(const column *own) {
@@ -188,8 +192,10 @@ static void put_tests(const column *own) {
     for (const shown_test *test = shown.tests; test < shown.tests + shown.count; test++) {
         const char *label = test->hypothesis ? NEW_TEXT(own->memory, "F for %s", test->hypothesis)
                                              : NEW_TEXT(own->memory, "%s %s", test->name, test->symbol);
-        page_entry *entry = put(own, (page_entry){TESTS, .label = label}, number_cell(own, test->statistic));
-        set_cell(own->page, entry, 1, "p-value", p_value_cell(own->memory, test->p_value, own->digits));
+        page_entry *entry =
+            put(own, (page_entry){TESTS, .label = label}, alone(number_cell(own, test->statistic)));
+        set_cell(own->page, entry, 1, "p-value",
+                 alone(p_value_cell(own->memory, test->p_value, own->digits)));
         set_cell(own->page, entry, 2, "Confidence set", text_cell(own, test->set));
     }
 }

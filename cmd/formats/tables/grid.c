@@ -38,7 +38,8 @@ void add_note(grid *table, const char *text) {
 int heading_span(const grid_row *row, int column) {
     const char *text = row->is_heading && column > 0 ? row->cells[column].text : NULL;
     int end = column + 1;
-    while (text && end < row->count && row->cells[end].text && strcmp(row->cells[end].text, text) == 0)
+    while (text && *text && end < row->count && row->cells[end].text &&
+           strcmp(row->cells[end].text, text) == 0)
         end++;
     return end - column;
 }

@@ -3,15 +3,31 @@
 #include "grid.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* In ems of Times. */
 static const number_widths WIDTHS = {
-    .digit = 0.5, .point = 0.25, .sign = 0.564, .bracket = 0.333, .star = 0.5, .exponent = 0.444};
+    .digit = 0.5, .point = 0.25, .sign = 0.564, .bracket = 0.333, .star = 0.5, .exponent = 0.9};
 
 static const double POINTS_PER_EM = 11, PADDING = 5;
 
-static bool escape_number(FILE *out, uint32_t character) {
-    return character == '-' ? fputs("&#8722;", out) != EOF : escape_markup(out, character);
+static void put_number(FILE *out, const char *text) {
+    for (char *at = (char *)text; *at;) {
+        const char mark = *at++;
+        const long power = mark == 'e' ? strtol(at, &at, 10) : 0;
+        if (mark == 'e')
+            fprintf(out, "&#215;10<sup style=\"line-height:0\">%s%ld</sup>", power < 0 ? "&#8722;" : "",
+                    labs(power));
+        else
+            put_character(out, mark == '-' ? MINUS_SIGN : (uint32_t)mark, escape_markup);
+    }
+}
+
+static const char *rules_of(const grid_row *row, int span_count, bool is_top) {
+    return is_top                                                 ? ";border-top:1.5pt solid"
+           : row->has_rule_above                                  ? ";border-top:0.5pt solid"
+           : span_count > 1 && row->next && row->next->is_heading ? ";border-bottom:0.5pt solid"
+                                                                  : "";
 }
 
 static void write_cell(FILE *out, const grid_row *row, int column, int span_count, reach all, bool is_top) {
@@ -24,12 +40,12 @@ static void write_cell(FILE *out, const grid_row *row, int column, int span_coun
     fprintf(out, " style=\"text-align:%s;vertical-align:top;padding:1pt %.1fpt 1pt %.1fpt%s%s%s%s\">",
             column == 0 ? "left" : "center", PADDING + fmax(-shift, 0), PADDING + fmax(shift, 0),
             row->is_heading ? ";font-weight:normal" : "",
-            cell->kind == TEXT_CELL ? "" : ";white-space:nowrap",
-            is_top                ? ";border-top:1.5pt solid"
-            : row->has_rule_above ? ";border-top:0.5pt solid"
-                                  : "",
+            cell->kind == TEXT_CELL ? "" : ";white-space:nowrap", rules_of(row, span_count, is_top),
             !row->next ? ";border-bottom:1.5pt solid" : "");
-    put_escaped(out, cell->text ? cell->text : "", cell->kind == TEXT_CELL ? escape_markup : escape_number);
+    if (cell->kind != TEXT_CELL)
+        put_number(out, cell->text);
+    else if (cell->text)
+        put_escaped(out, cell->text, escape_markup);
     fprintf(out, "%.*s</%s>", cell->stars, "****", tag);
 }
 
@@ -37,7 +53,7 @@ void write_html_grid(FILE *out, const grid *table) {
     reach reaches[PAGE_MODELS + 1];
     measure_columns(table, &WIDTHS, reaches);
     fprintf(out,
-            "<table style=\"border-collapse:collapse;font-family:'Times New "
+            "<table style=\"border-collapse:collapse;margin-bottom:1em;font-family:'Times New "
             "Roman',Times,serif;font-size:%gpt\">\n",
             POINTS_PER_EM);
     for (const grid_row *row = table->first; row; row = row->next) {

@@ -1,6 +1,6 @@
 /* A grid as a tabular for \input. It needs booktabs and no other package.
  *
- * Two things make it fit the line: long texts wrap, and TeX itself tries ever smaller type. */
+ * Two things make it fit the page: long texts wrap, and TeX itself tries ever smaller type. */
 #include "grid.h"
 #include "latex_text.h"
 
@@ -11,12 +11,60 @@
 static const number_widths WIDTHS = {
     .digit = 0.5, .point = 0.278, .sign = 0.778, .bracket = 0.389, .star = 0.42, .exponent = 1.05};
 
-/* In ems: the line that the columns share, and the least room for a model's text and for a label. */
-static const double LINE = 38, LEAST_CELL = 5.6, LEAST_LABEL = 11, GAP = 0.7;
+/* In ems: a page's line in ordinary type and in the smallest; the room for a model's text, and for a label.
+ */
+static const double LINE = 38, LONGEST_LINE = 46, LEAST_CELL = 5.6, USUAL_LABEL = 11, LEAST_LABEL = 5;
 
-static const char FIT_TO_LINE[] =
-    "\\def\\feregfit#1{\\sbox0{\\feregtable}\\ifdim\\wd0>\\linewidth#1\\fi}%\n"
+/* No column is wider. Longer words break, and numbers that would need more to line up are only centred. */
+static const double WIDEST_COLUMN = 7.5;
+
+/* A tabular stands half above its line. */
+static const char FIT_TO_PAGE[] =
+    "\\def\\feregfit#1{\\sbox0{\\feregtable}\\ifdim\\wd0>\\linewidth#1\\else\\ifdim\\ht0>0.45\\textheight#"
+    "1\\fi\\fi}%\n"
     "\\feregfit\\footnotesize\\feregfit\\scriptsize\\feregfit\\tiny\\feregfit\\relax\n";
+
+/* A label that wraps hangs down beside the standard error, whose row then leaves room for the rest. */
+static const char HANGING_LABELS[] = "\\def\\fereghang#1{\\sbox0{#1}\\xdef\\feregrest{"
+                                     "\\the\\dimexpr\\normalbaselineskip-\\dp0}\\dp0=0pt\\box0}%\n"
+                                     "\\def\\feregroom{\\rule[\\feregrest]{0pt}{0pt}}%\n";
+
+typedef struct {
+    reach reaches[PAGE_MODELS + 1];
+    double rooms[PAGE_MODELS + 1]; /* at which each column's texts wrap */
+    double gap;
+} latex_layout;
+
+static bool is_aligned(reach column) {
+    return column.left + column.right <= WIDEST_COLUMN;
+}
+
+/* That of a model's numbers and of its longest word. */
+static double needed_room(const grid *table, int column, reach numbers) {
+    double room = numbers.left + numbers.right;
+    for (const grid_row *row = table->first; row; row = row->next)
+        if (row->cells[column].kind == TEXT_CELL && row->cells[column].text &&
+            heading_span(row, column) == 1 && heading_span(row, column - 1) == 1)
+            room = fmax(room, longest_latex_word(row->cells[column].text));
+    return fmin(room, WIDEST_COLUMN);
+}
+
+static latex_layout lay_out(const grid *table) {
+    const int models = table->first->count - 1;
+    latex_layout layout = {.rooms = {fmax(USUAL_LABEL, LINE / 2 - 2 * models)},
+                           .gap = models > 3 ? 0.7 : 1.4};
+    const double share = fmax(LEAST_CELL, (LINE - layout.rooms[0]) / models - 2 * layout.gap);
+    measure_columns(table, &WIDTHS, layout.reaches);
+    double spare = LONGEST_LINE;
+    for (int i = 1; i <= models; i++) {
+        layout.rooms[i] = fmax(share, needed_room(table, i, layout.reaches[i]));
+        spare -= layout.rooms[i] + layout.gap;
+    }
+    /* More than five columns need a wider page anyway. */
+    if (models <= 5)
+        layout.rooms[0] = fmin(layout.rooms[0], fmax(spare, LEAST_LABEL));
+    return layout;
+}
 
 static void put_number(FILE *out, const grid_cell *cell, double shift) {
     if (shift >= 0.01)
@@ -44,17 +92,13 @@ static void put_text(FILE *out, const char *text, double room, const char *align
     fputs(wraps ? "\\strut}" : "", out);
 }
 
-/* A label that wraps runs on beside the standard error, so as not to part it from its estimate. */
-static void put_label(FILE *out, const grid_row *row, double room) {
-    const char *label = row->cells[0].text ? row->cells[0].text : "";
-    const bool hangs = latex_width(span_of(label)) > room && row->next && !row->next->cells[0].text &&
-                       !row->next->has_rule_above;
-    fputs(hangs ? "\\raisebox{0pt}[\\height][\\dimexpr\\depth-\\normalbaselineskip]{" : "", out);
-    put_text(out, label, room, "\\raggedright");
-    fputs(hangs ? "}" : "", out);
+static bool has_hanging_label(const grid_row *row, const latex_layout *layout) {
+    return !row->is_heading && row->cells[0].text &&
+           latex_width(span_of(row->cells[0].text)) > layout->rooms[0] && row->next &&
+           !row->next->cells[0].text;
 }
 
-static void put_cells(FILE *out, const grid_row *row, const reach *reaches, double room) {
+static void put_cells(FILE *out, const grid_row *row, const latex_layout *layout) {
     for (int i = 1, spanned = 1; i < row->count; i += spanned) {
         const grid_cell *cell = &row->cells[i];
         spanned = heading_span(row, i);
@@ -62,9 +106,13 @@ static void put_cells(FILE *out, const grid_row *row, const reach *reaches, doub
         if (spanned > 1)
             fprintf(out, "\\multicolumn{%d}{c}{", spanned);
         if (cell->kind != TEXT_CELL)
-            put_number(out, cell, shift_to_point(cell, &WIDTHS, reaches[i]));
+            put_number(out, cell,
+                       is_aligned(layout->reaches[i]) ? shift_to_point(cell, &WIDTHS, layout->reaches[i])
+                                                      : 0);
         else if (cell->text)
-            put_text(out, cell->text, spanned * room, "\\centering");
+            put_text(out, cell->text,
+                     spanned > 1 ? spanned * LEAST_CELL + (spanned - 1) * layout->gap : layout->rooms[i],
+                     "\\centering");
         fputs(spanned > 1 ? "}" : "", out);
     }
     fputs(" \\\\\n", out);
@@ -73,30 +121,33 @@ static void put_cells(FILE *out, const grid_row *row, const reach *reaches, doub
             fprintf(out, "\\cmidrule(lr){%d-%d}\n", i + 1, i + heading_span(row, i));
 }
 
-static void put_tabular(FILE *out, const grid *table) {
-    const int models = table->first->count - 1;
-    const double label_room = fmax(LEAST_LABEL, LINE / 2 - 2 * models),
-                 cell_room = fmax(LEAST_CELL, (LINE - label_room) / models - 2 * GAP);
-    reach reaches[PAGE_MODELS + 1];
-    measure_columns(table, &WIDTHS, reaches);
+static void put_tabular(FILE *out, const grid *table, const latex_layout *layout) {
     fputs("\\begin{tabular}{l", out);
-    for (int i = 0; i < models; i++)
+    for (int i = 1; i < table->first->count; i++)
         fputc('c', out);
     fputs("}\n\\toprule\n", out);
+    bool hangs = false;
     for (const grid_row *row = table->first; row; row = row->next) {
-        fputs(row->has_rule_above ? "\\midrule\n" : "", out);
-        put_label(out, row, label_room);
-        put_cells(out, row, reaches, cell_room);
+        fputs(row->has_rule_above ? "\\midrule\n" : hangs ? "\\feregroom" : "", out);
+        hangs = has_hanging_label(row, layout);
+        fputs(hangs ? "\\fereghang{" : "", out);
+        put_text(out, row->cells[0].text ? row->cells[0].text : "", layout->rooms[0], "\\raggedright");
+        fputs(hangs ? "}" : "", out);
+        put_cells(out, row, layout);
     }
     fputs("\\bottomrule\n\\end{tabular}", out);
 }
 
 void write_latex_grid(FILE *out, const grid *table) {
-    fprintf(out, "\\begingroup\\small\\def\\feregtable{\\setlength{\\tabcolsep}{%gem}%%\n",
-            table->first->count > 4 ? GAP / 2 : GAP);
-    put_tabular(out, table);
+    const latex_layout layout = lay_out(table);
+    const grid_row *hanging = table->first;
+    while (hanging && !has_hanging_label(hanging, &layout))
+        hanging = hanging->next;
+    fprintf(out, "\\begingroup\\small\n%s\\def\\feregtable{\\setlength{\\tabcolsep}{%gem}%%\n",
+            hanging ? HANGING_LABELS : "", layout.gap / 2);
+    put_tabular(out, table, &layout);
     fprintf(out, "}%%\n%s\\noindent\\begin{minipage}{\\wd0}\\raggedright\\feregtable\\par\\smallskip\n",
-            FIT_TO_LINE);
+            FIT_TO_PAGE);
     for (size_t i = 0; i < table->note_count; i++) {
         put_latex_text(out, table->notes[i], LEAST_CELL + 2);
         fputs("\\par\n", out);

@@ -5,6 +5,8 @@
 #include "text/number.h"
 #include "text/unicode.h"
 
+#include <math.h>
+
 static bool is_among(uint32_t character, const char *marks) {
     return character > 0 && character < 0x80 && strchr(marks, (int)character);
 }
@@ -46,7 +48,7 @@ static bool escape_latex(FILE *out, uint32_t character) {
                     {0xb2, "$^2$"},
                     {0xd7, "$\\times$"},
                     {0x2206, "$\\Delta$"},
-                    {0x2212, "$-$"},
+                    {MINUS_SIGN, "$-$"},
                     {0x221e, "$\\infty$"},
                     {0x2248, "$\\approx$"},
                     {0x2260, "$\\neq$"},
@@ -77,20 +79,29 @@ double latex_width(span text) {
     return width;
 }
 
+double longest_latex_word(const char *text) {
+    double longest = 0;
+    for (size_t length; *text; text += length + strspn(text + length, " ")) {
+        length = strcspn(text, " ");
+        longest = fmax(longest, latex_width((span){text, length}));
+    }
+    return longest;
+}
+
 static void put_word(FILE *out, span word, double room) {
     const bool is_long = latex_width(word) > room;
     double unbroken = letter_width('-');
-    for (uint32_t previous = '('; word.length > 0;) {
+    for (uint32_t previous = ' '; word.length > 0;) {
         const uint32_t character = take_character(&word);
         if (is_long && unbroken + letter_width(character) > room) {
             fputs("\\-", out);
             unbroken = letter_width('-');
         }
-        const bool is_minus =
-            character == '-' && is_among(previous, "([=") && word.length > 0 && is_digit(*word.at);
-        put_character(out, is_minus ? 0x2212 : character, escape_latex);
+        const bool is_minus = character == '-' && is_among(previous, " ([=") && word.length > 0 &&
+                              (is_digit(*word.at) || strncmp(word.at, "∞", strlen("∞")) == 0);
+        put_character(out, is_minus ? MINUS_SIGN : character, escape_latex);
         unbroken += letter_width(is_minus ? '+' : character);
-        if (is_long && !is_minus && is_among(character, "_(,:/+-*^=") && word.length > 0) {
+        if (is_long && !is_minus && previous != ' ' && is_among(character, "_(,:/+-*^=") && word.length > 0) {
             fputs("\\allowbreak{}", out);
             unbroken = letter_width('-');
         }

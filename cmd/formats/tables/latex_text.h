@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 double latex_width(span text);
+double longest_latex_word(const char *text);
 
 /* A word that is wider than `room` gets places at which it may break. */
 void put_latex_text(FILE *out, const char *text, double room);

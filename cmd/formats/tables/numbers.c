@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Outside these powers of ten, a number is shorter with an exponent. */
-enum { LEAST_PLAIN = -4, MOST_PLAIN = 6 };
+enum { LEAST_PLAIN = -6, MOST_PLAIN = 6 };
 
 grid_cell printed_cell(region **memory, const char *format, double value) {
     return (grid_cell){.text = isnan(value) ? NULL : NEW_TEXT(memory, format, value),
@@ -16,7 +16,7 @@ grid_cell printed_cell(region **memory, const char *format, double value) {
 /* Digits are grouped from 10,000 on. */
 grid_cell decimal_cell(region **memory, double value, int decimals) {
     if (!isfinite(value))
-        return printed_cell(memory, "%f", value);
+        return (grid_cell){.text = isnan(value) ? NULL : value < 0 ? "-∞" : "∞"};
     const char *plain = NEW_TEXT(memory, "%.*f", decimals, value);
     const size_t sign = *plain == '-', point = strcspn(plain, ".");
     char *grouped = NEW_ARRAY(memory, 2 * strlen(plain), char), *end = grouped;

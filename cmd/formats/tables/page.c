@@ -84,7 +84,7 @@ static void explain_cells(grid *table, table_page *page, const star_levels *star
     }
     const char *note = NEW_TEXT(table->memory, "Standard errors%s in parentheses.", kind);
     for (int i = 0; i < stars->count; i++)
-        note = NEW_TEXT(table->memory, "%s%s %.*s p < %g", note, i > 0 ? "," : "", i + 1, "****",
+        note = NEW_TEXT(table->memory, "%s%s %.*s p<%g", note, i > 0 ? "," : "", i + 1, "****",
                         stars->levels[i]);
     if (has_estimates)
         add_note(table, note);

@@ -4,13 +4,8 @@ import csv
 import io
 
 import pytest
-from odd_names import FORMULAS, ODD_NAMES, write_odd_panel
+from odd_names import FORMULAS, ODD_NAMES, odd_panel  # noqa: F401
 from panels import by_term
-
-
-@pytest.fixture
-def panel(tmp_path):
-    return write_odd_panel(tmp_path)
 
 
 def test_json_has_every_key_of_the_interface(fereg, panel):

@@ -1,0 +1,38 @@
+"""The guide shows what its commands make, from data that its generator makes."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import DATA, ROOT, environment
+from table_tools import assert_fits_the_page
+
+GUIDE = (ROOT / "docs/guide.md").read_text()
+NUMBER = re.compile(r"-?\d+\.\d+")
+
+
+def run_example(fereg, folder, first_words):
+    (example,) = re.findall(rf"```sh\n(# {first_words}.*?)```", GUIDE, re.DOTALL)
+    (folder / "data").symlink_to(DATA)
+    script = f'fereg() {{ "{fereg.path}" "$@"; }}\n{example}'
+    return subprocess.check_output(["bash", "-e", "-c", script], cwd=folder, env=environment(), text=True)
+
+
+def test_the_table_is_as_shown_and_fits_the_page(fereg, tmp_path):
+    assert f"```\n{run_example(fereg, tmp_path, 'table.tex')}```" in GUIDE
+    assert_fits_the_page(tmp_path)
+
+
+def test_the_figure_is_as_shown(fereg, tmp_path):
+    """A coordinate may round the other way."""
+    run_example(fereg, tmp_path, "event-study.svg")
+    drawn, shown = ((folder / "event-study.svg").read_text() for folder in (tmp_path, ROOT / "docs"))
+    assert NUMBER.split(drawn) == NUMBER.split(shown)
+    coordinates = [[float(number) for number in NUMBER.findall(figure)] for figure in (drawn, shown)]
+    assert coordinates[0] == pytest.approx(coordinates[1], abs=0.11)
+
+
+def test_the_simulated_panel_is_its_generators():
+    printed = subprocess.check_output([sys.executable, DATA / "simulate_counties.py"], text=True)
+    assert printed == (DATA / "counties.csv").read_text()
