@@ -9,6 +9,7 @@
 #include "device/steps/lsmr.h"
 #include "device/steps/multigrid.h"
 #include "device/steps/resampling.h"
+#include "device/steps/reweighting.h"
 #include "device/steps/singletons.h"
 
 #define FOR_EACH_STEP(X)                                                                                     \
@@ -18,6 +19,7 @@
     FOR_EACH_LSMR_STEP(X)                                                                                    \
     FOR_EACH_MULTIGRID_STEP(X)                                                                               \
     FOR_EACH_RESAMPLING_STEP(X)                                                                              \
+    FOR_EACH_REWEIGHTING_STEP(X)                                                                             \
     FOR_EACH_SINGLETON_STEP(X)                                                                               \
     FOR_EACH_TALLY_STEP(X)
 
