@@ -76,9 +76,7 @@ static fereg_status count_as_reghdfe(const estimate_request *request, fereg_fixe
 }
 
 static int64_t count_as_fixest(const problem *given, fereg_fixed_effect *effects) {
-    /* Among slopes alone, fixest charges for a constant even if the model has none. */
-    int64_t count = given->effect_count > 0 && !given->has_constant;
-    int64_t repeated_constant = 0;
+    int64_t count = 0, repeated_constant = 0;
     for (int i = 0; i < given->effect_count; i++) {
         count += effects[i].levels * given->effects[i].slope_count;
         if (!given->effects[i].has_intercept)
