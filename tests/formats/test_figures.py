@@ -35,7 +35,9 @@ class Figure:
 @pytest.fixture
 def draw(fereg, tmp_path):
     def fits_and_figure(*arguments, **options):
-        return fereg.fits(*arguments, "--plot", tmp_path / "plot.svg", **options), Figure(tmp_path / "plot.svg")
+        return fereg.fits(*arguments, "--plot", tmp_path / "plot.svg", **options), Figure(
+            tmp_path / "plot.svg"
+        )
 
     return fits_and_figure
 
@@ -105,7 +107,9 @@ def test_dates_stand_in_time_order(draw, tmp_path, times):
 
 
 def test_a_binned_scatter_plot_is_to_scale(draw):
-    (fit,), figure = draw(DATA / "cigar.csv", "sales ~ price + ndi | state", "--binscatter", "price", "--bins", 8)
+    (fit,), figure = draw(
+        DATA / "cigar.csv", "sales ~ price + ndi | state", "--binscatter", "price", "--bins", 8
+    )
     scatter, (line, *_) = fit["binscatter"], figure.strokes("1.5")
     xs, ys = ([found[key] for found in scatter["bins"]] for key in "xy")
     ends = [scatter["intercept"] + scatter["slope"] * x for x in (xs[0], xs[-1])]
@@ -116,7 +120,9 @@ def test_a_binned_scatter_plot_is_to_scale(draw):
 
 def test_a_bootstrap_interval_is_a_band_around_the_usual_one(draw):
     (fit,), figure = draw(EMPLUK, "wage ~ output | firm", "--cluster", "sector", "--bootstrap", "output")
-    limits = [fit[kind][0][end] for kind in ("coefficients", "bootstrap") for end in ("conf_low", "conf_high")]
+    limits = [
+        fit[kind][0][end] for kind in ("coefficients", "bootstrap") for end in ("conf_low", "conf_high")
+    ]
     assert_to_scale([*figure.strokes("1.5")[0, ::2], *figure.strokes("7")[0, ::2]], limits)
     assert "Wild cluster bootstrap" in figure.texts
 

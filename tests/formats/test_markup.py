@@ -36,13 +36,25 @@ def test_latex_keeps_text(fereg, panel, tmp_path):
 
 
 def test_a_long_table_fits_a_latex_page(fereg, tmp_path):
-    fereg.ok(CIGAR, "sales ~ i(year) + csw0(price, ndi, pop, pimin)", "--format", "latex", "-o", tmp_path / "table.tex")
+    fereg.ok(
+        CIGAR,
+        "sales ~ i(year) + csw0(price, ndi, pop, pimin)",
+        "--format",
+        "latex",
+        "-o",
+        tmp_path / "table.tex",
+    )
     assert_fits_the_page(tmp_path)
 
 
 def test_five_columns_of_the_widest_kind_fit_a_latex_page(fereg, tmp_path):
     random = np.random.default_rng(1)
-    names = ["log_real_manufacturing_wage_bill_per_worker", "W" * 16, "z", "group_of_commuting_zone_by_decade"]
+    names = [
+        "log_real_manufacturing_wage_bill_per_worker",
+        "W" * 16,
+        "z",
+        "group_of_commuting_zone_by_decade",
+    ]
     big, small, instrument = random.normal(size=(3, 400))
     noise = random.normal(size=400)
     columns = [big * 1e-6, small * 1e12, instrument, np.arange(400) % 20]

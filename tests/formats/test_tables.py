@@ -29,11 +29,11 @@ def test_the_usual_table(fereg):
         assert re.search(f"^{row}$", table, re.MULTILINE), row
 
 
-@pytest.mark.parametrize("options", [["--hide", "cpi"], ["--stars", "none"]])
+@pytest.mark.parametrize("options", [["--stats", "n"], ["--stars", "none"]])
 def test_numbers_line_up_on_the_point(fereg, options):
     table = fereg.ok(CIGAR, "sales ~ I(price/30) + I(ndi/10) + cpi | state", *options).stdout
     body = re.split(r"\n-+\n", table)[1]
-    assert len({line.index(".") for line in body.splitlines()}) == 1 and body.count("\n") >= 1
+    assert len({line.index(".") for line in body.splitlines()}) == 1 and body.count("\n") == 5
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,9 @@ def test_numbers_line_up_on_the_point(fereg, options):
 def test_significant_digits(fereg, digits, expected):
     means = [1, 0.12, -1.2345e-5, 1.2345e-7, 1234.56, -123456.7, 1.2345e9, 9.9996]
     lines = "".join(f"{group},{mean * share}\n" for group, mean in enumerate(means) for share in (0.5, 1.5))
-    rows = rows_of(fereg, "-", "y ~ 1", "--by", "g", "--digits", digits, "--stars", "none", input="g,y\n" + lines)
+    rows = rows_of(
+        fereg, "-", "y ~ 1", "--by", "g", "--digits", digits, "--stars", "none", input="g,y\n" + lines
+    )
     assert cells_of(rows, "Constant") == expected
 
 
@@ -162,9 +164,15 @@ def test_tests_and_first_stages_are_shown(fereg):
 def test_resampling_is_shown(fereg):
     model = [EMPLUK, "wage ~ emp + output | firm", "--cluster", "sector", "--bootstrap", "output"]
     (drawn,), rows = fereg.fit(*model)["bootstrap"], rows_of(fereg, *model)
-    assert cells_of(rows, "output", below=2) == cells_of(rows, "Bootstrap p-value") == [f"{drawn['p_value']:.3f}"]
+    assert (
+        cells_of(rows, "output", below=2)
+        == cells_of(rows, "Bootstrap p-value")
+        == [f"{drawn['p_value']:.3f}"]
+    )
     assert cells_of(rows, "Bootstrap interval") == [f"[{drawn['conf_low']:.3g}, {drawn['conf_high']:.3g}]"]
-    assert re.search(rf"\noutput +512 +{drawn['p_value']:.4f} +{drawn['conf_low']:.6g}", fereg.ok(*model).stdout)
+    assert re.search(
+        rf"\noutput +512 +{drawn['p_value']:.4f} +{drawn['conf_low']:.6g}", fereg.ok(*model).stdout
+    )
     assert "jackknife by sector (9)" in fereg.ok(*model[:4], "--jackknife").stdout
 
 
