@@ -4,6 +4,7 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
 PACKAGES ?= $(BUILD)
+DEB_COMPRESSION ?= xz
 SONAME := libfereg.so.0
 # The command and the library look for it there, from where they are themselves.
 ARROW_HOME = $(PREFIX)/lib/fereg-arrow
@@ -56,4 +57,4 @@ deb: all
 		> $(PACKAGES)/deb/debian/changelog
 	cd $(PACKAGES)/deb && dpkg-shlibdeps --warnings=0 debian/fereg/usr/bin/fereg \
 		$(addprefix debian/fereg/usr/lib/fereg-arrow/,$(notdir $(ARROW_FILES))) && dpkg-gencontrol -Pdebian/fereg
-	dpkg-deb --root-owner-group --build $(PACKAGE) $(PACKAGES)
+	dpkg-deb -Z$(DEB_COMPRESSION) --root-owner-group --build $(PACKAGE) $(PACKAGES)

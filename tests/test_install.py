@@ -1,5 +1,6 @@
 """The installed command, library and completion, used from outside the checkout."""
 
+import csv
 import os
 import pty
 import re
@@ -7,6 +8,7 @@ import select
 import subprocess
 
 import pytest
+from arrow_writer import parquet_file, pyarrow
 from harness import DATA, ROOT, Fereg, need
 
 MODEL = ["sales ~ ndi | state + year", "--weights", "pop"]
@@ -21,17 +23,26 @@ def make(release):
         pytest.fail("libfereg is not built: run make")
     clean = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
     command = ["make", "-s", f"BUILD={folder}", "-o", folder / "fereg", "-o", folder / "libfereg.so.0"]
+    command += ["-o", folder / "fereg-arrow/module.so"]
     return lambda *arguments: subprocess.run([*command, *arguments], cwd=ROOT, env=clean, check=True)
 
 
-def test_install_library_and_uninstall(make, tmp_path):
+@pytest.fixture
+def parquet(tmp_path):
+    """The sample data as Parquet, under the name that the library's example reads."""
+    with (DATA / "cigar.csv").open() as text:
+        rows = [{name: float(cell) for name, cell in row.items()} for row in csv.DictReader(text)]
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/cigar.csv").write_bytes(parquet_file(pyarrow().Table.from_pylist(rows)))
+    return tmp_path / "data/cigar.csv"
+
+
+def test_install_library_and_uninstall(make, parquet, tmp_path):
     need("pkg-config")
     prefix = tmp_path / "prefix"
     make("install", f"DESTDIR={tmp_path}", "PREFIX=/prefix")
-    assert (
-        ESTIMATE
-        in Fereg(prefix / "bin/fereg").ok(prefix / "share/fereg/cigar.csv", *MODEL, cwd=tmp_path).stdout
-    )
+    for data in (prefix / "share/fereg/cigar.csv", parquet):
+        assert ESTIMATE in Fereg(prefix / "bin/fereg").ok(data, *MODEL, cwd=tmp_path).stdout
 
     (example,) = re.findall(r"```c\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.DOTALL)
     (tmp_path / "example.c").write_text(example)
@@ -43,7 +54,9 @@ def test_install_library_and_uninstall(make, tmp_path):
         env=os.environ | paths,
         check=True,
     )
-    assert Fereg(tmp_path / "a.out").ok(env={"LD_LIBRARY_PATH": f"{prefix}/lib"}).stdout == ESTIMATE + "\n"
+    for folder in (ROOT, tmp_path):
+        done = Fereg(tmp_path / "a.out").ok(env={"LD_LIBRARY_PATH": f"{prefix}/lib"}, cwd=folder)
+        assert done.stdout == ESTIMATE + "\n"
 
     exported = subprocess.check_output(
         ["nm", "-D", "--defined-only", "-j", prefix / "lib/libfereg.so"], text=True
@@ -53,12 +66,13 @@ def test_install_library_and_uninstall(make, tmp_path):
     assert [path for path in prefix.rglob("*") if not path.is_dir()] == []
 
 
-def test_package(make, tmp_path):
+def test_package(make, parquet, tmp_path):
     need("dpkg-shlibdeps")
-    make("deb", f"PACKAGES={tmp_path}")
+    make("deb", f"PACKAGES={tmp_path}", "DEB_COMPRESSION=none")
     (package,) = tmp_path.glob("*.deb")
     subprocess.run(["dpkg-deb", "--extract", package, tmp_path / "root"], check=True)
-    assert ESTIMATE in Fereg(tmp_path / "root/usr/bin/fereg").ok(DATA / "cigar.csv", *MODEL).stdout
+    for data in (DATA / "cigar.csv", parquet):
+        assert ESTIMATE in Fereg(tmp_path / "root/usr/bin/fereg").ok(data, *MODEL, cwd=tmp_path).stdout
     assert "libgsl" in subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
 
 
