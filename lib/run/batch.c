@@ -36,9 +36,10 @@ static fereg_status deliver(fitter *work, job_queue *queue, const fit *made, fer
 }
 
 static void retire(job_queue *queue, job_fits *fits) {
-    if (fits->main.saving.workspace_is_spoilt)
-        solver_close(queue->first->solver);
+    const bool is_spoilt = fits->main.saving.workspace_is_spoilt;
     clear_fits(fits);
+    if (is_spoilt)
+        solver_close(queue->first->solver);
     queue_pop(queue);
 }
 

@@ -38,7 +38,7 @@ lanes *lanes_new(const fitter *whole) {
         own->engines.context = &own->context;
         own->work = (fitter){.context = &own->context,
                              .engines = &own->engines,
-                             .header = whole->header,
+                             .rows = whole->rows,
                              .solvers = &all->no_solvers};
         if (!own->context.pool) {
             lanes_free(all);

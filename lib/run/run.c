@@ -1,6 +1,7 @@
 #include "run/run.h"
 
 #include "base/error.h"
+#include "design/bound.h"
 #include "run/batch.h"
 
 #include <assert.h>
@@ -37,8 +38,8 @@ static fereg_status bind_entry(run *state, plan_entry *entry, fereg_error *error
     for (const model *parsed = entry->list.models; parsed < entry->list.models + entry->list.count;
          parsed++) {
         planned_model *planned = &state->models[state->model_count++];
-        planned->parsed = parsed;
         TRY(design_bind(session->data, parsed, &planned->bound, error));
+        planned->parsed = planned->bound->parsed; /* with its patterns expanded */
     }
     return FEREG_OK;
 }
@@ -90,7 +91,7 @@ static workload automatic_workload(const run *state, int64_t rows) {
     return work;
 }
 
-static fereg_status read_rows(run *state, fereg_error *error) {
+static fereg_status read_rows(run *state, const table **rows, fereg_error *error) {
     fereg_session *session = state->session;
     devices *engines = &session->engines;
     stopwatch *watch = &state->watch;
@@ -100,8 +101,7 @@ static fereg_status read_rows(run *state, fereg_error *error) {
     if (needs_gpu)
         devices_require_gpu(engines, &session->options);
     devices_expect(engines, automatic_workload(state, table_header_of(session->reader)->expected_rows));
-    const table *rows = NULL;
-    const fereg_status status = table_read(session->reader, design_uses(session->data), &rows, error);
+    const fereg_status status = table_read(session->reader, design_uses(session->data), rows, error);
     stopwatch_lap(watch, &watch->seconds.read);
     if (needs_gpu) {
         fereg_error absence;
@@ -111,16 +111,17 @@ static fereg_status read_rows(run *state, fereg_error *error) {
         stopwatch_lap(watch, &watch->seconds.gpu_start);
     }
     TRY(status);
-    devices_expect(engines, automatic_workload(state, rows->rows));
-    design_attach(session->data, rows);
+    devices_expect(engines, automatic_workload(state, (*rows)->rows));
+    design_attach(session->data, *rows);
     return FEREG_OK;
 }
 
 static fereg_status read_and_fit(run *state, const fereg_plan *plan, fereg_error *error) {
     fereg_session *session = state->session;
     TRY(bind_plan(state, plan, error));
-    TRY(read_rows(state, error));
-    fitter work = {&session->context, &session->engines, table_header_of(session->reader),
+    const table *rows = NULL;
+    TRY(read_rows(state, &rows, error));
+    fitter work = {&session->context, &session->engines, rows,
                    session->data,     &session->solvers, state->watch};
     job_queue queue = {.data = session->data,
                        .solvers = &session->solvers,

@@ -52,6 +52,8 @@ static void fill_effect(const void *state, int64_t first, int64_t count, double 
 }
 
 static fereg_status fetch_residuals(const struct fereg_fit *fit, double *residuals, fereg_error *error) {
+    if (fit->family)
+        return family_fetch(fit->family, true, residuals, error);
     TRY(estimate_keep_residual(fit->estimates, error));
     return workspace_fetch(fit->space, NULL, residuals, error);
 }
@@ -60,7 +62,8 @@ static fereg_status fetch_and_use(const struct fereg_fit *fit, double *residuals
                                   const void *state, fereg_error *error) {
     TRY(fetch_residuals(fit, residuals, error));
     const problem *shape = &fit->rows->problem;
-    const fitted_values fitted = {fit->listed->columns[0].source, shape->offset, residuals};
+    const fitted_values fitted = {fit->listed->columns[0].source, fit->family ? NULL : shape->offset,
+                                  residuals};
     effect_values effects[MAX_ABSORBED_TERMS];
     row_column columns[FIRST_EFFECT_COLUMN + MAX_ABSORBED_TERMS] = {
         [FITTED_COLUMN] = {"fitted", {.fill = fill_fitted, .state = &fitted}},

@@ -3,7 +3,7 @@
 #define FEREG_SAVE_SAVE_H
 
 #include "design/design.h"
-#include "estimate/estimate.h"
+#include "estimate/glm/glm.h"
 
 /* It borrows all but `effects`. */
 struct fereg_fit {
@@ -13,7 +13,8 @@ struct fereg_fit {
     const regressors *listed;
     const model_column *columns; /* in the order of `listed` */
     const estimate *estimates;
-    workspace *space;
+    const family_fit *family; /* NULL for a linear model */
+    workspace *space;         /* that holds the columns */
     int max_iterations;
 
     effect_estimates *effects; /* NULL until an output needs them */

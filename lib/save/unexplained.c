@@ -1,5 +1,6 @@
 /* The effects, from what the regressors leave of the outcome. */
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "save/outputs.h"
 
@@ -16,15 +17,41 @@ void add_source(const number_source *source, double factor, int64_t first, int64
     }
 }
 
-/* y - Xb: the effects plus the residual. */
+typedef struct {
+    const struct fereg_fit *fit;
+    number_source explained; /* the outcome less the offset, or a family's linear predictor with it */
+} effects_target;
+
+/* Less Xb: the effects, and in a linear model the residual. */
 static void fill_unexplained(const void *state, int64_t first, int64_t count, double *out) {
-    const struct fereg_fit *fit = state;
+    const effects_target *target = state;
+    const struct fereg_fit *fit = target->fit;
     const double *coefficients = estimate_column_coefficients(fit->estimates);
-    const number_source *outcome = fit->listed->columns[0].source;
-    outcome->fill(outcome->state, first, count, out);
+    target->explained.fill(target->explained.state, first, count, out);
+    if (fit->family && fit->rows->problem.offset)
+        add_source(fit->rows->problem.offset, -1, first, count, out);
     for (int j = 1; j < fit->listed->count; j++)
         if (coefficients[j] != 0)
             add_source(fit->listed->columns[j].source, -coefficients[j], first, count, out);
+}
+
+static fereg_status regress_on_effects(struct fereg_fit *fit, workspace *space, number_source explained,
+                                       fereg_error *error) {
+    const number_source target = {.fill = fill_unexplained, .state = &(effects_target){fit, explained}};
+    return workspace_solve_effects(space, &target, fit->max_iterations, fit->effects, error);
+}
+
+/* The predictor lies in the model's span, so any weights find the effects, and the given ones do it best. */
+static fereg_status regress_predictor(struct fereg_fit *fit, fereg_error *error) {
+    const size_t bytes = (size_t)fit->rows->problem.rows * sizeof(double);
+    double *predictor = rows_alloc(bytes);
+    fereg_status status =
+        predictor ? family_fetch(fit->family, false, predictor, error) : FAIL_NO_MEMORY(error);
+    if (status == FEREG_OK)
+        status =
+            regress_on_effects(fit, family_workspace(fit->family, false), array_source(predictor), error);
+    rows_free(predictor, bytes);
+    return status;
 }
 
 void forget_saved_effects(struct fereg_fit *fit) {
@@ -41,9 +68,9 @@ fereg_status solve_for_effects(struct fereg_fit *fit, fereg_error *error) {
     fit->effects = calloc((size_t)count, sizeof *fit->effects);
     if (!fit->effects)
         return FAIL_NO_MEMORY(error);
-    const number_source target = {.fill = fill_unexplained, .state = fit};
     const fereg_status status =
-        workspace_solve_effects(fit->space, &target, fit->max_iterations, fit->effects, error);
+        fit->family ? regress_predictor(fit, error)
+                    : regress_on_effects(fit, fit->space, *fit->listed->columns[0].source, error);
     if (status != FEREG_OK)
         forget_saved_effects(fit);
     return status;

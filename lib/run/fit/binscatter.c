@@ -50,6 +50,8 @@ static bool is_same_but_for_spaces(const char *name, const char *typed) {
 static fereg_status find_term(binning *work) {
     const regressors *columns = work->head->columns;
     const char *term = work->head->parsed->options.binscatter;
+    if (work->head->parsed->options.family != FEREG_GAUSSIAN)
+        return FAIL(work->error, FEREG_BAD_DATA, "--binscatter is for linear models, not for this --family");
     if (!work->head->sample->rows->problem.has_constant)
         return FAIL(work->error, FEREG_BAD_DATA, "--binscatter needs an intercept or a fixed effect");
     for (work->place = 1 + columns->has_intercept; work->place <= columns->exogenous; work->place++)

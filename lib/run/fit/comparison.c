@@ -37,6 +37,7 @@ static fereg_status fit_in_single(fitter *work, const job *head, fit *in_single,
         }
     }
     in_single->result.fit = NULL;
+    family_drop_rows(in_single->family);
     start_afresh(head->solver);
     return FEREG_OK;
 }
@@ -45,12 +46,16 @@ static double relative_difference(double a, double b) {
     return a == b ? 0 : fabs(a - b) / fmax(fabs(a), fabs(b));
 }
 
+static double misfit(const fereg_result *result) {
+    return result->likelihood ? result->likelihood->deviance : result->rss;
+}
+
 /* Over the terms that both fits kept; fmax passes over NaN, so what is undefined for all stays NaN. A
  * model without coefficients is judged by its residuals' sum of squares. */
 static fereg_comparison compare(const fereg_result *in_double, const fereg_result *in_single) {
     double relative = NAN, in_std_errors = NAN;
     if (in_double->coefficient_count == 0)
-        relative = relative_difference(in_double->rss, in_single->rss);
+        relative = relative_difference(misfit(in_double), misfit(in_single));
     for (size_t i = 0; i < in_double->coefficient_count; i++) {
         const fereg_coefficient *exact = &in_double->coefficients[i];
         const fereg_coefficient *rough = find_coefficient(in_single, exact->term);

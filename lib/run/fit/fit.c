@@ -1,13 +1,13 @@
 #include "run/fit/fit.h"
 
 #include "base/error.h"
-#include "base/numbers.h"
+#include "estimate/convergence.h"
 #include "formula/terms.h"
+#include "run/fit/outcomes.h"
 #include "run/fit/prepare.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static fereg_result name_result(const job *fitted) {
@@ -45,49 +45,25 @@ static column_role role_of(const regressors *columns, int index) {
     return index <= columns->exogenous + columns->endogenous ? COLUMN_ENDOGENOUS : COLUMN_INSTRUMENT;
 }
 
-static fereg_status fail_to_converge(const char *name, const stored_column *column, fereg_error *error) {
-    const column_facts *facts = workspace_column_facts(column->values);
-    const char *remedy = facts->iterations >= column->options.max_iterations ? "raise --max-iter or --tol"
-                         : column->options.precision == FEREG_DOUBLE         ? "raise --tol"
-                                                                             : "use --precision double";
-    return FAIL(error, FEREG_NOT_CONVERGED,
-                "demeaning %s did not converge: after %d iteration%s the relative error is about %.2g, "
-                "and the tolerance is %g; %s",
-                name, facts->iterations, facts->iterations == 1 ? "" : "s", facts->error_estimate,
-                column->options.tolerance, remedy);
-}
-
-/* A model reports the worst of its own columns, whichever round demeaned them. */
-static void add_to_report(fereg_solver_report *report, const stored_column *column) {
-    const column_facts *facts = workspace_column_facts(column->values);
-    report->iterations = (int)larger(report->iterations, facts->iterations);
-    report->error_estimate = fmax(report->error_estimate, facts->error_estimate);
-    report->iteration_seconds = fmax(report->iteration_seconds, column->iteration_seconds);
-    report->multigrid |= facts->multigrid;
-}
-
-static fereg_status collect_columns(const regressors *listed, const stored_column *const *found, fit *made) {
-    for (int j = 0; j < listed->count; j++) {
+/* As yet without values. NULL when memory runs out. */
+static model_column *describe_columns(const regressors *listed, region **memory) {
+    model_column *columns = region_alloc(memory, (size_t)listed->count, sizeof *columns);
+    for (int j = 0; columns && j < listed->count; j++) {
         const regressor *column = &listed->columns[j];
-        if (!workspace_column_facts(found[j]->values)->converged)
-            return fail_to_converge(column->name, found[j], &made->error);
-        add_to_report(&made->result.solver, found[j]);
-        made->columns[j] = (model_column){.values = found[j]->values,
-                                          .role = role_of(listed, j),
-                                          .name = column->name,
-                                          .family = column->family,
-                                          .level = column->level,
-                                          .reference = column->reference,
-                                          .cohort = column->cohort};
+        columns[j] = (model_column){.role = role_of(listed, j),
+                                    .name = column->name,
+                                    .family = column->family,
+                                    .level = column->level,
+                                    .reference = column->reference,
+                                    .cohort = column->cohort};
     }
-    made->result.solver.converged = true;
-    return FEREG_OK;
+    return columns;
 }
 
-static fereg_status request_estimates(const fitter *work, const job *fitted, const double *products,
-                                      fit *made) {
+static estimate_request describe_request(const fitter *work, const job *fitted, const solve_options *options,
+                                         const model_column *columns) {
     const sample *rows = fitted->sample->rows;
-    const estimate_request request = {
+    return (estimate_request){
         .space = fitted->solver->space,
         .problem = &rows->problem,
         .dependence = &rows->dependence,
@@ -95,34 +71,63 @@ static fereg_status request_estimates(const fitter *work, const job *fitted, con
         .cluster_count = rows->dependence.cluster_count,
         .cluster_names = rows->cluster_names,
         .column_count = fitted->columns->count,
-        .columns = made->columns,
-        .products = products,
-        .precision = made->result.solver.precision,
-        .solving = fitted->solver->store.options,
+        .columns = columns,
+        .precision = options->precision,
+        .solving = *options,
         .options = &fitted->parsed->options,
         .asked = fitted->parsed == &fitted->derived ? NULL : &fitted->parsed->terms->asked,
         .pool = work->context->pool,
     };
-    const fereg_status status = estimate_model(&request, &made->result, &made->estimates, &made->error);
-    if (status != FEREG_OK && status != FEREG_BAD_DATA)
-        solver_close(fitted->solver);
+}
+
+/* A model reports the worst of its own columns, whichever round demeaned them. */
+static fereg_status estimate_from_store(const job *fitted, estimate_request request, fit *made) {
+    const size_t count = (size_t)request.column_count;
+    fereg_solver_report *report = &made->result.solver;
+    const stored_column **found = region_alloc(&made->memory, count, sizeof(stored_column *));
+    double *products = found ? calloc(count * count, sizeof *products) : NULL;
+    if (!products)
+        return FAIL_NO_MEMORY(&made->error);
+    store_cut(&fitted->solver->store, fitted->columns, found, products);
+    for (size_t j = 0; j < count; j++) {
+        made->columns[j].values = found[j]->values;
+        report->iteration_seconds = fmax(report->iteration_seconds, found[j]->iteration_seconds);
+    }
+    request.products = products;
+    fereg_status status =
+        check_convergence(made->columns, (int)count, &request.solving, report, &made->error);
+    if (status == FEREG_OK)
+        status = estimate_model(&request, &made->result, &made->estimates, &made->error);
+    free(products);
     return status;
 }
 
-static fereg_status estimate_from_store(const fitter *work, const job *fitted, fit *made) {
-    const size_t count = (size_t)fitted->columns->count;
-    const stored_column **found = calloc(count, sizeof(stored_column *));
-    double *products = calloc(count * count, sizeof *products);
-    made->columns = calloc(count, sizeof *made->columns);
-    fereg_status status = found && products && made->columns ? FEREG_OK : FAIL_NO_MEMORY(&made->error);
-    if (status == FEREG_OK) {
-        store_cut(&fitted->solver->store, fitted->columns, found, products);
-        status = collect_columns(fitted->columns, found, made);
-    }
-    if (status == FEREG_OK)
-        status = request_estimates(work, fitted, products, made);
-    free(products);
-    free(found);
+static fereg_status fit_linear(fitter *work, const job *fitted, estimate_request request, fit *made) {
+    TRY(demean_job(work, fitted, &request.solving, &made->error));
+    TRY(report_progress(work->context, (fereg_progress){.phase = "estimate", .fraction = NAN}, &made->error));
+    return estimate_from_store(fitted, request, made);
+}
+
+/* Its regressions count as demeaning. */
+static fereg_status fit_by_likelihood(fitter *work, const job *fitted, estimate_request request, fit *made) {
+    TRY(check_outcomes(work, fitted, &made->error));
+    stopwatch_lap(&work->watch, &work->watch.seconds.prepare);
+    TRY(fit_family(&(family_model){request, fitted->columns}, made->columns, &made->result, &made->family,
+                   &made->error));
+    stopwatch_lap(&work->watch, &work->watch.seconds.demean);
+    return FEREG_OK;
+}
+
+static fereg_status fit_columns(fitter *work, const job *fitted, const solve_options *options, fit *made) {
+    made->columns = describe_columns(fitted->columns, &made->memory);
+    if (!made->columns)
+        return FAIL_NO_MEMORY(&made->error);
+    const estimate_request request = describe_request(work, fitted, options, made->columns);
+    const fereg_status status = request.options->family == FEREG_GAUSSIAN
+                                    ? fit_linear(work, fitted, request, made)
+                                    : fit_by_likelihood(work, fitted, request, made);
+    if (status != FEREG_OK && status != FEREG_BAD_DATA && status != FEREG_NOT_CONVERGED)
+        solver_close(fitted->solver);
     return status;
 }
 
@@ -151,12 +156,13 @@ static fereg_status join_notes(const job *fitted, const solve_options *options, 
 static void allow_saving(const fitter *work, const job *fitted, const solve_options *options, fit *made) {
     made->saving = (struct fereg_fit){
         .context = work->context,
-        .header = work->header,
+        .header = work->rows->header,
         .rows = fitted->sample->rows,
         .listed = fitted->columns,
         .columns = made->columns,
-        .estimates = made->estimates,
-        .space = fitted->solver->space,
+        .estimates = made->family ? family_estimates(made->family) : made->estimates,
+        .family = made->family,
+        .space = made->family ? family_workspace(made->family, true) : fitted->solver->space,
         .max_iterations = options->max_iterations,
     };
     made->result.fit = &made->saving;
@@ -170,9 +176,7 @@ fereg_status fit_job(fitter *work, const job *head, fereg_precision precision, f
     result->comparison = (fereg_comparison){NAN, NAN, NAN, NAN};
     describe_sample(head, result);
 
-    TRY(demean_job(work, head, &options, &made->error));
-    TRY(report_progress(work->context, (fereg_progress){.phase = "estimate", .fraction = NAN}, &made->error));
-    TRY(estimate_from_store(work, head, made));
+    TRY(fit_columns(work, head, &options, made));
     if (head->role == FEREG_MAIN_MODEL)
         TRY(join_notes(head, &options, made));
     allow_saving(work, head, &options, made);
@@ -191,7 +195,7 @@ void fit_set_failed(fit *made, const job *failed) {
 void fit_clear(fit *made) {
     forget_saved_effects(&made->saving);
     estimate_free(made->estimates);
-    free(made->columns);
+    family_fit_free(made->family);
     region_free(made->memory);
     *made = (fit){0};
 }

@@ -13,7 +13,8 @@ typedef struct {
     struct fereg_fit saving;
 
     model_column *columns;
-    estimate *estimates;
+    estimate *estimates; /* of a linear model */
+    family_fit *family;  /* of any other; it must go before the solver is closed */
     region *memory;
 } fit;
 

@@ -10,7 +10,7 @@
 typedef struct {
     const run_context *context;
     devices *engines;
-    const table_header *header;
+    const table *rows;
     design *data;
     const solver_list *solvers; /* that compete for the engines' memory */
     stopwatch watch;            /* of the job at hand */

@@ -1,0 +1,27 @@
+/* Maximum likelihood by Newton's method, each iteration of which is a weighted regression. */
+#ifndef FEREG_ESTIMATE_GLM_REWEIGHTING_H
+#define FEREG_ESTIMATE_GLM_REWEIGHTING_H
+
+#include "estimate/glm/weighted_fit.h"
+
+typedef struct {
+    /* Given. */
+    observed_rows seen;
+    double weight_sum, mean; /* of the outcome, under the given weights */
+    doubles eta;             /* gets the linear predictor */
+
+    weighted_fit last; /* under the information at the maximum; the caller closes it */
+    double deviance;
+    int iterations;
+
+    /* Where there is no maximum: the rows whose eta grows without end, and a regressor whose coefficient
+     * does, or NULL if the effects alone take them there. */
+    int64_t runaway_rows;
+    const char *runaway_term;
+    int64_t unsettled_rows; /* whose weight is too small for the solver to settle them */
+} likelihood_fit;
+
+/* If `last.lost` is set afterwards, the iterations have ended early, and there is no result. */
+fereg_status maximise_likelihood(const family_model *asked, likelihood_fit *fit, fereg_error *error);
+
+#endif

@@ -1,0 +1,122 @@
+/* Zeros of a Poisson fit are separated if some combination z of regressors and effects is positive on them, 0
+ * where y > 0, and nowhere negative. The rectifier of Correia, Guimarães and Zylkin looks for one: it
+ * regresses u, at first 1 on the zeros, with a large weight where y > 0, keeps the fitted values that z could
+ * have as the next u, and repeats until they all can stay.
+ *
+ * For any such z, the sum of weight * z * u never falls, as the fit leaves it alone and the rectifying raises
+ * it. So once weight * u is below 1 in every row, there is no z: most data show that at the first fit. A row
+ * whose u is 0 adds nothing to that sum, so its weight is free. Raising it each time that the row has to be
+ * rectified turns the thousands of fits that some data need into tens. */
+#include "estimate/glm/separation.h"
+
+#include "base/error.h"
+#include "estimate/glm/weighted_fit.h"
+
+#include <inttypes.h>
+
+enum { MAX_RECTIFIER_FITS = 200 };
+
+static const double FIRST_HEAVY_WEIGHT = 256, WEIGHT_GROWTH = 8, RECTIFIER_TOLERANCE = 1e-10;
+
+/* Against the typical positive fitted value. Smaller separated ones are found once the larger have gone. */
+static const double SLACK = 1e-7, LEAST_SEPARATED = 1e-2;
+
+static void flag_levels(const family_model *asked, observed_rows seen, ints separated) {
+    const workspace *space = asked->request.space;
+    engine *on = workspace_engine(space);
+    for (int effect = 0; effect < asked->request.problem->effect_count; effect++) {
+        if (!asked->request.problem->effects[effect].has_intercept)
+            continue;
+        scope scratch = {on};
+        const coding levels = workspace_levels(space, effect);
+        const ints marks = zero_ints(&scratch, 2 * (int64_t)levels.range);
+        RUN(on, mark_outcomes, seen.rows, seen, levels.of_row, marks);
+        RUN(on, flag_uniform_levels, seen.rows, seen, levels.of_row, marks, separated);
+        release_scope(&scratch);
+    }
+}
+
+static fereg_status fit_target(const family_model *asked, doubles weight, doubles target, doubles residual,
+                               fereg_error *error) {
+    const solve_options options = {FEREG_DOUBLE, RECTIFIER_TOLERANCE, asked->request.solving.max_iterations};
+    weighted_fit fit = {0};
+    fereg_status status = weighted_fit_open(&fit, asked, weight, target, FEREG_DOUBLE, error);
+    if (status == FEREG_OK)
+        status = weighted_fit_solve(&fit, &options, true, residual, error);
+    weighted_fit_close(&fit);
+    return status;
+}
+
+static fereg_status rectify(const family_model *asked, scope *scratch, observed_rows seen, ints separated,
+                            bool *has_found, fereg_error *error) {
+    engine *on = scratch->on;
+    const doubles target = new_doubles(scratch, seen.rows), weight = new_doubles(scratch, seen.rows),
+                  residual = new_doubles(scratch, seen.rows);
+    RUN(on, start_rectifier, seen.rows, seen, target, weight, FIRST_HEAVY_WEIGHT);
+    if (sum_of_products(on, target, (doubles){0}, seen.rows) == 0)
+        return FEREG_OK;
+    for (int fits = 0; fits < MAX_RECTIFIER_FITS; fits++) {
+        const fereg_status status = fit_target(asked, weight, target, residual, error);
+        if (status == FEREG_NOT_CONVERGED)
+            break;
+        TRY(status);
+        double sums[FIT_SUMS], violations[1];
+        SUM_OVER_ROWS(on, sum_rectified, seen.rows, sums, seen, target, residual, weight);
+        if (sums[FIT_LARGE_ROWS] == 0)
+            return FEREG_OK;
+        const double typical = sums[FIT_SQUARES] / sums[FIT_SUM];
+        SUM_OVER_ROWS(on, rectify, seen.rows, violations, seen, target, weight, SLACK * typical,
+                      LEAST_SEPARATED * typical, WEIGHT_GROWTH, separated);
+        *has_found = violations[0] == 0;
+        if (*has_found)
+            return FEREG_OK;
+    }
+    return FAIL(error, FEREG_NOT_CONVERGED,
+                "the search for separated rows did not converge; --separation effects does without it");
+}
+
+/* Flags some of the separated rows, if there are any. */
+static fereg_status flag_separated(const family_model *asked, scope *scratch, observed_rows seen,
+                                   ints separated, bool *has_found, fereg_error *error) {
+    const ints counted = zero_ints(scratch, seen.rows + 1);
+    flag_levels(asked, seen, separated);
+    RUN(scratch->on, gather_ints, seen.rows, .values = separated, .out = counted);
+    *has_found = running_total(scratch->on, counted, seen.rows) > 0;
+    release_array(scratch, counted.at);
+    if (!*has_found && seen.family == FEREG_POISSON && asked->request.options->separation == SEPARATION_ALL)
+        TRY(rectify(asked, scratch, seen, separated, has_found, error));
+    return engine_check(scratch->on, error);
+}
+
+static fereg_status drop_some(family_model *asked, workspace **subset, observed_rows seen, bool *has_dropped,
+                              fereg_error *error) {
+    scope scratch = {workspace_engine(asked->request.space)};
+    const ints separated = zero_ints(&scratch, seen.rows);
+    workspace *rest = NULL;
+    fereg_status status = flag_separated(asked, &scratch, seen, separated, has_dropped, error);
+    if (status == FEREG_OK && *has_dropped)
+        status = workspace_subset(asked->request.space, separated, &rest, error);
+    release_scope(&scratch);
+    if (rest) {
+        workspace_free(*subset);
+        asked->request.space = *subset = rest;
+    }
+    return status;
+}
+
+fereg_status drop_separated_rows(family_model *asked, workspace **subset, scope *owner, observed_rows *seen,
+                                 fereg_error *error) {
+    for (bool has_dropped = true; has_dropped;) {
+        const sample_facts *facts = workspace_facts(asked->request.space);
+        if (facts->rows == 0)
+            return FAIL(error, FEREG_BAD_DATA,
+                        "no rows are left: %" PRId64 " are separated, and %" PRId64 " are singletons",
+                        facts->excluded, facts->singletons);
+        release_scope(owner);
+        *seen = observe(owner, asked);
+        if (asked->request.options->separation == SEPARATION_NONE)
+            break;
+        TRY(drop_some(asked, subset, *seen, &has_dropped, error));
+    }
+    return engine_check(owner->on, error);
+}

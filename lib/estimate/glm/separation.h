@@ -1,0 +1,14 @@
+/* Rows that the model can fit ever better by sending their linear predictor to infinity. They tell nothing
+ * about the other rows' estimates, and while they stay the likelihood has no maximum. */
+#ifndef FEREG_ESTIMATE_GLM_SEPARATION_H
+#define FEREG_ESTIMATE_GLM_SEPARATION_H
+
+#include "estimate/glm/observations.h"
+
+/* Drops them as the model's options say, with the singletons that this makes, until none is left. If any go,
+ * the request's workspace becomes `*subset`, which the caller frees, also after a failure. `*seen` gets the
+ * rows that are left, in arrays of `owner`, which holds nothing else. */
+fereg_status drop_separated_rows(family_model *asked, workspace **subset, scope *owner, observed_rows *seen,
+                                 fereg_error *error);
+
+#endif

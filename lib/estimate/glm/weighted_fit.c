@@ -1,0 +1,160 @@
+#include "estimate/glm/weighted_fit.h"
+
+#include "estimate/convergence.h"
+#include "estimate/linear/regression.h"
+
+#include <assert.h>
+
+fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, doubles weights, doubles outcome,
+                               fereg_precision precision, fereg_error *error) {
+    const int count = fit->count = asked->request.column_count;
+    assert(asked->request.columns[0].role == COLUMN_OUTCOME);
+    fit->asked = asked;
+    fit->columns = algebra_alloc(&fit->memory, count, sizeof *fit->columns);
+    fit->places = algebra_alloc(&fit->memory, count, sizeof *fit->places);
+    fit->coefficients = algebra_alloc(&fit->memory, count, sizeof *fit->coefficients);
+    if (fit->memory.failed)
+        return FAIL_NO_MEMORY(error);
+    TRY(workspace_fork(asked->request.space, weights, &fit->fork, error));
+    for (int j = 0; j < count; j++) {
+        fit->columns[j] = asked->request.columns[j];
+        fit->places[j] = j;
+        within_column **values = &fit->columns[j].values;
+        TRY(j == 0 ? workspace_store(fit->fork, outcome, precision, values, error)
+                   : workspace_load(fit->fork, asked->listed->columns[j].source, precision, values, error));
+    }
+    return FEREG_OK;
+}
+
+void weighted_fit_close(weighted_fit *fit) {
+    workspace_free(fit->fork);
+    algebra_release(&fit->memory, NULL);
+    *fit = (weighted_fit){0};
+}
+
+fereg_status weighted_fit_update(weighted_fit *fit, doubles weights, doubles change_of_outcome,
+                                 fereg_error *error) {
+    TRY(workspace_set_weights(fit->fork, weights, error));
+    workspace_add(fit->fork, fit->columns[0].values, change_of_outcome);
+    return FEREG_OK;
+}
+
+static within_column **values_of_all(algebra *memory, const model_column *columns, int count) {
+    within_column **values = algebra_alloc(memory, count, sizeof(within_column *));
+    for (int j = 0; values && j < count; j++)
+        values[j] = columns[j].values;
+    return values;
+}
+
+/* The report adds up the iterations of all solves, and has the error of the last. */
+static fereg_status demean(weighted_fit *fit, algebra *scratch, const model_column *columns, int count,
+                           const solve_options *options, fereg_error *error) {
+    within_column **values = values_of_all(scratch, columns, count);
+    fereg_solver_report last = {.multigrid = fit->effort.multigrid};
+    if (!values)
+        return FAIL_NO_MEMORY(error);
+    TRY(workspace_demean(fit->fork, values, count, options, &last.iteration_seconds, error));
+    TRY(check_convergence(columns, count, options, &last, error));
+    last.iterations += fit->effort.iterations;
+    fit->effort = last;
+    return FEREG_OK;
+}
+
+static fereg_status take_products(const weighted_fit *fit, algebra *scratch, const model_column *columns,
+                                  int count, double *products, fereg_error *error) {
+    within_column **values = values_of_all(scratch, columns, count);
+    return values ? workspace_cross_products(fit->fork, values, count, products, error)
+                  : FAIL_NO_MEMORY(error);
+}
+
+/* `kept` is a rising list of regressors. */
+static void keep_only(weighted_fit *fit, column_list kept, matrix residual_weights) {
+    int count = 1;
+    for (int j = 1; j < fit->count; j++) {
+        if (count > kept.count || kept.at[count - 1] != j) {
+            workspace_drop(fit->fork, fit->columns[j].values);
+            continue;
+        }
+        fit->columns[count] = fit->columns[j];
+        fit->places[count] = fit->places[j];
+        fit->coefficients[count++] = -CELL(residual_weights, j, 0);
+    }
+    fit->count = count;
+}
+
+/* After the first solve, a loose tolerance must not pass for collinearity. */
+static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_faint, doubles residual) {
+    TRY(begin_estimation(work));
+    rank_rule rule = work->collinearity;
+    if (keeps_faint || fit->has_solved)
+        rule.least = algebra_alloc(work->scratch, fit->count, sizeof(double));
+    for (int j = 0; rule.least && keeps_faint && j < fit->count; j++)
+        if (is_constant(work, j) || is_absorbed(work, j))
+            ((double *)rule.least)[j] = work->collinearity.least[j];
+    if (fit->has_solved)
+        rule.noise = NULL;
+    const basis found =
+        find_basis(work->scratch, work->products, exogenous_and(work, COLUMN_ENDOGENOUS), rule);
+    const matrix weights = residual_weights(work->scratch, &found, outcome_weights(work));
+    TRY(check_memory(work));
+    for (int j = fit->count - 1; fit->has_solved && j > 0; j--)
+        if (j > found.kept.count || found.kept.at[j - 1] != j)
+            fit->lost = name_of(work, j);
+    if (fit->lost)
+        return FEREG_OK;
+
+    double squares;
+    TRY(form_residual(work, combine_columns(work, work->scratch, weights), &squares));
+    workspace_read(fit->fork, workspace_residual(fit->fork), residual);
+    fit->outcome_squares = CELL(work->products, 0, 0);
+    keep_only(fit, found.kept, weights);
+    fit->has_solved = true;
+    return FEREG_OK;
+}
+
+static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_options *options,
+                             bool keeps_faint, doubles residual, fereg_error *error) {
+    const matrix products = zero_matrix(scratch, fit->count, fit->count);
+    TRY(demean(fit, scratch, fit->columns, fit->count, options, error));
+    TRY(take_products(fit, scratch, fit->columns, fit->count, products.cells, error));
+    estimate_request request = fit->asked->request;
+    request.space = fit->fork;
+    request.column_count = fit->count;
+    request.columns = fit->columns;
+    request.products = products.cells;
+    request.precision = options->precision;
+    request.solving = *options;
+    estimation work = {.request = &request, .error = error, .scratch = scratch, .lasting = scratch};
+    return regress(fit, &work, keeps_faint, residual);
+}
+
+fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_faint,
+                                doubles residual, fereg_error *error) {
+    algebra scratch = {.pool = fit->asked->request.pool};
+    const fereg_status status = solve_in(fit, &scratch, options, keeps_faint, residual, error);
+    algebra_release(&scratch, NULL);
+    return status;
+}
+
+/* The omitted regressors are loaded anew, for the estimator to judge and to name. */
+fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, double *products,
+                                   fereg_error *error) {
+    const family_model *asked = fit->asked;
+    const int count = asked->request.column_count;
+    model_column *omitted = algebra_alloc(&fit->memory, count, sizeof *omitted);
+    if (!omitted)
+        return FAIL_NO_MEMORY(error);
+    int kept = 0;
+    for (int j = 0; j < count; j++) {
+        if (kept < fit->count && fit->places[kept] == j) {
+            columns[j].values = fit->columns[kept++].values;
+            continue;
+        }
+        TRY(workspace_load(fit->fork, asked->listed->columns[j].source, asked->request.solving.precision,
+                           &columns[j].values, error));
+        omitted[j - kept] = columns[j];
+    }
+    if (kept < count)
+        TRY(demean(fit, &fit->memory, omitted, count - kept, &asked->request.solving, error));
+    return take_products(fit, &fit->memory, columns, count, products, error);
+}

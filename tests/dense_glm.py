@@ -1,0 +1,86 @@
+"""Poisson, logit and probit as a textbook has them: Newton's method on dummies, and a linear program."""
+
+from typing import Any
+
+import dense
+import numpy as np
+from scipy import optimize, special, stats
+
+Array = Any
+
+
+def effect_columns(model: dense.Model) -> Array:
+    rows = len(model.outcome)
+    blocks = [
+        dense.dummies(effect.labels) * values[:, None]
+        for effect in model.effects
+        for values in [np.ones(rows)] * effect.has_intercept + effect.slopes
+    ]
+    return np.hstack([np.zeros((rows, 0)), *blocks])
+
+
+def separated(design: Array, y: Array) -> Array:
+    """Maximises the number of zeros on which a combination that is 0 on the other rows reaches 1."""
+    zeros, columns = design[y == 0], design.shape[1]
+    answer = optimize.linprog(
+        np.r_[np.zeros(columns), -np.ones(len(zeros))],
+        A_ub=np.hstack([-zeros, np.eye(len(zeros))]),
+        b_ub=np.zeros(len(zeros)),
+        A_eq=np.hstack([design[y > 0], np.zeros(((y > 0).sum(), len(zeros)))]),
+        b_eq=np.zeros((y > 0).sum()),
+        bounds=[(None, None)] * columns + [(0, 1)] * len(zeros),
+    )
+    assert answer.success
+    flags = np.zeros(len(y), bool)
+    flags[y == 0] = answer.x[columns:] > 0.5
+    return flags
+
+
+def moments(family: str, eta: Array) -> tuple[Array, Array, Array]:
+    """The mean, its derivative and the variance."""
+    if family == "poisson":
+        return np.exp(eta), np.exp(eta), np.exp(eta)
+    law = stats.logistic if family == "logit" else stats.norm
+    return law.cdf(eta), law.pdf(eta), law.cdf(eta) * law.sf(eta)
+
+
+def log_likelihood(family: str, y: Array, mean: Array, weights: Array) -> float:
+    if family == "poisson":
+        return float(weights @ (special.xlogy(y, mean) - mean - special.gammaln(y + 1)))
+    return float(weights @ (special.xlogy(y, mean) + special.xlog1py(1 - y, -mean)))
+
+
+def fit(family: str, model: dense.Model, offset: Array = 0) -> dict[str, Any]:
+    """With the factors of --dof reghdfe. No regressor may be collinear."""
+    y, weights, effects = model.outcome, dense.weights_of(model), effect_columns(model)
+    x = np.column_stack(list(model.exogenous.values()))
+    design = np.hstack([x, effects])
+    eta = np.log(y + y.mean() / 10) if family == "poisson" else y - 0.5
+    for _ in range(300):
+        mean, slope, variance = moments(family, eta)
+        root = np.sqrt(weights * slope**2 / variance)
+        working = eta - offset + (y - mean) / slope
+        estimates = np.linalg.lstsq(design * root[:, None], working * root, rcond=1e-12)[0]
+        before, eta = eta, offset + design @ estimates
+        if np.abs(eta - before).max() < 1e-10:
+            break
+    else:
+        raise AssertionError("the dense fit did not converge")
+
+    within = dense.residuals(x * root[:, None], effects * root[:, None]) if model.effects else x * root[:, None]
+    if model.clusters or model.robust:
+        spare = len(y) - 1  # makes the factors of least squares G / (G - 1) and N / (N - 1)
+        covariance = dense.covariance(model, within, root * (y - mean) / slope, spare)
+    else:
+        covariance = np.linalg.inv(within.T @ within)
+    own = log_likelihood(family, y, mean, weights)
+    return {
+        "n_obs": len(y),
+        "estimates": dict(zip(model.exogenous, estimates, strict=False)),
+        "std_errors": dict(zip(model.exogenous, np.sqrt(np.diag(covariance)), strict=True)),
+        "log_likelihood": own,
+        "deviance": 2 * (log_likelihood(family, y, y, weights) - own),
+        "pseudo_r2": 1 - own / log_likelihood(family, y, np.average(y, weights=weights), weights),
+        "mean": mean,
+        "eta": eta,
+    }
