@@ -56,14 +56,15 @@ def fit(family: str, model: dense.Model, offset: Array = 0) -> dict[str, Any]:
     x = np.column_stack(list(model.exogenous.values()))
     design = np.hstack([x, effects])
     eta = np.log(y + y.mean() / 10) if family == "poisson" else y - 0.5
-    for _ in range(300):
+    for iteration in range(300):
         mean, slope, variance = moments(family, eta)
         root = np.sqrt(weights * slope**2 / variance)
-        working = eta - offset + (y - mean) / slope
-        estimates = np.linalg.lstsq(design * root[:, None], working * root, rcond=1e-12)[0]
-        before, eta = eta, offset + design @ estimates
-        if np.abs(eta - before).max() < 1e-10:
+        gradient = design.T @ (root**2 * (eta - offset) + weights * (y - mean) * slope / variance)
+        estimates = np.linalg.pinv(design.T * root**2 @ design, 1e-12, hermitian=True) @ gradient
+        move = offset + design @ estimates - eta
+        if np.abs(move).max() < 1e-8:
             break
+        eta = eta + move * (1 if iteration < 20 else 0.3)  # a probit's expected information can overshoot
     else:
         raise AssertionError("the dense fit did not converge")
 

@@ -99,6 +99,7 @@ def draw_sparse(random, group):
     """So few positive outcomes that regressors, effects and slopes often separate zeros."""
     rows = random.integers(25, 70)
     y = (random.random(rows) < random.uniform(0.2, 0.6)) * random.integers(1, 9, rows)
+    y[0] = 1
     x1 = random.integers(-1, 3, rows) * (random.random(rows) < 0.3)
     x2 = np.where(y > 0, x1, x1 + random.choice([0, 0, 0, 0, 1, 30, random.choice([0, -0.05])], rows))
     a = random.integers(random.integers(3, 9), size=rows)
@@ -184,6 +185,19 @@ def test_outcomes_of_every_size_in_one_file(fereg, device, tmp_path, precision):
         own = dense.Model(frame["y"][rows], {"1": np.ones(rows.sum()), "x2": frame["x2"][rows]})
         expected = dense_glm.fit("poisson", own, slope * frame["x1"][rows])
         assert fitted[rows] == pytest.approx(expected["mean"], rel=1e-3)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_an_outlier_that_the_model_finds_all_but_impossible(fereg, tmp_path, family):
+    frame = draw_panel(family, 7, rows=3000)
+    frame["y"] = np.sign(frame["y"]) * (frame["w"] if family == "poisson" else 1)
+    frame["x1"] += frame["y"] * (1 if family == "poisson" else 3)
+    frame["y"][0], frame["x1"][0] = 1, {"poisson": -60, "logit": -5, "probit": -2}[family]
+    model = dense.Model(frame["y"], {"x1": frame["x1"]}, [dense.Effect(frame["a"]), dense.Effect(frame["b"])])
+    expected = dense_glm.fit(family, model)
+    assert expected["mean"][0] < 1e-6
+    fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), "y ~ x1 | a + b", "--family", family, "--vcov", "iid")
+    assert_like_dense(fit, expected)
 
 
 @pytest.mark.parametrize(

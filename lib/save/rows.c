@@ -6,23 +6,24 @@
 
 #include <math.h>
 
+/* The outcome is the fitted value plus the residual. One of the two is fetched, and this is the other. */
 typedef struct {
     const number_source *outcome, *offset; /* the outcome is less the offset, which may be NULL */
-    const double *residuals;
-} fitted_values;
+    const double *fetched;
+} remainder_values;
 
 typedef struct {
     const effect_source *shape;
     const effect_estimates *estimates;
 } effect_values;
 
-static void fill_fitted(const void *state, int64_t first, int64_t count, double *out) {
-    const fitted_values *fitted = state;
-    fitted->outcome->fill(fitted->outcome->state, first, count, out);
+static void fill_remainder(const void *state, int64_t first, int64_t count, double *out) {
+    const remainder_values *rest = state;
+    rest->outcome->fill(rest->outcome->state, first, count, out);
     for (int64_t i = 0; i < count; i++)
-        out[i] -= fitted->residuals[first + i];
-    if (fitted->offset)
-        add_source(fitted->offset, 1, first, count, out);
+        out[i] -= rest->fetched[first + i];
+    if (rest->offset)
+        add_source(rest->offset, 1, first, count, out);
 }
 
 static void add_slope(const effect_values *effect, int slope, int64_t first, int64_t count, double *out) {
@@ -51,23 +52,25 @@ static void fill_effect(const void *state, int64_t first, int64_t count, double 
             add_slope(effect, slope, first + done, smaller(STRIP_ROWS, count - done), out + done);
 }
 
-static fereg_status fetch_residuals(const struct fereg_fit *fit, double *residuals, fereg_error *error) {
+/* A family's fitted means, which may be far smaller than the outcomes, or else the residuals. */
+static fereg_status fetch(const struct fereg_fit *fit, double *fetched, fereg_error *error) {
     if (fit->family)
-        return family_fetch(fit->family, true, residuals, error);
+        return family_fetch(fit->family, true, fetched, error);
     TRY(estimate_keep_residual(fit->estimates, error));
-    return workspace_fetch(fit->space, NULL, residuals, error);
+    return workspace_fetch(fit->space, NULL, fetched, error);
 }
 
-static fereg_status fetch_and_use(const struct fereg_fit *fit, double *residuals, row_column_user *use,
+static fereg_status fetch_and_use(const struct fereg_fit *fit, double *fetched, row_column_user *use,
                                   const void *state, fereg_error *error) {
-    TRY(fetch_residuals(fit, residuals, error));
+    TRY(fetch(fit, fetched, error));
     const problem *shape = &fit->rows->problem;
-    const fitted_values fitted = {fit->listed->columns[0].source, fit->family ? NULL : shape->offset,
-                                  residuals};
+    const remainder_values rest = {fit->listed->columns[0].source, fit->family ? NULL : shape->offset,
+                                   fetched};
+    const number_source given = array_source(fetched), other = {.fill = fill_remainder, .state = &rest};
     effect_values effects[MAX_ABSORBED_TERMS];
     row_column columns[FIRST_EFFECT_COLUMN + MAX_ABSORBED_TERMS] = {
-        [FITTED_COLUMN] = {"fitted", {.fill = fill_fitted, .state = &fitted}},
-        [RESIDUAL_COLUMN] = {"residual", array_source(residuals)},
+        [FITTED_COLUMN] = {"fitted", fit->family ? given : other},
+        [RESIDUAL_COLUMN] = {"residual", fit->family ? other : given},
     };
     int count = FIRST_EFFECT_COLUMN;
     for (int i = 0; fit->effects && i < shape->effect_count; i++) {
@@ -81,11 +84,11 @@ static fereg_status fetch_and_use(const struct fereg_fit *fit, double *residuals
 fereg_status use_row_columns(const struct fereg_fit *fit, row_column_user *use, const void *state,
                              fereg_error *error) {
     const size_t bytes = (size_t)fit->rows->problem.rows * sizeof(double);
-    double *residuals = rows_alloc(bytes);
-    if (!residuals)
+    double *fetched = rows_alloc(bytes);
+    if (!fetched)
         return FAIL_NO_MEMORY(error);
-    const fereg_status status = fetch_and_use(fit, residuals, use, state, error);
-    rows_free(residuals, bytes);
+    const fereg_status status = fetch_and_use(fit, fetched, use, state, error);
+    rows_free(fetched, bytes);
     return status;
 }
 

@@ -53,11 +53,10 @@ STEP_FUNCTION row_likelihood likelihood_of(fereg_family family, double y, double
                                    : probit_likelihood(2 * y - 1, eta, is_expected);
 }
 
-/* y less its fitted mean. For Poisson and logit, that is the score. */
-STEP_FUNCTION double response_residual(fereg_family family, double y, double eta) {
-    const double sign = 2 * y - 1;
-    return family == FEREG_PROBIT ? sign * normal_tail(sign * eta)
-                                  : likelihood_of(family, y, eta, false).score;
+STEP_FUNCTION double mean_of(fereg_family family, double eta) {
+    return family == FEREG_POISSON ? exp(eta)
+           : family == FEREG_LOGIT ? 1 / (1 + exp(-eta))
+                                   : normal_tail(-eta);
 }
 
 /* The direction in which eta can run off and fit the row ever better: -1, 1, or 0 if there is none. */

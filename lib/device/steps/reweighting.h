@@ -54,6 +54,8 @@ STEP(start_predictor) {
                        : (2 * y - 1) * (s->seen.family == FEREG_LOGIT ? 1.1 : 0.67);
 }
 
+enum { WEIGHED_DEVIANCE, WEIGHED_RAISED_ROWS, WEIGHED_SQUARES, WEIGHED_SUMS }; /* squares of the quotient */
+
 /* Moves eta by a multiple of `direction`, sums the deviance there, and sets the next regression: its weights,
  * and how its outcome, eta - offset + score / information, differs from `working`. A larger information only
  * shortens a step and leaves the solution as it is, so it is raised where the quotient would swamp eta or the
@@ -63,26 +65,29 @@ typedef struct {
     doubles eta, direction;
     double multiple;
     doubles offset, working; /* the first may be absent */
-    double least_information;
+    double least_information, largest_quotient;
     bool is_expected;
     doubles weight, change;
-    tally deviance;
+    tally sums;
 } weigh_rows_step;
 
 STEP(weigh_rows) {
-    double deviance = 0;
+    double sums[WEIGHED_SUMS] = {0};
     WALK(row, i, s->seen.rows) {
         const double eta = s->eta.at[row] + s->multiple * s->direction.at[row];
         const double given = at_or_one(s->seen.weight, row), offset = s->offset.at ? s->offset.at[row] : 0;
         const row_likelihood own =
             likelihood_of(s->seen.family, s->seen.outcome.at[row], eta, s->is_expected);
-        const double information = fmax(own.information, fmax(1e-6 * fabs(own.score), s->least_information));
+        const double needed = fabs(own.score) / s->largest_quotient;
+        const double information = fmax(own.information, fmax(needed, s->least_information));
         s->change.at[row] = eta - offset + own.score / information - s->working.at[row];
         s->eta.at[row] = eta;
         s->weight.at[row] = given * information;
-        deviance += given * own.deviance;
+        sums[WEIGHED_DEVIANCE] += given * own.deviance;
+        sums[WEIGHED_RAISED_ROWS] += own.information < needed;
+        sums[WEIGHED_SQUARES] += given * own.score * (own.score / information);
     }
-    tally_add_together(s->deviance, 0, deviance, worker);
+    tally_all(s->sums, sums, WEIGHED_SUMS, worker);
 }
 
 /* A row moves if its eta changes by more than `stillness`. It runs away if it moves far in the direction in
@@ -116,19 +121,17 @@ STEP(find_direction) {
     tally_all(s->sums, sums, MOVE_SUMS, worker);
 }
 
-/* In the problem's order: eta, or the outcome less its fitted mean. */
+/* In the problem's order: eta, or the fitted mean. */
 typedef struct {
     observed_rows seen;
     doubles eta;
     ints order;
-    bool wants_residual;
+    bool wants_mean;
     doubles out;
 } restore_predictor_step;
 
 STEP(restore_predictor) {
-    s->out.at[source_row(s->order, i)] =
-        s->wants_residual ? response_residual(s->seen.family, s->seen.outcome.at[i], s->eta.at[i])
-                          : s->eta.at[i];
+    s->out.at[source_row(s->order, i)] = s->wants_mean ? mean_of(s->seen.family, s->eta.at[i]) : s->eta.at[i];
 }
 
 /* ---- Separation ---- */

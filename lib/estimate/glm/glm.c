@@ -114,6 +114,10 @@ static bool note_rows(family_fit *fit, const fereg_result *result, note_list *no
                             "the fixed effects separate %" PRId64
                             " of the rows, which count in N but tell nothing",
                             fitted->runaway_rows);
+    if (result->solver.precision != fit->asked.request.solving.precision)
+        fits &= append_note(
+            notes, &fit->memory, FEREG_NOTE,
+            "some outcomes are too far from their fitted means for float, so the columns are in double");
     if (fitted->unsettled_rows > 0)
         fits &= append_note(notes, &fit->memory, FEREG_WARNING,
                             "the fitted means of %" PRId64
@@ -204,13 +208,13 @@ workspace *family_workspace(const family_fit *fit, bool is_reweighted) {
     return is_reweighted ? fit->fitted.last.fork : fit->asked.request.space;
 }
 
-fereg_status family_fetch(const family_fit *fit, bool wants_residual, double *values, fereg_error *error) {
+fereg_status family_fetch(const family_fit *fit, bool wants_mean, double *values, fereg_error *error) {
     const int64_t rows = fit->asked.request.problem->rows;
     scope scratch = {fit->rows.on};
     const doubles out = new_doubles(&scratch, rows);
     RUN(scratch.on, fill_doubles, rows, out, NAN);
     RUN(scratch.on, restore_predictor, fit->fitted.seen.rows, fit->fitted.seen, fit->fitted.eta,
-        workspace_order(fit->asked.request.space), wants_residual, out);
+        workspace_order(fit->asked.request.space), wants_mean, out);
     engine_download(scratch.on, values, out.at, (size_t)rows * sizeof *values);
     release_scope(&scratch);
     return engine_check(scratch.on, error);

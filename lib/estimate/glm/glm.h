@@ -28,8 +28,8 @@ const estimate *family_estimates(const family_fit *fit);
 /* The rows used, under the given weights or under the final ones, which hold the columns. */
 workspace *family_workspace(const family_fit *fit, bool is_reweighted);
 
-/* Writes the linear predictor, or the outcome less its fitted mean: one value per row of the problem, NaN for
+/* Writes the linear predictor, or the fitted mean: one value per row of the problem, NaN for
  * those left out. */
-fereg_status family_fetch(const family_fit *fit, bool wants_residual, double *values, fereg_error *error);
+fereg_status family_fetch(const family_fit *fit, bool wants_mean, double *values, fereg_error *error);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { MAX_ITERATIONS = 200, MAX_HALVINGS = 40, MAX_STALLS = 50, RUNAWAY_ITERATIONS = 3 };
@@ -15,10 +16,14 @@ enum { MAX_ITERATIONS = 200, MAX_HALVINGS = 40, MAX_STALLS = 50, RUNAWAY_ITERATI
 static const double LOOSEST_TOLERANCE = 1e-3;
 
 /* Against the information of a row under a constant alone. */
-static const double LEAST_INFORMATION = 1e-30, RUNAWAY_INFORMATION = 1e-5;
+static const double LEAST_INFORMATION = 1e-30;
+
+/* Runaway rows count as such once all they have left is this share of one such row. In float, rounding stops
+ * them sooner. */
+static const double RUNAWAY_SHARE = 1e-5, RUNAWAY_SHARE_IN_SINGLE = 1e-2;
 
 typedef struct {
-    const family_model *asked;
+    family_model *asked;
     likelihood_fit *fit;
     fereg_error *error;
     engine *on;
@@ -26,7 +31,7 @@ typedef struct {
     double usual_information;
 
     solve_options solving; /* of the next regression */
-    double moves[MOVE_SUMS];
+    double moves[MOVE_SUMS], weighed[WEIGHED_SUMS];
     double *coefficients, *coefficient_moves; /* of the iteration before */
     int stalls, runaways;                     /* iterations in a row */
 } newton;
@@ -47,23 +52,34 @@ static void start_predictor(const newton *work) {
     release_scope(&scratch);
 }
 
-/* Gives the deviance after the move. */
-static double move_and_weigh(const newton *work, double multiple, bool is_expected) {
+/* The covariance takes the expected information, and takes it as it is, within rounding. */
+static void move_and_weigh(newton *work, double multiple, bool is_for_covariance) {
     const observed_rows seen = work->fit->seen;
-    double deviance[1];
-    SUM_OVER_ROWS(work->on, weigh_rows, seen.rows, deviance, seen, work->fit->eta, work->direction, multiple,
-                  work->offset, work->working, LEAST_INFORMATION * work->usual_information, is_expected,
-                  work->weight, work->change);
-    return deviance[0];
+    SUM_OVER_ROWS(work->on, weigh_rows, seen.rows, work->weighed, seen, work->fit->eta, work->direction,
+                  multiple, work->offset, work->working, LEAST_INFORMATION * work->usual_information,
+                  is_for_covariance ? 1e14 : 1e6, is_for_covariance, work->weight, work->change);
+}
+
+/* The information of all rows under a constant alone. */
+static double total_information(const newton *work) {
+    return work->usual_information * work->fit->weight_sum;
+}
+
+static double deviance_slack(const newton *work) {
+    return work->asked->request.solving.tolerance * (work->fit->deviance + total_information(work));
+}
+
+static double size_of_move(const newton *work) {
+    return sqrt(work->moves[MOVE_SQUARES] / total_information(work));
 }
 
 /* Halves the step until the deviance is finite and, but for the regression's error, has not risen. */
 static fereg_status take_step(newton *work, bool *is_whole) {
     likelihood_fit *fit = work->fit;
-    const double bound = fit->deviance + work->asked->request.solving.tolerance *
-                                             (fit->deviance + work->usual_information * fit->weight_sum);
+    const double bound = fit->deviance + deviance_slack(work);
     for (int halvings = 0; halvings <= MAX_HALVINGS; halvings++) {
-        const double deviance = move_and_weigh(work, halvings == 0 ? 1 : -ldexp(1, -halvings), false);
+        move_and_weigh(work, halvings == 0 ? 1 : -ldexp(1, -halvings), false);
+        const double deviance = work->weighed[WEIGHED_DEVIANCE];
         *is_whole = halvings == 0;
         if (isfinite(deviance) && deviance <= bound) {
             fit->deviance = deviance;
@@ -82,8 +98,8 @@ static void watch_coefficients(newton *work) {
     const weighted_fit *last = &work->fit->last;
     work->fit->runaway_term = NULL;
     for (int j = 1; j < last->count; j++) {
-        const double variance = workspace_column_facts(last->columns[j].values)->centred_ss /
-                                (work->usual_information * work->fit->weight_sum);
+        const double variance =
+            workspace_column_facts(last->columns[j].values)->centred_ss / total_information(work);
         const double move = fabs(last->coefficients[j] - work->coefficients[j]);
         if (move > 0.7 * work->coefficient_moves[j] && move * sqrt(variance) > 1e-6)
             work->fit->runaway_term = last->columns[j].name;
@@ -95,13 +111,13 @@ static void watch_coefficients(newton *work) {
 /* Rows of little weight hardly show in the move, so they are counted as well. */
 static bool has_ended(newton *work, double move, bool is_accurate) {
     likelihood_fit *fit = work->fit;
-    const double *moves = work->moves, information = work->usual_information * fit->weight_sum;
+    const double *moves = work->moves, information = total_information(work);
     const double noise =
         work->asked->request.solving.tolerance * fmax(1, sqrt(fit->last.outcome_squares / information));
+    const double share = work->solving.precision == FEREG_SINGLE ? RUNAWAY_SHARE_IN_SINGLE : RUNAWAY_SHARE;
     const bool is_still = is_accurate && move < 10 * noise;
-    const bool runs_away =
-        is_accurate && moves[MOVE_RUNAWAY_ROWS] > 0 && moves[MOVE_RESTLESS_ROWS] == 0 &&
-        moves[MOVE_RUNAWAY_SQUARES] < RUNAWAY_INFORMATION * information / (double)fit->seen.rows;
+    const bool runs_away = is_accurate && moves[MOVE_RUNAWAY_ROWS] > 0 && moves[MOVE_RESTLESS_ROWS] == 0 &&
+                           moves[MOVE_RUNAWAY_SQUARES] < share * information / (double)fit->seen.rows;
     work->stalls = is_still ? work->stalls + 1 : 0;
     work->runaways = runs_away ? work->runaways + 1 : 0;
     if (work->runaways == RUNAWAY_ITERATIONS) {
@@ -110,6 +126,28 @@ static bool has_ended(newton *work, double move, bool is_accurate) {
     }
     fit->unsettled_rows = is_still ? (int64_t)(moves[MOVE_RESTLESS_ROWS] + moves[MOVE_RUNAWAY_ROWS]) : 0;
     return is_still && (fit->unsettled_rows == 0 || work->stalls == MAX_STALLS);
+}
+
+/* The first regression is at full accuracy, as it settles which regressors are collinear. Until then eta is
+ * no point of the model, so any finite deviance improves on it. */
+static fereg_status start_regressions(newton *work) {
+    likelihood_fit *fit = work->fit;
+    RUN(work->on, fill_doubles, fit->seen.rows, work->working, 0);
+    move_and_weigh(work, 0, false);
+    fit->deviance = INFINITY;
+    work->solving = work->asked->request.solving;
+    weighted_fit_close(&fit->last);
+    TRY(weighted_fit_open(&fit->last, work->asked, work->weight, work->change, work->solving.precision,
+                          work->error));
+    work->coefficients = algebra_alloc(&fit->last.memory, fit->last.count, sizeof(double));
+    work->coefficient_moves = algebra_alloc(&fit->last.memory, fit->last.count, sizeof(double));
+    return fit->last.memory.failed ? FAIL_NO_MEMORY(work->error) : FEREG_OK;
+}
+
+/* A row's eta takes on the rounding of its s / w, which moves the deviance by s times that. */
+static bool swamps_float(const newton *work) {
+    return work->solving.precision == FEREG_SINGLE &&
+           FLT_EPSILON / 2 * work->weighed[WEIGHED_SQUARES] > deviance_slack(work);
 }
 
 static fereg_status iterate(newton *work, bool *is_done) {
@@ -126,55 +164,59 @@ static fereg_status iterate(newton *work, bool *is_done) {
     TRY(take_step(work, &is_whole));
     watch_coefficients(work);
 
-    const double move = sqrt(work->moves[MOVE_SQUARES] / (work->usual_information * fit->weight_sum));
+    const double move = size_of_move(work);
     *is_done = has_ended(work, move, is_whole && work->solving.tolerance == finest && fit->iterations > 1);
     /* Runaway rows are lost on a loose solve, as their weights fall. */
     const double wanted = move < 1e-3 || !is_whole ? finest : fmin(LOOSEST_TOLERANCE, move * move / 10);
     work->solving.tolerance = fmax(finest, wanted);
-    return *is_done ? FEREG_OK : weighted_fit_update(&fit->last, work->weight, work->change, work->error);
+    if (*is_done)
+        return FEREG_OK;
+    if (!swamps_float(work))
+        return weighted_fit_update(&fit->last, work->weight, work->change, work->error);
+    work->asked->request.solving.precision = FEREG_MIXED;
+    return start_regressions(work);
 }
 
-/* Probit's covariance takes the expected information, so one more regression is made under that. */
-static fereg_status use_expected_information(newton *work) {
+/* One more regression, unless the last had the covariance's weights already. A row that the model finds all
+ * but impossible swells the outcome's norm, to which the tolerance is relative. */
+static fereg_status weigh_for_covariance(newton *work) {
+    likelihood_fit *fit = work->fit;
+    if (fit->last.lost || (fit->seen.family != FEREG_PROBIT && work->weighed[WEIGHED_RAISED_ROWS] == 0))
+        return FEREG_OK;
+    const double squares_before = work->weighed[WEIGHED_SQUARES];
     move_and_weigh(work, 0, true);
-    TRY(weighted_fit_update(&work->fit->last, work->weight, work->change, work->error));
-    return weighted_fit_solve(&work->fit->last, &work->asked->request.solving, false, work->direction,
-                              work->error);
+    solve_options options = work->asked->request.solving;
+    if (options.precision != FEREG_SINGLE)
+        options.tolerance =
+            fmax(fmin(options.tolerance, 1e-12),
+                 options.tolerance * fmin(1, sqrt(squares_before / work->weighed[WEIGHED_SQUARES])));
+    TRY(weighted_fit_update(&fit->last, work->weight, work->change, work->error));
+    return weighted_fit_solve(&fit->last, &options, false, work->direction, work->error);
 }
 
-/* The first regression is at full accuracy, as it settles which regressors are collinear. The start is no
- * point of the model, so any finite deviance improves on it. */
 static fereg_status run_newton(newton *work) {
     likelihood_fit *fit = work->fit;
     start_predictor(work);
-    move_and_weigh(work, 0, false);
-    fit->deviance = INFINITY;
-    TRY(weighted_fit_open(&fit->last, work->asked, work->weight, work->change, work->solving.precision,
-                          work->error));
-    work->coefficients = algebra_alloc(&fit->last.memory, fit->last.count, sizeof(double));
-    work->coefficient_moves = algebra_alloc(&fit->last.memory, fit->last.count, sizeof(double));
-    if (fit->last.memory.failed)
-        return FAIL_NO_MEMORY(work->error);
+    TRY(start_regressions(work));
     for (bool is_done = false; !is_done;) {
         if (fit->iterations == MAX_ITERATIONS)
             return FAIL(
                 work->error, FEREG_NOT_CONVERGED,
                 "the fit did not converge: after %d iterations the linear predictor still moves by %.2g",
-                fit->iterations,
-                sqrt(work->moves[MOVE_SQUARES] / (work->usual_information * fit->weight_sum)));
+                fit->iterations, size_of_move(work));
         TRY(iterate(work, &is_done));
     }
-    return fit->seen.family == FEREG_PROBIT && !fit->last.lost ? use_expected_information(work) : FEREG_OK;
+    return weigh_for_covariance(work);
 }
 
-fereg_status maximise_likelihood(const family_model *asked, likelihood_fit *fit, fereg_error *error) {
+fereg_status maximise_likelihood(family_model *asked, likelihood_fit *fit, fereg_error *error) {
     const workspace *space = asked->request.space;
     const number_source *offset = asked->request.problem->offset;
     const int64_t rows = fit->seen.rows;
     scope scratch = {workspace_engine(space)};
-    newton work = {asked, fit, error, scratch.on, .solving = asked->request.solving};
+    newton work = {asked, fit, error, scratch.on, .stalls = 0};
     work.offset = offset ? workspace_upload(&scratch, space, offset) : (doubles){0};
-    work.working = zero_doubles(&scratch, rows);
+    work.working = new_doubles(&scratch, rows);
     work.direction = zero_doubles(&scratch, rows);
     work.change = new_doubles(&scratch, rows);
     work.weight = new_doubles(&scratch, rows);

@@ -21,7 +21,8 @@ typedef struct {
     int64_t unsettled_rows; /* whose weight is too small for the solver to settle them */
 } likelihood_fit;
 
-/* If `last.lost` is set afterwards, the iterations have ended early, and there is no result. */
-fereg_status maximise_likelihood(const family_model *asked, likelihood_fit *fit, fereg_error *error);
+/* If `last.lost` is set afterwards, the iterations have ended early, and there is no result. Where float
+ * cannot hold the working outcome, the request's precision becomes FEREG_MIXED. */
+fereg_status maximise_likelihood(family_model *asked, likelihood_fit *fit, fereg_error *error);
 
 #endif
