@@ -68,7 +68,9 @@ def fit(family: str, model: dense.Model, offset: Array = 0) -> dict[str, Any]:
     else:
         raise AssertionError("the dense fit did not converge")
 
-    within = dense.residuals(x * root[:, None], effects * root[:, None]) if model.effects else x * root[:, None]
+    within = (
+        dense.residuals(x * root[:, None], effects * root[:, None]) if model.effects else x * root[:, None]
+    )
     if model.clusters or model.robust:
         spare = len(y) - 1  # makes the factors of least squares G / (G - 1) and N / (N - 1)
         covariance = dense.covariance(model, within, root * (y - mean) / slope, spare)

@@ -46,7 +46,18 @@ def test_first_stages_and_the_reduced_form_follow_on_the_models_rows(fereg, devi
 
 @pytest.mark.parametrize(("term", "bins"), [("x2", 7), ("ties", 10)])
 def test_bins_are_weighted_quantiles_fitted_as_dummies(fereg, device, frame, tmp_path, term, bins):
-    options = ["--binscatter", term, "--bins", bins, "--weights", "w", "--cluster", "firm", "--device", device]
+    options = [
+        "--binscatter",
+        term,
+        "--bins",
+        bins,
+        "--weights",
+        "w",
+        "--cluster",
+        "firm",
+        "--device",
+        device,
+    ]
     fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), f"y ~ {term} + x1 | worker + firm", *options)
     used = {name: column[1:] for name, column in frame.items()}
     x, w = used[term], used["w"]

@@ -36,7 +36,11 @@ def assert_like_dense(fit, expected, tolerance=1e-6):
 def models_of(frame):
     """Batch lines, each with its dense model and its offset."""
     x, y = {name: frame[name] for name in ("x1", "x2")}, frame["y"]
-    a, b, trend = dense.Effect(frame["a"]), dense.Effect(frame["b"]), dense.Effect(frame["b"], True, [frame["t"]])
+    a, b, trend = (
+        dense.Effect(frame["a"]),
+        dense.Effect(frame["b"]),
+        dense.Effect(frame["b"], True, [frame["t"]]),
+    )
     constant = {"(Intercept)": np.ones(len(y))}
     return [
         ("'y ~ x1 + x2' --vcov robust", dense.Model(y, constant | x, robust=True), 0),
@@ -104,7 +108,15 @@ def draw_sparse(random, group):
     x2 = np.where(y > 0, x1, x1 + random.choice([0, 0, 0, 0, 1, 30, random.choice([0, -0.05])], rows))
     a = random.integers(random.integers(3, 9), size=rows)
     b = (a + random.integers(3, size=rows)) // 2
-    return {"y": y, "x1": x1, "x2": x2, "t": random.integers(4, size=rows), "a": a, "b": b, "g": [group] * rows}
+    return {
+        "y": y,
+        "x1": x1,
+        "x2": x2,
+        "t": random.integers(4, size=rows),
+        "a": a,
+        "b": b,
+        "g": [group] * rows,
+    }
 
 
 SPARSE_MODELS = {
@@ -196,7 +208,9 @@ def test_an_outlier_that_the_model_finds_all_but_impossible(fereg, tmp_path, fam
     model = dense.Model(frame["y"], {"x1": frame["x1"]}, [dense.Effect(frame["a"]), dense.Effect(frame["b"])])
     expected = dense_glm.fit(family, model)
     assert expected["mean"][0] < 1e-6
-    fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), "y ~ x1 | a + b", "--family", family, "--vcov", "iid")
+    fit = fereg.fit(
+        write_csv(tmp_path / "a.csv", frame), "y ~ x1 | a + b", "--family", family, "--vcov", "iid"
+    )
     assert_like_dense(fit, expected)
 
 
@@ -210,7 +224,9 @@ def test_an_outlier_that_the_model_finds_all_but_impossible(fereg, tmp_path, fam
     ],
 )
 def test_outcomes_that_a_family_cannot_have(fereg, formula, family, message):
-    assert message in fereg.fails("-", formula, "--family", family, input="y,x\n1,1\n2.5,2\n0,4\n1,3\n", status=1)
+    assert message in fereg.fails(
+        "-", formula, "--family", family, input="y,x\n1,1\n2.5,2\n0,4\n1,3\n", status=1
+    )
 
 
 def test_tests_lags_both_precisions_and_stata_lines(fereg, data):
@@ -219,8 +235,12 @@ def test_tests_lags_both_precisions_and_stata_lines(fereg, data):
     model = ["sales ~ l(price, 1) + ndi | state + year", "--family", "poisson", "--cluster", "state"]
     fit = fereg.fit(*options, *model, "--dof", "fixest", "--precision", "both")
     assert by_term(fit) == pytest.approx({"l(price,1)": -0.00803654607, "ndi": -3.84285191e-05}, rel=1e-6)
-    assert by_term(fit, "std_error") == pytest.approx({"l(price,1)": 0.00147528684, "ndi": 1.71584174e-05}, rel=1e-6)
-    assert fit["tests"][0]["p_value"] == pytest.approx(2 * norm.sf(abs(-3.84285191e-05 / 1.71584174e-05)), rel=1e-4)
+    assert by_term(fit, "std_error") == pytest.approx(
+        {"l(price,1)": 0.00147528684, "ndi": 1.71584174e-05}, rel=1e-6
+    )
+    assert fit["tests"][0]["p_value"] == pytest.approx(
+        2 * norm.sf(abs(-3.84285191e-05 / 1.71584174e-05)), rel=1e-4
+    )
     assert fit["comparison"]["max_difference_in_std_errors"] < 1e-3
     line = fereg.fit(*options, "ppmlhdfe sales L.price ndi, absorb(state year) cluster(state)")
     assert line["family"] == "poisson" and by_term(line) == pytest.approx(by_term(fit), rel=1e-7)

@@ -96,7 +96,11 @@ def test_data_from_a_pipe_serves_columns_that_are_wanted_later(fereg):
     with subprocess.Popen(["cat", CIGAR], stdout=subprocess.PIPE) as cat:
         pipe = cat.stdout.fileno()
         fits = fereg.fits(
-            f"/dev/fd/{pipe}", "sales ~ ndi", "--interactive", input="pimin ~ price | state\n", pass_fds=[pipe]
+            f"/dev/fd/{pipe}",
+            "sales ~ ndi",
+            "--interactive",
+            input="pimin ~ price | state\n",
+            pass_fds=[pipe],
         )
     assert_fit(fits[1], as_expected(fereg.fit(CIGAR, "pimin ~ price | state")))
 
