@@ -1,5 +1,7 @@
 """Statistics of a fit, tests of hypotheses and sunab(), against fixest 0.14 and the textbook's formulas."""
 
+import resource
+
 import numpy as np
 import pytest
 from harness import DATA, parse_json_lines
@@ -93,13 +95,15 @@ def test_one_huge_unit_costs_no_regressor_and_absorbed_ones_still_go(fereg, devi
 def test_hundreds_of_dummies_match_least_squares(fereg, tmp_path):
     random, group = np.random.default_rng(3), np.arange(900) % 300
     frame = {"g": group, "x": random.normal(size=900), "y": random.normal(size=900)}
-    fit = fereg.fit(write_csv(tmp_path / "groups.csv", frame), "y ~ x + i(g)", "--vcov", "robust")
+    path = write_csv(tmp_path / "groups.csv", frame)
+    fit = fereg.fit(path, "y ~ x + i(g)", "--vcov", "robust", "--test", "g::*")
     x = np.column_stack([np.ones(900), frame["x"], group[:, None] == np.arange(1, 300)])
     influence = np.linalg.pinv(x)
     scores = influence * (frame["y"] - x @ influence @ frame["y"])
     estimates, covariance = estimates_and_covariance(fit)
     assert estimates == approx(influence @ frame["y"], abs=1e-10)
     np.testing.assert_allclose(covariance, scores @ scores.T * 900 / 599, atol=1e-10)
+    assert fit["tests"][0]["f_statistic"] == approx(wald(estimates[2:], np.eye(301)[2:], covariance))
 
 
 def test_sunab_averages_the_cohorts_as_fixest_does(fereg, tmp_path):
@@ -218,3 +222,14 @@ def test_more_restrictions_than_clusters_give_no_statistic_and_a_warning(fereg):
     (test,) = parse_json_lines(done.stdout)[0]["tests"]
     assert (test["df"], test["f_statistic"]) == (29, None)
     assert "too low a rank" in done.stderr
+
+
+def test_a_tight_memory_limit_leaves_large_products_to_gsl(release, tmp_path):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (120 << 20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    row = np.arange(600)
+    path = write_csv(tmp_path / "groups.csv", {"g": row % 200, "y": row % 200 + row // 200})
+    fit = release.fit(path, "y ~ i(g)", "--device", "cpu", "--threads", 1, preexec_fn=cap)
+    assert list(by_term(fit).values()) == approx([1, *range(1, 200)])

@@ -169,6 +169,8 @@ hypotheses parse_hypotheses(parser *in, const model_options *options) {
     joint_hypothesis *tests = kept_memory(in, options->tests.count, sizeof *tests);
     named_expression *combinations = kept_memory(in, options->combinations.count, sizeof *combinations);
     const char **patterns = kept_memory(in, options->bootstrapped.count, sizeof *patterns);
+    if (options->bootstrapped.count > 0 && options->has_draws && options->draws == 0)
+        fail_at(in, -1, "--bootstrap needs --draws of 1 or more");
     const formula_spelling spelling = in->spelling;
     const expression *(*parse_own_operand)(parser *) = in->parse_own_operand;
     in->spelling = SPELLING_R;

@@ -44,10 +44,9 @@ bool is_constant(const estimation *work, int column) {
 }
 
 static double noise_of(const estimation *work, int column) {
-    bool single = work->request->precision == FEREG_SINGLE;
+    bool single = work->request->solving.precision == FEREG_SINGLE;
     double rounding = single ? SINGLE_COLUMN_ROUNDING : DOUBLE_COLUMN_ROUNDING;
-    double tolerance = fmax(work->request->options->tolerance, single ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE);
-    double unsolved = fmin(facts_of(work, column)->error_estimate, tolerance);
+    double unsolved = fmin(facts_of(work, column)->error_estimate, work->request->solving.tolerance);
     return input_noise(work, column) + rounding * rounding * loaded_squares(work, column) +
            unsolved * unsolved * CELL(work->products, column, column);
 }
@@ -57,7 +56,7 @@ double least_to_keep(const estimation *work, int column, double within) {
     double centred = facts_of(work, column)->centred_ss;
     if (is_constant(work, column))
         return COLLINEAR_SHARE * uncentred_squares(work, column);
-    if (work->request->precision == FEREG_SINGLE)
+    if (work->request->solving.precision == FEREG_SINGLE)
         return COLLINEAR_SHARE * centred;
     return fmax(COLLINEAR_SHARE * fmin(centred, within), ABSORBED_SHARE * loaded_squares(work, column));
 }

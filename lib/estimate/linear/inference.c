@@ -2,16 +2,11 @@
 
 #include "estimate/algebra/decompose.h"
 #include "estimate/algebra/distributions.h"
+#include "estimate/algebra/systems.h"
 
 #include <math.h>
 
 #define DEFAULT_LEVEL 95
-
-/* A restriction follows from earlier ones if they leave under this share of its length. */
-#define DEPENDENT_SHARE 1e-11
-
-/* It contradicts them if they leave over this share of the numbers that formed its value. */
-#define CONTRADICTION_SHARE 1e-8
 
 static double level_of(const estimation *work) {
     return work->request->options->level > 0 ? work->request->options->level : DEFAULT_LEVEL;
@@ -45,59 +40,23 @@ void infer_function(const fitted_model *fit, matrix gradient, fereg_coefficient 
     infer_from_variance(fit, is_known ? CELL(variance, 0, 0) : NAN, function);
 }
 
-/* Each row holds a restriction's direction among the coordinates, and then its value. Removes from one row
- * its part along the orthonormal directions of `earlier`, and gives the size of what that takes from the
- * value. Twice is enough to leave only rounding. */
-static double remove_earlier(algebra *memory, matrix earlier, matrix row) {
-    const struct algebra_block *mark = memory->newest;
-    int last = row.columns - 1;
-    double size = 0;
-    for (int pass = 0; pass < 2; pass++) {
-        matrix shares = product(memory, block_of(earlier, 0, 0, earlier.rows, last),
-                                transposed(memory, block_of(row, 0, 0, 1, last)));
-        for (int i = 0; i < shares.rows; i++) {
-            if (CELL(shares, i, 0) != 0)
-                add_multiple(row, -CELL(shares, i, 0), row_of(earlier, i));
-            size += fabs(CELL(shares, i, 0) * CELL(earlier, i, last));
-        }
-    }
-    algebra_release(memory, mark);
-    return size;
-}
-
-static double size_of_value(const coefficient_list *listed, matrix gradient, double value) {
-    double size = fabs(value);
-    for (int j = 0; j < gradient.columns; j++)
-        size += fabs(CELL(gradient, 0, j) * listed->table[j].estimate);
-    return size;
-}
-
-/* Gram and Schmidt's method on the directions themselves: their cross-products would lose `a = b, a = 0`
- * where the units of a and b are far apart. */
 bool test_restrictions(const fitted_model *fit, matrix gradients, matrix values, fereg_test *test) {
     algebra *memory = fit->work->scratch;
-    int last = fit->listed.map.columns;
-    matrix directions = product(memory, gradients, fit->listed.map);
-    matrix rows = zero_matrix(memory, gradients.rows, last + 1);
-    test->df = 0;
-    for (int i = 0; i < rows.rows; i++) {
-        matrix row = row_of(rows, test->df), direction = block_of(row, 0, 0, 1, last);
-        add_multiple(direction, 1, row_of(directions, i));
-        CELL(row, 0, last) = CELL(values, i, 0);
-        double size = size_of_value(&fit->listed, row_of(gradients, i), CELL(values, i, 0)) +
-                      remove_earlier(memory, block_of(rows, 0, 0, test->df, last + 1), row);
-        double length = sqrt(sum_of_squares(direction));
-        bool is_new = length > DEPENDENT_SHARE * sqrt(sum_of_squares(row_of(directions, i)));
-        if (!is_new && fabs(CELL(row, 0, last)) > CONTRADICTION_SHARE * size)
-            return false;
-        scale_matrix(row, is_new ? 1 / length : 0);
-        test->df += is_new;
+    matrix sizes = zero_matrix(memory, values.rows, 1);
+    for (int i = 0; i < sizes.rows; i++) {
+        CELL(sizes, i, 0) = fabs(CELL(values, i, 0));
+        for (int j = 0; j < gradients.columns; j++)
+            CELL(sizes, i, 0) += fabs(CELL(gradients, i, j) * fit->listed.table[j].estimate);
     }
-    matrix covariance = sandwich(memory, block_of(rows, 0, 0, test->df, last), fit->listed.spread);
-    test->f_statistic = has_errors(&fit->listed, gradients)
-                            ? wald_f(memory, &fit->rule, block_of(rows, 0, last, test->df, 1), covariance,
-                                     usual_variance(fit))
-                            : NAN;
+    linear_system tested = {product(memory, gradients, fit->listed.map), values};
+    if (!make_orthonormal(memory, &tested, sizes))
+        return false;
+    test->df = tested.values.rows;
+    test->f_statistic =
+        has_errors(&fit->listed, gradients)
+            ? wald_f(memory, &fit->rule, tested.values,
+                     sandwich(memory, tested.directions, fit->listed.spread), usual_variance(fit))
+            : NAN;
     test->p_value = f_p_value(test->f_statistic, test->df, fit->df);
     return true;
 }

@@ -33,7 +33,8 @@ double significance_of(const estimation *work);
 void infer_function(const fitted_model *fit, matrix gradient, fereg_coefficient *function);
 
 /* Tests that functions of the coefficients are zero, from a value and a row of `gradients` for each. Those
- * that follow from earlier ones do not count in `df`. False if they contradict each other. */
+ * that follow from earlier ones do not count in `df`. False if they contradict each other. Overwrites
+ * `values`. */
 bool test_restrictions(const fitted_model *fit, matrix gradients, matrix values, fereg_test *test);
 
 #endif

@@ -148,10 +148,10 @@ static double error_in_basis_vector(const estimation *work, const basis *span, i
 }
 
 static const char *remedy(const estimation *work) {
-    if (work->request->precision == FEREG_SINGLE)
+    if (work->request->solving.precision == FEREG_SINGLE)
         return "use --precision mixed";
-    return work->request->options->tolerance > DOUBLE_TOLERANCE ? "use a smaller --tol"
-                                                                : "centre it or leave it out";
+    return work->request->solving.tolerance > DOUBLE_TOLERANCE ? "use a smaller --tol"
+                                                               : "centre it or leave it out";
 }
 
 static void judge_regressors(estimation *work, const basis *span) {
@@ -194,7 +194,7 @@ void judge_accuracy(estimation *work, const regression *solved, double rss) {
     if (!is_linear(work))
         return;
     double noise = noise_in_residual(work, solved->residual);
-    if (work->request->precision == FEREG_SINGLE && noise > FEW_DIGITS * FEW_DIGITS * rss)
+    if (work->request->solving.precision == FEREG_SINGLE && noise > FEW_DIGITS * FEW_DIGITS * rss)
         ADD_NOTE(
             work, FEREG_WARNING,
             "the residuals are so small that the standard errors may have fewer than four correct digits; %s",

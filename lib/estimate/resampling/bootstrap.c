@@ -12,7 +12,13 @@
 
 #define OPTION "--bootstrap"
 
-enum { FEW_CLUSTERS = 30, WEIGHTS_PER_TASK = 1 << 15, MATRIX_DRAWS_PER_TASK = 128, TASKS_PER_REPORT = 256 };
+enum {
+    FEW_CLUSTERS = 30,
+    FEW_PATTERNS = 128,
+    WEIGHTS_PER_TASK = 1 << 15,
+    MATRIX_DRAWS_PER_TASK = 128,
+    TASKS_PER_REPORT = 256
+};
 
 /* Finding a draw's roots, in the time of a product's operations. */
 #define OPERATIONS_PER_DRAW 1e5
@@ -167,6 +173,10 @@ static fereg_status choose_coefficients(const fitted_model *fit, const fereg_res
 
 static fereg_status plan_run(const fitted_model *fit, int coefficients, bootstrap_run *run) {
     run->plan = plan_draws(fit->work->request->options, (int)fit->rule.groups);
+    if (run->plan.is_exhaustive && run->plan.count <= FEW_PATTERNS)
+        ADD_NOTE(fit->work, FEREG_NOTE,
+                 "signs give only %d draws, so the bootstrap is coarse; --bootstrap-weights webb gives more",
+                 run->plan.count);
     run->known =
         (responses){.fit = fit, .method = choose_method(fit, run->plan.count), .count = coefficients};
     effort needed = effort_of(&run->known, run->plan.count);
