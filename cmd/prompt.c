@@ -88,6 +88,7 @@ bool prompt_read(buffer *text) {
         or_exit(buffer_append(text, line, length) && buffer_append(text, "\n", 1) ? text : NULL);
         const bool is_whole = !is_continued((span){line, length});
         free(line);
+        *interruption = 0;
         if (is_whole)
             return true;
     }

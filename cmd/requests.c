@@ -2,12 +2,12 @@
 
 #include "base/error.h"
 #include "scratch.h"
-#include "table/bytes/source.h"
+#include "small_file.h"
 #include "words.h"
 
 #include <stdio.h>
 
-enum { MAX_BATCH_BYTES = 16 << 20 }; /* the manual states it */
+enum { MAX_BATCH_MIB = 16 }; /* the manual states it */
 
 static fereg_status at_line(const request_list *requests, int line, fereg_error *error) {
     char message[sizeof error->message];
@@ -104,8 +104,7 @@ static fereg_status add_line(request_list *requests, line_splitter *from, const 
 static fereg_status add_lines(request_list *requests, span text, bool is_typed, const command_line *defaults,
                               fereg_error *error) {
     if (memchr(text.at, '\0', text.length))
-        return FAIL(error, FEREG_BAD_USAGE, "%s is not text", is_typed ? "the line" : requests->batch_name);
-    take_prefix(&text, "\ufeff");
+        return FAIL(error, FEREG_BAD_USAGE, "the line is not text");
     line_splitter from = {.reader = {text, 1}, .is_typed = is_typed};
     from.letters = NEW_ARRAY(&from.scratch, text.length + 2, char);
     from.words = NEW_ARRAY(&from.scratch, text.length / 2 + 3, char *);
@@ -128,19 +127,10 @@ fereg_status add_typed_line(request_list *requests, span text, const command_lin
 
 fereg_status add_batch_file(request_list *requests, const char *path, const command_line *defaults,
                             fereg_error *error) {
-    const run_context context = {.options = &(run_options){.threads = 1}};
-    source *input;
-    TRY(source_open(path, &context, &input, error));
-    requests->batch_name = NEW_TEXT(&requests->memory, "%s", source_name(input));
-    span text;
-    fereg_status status = source_peek(input, MAX_BATCH_BYTES + 1, &text, error);
-    if (status == FEREG_OK && text.length > MAX_BATCH_BYTES)
-        status = FAIL(error, FEREG_BAD_USAGE, "%s is larger than %d MiB, which is the limit of a batch file",
-                      requests->batch_name, MAX_BATCH_BYTES >> 20);
-    if (status == FEREG_OK)
-        status = add_batch_text(requests, text, defaults, error);
-    source_close(input);
-    return status;
+    small_file file;
+    TRY(read_small_file(path, MAX_BATCH_MIB, "a batch file", &requests->memory, &file, error));
+    requests->batch_name = file.name;
+    return add_batch_text(requests, span_of(file.text), defaults, error);
 }
 
 void restart_requests(request_list *requests) {

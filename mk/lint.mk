@@ -1,6 +1,6 @@
 # `make lint` checks the layout of all code, and runs the static analysers. `make format` fixes the layout.
 
-find_sources = $(shell find cmd kernels lib tests -type f \( $(foreach suffix,$(1),-name '*.$(suffix)' -o) -false \) | sort)
+find_sources = $(shell find cmd data kernels lib tests -type f \( $(foreach suffix,$(1),-name '*.$(suffix)' -o) -false \) | sort)
 FORMATTED = $(call find_sources,c h cu cuh cpp)
 TIDIED = $(call find_sources,c cpp) $(KERNEL_SOURCES)
 # Tests need no annotations; their helpers do.
@@ -11,8 +11,8 @@ MYPY ?= mypy
 .PHONY: lint format tidy
 lint:
 	clang-format --dry-run --Werror $(FORMATTED)
-	$(RUFF) format --check tests
-	$(RUFF) check tests
+	$(RUFF) format --check data tests
+	$(RUFF) check data tests
 	$(MYPY) $(TYPED_PYTHON)
 	shellcheck .ci/run packaging/install-dependencies packaging/fereg.bash
 	mandoc -Tlint man/fereg.1
@@ -20,7 +20,7 @@ lint:
 
 format:
 	clang-format -i $(FORMATTED)
-	$(RUFF) format tests
+	$(RUFF) format data tests
 
 tidy: $(addprefix tidy/,$(TIDIED))
 

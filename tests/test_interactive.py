@@ -6,6 +6,8 @@ import pty
 import select
 import shlex
 import subprocess
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -125,6 +127,11 @@ class Terminal:
             self.unread += os.read(self.side, 4096).decode()
         self.unread = self.unread.split(text, 1)[1]
 
+    def wait_until_idle(self):
+        """The line editor sees Ctrl-C only while it waits for a key."""
+        while Path(f"/proc/{self.process.pid}/stat").read_text().split()[2] != "S":
+            time.sleep(0.01)
+
     def type(self, keys, *answers):
         os.write(self.side, keys.encode())
         for answer in answers:
@@ -138,6 +145,7 @@ def test_a_terminal_edits_completes_recalls_and_interrupts(fereg):
         terminal.type("sal\t ~ nxx\x7f\x7fd\t | state + year --weights pop\r", "-0.00526264", "fereg> ")
         terminal.type("\x1b[A --cluster state\r", "0.00144043", "fereg> ")
         terminal.type("half a line", "half a line")
+        terminal.wait_until_idle()
         terminal.type("\x03", "fereg> ")
         many = ", ".join(f"I(price + {i}*cpi)" for i in range(13))
         terminal.type(f"c({many}) ~ sw({many}) + sw({many.replace('price', 'pop')}) | state\r", "(12)")
@@ -147,3 +155,11 @@ def test_a_terminal_edits_completes_recalls_and_interrupts(fereg):
         assert terminal.process.wait(WAIT_SECONDS) == 1
     finally:
         terminal.process.kill()
+
+
+@pytest.mark.parametrize("reader", [["--interactive"], ["--batch", "-"]])
+def test_a_stata_line_needs_no_quotes(fereg, reader):
+    lines = "reghdfe sales c.ndi # c.price /// why\n  if state != 5, absorb(state) --weights pop\nsales ~ ndi\n"
+    pasted, _ = fereg.fits(CIGAR, *reader, input=lines)
+    alone = fereg.fit(CIGAR, "sales ~ ndi:price | state", "--if", "state != 5", "--weights", "pop")
+    assert_fit(pasted, as_expected(alone))
