@@ -6,7 +6,7 @@ _fereg_data_file() {
     local i word
     for ((i = 1; i < COMP_CWORD; i++)); do
         word=${COMP_WORDS[i]/#\~/$HOME}
-        if [[ -f $word && ! ${COMP_WORDS[i - 1]} =~ ^(-o|--output|--batch|--plot|--save-.*|=)$ ]]; then
+        if [[ -f $word && ! ${COMP_WORDS[i - 1]} =~ ^(-o|--output|--batch|--plot|--labels|--save-.*|=)$ ]]; then
             printf '%s' "$word"
             return
         fi
@@ -30,12 +30,19 @@ _fereg() {
     case $3 in
     --device) words='auto gpu cpu' ;;
     --precision) words='double single mixed both' ;;
-    --vcov) words='iid robust hc1 driscoll-kraay newey-west' ;;
+    --vcov) words='iid robust hc1 hetero driscoll-kraay newey-west conley' ;;
     --weight-type) words='analytic frequency probability' ;;
+    --time-step) words='auto consecutive day month quarter year' ;;
+    --family) words='gaussian poisson logit probit' ;;
+    --separation) words='all effects none' ;;
+    --connected) words='largest leave-out' ;;
+    --bootstrap-weights) words='rademacher webb' ;;
     --dof) words='reghdfe fixest' ;;
-    --format) words='table json csv markdown latex' ;;
-    -o | --output | --batch | --plot | --save-*) file= ;;
-    --tol | --max-iter | --threads | --level | --gpu-memory | --delimiter | --decimal | --na | --skip) return ;;
+    --format) words='table json csv markdown latex html' ;;
+    --stats) words='n clusters mean r2 r2_adjusted r2_within rmse f first_stage pseudo_r2 deviance log_likelihood none' ;;
+    -o | --output | --batch | --plot | --labels | --save-*) file= ;;
+    --tol | --max-iter | --threads | --level | --gpu-memory | --delimiter | --decimal | --na | --skip*) return ;;
+    --bins | --draws | --seed | --digits | --stars | --row | --*title) return ;;
     esac
     [[ $current == -* ]] && words=$("$1" --help | grep -o -- '--[a-z-]*' | sort -u)
     if [[ $words ]]; then

@@ -15,11 +15,28 @@ _arguments -S \
     '--weights[column of weights]:column:_fereg_columns' \
     '--weight-type[meaning of the weights]:type:(analytic frequency probability)' \
     '--panel[unit and time]:columns:_fereg_columns' \
+    '--time-step[length of a period]:step:(auto consecutive day month quarter year)' \
     '--keep-singletons[keep rows that are alone in a level]' \
-    '--vcov[standard errors]:type:(iid robust hc1 driscoll-kraay newey-west)' \
+    '--family[least squares or a likelihood]:family:(gaussian poisson logit probit)' \
+    '--separation[which separated rows to drop]:rule:(all effects none)' \
+    '--connected[keep one set of workers and firms]:set:(largest leave-out)' \
+    '--decompose[variances of worker and firm effects]' \
+    '--binscatter[the outcome by bins of a term]:term:_fereg_columns' \
+    '--bins[number of bins]:count:' \
+    '--vcov[standard errors]:type:(iid robust hc1 hetero driscoll-kraay newey-west conley)' \
+    '--jackknife[leave out one cluster at a time]' \
+    '--coordinates[latitude and longitude]:columns:_fereg_columns' \
     '--cluster[clustered standard errors]:columns:_fereg_columns' \
     '--dof[count of absorbed parameters]:rule:(reghdfe fixest)' \
     '--level[confidence level]:percent:' \
+    '*--test[a joint Wald test]:hypothesis:_fereg_columns' \
+    '*--combine[an expression in the coefficients]:expression:_fereg_columns' \
+    '--first-stage[also fit the first stages and the reduced form]' \
+    '--iv-tests[tests of the instruments]' \
+    '*--bootstrap[wild cluster bootstrap]:pattern:_fereg_columns' \
+    '--bootstrap-weights[distribution of the draws]:kind:(rademacher webb)' \
+    '--draws[number of random draws]:count:' \
+    '--seed[settles all draws]:number:' \
     '--device[where to fit]:device:(auto gpu cpu)' \
     '--precision[arithmetic]:precision:(double single mixed both)' \
     '--tol[relative error of demeaning]:tolerance:' \
@@ -27,9 +44,23 @@ _arguments -S \
     '--threads[threads to use]:count:' \
     '--gpu-memory[most GPU memory to use]:size:' \
     '--batch[file of models]:file:_files' \
-    '--format[output format]:format:(table json csv markdown latex)' \
+    '--interactive[answer models from standard input]' \
+    '--format[output format]:format:(table json csv markdown latex html)' \
+    '*--show[coefficients to show]:pattern:_fereg_columns' \
+    '*--hide[coefficients to leave out]:pattern:_fereg_columns' \
+    '*--label[text for a name]:name=text:_fereg_columns' \
+    '--labels[file of names and texts]:file:_files' \
+    '--variable-labels[use the labels in the data file]' \
+    '--title[heading of a model]:text:' \
+    '*--row[a cell of a row of your own]:name=text:' \
+    '--digits[digits of the estimates]:count:' \
+    '--stars[significance levels]:levels:(none)' \
+    '--stats[rows of statistics]:list:_sequence compadd - n clusters mean r2 r2_adjusted r2_within rmse f first_stage pseudo_r2 deviance log_likelihood none' \
     {-o,--output}'[write the results to a file]:file:_files' \
     '--plot[draw the estimates as SVG]:file:_files' \
+    '--plot-title[title of the plot]:text:' \
+    '--x-title[title of the horizontal axis]:text:' \
+    '--y-title[title of the vertical axis]:text:' \
     '--save-rows[save fitted values and residuals]:file:_files' \
     '--save-effects[save the fixed effects]:file:_files' \
     '--save-within[save the demeaned columns]:file:_files' \
@@ -39,6 +70,9 @@ _arguments -S \
     '--decimal[decimal mark]:mark:(. ,)' \
     '*--na[mark of a missing value]:text:' \
     '--skip[lines above the header]:count:' \
+    '--skip-footer[lines below the table]:count:' \
+    '--no-header[name the columns v1, v2 and so on]' \
+    '*--as-text[keep a column as it is spelled]:column:_fereg_columns' \
     '--columns[list the columns of the file]' \
     '--devices[list GPUs and cores]' \
     '--version[show the version]' \

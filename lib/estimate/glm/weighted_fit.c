@@ -122,7 +122,6 @@ static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_op
     request.column_count = fit->count;
     request.columns = fit->columns;
     request.products = products.cells;
-    request.precision = options->precision;
     request.solving = *options;
     estimation work = {.request = &request, .error = error, .scratch = scratch, .lasting = scratch};
     return regress(fit, &work, keeps_faint, residual);
