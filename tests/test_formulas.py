@@ -14,6 +14,15 @@ SAME_MODELS = [
     ("I(-sales^2) ~ price", "I(0 - (sales*sales)) ~\n\tprice"),
     ("sales ~ price:ndi + pop:ndi", "sales ~ (price + pop)&ndi"),
     ("sales ~ l(price, 1:2)", "sales ~ l(price, k = c(1, 2))"),
+    ("sales ~ 0 + price + 1", "sales ~ price - 0"),
+    (
+        "sales ~ price | factor(state) + interaction(year, factor(state > 20))",
+        "sales ~ price | state + year^factor(state > 20)",
+    ),
+    ("sales ~ price | regex('^(state|year)$')", "sales ~ price | state + year"),
+    ("sales ~ regex('^p') | state[year + ndi]", "sales ~ price + pop + pop16 + pimin | state[year, ndi]"),
+    ("sales ~ price + offset(ndi/100) + offset(cpi) + offset(cpi)", "I(sales - ndi/100 - cpi) ~ price"),
+    ("sales ~ price*ndi&cpi + fe(state)", "sales ~ price:cpi + ndi:cpi + price:ndi:cpi | state"),
 ]
 
 
@@ -40,6 +49,22 @@ SMALL = "y,x,g,unit price,n\n" + "".join(
         ("i(n)", ["(Intercept)", "n::5", "n::10", "n::15"]),
         ("i(n, x, 5.0)", ["(Intercept)", "n::0:x", "n::10:x", "n::15:x"]),
         ("i(n - 10, ref = c(-10, 5))", ["(Intercept)", "n-10::-5", "n-10::0"]),
+        ("0 + i(n)", ["n::0", "n::5", "n::10", "n::15"]),
+        ("x:`unit price` + n", ["(Intercept)", "x:unit price", "n"]),
+        ("x:`unit price` + g", ["(Intercept)", "g::b", "g::c", "x:unit price"]),
+        ("relevel(factor(g), 'b')", ["(Intercept)", "g::a", "g::c"]),
+        ("i(g, i.n, keep = 'a', keep2 = 5:10)", ["(Intercept)", "g::a:n::5", "g::a:n::10"]),
+        ("i(n, bin = list(some = c(10, 5)))", ["(Intercept)", "n::some", "n::15"]),
+        ("i(150/n, ref = 10)", ["(Intercept)", "150/n::15", "150/n::30", "150/n::Inf"]),
+        ("poly(x, 2):n", ["(Intercept)", "poly(x,2)::1:n", "poly(x,2)::2:n"]),
+        ("(x > 2)*n", ["(Intercept)", "(x>2)", "n", "(x>2):n"]),
+        ("(x > 2 & n > 0):n", ["(Intercept)", "(x>2&n>0):n"]),
+        # Julia's rule, as StatsModels.jl documents it: a margin counts only if it is itself spanned.
+        ("x + x&x", ["(Intercept)", "x", "x:x"]),
+        ("0 + g + fe(n)", ["g::b", "g::c"]),
+        ("x&n + g&x", ["(Intercept)", "x:n", "g::a:x", "g::b:x", "g::c:x"]),
+        ("x:n + g:x", ["(Intercept)", "x:n", "g::b:x", "g::c:x"]),
+        ("g&x + factor(n > 0)&x", ["(Intercept)", "g::a:x", "g::b:x", "g::c:x", "n>0::1:x"]),
     ],
 )
 def test_names_of_coefficients(fereg, terms, names):
@@ -54,6 +79,11 @@ def test_names_of_coefficients(fereg, terms, names):
         ("y ~ sw0(n) + x", ["y ~ x", "y ~ n + x"]),
         ("y ~ x | sw0(g)", ["y ~ x", "y ~ x | g"]),
         ("y ~ csw(x, n):g", ["y ~ x:g", "y ~ (x + n):g"]),
+        (
+            "y ~ mvsw(x, n, g)",
+            ["y ~ 1", "y ~ x", "y ~ n", "y ~ g", "y ~ x + n", "y ~ x + g", "y ~ n + g", "y ~ x + n + g"],
+        ),
+        ("I(n %in% c(0, 5)) ~ x", ["I(n %in% c(0, 5)) ~ x"]),
     ],
 )
 def test_several_models_from_one_formula(fereg, formula, expanded):
@@ -74,6 +104,16 @@ def test_several_models_from_one_formula(fereg, formula, expanded):
         ("sales ~ @l(price)", "--panel"),
         ("sales ~ price | state | @year", "--cluster"),
         ("sales ~ price + (@price ~ pimin)", "price is endogenous"),
+        ("sales ~ @regex('^p'):ndi", "in brackets"),
+        ("sales ~ ndi*@x.[1:3]", "in brackets"),
+        ("sales ~ regex(@'^z')", "no column matches"),
+        ("sales ~ regex(@'(')", "no extended regular expression"),
+        ("sales ~ i(year, ref=70, @ref=71)", "at most once"),
+        ("sales ~ i(year, bin=@'cut::3')", "bin takes"),
+        ("sales ~ relevel(factor(year), @2)", "a number is a position"),
+        ("sales ~ poly(price, @ndi)", "one variable"),
+        ("sales ~ @offset(ndi):price", "by itself"),
+        ("sales ~ sunab(@state, year):price", "by itself"),
         ("sales ~ I(year @= 80)", "=="),
         ("sales ~ I(1 < year @< 80)", "do not chain"),
         ("sales ~ @`price", "not closed"),
@@ -122,7 +162,8 @@ def test_filters_treat_missing_values_as_r_does(fereg, condition, rows):
     ],
 )
 def test_dates_and_steps_as_the_time_of_a_panel(fereg, times):
-    """Each list has one gap, after its third period."""
+    """Each list has one gap, after its third period. Days count only where they occur, so theirs closes."""
+    is_daily = len(times[0]) > 6 and "-" not in times[0]
 
     def fit(periods):
         rows = (
@@ -132,8 +173,8 @@ def test_dates_and_steps_as_the_time_of_a_panel(fereg, times):
         )
         return fereg.fit("-", "y ~ l(x)", "--panel", "id,t", input="id,t,y,x\n" + "".join(rows))
 
-    assert fit(times)["n_obs"] == 27
-    assert_fit(fit(times), as_expected(fit([1, 2, 3, 5, 6])))
+    assert fit(times)["n_obs"] == (36 if is_daily else 27)
+    assert_fit(fit(times), as_expected(fit(range(5) if is_daily else [1, 2, 3, 5, 6])))
 
 
 def test_a_logical_column_is_dummies_or_zero_and_one(fereg):

@@ -4,6 +4,7 @@
 #include "design/binding.h"
 #include "design/selection.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,24 +35,31 @@ const column_uses *design_uses(const design *data) {
 }
 
 void design_attach(design *data, const table *rows) {
+    assert(rows->rows > 0);
     data->rows = rows;
 }
 
+/* The columns that a term gives depend on whether it reads a logical column, so the reader must tell. */
+static void ask_if_logical(design *data, const node *value) {
+    if (!value || value->kind != NODE_OPERATION)
+        return;
+    if (value->op == OP_COLUMN)
+        data->uses[value->column] |= USE_NUMBERS_OR_TEXT;
+    ask_if_logical(data, value->left);
+    if (value->op >= OP_ADD)
+        ask_if_logical(data, value->right);
+}
+
 static bound_part bind_variable(binding *work, const term_part *part) {
-    const expression *column = part->value;
+    if (part->value->op == OP_COLUMN)
+        return part->kind == PART_VALUE ? bind_numbers_or_text(work, part->value)
+                                        : (bound_part){.levels = bind_codes(work, part->value)};
+    node *value = bind_value(work, part->value);
     if (part->kind != PART_VALUE)
         return (bound_part){.levels =
-                                column->op == OP_COLUMN
-                                    ? bind_codes(work, column)
-                                    : make_node(work, (node){NODE_LEVELS, .left = bind_value(work, column),
-                                                             .name = part->name})};
-    if (column->op == OP_COLUMN)
-        return bind_numbers_or_text(work, column);
-    while (column->op == OP_LAG)
-        column = column->left;
-    if (column->op == OP_COLUMN) /* the lag of a logical column is logical, so the reader must tell */
-        bind_numbers_or_text(work, column);
-    return (bound_part){.numbers = bind_value(work, part->value)};
+                                make_node(work, (node){NODE_LEVELS, .left = value, .name = part->name})};
+    ask_if_logical(work->data, value);
+    return (bound_part){.numbers = value};
 }
 
 static bound_part bind_part(binding *work, const term_part *part) {

@@ -28,13 +28,14 @@ design *design_new(const table_header *header, const run_context *context);
 void design_free(design *data);
 
 /* Finds the model's columns. An unknown or ambiguous name is FEREG_BAD_USAGE, with an excerpt and a caret.
- * The design owns the bound model. */
+ * The design owns the bound model, and `parsed` must outlive it. A failure leaves design_uses as it was. */
 fereg_status design_bind(design *data, const model *parsed, const bound_model **bound, fereg_error *error);
 
 /* What the bound models need of each of the file's columns: the argument of table_read. */
 const column_uses *design_uses(const design *data);
 
-/* Hands over the rows that table_read gave. No model can be bound afterwards. */
+/* Hands over the rows that table_read gave. More models may be bound afterwards; if they add to design_uses,
+ * attach the table again once it has those columns. What it had before must not have moved. */
 void design_attach(design *data, const table *rows);
 
 /* ---- One fit per level of `by` ---- */

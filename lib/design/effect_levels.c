@@ -2,9 +2,11 @@
 #include "base/error.h"
 #include "design/sample.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 static const bound_term *factor_of_effect(const sample *rows, int effect) {
+    assert(effect >= 0 && effect < rows->problem.effect_count);
     return &rows->state->bound->effects[effect].factor;
 }
 

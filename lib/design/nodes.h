@@ -100,7 +100,10 @@ bool is_member(const node *membership, double value);
 /* ---- scaled.c ---- */
 
 fereg_status find_polynomial(design *data, node *scaled, fereg_error *error);
-void apply_polynomial(const struct polynomial *of, int64_t count, double *values);
+
+/* ---- whole_numbers.c ---- */
+
+fereg_status code_expression(design *data, node *levels, fereg_error *error);
 
 /* ---- pairs.c ---- */
 
@@ -123,7 +126,6 @@ fereg_status sorted_used_codes(design *data, const node *levels, row_range rows,
                                int32_t **codes, int32_t *count, fereg_error *error);
 const char *code_label(const node *levels, int32_t code, label_buffer *room);
 double code_number(const node *levels, int32_t code);
-fereg_status code_expression(design *data, node *levels, fereg_error *error);
 fereg_status rank_codes(node *levels, fereg_error *error);
 
 /* ---- panel.c ---- */

@@ -13,4 +13,7 @@ typedef struct sample_state {
     region *memory;
 } sample_state;
 
+/* sample_rows.c: sets the rows, their counts and the notes on them, given the bound model. */
+fereg_status choose_rows(design *data, const split *levels, int64_t level, sample *rows, fereg_error *error);
+
 #endif

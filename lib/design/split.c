@@ -5,6 +5,7 @@
 #include "design/bound.h"
 #include "design/selection.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 struct split {
@@ -39,6 +40,8 @@ static void group_share(void *state, int64_t begin, int64_t end, int thread) {
     }
 }
 
+/* Each share counts its rows by code; running totals turn the counts into places; then it moves its rows
+ * there. So the rows of a level stay in the order of the file. */
 static fereg_status group_rows(const design *data, split *levels, fereg_error *error) {
     const int64_t rows = levels->input_rows, range = levels->by->range;
     const int64_t shares =
@@ -90,6 +93,7 @@ static fereg_status find_levels(design *data, const bound_model *bound, split *l
 }
 
 fereg_status split_new(design *data, const bound_model *bound, split **made, fereg_error *error) {
+    assert(data->rows && bound->by);
     split *levels = malloc(sizeof *levels);
     if (!levels)
         return FAIL_NO_MEMORY(error);
@@ -120,6 +124,7 @@ const char *split_name(const split *levels) {
 }
 
 const char *split_label(const split *levels, int64_t level) {
+    assert(level >= 0 && level < levels->count);
     return levels->labels[level];
 }
 
@@ -128,6 +133,7 @@ bool same_split(const bound_model *a, const bound_model *b) {
 }
 
 void choose_level(const split *levels, int64_t level, row_criteria *criteria) {
+    assert(level >= 0 && level < levels->count);
     const int32_t *start = levels->row_start + levels->codes[level];
     criteria->split = levels->number;
     criteria->candidates = (row_range){levels->rows, start[0], start[1] - start[0]};

@@ -15,6 +15,7 @@ typedef struct {
     parser *in;
     model_draft *draft;
     bool in_effects; /* after the first bar, where a name is an effect */
+    term_list offsets;
     bool in_instruments, has_instruments;
 } formula_parse;
 
@@ -170,7 +171,7 @@ static term_list nest(formula_parse *parse, term_list outer, term_list inner, co
     term_list whole = single_term(in, NULL);
     for (term *each = outer.terms; each < outer.terms + outer.count; each++) {
         for (int i = 0; i < each->count; i++)
-            if (each->parts[i]->variable != each->parts[i]->key)
+            if (is_of_polynomial(each->parts[i]))
                 fail_at(in, sign->offset, "nothing can be nested in poly(); write the product with :");
         whole = multiply_terms(in, whole, (term_list){1, 1, each});
     }
@@ -214,11 +215,19 @@ static void parse_offset(formula_parse *parse) {
     parser *in = parse->in;
     const token *call = in->next;
     in->next += 2;
-    const expression *added = parse_expression(in), *earlier = parse->draft->terms->offset;
+    add_terms(in, &parse->offsets, single_term(in, parse_part(in, PART_VALUE)));
     expect_symbol(in, ")");
     if (parse->in_effects || parse->in_instruments || in->nesting > 0 || is_product_sign(in->next))
         fail_at(in, call->offset, "offset() stands by itself among the regressors");
-    parse->draft->terms->offset = earlier ? new_operation(in, OP_ADD, call->offset, earlier, added) : added;
+}
+
+static const expression *sum_of_offsets(parser *in, term_list offsets) {
+    const expression *sum = NULL;
+    for (int i = 0; i < offsets.count; i++) {
+        const expression *added = offsets.terms[i].parts[0]->value;
+        sum = sum ? new_operation(in, OP_ADD, added->spot.offset, sum, added) : added;
+    }
+    return sum;
 }
 
 static void subtract(formula_parse *parse, term_list *sum) {
@@ -277,5 +286,6 @@ void parse_formula(parser *in, model_draft *draft) {
     if (remove_term(&all, single_term(in, &terms->outcome).terms))
         ADD_NOTE(in, draft, FEREG_WARNING, "%.100s is the outcome, so it is left out of the regressors",
                  terms->outcome.name);
+    terms->offset = sum_of_offsets(in, parse.offsets);
     finish_terms(in, all, terms);
 }

@@ -46,6 +46,10 @@ typedef struct term_part {
     bool is_unaveraged;             /* sunab(no_agg=TRUE) */
 } term_part;
 
+static inline bool is_of_polynomial(const term_part *part) {
+    return part->variable != part->key;
+}
+
 enum { MAX_TERM_PARTS = 8 };
 
 /* The product of its parts. */

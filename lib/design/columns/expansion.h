@@ -1,7 +1,7 @@
 /* What the files that turn a model's terms into columns share. From the top:
  *
  *   regressors.c   multiplies a term's axes and numbers out into columns
- *   contrasts.c    decides, by the rule of the model's spelling, which factors lose their first level
+ *   contrasts.c    decides which factors lose their first level, by r_rule.c, julia_rule.c or stata_rule.c
  *   cohorts.c      the axis of sunab()
  *   axis.c         the dummies that one part of a term gives
  *   level_list.c   a variable's levels, in order and binned */
@@ -111,10 +111,11 @@ typedef enum { AS_NUMBER, ALL_LEVELS, WITHOUT_BASE } part_coding;
 typedef struct {
     const bound_term *bound;
     part_coding codings[MAX_TERM_PARTS];
+    int slowness[MAX_TERM_PARTS]; /* distinct among the factors: the least one's levels vary fastest */
     /* Whether a product of dummies is left out, by the set of its factors, as bits, that are at their base.
      */
     bool omits_bases[1 << MAX_TERM_PARTS];
-    bool is_lone_indicator; /* an i() by itself, whose reference was left to fixest */
+    bool is_lone_indicator; /* an i() by itself, beside a constant */
 } coded_term;
 
 /* All the regressors' terms, role by role, in the order of their columns. NULL when memory runs out. */

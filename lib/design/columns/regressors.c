@@ -4,15 +4,17 @@
 #include "design/columns/expansion.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A term's parts, sorted. It is also the state of the code source that its dummies share. */
 typedef struct {
     int axis_count;
     axis axes[MAX_TERM_PARTS];
+    int slowness[MAX_TERM_PARTS];
     node *numbers; /* the product of the other parts, or NULL */
     const char *numbers_name;
 
-    int32_t combinations; /* numbered with the last axis varying fastest */
+    int32_t combinations, strides[MAX_TERM_PARTS]; /* a combination is the sum of dummy times stride */
     int32_t *code_of_combination;
     row_set used;
     code_source codes;
@@ -22,21 +24,26 @@ static const char *joined(expansion *work, const char *first, const char *second
     return first && second ? EXPANSION_TEXT(work, "%s:%s", first, second) : first ? first : second;
 }
 
+static int32_t dummy_along(const split_term *parts, int index, int32_t combination) {
+    return combination / parts->strides[index] % parts->axes[index].count;
+}
+
 /* ---- Sources ---- */
 
-static void fill_dummy_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
+/* A singleton may have a level that was not listed, and then counts as the first; its values are not used. */
+static void fill_dummy_codes(const void *state, int64_t first, int64_t count, int32_t *restrict out) {
     const split_term *parts = state;
-    for (int64_t i = 0; i < count; i++) {
-        /* A singleton may have a level that was not listed, and then gets the first; it is not used. */
-        const int64_t row = row_at(parts->used.rows, first + i);
-        int32_t combination = 0;
-        for (const axis *along = parts->axes; combination >= 0 && along < parts->axes + parts->axis_count;
-             along++) {
-            const int32_t dummy = along->dummy_of_pair[pair_in_row(along, row)];
-            combination = dummy < 0 ? -1 : combination * along->count + dummy;
+    memset(out, 0, (size_t)count * sizeof *out);
+    for (int j = 0; j < parts->axis_count; j++) {
+        const axis *along = &parts->axes[j];
+        for (int64_t i = 0; i < count; i++) {
+            const int32_t dummy =
+                along->dummy_of_pair[pair_in_row(along, row_at(parts->used.rows, first + i))];
+            out[i] = (dummy | out[i]) < 0 ? -1 : out[i] + dummy * parts->strides[j];
         }
-        out[i] = combination < 0 ? parts->codes.range - 1 : parts->code_of_combination[combination];
     }
+    for (int64_t i = 0; i < count; i++)
+        out[i] = out[i] < 0 ? parts->codes.range - 1 : parts->code_of_combination[out[i]];
 }
 
 static void fill_dummy(const void *state, int64_t first, int64_t count, double *out) {
@@ -97,12 +104,11 @@ static fereg_status add_numbers(expansion *work, const char *name, node *value) 
 static fereg_status name_combination(expansion *work, const split_term *parts, int32_t combination,
                                      regressor *column) {
     const axis *last = &parts->axes[parts->axis_count - 1];
-    const axis_dummy *varying = &last->dummies[combination % last->count];
+    const axis_dummy *varying = &last->dummies[dummy_along(parts, parts->axis_count - 1, combination)];
     *column = (regressor){varying->name,   varying->family, varying->level,
                           last->reference, varying->key,    .cohort = varying->cohort};
     for (int i = parts->axis_count - 2; i >= 0; i--) {
-        combination /= parts->axes[i + 1].count;
-        const axis_dummy *earlier = &parts->axes[i].dummies[combination % parts->axes[i].count];
+        const axis_dummy *earlier = &parts->axes[i].dummies[dummy_along(parts, i, combination)];
         if (!(column->name = joined(work, earlier->name, column->name)) ||
             !(column->family = joined(work, earlier->name, column->family)) ||
             !(column->key = joined(work, earlier->key, column->key)))
@@ -137,8 +143,8 @@ static fereg_status add_combination(expansion *work, const split_term *parts, in
 /* A bit for each axis. */
 static unsigned axes_at_base(const split_term *parts, int32_t combination) {
     unsigned at_base = 0;
-    for (int i = parts->axis_count - 1; i >= 0; combination /= parts->axes[i--].count)
-        at_base |= (unsigned)(parts->axes[i].base == combination % parts->axes[i].count) << i;
+    for (int i = 0; i < parts->axis_count; i++)
+        at_base |= (unsigned)(parts->axes[i].base == dummy_along(parts, i, combination)) << i;
     return at_base;
 }
 
@@ -147,6 +153,11 @@ static fereg_status number_combinations(expansion *work, const coded_term *coded
     for (const axis *along = parts->axes; along < parts->axes + parts->axis_count; along++)
         if ((parts->combinations *= along->count) > MAX_MODEL_COLUMNS)
             return fail_for_columns(work, along->first.name);
+    for (int i = 0; parts->combinations > 0 && i < parts->axis_count; i++) {
+        parts->strides[i] = 1;
+        for (int j = 0; j < parts->axis_count; j++)
+            parts->strides[i] *= parts->slowness[j] < parts->slowness[i] ? parts->axes[j].count : 1;
+    }
     int32_t *codes = parts->code_of_combination = EXPANSION_ARRAY(work, parts->combinations, int32_t);
     if (!codes)
         return FAIL_NO_MEMORY(work->error);
@@ -184,8 +195,10 @@ static fereg_status multiply_by(expansion *work, split_term *parts, node *number
     return parts->numbers && parts->numbers_name ? FEREG_OK : FAIL_NO_MEMORY(work->error);
 }
 
-static fereg_status add_part(expansion *work, const term_part *part, bound_part bound, part_coding coding,
-                             split_term *parts) {
+static fereg_status add_part(expansion *work, const coded_term *coded, int index, split_term *parts) {
+    const term_part *part = coded->bound->written->parts[index];
+    const bound_part bound = coded->bound->parts[index];
+    const part_coding coding = coded->codings[index];
     if (coding == AS_NUMBER || (coding == WITHOUT_BASE && !bound.levels)) /* a comparison is its own dummy */
         return multiply_by(work, parts, bound.numbers, part->name);
     const bool is_pair = pairs_factors(work->data, bound);
@@ -196,6 +209,7 @@ static fereg_status add_part(expansion *work, const term_part *part, bound_part 
                                               (node){NODE_LEVELS, .left = bound.numbers, .name = part->name});
     if (!levels)
         return FAIL_NO_MEMORY(work->error);
+    parts->slowness[parts->axis_count] = coded->slowness[index];
     axis *added = &parts->axes[parts->axis_count++];
     TRY(begin_axis(work, part, levels, is_pair ? bound.second->levels : NULL, added));
     return part->kind == PART_COHORTS ? choose_cohort_dummies(work, part, added)
@@ -206,7 +220,7 @@ static fereg_status add_term_columns(expansion *work, const coded_term *coded) {
     const term *product = coded->bound->written;
     split_term parts = {.used = work->used};
     for (int i = 0; i < product->count; i++)
-        TRY(add_part(work, product->parts[i], coded->bound->parts[i], coded->codings[i], &parts));
+        TRY(add_part(work, coded, i, &parts));
     if (parts.axis_count > 0)
         return add_dummies(work, coded, &parts);
     if (product->is_nested)

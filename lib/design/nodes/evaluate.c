@@ -2,6 +2,7 @@
  * loop. */
 #include "base/numbers.h"
 #include "design/nodes.h"
+#include "design/nodes/polynomial.h"
 
 #include <math.h>
 #include <string.h>
@@ -52,7 +53,8 @@ static void operate(const node *value, row_range rows, double *out) {
             out[i] = is_member(value, out[i]);
     } else if (value->op == OP_SCALE) {
         evaluate_batch(value->left, rows, out);
-        apply_polynomial(value->polynomial, count, out);
+        for (int64_t i = 0; i < count; i++)
+            out[i] = value->polynomial->multiple * polynomial_at(value->polynomial, out[i]);
     } else if (value->op < OP_ADD) {
         evaluate_batch(value->left, rows, out);
         if (!value->right || value->right->source->is_float)

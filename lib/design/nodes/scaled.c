@@ -1,13 +1,8 @@
-/* scale() and poly(): the polynomials in x that are orthonormal over the rows that pass the filter and have
- * an x. With q(-1) = 0 and q(0) = 1, they follow from
- *
- *   spread(k+1) q(k+1) = (x - centre(k)) q(k) - spread(k) q(k-1)
- *
- * where centre(k) is the mean of x q(k)^2, and spread(k+1) gives q(k+1) a mean square of 1. scale() is q(1)
- * with a variance of 1; R's poly() is q(k) with a sum of squares of 1. */
+/* Finds the polynomials of scale() and poly() from the rows. */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "design/nodes.h"
+#include "design/nodes/polynomial.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,30 +10,6 @@
 /* A spread below these shares of the mean, or of the first spread, is rounding. */
 #define LEAST_FIRST_SPREAD 1e-11
 #define LEAST_LATER_SPREAD 1e-7
-
-typedef struct polynomial {
-    int degree;
-    double multiple;
-    struct {
-        double centre, spread;
-    } at[];
-} polynomial;
-
-static double polynomial_at(const polynomial *of, double x) {
-    double earlier = 0, value = 1;
-    for (int k = 0; k < of->degree; k++) {
-        const double next =
-            ((x - of->at[k].centre) * value - of->at[k].spread * earlier) / of->at[k + 1].spread;
-        earlier = value;
-        value = next;
-    }
-    return value;
-}
-
-void apply_polynomial(const polynomial *of, int64_t count, double *values) {
-    for (int64_t i = 0; i < count; i++)
-        values[i] = of->multiple * polynomial_at(of, values[i]);
-}
 
 typedef struct {
     double count, squares, moment; /* sums of 1, of q^2 and of (x - centre(0)) q^2 */
