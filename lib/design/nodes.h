@@ -8,8 +8,7 @@
 #include "formula/terms.h"
 
 typedef enum {
-    NODE_OPERATION, /* `op` of the formula. OP_AS_FLOAT with a column as `right` acts only if that is a float.
-                     */
+    NODE_OPERATION, /* `op`; an OP_AS_FLOAT or OP_IN rounds if the column `right` is a float */
     NODE_EITHER,    /* `right` if the columns under it are text, and otherwise `left` */
     NODE_PAIRS,     /* the levels `left` and `right` combined */
     NODE_MATCH,     /* the labels of the levels `left` and `right`, compared by `op` */

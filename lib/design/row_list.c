@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "design/selection.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +55,7 @@ const row_view *view_of(row_list *list, const node *value) {
 }
 
 void row_list_release(row_list *list) {
+    assert(!list || list->holders > 0);
     if (!list || --list->holders > 0)
         return;
     for (row_view *view = list->views, *next; view; view = next) {

@@ -4,6 +4,7 @@
 #include "design/nodes.h"
 #include "design/nodes/polynomial.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -79,6 +80,7 @@ static void evaluate_batch(const node *value, row_range rows, double *out) {
 }
 
 void evaluate(const node *resolved, row_range rows, double *out) {
+    assert(resolved->is_resolved);
     const int64_t batch =
         resolved->kind == NODE_OPERATION && resolved->op == OP_COLUMN ? rows.count : BATCH_ROWS;
     for (int64_t done = 0; done < rows.count; done += batch)

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "design/nodes.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdatomic.h>
 
@@ -55,6 +56,7 @@ static bool reads_only_text(const design *data, const node *value) {
 fereg_status resolve_node(design *data, node *value, fereg_error *error) {
     if (!value || value->is_resolved)
         return FEREG_OK;
+    assert(data->rows);
     if (value->fault) {
         *error = *value->fault;
         return error->status;
