@@ -165,6 +165,11 @@ def test_slopes_alone_bring_no_constant(fereg):
     assert "has no constant" in fereg.ok("-", line, input=TEXT).stderr
 
 
+def test_a_limit_points_into_the_line_beside_a_longer_filter(fereg):
+    options = ["--if", " & ".join(["year > 0"] * 40)]
+    assert "limit" in fereg.fails("-", "reghdfe y " + "#".join(["c.x"] * 9), *options, input=TEXT, status=2)
+
+
 def test_a_column_may_be_called_reghdfe(fereg):
     assert fereg.fit("-", "reghdfe ~ x", input=TEXT.replace(",y,", ",reghdfe,"))["n_obs"] == len(D.y)
 

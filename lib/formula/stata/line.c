@@ -224,20 +224,23 @@ static void parse_terms(stata_reader *line, span variables, const stata_options 
     set_constant(line, given);
 }
 
+static void resume_line(parser *in, const char *text) {
+    set_subject(in, "the Stata line", text);
+    in->spelling = SPELLING_STATA;
+    tokenize_between(in, 0, 0); /* the limits on terms point at the next token */
+}
+
 /* The command's options keep R's spelling. Some of them are the line's, and lags need theirs. */
 static void parse_shared_options(parser *in, model_draft *draft) {
     const char *text = in->text;
     in->spelling = SPELLING_R;
     parse_options(in, &draft->options, draft->terms);
-    set_subject(in, "the Stata line", text);
-    in->spelling = SPELLING_STATA;
+    resume_line(in, text);
 }
 
 void parse_stata_line(parser *in, const char *typed, model_draft *draft) {
     set_subject(in, "the Stata line", typed);
-    in->text = blanked(in);
-    in->spelling = SPELLING_STATA;
-    tokenize_between(in, 0, 0); /* the limits on terms point at a token */
+    resume_line(in, blanked(in));
     stata_reader line = {in, draft, .at = in->text, .end = in->text + strlen(in->text)};
     if (!take_beginning(&line))
         FAIL_AT(&line, line.at, "expected reghdfe, ivreghdfe or ppmlhdfe");
