@@ -20,7 +20,13 @@ span trim(span text) {
     return text;
 }
 
+static bool is_bare(char byte) {
+    return (signed char)byte > '"';
+}
+
 cell_content content_of(span cell) {
+    if (cell.length > 0 && is_bare(cell.at[0]) && is_bare(cell.at[cell.length - 1]))
+        return (cell_content){cell, false};
     cell = trim(cell);
     return is_quoted(cell) ? (cell_content){trim(inside_quotes(cell)), true} : (cell_content){cell, false};
 }

@@ -105,12 +105,16 @@ bool intern_labels(collector *rows, column_builder *column, int thread, label_qu
     return true;
 }
 
-/* Whether decode_content would leave the text as it is. */
+/* Whether decode_content would leave the text as it is: printable ASCII without quotes. Eight bytes are
+ * tested at once; a borrow between them can only follow a byte that is odd itself. */
 static bool is_clean(span text) {
-    unsigned odd = 0;
-    for (size_t i = 0; i < text.length; i++)
-        odd |= (unsigned)((signed char)text.at[i] < ' ') | (unsigned)(text.at[i] == '"');
-    return !odd;
+    uint64_t odd = 0;
+    for (size_t i = 0; i < text.length; i += 8) {
+        const uint64_t word = load_word(text.at + i), others = word ^ in_each_byte('"');
+        const uint64_t found = word | (word - in_each_byte(' ')) | ((others - in_each_byte(1)) & ~others);
+        odd |= text.length - i < 8 ? found << (64 - 8 * (text.length - i)) : found;
+    }
+    return (odd & in_each_byte(0x80)) == 0;
 }
 
 static bool is_missing_label(const conversion *work, cell_content content) {

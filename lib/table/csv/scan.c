@@ -120,6 +120,10 @@ static scan_result scan_text(span text, const csv_dialect *dialect, uint32_t *st
     return scan(text, dialect, starts, find_portably, list_starts);
 }
 
+static bool begins_with_content(char first, char delimiter) {
+    return (signed char)first > '"' && first != delimiter;
+}
+
 /* True of every blank record, and of few others. */
 static bool may_be_blank(const char *at, const char *end, char delimiter) {
     while (at < end && (*at == delimiter || *at == '"' || (unsigned char)*at <= ' ' || *at == '\xc2' ||
@@ -155,7 +159,8 @@ bool scan_block(csv_block *block, span text, const csv_dialect *dialect, vector_
         return false;
     for (const uint32_t *start = starts; start < starts + cells; start += width)
         if (text.at[start[width] - 1] != dialect->newline ||
-            may_be_blank(text.at + start[0], text.at + start[width], dialect->delimiter) ||
+            (!begins_with_content(text.at[start[0]], dialect->delimiter) &&
+             may_be_blank(text.at + start[0], text.at + start[width], dialect->delimiter)) ||
             (dialect->filled_columns < width && !may_be_blank(text.at + start[dialect->filled_columns],
                                                               text.at + start[width], dialect->delimiter)))
             return false;
