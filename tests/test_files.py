@@ -134,12 +134,13 @@ def test_text_below_numbers_is_skipped_with_a_note(fereg, below):
     [
         (YEARS_FIRST + "2001,3", 1),
         (YEARS_FIRST + "N", 1),
+        (YEARS_FIRST.replace("\n2009,", "\nA9,").replace("A9", "2009", 11) + "A1", 1),
         (YEARS_FIRST + "Source: x\n2001,1,1\n\n", 2),
         (YEARS_FIRST + 'Total,1,1\n\n"open\n', 3),
         (text() + "Café 1\n", 1),
         (text() + "The Bank of New York Mel", 1),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_what_may_be_a_cut_row_needs_skip_footer(fereg, content, lines):
     assert "--skip-footer" in fereg.fails("-", "y ~ x", input=content, status=1)

@@ -149,6 +149,7 @@ static bool describe_loss(design *data, const node *panel) {
 
 fereg_status index_panel(design *data, node *panel, fereg_error *error) {
     const node *units = panel->left, *periods = panel->right, *times = periods->left;
+    assert(units->is_resolved && periods->is_resolved);
     const int64_t rows = data->rows->rows, pairs = (int64_t)units->range * periods->range;
     panel_index_free(panel->index);
     panel_index *index = panel->index = malloc(sizeof *index);

@@ -1,5 +1,6 @@
 #include "table/cells/cell_list.h"
 
+#include <assert.h>
 #include <csv.h>
 
 static uint32_t *starts_of(const cell_list *cells) {
@@ -12,6 +13,7 @@ span listed_cell(const cell_list *cells, size_t index) {
 }
 
 void truncate_cells(cell_list *cells, size_t count) {
+    assert(count <= cells->count);
     cells->count = count;
     cells->text.size = count > 0 ? starts_of(cells)[count] : 0;
     cells->starts.size = (count > 0 ? count + 1 : 0) * sizeof(uint32_t);

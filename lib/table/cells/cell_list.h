@@ -1,4 +1,4 @@
-/* Cells gathered one by one, for a format that does not find them in place. */
+/* Cells gathered one by one, where they cannot be found in place. */
 #ifndef FEREG_TABLE_CELL_LIST_H
 #define FEREG_TABLE_CELL_LIST_H
 

@@ -7,6 +7,7 @@
 #include "table/cells/plain.h"
 #include "text/number.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum { RUN_ROWS = 256 }; /* their text stays in the first-level cache from column to column */
@@ -200,6 +201,7 @@ static void prepare_page_ahead(void *array, int64_t capacity, size_t size, size_
 
 bool convert_texts(collector *rows, column_builder *column, int thread, int32_t first_row, const span *texts,
                    int count) {
+    assert(texts && thread < pool_threads(rows->context->pool));
     conversion work = {rows, thread, first_row, column, .texts = texts};
     bool fits = true;
     for (int32_t begin = 0; fits && begin < count; begin += RUN_ROWS) {

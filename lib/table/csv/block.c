@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "table/cells/vectors.h"
 
+#include <assert.h>
+
 static block_fault keep_record(csv_block *block, const record *found, const csv_dialect *dialect) {
     const size_t width = (size_t)dialect->width;
     if (found->reach == 0) {
@@ -46,6 +48,7 @@ void parse_block(csv_block *block, span text, const csv_dialect *dialect) {
 }
 
 void split_block(csv_block *block, span text, const csv_dialect *dialect) {
+    assert(dialect->width > 0 && text.length < UINT32_MAX);
     if (!scan_block(block, text, dialect, machine_vectors()))
         parse_block(block, text, dialect);
 }

@@ -28,7 +28,6 @@ enum { SPINS_BEFORE_YIELDING = 4000, SPINS_BEFORE_SLEEPING = 4400 };
 typedef struct {
     source *input;
     csv_layout layout;
-    const column_outline *columns;
     bool has_reported; /* the rows may be read again */
     collector *rows;
 
@@ -161,14 +160,13 @@ static fereg_status keep_unfinished(csv_file *file, span rest, fereg_error *erro
 
 static fereg_status join_last_chunk(chunk_reader *reader, fereg_error *error) {
     csv_file *file = reader->file;
-    const table_shape shape = {&file->layout.dialect, file->columns, &file->rows->context->options->read,
-                               reader->lacks_newline};
+    const file_end end = {&file->layout.dialect, &file->rows->context->options->read, reader->lacks_newline};
     if (!buffer_append(&reader->joined, reader->chunk.bytes, reader->chunk.size))
         return FAIL_NO_MEMORY(error);
     span text = buffer_span(&reader->joined);
-    TRY(drop_chosen_footer(&text, file->rows->file, shape.options, error));
-    split_block(&reader->seam, text, shape.dialect);
-    file->below = drop_footer(&reader->seam, text, file->line, &shape);
+    TRY(drop_chosen_footer(&text, file->rows->file, end.options, error));
+    split_block(&reader->seam, text, end.dialect);
+    file->below = drop_footer(&reader->seam, text, file->line, &end);
     if (reader->seam.fault == BLOCK_SOUND && reader->seam.consumed < text.length)
         reader->seam.fault = BLOCK_STRAY_QUOTE;
     reader->body.grid.rows = 0;
@@ -249,8 +247,7 @@ static void run_reader(void *state, int64_t begin, int64_t end, int thread) {
 
 static fereg_status read_csv(void *state, collector *rows, fereg_error *error) {
     csv_file *file = state;
-    *file = (csv_file){file->input,        file->layout, file->columns,
-                       file->has_reported, rows,         .line = file->layout.first_line};
+    *file = (csv_file){file->input, file->layout, file->has_reported, rows, .line = file->layout.first_line};
     const int64_t size = source_size(file->input), threads = pool_threads(rows->context->pool);
     parallel_for(rows->context->pool, size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1), 1,
                  run_reader, file);
@@ -270,9 +267,7 @@ static fereg_status open_csv(source *input, const run_context *context, file_out
     if (!file)
         return FAIL_NO_MEMORY(error);
     file->input = input;
-    TRY(detect_layout(input, context, &file->layout, outline, error));
-    file->columns = outline->columns;
-    return FEREG_OK;
+    return detect_layout(input, context, &file->layout, outline, error);
 }
 
 static bool is_text(span head) {

@@ -12,7 +12,7 @@
 #define FOOTER_BYTES (64 << 10)
 #endif
 
-enum { MOST_SUSPECTED_LINES = 30, PROSE_SPACES = 4, TOTALS_ROWS = 3 };
+enum { MOST_SUSPECTED_LINES = 30, PROSE_SPACES = 4, TOTALS_ROWS = 3, TELLING_ROWS = 32 };
 
 size_t footer_reach(const read_options *options) {
     return (size_t)smaller(FOOTER_BYTES + (int64_t)options->skip_footer * (FOOTER_BYTES / 16),
@@ -55,14 +55,16 @@ static bool is_prose(span text) {
            take_prefix(&text, "#") || take_prefix(&text, "*") || take_prefix(&text, "©");
 }
 
-/* Whether a number, or a mark of a missing value, could have been cut to that. */
+static bool begins_with_digit(span text) {
+    take_prefix(&text, "-");
+    take_prefix(&text, ".");
+    return text.length > 0 && is_digit(text.at[0]);
+}
+
+/* Whether a number, a date or a mark of a missing value could have been cut to that. */
 static bool may_begin_a_number(span text, const read_options *options) {
-    const span words = span_of("#N/A NaN NULL null nan n/a -Infinity -infinity -. +.");
-    span digits = text;
-    while (take_suffix(&digits, "-") || take_suffix(&digits, "+") || take_suffix(&digits, "e") ||
-           take_suffix(&digits, "E"))
-        continue;
-    return resembles_number(digits) || is_missing_number(text, options) ||
+    const span words = span_of("#N/A NaN NULL null nan n/a -Infinity -infinity -.");
+    return begins_with_digit(text) || is_missing_number(text, options) ||
            memmem(words.at, words.length, text.at, text.length);
 }
 
@@ -79,29 +81,33 @@ static void add_cell(line_content *line, span cell, size_t column) {
     line->numbers += resembles_number(text);
 }
 
-/* Where rows begin with a number, text gives itself away. Otherwise it takes a gap above, or prose; both if
- * the line has a number. Prose could be a long name, so it does not count in a line that `may_be_cut`. */
-static bool is_text(line_content line, bool is_set_apart, bool may_be_cut, const table_shape *shape) {
+typedef struct {
+    const file_end *end;
+    bool rows_begin_with_digits;
+} table_look;
+
+/* Where rows begin with digits, text gives itself away. Otherwise it takes a gap above, or prose; both if the
+ * line has a number. Prose could be a long name, so it does not count in a line that `may_be_cut`. */
+static bool is_text(line_content line, bool is_set_apart, bool may_be_cut, const table_look *look) {
     if (line.first.length == 0 || 2 * line.numbers > line.filled)
         return line.filled == 0 || (is_set_apart && line.numbers == 0);
-    if (shape->columns[0].look == LOOKS_NUMERIC)
-        return !may_begin_a_number(line.first, shape->options) && (line.numbers == 0 || is_prose(line.first));
-    return is_set_apart ? line.numbers == 0 || is_prose(line.first)
-                        : line.numbers == 0 && is_prose(line.first) && !may_be_cut;
+    if (is_set_apart || (look->rows_begin_with_digits && !may_begin_a_number(line.first, look->end->options)))
+        return line.numbers == 0 || is_prose(line.first);
+    return line.numbers == 0 && is_prose(line.first) && !may_be_cut;
 }
 
 /* Whether all records of `rest` are text. The first such line sets the others apart. */
-static bool is_all_text(span rest, bool is_set_apart, const table_shape *shape) {
+static bool is_all_text(span rest, bool is_set_apart, const table_look *look) {
     record_reader reader;
     cell_list cells = {0};
     record found;
     bool all = true;
-    record_reader_open(&reader, rest, shape->dialect->delimiter);
+    record_reader_open(&reader, rest, look->end->dialect->delimiter);
     for (; all && read_record(&reader, &cells, &found) == RECORD_READ; is_set_apart = true) {
         line_content line = {0};
         for (size_t i = 0; i < found.reach; i++)
             add_cell(&line, listed_cell(&cells, i), i);
-        all = is_text(line, is_set_apart, shape->lacks_newline && reader.rest.length == 0, shape);
+        all = is_text(line, is_set_apart, look->end->lacks_newline && reader.rest.length == 0, look);
         truncate_cells(&cells, 0);
     }
     record_reader_close(&reader);
@@ -127,16 +133,35 @@ static bool follows_a_gap(const cell_grid *grid, int32_t row, int32_t line) {
     return line > line_of(grid, row - 1) + 1;
 }
 
+static line_content content_of_row(const cell_grid *grid, int32_t row) {
+    line_content line = {0};
+    for (int column = 0; column < grid->width; column++)
+        add_cell(&line, cell_at(grid, row, column), (size_t)column);
+    return line;
+}
+
+/* The first rows would not tell: sorted codes begin with digits, and end with letters. */
+static bool last_rows_begin_with_digits(const cell_grid *grid, const read_options *options) {
+    int count = 0;
+    for (int32_t row = grid->rows - 1; row >= 0 && count < TELLING_ROWS; row--) {
+        const line_content line = content_of_row(grid, row);
+        if (line.filled < 2 || is_missing_number(line.first, options))
+            continue;
+        if (!begins_with_digit(line.first))
+            return false;
+        count++;
+    }
+    return count > 0;
+}
+
 /* Spreadsheets pad their notes to the table's width, so these are rows with only a first cell. */
-static int32_t first_padded_note(const cell_grid *grid, const table_shape *shape) {
+static int32_t first_padded_note(const cell_grid *grid, const table_look *look) {
     int32_t first = grid->rows;
     for (int32_t row = grid->rows - 1; grid->width > 1 && row > 0; row--) {
-        line_content line = {0};
-        for (int column = 0; column < grid->width; column++)
-            add_cell(&line, cell_at(grid, row, column), (size_t)column);
-        if (line.filled > 1 || line.first.length == 0 || !is_text(line, true, false, shape))
+        const line_content line = content_of_row(grid, row);
+        if (line.filled > 1 || line.first.length == 0 || !is_text(line, true, false, look))
             break;
-        if (is_text(line, follows_a_gap(grid, row, line_of(grid, row)), false, shape))
+        if (is_text(line, follows_a_gap(grid, row, line_of(grid, row)), false, look))
             first = row;
     }
     return first;
@@ -166,14 +191,15 @@ static int32_t find_totals(const cell_grid *grid) {
     return -1;
 }
 
-footer drop_footer(csv_block *block, span text, int64_t first_line, const table_shape *shape) {
+footer drop_footer(csv_block *block, span text, int64_t first_line, const file_end *end) {
     cell_grid *grid = &block->grid;
     span rest = span_after(text, block->consumed), line = {0};
     if (rest.length > FOOTER_BYTES || block->fault == BLOCK_NO_MEMORY)
         return (footer){0};
-    const int32_t rows = first_padded_note(grid, shape);
+    const table_look look = {end, last_rows_begin_with_digits(grid, end->options)};
+    const int32_t rows = first_padded_note(grid, &look);
     const bool is_footer =
-        is_all_text(rest, rows < grid->rows || follows_a_gap(grid, rows, block->lines), shape);
+        is_all_text(rest, rows < grid->rows || follows_a_gap(grid, rows, block->lines), &look);
     int lines = 0;
     for (; rest.length > 0; lines++)
         line = take_last_line(&rest);

@@ -2,8 +2,8 @@
 #ifndef FEREG_TABLE_CSV_FOOTER_H
 #define FEREG_TABLE_CSV_FOOTER_H
 
+#include "base/context.h"
 #include "table/csv/block.h"
-#include "table/format.h"
 #include "text/unicode.h"
 
 /* How many of a file's last bytes may be footer. */
@@ -16,10 +16,9 @@ fereg_status drop_chosen_footer(span *text, const char *file, const read_options
 
 typedef struct {
     const csv_dialect *dialect;
-    const column_outline *columns;
     const read_options *options;
-    bool lacks_newline; /* at the end of the file, as one that is cut does */
-} table_shape;
+    bool lacks_newline; /* as a file that is cut does */
+} file_end;
 
 /* A line is 0 where there is none. */
 typedef struct {
@@ -31,7 +30,7 @@ typedef struct {
 
 /* `block` is what splitting `text` gave, which begins on `first_line` and ends the file. Takes lines of text
  * that cannot be rows off the block, and then clears its fault. */
-footer drop_footer(csv_block *block, span text, int64_t first_line, const table_shape *shape);
+footer drop_footer(csv_block *block, span text, int64_t first_line, const file_end *end);
 
 void report_footer(const footer *found, const char *file, const run_context *context);
 
