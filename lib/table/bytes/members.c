@@ -157,7 +157,7 @@ static void add_helpers(member_crew *crew, int count) {
     for (; crew->count < count; crew->count++) {
         helper *one = &crew->helpers[crew->count];
         *one = (helper){crew, .is_released = PTHREAD_COND_INITIALIZER, .segment = NO_SEGMENT,
-                        .work = {crew->packed}};
+                        .work = {.packed = crew->packed}};
         if (pthread_create(&one->thread, NULL, help, one) != 0)
             return;
     }

@@ -122,7 +122,8 @@ static fereg_status stack_layers(source *input, fereg_error *error) {
             break;
         layer *below = &input->layers[input->top], *self = &input->layers[++input->top];
         *self =
-            (layer){&input->file, .packed = {&input->file, found, read_layer, below}, .work = {&self->packed},
+            (layer){&input->file, .packed = {&input->file, found, read_layer, below},
+                    .work = {.packed = &self->packed},
                     .must_end_empty = found->ends_with_empty_member && found->ends_with_empty_member(head),
                     .threads_to_start = is_seekable(below) ? threads : 0};
         if (!unpacker_start(&self->work, 0, head, threads))

@@ -13,7 +13,7 @@ typedef struct {
     void *state;
 } packed_bytes;
 
-/* Start from {packed}. */
+/* Start with only `packed` set. */
 typedef struct {
     const packed_bytes *packed;
     void *state;
