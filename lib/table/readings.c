@@ -59,7 +59,7 @@ collector *readings_begin(readings *read) {
 /* Often more than was asked for. */
 static column_uses uses_served(const collector *rows, const column_builder *built,
                                const table_column *column) {
-    bool is_all_numbers = built->has_numbers;
+    bool is_all_numbers = built->has_numbers && !built->outline->is_verbatim;
     for (int thread = 0; thread < pool_threads(rows->context->pool); thread++)
         is_all_numbers &= built->censuses[thread].texts == 0;
     return built->uses | (built->has_numbers ? USE_NUMBERS : 0) | (is_all_numbers ? USE_NUMBERS_OR_TEXT : 0) |

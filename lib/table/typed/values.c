@@ -49,7 +49,7 @@ static char *write_wide_integer(char *out, __int128 value) {
 
 static span spell_level(char *room, double value, const __int128 *exact, bool is_truth) {
     if (is_truth) {
-        memcpy(room, value ? "TRUE\0" : "FALSE", sizeof "FALSE");
+        memcpy(room, value != 0 ? "TRUE\0" : "FALSE", sizeof "FALSE");
         return span_of(room);
     }
     if (exact)
