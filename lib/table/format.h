@@ -33,6 +33,7 @@ typedef struct {
     const char *type, *label;
     value_labels labels;
     time_scale time;
+    const char *zone; /* that the file names for times which it stores in UTC */
     bool is_float;
 } column_outline;
 

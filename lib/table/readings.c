@@ -85,6 +85,10 @@ static fereg_status add_columns(readings *read, collector *rows, table_column *f
     }
     for (int i = 0; i < rows->column_count; i++) {
         const int index = rows->columns[i].index;
+        const char *zone = rows->columns[i].outline->zone;
+        if (zone && !read->served[index])
+            report_note(rows->context, FEREG_NOTE, "%s is read in UTC, and not as the time of %s",
+                        fresh[i].name, excerpt_of(span_of(zone)).text);
         read->data.columns[index] = joined(&read->data.columns[index], read->served[index], &fresh[i]);
         read->served[index] |= uses_served(rows, &rows->columns[i], &fresh[i]);
     }

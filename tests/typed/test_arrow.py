@@ -105,6 +105,16 @@ def test_booleans_and_texts_of_numbers_are_as_in_csv(fereg, pa):
         assert_fit(fit, as_expected(expected), 1e-12)
 
 
+def test_a_note_tells_that_a_time_zone_is_not_applied(fereg, pa):
+    times = {
+        name: pa.array([0, 3600], pa.timestamp("s", zone))
+        for name, zone in [("t", "Asia/Tokyo"), ("u", "UTC")]
+    }
+    done = fereg.ok("-", "y ~ 0 + i(t)", "y ~ u", input=parquet_file(with_outcome(pa, **times)))
+    assert "t::1970-01-01 01:00:00" in done.stdout
+    assert done.stderr.count("UTC") == 1 and "Asia/Tokyo" in done.stderr
+
+
 def test_a_nested_column_cannot_be_used(fereg, table):
     assert "column nested: its type is struct" in fereg.fails(
         "-", "y ~ nested", input=parquet_file(table), status=1

@@ -171,8 +171,9 @@ static fereg_status read_schema(arrow_data *data, file_outline *outline, fereg_e
     if (strcmp(data->schema.format, "+s") != 0)
         return FAIL(error, FEREG_BAD_DATA, "%s holds single arrays, and not record batches",
                     data->origin.name);
-    outline->expected_rows = -1;
     TRY(catalog_open(&data->columns, outline, data->schema.n_children, data->origin.name, error));
+    /* No count comes before the rows, so a file's values are guessed to take eight bytes each. */
+    outline->expected_rows = data->input ? source_size(data->input) / 8 / outline->column_count : -1;
     return describe_fields(&data->columns, &data->schema) ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 

@@ -93,6 +93,12 @@ static bool is_float(const value_type *type) {
     return type->storage == STORED_AS_FLOATS && type->width == sizeof(float);
 }
 
+/* A timestamp's format is "tsu:" or the like, and then its zone, if it has one. */
+static const char *zone_of(const struct ArrowSchema *field) {
+    const char *colon = strncmp(field->format, "ts", 2) == 0 ? strchr(field->format, ':') : NULL;
+    return colon && colon[1] && !strstr(colon, "UTC") && strcmp(colon, ":+00:00") != 0 ? colon + 1 : NULL;
+}
+
 bool describe_fields(catalog *columns, const struct ArrowSchema *schema) {
     for (int i = 0; i < schema->n_children; i++) {
         const value_type type = type_of_field(schema->children[i]).values;
@@ -103,6 +109,7 @@ bool describe_fields(catalog *columns, const struct ArrowSchema *schema) {
         if (!catalog_describe(columns, i, facts))
             return false;
         columns->outline->columns[i].look = look_of(&type);
+        columns->outline->columns[i].zone = zone_of(schema->children[i]);
     }
     return true;
 }

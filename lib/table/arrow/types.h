@@ -38,7 +38,8 @@ static inline span name_of_field(const struct ArrowSchema *field) {
     return span_of(field->name ? field->name : "");
 }
 
-/* Describes the first columns as the fields of a schema. False when memory runs out. */
+/* Describes the first columns as the fields of a schema, which must outlive them. False when memory runs out.
+ */
 bool describe_fields(catalog *columns, const struct ArrowSchema *schema);
 
 /* Fails unless a field of that type can fill the column. `file` is where the field is. */
