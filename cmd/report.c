@@ -143,7 +143,7 @@ bool report_result(const fereg_result *result, void *state) {
         made->has_failure = true;
     } else {
         print_notes(result, subject, &memory);
-        if (result->role == FEREG_MAIN_MODEL)
+        if (asked && result->role == FEREG_MAIN_MODEL)
             save_all(made, result, subject);
         record_patterns(&made->patterns, &model);
         if (model.style->plot && made->plotted.count < PAGE_MODELS)

@@ -176,15 +176,19 @@ def test_resampling_is_shown(fereg):
     assert "jackknife by sector (9)" in fereg.ok(*model[:4], "--jackknife").stdout
 
 
-def test_variable_labels_come_after_the_users(fereg, tmp_path):
-    """A Stata file of format 114, with four doubles."""
-    labels = {"y": "Wage", "x": "Years of school", "z": "Age", "w": ""}
-    head = struct.pack("<4BHI", 114, 2, 1, 0, 4, 9) + bytes(99) + bytes([255] * 4)
+def test_labels_of_a_stata_file(fereg, tmp_path):
+    """Format 114, with four doubles. The last has value labels, of which two are alike."""
+    labels = {"y": "Wage", "x": "Years of school", "z": "Age", "g": ""}
+    head = struct.pack("<4BHI", 114, 2, 1, 0, 4, 12) + bytes(99) + bytes([255] * 4)
     head += struct.pack("33s" * 4, *map(str.encode, labels)) + bytes(10) + struct.pack("49s", b"%9.0g") * 4
-    head += bytes(33 * 4) + struct.pack("81s" * 4, *map(str.encode, labels.values())) + bytes(5)
-    (tmp_path / "a.dta").write_bytes(head + np.random.default_rng(1).normal(size=36).tobytes())
-    rows = rows_of(fereg, tmp_path / "a.dta", "y ~ exp(x) + z + w", "--variable-labels", "--label", "z=Own")
-    assert rows[1][1] == "Wage" and labels_of(rows)[:3] == ["exp(Years of school)", "Own", "w"]
+    head += struct.pack("99x33s" + "81s" * 4, b"kinds", *map(str.encode, labels.values())) + bytes(5)
+    values = np.column_stack([np.random.default_rng(1).normal(size=(12, 3)), np.arange(12) % 3])
+    kinds = struct.pack("<8i", 3, 17, 0, 5, 11, 0, 1, 2) + b"farm\0other\0other\0"
+    tail = struct.pack("<i36s", len(kinds), b"kinds") + kinds
+    (tmp_path / "a.dta").write_bytes(head + values.tobytes() + tail)
+    rows = rows_of(fereg, tmp_path / "a.dta", "y ~ exp(x) + z + i(g)", "--variable-labels", "--label", "z=Own")
+    assert rows[1][1] == "Wage"
+    assert labels_of(rows)[:4] == ["exp(Years of school)", "Own", "g = other (1)", "g = other (2)"]
 
 
 def test_rows_lost_to_a_logarithm_are_called_infinite(fereg):

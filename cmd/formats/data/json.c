@@ -135,6 +135,19 @@ static void put_tests(json *to, const fereg_result *result) {
     close_with(to, ']');
 }
 
+static void put_intervals(json *to, const char *key, const fereg_interval *intervals, size_t count) {
+    put_literal(to, key, intervals ? "[" : "null");
+    if (!intervals)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        put_literal(to, NULL, "[");
+        put_number(to, NULL, intervals[i].low);
+        put_number(to, NULL, intervals[i].high);
+        close_with(to, ']');
+    }
+    close_with(to, ']');
+}
+
 static void put_iv_tests(json *to, const fereg_iv_tests *tests) {
     put_literal(to, "overidentification", tests->overidentification_df > 0 ? "{" : "null");
     if (tests->overidentification_df > 0) {
@@ -150,15 +163,7 @@ static void put_iv_tests(json *to, const fereg_iv_tests *tests) {
         return;
     put_literal(to, "anderson_rubin", "{");
     put_f_test(to, tests->anderson_rubin_f, tests->anderson_rubin_p_value);
-    put_literal(to, "set", tests->anderson_rubin_set ? "[" : "null");
-    for (size_t i = 0; i < tests->anderson_rubin_count; i++) {
-        put_literal(to, NULL, "[");
-        put_number(to, NULL, tests->anderson_rubin_set[i].low);
-        put_number(to, NULL, tests->anderson_rubin_set[i].high);
-        close_with(to, ']');
-    }
-    if (tests->anderson_rubin_set)
-        close_with(to, ']');
+    put_intervals(to, "set", tests->anderson_rubin_set, tests->anderson_rubin_count);
     close_with(to, '}');
     PUT_NUMBER(to, *tests, effective_f);
 }

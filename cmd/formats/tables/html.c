@@ -50,6 +50,7 @@ static void write_cell(FILE *out, const grid_row *row, int column, int span_coun
 }
 
 void write_html_grid(FILE *out, const grid *table) {
+    const int columns = table->first->count;
     reach reaches[PAGE_MODELS + 1];
     measure_columns(table, &WIDTHS, reaches);
     fprintf(out,
@@ -65,7 +66,7 @@ void write_html_grid(FILE *out, const grid *table) {
     /* With no width of their own, the notes wrap at that of the table. */
     for (size_t i = 0; i < table->note_count; i++) {
         fprintf(out, "<tr><td colspan=\"%d\" style=\"font-size:9pt;max-width:0;padding:1pt %gpt\">",
-                table->first->count, PADDING);
+                columns, PADDING);
         put_escaped(out, table->notes[i], escape_markup);
         fputs("</td></tr>\n", out);
     }
