@@ -176,6 +176,16 @@ def test_resampling_is_shown(fereg):
     assert "jackknife by sector (9)" in fereg.ok(*model[:4], "--jackknife").stdout
 
 
+def test_a_family_shows_z_and_its_likelihood(fereg):
+    model = [EMPLUK, "emp ~ log(wage) | firm", "--family", "poisson"]
+    fit, rows, in_full = fereg.fit(*model), rows_of(fereg, *model), fereg.ok(*model).stdout
+    assert rows[2] == ["", "Poisson"] and labels_of(rows)[-3:] == ["N", "Pseudo-R²", "Deviance"]
+    assert cells_of(rows, "Pseudo-R²") == [f"{fit['pseudo_r2']:.3f}"]
+    assert "P>|z|" in in_full and f"{fit['deviance']:.6g}" in in_full and "freedom" not in in_full
+    header, line = fereg.ok(*model, "--format", "csv").stdout.splitlines()
+    assert dict(zip(header.split(","), line.split(","), strict=True))["df_residual"] == ""
+
+
 def test_labels_of_a_stata_file(fereg, tmp_path):
     """Format 114, with four doubles. The last has value labels, of which two are alike."""
     labels = {"y": "Wage", "x": "Years of school", "z": "Age", "g": ""}
@@ -186,7 +196,9 @@ def test_labels_of_a_stata_file(fereg, tmp_path):
     kinds = struct.pack("<8i", 3, 17, 0, 5, 11, 0, 1, 2) + b"farm\0other\0other\0"
     tail = struct.pack("<i36s", len(kinds), b"kinds") + kinds
     (tmp_path / "a.dta").write_bytes(head + values.tobytes() + tail)
-    rows = rows_of(fereg, tmp_path / "a.dta", "y ~ exp(x) + z + i(g)", "--variable-labels", "--label", "z=Own")
+    rows = rows_of(
+        fereg, tmp_path / "a.dta", "y ~ exp(x) + z + i(g)", "--variable-labels", "--label", "z=Own"
+    )
     assert rows[1][1] == "Wage"
     assert labels_of(rows)[:4] == ["exp(Years of school)", "Own", "g = other (1)", "g = other (2)"]
 

@@ -65,8 +65,8 @@ void write_html_grid(FILE *out, const grid *table) {
     }
     /* With no width of their own, the notes wrap at that of the table. */
     for (size_t i = 0; i < table->note_count; i++) {
-        fprintf(out, "<tr><td colspan=\"%d\" style=\"font-size:9pt;max-width:0;padding:1pt %gpt\">",
-                columns, PADDING);
+        fprintf(out, "<tr><td colspan=\"%d\" style=\"font-size:9pt;max-width:0;padding:1pt %gpt\">", columns,
+                PADDING);
         put_escaped(out, table->notes[i], escape_markup);
         fputs("</td></tr>\n", out);
     }
