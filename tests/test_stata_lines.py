@@ -170,6 +170,13 @@ def test_a_limit_points_into_the_line_beside_a_longer_filter(fereg):
     assert "limit" in fereg.fails("-", "reghdfe y " + "#".join(["c.x"] * 9), *options, input=TEXT, status=2)
 
 
+@pytest.mark.parametrize("option", ["exposure(pop)", "offset(ln(pop))"])
+def test_ppmlhdfe_gives_the_estimate_of_fixests_fepois(fereg, data, option):
+    fit = fereg.fit(data / "cigar.csv", f"ppmlhdfe sales price, a(state year) {option}")
+    assert (fit["family"], fit["vcov_type"]) == ("poisson", "robust")
+    assert by_term(fit) == pytest.approx({"price": -0.0110982408})
+
+
 def test_a_column_may_be_called_reghdfe(fereg):
     assert fereg.fit("-", "reghdfe ~ x", input=TEXT.replace(",y,", ",reghdfe,"))["n_obs"] == len(D.y)
 
