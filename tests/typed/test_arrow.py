@@ -110,7 +110,9 @@ def test_a_note_tells_that_a_time_zone_is_not_applied(fereg, pa):
         name: pa.array([0, 3600], pa.timestamp("s", zone))
         for name, zone in [("t", "Asia/Tokyo"), ("u", "UTC")]
     }
-    done = fereg.ok("-", "y ~ 0 + i(t)", "y ~ u", input=parquet_file(with_outcome(pa, **times)))
+    done = fereg.ok(
+        "-", "y ~ 0 + i(t)", "y ~ u", "--format", "csv", input=parquet_file(with_outcome(pa, **times))
+    )
     assert "t::1970-01-01 01:00:00" in done.stdout
     assert done.stderr.count("UTC") == 1 and "Asia/Tokyo" in done.stderr
 
