@@ -61,9 +61,9 @@ static decoding decode_gzip(void *state, span *input, buffer *output) {
     const int outcome =
         gzip->is_past_header ? isal_inflate(stream) : isal_read_gzip_header(stream, &gzip->header);
     gzip->is_past_header |= outcome == ISAL_DECOMP_OK;
-    advance(input, stream->avail_in, output, stream->avail_out);
-    if (outcome < 0)
+    if (outcome < 0) /* ISA-L's counts then mean nothing */
         return DECODED_DAMAGED;
+    advance(input, stream->avail_in, output, stream->avail_out);
     if (stream->block_state != ISAL_BLOCK_FINISH)
         return DECODED_PARTWAY;
     expect_gzip_member(gzip);
