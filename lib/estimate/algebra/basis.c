@@ -129,7 +129,7 @@ basis find_basis(algebra *memory, matrix products, column_list candidates, rank_
     work.order = candidates_first(memory, candidates, size);
     work.rows = zero_matrix(memory, count, size + count);
     work.multipliers = zero_matrix(memory, (int)smaller(PANEL_ROWS, count), count);
-    if (memory->failed || !work.order)
+    if (memory->failed || !work.order || !rule.least)
         return (basis){0};
     fill_rows(&work);
     eliminate(&work);

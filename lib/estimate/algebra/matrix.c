@@ -51,9 +51,7 @@ matrix scaled_identity(algebra *memory, int size, double diagonal) {
 
 matrix copy_of(algebra *memory, matrix source) {
     matrix result = zero_matrix(memory, source.rows, source.columns);
-    for (int i = 0; i < result.rows; i++)
-        for (int j = 0; j < result.columns; j++)
-            CELL(result, i, j) = CELL(source, i, j);
+    add_multiple(result, 1, source);
     return result;
 }
 

@@ -40,7 +40,6 @@ typedef struct {
      */
     int64_t observations;
 
-    fereg_precision precision;    /* of the columns; not FEREG_BOTH */
     solve_options solving;        /* as the columns were demeaned */
     const model_options *options; /* as parsed, so `vcov` is not FEREG_VCOV_DEFAULT */
     const hypotheses *asked;      /* NULL for none */

@@ -136,7 +136,7 @@ static fereg_status evaluate_operation(const coefficient_names *names, const exp
     const struct algebra_block *mark = memory->newest;
     matrix sides = zero_matrix(memory, 2, gradient.columns);
     TRY(check_memory(names->fit->work));
-    double left, right = 0;
+    double left = 0, right = 0;
     TRY(evaluate_function(names, function->left, &left, row_of(sides, 0)));
     *value = left;
     if (function->right) {
