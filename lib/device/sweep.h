@@ -9,6 +9,8 @@
 #include "base/numbers.h"
 #include "device/spans.h"
 
+#include <stddef.h>
+
 enum { MAX_TERMS = 32, FAR_STRIPS = 4095, CROWD_SLOTS = 32 };
 
 /* An intercept or a slope. Within a level, the multipliers of an effect's terms are orthogonal. Levels and
@@ -50,6 +52,15 @@ typedef struct {
     int32_t entries; /* of a level vector */
     crowded_entries crowds;
 } sweep_matrix;
+
+static inline bool has_multipliers(const sweep_matrix *matrix) {
+    bool any = false;
+    for (int i = 0; i < matrix->major_count; i++)
+        any |= matrix->major[i].multiplier.at != NULL;
+    for (int i = 0; i < matrix->minor_count; i++)
+        any |= matrix->minor[i].multiplier.at != NULL;
+    return any;
+}
 
 /* The back end's choices for a block of columns. Level vectors hold `stride` values per entry. */
 typedef struct {

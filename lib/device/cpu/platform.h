@@ -14,6 +14,10 @@ static inline double sum_over_lanes(double value) {
     return value;
 }
 
+/* A hint that a step will read here soon. The second-level cache can wait for more lines at once than the
+ * first. */
+#define READ_SOON(address) __builtin_prefetch((address), 0, 2)
+
 /* Access to a value that other threads may be writing. A read may be out of date. */
 #define RACY_READ(address) __atomic_load_n((address), __ATOMIC_RELAXED)
 #define RACY_WRITE(address, value) __atomic_store_n((address), (value), __ATOMIC_RELAXED)
@@ -41,8 +45,9 @@ static inline uint64_t atomic_replace_word(uint64_t *target, uint64_t expected, 
     return expected;
 }
 
-/* Compiles a function for AVX2 as well, chosen when the program starts. */
-#if defined(__x86_64__) && !defined(__clang__)
+/* Compiles a function for AVX2 as well, chosen when the program starts, which is too soon for
+ * ThreadSanitizer. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define VECTORISED

@@ -3,11 +3,11 @@
 
 #include <stdlib.h>
 
-enum { MAX_DIGIT_BITS = 11 };
+enum { MAX_DIGIT_BITS = 11, LINE_INTS = 16 };
 
 typedef struct {
     sort_buffers buffers;
-    int64_t share;
+    int64_t count, share;
     int shift, digits;
     uint32_t *places; /* per share and digit */
 } radix_pass;
@@ -29,6 +29,9 @@ static void move_pairs(void *state, int64_t begin, int64_t end, int thread) {
     for (int64_t i = begin; i < end; i++) {
         const int32_t key = pass.buffers.keys.at[i];
         const uint32_t place = places[(key >> pass.shift) & (pass.digits - 1)]++;
+        /* There are too many streams for the processor to foresee. */
+        __builtin_prefetch(pass.buffers.spare_keys.at + smaller(place + LINE_INTS, pass.count), 1);
+        __builtin_prefetch(pass.buffers.spare_values.at + smaller(place + LINE_INTS, pass.count), 1);
         pass.buffers.spare_keys.at[place] = key;
         pass.buffers.spare_values.at[place] = pass.buffers.values.at[i];
     }
@@ -48,7 +51,8 @@ static void counts_to_places(const radix_pass *pass, int64_t shares) {
 
 void cpu_sort_pairs(engine *self, sort_buffers *buffers, int64_t count, int bits) {
     const int digit_bits = (int)divide_up(bits, divide_up(bits, MAX_DIGIT_BITS));
-    radix_pass pass = {.share = divide_up(count, cpu_shares(self, count)), .digits = 1 << digit_bits};
+    radix_pass pass = {
+        .count = count, .share = divide_up(count, cpu_shares(self, count)), .digits = 1 << digit_bits};
     const int64_t shares = divide_up(count, pass.share);
     pass.places = host_array(self, shares * pass.digits, sizeof *pass.places);
     for (; pass.places && pass.shift < bits; pass.shift += digit_bits) {

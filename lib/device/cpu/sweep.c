@@ -1,24 +1,85 @@
-/* The sweep on the CPU. Each share of the tiles scatters into a copy of its own, so nothing is atomic. */
+/* The sweep on the CPU. A tile is a thread's whole share of the rows, and scatters into a copy of its own, so
+ * nothing is atomic. Instructions bound the speed while the level vectors fit a core's cache, and beyond that
+ * the wait for their lines. */
 #include "device/cpu/cpu.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     QUAD = 4,
     MAX_QUADS = BLOCK_COLUMNS / QUAD,
-    TILE_QUADS = 768 /* a tile fits the first-level cache */
+    STRETCH_QUADS = 768,      /* the rows in hand fit the first-level cache */
+    RESTART_ROWS = 64,        /* few, so that fetching the columns overlaps the arithmetic */
+    CACHED_BYTES = 256 << 10, /* a larger table is prefetched, */
+    ROWS_AHEAD = 24           /* this far ahead */
 };
 
-typedef double wide_quad __attribute__((vector_size(QUAD * sizeof(double))));
+typedef double wide_quad __attribute__((vector_size(QUAD * sizeof(double)), aligned(sizeof(double))));
 
 typedef struct {
     const sweep_matrix *matrix;
     const sweep_pass *pass;
     bool sums_straddling; /* the pass before the sweep itself */
-    int64_t share;        /* of tiles */
-    double *squares;      /* BLOCK_COLUMNS for each share */
+    double *squares;      /* BLOCK_COLUMNS for each tile */
 } sweep_job;
+
+/* What the compiler makes a copy of the loops for, where it is a constant. */
+typedef struct {
+    int quads, minors;
+    bool weighted; /* a term may have a multiplier */
+    bool restarts;
+} loop_form;
+
+/* Of multiplier * z over a group, for each major term. */
+typedef struct {
+    double of_term[MAX_TERMS][BLOCK_COLUMNS];
+} group_totals;
+
+/* The last boundary between groups that is not after `limit`. */
+static int64_t end_of_groups(const sweep_matrix *matrix, int64_t limit) {
+    return limit < matrix->rows ? matrix->group_start.at[matrix->group.at[limit]] : matrix->rows;
+}
+
+static double *straddling_sums(const sweep_job *job, int64_t home, int term) {
+    return job->pass->straddle.at + straddle_index(job->matrix, job->pass, home, term);
+}
+
+static int largest_minor(const sweep_matrix *matrix) {
+    int largest = 0;
+    for (int i = 1; i < matrix->minor_count; i++)
+        largest = matrix->minor[i].count > matrix->minor[largest].count ? i : largest;
+    return largest;
+}
+
+/* Where levels repeat or count up, most rows need no line of their own. */
+static int prefetch_spacing(const int32_t *level) {
+    const bool creeps = (uint32_t)(level[1] - level[0]) <= 1 || (uint32_t)(level[2] - level[1]) <= 1;
+    return creeps ? ROWS_AHEAD / 2 : 1;
+}
+
+/* A restart's columns to the rows of z, which are padded with zeros. */
+static void load_columns(const sweep_pass *pass, int64_t begin, int64_t end, double *restrict z) {
+    const int64_t stride = pass->shape.stride;
+    memset(z, 0, (size_t)((end - begin) * stride) * sizeof *z);
+    for (int j = 0; j < pass->block.count; j++) {
+        const reals column = pass->block.columns[j];
+#pragma GCC unroll 4
+        for (int64_t row = begin; row < end; row++)
+            z[(row - begin) * stride + j] = real_at(column, row);
+    }
+}
+
+static void store_columns(const sweep_pass *pass, int64_t begin, int64_t end, const double *restrict z) {
+    const int64_t stride = pass->shape.stride;
+    for (int j = 0; j < pass->block.count; j++) {
+        const reals column = pass->block.columns[j];
+#pragma GCC unroll 4
+        for (int64_t row = begin; row < end; row++)
+            set_real(column, row, z[(row - begin) * stride + j]);
+    }
+}
 
 #define real float
 #define OVER_REAL(name) name##_float
@@ -31,30 +92,31 @@ typedef struct {
 /* Copies may take twice the memory of the columns, which leaves threads idle only where levels have very few
  * rows. */
 sweep_shape cpu_shape_sweep(const engine *self, const sweep_matrix *matrix, int columns) {
-    const int quads = (int)divide_up(columns, QUAD);
+    const int stride = (int)divide_up(columns, QUAD) * QUAD;
     const int64_t affordable = larger(2 * matrix->rows / larger(matrix->entries, 1), 1);
-    return (sweep_shape){.stride = quads * QUAD,
-                         .float_stride = quads * QUAD,
-                         .tile_rows = TILE_QUADS / quads,
-                         .copies = (int)smaller(cpu_shares(self, matrix->rows), affordable)};
+    const int64_t copies = smaller(cpu_shares(self, matrix->rows), affordable);
+    return (sweep_shape){.stride = stride,
+                         .float_stride = stride,
+                         .tile_rows = (int)divide_up(larger(matrix->rows, 1), copies),
+                         .copies = (int)copies};
 }
 
 void cpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
-    const int64_t tiles = divide_up(matrix->rows, pass->shape.tile_rows), copies = pass->shape.copies;
+    const int64_t tiles = divide_up(matrix->rows, pass->shape.tile_rows);
+    assert(tiles <= pass->shape.copies);
     sweep_job job = {.matrix = matrix,
                      .pass = pass,
                      .sums_straddling = true,
-                     .share = divide_up(tiles, copies),
-                     .squares = host_array(self, copies * BLOCK_COLUMNS, sizeof(double))};
+                     .squares = host_array(self, tiles * BLOCK_COLUMNS, sizeof(double))};
     if (!job.squares)
         return;
     clear_straddling(self, matrix, pass);
-    const range_task task = pass->gathered.is_float ? sweep_share_float : sweep_share_double;
-    parallel_for(self->context->pool, tiles, job.share, task, &job);
+    const range_task task = pass->gathered.is_float ? take_tile_float : take_tile_double;
+    parallel_for(self->context->pool, tiles, 1, task, &job);
     job.sums_straddling = false;
-    parallel_for(self->context->pool, tiles, job.share, task, &job);
-    for (int64_t copy = 0; copy < copies; copy++)
+    parallel_for(self->context->pool, tiles, 1, task, &job);
+    for (int64_t tile = 0; tile < tiles; tile++)
         for (int j = 0; j < pass->block.count; j++)
-            pass->squares.at[j] += job.squares[copy * BLOCK_COLUMNS + j];
+            pass->squares.at[j] += job.squares[tile * BLOCK_COLUMNS + j];
     free(job.squares);
 }
