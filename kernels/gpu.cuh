@@ -73,8 +73,7 @@ int64_t resident_blocks(engine *self, Kernel kernel, block_shape each) {
 cudaError_t open_staging(gpu_engine *self);
 void close_staging(gpu_engine *self);
 void gpu_upload(engine *self, void *target, int64_t count, const upload_source *source);
-void gpu_send(engine *self, void *target, const upload_source *source, int64_t first, int64_t count,
-              int thread);
+bool gpu_send(engine *self, void *target, const void *host, size_t bytes);
 void gpu_copy(engine *self, void *target, const void *source, size_t bytes);
 void gpu_download(engine *self, void *host, const void *source, size_t bytes);
 

@@ -12,8 +12,12 @@ struct local_layout {
     int length;
     int width;            /* of a level: whole copies of the columns */
     int first[MAX_TERMS]; /* or NOT_LOCAL, or CROWDS_LOCAL */
-    int crowds; /* where the slots begin, each with one copy of the columns; `length` if there are none */
+    int crowds; /* where the slots begin, each with CROWD_COPIES of the columns; `length` if there are none */
 };
+
+/* A pack gets one try at its sums, so fewer threads must meet there. */
+template <typename Pack>
+constexpr int CROWD_COPIES = Pack::width;
 
 template <typename Pack, bool weighted>
 struct scattering {
@@ -33,8 +37,8 @@ struct scattering {
                         bytes_per_level<Real>(pass));
     }
 
-    __device__ Pack *crowd_sums(int slot) const {
-        return local + layout.crowds + slot * place.packs + place.pack_index;
+    __device__ Pack *crowd_sums(int slot, int copy) const {
+        return local + layout.crowds + (slot * CROWD_COPIES<Pack> + copy) * place.packs + place.pack_index;
     }
 
     /* Consecutive rows of one level make one addition. */
@@ -67,7 +71,8 @@ struct scattering {
             } else if (layout.first[index] == CROWDS_LOCAL) {
                 for_each_run(levels, factor, z, [&](int32_t level, Pack sum) {
                     const int slot = (term.first + level) & (CROWD_SLOTS - 1);
-                    if (crowded[slot] != term.first + level || !try_adding_to_shared(crowd_sums(slot), sum))
+                    if (crowded[slot] != term.first + level ||
+                        !try_adding_to_shared(crowd_sums(slot, place.lane % CROWD_COPIES<Pack>), sum))
                         add_to_global(entry_at(far, level, stride), sum);
                 });
             } else if (width == place.lanes * place.packs) { /* a copy for each thread */
@@ -94,8 +99,8 @@ struct scattering {
             }
         }
         for (int slot = place.lane; layout.crowds < layout.length && slot < CROWD_SLOTS; slot += place.lanes)
-            if (crowded[slot] >= 0)
-                add_to_global(global_sums(crowded[slot]), *crowd_sums(slot));
+            for (int copy = 0; crowded[slot] >= 0 && copy < CROWD_COPIES<Pack>; copy++)
+                add_to_global(global_sums(crowded[slot]), *crowd_sums(slot, copy));
     }
 };
 

@@ -10,8 +10,9 @@ namespace {
 /* Copies of the scattered sums spread the additions to a level, as long as they stay in the L2 cache. */
 enum { MAX_COPIES = 32, CACHE_SHARE = 4, ROWS_PER_COPIED_SUM = 32 };
 
-enum { MOST_SHARED_BYTES = 48 << 10, MOST_LOCAL_BYTES = 40 << 10 }; /* the rest serves better as L1 cache */
-enum { BANK_BYTES = 128 };                                          /* of one row of shared memory's banks */
+enum { MOST_LOCAL_BYTES = 40 << 10 };     /* for whole terms; the rest serves better as L1 cache */
+enum { GRANTED_SHARED_BYTES = 48 << 10 }; /* a block has to ask for more */
+enum { BANK_BYTES = 128 };                /* of one row of shared memory's banks */
 
 /* An atomic addition in shared memory starts again when it meets another in its bank. If a level's sums fill
  * whole rows of banks, a thread's bank does not depend on its level, and a warp's additions never meet. */
@@ -23,8 +24,7 @@ int local_copies(int affordable, int lanes, int packs, int banks) {
 /* What a block can have for its sums, if as many are to share a multiprocessor as the registers allow. */
 template <typename Pack>
 int local_bytes(const gpu_engine *gpu, int blocks) {
-    const int share = std::min<int>(gpu->shared_bytes / blocks - gpu->reserved_bytes, MOST_SHARED_BYTES);
-    return std::min<int>(share - DECLARED_BYTES<Pack>, MOST_LOCAL_BYTES);
+    return gpu->shared_bytes / blocks - gpu->reserved_bytes - DECLARED_BYTES<Pack>;
 }
 
 /* Terms take the room for `room` levels in order of size. Gives how many they took. */
@@ -46,8 +46,9 @@ int place_terms(const sweep_matrix *matrix, int room, int *first) {
 template <typename Pack>
 sweep_layout lay_out(const sweep_matrix *matrix, int columns, int bytes) {
     const int packs = static_cast<int>(divide_up(columns, Pack::width)), lanes = BLOCK_THREADS / packs;
-    const int slots = matrix->crowds.terms ? CROWD_SLOTS : 0;
-    const int room = bytes / static_cast<int>(sizeof(Pack)) / packs - slots;
+    const int slots = matrix->crowds.terms ? CROWD_SLOTS * CROWD_COPIES<Pack> : 0;
+    const int level_bytes = packs * static_cast<int>(sizeof(Pack));
+    const int room = std::min(bytes / level_bytes - slots, MOST_LOCAL_BYTES / level_bytes);
     assert(room >= 0);
     local_layout local = {};
     const int levels = place_terms(matrix, room, local.first);
@@ -58,15 +59,6 @@ sweep_layout lay_out(const sweep_matrix *matrix, int columns, int bytes) {
         if (local.first[i] >= 0)
             local.first[i] *= local.width;
     return {static_cast<uint32_t>(divide_up(matrix->rows, int64_t{lanes} * STRIP)), packs, lanes, local};
-}
-
-bool has_multipliers(const sweep_matrix *matrix) {
-    bool any = false;
-    for (int i = 0; i < matrix->major_count; i++)
-        any |= matrix->major[i].multiplier.at != nullptr;
-    for (int i = 0; i < matrix->minor_count; i++)
-        any |= matrix->minor[i].multiplier.at != nullptr;
-    return any;
 }
 
 /* A thread of the straddle kernel should get about eight rows of a group. */
@@ -80,9 +72,9 @@ int team_bits_for(const sweep_matrix *matrix) {
 template <typename Pack, bool restarts>
 void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass) {
     const bool weighted = has_multipliers(matrix);
-    const int blocks = weighted ? SWEEP_BLOCKS<Pack, true> : SWEEP_BLOCKS<Pack, false>;
-    const sweep_layout layout =
-        lay_out<Pack>(matrix, pass.block.count, local_bytes<Pack>(as_gpu(self), blocks));
+    const int bytes =
+        local_bytes<Pack>(as_gpu(self), weighted ? SWEEP_BLOCKS<Pack, true> : SWEEP_BLOCKS<Pack, false>);
+    const sweep_layout layout = lay_out<Pack>(matrix, pass.block.count, bytes);
     pass.shape.tile_rows = layout.lanes * STRIP;
     clear_straddling(self, matrix, &pass);
     const int team_bits = team_bits_for(matrix);
@@ -91,6 +83,8 @@ void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass) {
            {BLOCK_THREADS}, *matrix, pass, int64_t{layout.tiles}, team_bits);
     const auto kernel = weighted ? sweep_kernel<Pack, restarts, true> : sweep_kernel<Pack, restarts, false>;
     const block_shape each = {BLOCK_THREADS, static_cast<size_t>(layout.local.length) * sizeof(Pack)};
+    if (each.shared_bytes + DECLARED_BYTES < Pack >> GRANTED_SHARED_BYTES)
+        succeeded(self, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
     launch(self, kernel, smaller(layout.tiles, resident_blocks(self, kernel, each)), each, *matrix, pass,
            layout);
 }

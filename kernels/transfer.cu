@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { BUFFERS_PER_THREAD = 2 };
+enum { BUFFER_BYTES = 1 << 20, BUFFERS_PER_THREAD = 2 };
 
 struct thread_buffers {
     cudaEvent_t sent[BUFFERS_PER_THREAD];
@@ -21,14 +21,30 @@ struct staging_area {
 namespace {
 
 struct upload_job {
-    engine *on;
-    void *target;
+    const gpu_engine *gpu;
+    char *target;
     const upload_source *source;
 };
 
-void send_range(void *state, int64_t begin, int64_t end, int thread) {
+void upload_range(void *state, int64_t begin, int64_t end, int thread) {
     const auto *job = static_cast<const upload_job *>(state);
-    gpu_send(job->on, job->target, job->source, begin, end - begin, thread);
+    thread_buffers *own = &job->gpu->staging->buffers[thread];
+    own->turn = (own->turn + 1) % BUFFERS_PER_THREAD;
+    char *pinned =
+        job->gpu->staging->pinned + int64_t{thread * BUFFERS_PER_THREAD + own->turn} * BUFFER_BYTES;
+    const size_t size = job->source->element_size;
+    if (own->result == cudaSuccess)
+        own->result = cudaSetDevice(DEVICE);
+    if (own->result == cudaSuccess)
+        own->result = cudaEventSynchronize(own->sent[own->turn]);
+    if (own->result != cudaSuccess || stop_requested(job->gpu->context))
+        return;
+    job->source->fill(job->source, begin, end - begin, pinned);
+    own->result =
+        cudaMemcpyAsync(job->target + static_cast<size_t>(begin) * size, pinned,
+                        static_cast<size_t>(end - begin) * size, cudaMemcpyHostToDevice, job->gpu->stream);
+    if (own->result == cudaSuccess)
+        own->result = cudaEventRecord(own->sent[own->turn], job->gpu->stream);
 }
 
 } // namespace
@@ -42,7 +58,7 @@ cudaError_t open_staging(gpu_engine *self) {
         return cudaErrorMemoryAllocation;
     area->threads = static_cast<int>(threads);
     cudaError_t result = cudaHostAlloc(reinterpret_cast<void **>(&area->pinned),
-                                       threads * BUFFERS_PER_THREAD * SEND_BYTES, cudaHostAllocDefault);
+                                       threads * BUFFERS_PER_THREAD * BUFFER_BYTES, cudaHostAllocDefault);
     for (int thread = 0; thread < area->threads; thread++)
         for (cudaEvent_t &event : area->buffers[thread].sent)
             if (result == cudaSuccess)
@@ -64,31 +80,25 @@ void close_staging(gpu_engine *self) {
     free(area);
 }
 
-void gpu_send(engine *self, void *target, const upload_source *source, int64_t first, int64_t count,
-              int thread) {
-    const gpu_engine *gpu = as_gpu(self);
-    const size_t size = source->element_size, bytes = static_cast<size_t>(count) * size;
-    assert(thread < gpu->staging->threads && bytes <= SEND_BYTES);
-    thread_buffers *own = &gpu->staging->buffers[thread];
-    own->turn = (own->turn + 1) % BUFFERS_PER_THREAD;
-    char *pinned = gpu->staging->pinned + int64_t{thread * BUFFERS_PER_THREAD + own->turn} * SEND_BYTES;
-    if (own->result == cudaSuccess)
-        own->result = cudaSetDevice(DEVICE);
-    if (own->result == cudaSuccess)
-        own->result = cudaEventSynchronize(own->sent[own->turn]);
-    if (own->result != cudaSuccess || stop_requested(gpu->context))
-        return;
-    source->fill(source, first, count, pinned);
-    own->result = cudaMemcpyAsync(static_cast<char *>(target) + static_cast<size_t>(first) * size, pinned,
-                                  bytes, cudaMemcpyHostToDevice, gpu->stream);
-    if (own->result == cudaSuccess)
-        own->result = cudaEventRecord(own->sent[own->turn], gpu->stream);
+/* The pages are pinned where they lie, as a copy through the buffers would cost the reading as much time as
+ * it saves later. */
+bool gpu_send(engine *self, void *target, const void *host, size_t bytes) {
+    void *pinned = const_cast<void *>(host);
+    if (cudaHostRegister(pinned, bytes, cudaHostRegisterDefault) != cudaSuccess) {
+        cudaGetLastError();
+        return false;
+    }
+    cudaStream_t stream = as_gpu(self)->stream;
+    const bool sent = cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, stream) == cudaSuccess &&
+                      cudaStreamSynchronize(stream) == cudaSuccess;
+    cudaHostUnregister(pinned);
+    return sent;
 }
 
 void gpu_upload(engine *self, void *target, int64_t count, const upload_source *source) {
-    upload_job job = {self, target, source};
-    parallel_for(self->context->pool, count, SEND_BYTES / static_cast<int64_t>(source->element_size),
-                 send_range, &job);
+    upload_job job = {as_gpu(self), static_cast<char *>(target), source};
+    parallel_for(self->context->pool, count, BUFFER_BYTES / static_cast<int64_t>(source->element_size),
+                 upload_range, &job);
     const staging_area *area = as_gpu(self)->staging;
     for (int thread = 0; thread < area->threads; thread++)
         succeeded(self, area->buffers[thread].result);

@@ -1,4 +1,5 @@
-/* The threads that read also send: each array in pieces, in order, once all of a piece's rows are written. */
+/* The threads that read take turns to send: each array in pieces, in order, once all of a piece's rows are
+ * written. */
 #include "device/ahead.h"
 
 #include "device/arena.h"
@@ -8,16 +9,15 @@
 #include <stdlib.h>
 
 enum {
-    PIECE_ROWS = SEND_BYTES / sizeof(double),
-    PACE =
-        3, /* rows sent for each that is read: enough to make up for CUDA's start, too few to fill the bus */
+    PIECE_ROWS = 1 << 21, /* pinning pages and letting them go takes a millisecond, however few they are */
+    PACE = 4, /* times the rows that a call brings are the most it sends, so that it does not hold up the
+                 reading */
     MEMORY_SHARE = 8 /* no model may want the copies, so they take at most 1 / this of the memory */
 };
 
 typedef struct {
     int32_t *written; /* rows, of each piece; NULL until the first */
     int64_t sent;     /* pieces */
-    int64_t credit;   /* rows that may be sent */
     records copy;
     size_t element_size;
     const void *finished; /* the array's last address */
@@ -28,6 +28,7 @@ typedef struct rows_ahead {
     pthread_mutex_t lock; /* of all below, and of the engine's memory */
     scope memory;         /* its engine is NULL until one is attached */
     size_t allowance;
+    bool is_busy; /* a thread is sending, or one has failed to */
     int64_t pieces, array_count;
     sent_array arrays[]; /* two for each column */
 } rows_ahead;
@@ -44,7 +45,6 @@ static void count_written(const rows_ahead *ahead, sent_array *record, int64_t f
         next = smaller((row / PIECE_ROWS + 1) * PIECE_ROWS, end);
         record->written[row / PIECE_ROWS] += (int32_t)(next - row);
     }
-    record->credit += ahead->memory.on ? PACE * count : 0;
 }
 
 /* A failure here is no model's, and ends the sending of further arrays. */
@@ -59,22 +59,28 @@ static bool has_copy(rows_ahead *ahead, sent_array *record) {
     return record->copy.at != NULL;
 }
 
-/* Gives the number of pieces, which end at `sent`. */
-static int64_t claim_pieces(rows_ahead *ahead, sent_array *record) {
-    int64_t claimed = 0;
-    for (; record->credit >= PIECE_ROWS && record->sent < ahead->pieces &&
+static bool can_send(rows_ahead *ahead, sent_array *record) {
+    return !ahead->is_busy && record->written && record->sent < ahead->pieces &&
            record->written[record->sent] == PIECE_ROWS && has_copy(ahead, record);
-         claimed++) {
-        record->credit -= PIECE_ROWS;
-        record->sent++;
-    }
-    return claimed;
+}
+
+/* Lets go of the lock meanwhile. */
+static void send_piece(rows_ahead *ahead, sent_array *record, const char *values) {
+    engine *gpu = ahead->memory.on;
+    const size_t bytes = (size_t)PIECE_ROWS * record->element_size, offset = (size_t)record->sent * bytes;
+    ahead->is_busy = true;
+    pthread_mutex_unlock(&ahead->lock);
+    const bool sent = gpu->calls.send(gpu, (char *)record->copy.at + offset, values + offset, bytes);
+    pthread_mutex_lock(&ahead->lock);
+    ahead->is_busy = !sent;
+    record->sent += sent;
 }
 
 static void send_written(row_watcher *watcher, watched_array array, int64_t first, int64_t count,
                          int thread) {
     rows_ahead *ahead = (rows_ahead *)watcher;
     sent_array *record = record_of(ahead, array);
+    (void)thread;
     pthread_mutex_lock(&ahead->lock);
     if (record->element_size == 0) {
         record->element_size = array.element_size;
@@ -82,13 +88,9 @@ static void send_written(row_watcher *watcher, watched_array array, int64_t firs
     }
     if (record->written)
         count_written(ahead, record, first, count);
-    const int64_t claimed = claim_pieces(ahead, record), end = record->sent;
+    for (int64_t rows = 0; rows < PACE * count && can_send(ahead, record); rows += PIECE_ROWS)
+        send_piece(ahead, record, array.values);
     pthread_mutex_unlock(&ahead->lock);
-
-    const upload_source source = copying_source(array.values, array.element_size);
-    for (int64_t piece = end - claimed; piece < end; piece++)
-        ahead->memory.on->calls.send(ahead->memory.on, record->copy.at, &source, piece * PIECE_ROWS,
-                                     PIECE_ROWS, thread);
 }
 
 static void note_finished(row_watcher *watcher, watched_array array) {

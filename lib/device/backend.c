@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 void engine_fail(engine *self, fereg_status status, const char *format, ...) {
     if (engine_failed(self))
@@ -44,13 +43,4 @@ void engine_zero(engine *self, void *target, size_t bytes) {
 void engine_copy(engine *self, void *target, const void *source, size_t bytes) {
     if (bytes > 0 && can_go_on(self))
         self->calls.copy(self, target, source, bytes);
-}
-
-static void fill_from_array(const upload_source *self, int64_t first, int64_t count, void *out) {
-    const size_t size = self->element_size;
-    memcpy(out, (const char *)self->state + (size_t)first * size, (size_t)count * size);
-}
-
-upload_source copying_source(const void *values, size_t element_size) {
-    return (upload_source){fill_from_array, values, element_size};
 }

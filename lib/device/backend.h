@@ -15,11 +15,6 @@ typedef struct upload_source {
     size_t element_size;
 } upload_source;
 
-/* Of an array on the host. */
-upload_source copying_source(const void *values, size_t element_size);
-
-enum { SEND_BYTES = 1 << 20 };
-
 typedef struct {
     ints keys, values, spare_keys, spare_values;
 } sort_buffers;
@@ -47,10 +42,9 @@ typedef struct {
     size_t (*available)(engine *self);
 
     void (*upload)(engine *self, void *target, int64_t count, const upload_source *source);
-    /* A part of an upload, of at most SEND_BYTES. Unlike all else, the pool's threads may call it at once. A
-     * failure is reported by the next upload. NULL for a back end in host memory. */
-    void (*send)(engine *self, void *target, const upload_source *source, int64_t first, int64_t count,
-                 int thread);
+    /* Copies from host memory, and waits. Any thread may call it, one at a time. A failure only
+     * gives false. NULL for a back end in host memory. */
+    bool (*send)(engine *self, void *target, const void *host, size_t bytes);
     void (*copy)(engine *self, void *target, const void *source, size_t bytes);
     void (*download)(engine *self, void *host, const void *source, size_t bytes); /* waits */
     void (*zero)(engine *self, void *target, size_t bytes);

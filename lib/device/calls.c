@@ -26,16 +26,20 @@ double download_double(engine *self, doubles values, int64_t index) {
     return value;
 }
 
-/* `array` is the table's own that the source copies, or NULL. Its last row is never taken from what was sent
- * ahead, as it takes an upload to learn that the sending failed. */
+static void fill_from_array(const upload_source *self, int64_t first, int64_t count, void *out) {
+    const size_t size = self->element_size;
+    memcpy(out, (const char *)self->state + (size_t)first * size, (size_t)count * size);
+}
+
+/* `array` is the table's own that the source copies, or NULL. */
 static void upload(engine *self, void *target, int64_t count, upload_source source, const void *array) {
     if (count <= 0 || !can_go_on(self))
         return;
-    const int64_t there = ahead_take(self, array, target, count - 1);
+    const int64_t there = ahead_take(self, array, target, count);
     const size_t skipped = (size_t)there * source.element_size;
     if (there > 0)
-        source = copying_source((const char *)array + skipped, source.element_size);
-    if (can_go_on(self))
+        source = (upload_source){fill_from_array, (const char *)array + skipped, source.element_size};
+    if (there < count && can_go_on(self))
         self->calls.upload(self, (char *)target + skipped, count - there, &source);
 }
 
@@ -61,18 +65,18 @@ void upload_numbers(engine *self, doubles target, const number_source *source, i
            array_behind_numbers(source));
 }
 
-doubles borrow_numbers(scope *owner, const number_source *source, int64_t count) {
+doubles borrow_numbers(scope *owner, const number_source *source, int64_t count, doubles room) {
     const double *array = owner->on->calls.device == FEREG_DEVICE_CPU ? array_behind_numbers(source) : NULL;
     if (array)
         return (doubles){(double *)array};
-    const doubles copy = new_doubles(owner, count);
+    const doubles copy = room.at ? room : new_doubles(owner, count);
     upload_numbers(owner->on, copy, source, count);
     return copy;
 }
 
 doubles upload_array(scope *owner, const double *values, int64_t count) {
     const doubles copy = new_doubles(owner, count);
-    upload(owner->on, copy.at, count, copying_source(values, sizeof *values), NULL);
+    upload(owner->on, copy.at, count, (upload_source){fill_from_array, values, sizeof *values}, NULL);
     return copy;
 }
 

@@ -15,8 +15,8 @@ void upload_numbers(engine *self, doubles target, const number_source *source, i
 doubles upload_array(scope *owner, const double *values, int64_t count);
 
 /* An upload that steps will only read, and only below `count`: the CPU then uses a table's column in place.
- */
-doubles borrow_numbers(scope *owner, const number_source *source, int64_t count);
+ * Otherwise it goes to `room` or, if that is absent, to a new array. */
+doubles borrow_numbers(scope *owner, const number_source *source, int64_t count, doubles room);
 
 void engine_run(engine *self, int step, const void *arguments, int64_t count, int width);
 
