@@ -329,6 +329,7 @@ struct fereg_result {
     size_t bootstrap_count;
     const fereg_bootstrap *bootstrap;
     double conley_km;
+    bool conley_tapers; /* by Bartlett's kernel */
     const fereg_decomposition *decomposition;
 };
 

@@ -217,8 +217,8 @@ def test_an_outlier_that_the_model_finds_all_but_impossible(fereg, tmp_path, fam
 @pytest.mark.parametrize(
     ("formula", "family", "message"),
     [
-        ("y - 1 ~ x", "poisson", "line 4: y-1 is -1, but the outcome of a poisson model cannot be negative"),
-        ("y ~ x", "logit", "line 3: y is 2.5, but the outcome of a logit model must be 0 or 1"),
+        ("y - 1 ~ x", "poisson", "line 4: y-1 is -1, but a Poisson outcome cannot be negative"),
+        ("y ~ x", "logit", "line 3: y is 2.5, but the outcome of a logit or probit must be 0 or 1"),
         ("0*y ~ x", "poisson", "no rows are left: 4 are separated"),
         ("0*y + 1 ~ x", "probit", "is 1 in all the rows"),
     ],

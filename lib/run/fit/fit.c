@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "estimate/convergence.h"
 #include "formula/terms.h"
-#include "run/fit/outcomes.h"
 #include "run/fit/prepare.h"
+#include "run/fit/ranges.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -26,6 +26,8 @@ static void describe_sample(const job *fitted, fereg_result *result) {
     result->outcome = fitted->columns->columns[0].name;
     result->weights = rows->weights_name;
     result->filter = fitted->parsed->options.filter;
+    result->conley_km = fitted->parsed->options.conley_km;
+    result->conley_tapers = fitted->parsed->options.conley_tapers;
     result->input_rows = rows->input_rows;
     result->infinite = rows->infinite;
     result->absorbed_terms = rows->effect_term_names;
@@ -109,7 +111,6 @@ static fereg_status fit_linear(fitter *work, const job *fitted, estimate_request
 
 /* Its regressions count as demeaning. */
 static fereg_status fit_by_likelihood(fitter *work, const job *fitted, estimate_request request, fit *made) {
-    TRY(check_outcomes(work, fitted, &made->error));
     stopwatch_lap(&work->watch, &work->watch.seconds.prepare);
     TRY(fit_family(&(family_model){request, fitted->columns}, made->columns, &made->result, &made->family,
                    &made->error));
@@ -175,6 +176,7 @@ fereg_status fit_job(fitter *work, const job *head, fereg_precision precision, f
     result->comparison = (fereg_comparison){NAN, NAN, NAN, NAN};
     describe_sample(head, result);
 
+    TRY(check_ranges(work, head, &made->error));
     TRY(fit_columns(work, head, &options, made));
     if (head->role == FEREG_MAIN_MODEL)
         TRY(join_notes(head, &options, made));
