@@ -39,7 +39,7 @@ static int leave_all(conversion *work) {
     return work->run.end - work->run.begin;
 }
 
-bool is_numeric_mark(const collector *rows, double value) {
+static bool is_numeric_mark(const collector *rows, double value) {
     const double *marks = (const double *)rows->numeric_marks.bytes;
     for (size_t i = 0; i < rows->numeric_marks.size / sizeof *marks; i++)
         if (marks[i] == value)

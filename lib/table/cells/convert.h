@@ -7,9 +7,6 @@
 fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, int32_t first_row,
                             fereg_error *error);
 
-/* Whether --na names that number. */
-bool is_numeric_mark(const collector *rows, double value);
-
 /* ---- For these, the caller holds `growth` for reading. Those that add labels may let it go in between, so
  * that arrays move, and are false when memory runs out. ---- */
 
