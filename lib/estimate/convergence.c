@@ -8,14 +8,11 @@
 static fereg_status fail_to_converge(const model_column *column, const solve_options *options,
                                      fereg_error *error) {
     const column_facts *facts = workspace_column_facts(column->values);
-    const char *remedy = facts->iterations >= options->max_iterations ? "raise --max-iter or --tol"
-                         : options->precision == FEREG_DOUBLE         ? "raise --tol"
-                                                                      : "use --precision double";
     return FAIL(error, FEREG_NOT_CONVERGED,
                 "demeaning %s did not converge: after %d iteration%s the relative error is about %.2g, "
                 "and the tolerance is %g; %s",
                 column->name, facts->iterations, facts->iterations == 1 ? "" : "s", facts->error_estimate,
-                options->tolerance, remedy);
+                options->tolerance, advice_on_convergence(facts, options));
 }
 
 fereg_status check_convergence(const model_column *columns, int count, const solve_options *options,

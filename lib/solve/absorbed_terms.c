@@ -7,6 +7,9 @@
 
 enum { MAX_KEY_LEVELS = 4096 };
 
+/* Where a companion stands for what little is left of a term, the diagonal must not magnify that again. */
+static const double LEAST_DIAGONAL_SHARE = 0.01;
+
 /* For each level, the sum of weight * a * b. */
 static doubles weighted_sums(scope *owner, const workspace *space, coding levels, doubles a, doubles b) {
     const int64_t rows = space->facts.rows;
@@ -126,6 +129,7 @@ static void add_slope(workspace *space, int index, int number) {
     if (!isfinite(sum_of_products(space->on, raw, (doubles){0}, levels)))
         engine_fail(space->on, FEREG_BAD_DATA,
                     "the sum of squares of a slope's variable overflows; rescale it");
+    add_companions(space, index, number, variable, raw);
     weigh_slope(space, effect, shape->has_intercept, variable);
     remove_terms(space, effect, slope, intercepts);
     space->facts.effects[index].slope_levels += judge_levels(space, effect->levels, slope, raw);
@@ -144,13 +148,12 @@ static void pad_last_strip(const workspace *space, void *array, size_t size) {
         engine_zero(space->on, (char *)array + (size_t)rows * size, (size_t)padding * size);
 }
 
-static void add_to_matrix(workspace *space, int index) {
+static void add_to_matrix(workspace *space, const absorbed_effect *effect, bool is_major) {
     sweep_matrix *matrix = &space->matrix;
-    const absorbed_effect *effect = &space->effects[index];
     pad_last_strip(space, effect->levels.of_row.at, sizeof(int32_t));
     for (absorbed_term *term = effect->terms; term < effect->terms + effect->term_count; term++) {
         pad_last_strip(space, term->multiplier.at, sizeof(double));
-        if (index == space->structure.major) {
+        if (is_major) {
             matrix->major[matrix->major_count++] = (major_term){term->multiplier, term->inverse_norm};
         } else if (matrix->entries > INT32_MAX - effect->levels.range) {
             engine_fail(space->on, FEREG_BAD_DATA, "the fixed effects have 2^31 parameters or more");
@@ -167,8 +170,10 @@ static void find_diagonal(workspace *space) {
     const sweep_matrix *matrix = &space->matrix;
     scope scratch = {space->on};
     space->inverse_diagonal = new_doubles(&space->weighted_memory, matrix->entries);
-    sum_diagonal_step step = {
-        .rows = matrix->rows, .group = matrix->group, .major_count = matrix->major_count};
+    sum_diagonal_step step = {.rows = matrix->rows,
+                              .group = matrix->group,
+                              .major_count = matrix->major_count,
+                              .least_share = space->companion_count > 0 ? LEAST_DIAGONAL_SHARE : 0};
     for (int i = 0; i < matrix->major_count; i++)
         step.major[i] = matrix->major[i];
     for (int i = 0; i < matrix->minor_count; i++) {
@@ -192,6 +197,7 @@ void build_matrix(workspace *space) {
                                    .groups = groups.range,
                                    .strips = structure->strips};
     memset(space->terms, 0, sizeof space->terms);
+    space->companion_count = 0;
     absorbed_term *unused = space->terms;
     for (int i = 0; i < space->given->effect_count; i++) {
         const effect_source *shape = &space->given->effects[i];
@@ -203,8 +209,10 @@ void build_matrix(workspace *space) {
         for (int slope = 0; slope < shape->slope_count; slope++)
             add_slope(space, i, slope);
         unused += space->effects[i].term_count;
-        add_to_matrix(space, i);
+        add_to_matrix(space, &space->effects[i], i == structure->major);
     }
+    for (slope_companion *each = space->companions; each < space->companions + space->companion_count; each++)
+        add_to_matrix(space, &(absorbed_effect){each->levels, 1, &each->term}, false);
     find_crowds(space->on, &space->matrix);
     find_diagonal(space);
 }

@@ -68,7 +68,8 @@ static void describe_levels(const recovery *work, int index) {
 static fereg_status solve_for_estimates(workspace *space, const number_source *source, int max_iterations,
                                         effect_estimates *effects, fereg_error *error) {
     scope scratch = {space->on};
-    effects_regression regression = {.values = workspace_upload(&scratch, space, source)};
+    effects_regression regression = {.values = workspace_upload(&scratch, space, source),
+                                     .refines_rows = true};
     for (int i = 0; i < space->given->effect_count; i++)
         regression.coefficients[i] = new_doubles(&scratch, parameter_count(&space->effects[i]));
     const fereg_status status = workspace_regress(

@@ -1,20 +1,15 @@
 /* The LSMR loop for a block of columns. Its scalars live on the back end; the host only looks at them to
  * learn whether to go on. */
-#include "solve/multigrid.h"
 #include "solve/state.h"
 
-#include <float.h>
+#include <assert.h>
 
 enum {
-    LEVEL_VECTORS = 7,         /* p, z, h, hbar and x, and about two for the multigrid cycle */
-    PATIENT_ITERATIONS = 6,    /* with the diagonal alone, before multigrid is considered */
+    LEVEL_VECTORS = 7,         /* p, z, h, hbar and x, and about two for the preconditioner */
     FLOAT_SUM_ITERATIONS = 32, /* in one leg, before arithmetic moves to double */
     UNWATCHED_ITERATIONS = 4,  /* between looks, where an iteration is shorter than a look */
     WATCHED_VALUES = 4 << 20
 };
-
-/* Falls that shrink less than this in two iterations mark an ill-connected panel. */
-static const double SLOW_CONVERGENCE = 0.3;
 
 typedef struct {
     workspace *space;
@@ -24,26 +19,18 @@ typedef struct {
     collect_gradient_step gradient;
     advance_scalars_step scalars;
     advance_vectors_step vectors;
-    cycle_vectors *cycle; /* NULL while the diagonal is the preconditioner */
+    preconditioning method;
     lsmr_state seen[BLOCK_COLUMNS];
     double timed_seconds;
     int timed_iterations;
 } block_solver;
 
-static stopping_rule rule_for(const solve_options *options, bool in_float) {
-    return (stopping_rule){.tolerance = options->tolerance,
-                           .storage_error =
-                               options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : SOLVER_ROUNDING,
-                           .gradient_floor = SOLVER_ROUNDING,
-                           .leg_gain = in_float ? 1e-3 : 1e-11,
-                           .collapse = in_float ? 1e-4 : 1e-12,
-                           .stall = in_float ? 1e-4 : 1e-8,
-                           .null_pivot = in_float ? 1e-5 : 1e-8,
-                           .max_iterations = options->max_iterations};
-}
-
 static int64_t straddle_length(const sweep_matrix *matrix, sweep_shape shape) {
     return divide_up(matrix->rows, shape.tile_rows) * matrix->major_count * shape.stride;
+}
+
+static int64_t scattered_length(const sweep_matrix *matrix, sweep_shape shape) {
+    return (int64_t)matrix->entries * shape.stride * shape.copies;
 }
 
 size_t bytes_to_solve(const workspace *space, int count) {
@@ -62,7 +49,7 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     sweep_pass *pass = &solver->pass;
     const int count = pass->block.count;
     const int64_t length = (int64_t)matrix->entries * pass->shape.stride;
-    pass->scattered = as_reals(zero_doubles(memory, length * pass->shape.copies));
+    pass->scattered = as_reals(zero_doubles(memory, scattered_length(matrix, pass->shape)));
 
     advance_vectors_step *vectors = &solver->vectors;
     reals *each[] = {&vectors->p, &vectors->z, &vectors->h, &vectors->hbar};
@@ -95,7 +82,7 @@ static int longest_leg(const block_solver *solver) {
  * digits. */
 static bool sums_outgrow_float(const block_solver *solver) {
     return solver->vectors.h.is_float &&
-           (solver->space->multigrid || longest_leg(solver) >= FLOAT_SUM_ITERATIONS);
+           (solver->space->needed > BY_DIAGONAL || longest_leg(solver) >= FLOAT_SUM_ITERATIONS);
 }
 
 /* Just before a restart, which writes the vectors anew, but for the columns of h that pad it. */
@@ -104,7 +91,13 @@ static void move_to_double(block_solver *solver) {
     engine_zero(solver->space->on, solver->vectors.h.at, (size_t)length * sizeof(float));
     advance_vectors_step *vectors = &solver->vectors;
     vectors->p.is_float = vectors->z.is_float = vectors->h.is_float = vectors->hbar.is_float = false;
-    solver->scalars.rule = rule_for(solver->options, false);
+}
+
+static void sweep(block_solver *solver, bool is_restart, reals gathered) {
+    solver->pass.is_restart = is_restart;
+    solver->pass.gathered = gathered;
+    solver->pass.scattered.is_float = gathered.is_float;
+    engine_sweep(solver->space->on, &solver->space->matrix, &solver->pass);
 }
 
 /* One pass over the rows, and all that follows from it. */
@@ -116,26 +109,36 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
     const int count = pass->block.count;
     if (is_restart && sums_outgrow_float(solver))
         move_to_double(solver);
-    pass->is_restart = solver->gradient.is_restart = solver->scalars.is_restart = solver->vectors.is_restart =
-        is_restart;
-    pass->gathered = gathered;
-    pass->scattered.is_float = gathered.is_float;
+    solver->scalars.rule = rule_for(solver->options, vectors->h.is_float, solver->method, space->needed);
+    solver->gradient.is_restart = solver->scalars.is_restart = solver->vectors.is_restart = is_restart;
 
-    engine_sweep(space->on, &space->matrix, pass);
+    sweep(solver, is_restart, gathered);
     solver->gradient.scattered = pass->scattered;
     solver->gradient.p = vectors->p;
     solver->gradient.z = vectors->z;
     engine_run(space->on, STEP_collect_gradient, &solver->gradient, entries, count);
-    if (solver->cycle) /* and so in double */
-        apply_cycle(space->multigrid, solver->cycle, (doubles){vectors->p.at}, (doubles){vectors->z.at});
+    if (solver->method > BY_DIAGONAL) /* and so in double */
+        preconditioner_apply(space->inverse, (doubles){vectors->p.at}, (doubles){vectors->z.at});
     RUN_2D(space->on, multiply_vectors, walks_over(entries), count, vectors->p, vectors->z,
            solver->scalars.products, entries, pass->shape);
     engine_run(space->on, STEP_advance_scalars, &solver->scalars, count, 1);
     engine_run(space->on, STEP_advance_vectors, vectors, entries, count);
 }
 
-static double relative_error(const lsmr_state *state) {
-    return state->reference > 0 ? state->error / state->reference : 0;
+/* Projecting a large correction leaves rounding along the major effect, which a factor magnifies most of all.
+ * A second pass removes it. */
+static void restart(block_solver *solver) {
+    const workspace *space = solver->space;
+    sweep_pass *pass = &solver->pass;
+    reals correction = as_reals(solver->vectors.x);
+    if (solver->method == BY_ELIMINATION) {
+        sweep(solver, true, correction);
+        engine_zero(space->on, pass->scattered.at,
+                    (size_t)scattered_length(&space->matrix, pass->shape) * sizeof(double));
+        engine_zero(space->on, pass->squares.at, (size_t)pass->block.count * sizeof(double));
+        correction = (reals){0};
+    }
+    advance(solver, true, correction);
 }
 
 /* Gives the number of columns that are still running; none once the engine has failed. */
@@ -157,18 +160,25 @@ static int look(block_solver *solver) {
 
 static bool is_slow(const block_solver *solver) {
     for (const lsmr_state *state = solver->seen; state < solver->seen + solver->pass.block.count; state++)
-        if (state->phase == RUNNING && state->leg_iterations >= PATIENT_ITERATIONS &&
-            state->slowness > SLOW_CONVERGENCE)
+        if (state->phase == RUNNING &&
+            needs_more_than(solver->space->needed, state, solver->options->tolerance))
             return true;
     return false;
 }
 
-static bool adopt_multigrid(block_solver *solver) {
-    const workspace *space = solver->space;
-    if (space->multigrid)
-        solver->cycle = new_cycle_vectors(&solver->memory, space->multigrid, solver->pass.block.count,
-                                          solver->pass.shape.stride);
-    return solver->cycle != NULL;
+/* Tells whether the method has changed, which calls for a restart. */
+static bool adopt(block_solver *solver, preconditioning wanted) {
+    workspace *space = solver->space;
+    if (wanted == BY_DIAGONAL)
+        return false;
+    if (!space->inverse)
+        space->inverse = preconditioner_new(
+            space->on, (normal_system){&space->matrix, space->weights.root, space->inverse_diagonal});
+    const preconditioning before = solver->method;
+    space->needed = wanted;
+    solver->method = preconditioner_raise(space->inverse, wanted);
+    preconditioner_set_block(space->inverse, solver->pass.block.count, solver->pass.shape.stride);
+    return solver->method != before;
 }
 
 /* Iterates until every column's leg is over, or a change of method calls for a restart. Only
@@ -189,43 +199,43 @@ static void run_leg(block_solver *solver, int running) {
             solver->timed_seconds += seconds_now() - start;
             solver->timed_iterations += solver->seen[0].leg_iterations - done_before;
         }
-        if (!space->multigrid && is_slow(solver)) {
-            space->multigrid = hierarchy_new(space);
-            if (adopt_multigrid(solver))
-                return;
-        }
+        if (is_slow(solver) && adopt(solver, space->needed + 1))
+            return;
         if (sums_outgrow_float(solver))
             return;
     }
 }
 
 static void iterate(block_solver *solver, within_column *const *columns) {
-    adopt_multigrid(solver);
+    adopt(solver, solver->space->needed);
     advance(solver, true, (reals){0});
     for (int running; (running = look(solver)) > 0;) {
         run_leg(solver, running);
-        advance(solver, true, as_reals(solver->vectors.x));
+        restart(solver);
     }
     for (int j = 0; j < solver->pass.block.count; j++) {
         column_facts *facts = &columns[j]->facts;
         facts->iterations = solver->seen[j].iterations;
         facts->converged = solver->seen[j].phase == CONVERGED || !isfinite(facts->centred_ss);
         facts->error_estimate = relative_error(&solver->seen[j]);
-        facts->multigrid = solver->cycle != NULL;
+        columns[j]->reference = solver->seen[j].reference;
+        facts->multigrid = solver->method > BY_DIAGONAL;
     }
-    cycle_vectors_free(solver->cycle);
+    preconditioner_set_block(solver->space->inverse, 0, 0);
 }
 
 double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options) {
+    assert(count >= 1 && count <= BLOCK_COLUMNS && options->max_iterations > 0);
     if (engine_failed(space->on))
         return 0;
-    block_solver solver = {.space = space,
-                           .options = options,
-                           .memory = {space->on},
-                           .pass = {.is_restart = true,
-                                    .block = block_of_columns(columns, count),
-                                    .shape = space->on->calls.shape_sweep(space->on, &space->matrix, count)},
-                           .scalars.rule = rule_for(options, options->precision != FEREG_DOUBLE)};
+    block_solver solver = {
+        .space = space,
+        .options = options,
+        .memory = {space->on},
+        .pass = {.is_restart = true,
+                 .block = block_of_columns(columns, count),
+                 .shape = space->on->calls.shape_sweep(space->on, &space->matrix, count)},
+    };
     solver.pass.squares = zero_doubles(&solver.memory, count);
     solver.pass.straddle = new_doubles(&solver.memory, straddle_length(&space->matrix, solver.pass.shape));
     for (int j = 0; j < count; j++) {

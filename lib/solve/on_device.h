@@ -83,6 +83,8 @@ typedef struct {
     doubles sums;
     int effect;
 
+    bool refines_rows; /* as workspace_fetch_refined does; not in single precision */
+
     /* The caller's arrays for the results; absent ones are not formed. */
     doubles fitted; /* Xc, per row; it may be `values` */
     /* For each effect, term by term and level by level: some solution, not normalised. */

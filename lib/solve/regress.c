@@ -77,17 +77,22 @@ static void give_coefficients(const workspace *space, const effects_regression *
         for (int term = effect->term_count - 1; term >= 0 && effect->terms[term].scale.at; term--)
             RUN(space->on, unmix_slope, effect->levels.range, out, effect->terms[term].scale,
                 effect->terms[term].on_earlier, effect->levels.range, term);
+        unmix_companions(space, i, minor, out);
     }
 }
 
-static void give_results(const workspace *space, const effects_regression *regression,
-                         const within_column *column) {
+static void give_results(workspace *space, const effects_regression *regression, within_column *column,
+                         const solve_options *options) {
     if (!column->facts.converged)
         engine_fail(
             space->on, FEREG_NOT_CONVERGED,
             "the fixed effects did not converge: after %d iterations the relative error is about %.2g; "
-            "raise --max-iter",
-            column->facts.iterations, column->facts.error_estimate);
+            "%s",
+            column->facts.iterations, column->facts.error_estimate,
+            advice_on_convergence(&column->facts, options));
+    assert(!regression->refines_rows || !column->values.is_float);
+    if (regression->refines_rows)
+        refine_rows(space, column, options->max_iterations);
     if (column->solution.at)
         give_coefficients(space, regression, column);
     if (regression->fitted.at)
@@ -106,7 +111,7 @@ static fereg_status regress_block(workspace *space, const effects_regression *re
         status = workspace_demean(space, columns, count, options, &seconds, error);
     for (int j = 0; j < count; j++) {
         if (status == FEREG_OK && columns[j])
-            give_results(space, &regressions[j], columns[j]);
+            give_results(space, &regressions[j], columns[j], options);
         workspace_drop(space, columns[j]);
     }
     return status == FEREG_OK ? engine_check(space->on, error) : status;

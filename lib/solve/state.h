@@ -3,6 +3,7 @@
 #define FEREG_SOLVE_STATE_H
 
 #include "solve/on_device.h"
+#include "solve/precondition/preconditioner.h"
 
 _Static_assert((int)MAX_ABSORBED_TERMS <= (int)MAX_TERMS, "a sweep must hold every term");
 
@@ -39,6 +40,15 @@ typedef struct {
     absorbed_term *terms;
 } absorbed_effect;
 
+/* See offsets.c. */
+typedef struct {
+    int effect, slope, partner;
+    doubles offsets; /* per level of the effect; 0 if it has none */
+    ints component;  /* of each level of the effect, and then of the partner */
+    coding levels;
+    absorbed_term term;
+} slope_companion;
+
 /* The rows of a slot have the same time and, for Newey-West, the same unit. */
 typedef struct {
     coding slots;
@@ -53,6 +63,7 @@ struct within_column {
     doubles moments; /* until measure_column has turned them into the next two lines */
     double scale, loaded_norm;
     column_facts facts;
+    double reference; /* the norm that its error is relative to */
     /* Level vectors in stored units, both absent but in workspace_regress: what is added to the gradient,
      * and the sum of all that has been taken out. */
     doubles pull, solution;
@@ -74,9 +85,12 @@ struct workspace {
     row_weights weights;
     absorbed_effect effects[MAX_ABSORBED_TERMS];
     absorbed_term terms[MAX_ABSORBED_TERMS];
+    int companion_count;
+    slope_companion companions[MAX_TERMS];
     sweep_matrix matrix;
     doubles inverse_diagonal;
-    struct hierarchy *multigrid; /* NULL until it is needed */
+    preconditioner *inverse; /* NULL while the diagonal is enough */
+    preconditioning needed;  /* by these weights or earlier ones */
 
     scope dependence_memory;
     dependence dependent;
@@ -84,6 +98,7 @@ struct workspace {
     time_slots periods;
 
     within_column *columns, *residual;
+    double row_error;
 };
 
 static inline int64_t parameter_count(const absorbed_effect *effect) {
@@ -97,6 +112,10 @@ static inline column_block block_of_columns(within_column *const *columns, int c
     return block;
 }
 
+static inline double relative_error(const lsmr_state *state) {
+    return state->reference > 0 ? state->error / state->reference : 0;
+}
+
 /* singletons.c: the rows that are left, in order; absent if that is all of them. `dropped` flags rows of the
  * problem that are gone already, has an entry to spare, is overwritten, and may be absent. */
 ints find_kept_rows(workspace *space, doubles weights, ints dropped);
@@ -104,8 +123,17 @@ ints find_kept_rows(workspace *space, doubles weights, ints dropped);
 /* structure.c: sets it, and the facts on rows and levels. */
 void build_structure(workspace *space, doubles weights, ints dropped);
 
+/* offsets.c. The second adds their part of `minor`, a level vector, to an effect's own coefficients. */
+void add_companions(workspace *space, int effect, int slope, doubles variable, doubles raw_squares);
+void unmix_companions(const workspace *space, int effect, doubles minor, doubles coefficients);
+
 /* absorbed_terms.c: builds the effects' terms, the sweep's matrix and its diagonal for the weights. */
 void build_matrix(workspace *space);
+
+/* judging.c. `tried` is the last method that was built or found not to suit. */
+stopping_rule rule_for(const solve_options *options, bool in_float, preconditioning method,
+                       preconditioning tried);
+bool needs_more_than(preconditioning tried, const lsmr_state *state, double tolerance);
 
 /* lsmr.c: demeans up to BLOCK_COLUMNS columns, and gives the time of one iteration. */
 double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options);
@@ -115,5 +143,8 @@ size_t bytes_to_solve(const workspace *space, int count);
 within_column *new_column(workspace *space, bool is_float);
 void store_values(workspace *space, within_column *column, doubles values, bool centres);
 void measure_column(const workspace *space, within_column *column);
+
+/* light_rows.c: goes on demeaning a column of doubles until every row is accurate, or can be no more so. */
+void refine_rows(workspace *space, within_column *column, int max_iterations);
 
 #endif

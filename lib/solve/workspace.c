@@ -1,6 +1,5 @@
 /* A workspace's life: made from a problem or from another workspace, and given weights. */
 #include "base/error.h"
-#include "solve/multigrid.h"
 #include "solve/state.h"
 
 #include <assert.h>
@@ -33,8 +32,8 @@ static void apply_weights(workspace *space, row_weights weights) {
 }
 
 static void forget_weights(workspace *space) {
-    hierarchy_free(space->multigrid);
-    space->multigrid = NULL;
+    preconditioner_free(space->inverse);
+    space->inverse = NULL;
     release_scope(&space->weighted_memory);
 }
 
@@ -72,7 +71,7 @@ static workspace *allocate_like(const workspace *model) {
     if (space) {
         *space = *model;
         space->memory.on = space->weighted_memory.on = space->dependence_memory.on = model->on;
-        space->multigrid = NULL;
+        space->inverse = NULL;
         space->columns = space->residual = NULL;
     }
     return space;

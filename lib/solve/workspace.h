@@ -83,6 +83,9 @@ void workspace_drop(workspace *space, within_column *column);
 /* Known once the column has been demeaned. */
 const column_facts *workspace_column_facts(const within_column *column);
 
+/* For a column that did not converge: the end of the message. */
+const char *advice_on_convergence(const column_facts *facts, const solve_options *options);
+
 /* How many more double columns fit in the back end's own memory beside the solver's vectors. More can be
  * loaded: a GPU keeps those in host memory, which is slower. */
 int64_t workspace_room_for_columns(const workspace *space);
@@ -114,6 +117,16 @@ fereg_status workspace_meat(workspace *space, within_column *const *columns, int
  * weights, NaN for singletons. */
 fereg_status workspace_fetch(workspace *space, const within_column *column, double *values,
                              fereg_error *error);
+
+/* The same for a demeaned column, with every row accurate however little its weight. */
+fereg_status workspace_fetch_refined(workspace *space, within_column *column, int max_iterations,
+                                     double *values, fereg_error *error);
+
+/* Rounding can prevent that, where weights span ten digits or more. This gives the largest error of any row
+ * that it or workspace_solve_effects has left since the last call, as a share of a typical demeaned value.
+ * Beyond DOUBTFUL_ROW_ERROR the user should be told. */
+double workspace_take_row_error(workspace *space);
+#define DOUBTFUL_ROW_ERROR 1e-5
 
 typedef struct {
     int64_t levels;

@@ -190,6 +190,7 @@ typedef struct {
     major_term major[MAX_TERMS];
     minor_term term;
     tally diagonal;
+    double least_share; /* of the squares */
 } sum_diagonal_step;
 
 #define SPELL_NOISE_SHARE 1e-13
@@ -210,6 +211,7 @@ STEP(sum_diagonal) {
             product += at_or_one(multiplier, row) * at_or_one(s->major[term].multiplier, row);
         left -= product * product * s->major[term].inverse_norm.at[s->group.at[i]];
     }
+    left = fmax(left, s->least_share * squares);
     if (left > SPELL_NOISE_SHARE * squares)
         tally_add(s->diagonal, s->term.level.at[i], left, worker);
 }

@@ -6,8 +6,13 @@
 #include "device/steps/absorbed_terms.h"
 #include "device/steps/codes.h"
 #include "device/steps/columns.h"
+#include "device/steps/cycle.h"
+#include "device/steps/elimination.h"
+#include "device/steps/graphs.h"
 #include "device/steps/lsmr.h"
-#include "device/steps/multigrid.h"
+#include "device/steps/offsets.h"
+#include "device/steps/pair_table.h"
+#include "device/steps/places.h"
 #include "device/steps/resampling.h"
 #include "device/steps/reweighting.h"
 #include "device/steps/singletons.h"
@@ -16,8 +21,13 @@
     FOR_EACH_ABSORBED_TERM_STEP(X)                                                                           \
     FOR_EACH_CODE_STEP(X)                                                                                    \
     FOR_EACH_COLUMN_STEP(X)                                                                                  \
+    FOR_EACH_CYCLE_STEP(X)                                                                                   \
+    FOR_EACH_ELIMINATION_STEP(X)                                                                             \
+    FOR_EACH_GRAPH_STEP(X)                                                                                   \
     FOR_EACH_LSMR_STEP(X)                                                                                    \
-    FOR_EACH_MULTIGRID_STEP(X)                                                                               \
+    FOR_EACH_OFFSET_STEP(X)                                                                                  \
+    FOR_EACH_PAIR_TABLE_STEP(X)                                                                              \
+    FOR_EACH_PLACE_STEP(X)                                                                                   \
     FOR_EACH_RESAMPLING_STEP(X)                                                                              \
     FOR_EACH_REWEIGHTING_STEP(X)                                                                             \
     FOR_EACH_SINGLETON_STEP(X)                                                                               \

@@ -1,9 +1,24 @@
 /* LSMR's scalar recurrence for one column (Fong and Saunders, 2011), and the rules for stopping it.
  *
- * A is reduced to upper bidiagonal form (Paige and Saunders, 1982, "Bidiag 2"), which gives LSMR's rho and
- * theta directly. Its left vector is A h / rho, so nothing of the rows' length is kept between iterations.
+ * The loop minimises |r - A x|, with A standing for the preconditioned matrix. It reduces A to upper
+ * bidiagonal form (Paige and Saunders, 1982, "Bidiag 2"), which gives LSMR's rho and theta directly. From
+ * theta_1 v_1 = A'r, h_1 = v_1 and zeta_bar_1 = theta_1, iteration k is
  *
- * Iterations come in legs, each from a restart: a residual formed in double. A leg asks no more of its
+ *     rho_k = |A h_k|                                            the sweep
+ *     theta_k+1 v_k+1 = A'A h_k / rho_k - rho_k v_k              with |v_k+1| = 1
+ *     theta_bar_k = s_bar_k-1 rho_k
+ *     rho_bar_k = hypot(c_bar_k-1 rho_k, theta_k+1)              the rotation
+ *     c_bar_k = c_bar_k-1 rho_k / rho_bar_k,  s_bar_k = theta_k+1 / rho_bar_k
+ *     hbar_k = h_k - theta_bar_k rho_k / (rho_k-1 rho_bar_k-1) hbar_k-1
+ *     x_k = x_k-1 + c_bar_k zeta_bar_k / (rho_k rho_bar_k) hbar_k
+ *     h_k+1 = v_k+1 - theta_k+1 / rho_k h_k
+ *     zeta_bar_k+1 = -s_bar_k zeta_bar_k                         its size is the gradient |A'(r - A x_k)|
+ *     phi_k = theta_k phi_k-1 / rho_k,  phi_0 = 1                the fall
+ *
+ * The left vector is A h / rho, so nothing of the rows' length is kept between iterations. LSQR's squared
+ * residual would fall by phi_k^2, so the falls still to come make up the error.
+ *
+ * A leg is the iterations between two restarts, which form the residual in double. It asks no more of its
  * arithmetic than that can give: past that point rounding feeds the null space, and LSMR diverges. A leg may
  * claim convergence, but only the true gradient at the next restart confirms it. */
 #ifndef FEREG_DEVICE_STEPS_RECURRENCE_H
@@ -11,7 +26,7 @@
 
 #include "device/steps/step.h"
 
-enum { FALL_HISTORY = 4096, MAX_LEGS = 40 };
+enum { FALL_HISTORY = 4096, MAX_LEGS = 40, LONG_LEG = 128 };
 
 /* A stalled gradient over the iteration's fall is the singular value being pursued. Below this it is
  * rounding: slopes that are collinear in the data are no longer exactly so once they have been centred. */
@@ -20,18 +35,23 @@ enum { FALL_HISTORY = 4096, MAX_LEGS = 40 };
 /* The gradient is at most |A| times the error, and preconditioning brings |A| near 1. */
 #define GRADIENT_MARGIN 10
 
+/* Rounding differs by this much from one restart to the next. */
+#define NOISE_SPREAD 4
+
 /* An iteration shrinks the gradient by the sine of its rotation. */
 #define STALLED_COSINE 0.01
 
 typedef struct {
     double tolerance;
     double storage_error;  /* of a stored column, as a share of its loaded norm */
-    double gradient_floor; /* at this share of the loaded norm, a gradient is rounding */
+    double gradient_floor; /* a gradient is rounding at this share of the loaded norm, */
+    double noise;          /* or if it stalls below this share of the residual */
     double leg_gain;       /* a leg ends when its error is this share of its correction, */
     double collapse;       /* or its gradient this share of the first, as in an exact solve, */
     double stall;          /* or this share, and no longer falling, */
     double null_pivot;     /* or when a direction is so short that it lies in the null space */
     int max_iterations;
+    double horizon; /* a column that would take more iterations than this is given up */
 } stopping_rule;
 
 typedef enum { UNSTARTED, RUNNING, LEG_OVER, CLAIMED, CONVERGED, GAVE_UP } lsmr_phase;
@@ -39,11 +59,14 @@ typedef enum { UNSTARTED, RUNNING, LEG_OVER, CLAIMED, CONVERGED, GAVE_UP } lsmr_
 typedef struct {
     lsmr_phase phase;
     bool is_pulled; /* then the residual grows as the solution does */
-    int leg_iterations, iterations, legs, longest_leg;
+    int iterations, leg_iterations, legs, longest_leg;
     double loaded_norm, first_residual, first_gradient, corrected_squares;
     double error;     /* estimated, absolute */
     double reference; /* the norm that the error is relative to */
     double slowness;  /* the norm of the last two falls over that of the two before */
+    double noise;     /* a gradient at which a leg has stalled, or 0 */
+    double milestone; /* the gradient when the leg was half as long, or so */
+    double pace;      /* digits gained in an iteration, lately */
 
     double zeta_bar, rho, rho_bar, c_bar, s_bar;
     double theta_phi; /* the next iteration's rho * phi */
@@ -70,6 +93,10 @@ STEP_FUNCTION double norm_of_falls(const double *falls, int end, int count) {
     return sqrt(sum);
 }
 
+STEP_FUNCTION bool is_rounding(const lsmr_state *state, const stopping_rule *rule, double gradient) {
+    return gradient <= fmax(rule->gradient_floor * state->loaded_norm, NOISE_SPREAD * state->noise);
+}
+
 /* A restart divides the gradient by the residual's norm, which keeps it in the range of float. */
 STEP_FUNCTION double restart_divisor(double residual) {
     return residual > 0 ? residual : 1;
@@ -85,7 +112,7 @@ STEP_FUNCTION void begin_leg(lsmr_state *state, const stopping_rule *rule, doubl
     state->loaded_norm = fmax(state->loaded_norm, beta); /* a column may have changed since */
     state->corrected_squares = 0;
     state->reference = reference_norm(state, rule);
-    const bool is_exact = gradient <= rule->gradient_floor * state->loaded_norm;
+    const bool is_exact = is_rounding(state, rule, gradient);
     state->error = is_exact ? gradient : fmax(state->error, gradient / GRADIENT_MARGIN);
     if (is_exact ||
         (state->phase == CLAIMED && gradient <= GRADIENT_MARGIN * rule->tolerance * state->reference)) {
@@ -120,6 +147,17 @@ STEP_FUNCTION double rotate(lsmr_state *state, double theta, double rho) {
     return phi;
 }
 
+/* Each time a long leg has doubled, asks how long it would take at the pace of its second half. */
+STEP_FUNCTION bool is_hopeless(lsmr_state *state, const stopping_rule *rule) {
+    const int done = state->leg_iterations;
+    if ((done & (done - 1)) != 0)
+        return false;
+    const double gradient = fabs(state->zeta_bar), gained = log(state->milestone / gradient);
+    state->milestone = gradient;
+    return done >= LONG_LEG &&
+           gained * rule->horizon < log(state->error / (rule->tolerance * state->reference)) * done / 2;
+}
+
 /* The recent falls estimate the error once they shrink. An earlier leg has shown how slowly they may do so,
  * and so how many must be looked at. */
 STEP_FUNCTION lsmr_phase judge_iteration(lsmr_state *state, const stopping_rule *rule, const double *falls) {
@@ -127,17 +165,23 @@ STEP_FUNCTION lsmr_phase judge_iteration(lsmr_state *state, const stopping_rule 
     const int window = (int)smaller(1 + larger(done, state->longest_leg) / 4, FALL_HISTORY / 2);
     const double recent = norm_of_falls(falls, done, window), gradient = fabs(state->zeta_bar);
     const double target = rule->tolerance * state->reference;
+    const double before = norm_of_falls(falls, done - window, window);
     state->error = recent;
+    state->pace = done >= 2 * window ? log10(before / recent) / window : INFINITY;
     const bool has_stalled = fabs(state->c_bar) < STALLED_COSINE;
-    if (gradient <= rule->gradient_floor * state->loaded_norm ||
+    if (has_stalled && gradient <= rule->noise * state->reference)
+        state->noise = gradient;
+    if (is_rounding(state, rule, gradient) ||
         (has_stalled && gradient <= NULL_SINGULAR_VALUE * norm_of_falls(falls, done, 1))) {
         state->error = gradient;
         return CLAIMED;
     }
     const bool is_small = recent <= fmax(target, rule->leg_gain * sqrt(state->corrected_squares));
-    if ((is_small && done >= 2 * window && 2 * recent <= norm_of_falls(falls, done - window, window)) ||
+    if ((is_small && done >= 2 * window && 2 * recent <= before) ||
         gradient <= (has_stalled ? rule->stall : rule->collapse) * state->first_gradient)
         return recent <= target ? CLAIMED : LEG_OVER;
+    if (is_hopeless(state, rule))
+        return GAVE_UP;
     return state->iterations < rule->max_iterations && isfinite(recent) ? RUNNING : LEG_OVER;
 }
 

@@ -1,6 +1,6 @@
-/* Steps that build a hierarchy of graphs, and steps of the cycle on it: node i, column j. */
-#ifndef FEREG_DEVICE_STEPS_MULTIGRID_H
-#define FEREG_DEVICE_STEPS_MULTIGRID_H
+/* Steps that build multigrid's hierarchy of graphs. */
+#ifndef FEREG_DEVICE_STEPS_GRAPHS_H
+#define FEREG_DEVICE_STEPS_GRAPHS_H
 
 #include "device/steps/absorbed_terms.h"
 #include "device/steps/codes.h"
@@ -19,7 +19,20 @@ typedef struct {
     doubles damped_inverse; /* 2/3 over the degree, or 0 for a node without edges */
 } graph;
 
-/* ---- Building ---- */
+/* `heaviest` starts as any row of each group. Of equals, the first stays. */
+typedef struct {
+    ints group, heaviest;
+    doubles root_weight;
+} find_heaviest_step;
+
+STEP(find_heaviest) {
+    int32_t *best = &s->heaviest.at[s->group.at[i]];
+    const double *root = s->root_weight.at;
+    for (int32_t seen = RACY_READ(best); root[i] > root[seen] || (root[i] == root[seen] && i < seen);) {
+        const int32_t found = atomic_replace(best, seen, (int32_t)i);
+        seen = found == seen ? (int32_t)i : found;
+    }
+}
 
 /* A group of n rows joins its levels f and g with weight n_f n_g / n. A short group with few levels gives all
  * those edges. In any other, each spell joins just one later spell, drawn by its rows, with the weight of all
@@ -28,12 +41,13 @@ typedef struct {
 typedef struct {
     int64_t rows;
     ints group, group_start, level;
-    doubles root_weight;
-    ints place; /* the counts, and then their running total */
+    doubles root_weight, inverse_weight; /* the second, of each group */
+    ints heaviest;                       /* row of each group; absent without weights */
+    ints place;                          /* the counts, and then their running total */
     edge_list edges;
 } draw_edges_step;
 
-enum { FEW_LEVELS = 4, SHORT_GROUP = 128 };
+enum { FEW_LEVELS = 4, DOMINANCE = 4, SHORT_GROUP = 128 };
 
 STEP_FUNCTION double weight_of_row(const draw_edges_step *s, int64_t row) {
     return at_or_one(s->root_weight, row) * at_or_one(s->root_weight, row);
@@ -68,16 +82,29 @@ STEP_FUNCTION void give_edge(const draw_edges_step *s, int64_t row, int number, 
     s->edges.weight.at[edge] = weight;
 }
 
+/* A draw by rows would tie heavy levels to light ones. So where one row has a good share of the group's
+ * weight, or the drawn row is light, the spell joins the heaviest row instead, with its own weight. */
+STEP_FUNCTION bool joins_heaviest(const draw_edges_step *s, int64_t first, int64_t drawn, int64_t later) {
+    const int32_t group = s->group.at[first];
+    return s->heaviest.at &&
+           (later == 0 ||
+            DOMINANCE * weight_of_row(s, s->heaviest.at[group]) * s->inverse_weight.at[group] >= 1 ||
+            DOMINANCE * weight_of_row(s, drawn) <= weight_of_row(s, first));
+}
+
 STEP_FUNCTION void draw_from_spell(const draw_edges_step *s, int64_t first, const int32_t *bounds) {
     const int64_t end = spell_end(s->group, s->level, first, s->rows), later = bounds[1] - end;
     const int64_t drawn = end + (int64_t)(((mix_bits((uint64_t)first + 1) >> 32) * (uint64_t)later) >> 32);
-    if (later == 0 || s->level.at[drawn] == s->level.at[first])
+    const bool is_star = joins_heaviest(s, first, drawn, later);
+    if (later == 0 && !is_star)
         return;
+    const int32_t other = s->level.at[is_star ? s->heaviest.at[s->group.at[first]] : drawn];
     double weight = 0;
     for (int64_t row = first; row < end; row++)
         weight += weight_of_row(s, row);
-    give_edge(s, first, 0, s->level.at[first], s->level.at[drawn],
-              weight * (double)later / (bounds[1] - bounds[0]));
+    if (weight > 0 && other != s->level.at[first])
+        give_edge(s, first, 0, s->level.at[first], other,
+                  is_star ? weight : weight * (double)later / (bounds[1] - bounds[0]));
 }
 
 STEP(draw_edges) {
@@ -193,82 +220,8 @@ STEP(spread_edges) {
     s->weights.at[edges.from.at[i] * s->net.nodes + edges.to.at[i]] = edges.weight.at[i];
 }
 
-/* ---- The cycle ---- */
-
-typedef struct {
-    graph net;
-    ints aggregate;
-    doubles right, guess, out; /* the cycle solves L out = right, roughly */
-    doubles coarse_right, coarse_out;
-    int32_t coarse_nodes;
-    int stride;
-    double boost; /* of the coarse correction */
-    bool adds;    /* to what `out` holds */
-} cycle_level;
-
-STEP_FUNCTION double residual_at(const cycle_level *s, int64_t node, int j) {
-    const double *guess = s->guess.at + j, own = guess[node * s->stride];
-    const int32_t end = s->net.start.at[node + 1];
-    double flow = 0;
-    for (int32_t edge = s->net.start.at[node]; edge < end; edge++)
-        flow += s->net.edges.weight.at[edge] * (own - guess[(int64_t)s->net.edges.to.at[edge] * s->stride]);
-    return s->right.at[node * s->stride + j] - flow;
-}
-
-typedef cycle_level smooth_first_step;
-
-STEP(smooth_first) {
-    const int64_t at = i * s->stride + j;
-    s->guess.at[at] = s->right.at[at] * s->net.damped_inverse.at[i];
-    if (i < s->coarse_nodes)
-        s->coarse_right.at[at] = 0;
-}
-
-typedef cycle_level restrict_residual_step;
-
-STEP(restrict_residual) {
-    const int64_t aggregate = s->aggregate.at[i];
-    if (aggregate >= 0)
-        atomic_add_double(&s->coarse_right.at[aggregate * s->stride + j], residual_at(s, i, j));
-}
-
-typedef cycle_level add_correction_step;
-
-STEP(add_correction) {
-    const int64_t aggregate = s->aggregate.at[i];
-    if (aggregate >= 0)
-        s->guess.at[i * s->stride + j] += s->boost * s->coarse_out.at[aggregate * s->stride + j];
-}
-
-typedef cycle_level smooth_last_step;
-
-STEP(smooth_last) {
-    const int64_t at = i * s->stride + j;
-    const double smoothed = s->guess.at[at] + residual_at(s, i, j) * s->net.damped_inverse.at[i];
-    s->out.at[at] = smoothed + (s->adds ? s->out.at[at] : 0);
-}
-
-/* Replaces `right` by the residual of `guess`. */
-typedef cycle_level keep_residual_step;
-
-STEP(keep_residual) {
-    s->right.at[i * s->stride + j] = residual_at(s, i, j);
-}
-
-typedef struct {
-    doubles inverse, right, out;
-    int32_t nodes;
-    int stride;
-} solve_densely_step;
-
-STEP(solve_densely) {
-    double sum = 0;
-    for (int64_t node = 0; node < s->nodes; node++)
-        sum += s->inverse.at[i * s->nodes + node] * s->right.at[node * s->stride + j];
-    s->out.at[i * s->stride + j] = sum;
-}
-
-#define FOR_EACH_MULTIGRID_STEP(X)                                                                           \
+#define FOR_EACH_GRAPH_STEP(X)                                                                               \
+    X(find_heaviest, 1)                                                                                      \
     X(draw_edges, 2)                                                                                         \
     X(merge_edges, 8)                                                                                        \
     X(mirror_edges, 1)                                                                                       \
@@ -276,12 +229,6 @@ STEP(solve_densely) {
     X(flag_crossings, 1)                                                                                     \
     X(number_aggregates, 1)                                                                                  \
     X(coarsen_edges, 1)                                                                                      \
-    X(spread_edges, 1)                                                                                       \
-    X(smooth_first, 1)                                                                                       \
-    X(restrict_residual, 8)                                                                                  \
-    X(add_correction, 1)                                                                                     \
-    X(smooth_last, 8)                                                                                        \
-    X(keep_residual, 8)                                                                                      \
-    X(solve_densely, 16)
+    X(spread_edges, 1)
 
 #endif

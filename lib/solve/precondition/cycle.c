@@ -1,40 +1,25 @@
 /* The multigrid cycle: smooth, correct from the coarser graph, smooth again. */
-#include "solve/multigrid.h"
-
-#include <stdlib.h>
+#include "solve/precondition/multigrid.h"
 
 /* Aggregates are too stiff, so their correction is raised, but only where a second visit has made it good. */
 static const double BOOST = 1.5;
 
-struct cycle_vectors {
-    int columns, stride;
-    doubles right[MAX_GRAPHS], guess[MAX_GRAPHS], out[MAX_GRAPHS];
-};
-
-cycle_vectors *new_cycle_vectors(scope *owner, const hierarchy *levels, int columns, int stride) {
-    cycle_vectors *vectors = levels->depth > 0 ? host_array(owner->on, 1, sizeof *vectors) : NULL;
-    if (!vectors)
-        return NULL;
-    vectors->columns = columns;
-    vectors->stride = stride;
+cycle_vectors new_cycle_vectors(scope *owner, const hierarchy *levels, int columns, int stride) {
+    cycle_vectors vectors = {.on = owner->on, .columns = columns, .stride = stride};
     for (int level = 0; level < levels->depth; level++) {
         const int64_t length = (int64_t)levels->graphs[level].nodes * stride;
-        vectors->guess[level] = new_doubles(owner, length);
+        vectors.guess[level] = new_doubles(owner, length);
         if (level > 0) {
-            vectors->right[level] = new_doubles(owner, length);
-            vectors->out[level] = new_doubles(owner, length);
+            vectors.right[level] = new_doubles(owner, length);
+            vectors.out[level] = new_doubles(owner, length);
         }
     }
     return vectors;
 }
 
-void cycle_vectors_free(cycle_vectors *vectors) {
-    free(vectors);
-}
-
 static void visit(const hierarchy *levels, const cycle_vectors *vectors, int level, doubles right,
                   doubles out, bool adds) {
-    engine *on = levels->memory.on;
+    engine *on = vectors->on;
     const graph *net = &levels->graphs[level], *coarse = net + 1;
     const int columns = vectors->columns, stride = vectors->stride, next = level + 1;
     if (next == levels->depth) {

@@ -1,6 +1,6 @@
 /* Builds multigrid's graphs: each node joins its heaviest neighbour, and the aggregates form the next graph.
  */
-#include "solve/multigrid.h"
+#include "solve/precondition/multigrid.h"
 
 #include <stdlib.h>
 
@@ -34,12 +34,20 @@ static graph graph_of(scope *owner, edge_list edges, int32_t nodes) {
     return net;
 }
 
-static graph finest_graph(scope *owner, const workspace *space, coding levels) {
-    const sweep_matrix *matrix = &space->matrix;
+static graph finest_graph(scope *owner, const normal_system *system, coding levels) {
+    const sweep_matrix *matrix = system->matrix;
     scope scratch = {owner->on};
-    draw_edges_step draw = {matrix->rows,        matrix->group,
-                            matrix->group_start, levels.of_row,
-                            space->weights.root, .place = new_ints(&scratch, matrix->rows + 1)};
+    draw_edges_step draw = {matrix->rows,
+                            matrix->group,
+                            matrix->group_start,
+                            levels.of_row,
+                            system->root_weight,
+                            matrix->major[0].inverse_norm,
+                            .place = new_ints(&scratch, matrix->rows + 1)};
+    if (system->root_weight.at) {
+        draw.heaviest = gathered(&scratch, matrix->group_start, (ints){0}, matrix->groups);
+        RUN(owner->on, find_heaviest, matrix->rows, matrix->group, draw.heaviest, system->root_weight);
+    }
     engine_run(owner->on, STEP_draw_edges, &draw, matrix->rows, 1);
     draw.edges = new_edges(&scratch, running_total(owner->on, draw.place, matrix->rows));
     engine_run(owner->on, STEP_draw_edges, &draw, matrix->rows, 1);
@@ -128,36 +136,13 @@ static doubles dense_inverse(scope *owner, graph net) {
     return uploaded;
 }
 
-/* The minor effect with an intercept and the most levels, or -1. */
-static int choose_effect(const workspace *space) {
-    const effect_source *shapes = space->given->effects;
-    int chosen = -1;
-    for (int i = 0; shapes[space->structure.major].has_intercept && i < space->given->effect_count; i++)
-        if (i != space->structure.major && shapes[i].has_intercept &&
-            (chosen < 0 || space->structure.levels[i].range > space->structure.levels[chosen].range))
-            chosen = i;
-    return chosen;
-}
-
-hierarchy *hierarchy_new(const workspace *space) {
-    hierarchy *levels = host_array(space->on, 1, sizeof *levels);
-    const int effect = choose_effect(space);
-    if (levels)
-        levels->memory.on = space->on;
-    if (!levels || effect < 0)
-        return levels;
-    levels->first = space->effects[effect].terms[0].first;
-    graph *last = levels->graphs;
-    *last = finest_graph(&levels->memory, space, space->structure.levels[effect]);
+void build_hierarchy(scope *owner, const normal_system *system, const minor_term *intercept,
+                     hierarchy *made) {
+    made->first = intercept->first;
+    graph *last = made->graphs;
+    *last = finest_graph(owner, system, (coding){intercept->level, intercept->count});
     for (; last->nodes > DENSE_NODES; last++)
-        last[1] = coarser_graph(&levels->memory, *last, &levels->aggregates[last - levels->graphs]);
-    levels->last_inverse = dense_inverse(&levels->memory, *last);
-    levels->depth = (int)(last - levels->graphs) + 1;
-    return levels;
-}
-
-void hierarchy_free(hierarchy *levels) {
-    if (levels)
-        release_scope(&levels->memory);
-    free(levels);
+        last[1] = coarser_graph(owner, *last, &made->aggregates[last - made->graphs]);
+    made->last_inverse = dense_inverse(owner, *last);
+    made->depth = (int)(last - made->graphs) + 1;
 }
