@@ -195,7 +195,8 @@ void build_matrix(workspace *space) {
                                    .group = groups.of_row,
                                    .group_start = structure->group_start,
                                    .groups = groups.range,
-                                   .strips = structure->strips};
+                                   .strips = structure->strips,
+                                   .crowds = space->matrix.crowds};
     memset(space->terms, 0, sizeof space->terms);
     space->companion_count = 0;
     absorbed_term *unused = space->terms;
@@ -211,8 +212,9 @@ void build_matrix(workspace *space) {
         unused += space->effects[i].term_count;
         add_to_matrix(space, &space->effects[i], i == structure->major);
     }
+    if (!space->is_reweighted)
+        find_crowds(space->on, &space->matrix);
     for (slope_companion *each = space->companions; each < space->companions + space->companion_count; each++)
         add_to_matrix(space, &(absorbed_effect){each->levels, 1, &each->term}, false);
-    find_crowds(space->on, &space->matrix);
     find_diagonal(space);
 }

@@ -203,11 +203,12 @@ STEP(sum_diagonal) {
     double squares = multiplier.at ? 0 : (double)(end - i);
     for (int64_t row = i; multiplier.at && row < end; row++)
         squares += multiplier.at[row] * multiplier.at[row];
-    double left = squares;
-    for (int term = 0; term < s->major_count; term++) {
-        const bool is_same = s->major[term].multiplier.at == multiplier.at;
-        double product = is_same ? squares : 0;
-        for (int64_t row = i; !is_same && row < end; row++)
+    const bool shares_first = s->major[0].multiplier.at == multiplier.at; /* as intercepts do */
+    double left =
+        shares_first ? squares - squares * squares * s->major[0].inverse_norm.at[s->group.at[i]] : squares;
+    for (int term = shares_first; term < s->major_count; term++) {
+        double product = 0;
+        for (int64_t row = i; row < end; row++)
             product += at_or_one(multiplier, row) * at_or_one(s->major[term].multiplier, row);
         left -= product * product * s->major[term].inverse_norm.at[s->group.at[i]];
     }

@@ -37,8 +37,8 @@ typedef struct {
 } find_descent_step;
 
 STEP(find_descent) {
-    if (s->values.at[i] > s->values.at[i + 1])
-        settle(s->found.at, 1);
+    if (!RACY_READ(s->found.at) && s->values.at[i] > s->values.at[i + 1])
+        RACY_WRITE(s->found.at, 1);
 }
 
 typedef struct {

@@ -35,6 +35,8 @@ STEP(sum_distances) {
         for (int k = 0; k < WALK_BATCH; k++) {
             const int64_t row = row_in_batch(start, k, s->rows);
             const double root = at_or_one(s->root_weight, row) * is_in_batch(start, k, s->rows);
+            if (s->order.at)
+                READ_SOON(s->raw.at + s->order.at[smaller(row + (int64_t)2 * WALK_ROWS, s->rows - 1)]);
             values[k] = s->raw.at[source_row(s->order, row)];
             signed_sum += root * root * (values[k] - first);
             absolute_sum += root * root * fabs(values[k] - first);
@@ -190,7 +192,12 @@ STEP(sum_scores) {
     const reals column = s->block.columns[j];
     double products[STRIP], sum = 0;
     int32_t clusters[STRIP];
-    for (int r = 0; r < STRIP; r++) {
+    const bool is_whole = first + STRIP <= s->rows;
+    for (int r = 0; is_whole && r < STRIP; r++) {
+        products[r] = s->residual.at[first + r] * real_at(column, first + r);
+        clusters[r] = s->cluster.at[first + r];
+    }
+    for (int r = 0; !is_whole && r < STRIP; r++) {
         const int64_t row = smaller(first + r, s->rows - 1);
         products[r] = first + r < s->rows ? s->residual.at[row] * real_at(column, row) : 0;
         clusters[r] = s->cluster.at[row];

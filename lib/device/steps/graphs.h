@@ -43,6 +43,7 @@ typedef struct {
     ints group, group_start, level;
     doubles root_weight, inverse_weight; /* the second, of each group */
     ints heaviest;                       /* row of each group; absent without weights */
+    ints few_levels;                     /* of each group, as weigh_levels gives them */
     ints place;                          /* the counts, and then their running total */
     edge_list edges;
 } draw_edges_step;
@@ -107,23 +108,36 @@ STEP_FUNCTION void draw_from_spell(const draw_edges_step *s, int64_t first, cons
                   is_star ? weight : weight * (double)later / (bounds[1] - bounds[0]));
 }
 
+STEP_FUNCTION void join_all_levels(const draw_edges_step *s, const int32_t *bounds) {
+    int32_t levels[FEW_LEVELS];
+    double weights[FEW_LEVELS], total = 0;
+    const int count = weigh_levels(s, bounds, levels, weights);
+    for (int a = 0; a < count; a++)
+        total += weights[a];
+    for (int a = 0, number = 0; a < count; a++)
+        for (int b = 0; b < a; b++)
+            if (weights[a] * weights[b] > 0)
+                give_edge(s, bounds[0], number++, levels[b], levels[a], weights[a] * weights[b] / total);
+}
+
+typedef draw_edges_step count_levels_step;
+
+STEP(count_levels) {
+    int32_t levels[FEW_LEVELS];
+    double weights[FEW_LEVELS];
+    s->few_levels.at[i] = weigh_levels(s, s->group_start.at + i, levels, weights);
+}
+
 STEP(draw_edges) {
     if (!s->edges.from.at)
         s->place.at[i] = 0;
     if (s->edges.from.at ? s->place.at[i + 1] == s->place.at[i] : !begins_spell(s->group, s->level, i))
         return;
-    const int32_t *bounds = s->group_start.at + s->group.at[i];
-    int32_t levels[FEW_LEVELS];
-    double weights[FEW_LEVELS], total = 0;
-    const int count = weigh_levels(s, bounds, levels, weights);
+    const int32_t *bounds = s->group_start.at + s->group.at[i], count = s->few_levels.at[s->group.at[i]];
     if (count == 0)
         draw_from_spell(s, i, bounds);
-    for (int a = 0; a < count; a++)
-        total += weights[a];
-    for (int a = 0, number = 0; i == bounds[0] && a < count; a++)
-        for (int b = 0; b < a; b++)
-            if (weights[a] * weights[b] > 0)
-                give_edge(s, i, number++, levels[b], levels[a], weights[a] * weights[b] / total);
+    else if (count > 1 && i == bounds[0])
+        join_all_levels(s, bounds);
 }
 
 /* Sums each run of equal edges along `order`; `last` lists where the runs end. */
@@ -222,6 +236,7 @@ STEP(spread_edges) {
 
 #define FOR_EACH_GRAPH_STEP(X)                                                                               \
     X(find_heaviest, 1)                                                                                      \
+    X(count_levels, 16)                                                                                      \
     X(draw_edges, 2)                                                                                         \
     X(merge_edges, 8)                                                                                        \
     X(mirror_edges, 1)                                                                                       \

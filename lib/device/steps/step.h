@@ -29,8 +29,8 @@ STEP_FUNCTION int64_t walk_start(int64_t item) {
 }
 
 /* It takes them in batches: a GPU hides the wait for memory only if all of a batch's
- * reads come before its writes. Past the end, row_in_batch repeats the last row. */
-enum { WALK_BATCH = 8 };
+ * reads come before its writes. Past the end, row_in_batch repeats the last row. A CPU needs no batches. */
+enum { WALK_BATCH = STEP_LANES > 1 ? 8 : 1 };
 
 #define WALK_BATCHES(first, item, rows)                                                                      \
     for (int64_t first = walk_start(item),                                                                   \
@@ -38,11 +38,11 @@ enum { WALK_BATCH = 8 };
          (first) < walk_end; (first) += (int64_t)STEP_LANES * WALK_BATCH)
 
 STEP_FUNCTION bool is_in_batch(int64_t first, int64_t place, int64_t rows) {
-    return first + place * STEP_LANES < rows;
+    return place == 0 || first + place * STEP_LANES < rows;
 }
 
 STEP_FUNCTION int64_t row_in_batch(int64_t first, int64_t place, int64_t rows) {
-    return smaller(first + place * STEP_LANES, rows - 1);
+    return place == 0 ? first : smaller(first + place * STEP_LANES, rows - 1);
 }
 
 STEP_FUNCTION void tally_add(tally parts, int64_t index, double value, int worker) {

@@ -44,6 +44,8 @@ static graph finest_graph(scope *owner, const normal_system *system, coding leve
                             system->root_weight,
                             matrix->major[0].inverse_norm,
                             .place = new_ints(&scratch, matrix->rows + 1)};
+    draw.few_levels = new_ints(&scratch, matrix->groups);
+    engine_run(owner->on, STEP_count_levels, &draw, matrix->groups, 1);
     if (system->root_weight.at) {
         draw.heaviest = gathered(&scratch, matrix->group_start, (ints){0}, matrix->groups);
         RUN(owner->on, find_heaviest, matrix->rows, matrix->group, draw.heaviest, system->root_weight);
