@@ -14,7 +14,14 @@ static fereg_status check_result(const fereg_result *result, fereg_error *error)
     return FEREG_OK;
 }
 
-static fereg_status note_damage(struct fereg_fit *fit, fereg_status status) {
+static fereg_status conclude(struct fereg_fit *fit, fereg_status status) {
+    const double row_error = status == FEREG_OK ? workspace_take_row_error(fit->space) : 0;
+    if (row_error > DOUBTFUL_ROW_ERROR)
+        report_note(
+            fit->context, FEREG_WARNING,
+            "the weights span so many digits that the saved values of rows of little weight may be off by "
+            "%.1g of a typical residual",
+            row_error);
     fit->workspace_is_spoilt = status != FEREG_OK && status != FEREG_IO_FAILURE &&
                                status != FEREG_NOT_CONVERGED && status != FEREG_BAD_USAGE;
     return status;
@@ -39,7 +46,7 @@ fereg_status fereg_save(const fereg_result *result, fereg_save_kind kind, fereg_
                         fereg_error *error) {
     TRY(check_result(result, error));
     struct fereg_fit *fit = result->fit;
-    return note_damage(fit, save_kind(fit, kind, &(csv_output){fit->context, sink, user}, error));
+    return conclude(fit, save_kind(fit, kind, &(csv_output){fit->context, sink, user}, error));
 }
 
 /* ---- As arrays ---- */
@@ -64,7 +71,7 @@ static fereg_status copy_column(const void *state, const sample *rows, const row
 
 static fereg_status get_column(const fereg_result *result, wanted_column wanted, fereg_error *error) {
     TRY(check_result(result, error));
-    return note_damage(result->fit, use_row_columns(result->fit, copy_column, &wanted, error));
+    return conclude(result->fit, use_row_columns(result->fit, copy_column, &wanted, error));
 }
 
 static fereg_status find_effects(const fereg_result *result, size_t effect, fereg_error *error) {
@@ -72,7 +79,7 @@ static fereg_status find_effects(const fereg_result *result, size_t effect, fere
     if (effect >= result->fixed_effect_count)
         return FAIL(error, FEREG_BAD_USAGE, "the model has %zu fixed effects, numbered from 0",
                     result->fixed_effect_count);
-    return note_damage(result->fit, solve_for_effects(result->fit, error));
+    return conclude(result->fit, solve_for_effects(result->fit, error));
 }
 
 fereg_status fereg_get_fitted(const fereg_result *result, double *values, fereg_error *error) {

@@ -1,6 +1,7 @@
 #include "estimate/linear/covariance.h"
 
 #include "base/vcov.h"
+#include "estimate/linear/conley.h"
 
 #include <float.h>
 #include <math.h>
@@ -75,7 +76,9 @@ static fereg_status sum_meat(estimation *work, int lag, const projection *fit, m
     *meat = zero_matrix(work->scratch, count, count);
     within_column **columns = values_of(work, fit->columns);
     TRY(check_memory(work));
-    TRY(workspace_meat(work->request->space, columns, count, lag, meat->cells, work->error));
+    TRY(work->request->options->vcov == FEREG_VCOV_CONLEY
+            ? sum_over_distance(work, columns, *meat)
+            : workspace_meat(work->request->space, columns, count, lag, meat->cells, work->error));
     return check_meat(work, fit, *meat);
 }
 

@@ -78,8 +78,8 @@ static void clip_covariance(estimation *work, coefficient_list *listed) {
         scale_matrix(block_of(listed->spread, 0, i, units.rows, 1), 1 / unit);
     }
     listed->map = averaged(memory, listed, units);
-    ADD_NOTE(work, FEREG_WARNING,
-             "the multi-way clustered covariance had negative eigenvalues, which were set to zero");
+    ADD_NOTE(work, FEREG_WARNING, "the %s covariance had negative eigenvalues, which were set to zero",
+             work->request->options->vcov == FEREG_VCOV_CONLEY ? "Conley" : "multi-way clustered");
 }
 
 static fereg_status report_covariance(const fitted_model *fit, matrix *covariance) {
@@ -123,7 +123,8 @@ static fereg_test test_reported(const fitted_model *fit) {
 fereg_status infer_coefficients(fitted_model *fit, fereg_result *result) {
     estimation *work = fit->work;
     coefficient_list *listed = &fit->listed;
-    bool clips = fit->rule.ways > 1 && is_indefinite(work->scratch, listed->spread);
+    bool clips = (fit->rule.ways > 1 || fit->rule.type == FEREG_VCOV_CONLEY) &&
+                 is_indefinite(work->scratch, listed->spread);
     if (clips)
         clip_covariance(work, listed);
     matrix covariance;
