@@ -115,6 +115,7 @@ static fereg_status note_losses(choosing *work, selected_rows selected) {
 
 static fereg_status select_complete_rows(choosing *work) {
     work->criteria.required = malloc((size_t)work->data->node_count * sizeof(node *));
+    work->criteria.required_count = 0;
     if (!work->criteria.required)
         return FAIL_NO_MEMORY(work->error);
     require_all(work);

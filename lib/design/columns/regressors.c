@@ -201,8 +201,10 @@ static fereg_status add_part(expansion *work, const coded_term *coded, int index
     const part_coding coding = coded->codings[index];
     if (coding == AS_NUMBER || (coding == WITHOUT_BASE && !bound.levels)) /* a comparison is its own dummy */
         return multiply_by(work, parts, bound.numbers, part->name);
-    const bool is_pair = pairs_factors(work->data, bound);
-    if (bound.second && !is_pair)
+    node *second = NULL;
+    if (bound.second && pairs_factors(work->data, bound))
+        second = bound.second->levels;
+    else if (bound.second)
         TRY(multiply_by(work, parts, bound.second->numbers, part->second->name));
     node *levels = bound.levels ? bound.levels
                                 : intern_node(work->data,
@@ -211,7 +213,7 @@ static fereg_status add_part(expansion *work, const coded_term *coded, int index
         return FAIL_NO_MEMORY(work->error);
     parts->slowness[parts->axis_count] = coded->slowness[index];
     axis *added = &parts->axes[parts->axis_count++];
-    TRY(begin_axis(work, part, levels, is_pair ? bound.second->levels : NULL, added));
+    TRY(begin_axis(work, part, levels, second, added));
     return part->kind == PART_COHORTS ? choose_cohort_dummies(work, part, added)
                                       : choose_dummies(work, part, coding == WITHOUT_BASE, added);
 }
