@@ -113,7 +113,7 @@ static inline column_block block_of_columns(within_column *const *columns, int c
 }
 
 static inline double relative_error(const lsmr_state *state) {
-    return state->reference > 0 ? state->error / state->reference : 0;
+    return state->reference > 0 ? fmin(state->error / state->reference, 1) : 0;
 }
 
 /* singletons.c: the rows that are left, in order; absent if that is all of them. `dropped` flags rows of the

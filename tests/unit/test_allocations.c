@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "device/backend.h"
 #include "engines.h"
-#include "solve/workspace.h"
+#include "solve/on_device.h"
 
 enum { ROWS = 1500, FIRMS = 301 };
 
@@ -64,25 +64,74 @@ static fereg_status fit(engine *on, fereg_error *error) {
     return status;
 }
 
-static void fail_each_allocation(engine *on) {
+/* ---- A few rows whose weights call for elimination, and whose slope calls for a companion ---- */
+
+enum { FEW_ROWS = 48 };
+
+static void fill_few_codes(const void *is_firm, int64_t first, int64_t count, int32_t *out) {
+    for (int64_t row = first; row < first + count; row++)
+        *out++ = (int32_t)(is_firm ? row % 3 : row / 8);
+}
+
+static void fill_dates(const void *is_weight, int64_t first, int64_t count, double *out) {
+    for (int64_t row = first; row < first + count; row++)
+        *out++ = is_weight ? (row % 5 ? 1 : 1e-20) : 20200101 + (double)row;
+}
+
+static fereg_status reweigh(scope *memory, workspace *space, workspace **fork, workspace **subset,
+                            fereg_error *error) {
+    const effects_regression regression = {
+        .values = workspace_upload(memory, space, &VALUES),
+        .refines_rows = true,
+        .coefficients = {new_doubles(memory, FEW_ROWS), new_doubles(memory, FEW_ROWS)}};
+    TRY(workspace_fork(space, workspace_given_weights(memory, space), fork, error));
+    TRY(workspace_regress(*fork, &regression, 1, &(solve_options){FEREG_DOUBLE, DOUBLE_TOLERANCE, 99},
+                          error));
+    return workspace_subset(space, zero_ints(memory, FEW_ROWS), subset, error);
+}
+
+static fereg_status fit_reweighted(engine *on, fereg_error *error) {
+    const code_source codes[] = {{fill_few_codes, NULL, FEW_ROWS / 8}, {fill_few_codes, "", 3}};
+    const number_source dates = {.fill = fill_dates}, weights = {.fill = fill_dates, .state = ""};
+    const effect_source effects[] = {{{1, &codes[0]}, .has_intercept = true},
+                                     {{1, &codes[1]}, false, 1, &dates, &(int){-1}}};
+    const problem given = {
+        .rows = FEW_ROWS, .effect_count = 2, .effects = effects, .has_constant = true, .weights = &weights};
+    workspace *space = NULL, *fork = NULL, *subset = NULL;
+    TRY(workspace_new(on, &given, &space, error));
+    scope memory = {on};
+    const fereg_status status = reweigh(&memory, space, &fork, &subset, error);
+    release_scope(&memory);
+    workspace_free(subset);
+    workspace_free(fork);
+    workspace_free(space);
+    return status;
+}
+
+static void fail_each_allocation(engine *on, fereg_status (*work)(engine *on, fereg_error *error)) {
     const fereg_status shortage =
         on->calls.device == FEREG_DEVICE_GPU ? FEREG_NO_GPU_MEMORY : FEREG_NO_MEMORY;
-    real_calls = on->calls;
-    on->calls.acquire = acquire_or_fail;
-    on->calls.release = release_counting;
-    on->calls.smallest_slab = 0;
     fereg_error error;
     int allowed = 0;
     for (fereg_status status = shortage; status == shortage; allowed++) {
         allocations_until_failure = allowed;
-        status = fit(on, &error);
+        status = work(on, &error);
         CHECK(status == (allocations_until_failure < 0 ? shortage : FEREG_OK));
         CHECK(held == 0 && on->used == 0);
     }
     CHECK(allowed > 50);
 }
 
+static void test_all(engine *on) {
+    real_calls = on->calls;
+    on->calls.acquire = acquire_or_fail;
+    on->calls.release = release_counting;
+    on->calls.smallest_slab = 0;
+    fail_each_allocation(on, fit);
+    fail_each_allocation(on, fit_reweighted);
+}
+
 int main(void) {
-    on_each_engine(fail_each_allocation);
+    on_each_engine(test_all);
     return finish_checks();
 }

@@ -7,8 +7,8 @@
 #include "device/sweep.h"
 
 typedef struct {
-    int32_t unknown;
-    int32_t first, count; /* its links, among those of the stage */
+    int32_t unknown, count; /* of its links, */
+    int64_t first;          /* and where they start among those of the stage */
     double inverse;
 } stage_pivot;
 
@@ -140,7 +140,7 @@ STEP(list_pivots) {
         s->next_left.at[i - place] = unknown;
         return;
     }
-    const stage_pivot chosen = {unknown, s->links.at[i], s->links.at[i + 1] - s->links.at[i], 0};
+    const stage_pivot chosen = {unknown, s->links.at[i + 1] - s->links.at[i], s->links.at[i], 0};
     *pivot_at(&s->made, place) = chosen;
     s->place.at[unknown] = place + 1;
 }
@@ -170,7 +170,7 @@ STEP(invert_pivots) {
     stage_pivot *own = pivot_at(&s->made, i);
     const double shift = s->shift * s->squares.at[own->unknown];
     double value = fmax(fabs(s->diagonal.at[own->unknown] + shift), shift);
-    for (int32_t at = own->first; at < own->first + own->count; at++) {
+    for (int64_t at = own->first; at < own->first + own->count; at++) {
         const pivot_link *other = link_at(&s->made, at);
         value = fmax(value, other->value * (other->value / s->squares.at[other->unknown]));
     }
@@ -221,7 +221,7 @@ typedef stage_solve substitute_back_step;
 STEP(substitute_back) {
     const stage_pivot own = *pivot_at(&s->stage, i);
     double sum = s->right.at[(int64_t)own.unknown * s->stride + j];
-    for (int32_t at = own.first; at < own.first + own.count; at++) {
+    for (int64_t at = own.first; at < own.first + own.count; at++) {
         const pivot_link *other = link_at(&s->stage, at);
         sum -= other->value * s->out.at[(int64_t)other->unknown * s->stride + j];
     }

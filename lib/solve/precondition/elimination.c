@@ -2,11 +2,10 @@
 #include "solve/precondition/elimination.h"
 
 enum {
-    MOST_LINKS = 512,     /* of a pivot */
-    WORK_PER_ROW = 150,   /* in additions to the table, */
-    FREE_WORK = 1 << 25,  /* and so many more, which take no time */
-    SLOTS_PER_WORK = 8,   /* read in a stage, for the cost of one addition */
-    SMALL_TABLE = 1 << 20 /* in slots: there is no need to ask for room */
+    MOST_LINKS = 512,    /* of a pivot */
+    WORK_PER_ROW = 150,  /* in additions to the table, */
+    FREE_WORK = 1 << 25, /* and so many more, which take no time */
+    SLOTS_PER_WORK = 8,  /* read in a stage, for the cost of one addition */
 };
 
 /* Added to the diagonal, as a share of what it was before the major effect went. It outweighs rounding. */
@@ -29,8 +28,7 @@ typedef struct {
 /* ---- The table ---- */
 
 static bool is_affordable(eliminator *work, int64_t capacity) {
-    return capacity <= SMALL_TABLE ||
-           (capacity < INT32_MAX && (size_t)capacity * sizeof(pair_slot) < arena_room(work->on) / 2);
+    return capacity < INT32_MAX && (size_t)capacity * sizeof(pair_slot) < arena_room(work->on) / 2;
 }
 
 static void begin_table(eliminator *work, pair_table old, int64_t capacity) {
@@ -69,11 +67,11 @@ static bool add_pairs(eliminator *work, void (*add)(eliminator *work), int64_t a
 
 /* ---- The normal matrix ---- */
 
-/* A term with few levels, such as the year, would be linked to everything. */
+/* A term with few levels beside much larger ones, such as the year, would be linked to everything. */
 static void list_terms(eliminator *work) {
     const sweep_matrix *matrix = work->system->matrix;
     for (const minor_term *term = matrix->minor; term < matrix->minor + matrix->minor_count; term++)
-        if (term->count > FEW_UNKNOWNS || term->count * 32 > matrix->entries)
+        if (term->count > FEW_UNKNOWNS || term->count * (int64_t)MAX_TERMS >= matrix->entries)
             work->terms[work->minor_count++] = *term;
     work->term_count = work->minor_count;
     for (int i = 0; i < matrix->major_count; i++)
