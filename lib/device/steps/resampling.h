@@ -1,8 +1,13 @@
-/* Steps that treat each cluster's rows apart. */
+/* Random draws, and steps that treat each cluster's rows apart. */
 #ifndef FEREG_DEVICE_STEPS_RESAMPLING_H
 #define FEREG_DEVICE_STEPS_RESAMPLING_H
 
 #include "device/steps/step.h"
+
+/* The nth number of a stream of SplitMix64. */
+PORTABLE uint64_t random_bits(uint64_t key, uint64_t n) {
+    return mix_bits(key + n * 0x9e3779b97f4a7c15ULL);
+}
 
 /* Each row's value, which is 1 if `values` is absent, times its cluster's factor. */
 typedef struct {
