@@ -1,5 +1,6 @@
 """What nvcc makes of the kernels, which needs no GPU."""
 
+import os
 import re
 import subprocess
 
@@ -42,3 +43,37 @@ def test_gpu_is_never_a_silent_fallback(release, data):
     )
     assert release.fit(data / "cigar.csv", "sales ~ ndi", env=hidden)["solver"]["device"] == "cpu"
     assert "gpu: no usable GPU" in release.ok("--devices", env=hidden).stdout
+
+
+def test_a_driver_that_is_too_old_is_named(fereg, gpu, tmp_path):
+    if os.environ.get("FEREG_REAL_GPU"):
+        pytest.skip("only the emulated driver can be made older")
+    old = {"EMULATE_OLD_DRIVER": "1"}
+    path = tmp_path / "long.csv"
+    path.write_text("y,x\n" + "1,2\n2,1\n4,4\n" * 40000)
+    reason = "the NVIDIA driver is too old: it serves CUDA 12.4, and this fereg needs 13.0"
+    assert reason in fereg.fails(path, "y ~ x", "--device", gpu, status=1, env=old)
+    assert reason in fereg.ok("--devices", env=old).stdout
+    worth_a_gpu = fereg.ok(path, *["y ~ x"] * 110, "--threads", 1, env=old)
+    assert worth_a_gpu.stderr.count(f"using the CPU: no usable GPU: {reason}") == 1
+
+
+def planned_build(tmp_path, version, *settings):
+    """What make would do with an nvcc of that version."""
+    nvcc = tmp_path / "nvcc"
+    nvcc.write_text(f"#!/bin/sh\necho 'Cuda compilation tools, release {version}, V{version}.0'\n")
+    nvcc.chmod(0o755)
+    command = ["make", "--dry-run", "kernels", f"NVCC={nvcc}", f"BUILD={tmp_path}/build", *settings]
+    plain = {"PATH": os.environ["PATH"]}
+    return subprocess.run(command, cwd=ROOT, env=plain, capture_output=True, text=True, check=True).stdout
+
+
+def test_an_nvcc_that_is_too_old_gives_a_build_for_the_cpu(tmp_path):
+    plan = planned_build(tmp_path, "11.8")
+    assert "is CUDA 11.8, and the GPU back end needs 12.0 or later: building for the CPU only" in plan
+    assert "no_gpu.c" in plan and ".cu" not in plan
+
+
+def test_chips_between_the_built_ones_have_ptx(tmp_path):
+    plan = planned_build(tmp_path, "12.0", "CUDA_ARCHS=75 80 120")
+    assert set(re.findall(r"code=(\w+)", plan)) == {"sm_75", "sm_80", "sm_120", "compute_75", "compute_120"}

@@ -14,7 +14,7 @@ static inline double sum_over_lanes(double value) {
     return value;
 }
 
-/* A hint that a step will read here soon. The second-level cache can wait for more lines at once than the
+/* A hint that this will be read soon. The second-level cache can wait for more lines at once than the
  * first. */
 #define READ_SOON(address) __builtin_prefetch((address), 0, 2)
 

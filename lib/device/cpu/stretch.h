@@ -1,0 +1,187 @@
+/* The inner loops of tile.h, over a stretch of rows that the first-level cache holds. A row's columns lie in
+ * `quads` vectors of four. A group's rows are visited twice: to gather and sum them, and to project and
+ * scatter them. */
+
+typedef real quad __attribute__((vector_size(QUAD * sizeof(real)), aligned(sizeof(real))));
+
+typedef struct {
+    const sweep_job *job;
+    struct {
+        const int32_t *level;
+        const double *multiplier;
+        const quad *gathered;
+        quad *scattered;
+    } minor[MAX_TERMS];   /* the first is the largest */
+    int64_t prefetch_end; /* rows before this fetch ahead */
+    wide_quad squares[MAX_QUADS];
+    _Alignas(64) quad z[STRETCH_QUADS];
+} tile_state;
+
+#define times(multiplier, row, value)                                                                        \
+    (form.weighted && (multiplier) ? (real)(multiplier)[row] * (value) : (value))
+
+ALWAYS_INLINE void OVER_REAL(prefetch)(const tile_state *tile, loop_form form, int64_t begin, int64_t end,
+                                       int spacing) {
+    for (int64_t row = begin + ROWS_AHEAD; row < end + ROWS_AHEAD; row += spacing) {
+        const int64_t first = (int64_t)tile->minor[0].level[row] * form.quads;
+        for (int q = 0; q < form.quads; q += (int)larger(form.quads - 1, 1)) { /* the first and the last */
+            READ_SOON(tile->minor[0].gathered + first + q);
+            READ_SOON(tile->minor[0].scattered + first + q);
+        }
+    }
+}
+
+/* z = D gathered, or z -= D gathered in a restart. Gives the sum of z times the first major term. */
+ALWAYS_INLINE void OVER_REAL(gather)(const tile_state *tile, loop_form form, int64_t begin, int64_t end,
+                                     quad *restrict z, quad *restrict sums) {
+    const double *major = tile->job->matrix->major[0].multiplier.at;
+    const bool gathers = !form.restarts || tile->job->pass->gathered.at;
+    for (int q = 0; q < form.quads; q++)
+        sums[q] = (quad){0};
+    for (int64_t row = begin; row < end; row++, z += form.quads) {
+        quad fitted[MAX_QUADS] = {0};
+        for (int i = 0; gathers && i < form.minors; i++) {
+            const quad *entry = tile->minor[i].gathered + (int64_t)tile->minor[i].level[row] * form.quads;
+            for (int q = 0; q < form.quads; q++) {
+                const quad part = times(tile->minor[i].multiplier, row, entry[q]);
+                fitted[q] = i > 0 ? fitted[q] + part : part;
+            }
+        }
+        for (int q = 0; q < form.quads; q++) {
+            z[q] = form.restarts ? z[q] - fitted[q] : fitted[q];
+            sums[q] += times(major, row, z[q]);
+        }
+    }
+}
+
+/* Takes `means` times the first major term out of z, and adds up D'z and the squares. A run of one level
+ * of the largest term is summed in registers, as each addition to memory would wait for the last. */
+ALWAYS_INLINE void OVER_REAL(scatter)(const tile_state *tile, loop_form form, int64_t begin, int64_t end,
+                                      quad *restrict z, const quad *restrict means,
+                                      wide_quad *restrict total) {
+    const double *major = tile->job->matrix->major[0].multiplier.at;
+    quad squares[MAX_QUADS] = {0}, run[MAX_QUADS] = {0};
+    for (int64_t row = begin; row < end; row++, z += form.quads) {
+        quad left[MAX_QUADS];
+        for (int q = 0; q < form.quads; q++) {
+            left[q] = z[q] - times(major, row, means[q]);
+            if (form.restarts)
+                z[q] = left[q];
+            squares[q] += left[q] * left[q];
+        }
+        if (form.minors == 0)
+            continue;
+        const int32_t *level = tile->minor[0].level + row;
+        for (int q = 0; q < form.quads; q++)
+            run[q] += times(tile->minor[0].multiplier, row, left[q]);
+        if (row + 1 == end || level[1] != level[0]) {
+            for (int q = 0; q < form.quads; q++) {
+                tile->minor[0].scattered[(int64_t)level[0] * form.quads + q] += run[q];
+                run[q] = (quad){0};
+            }
+        }
+        for (int i = 1; i < form.minors; i++) {
+            quad *entry = tile->minor[i].scattered + (int64_t)tile->minor[i].level[row] * form.quads;
+            for (int q = 0; q < form.quads; q++)
+                entry[q] += times(tile->minor[i].multiplier, row, left[q]);
+        }
+    }
+    for (int q = 0; q < form.quads; q++)
+        total[q] += __builtin_convertvector(squares[q], wide_quad);
+}
+
+ALWAYS_INLINE void OVER_REAL(sum_term)(const double *multiplier, loop_form form, int64_t begin, int64_t end,
+                                       const quad *z, quad *restrict sums) {
+    for (int q = 0; q < form.quads; q++)
+        sums[q] = (quad){0};
+    for (int64_t row = begin; row < end; row++, z += form.quads)
+        for (int q = 0; q < form.quads; q++)
+            sums[q] += times(multiplier, row, z[q]);
+}
+
+/* Turns a term's sums over some rows of a group into its coefficients. `known`, if given, has the whole
+ * group's. */
+ALWAYS_INLINE void OVER_REAL(take_means)(const sweep_matrix *matrix, loop_form form, int32_t group, int term,
+                                         const group_totals *known, quad *sums) {
+    for (int q = 0; q < form.quads; q++) {
+        if (known)
+            sums[q] = __builtin_convertvector(((const wide_quad *)known->of_term[term])[q], quad);
+        sums[q] *= (real)matrix->major[term].inverse_norm.at[group];
+    }
+}
+
+/* The major terms are orthogonal, so the first can be summed before the others go and be taken out after. */
+ALWAYS_INLINE void OVER_REAL(sweep_groups)(tile_state *tile, loop_form form, int64_t begin, int64_t end,
+                                           const group_totals *known) {
+    const sweep_matrix *matrix = tile->job->matrix;
+    wide_quad squares[MAX_QUADS] = {0};
+    const int spacing = end <= tile->prefetch_end ? prefetch_spacing(tile->minor[0].level + begin) : 0;
+    int32_t group = matrix->group.at[begin];
+    for (int64_t start = begin, stop; start < end; start = stop, group++) {
+        stop = smaller(matrix->group_start.at[group + 1], end);
+        quad *z = tile->z + (start - begin) * form.quads, means[MAX_QUADS];
+        if (spacing > 0)
+            OVER_REAL(prefetch)(tile, form, start, stop, spacing);
+        OVER_REAL(gather)(tile, form, start, stop, z, means);
+        OVER_REAL(take_means)(matrix, form, group, 0, known, means);
+        for (int term = 1; form.weighted && term < matrix->major_count; term++) {
+            const double *multiplier = matrix->major[term].multiplier.at;
+            quad slopes[MAX_QUADS];
+            OVER_REAL(sum_term)(multiplier, form, start, stop, z, slopes);
+            OVER_REAL(take_means)(matrix, form, group, term, known, slopes);
+            for (int64_t row = start; row < stop; row++)
+                for (int q = 0; q < form.quads; q++)
+                    z[(row - start) * form.quads + q] -= times(multiplier, row, slopes[q]);
+        }
+        OVER_REAL(scatter)(tile, form, start, stop, z, means, squares);
+    }
+    for (int q = 0; q < form.quads; q++)
+        tile->squares[q] += squares[q];
+}
+
+/* Constants let the compiler keep a row, and the terms' addresses, in registers. The fewer the columns, the
+ * more that matters. */
+ALWAYS_INLINE void OVER_REAL(sweep_in_form)(tile_state *tile, int quads, loop_form form, int64_t begin,
+                                            int64_t end, const group_totals *known) {
+#define IN_FORM(...) OVER_REAL(sweep_groups)(tile, (loop_form){quads, __VA_ARGS__}, begin, end, known)
+    const bool restarts = sizeof(real) == sizeof(double) && form.restarts;
+    if (restarts && quads == 1 && form.minors == 1 && !form.weighted)
+        IN_FORM(1, false, true);
+    else if (restarts && form.minors == 2 && !form.weighted)
+        IN_FORM(2, false, true);
+    else if (restarts)
+        IN_FORM(form.minors, true, true);
+    else if (form.minors == 1 && !form.weighted)
+        IN_FORM(1, false, false);
+    else if (form.minors == 2 && !form.weighted)
+        IN_FORM(2, false, false);
+    else if (form.minors == 1 && quads == 1)
+        IN_FORM(1, true, false);
+    else if (form.minors == 2 && quads == 1)
+        IN_FORM(2, true, false);
+    else
+        IN_FORM(form.minors, true, false);
+#undef IN_FORM
+}
+
+/* In one function for all widths, the compiler gives up on placing registers loop by loop. */
+#define STRETCH_OF(quads)                                                                                    \
+    VECTORISED static void OVER_REAL(stretch_of_##quads)(tile_state * tile, loop_form form, int64_t begin,   \
+                                                         int64_t end, const group_totals *known) {           \
+        OVER_REAL(sweep_in_form)(tile, quads, form, begin, end, known);                                      \
+    }
+STRETCH_OF(1)
+STRETCH_OF(2)
+STRETCH_OF(3)
+STRETCH_OF(4)
+#undef STRETCH_OF
+
+static void OVER_REAL(sweep_stretch)(tile_state *tile, loop_form form, int64_t begin, int64_t end,
+                                     const group_totals *known) {
+    (form.quads == 1   ? OVER_REAL(stretch_of_1)
+     : form.quads == 2 ? OVER_REAL(stretch_of_2)
+     : form.quads == 3 ? OVER_REAL(stretch_of_3)
+                       : OVER_REAL(stretch_of_4))(tile, form, begin, end, known);
+}
+
+#undef times
