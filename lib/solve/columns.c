@@ -80,12 +80,14 @@ fereg_status workspace_load(workspace *space, const number_source *source, fereg
     const ints order = space->structure.order;
     const doubles ordered =
         column->values.is_float ? new_doubles(&scratch, space->facts.rows) : (doubles){column->values.at};
-    const doubles raw = order.at ? new_doubles(&scratch, space->given->rows) : ordered;
-    if (source)
-        upload_numbers(space->on, raw, source, space->given->rows);
-    else
+    doubles raw = order.at ? (doubles){0} : ordered;
+    if (source) {
+        raw = borrow_numbers(&scratch, source, space->given->rows, raw);
+    } else {
+        raw = order.at ? new_doubles(&scratch, space->given->rows) : raw;
         RUN(space->on, fill_doubles, space->given->rows, raw, 1);
-    store_in_order(space, column, raw, order, ordered, source && space->given->has_constant);
+    }
+    store_in_order(space, column, raw, order, order.at ? ordered : raw, source && space->given->has_constant);
     release_scope(&scratch);
     return engine_check(space->on, error);
 }
