@@ -103,29 +103,23 @@ def test_a_hopeless_model_is_given_up_early(fereg, tmp_path):
     assert int(message.split("after ")[1].split()[0]) < 600
 
 
-def saved_columns(path):
-    return np.genfromtxt(path, delimiter=",", names=True)
-
-
 @pytest.mark.parametrize("weights", ["milder", "by_row"])
 def test_saved_rows_of_little_weight(fereg, device, panel, tmp_path, weights):
-    frame, path = panel
-    options = (
-        "--weights",
-        weights,
-        "--keep-singletons",
-        "--device",
-        device,
-        "--save-rows",
-        tmp_path / "rows.csv",
-    )
-    done = fereg.ok(path, "y ~ x1 | worker + firm", *options)
+    (frame, path), saving = panel, ("--save-rows", tmp_path / "rows.csv")
+    options = "--weights", weights, "--keep-singletons", "--device", device
+    done = fereg.ok(path, "y ~ x1 | worker + firm", *options, *saving)
     estimate, residuals = direct_fit(frame, "worker + firm", frame[weights])
-    saved = saved_columns(tmp_path / "rows.csv")
+    saved = np.genfromtxt(saving[1], delimiter=",", names=True)
     assert "little weight" not in done.stderr
+    assert saved["residual"] == pytest.approx(residuals, abs=1e-5)
     assert saved["worker"] + saved["firm"] == pytest.approx(
         frame["y"] - estimate * frame["x1"] - residuals, abs=1e-5
     )
+
+
+def test_rows_too_light_to_refine_come_with_a_warning(fereg, panel, tmp_path):
+    options = "--weights", "by_firm^1.2", "--save-rows", tmp_path / "rows.csv"
+    assert "little weight" in fereg.ok(panel[1], "y ~ x1 | worker + firm", *options).stderr
 
 
 class TestSlopesOnDates:

@@ -86,14 +86,18 @@ def test_well_connected_panel_does_not(fereg, device, tmp_path):
     assert not fit["solver"]["multigrid"] and fit["solver"]["iterations"] < 10
 
 
-def test_float_converges_on_a_long_chain(release, build, tmp_path):
+def test_float_converges_on_a_long_chain(release, build, device, tmp_path):
     """Float arithmetic throughout stalls at this length, and then diverges."""
+    if device == "gpu" and not os.environ.get("FEREG_REAL_GPU"):
+        pytest.skip("too long for emulated kernels; needs FEREG_REAL_GPU")
     path = tmp_path / "chain.csv"
     with path.open("wb") as file:
         subprocess.run(
             [build / "bench/generate", "chain", "4e5", "--firms", "40003"], stdout=file, check=True
         )
-    both = release.fit(path, "y ~ x1 + x2 | id1 + id2", "--precision", "both", "--max-iter", "300")
+    both = release.fit(
+        path, "y ~ x1 + x2 | id1 + id2", "--precision", "both", "--max-iter", "300", "--device", device
+    )
     assert_fit(both["single"], as_expected(both), 1e-4)
 
 
