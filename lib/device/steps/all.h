@@ -16,6 +16,7 @@
 #include "device/steps/resampling.h"
 #include "device/steps/reweighting.h"
 #include "device/steps/singletons.h"
+#include "device/steps/workers.h"
 
 #define FOR_EACH_STEP(X)                                                                                     \
     FOR_EACH_ABSORBED_TERM_STEP(X)                                                                           \
@@ -31,7 +32,8 @@
     FOR_EACH_RESAMPLING_STEP(X)                                                                              \
     FOR_EACH_REWEIGHTING_STEP(X)                                                                             \
     FOR_EACH_SINGLETON_STEP(X)                                                                               \
-    FOR_EACH_TALLY_STEP(X)
+    FOR_EACH_TALLY_STEP(X)                                                                                   \
+    FOR_EACH_WORKER_STEP(X)
 
 #define STEP_NUMBER(name, cost) STEP_##name,
 enum { FOR_EACH_STEP(STEP_NUMBER) STEP_COUNT };

@@ -5,7 +5,7 @@
 #include "device/steps/graphs.h"
 
 typedef struct {
-    graph net;
+    level_graph net;
     ints aggregate;
     doubles right, guess, out; /* the cycle solves L out = right, roughly */
     doubles coarse_right, coarse_out;

@@ -17,7 +17,7 @@ typedef struct {
     edge_list edges;
     ints start;
     doubles damped_inverse; /* 2/3 over the degree, or 0 for a node without edges */
-} graph;
+} level_graph;
 
 /* `heaviest` starts as any row of each group. Of equals, the first stays. */
 typedef struct {
@@ -169,7 +169,7 @@ STEP(mirror_edges) {
 /* Takes the node's degree, and joins it to its heaviest neighbour. Ties go by a symmetric hash, as an order
  * would string a regular graph into one aggregate. */
 typedef struct {
-    graph net;
+    level_graph net;
     ints parent;
 } join_heaviest_step;
 
@@ -225,7 +225,7 @@ STEP(coarsen_edges) {
 }
 
 typedef struct {
-    graph net;
+    level_graph net;
     doubles weights; /* nodes x nodes */
 } spread_edges_step;
 

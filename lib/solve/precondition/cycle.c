@@ -20,7 +20,7 @@ cycle_vectors new_cycle_vectors(scope *owner, const hierarchy *levels, int colum
 static void visit(const hierarchy *levels, const cycle_vectors *vectors, int level, doubles right,
                   doubles out, bool adds) {
     engine *on = vectors->on;
-    const graph *net = &levels->graphs[level], *coarse = net + 1;
+    const level_graph *net = &levels->graphs[level], *coarse = net + 1;
     const int columns = vectors->columns, stride = vectors->stride, next = level + 1;
     if (next == levels->depth) {
         RUN_2D(on, solve_densely, net->nodes, columns, levels->last_inverse, right, out, net->nodes, stride);

@@ -27,14 +27,14 @@ static edge_list merged_edges(scope *owner, edge_list edges, int32_t nodes) {
     return merged;
 }
 
-static graph graph_of(scope *owner, edge_list edges, int32_t nodes) {
-    const graph net = {nodes, merged_edges(owner, edges, nodes), new_ints(owner, (int64_t)nodes + 1),
-                       new_doubles(owner, nodes)};
+static level_graph graph_of(scope *owner, edge_list edges, int32_t nodes) {
+    const level_graph net = {nodes, merged_edges(owner, edges, nodes), new_ints(owner, (int64_t)nodes + 1),
+                             new_doubles(owner, nodes)};
     RUN(owner->on, find_starts, (int64_t)nodes + 1, net.edges.from, net.start, net.edges.count);
     return net;
 }
 
-static graph finest_graph(scope *owner, const normal_system *system, coding levels) {
+static level_graph finest_graph(scope *owner, const normal_system *system, coding levels) {
     const sweep_matrix *matrix = system->matrix;
     scope scratch = {owner->on};
     draw_edges_step draw = {matrix->rows,
@@ -58,13 +58,13 @@ static graph finest_graph(scope *owner, const normal_system *system, coding leve
     const edge_list one_way = merged_edges(&scratch, draw.edges, levels.range);
     const edge_list both_ways = new_edges(&scratch, 2 * one_way.count);
     RUN(owner->on, mirror_edges, one_way.count, one_way, both_ways);
-    const graph net = graph_of(owner, both_ways, levels.range);
+    const level_graph net = graph_of(owner, both_ways, levels.range);
     release_scope(&scratch);
     return net;
 }
 
 /* Also completes the fine graph, with its degrees. */
-static graph coarser_graph(scope *owner, graph fine, ints *aggregate) {
+static level_graph coarser_graph(scope *owner, level_graph fine, ints *aggregate) {
     engine *on = owner->on;
     scope scratch = {on};
     const ints parent = gathered(&scratch, (ints){0}, (ints){0}, fine.nodes);
@@ -82,7 +82,7 @@ static graph coarser_graph(scope *owner, graph fine, ints *aggregate) {
     const ints chosen = flagged_rows(&scratch, crosses, fine.edges.count, &count);
     const edge_list edges = new_edges(&scratch, count);
     RUN(on, coarsen_edges, count, fine.edges, edges, chosen, *aggregate);
-    const graph coarse = graph_of(owner, edges, nodes);
+    const level_graph coarse = graph_of(owner, edges, nodes);
     release_scope(&scratch);
     return coarse;
 }
@@ -119,7 +119,7 @@ static void solve_grounded(const double *factor, int64_t size, int64_t source, d
     }
 }
 
-static doubles dense_inverse(scope *owner, graph net) {
+static doubles dense_inverse(scope *owner, level_graph net) {
     engine *on = owner->on;
     const int64_t size = net.nodes;
     const doubles spread = zero_doubles(owner, size * size);
@@ -141,7 +141,7 @@ static doubles dense_inverse(scope *owner, graph net) {
 void build_hierarchy(scope *owner, const normal_system *system, const minor_term *intercept,
                      hierarchy *made) {
     made->first = intercept->first;
-    graph *last = made->graphs;
+    level_graph *last = made->graphs;
     *last = finest_graph(owner, system, (coding){intercept->level, intercept->count});
     for (; last->nodes > DENSE_NODES; last++)
         last[1] = coarser_graph(owner, *last, &made->aggregates[last - made->graphs]);

@@ -11,7 +11,7 @@ enum { MAX_GRAPHS = 32 }; /* each has at most half the nodes of the one before *
 typedef struct {
     int32_t first; /* the finest graph's place in a level vector */
     int depth;
-    graph graphs[MAX_GRAPHS];
+    level_graph graphs[MAX_GRAPHS];
     ints aggregates[MAX_GRAPHS]; /* of each node in the next graph, or -1 */
     doubles last_inverse;        /* dense */
 } hierarchy;
