@@ -18,7 +18,7 @@ struct row_watcher {
     /* From the pool's threads, many at once, and at most once for a row. The array must not move during the
      * call, which may read any row that has been reported. A row that is never reported holds back those
      * after it. */
-    void (*written)(row_watcher *self, watched_array array, int64_t first, int64_t count, int thread);
+    void (*written)(row_watcher *self, watched_array array, int64_t first, int64_t count);
 
     /* After the last row: the array will stay where it is, and no reported row has changed or will. Without
      * this call, its rows are ignored. */

@@ -76,11 +76,9 @@ static void send_piece(rows_ahead *ahead, sent_array *record, const char *values
     record->sent += sent;
 }
 
-static void send_written(row_watcher *watcher, watched_array array, int64_t first, int64_t count,
-                         int thread) {
+static void send_written(row_watcher *watcher, watched_array array, int64_t first, int64_t count) {
     rows_ahead *ahead = (rows_ahead *)watcher;
     sent_array *record = record_of(ahead, array);
-    (void)thread;
     pthread_mutex_lock(&ahead->lock);
     if (record->element_size == 0) {
         record->element_size = array.element_size;

@@ -172,10 +172,10 @@ void report_written(const collector *rows, const column_builder *column, int thr
     const column_census *census = &column->censuses[thread];
     if (watcher && column->has_numbers && census->texts == 0)
         watcher->written(watcher, (watched_array){column->index, column->numbers, sizeof(double)}, first_row,
-                         count, thread);
+                         count);
     if (watcher && column->has_codes && census->greatest_id >= 0) /* labels get their codes later */
         watcher->written(watcher, (watched_array){column->index, column->codes, sizeof(int32_t)}, first_row,
-                         count, thread);
+                         count);
 }
 
 row_place collector_place(const collector *rows, int64_t row) {
