@@ -28,8 +28,8 @@ STEP_FUNCTION row_likelihood poisson_likelihood(double y, double eta) {
 /* `sign` is 1 or -1 for an outcome of 1 or 0, so that what was observed has the probability F(sign eta). */
 STEP_FUNCTION row_likelihood logit_likelihood(double sign, double eta) {
     const double t = sign * eta, odds = exp(-fabs(t)), likelier = 1 / (1 + odds);
-    const row_likelihood row = {2 * (log1p(odds) + fmax(-t, 0)), sign * (t > 0 ? odds * likelier : likelier),
-                                odds * likelier * likelier};
+    const row_likelihood row = {2 * (log1p(odds) + fmax(-t, 0.0)),
+                                sign * (t > 0 ? odds * likelier : likelier), odds * likelier * likelier};
     return row;
 }
 

@@ -184,7 +184,7 @@ STEP(sum_rectified) {
     double sums[FIT_SUMS] = {0};
     WALK(row, i, s->seen.rows) {
         const double fitted = s->target.at[row] - s->residual.at[row];
-        const double kept = s->seen.outcome.at[row] == 0 ? fmax(fitted, 0) : 0;
+        const double kept = s->seen.outcome.at[row] == 0 ? fmax(fitted, 0.0) : 0;
         s->target.at[row] = fitted;
         sums[FIT_SUM] += kept;
         sums[FIT_SQUARES] += kept * kept;
@@ -206,7 +206,7 @@ typedef struct {
 STEP(rectify) {
     double violations = 0;
     WALK(row, i, s->seen.rows) {
-        const double fitted = s->target.at[row], kept = s->seen.outcome.at[row] == 0 ? fmax(fitted, 0) : 0;
+        const double fitted = s->target.at[row], kept = s->seen.outcome.at[row] == 0 ? fmax(fitted, 0.0) : 0;
         const bool violates = fabs(fitted - kept) > s->slack;
         s->target.at[row] = kept;
         s->weight.at[row] *= violates ? s->growth : 1;
