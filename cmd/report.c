@@ -6,6 +6,7 @@
 #include "requests.h"
 #include "scratch.h"
 
+#include <inttypes.h>
 #include <sys/ioctl.h>
 
 enum { TERMS_WIDTH = 24, MODEL_WIDTH = 13 }; /* roughly, in a side-by-side table */
@@ -71,8 +72,21 @@ static fereg_status save(const fereg_result *result, fereg_save_kind kind, const
     return status;
 }
 
+static void warn_of_components(const fereg_result *result, const char *subject) {
+    region *memory = NULL;
+    const char *text = NEW_TEXT(
+        &memory,
+        "%s and %s form %" PRId64 " connected components, and the saved effects can be compared only "
+        "within one; --connected largest keeps the largest",
+        result->fixed_effects[0].name, result->fixed_effects[1].name, result->components);
+    print_note(subject, &(fereg_note){FEREG_WARNING, text});
+    region_free(memory);
+}
+
 static void save_all(report *made, const fereg_result *result, const char *subject) {
     const request *asked = result->tag;
+    if (result->components > 1 && (asked->saves[FEREG_SAVE_ROWS] || asked->saves[FEREG_SAVE_EFFECTS]))
+        warn_of_components(result, subject);
     for (fereg_save_kind kind = 0; kind <= FEREG_SAVE_WITHIN; kind++) {
         fereg_error error;
         if (asked->saves[kind] && save(result, kind, asked->saves[kind], &error) != FEREG_OK) {

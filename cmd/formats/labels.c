@@ -138,7 +138,8 @@ const char *errors_label(const styled_result *model, bool with_counts) {
                         result->vcov_type == FEREG_VCOV_NEWEY_WEST ? "Newey-West" : "Driscoll-Kraay",
                         result->lag);
     if (result->vcov_type == FEREG_VCOV_CONLEY)
-        return NEW_TEXT(model->memory, "Conley (%g km)", result->conley_km);
+        return NEW_TEXT(model->memory, "Conley (%g km%s)", result->conley_km,
+                        result->conley_tapers ? ", Bartlett kernel" : "");
     const char *text = result->vcov_type == FEREG_VCOV_CLUSTER ? "clustered" : VCOV_NAMES[result->vcov_type];
     for (size_t i = 0; i < result->cluster_count; i++) {
         text = NEW_TEXT(model->memory, "%s %s %s", text, i > 0 ? "and" : "by",

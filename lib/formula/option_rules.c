@@ -81,4 +81,8 @@ void check_options_against_terms(parser *in, const model_options *options, const
     if (options->connected != CONNECTED_ANY && terms->effect_count < 2)
         fail_at(in, -1, "%s needs two fixed effects, the workers and the firms",
                 options->decompose ? "--decompose" : "--connected");
+    for (int i = 0; options->decompose && i < terms->effect_count && i < 2; i++)
+        if (terms->effects[i].slopes.count > 0)
+            fail_at(in, -1, "--decompose needs workers and firms without slopes, not %s",
+                    terms->effects[i].name);
 }

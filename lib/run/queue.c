@@ -17,8 +17,7 @@ static bool is_small(const job_queue *queue, const job *added) {
 
 static fereg_status assign_solver(job_queue *queue, job *added) {
     added->is_small = is_small(queue, added);
-    added->solver =
-        solvers_take(queue->solvers, added->sample, added->parsed->options.device, added->is_small);
+    added->solver = solvers_take(queue->solvers, added->sample, &added->parsed->options, added->is_small);
     if (!added->solver) {
         added->is_small = false;
         return FAIL_NO_MEMORY(&added->error);

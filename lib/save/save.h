@@ -25,6 +25,9 @@ static inline int absorbed_term_count(const effect_source *effect) {
     return effect->has_intercept + effect->slope_count;
 }
 
+/* Of a linear model: the outcome less the offset and Xb, which leaves the effects and the residual. */
+number_source unexplained_outcome(const struct fereg_fit *fit);
+
 void forget_saved_effects(struct fereg_fit *fit);
 
 #endif

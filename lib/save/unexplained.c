@@ -5,6 +5,7 @@
 #include "save/outputs.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void add_source(const number_source *source, double factor, int64_t first, int64_t count, double *out) {
     for (int64_t done = 0; done < count; done += STRIP_ROWS) {
@@ -17,27 +18,39 @@ void add_source(const number_source *source, double factor, int64_t first, int64
     }
 }
 
-typedef struct {
-    const struct fereg_fit *fit;
-    number_source explained; /* the outcome less the offset, or a family's linear predictor with it */
-} effects_target;
-
-/* Less Xb: the effects, and in a linear model the residual. */
-static void fill_unexplained(const void *state, int64_t first, int64_t count, double *out) {
-    const effects_target *target = state;
-    const struct fereg_fit *fit = target->fit;
+static void subtract_regressors(const struct fereg_fit *fit, int64_t first, int64_t count, double *out) {
     const double *coefficients = estimate_column_coefficients(fit->estimates);
-    target->explained.fill(target->explained.state, first, count, out);
-    if (fit->family && fit->rows->problem.offset)
-        add_source(fit->rows->problem.offset, -1, first, count, out);
     for (int j = 1; j < fit->listed->count; j++)
         if (coefficients[j] != 0)
             add_source(fit->listed->columns[j].source, -coefficients[j], first, count, out);
 }
 
-static fereg_status regress_on_effects(struct fereg_fit *fit, workspace *space, number_source explained,
+static void fill_from_outcome(const void *state, int64_t first, int64_t count, double *out) {
+    const struct fereg_fit *fit = state;
+    const number_source *outcome = fit->listed->columns[0].source;
+    outcome->fill(outcome->state, first, count, out);
+    subtract_regressors(fit, first, count, out);
+}
+
+number_source unexplained_outcome(const struct fereg_fit *fit) {
+    return (number_source){.fill = fill_from_outcome, .state = fit};
+}
+
+typedef struct {
+    const struct fereg_fit *fit;
+    const double *predictor; /* a family's, with the offset */
+} predicted_rows;
+
+static void fill_from_predictor(const void *state, int64_t first, int64_t count, double *out) {
+    const predicted_rows *rows = state;
+    memcpy(out, rows->predictor + first, (size_t)count * sizeof *out);
+    if (rows->fit->rows->problem.offset)
+        add_source(rows->fit->rows->problem.offset, -1, first, count, out);
+    subtract_regressors(rows->fit, first, count, out);
+}
+
+static fereg_status regress_on_effects(struct fereg_fit *fit, workspace *space, number_source target,
                                        fereg_error *error) {
-    const number_source target = {.fill = fill_unexplained, .state = &(effects_target){fit, explained}};
     return workspace_solve_effects(space, &target, fit->max_iterations, fit->effects, error);
 }
 
@@ -48,8 +61,9 @@ static fereg_status regress_predictor(struct fereg_fit *fit, fereg_error *error)
     fereg_status status =
         predictor ? family_fetch(fit->family, false, predictor, error) : FAIL_NO_MEMORY(error);
     if (status == FEREG_OK)
-        status =
-            regress_on_effects(fit, family_workspace(fit->family, false), array_source(predictor), error);
+        status = regress_on_effects(
+            fit, family_workspace(fit->family, false),
+            (number_source){.fill = fill_from_predictor, .state = &(predicted_rows){fit, predictor}}, error);
     rows_free(predictor, bytes);
     return status;
 }
@@ -68,9 +82,9 @@ fereg_status solve_for_effects(struct fereg_fit *fit, fereg_error *error) {
     fit->effects = calloc((size_t)count, sizeof *fit->effects);
     if (!fit->effects)
         return FAIL_NO_MEMORY(error);
-    const fereg_status status =
-        fit->family ? regress_predictor(fit, error)
-                    : regress_on_effects(fit, fit->space, *fit->listed->columns[0].source, error);
+    const fereg_status status = fit->family
+                                    ? regress_predictor(fit, error)
+                                    : regress_on_effects(fit, fit->space, unexplained_outcome(fit), error);
     if (status != FEREG_OK)
         forget_saved_effects(fit);
     return status;

@@ -13,10 +13,10 @@ static void put_sample(json *to, const fereg_result *result) {
     PUT_COUNT(to, result->dropped, filtered);
     PUT_COUNT(to, result->dropped, zero_weight);
     PUT_COUNT(to, result->dropped, singletons);
-    PUT_COUNT(to, *result, infinite);
     PUT_COUNT(to, *result, separated);
     PUT_COUNT(to, *result, disconnected);
     close_with(to, '}');
+    PUT_COUNT(to, *result, infinite);
     PUT_NUMBER(to, *result, outcome_mean);
 }
 
@@ -49,8 +49,10 @@ static void put_covariance(json *to, const fereg_result *result) {
     put_text(to, "vcov_type", VCOV_NAMES[result->vcov_type]);
     if (is_over_time(result->vcov_type))
         PUT_COUNT(to, *result, lag);
-    if (result->vcov_type == FEREG_VCOV_CONLEY)
+    if (result->vcov_type == FEREG_VCOV_CONLEY) {
         PUT_NUMBER(to, *result, conley_km);
+        put_text(to, "conley_kernel", result->conley_tapers ? "bartlett" : "uniform");
+    }
     put_literal(to, "vcov", "[");
     for (size_t row = 0; row < result->coefficient_count; row++) {
         put_literal(to, NULL, "[");

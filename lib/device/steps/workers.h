@@ -52,6 +52,33 @@ STEP(flag_lone_rows) {
 
 /* ---- The decomposition ---- */
 
+/* A made-up effect, from 0 to 1. */
+STEP_FUNCTION double probe_of(int effect, int64_t level) {
+    return (double)(random_bits(mix_bits((uint64_t)effect + 1), (uint64_t)level) >> 40) / (1 << 24);
+}
+
+typedef struct {
+    ints level;
+    int effect;
+    doubles values;
+} add_probe_step;
+
+STEP(add_probe) {
+    s->values.at[i] += probe_of(s->effect, s->level.at[i]);
+}
+
+typedef struct {
+    doubles estimates;
+    int effect;
+    ints differs;
+} check_probe_step;
+
+STEP(check_probe) {
+    const double shift = s->estimates.at[0] - probe_of(s->effect, 0);
+    if (fabs(s->estimates.at[i] - probe_of(s->effect, i) - shift) > 1e-5)
+        settle(s->differs.at, 1);
+}
+
 /* Sums of products of the two effects, or their biases, and then what else each step sums. */
 enum { OF_FIRST, OF_SECOND, OF_BOTH, EFFECT_SUMS };
 enum { OF_OUTCOME = EFFECT_SUMS, STAYERS_BIAS, PLAIN_SUMS };
@@ -141,6 +168,8 @@ STEP(sum_biases) {
     X(number_careers, 1)                                                                                     \
     X(find_least, 1)                                                                                         \
     X(flag_lone_rows, 1)                                                                                     \
+    X(add_probe, 2)                                                                                          \
+    X(check_probe, 2)                                                                                        \
     X(sum_effects, 64)                                                                                       \
     X(sum_biases, 256)
 

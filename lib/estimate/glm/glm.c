@@ -13,7 +13,8 @@
 enum { FEW_ROWS_A_LEVEL = 20 };
 
 struct family_fit {
-    family_model asked; /* on the rows used */
+    family_model asked;   /* on the rows used */
+    int64_t disconnected; /* rows that were excluded from the start */
     workspace *subset;
     scope rows;
     likelihood_fit fitted;
@@ -146,7 +147,7 @@ static fereg_status describe(family_fit *fit, fereg_result *result, fereg_error 
     effort.precision = result->solver.precision;
     result->solver = effort;
     result->dropped.singletons = facts->singletons;
-    result->separated = facts->excluded;
+    result->separated = facts->excluded - fit->disconnected;
     result->outcome_mean = fit->fitted.mean;
     result->family = fit->fitted.seen.family;
     result->likelihood = &fit->likelihood;
@@ -173,7 +174,9 @@ fereg_status fit_family(const family_model *asked, model_column *columns, fereg_
     family_fit *fit = *made = malloc(sizeof *fit);
     if (!fit)
         return FAIL_NO_MEMORY(error);
-    *fit = (family_fit){.asked = *asked, .rows = {workspace_engine(asked->request.space)}};
+    *fit = (family_fit){.asked = *asked,
+                        .disconnected = workspace_facts(asked->request.space)->excluded,
+                        .rows = {workspace_engine(asked->request.space)}};
     const fereg_status status = fit_all(fit, columns, result, error);
     if (status != FEREG_OK) {
         family_fit_free(fit);

@@ -106,12 +106,13 @@ static fereg_status drop_some(family_model *asked, workspace **subset, observed_
 
 fereg_status drop_separated_rows(family_model *asked, workspace **subset, scope *owner, observed_rows *seen,
                                  fereg_error *error) {
+    const int64_t disconnected = workspace_facts(asked->request.space)->excluded;
     for (bool has_dropped = true; has_dropped;) {
         const sample_facts *facts = workspace_facts(asked->request.space);
         if (facts->rows == 0)
             return FAIL(error, FEREG_BAD_DATA,
                         "no rows are left: %" PRId64 " are separated, and %" PRId64 " are singletons",
-                        facts->excluded, facts->singletons);
+                        facts->excluded - disconnected, facts->singletons);
         release_scope(owner);
         *seen = observe(owner, asked);
         if (asked->request.options->separation == SEPARATION_NONE)

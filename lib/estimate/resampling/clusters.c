@@ -5,15 +5,6 @@
 #include <assert.h>
 #include <inttypes.h>
 
-/* Only the order of magnitude matters: rows of one column in a pass, a thread's arithmetic, and the waits for
- * the back end in one solve. */
-#define GPU_ROWS_PER_SECOND 2e10
-#define THREAD_ROWS_PER_SECOND 5e7
-#define THREAD_OPERATIONS_PER_SECOND 1e10
-#define SECONDS_PER_SOLVE 4e-3
-
-enum { PASSES_BESIDE_ITERATIONS = 6, SECONDS_PER_HOUR = 3600 };
-
 static engine *engine_of(const estimation *work) {
     return workspace_engine(work->request->space);
 }
@@ -56,30 +47,21 @@ fereg_status demean_again(const estimation *work, const char *option, workspace 
     options.precision = precision;
     double iteration_seconds;
     TRY(workspace_demean(space, columns, count, &options, &iteration_seconds, work->error));
-    for (int j = 0; j < count; j++)
-        if (!workspace_column_facts(columns[j])->converged)
+    for (int j = 0; j < count; j++) {
+        const column_facts *facts = workspace_column_facts(columns[j]);
+        if (!facts->converged)
             return FAIL(work->error, FEREG_NOT_CONVERGED,
-                        "a solve for %s did not converge in %d iterations; raise --max-iter or --tol", option,
-                        workspace_column_facts(columns[j])->iterations);
+                        "a solve for %s did not converge in %d iterations; %s", option, facts->iterations,
+                        advice_on_convergence(facts, &options));
+    }
     return FEREG_OK;
 }
 
-static double seconds_for(const estimation *work, effort needed) {
-    const estimate_request *request = work->request;
-    const engine *on = engine_of(work);
-    double threads = pool_threads(on->context->pool);
-    double rate =
-        on->calls.device == FEREG_DEVICE_GPU ? GPU_ROWS_PER_SECOND : THREAD_ROWS_PER_SECOND * threads;
-    int iterations = workspace_column_facts(request->columns[work->outcome].values)->iterations;
-    double passes = needed.passes + needed.solved_columns * (iterations + PASSES_BESIDE_ITERATIONS);
-    return passes * (double)workspace_facts(request->space)->rows / rate + needed.solves * SECONDS_PER_SOLVE +
-           needed.operations / (THREAD_OPERATIONS_PER_SECOND * threads);
-}
-
 fereg_status check_effort(const estimation *work, effort needed, const char *option, const char *remedy) {
-    double hours = seconds_for(work, needed) / SECONDS_PER_HOUR;
+    int iterations = workspace_column_facts(work->request->columns[work->outcome].values)->iterations;
+    double hours = hours_for(work->request->space, iterations, needed);
     bool fits = needed.bytes < (double)host_memory_available();
-    if (fits && hours <= 1)
+    if (fits && hours <= MOST_HOURS)
         return FEREG_OK;
     return FAIL(work->error, FEREG_BAD_DATA, "%s over %" PRId64 " clusters%s would take about %.1f %s; %s",
                 option, workspace_facts(work->request->space)->clusters[0],

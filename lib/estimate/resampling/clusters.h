@@ -2,6 +2,7 @@
 #ifndef FEREG_ESTIMATE_CLUSTERS_H
 #define FEREG_ESTIMATE_CLUSTERS_H
 
+#include "estimate/effort.h"
 #include "estimate/linear/inference.h"
 #include "solve/on_device.h"
 
@@ -18,13 +19,6 @@ void scale_clusters(const estimation *work, doubles values, matrix factors, doub
 /* Fails, in the name of `option`, if a column does not converge. */
 fereg_status demean_again(const estimation *work, const char *option, workspace *space,
                           within_column *const *columns, int count, fereg_precision precision);
-
-/* Rough counts of what a job takes. */
-typedef struct {
-    double solves, solved_columns; /* calls of the solver, and their columns in all */
-    double passes;                 /* over one column */
-    double operations, bytes;      /* on the host */
-} effort;
 
 /* Refuses what would take over an hour, or more memory than there is. */
 fereg_status check_effort(const estimation *work, effort needed, const char *option, const char *remedy);

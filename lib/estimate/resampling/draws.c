@@ -1,16 +1,17 @@
 #include "estimate/resampling/draws.h"
 
-#include "base/numbers.h"
+#include "device/steps/resampling.h"
 
 enum { DEFAULT_DRAWS = 9999, DEFAULT_SEED = 1 };
 
-/* SplitMix64's increment: mix_bits(key + n * GOLDEN_STEP) is the nth number of its stream. */
-#define GOLDEN_STEP UINT64_C(0x9e3779b97f4a7c15)
+uint64_t key_of_draws(const model_options *options) {
+    return mix_bits((uint64_t)(options->has_seed ? options->seed : DEFAULT_SEED));
+}
 
 draw_plan plan_draws(const model_options *options, int clusters) {
     draw_plan plan = {.count = options->has_draws ? options->draws : DEFAULT_DRAWS,
                       .weights = options->bootstrap_weights,
-                      .key = mix_bits((uint64_t)(options->has_seed ? options->seed : DEFAULT_SEED))};
+                      .key = key_of_draws(options)};
     plan.is_exhaustive = plan.weights == RADEMACHER_WEIGHTS && clusters < 31 && 1 << clusters <= plan.count;
     if (plan.is_exhaustive)
         plan.count = 1 << clusters;
@@ -23,7 +24,7 @@ static double weight_of(const draw_plan *plan, int draw, int cluster) {
         1, -1, 0.7071067811865476, -0.7071067811865476, 1.224744871391589, -1.224744871391589};
     if (plan->is_exhaustive)
         return POINTS[draw >> cluster & 1];
-    uint64_t bits = mix_bits(plan->key + ((uint64_t)draw << 32 | ((uint64_t)cluster + 1)) * GOLDEN_STEP);
+    uint64_t bits = random_bits(plan->key, (uint64_t)draw << 32 | ((uint64_t)cluster + 1));
     return POINTS[(bits >> 32) * (plan->weights == WEBB_WEIGHTS ? 6 : 2) >> 32];
 }
 

@@ -13,6 +13,9 @@ typedef struct {
     uint64_t key;
 } draw_plan;
 
+/* From the seed. */
+uint64_t key_of_draws(const model_options *options);
+
 draw_plan plan_draws(const model_options *options, int clusters);
 
 /* A row for each draw from `first` on, and a column for each cluster. */

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "estimate/convergence.h"
+#include "estimate/workers/decomposition.h"
 #include "formula/terms.h"
 #include "run/fit/prepare.h"
 #include "run/fit/ranges.h"
@@ -36,7 +37,8 @@ static void describe_sample(const job *fitted, fereg_result *result) {
     result->dropped.missing = rows->missing;
     result->dropped.filtered = rows->filtered;
     result->dropped.zero_weight = rows->zero_weight;
-    result->dropped.singletons = workspace_facts(fitted->solver->space)->singletons;
+    result->dropped.singletons = solver_singletons(fitted->solver);
+    result->disconnected = fitted->solver->disconnected;
 }
 
 static column_role role_of(const regressors *columns, int index) {
@@ -123,9 +125,11 @@ static fereg_status fit_columns(fitter *work, const job *fitted, const solve_opt
     if (!made->columns)
         return FAIL_NO_MEMORY(&made->error);
     const estimate_request request = describe_request(work, fitted, options, made->columns);
-    const fereg_status status = request.options->family == FEREG_GAUSSIAN
-                                    ? fit_linear(work, fitted, request, made)
-                                    : fit_by_likelihood(work, fitted, request, made);
+    return request.options->family == FEREG_GAUSSIAN ? fit_linear(work, fitted, request, made)
+                                                     : fit_by_likelihood(work, fitted, request, made);
+}
+
+static fereg_status close_if_spoilt(const job *fitted, fereg_status status) {
     if (status != FEREG_OK && status != FEREG_BAD_DATA && status != FEREG_NOT_CONVERGED)
         solver_close(fitted->solver);
     return status;
@@ -139,6 +143,10 @@ static fereg_status join_notes(const job *fitted, const solve_options *options, 
     note_list all = {0};
     bool fits = append_notes(&all, &made->memory, fitted->parsed->notes) &&
                 append_notes(&all, &made->memory, fitted->sample->rows->notes);
+    if (result->disconnected > 0)
+        fits &= append_note(&all, &made->memory, FEREG_NOTE, "dropped %" PRId64 " row%s outside the %s set",
+                            result->disconnected, result->disconnected == 1 ? "" : "s",
+                            name_of_set(fitted->solver->pruning.set));
     if (singletons > 0)
         fits &= append_note(&all, &made->memory, FEREG_NOTE, "dropped %" PRId64 " singleton row%s",
                             singletons, singletons == 1 ? "" : "s");
@@ -168,6 +176,31 @@ static void allow_saving(const fitter *work, const job *fitted, const solve_opti
     made->result.fit = &made->saving;
 }
 
+static fereg_status add_decomposition(const job *fitted, fit *made) {
+    fereg_result *result = &made->result;
+    const number_source outcome = unexplained_outcome(&made->saving);
+    const decomposition_request request = {.space = fitted->solver->space,
+                                           .given = &fitted->sample->rows->problem,
+                                           .outcome = &outcome,
+                                           .options = &fitted->parsed->options,
+                                           .iterations = result->solver.iterations,
+                                           .max_iterations = made->saving.max_iterations};
+    bool is_arbitrary;
+    TRY(decompose_variance(&request, &made->decomposition, &is_arbitrary, &made->error));
+    result->decomposition = &made->decomposition;
+    note_list notes = {result->notes, result->note_count};
+    if (is_arbitrary &&
+        !append_note(
+            &notes, &made->memory, FEREG_WARNING,
+            "the decomposition is arbitrary: the later effects can stand in for part of those of %s or "
+            "%s, as industries do for firms, or ages and years together for workers; drop or coarsen one",
+            result->fixed_effects[0].name, result->fixed_effects[1].name))
+        return FAIL_NO_MEMORY(&made->error);
+    result->notes = notes.notes;
+    result->note_count = notes.count;
+    return FEREG_OK;
+}
+
 fereg_status fit_job(fitter *work, const job *head, fereg_precision precision, fit *made) {
     const solve_options options = resolve_solve_options(&head->parsed->options, precision);
     fereg_result *result = &made->result;
@@ -177,10 +210,12 @@ fereg_status fit_job(fitter *work, const job *head, fereg_precision precision, f
     describe_sample(head, result);
 
     TRY(check_ranges(work, head, &made->error));
-    TRY(fit_columns(work, head, &options, made));
+    TRY(close_if_spoilt(head, fit_columns(work, head, &options, made)));
     if (head->role == FEREG_MAIN_MODEL)
         TRY(join_notes(head, &options, made));
     allow_saving(work, head, &options, made);
+    if (head->parsed->options.decompose)
+        TRY(close_if_spoilt(head, add_decomposition(head, made)));
 
     result->solver.peak_bytes = workspace_take_peak_bytes(head->solver->space);
     stopwatch_lap(&work->watch, &work->watch.seconds.estimate);

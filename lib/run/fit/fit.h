@@ -15,6 +15,7 @@ typedef struct {
     model_column *columns;
     estimate *estimates; /* of a linear model */
     family_fit *family;  /* of any other; it must go before the solver is closed */
+    fereg_decomposition decomposition;
     region *memory;
 } fit;
 

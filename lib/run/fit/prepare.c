@@ -65,12 +65,17 @@ static fereg_status open_solver(fitter *work, const job *head, fereg_error *erro
 fereg_status open_job(fitter *work, const job *opened, fereg_error *error) {
     if (!opened->solver->space)
         TRY(open_solver(work, opened, error));
-    const sample_facts *facts = workspace_facts(opened->solver->space);
-    if (facts->rows == 0)
+    const shared_solver *solver = opened->solver;
+    if (workspace_facts(solver->space)->rows > 0)
+        return FEREG_OK;
+    if (solver->disconnected > 0)
         return FAIL(error, FEREG_BAD_DATA,
-                    "no rows are left: all %" PRId64 " are singletons, alone in a level of a fixed effect",
-                    facts->singletons);
-    return FEREG_OK;
+                    "no rows are left: %" PRId64 " lie outside the %s set of workers and firms, and %" PRId64
+                    " are singletons",
+                    solver->disconnected, name_of_set(solver->pruning.set), solver_singletons(solver));
+    return FAIL(error, FEREG_BAD_DATA,
+                "no rows are left: all %" PRId64 " are singletons, alone in a level of a fixed effect",
+                solver_singletons(solver));
 }
 
 fereg_status find_singletons(const job *opened, fereg_error *error) {

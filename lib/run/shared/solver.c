@@ -9,11 +9,13 @@
 _Static_assert((int)MAX_EFFECT_TERMS <= (int)MAX_ABSORBED_TERMS && (int)MAX_CLUSTERS <= (int)MAX_CLUSTER_WAYS,
                "the solver must hold all that a model may name");
 
-shared_solver *solver_new(shared_sample *founder, fereg_device requested) {
+shared_solver *solver_new(shared_sample *founder, const model_options *options) {
     shared_solver *solver = malloc(sizeof *solver);
     if (solver)
-        *solver = (shared_solver){
-            .founder = shared_sample_hold(founder), .requested = requested, .device = requested};
+        *solver = (shared_solver){.founder = shared_sample_hold(founder),
+                                  .pruning = pruning_for(options),
+                                  .requested = options->device,
+                                  .device = options->device};
     return solver;
 }
 
@@ -25,7 +27,8 @@ void solver_free(shared_solver *solver) {
 
 fereg_status solver_open(shared_solver *solver, engine *back_end, fereg_error *error) {
     workspace *space;
-    TRY(workspace_new(back_end, &solver->founder->rows->problem, &space, error));
+    solver->given = solver->founder->rows->problem;
+    TRY(open_connected(back_end, &solver->given, solver->pruning, &space, &solver->disconnected, error));
     solver->space = solver->store.space = space;
     return FEREG_OK;
 }
@@ -40,6 +43,10 @@ void solver_close(shared_solver *solver) {
     solver->space = NULL;
     solver->dependent = NULL;
     solver->kept = NULL;
+}
+
+int64_t solver_singletons(const shared_solver *solver) {
+    return solver->given.rows - workspace_facts(solver->space)->rows - solver->disconnected;
 }
 
 static bool same_dependence(const dependence *a, const dependence *b) {
@@ -62,7 +69,7 @@ fereg_status solver_set_dependence(shared_solver *solver, shared_sample *wanted,
 }
 
 fereg_status solver_find_singletons(shared_solver *solver, fereg_error *error) {
-    if (solver->kept || workspace_facts(solver->space)->singletons == 0)
+    if (solver->kept || workspace_facts(solver->space)->rows == solver->given.rows)
         return FEREG_OK;
     solver->kept = rows_alloc((size_t)solver->founder->rows->problem.rows);
     if (!solver->kept)

@@ -3,12 +3,14 @@
 #ifndef FEREG_RUN_SHARED_SOLVER_H
 #define FEREG_RUN_SHARED_SOLVER_H
 
+#include "estimate/workers/connected.h"
 #include "run/shared/column_store.h"
 #include "run/shared/rows.h"
 
 typedef struct shared_solver {
     struct shared_solver *next;
     shared_sample *founder; /* whose problem this is */
+    pruning_rule pruning;
     fereg_device requested;
     fereg_device device; /* FEREG_DEVICE_AUTO until it is chosen */
     int jobs;            /* that wait for it */
@@ -16,22 +18,27 @@ typedef struct shared_solver {
     bool is_frugal;      /* sharing has failed, so it holds one model's columns at a time */
 
     workspace *space; /* NULL while closed */
+    problem given;    /* the founder's, as the workspace reads it */
+    int64_t disconnected;
     column_store store;
     shared_sample *dependent; /* whose dependence is set; NULL for none */
     uint8_t *kept;
 } shared_solver;
 
 /* Closed at first. NULL when memory runs out. */
-shared_solver *solver_new(shared_sample *founder, fereg_device requested);
+shared_solver *solver_new(shared_sample *founder, const model_options *options);
 void solver_free(shared_solver *solver);
 
 fereg_status solver_open(shared_solver *solver, engine *back_end, fereg_error *error);
 void solver_close(shared_solver *solver);
 
+/* Of an open solver. */
+int64_t solver_singletons(const shared_solver *solver);
+
 /* Does nothing if the workspace has that dependence already. */
 fereg_status solver_set_dependence(shared_solver *solver, shared_sample *wanted, fereg_error *error);
 
-/* Sets `solver->kept`, unless there are no singletons. */
+/* Sets `solver->kept`, unless the workspace has all the rows. */
 fereg_status solver_find_singletons(shared_solver *solver, fereg_error *error);
 
 #endif

@@ -4,10 +4,13 @@
 
 enum { ROOM_FOR_ANOTHER_SOLVER = 16 }; /* in columns: what a workspace takes, with a margin */
 
-static shared_solver *unlink_match(solver_list *list, const sample *rows, fereg_device device) {
+static shared_solver *unlink_match(solver_list *list, const sample *rows, const model_options *options) {
+    const pruning_rule pruning = pruning_for(options);
     for (shared_solver **link = &list->first; *link; link = &(*link)->next) {
         shared_solver *solver = *link;
-        if (solver->requested == device && same_problem(solver->founder->rows, rows)) {
+        if (solver->requested == options->device && solver->pruning.set == pruning.set &&
+            solver->pruning.drops_lone_workers == pruning.drops_lone_workers &&
+            same_problem(solver->founder->rows, rows)) {
             *link = solver->next;
             return solver;
         }
@@ -15,10 +18,11 @@ static shared_solver *unlink_match(solver_list *list, const sample *rows, fereg_
     return NULL;
 }
 
-shared_solver *solvers_take(solver_list *list, shared_sample *rows, fereg_device device, bool is_private) {
-    shared_solver *solver = is_private ? NULL : unlink_match(list, rows->rows, device);
+shared_solver *solvers_take(solver_list *list, shared_sample *rows, const model_options *options,
+                            bool is_private) {
+    shared_solver *solver = is_private ? NULL : unlink_match(list, rows->rows, options);
     if (!solver)
-        solver = solver_new(rows, device);
+        solver = solver_new(rows, options);
     if (!solver)
         return NULL;
     solver->jobs++;

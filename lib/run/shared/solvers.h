@@ -12,7 +12,8 @@ typedef struct {
 
 /* The solver of these rows, with one more job waiting for it. A private one serves that job alone, and is in
  * no list. NULL when memory runs out. */
-shared_solver *solvers_take(solver_list *list, shared_sample *rows, fereg_device device, bool is_private);
+shared_solver *solvers_take(solver_list *list, shared_sample *rows, const model_options *options,
+                            bool is_private);
 
 /* When a job is done. The solver goes with its last job, unless it is kept idle. */
 void solvers_give_back(solver_list *list, shared_solver *solver);
