@@ -45,17 +45,20 @@ def test_gpu_is_never_a_silent_fallback(release, data):
     assert "gpu: no usable GPU" in release.ok("--devices", env=hidden).stdout
 
 
-def test_a_driver_that_is_too_old_is_named(fereg, gpu, tmp_path):
-    if os.environ.get("FEREG_REAL_GPU"):
-        pytest.skip("only the emulated driver can be made older")
-    old = {"EMULATE_OLD_DRIVER": "1"}
+def test_a_driver_that_is_too_old_is_named(release, tmp_path):
+    """CUDA's own runtime meets a library that has nothing but a version."""
+    need("nvcc", "cc")
+    source = "int cuDriverGetVersion(int *version) { *version = 11040; return 0; }"
+    compiler = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "libcuda.so.1"]
+    subprocess.run(compiler, input=source, text=True, check=True)
+    old = {"LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
     path = tmp_path / "long.csv"
-    path.write_text("y,x\n" + "1,2\n2,1\n4,4\n" * 40000)
-    reason = "the NVIDIA driver is too old: it serves CUDA 12.4, and this fereg needs 13.0"
-    assert reason in fereg.fails(path, "y ~ x", "--device", gpu, status=1, env=old)
-    assert reason in fereg.ok("--devices", env=old).stdout
-    worth_a_gpu = fereg.ok(path, *["y ~ x"] * 110, "--threads", 1, env=old)
-    assert worth_a_gpu.stderr.count(f"using the CPU: no usable GPU: {reason}") == 1
+    path.write_text("y,x\n" + "1,2\n2,1\n4,4\n" * 100000)
+    reason = "no usable GPU: the NVIDIA driver is too old: it serves CUDA 11.4, and this fereg needs 1"
+    assert reason in release.fails(path, "y ~ x", "--device", "gpu", status=1, env=old)
+    assert reason in release.ok("--devices", env=old).stdout
+    worth_a_gpu = release.ok(path, *["y ~ x"] * 200, "--threads", 1, env=old)
+    assert worth_a_gpu.stderr.count(f"using the CPU: {reason}") == 1
 
 
 def planned_build(tmp_path, version, *settings):

@@ -10,9 +10,8 @@
 
 enum {
     PIECE_ROWS = 1 << 21, /* pinning pages and letting them go takes a millisecond, however few they are */
-    PACE = 4, /* times the rows that a call brings are the most it sends, so that it does not hold up the
-                 reading */
-    MEMORY_SHARE = 8 /* no model may want the copies, so they take at most 1 / this of the memory */
+    PACE = 4,             /* a call sends one piece, or this many times the rows that it brings */
+    MEMORY_SHARE = 8      /* no model may want the copies, so they take at most 1 / this of the memory */
 };
 
 typedef struct {

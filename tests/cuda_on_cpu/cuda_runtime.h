@@ -126,18 +126,17 @@ constexpr size_t EMULATED_MEMORY = size_t{4} << 30;
 inline thread_local cudaError_t thread_device = cudaErrorInvalidDevice;
 
 inline cudaError_t cudaDriverGetVersion(int *version) {
-    *version = getenv("EMULATE_OLD_DRIVER") ? 12040 : CUDART_VERSION;
+    *version = CUDART_VERSION;
     return cudaSuccess;
 }
 
 inline cudaError_t cudaGetDeviceCount(int *count) {
     *count = 1;
-    return getenv("EMULATE_OLD_DRIVER") ? cudaErrorInsufficientDriver : cudaSuccess;
+    return cudaSuccess;
 }
 
 inline cudaError_t cudaSetDevice(int) {
-    int count = 0;
-    return thread_device == cudaSuccess ? cudaSuccess : thread_device = cudaGetDeviceCount(&count);
+    return thread_device = cudaSuccess;
 }
 
 /* Fresh memory holds NaNs and negative indices. */
