@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import inspect
 import math
 import os
 import re
@@ -13,18 +14,12 @@ import time
 from pathlib import Path
 
 from cells import markdown_table
+from files import Files
 from jobs import Job, Results, Setup, append_record, load_results
 from measure import CORES, REPEAT_SECONDS, Runner
 from tables import SECTIONS
 
-PASSES = {
-    "ceilings": ("ceilings", "count_lines"),
-    "fereg": ("fereg",),
-    "pipe": ("pipe",),
-    "within": ("within",),
-    "fixest": ("fixest",),
-    "pyfixest": ("pyfixest",),
-}
+PASSES = ("fereg", "session", "baseline", "rust", "pyarrow", "pandas", "direct", "fixest", "within", "pyfixest", "pipe")
 FILE_BYTES = 36e9  # all the files at scale 1
 
 
@@ -33,13 +28,16 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--build", type=Path, default=Path("build"), help="the folder that holds fereg and bench/")
     add("--fereg", type=Path, help="another binary to time")
+    add("--baseline", type=Path, help="an earlier binary, to time by turns with this one")
+    add("--baseline-seconds", type=float, default=5, help="how long to go on repeating each of those jobs")
     add("--rscript", default=os.environ.get("RSCRIPT", "Rscript"), help="an R with fixest and data.table")
     add("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the tables to make")
-    add("--passes", nargs="*", choices=PASSES, default=list(PASSES), help="what to run; none only reports")
+    add("--passes", nargs="*", choices=PASSES, default=PASSES, help="what to run; none only reports")
     add("--match", default="", help="run only the jobs whose names match this regular expression")
     add("--scale", type=float, default=1, help="multiplies every number of rows")
     add("--runs", type=int, default=3, help="the most runs of one job")
     add("--peer-limit", type=float, default=60, help="seconds after which a peer is stopped")
+    add("--fereg-limit", type=float, default=180, help="seconds after which fereg has failed")
     add("--time-limit", type=float, default=math.inf, help="seconds after which the rest is left out")
     add("--results", type=Path, help="the file of measurements (default: BUILD/bench/results.jsonl)")
     add("--append", action="store_true", help="keep the file's measurements that this run does not repeat")
@@ -47,6 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     arguments.fereg = (arguments.fereg or arguments.build / "fereg").resolve()
     arguments.results = arguments.results or arguments.build / "bench/results.jsonl"
+    arguments.results.parent.mkdir(parents=True, exist_ok=True)
     return arguments
 
 
@@ -63,12 +62,13 @@ def describe_setup(fereg: Path, scale: float) -> Setup:
 
 def render(results: Results, sections: list[str]) -> str:
     parts = [
-        f"{results.setup.machine}. Medians of up to three runs; † marks a peer that ran once, as it does "
-        f"when it takes over {REPEAT_SECONDS} s, and ‡ one that reported no convergence."
+        f"{results.setup.machine}. Medians of up to three runs; what takes over {REPEAT_SECONDS} s runs once. "
+        "† marks a peer that reported no convergence."
     ]
     for name in sections:
         header, *rows = SECTIONS[name](results)
-        parts += [f"## {name.capitalize()}", str(SECTIONS[name].__doc__), markdown_table(header, rows)]
+        if name != "baseline" or any(job.startswith(name) for job in results.measured):
+            parts += [f"## {name.capitalize()}", inspect.getdoc(SECTIONS[name]) or "", markdown_table(header, rows)]
     failures = [(name, found.error) for name, found in results.measured.items() if found.error]
     if failures:
         parts += ["## Failures", markdown_table(("job", "error"), failures)]
@@ -83,8 +83,9 @@ def choose_jobs(setup: Setup, arguments: argparse.Namespace) -> dict[Job, int]:
         job: min(runs, arguments.runs)
         for name in arguments.passes
         for job, runs in questions.runs_wanted.items()
-        if job.tool in PASSES[name] and re.search(arguments.match, str(job))
-        if setup.device == "gpu" or not (job.device == "gpu" or job.tool in ("ceilings", "pyfixest"))
+        if job.tool == name and re.search(arguments.match, str(job))
+        if setup.device == "gpu" or not (job.device == "gpu" or job.tool == "pyfixest")
+        if arguments.baseline or job.tool != "baseline"
     }
 
 
@@ -99,7 +100,7 @@ def folder_for_files(arguments: argparse.Namespace) -> contextlib.AbstractContex
 
 def run_jobs(runner: Runner, jobs: dict[Job, int], results: Path) -> None:
     start, last_tool = time.monotonic(), ""
-    runner.make_files(jobs)
+    runner.files.make(job.data for job in jobs if job.tool != "pipe")
     for job, runs in jobs.items():
         if job.tool != last_tool:
             runner.end_pass()
@@ -113,16 +114,12 @@ def run_jobs(runner: Runner, jobs: dict[Job, int], results: Path) -> None:
 
 
 def measure(arguments: argparse.Namespace) -> None:
-    deadline = time.monotonic() + arguments.time_limit
     setup = describe_setup(arguments.fereg, arguments.scale)
     if not arguments.append:
         arguments.results.unlink(missing_ok=True)
     append_record(arguments.results, "setup", setup)
     with folder_for_files(arguments) as folder:
-        tools = (arguments.build / "bench").resolve()
-        runner = Runner(
-            arguments.fereg, tools, arguments.rscript, Path(folder), arguments.peer_limit, deadline
-        )
+        runner = Runner(arguments, Files(arguments.build.resolve() / "bench/generate", Path(folder)))
         run_jobs(runner, choose_jobs(setup, arguments), arguments.results)
 
 

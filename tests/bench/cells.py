@@ -32,18 +32,16 @@ def gigabytes(size: float) -> str:
     return number(size / 1e9)
 
 
-def peer_seconds(peer: Measurement, name: str) -> str:
+def peer_seconds(peer: Measurement, name: str = "fit") -> str:
     if math.isnan(peer[name]):
         return MISSING
-    if peer.stopped and name != "read":
-        return f"> {number(peer[name])}"
-    return number(peer[name]) + ("†" if peer.runs == 1 else "") + ("‡" if peer["unconverged"] > 0 else "")
+    return ("> " if peer.stopped else "") + number(peer[name]) + ("†" if peer["unconverged"] > 0 else "")
 
 
-def lead(peer: Measurement, ours: Measurement, name: str) -> str:
+def lead(peer: Measurement, ours: Measurement, name: str = "fit") -> str:
     """How many times sooner fereg is."""
     value = ratio(peer[name], ours[name])
-    return ("at least " if peer.stopped and not math.isnan(value) else "") + times(value)
+    return ("> " if peer.stopped and not math.isnan(value) else "") + times(value)
 
 
 def largest_difference(got: dict[str, float], reference: dict[str, float]) -> str:
@@ -52,7 +50,11 @@ def largest_difference(got: dict[str, float], reference: dict[str, float]) -> st
         return MISSING
     if got.keys() != reference.keys():
         return "other terms"
-    return f"{max(abs(got[name] / value - 1) for name, value in reference.items()):.0e}"
+    return f"{max(abs(got[name] - value) / abs(value or 1) for name, value in reference.items()):.0e}"
+
+
+def difference(got: Measurement, reference: Measurement) -> str:
+    return largest_difference(got.estimates, reference.estimates)
 
 
 def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

@@ -18,38 +18,42 @@ class Failure(Exception):
 class Child:
     def __init__(self, command: Sequence[object], stdin: IO[bytes] | int = subprocess.PIPE) -> None:
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by end)
-        self.unread = b""
+        self.unread = bytearray()
         self.start = time.perf_counter()
         self.process = subprocess.Popen(
             [str(word) for word in command], stdin=stdin, stdout=subprocess.PIPE, stderr=self.errors
         )
 
-    def send(self, request: dict[str, Any]) -> None:
+    def send(self, line: str) -> None:
         assert self.process.stdin
-        self.process.stdin.write(json.dumps(request).encode() + b"\n")
+        self.process.stdin.write(line.encode() + b"\n")
         self.process.stdin.flush()
 
-    def next_line(self, limit: float) -> Any:
-        """None at the end of the output. After `limit` seconds, stops the child and raises TimeoutError."""
+    def read_more(self, deadline: float) -> bool:
+        """False at the end of the output. At the deadline, stops the child and raises TimeoutError."""
         assert self.process.stdout
-        deadline = time.perf_counter() + limit
-        while b"\n" not in self.unread:
-            if not select.select([self.process.stdout], [], [], max(deadline - time.perf_counter(), 0))[0]:
-                os.kill(self.process.pid, signal.SIGKILL)
-                self.end(check=False)
-                raise TimeoutError(f"stopped after {limit:.0f} s")
-            if not (more := os.read(self.process.stdout.fileno(), 1 << 16)):
-                return None
-            self.unread += more
-        line, self.unread = self.unread.split(b"\n", 1)
-        return json.loads(line)
+        if not select.select([self.process.stdout], [], [], max(deadline - time.perf_counter(), 0))[0]:
+            os.kill(self.process.pid, signal.SIGKILL)
+            raise TimeoutError(f"stopped after {self.end(check=False)['wall']:.0f} s")
+        more = os.read(self.process.stdout.fileno(), 1 << 16)
+        self.unread += more
+        return bool(more)
+
+    def all_replies(self, limit: float) -> tuple[list[Any], dict[str, float]]:
+        """Parses them after the child has ended, so as not to hold it up."""
+        while self.read_more(self.start + limit):
+            pass
+        process = self.end()
+        return [json.loads(line) for line in self.unread.splitlines()], process
 
     def reply(self, limit: float) -> Any:
-        line = self.next_line(limit)
-        if line is None:
-            self.end()
-            raise Failure("no output")
-        return line
+        deadline = time.perf_counter() + limit
+        while b"\n" not in self.unread:
+            if not self.read_more(deadline):
+                self.end()
+                raise Failure("no output")
+        line, self.unread = self.unread.split(b"\n", 1)
+        return json.loads(line)
 
     def end(self, check: bool = True) -> dict[str, float]:
         if self.process.stdin:

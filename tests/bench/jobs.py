@@ -7,6 +7,18 @@ from pathlib import Path
 from typing import Any
 
 
+# The formula and the clusters of the workloads whose regressors are fixed.
+MODELS = {
+    "cigar": ("sales ~ ndi | state + year", "state"),
+    "gravity": ("y ~ x1 + x2 | pair + exporter_year + importer_year", "pair"),
+    "staggered": ("y ~ treated + x1 | id + year", "state"),
+    "third": ("y ~ x1 | id1 + firm + cell", "id1"),
+    **dict.fromkeys(("three", "near", "school"), ("y ~ x1 | id1 + firm + job", "id1")),
+    "four": ("y ~ x1 | id1 + firm + cell + job", "id1"),
+    "firmweight": ("y ~ x1 | id1 + firm", "id1"),
+}
+
+
 @dataclass(frozen=True)
 class Data:
     """A file from the generator, or the Cigar panel."""
@@ -14,29 +26,19 @@ class Data:
     workload: str
     rows: int
     options: tuple[str, ...] = ()
+    form: str = "csv"  # or one that convert.py writes
 
     @property
-    def columns(self) -> list[str]:
+    def model(self) -> tuple[str, str]:
+        if self.workload in MODELS:
+            return MODELS[self.workload]
         chosen = dict(option.partition("=")[::2] for option in self.options)
-        regressors = int(chosen.get("--regressors", 10 if self.workload == "wide" else 2))
-        return ["y", *(f"x{j + 1}" for j in range(regressors))]
-
-    @property
-    def effects(self) -> list[str]:
-        return ["id1", "id2"] if self.workload == "easy" else ["id1", "id2", "year"]
-
-    @property
-    def formula(self) -> str:
-        if self == CIGAR:
-            return "sales ~ ndi | state + year"
-        return f"y ~ {' + '.join(self.columns[1:])} | {' + '.join(self.effects)}"
-
-    @property
-    def cluster(self) -> str:
-        return "state" if self == CIGAR else "id1"
+        count = int(chosen.get("--regressors", 10 if self.workload == "wide" else 2))
+        effects = "id1 + id2" if self.workload == "easy" else "id1 + id2 + year"
+        return f"y ~ {' + '.join(f'x{j + 1}' for j in range(count))} | {effects}", "id1"
 
     def __str__(self) -> str:
-        return " ".join([self.workload, f"{self.rows:,}", *self.options])
+        return " ".join([self.workload, f"{self.rows:,}", *self.options, self.form]).removesuffix(" csv")
 
 
 CIGAR = Data("cigar", 1380)
@@ -44,15 +46,19 @@ CIGAR = Data("cigar", 1380)
 
 @dataclass(frozen=True)
 class Job:
-    tool: str  # fereg, pipe (fereg fed by the generator), a peer, ceilings or count_lines
-    data: Data | None = None
-    formula: str = ""
+    tool: str  # one of the passes of bench.py
+    data: Data
+    formula: str
+    cluster: str
+    options: tuple[str, ...] = ()  # fereg's, each one word; a peer follows those that define the model
     device: str = ""
-    precision: str = ""
+    precision: str = "double"
     batch_size: int = 0  # instead of the formula, a batch file of this many models
+    limit: float = field(default=math.inf, compare=False)  # seconds, where a lower bound is enough
 
     def __str__(self) -> str:
-        return "; ".join(str(part) for part in vars(self).values() if part)
+        parts = self.tool, self.data, self.formula, self.cluster, *self.options, self.device, self.precision
+        return "; ".join(str(part) for part in (*parts, self.batch_size) if part)
 
 
 @dataclass
@@ -93,12 +99,10 @@ class Results:
         return self.measured.get(str(job), Measurement())
 
     def fereg(self, data: Data, runs: int = 3, **changes: Any) -> Measurement:
-        return self.get(
-            replace(Job("fereg", data, data.formula, self.setup.device, "double"), **changes), runs
-        )
+        return self.get(replace(Job("fereg", data, *data.model, device=self.setup.device), **changes), runs)
 
     def peer(self, tool: str, data: Data, **changes: Any) -> Measurement:
-        return self.get(replace(Job(tool, data, data.formula), **changes))
+        return self.get(replace(Job(tool, data, *data.model), **changes))
 
 
 def append_record(path: Path, name: str, record: Setup | Measurement) -> None:

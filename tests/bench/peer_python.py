@@ -1,20 +1,26 @@
-"""Times the demeaners of within and pyfixest.
+"""Times the peers that Python calls.
 
-Takes one request a line on stdin, so that PyTorch starts and compiles once. For each it prints one line
-of JSON when the clock starts and one when it stops. Reading, coding levels and warming up are not timed.
+Takes one job a line on stdin, so that PyTorch starts and compiles once. For each it prints one line of JSON
+when the clock starts and one when it stops. A peer that fits starts from data in memory.
 """
 
 import functools
 import json
+import re
 import sys
 import time
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
+import pyarrow.parquet
+from direct import residuals
 
 Array = Any
+Job = SimpleNamespace  # with the fields of jobs.Job, and the file's path as `data`
 Demeaner = Callable[[Array, Array], tuple[Array, bool]]
 
 
@@ -39,36 +45,74 @@ def warm_pyfixest(precision: str, column_count: int) -> Demeaner:
 
 
 @functools.lru_cache(maxsize=1)
-def load(tool: str, path: str, columns: tuple[str, ...], effects: tuple[str, ...]) -> tuple[Array, Array]:
-    """The columns and the levels, in the layout that the tool is fastest with."""
-    table = pd.read_csv(path, usecols=[*columns, *effects], engine="pyarrow")
-    values = table[list(columns)].to_numpy()
-    levels = np.column_stack([pd.factorize(table[effect])[0] for effect in effects])
-    if tool == "within":
-        return np.asfortranarray(values), np.asfortranarray(levels, dtype="u4")
-    return np.ascontiguousarray(values), levels.astype("u8")
+def load(path: str) -> Any:
+    return pd.read_csv(path, engine="pyarrow")
+
+
+def parts_of(formula: str) -> tuple[list[str], list[str]]:
+    """The outcome and regressors, and the effects."""
+    columns, effects = (re.findall(r"[\w\[\]]+", part) for part in formula.split("|"))
+    return columns, effects
+
+
+def keyed(names: list[str], estimates: Array) -> dict[str, float]:
+    outcome, *terms = names
+    return {f"{outcome} {len(terms)} {term}": value for term, value in zip(terms, estimates, strict=True)}
 
 
 def estimates_of(demeaned: Array, names: list[str]) -> dict[str, float]:
     columns = demeaned.astype("f8", copy=False)
     products = columns.T @ columns
-    estimates = np.linalg.solve(products[1:, 1:], products[1:, 0])
-    outcome, *terms = names
-    return {f"{outcome} {len(terms)} {term}": value for term, value in zip(terms, estimates, strict=True)}
+    return keyed(names, np.linalg.solve(products[1:, 1:], products[1:, 0]))
 
 
-def answer(request: dict[str, Any]) -> None:
-    tool, names = request["tool"], request["columns"]
-    columns, levels = load(tool, request["path"], tuple(names), tuple(request["effects"]))
-    demean = demean_with_within if tool == "within" else warm_pyfixest(request["precision"], len(names))
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     print("{}", flush=True)
     start = time.perf_counter()
-    demeaned, converged = demean(columns, levels)
-    seconds = time.perf_counter() - start
-    reply = {"fit": seconds, "unconverged": not converged, "estimates": estimates_of(demeaned, names)}
-    print(json.dumps(reply), flush=True)
+    return work(), time.perf_counter() - start
 
+
+def run_demeaner(job: Job) -> dict[str, Any]:
+    """Each gets its levels coded, in the layout that it is fastest with."""
+    table, (names, effects) = load(job.data), parts_of(job.formula)
+    columns = table[names].to_numpy()
+    levels = np.column_stack([pd.factorize(table[effect])[0] for effect in effects])
+    demean: Demeaner = demean_with_within
+    if job.tool == "within":
+        columns, levels = np.asfortranarray(columns), np.asfortranarray(levels, dtype="u4")
+    else:
+        columns, levels = np.ascontiguousarray(columns), levels.astype("u8")
+        demean = warm_pyfixest(job.precision, len(names))
+    (demeaned, converged), seconds = timed(lambda: demean(columns, levels))
+    return {"fit": seconds, "unconverged": not converged, "estimates": estimates_of(demeaned, names)}
+
+
+def run_rust(job: Job) -> dict[str, Any]:
+    import fereg  # PyPI's, which shares only our name
+
+    table, names = load(job.data), parts_of(job.formula)[0]
+    estimator = fereg.fepois if "--family=poisson" in job.options else fereg.feols
+    frugal = {"copy_data": False, "store_data": False, "lean": True}
+    fit, seconds = timed(lambda: estimator(job.formula, table, vcov={"CRV1": job.cluster}, **frugal))
+    return {"fit": seconds, "estimates": keyed(names, fit.coef()[names[1:]])}
+
+
+def run_direct(job: Job) -> dict[str, Any]:
+    table, (names, effects) = load(job.data), parts_of(job.formula)
+    demeaned, seconds = timed(lambda: residuals(table, names, effects))
+    return {"fit": seconds, "estimates": estimates_of(demeaned, names)}
+
+
+def run_reader(job: Job) -> dict[str, Any]:
+    readers = {"dta": pd.read_stata, "parquet": pyarrow.parquet.read_table}
+    read = readers.get(job.data.rpartition(".")[2], pyarrow.csv.read_csv)
+    seconds = timed(lambda: read(job.data))[1]
+    return {"read": seconds, "wall": seconds}
+
+
+PEERS = {"within": run_demeaner, "pyfixest": run_demeaner, "rust": run_rust, "direct": run_direct, "pyarrow": run_reader, "pandas": run_reader}
 
 if __name__ == "__main__":
     for line in sys.stdin:
-        answer(json.loads(line))
+        asked = Job(**json.loads(line))
+        print(json.dumps(PEERS[asked.tool](asked)), flush=True)

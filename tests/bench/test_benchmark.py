@@ -1,12 +1,16 @@
 """The generator makes the panels that it claims to, and the driver reports what it measured."""
 
+import gzip
 import io
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from convert import gzip_members, one_gzip_member
+from direct import residuals
 from harness import Fereg, environment
 
 DRIVER = Path(__file__).with_name("bench.py")
@@ -58,6 +62,33 @@ def test_skew_gives_one_firm_a_tenth_of_the_rows(generate):
     assert np.mean(firms == 0) == pytest.approx(0.1, abs=0.01)
 
 
+def test_a_third_of_trade_is_zero(generate):
+    assert np.mean(columns_of(generate("gravity", 50_000))["y"] == 0) == pytest.approx(1 / 3, abs=0.05)
+
+
+def test_units_are_treated_from_their_cohort_on(generate):
+    rows = columns_of(generate("staggered", 20_000))
+    assert (rows["cohort"].min(), rows["cohort"].max(), len(set(rows["state"]))) == (5, 59, 50)
+    assert np.array_equal(rows["treated"], rows["year"] >= rows["cohort"])
+
+
+@pytest.mark.parametrize(("workload", "effects"), [("four", "id1 firm cell job"), ("akm", "id1[year] id2[year]")])
+def test_the_direct_solve_is_the_dense_one(generate, workload, effects):
+    rows = columns_of(generate(workload, 1000))
+    dummies = []
+    for name, _, slope in (effect.rstrip("]").partition("[") for effect in effects.split()):
+        levels = [rows[name] == level for level in np.unique(rows[name])]
+        dummies += levels + [level * rows[slope] for level in levels if slope]
+    design = np.column_stack(dummies).astype(float)
+    expected = rows["y"] - design @ np.linalg.lstsq(design, rows["y"], rcond=None)[0]
+    assert residuals(rows, ["y"], effects.split())[:, 0] == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("pack", [gzip_members, one_gzip_member])
+def test_blocks_unpack_to_the_text(pack):
+    assert gzip.decompress(b"".join(pack([b"y,x\n1,", b"2\n"]))) == b"y,x\n1,2\n"
+
+
 def run_driver(build, release, folder, *arguments):
     small = ["--scale=0.0001", "--runs=1", "--results", folder / "results.jsonl", "--files", folder]
     command = [sys.executable, DRIVER, "--build", build, "--fereg", release.path, *small, *arguments]
@@ -68,16 +99,24 @@ def test_a_slow_peer_is_stopped_and_gives_a_lower_bound(build, release, tmp_path
     peer = tmp_path / "slow"
     peer.write_text("#!/bin/sh\necho '{\"read\": 1}'\nexec sleep 600\n")
     peer.chmod(0o755)
-    options = ["--sections", "models", "--passes", "fereg", "fixest", "--rscript", peer, "--peer-limit=0.1"]
+    options = ["--sections", "models", "--match=~ z;", "--passes", "fereg", "fixest", "--rscript", peer, "--peer-limit=0.1"]
     done = run_driver(build, release, tmp_path, *options)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("| > 0.100 | at least ") == 3
+    assert done.stdout.count("| > 0.100 | > ") == 1
 
 
 def test_a_failing_peer_stops_nothing_else(build, release, tmp_path):
-    options = ["--sections", "batch", "pipe", "--passes", "fixest", "pipe", "--rscript", "false"]
+    options = ["--sections", "fits", "fixest", "--passes", "fixest", "pipe", "--rscript", "false"]
     done = run_driver(build, release, tmp_path, *options)
     assert done.returncode == 1
     report, failures = done.stdout.split("## Failures")
     assert "status 1" in failures
-    assert "–" not in report.split("## Pipe")[1]
+    assert "–" not in next(line for line in report.splitlines() if "from a pipe" in line)
+
+
+def test_a_session_and_a_baseline_are_timed(build, release, tmp_path):
+    options = ["--passes", "session", "baseline", "--match=session|cigar", "--baseline", release.path]
+    done = run_driver(build, release, tmp_path, *options, "--baseline-seconds=0")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"in a session.*\| [\d.]+ \|", done.stdout)
+    assert re.search(r"cigar.*× \| 3 \|", done.stdout)

@@ -1,7 +1,7 @@
 /* Writes a workload to standard output as CSV. The bytes do not depend on the number of threads. */
 #include "base/numbers.h"
 #include "base/pool.h"
-#include "workload.h"
+#include "draws.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,22 +13,34 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char USAGE[] = "usage: generate easy|wide|chain|akm ROWS [--seed N] [--threads N] [--firms N]\n"
-                            "       [--outcomes N] [--regressors N] [--instrument] [--skewed] [--shuffled]\n"
-                            "       [--text-ids]\n";
+static const char USAGE[] =
+    "usage: generate WORKLOAD ROWS [--seed N] [--threads N] [--shuffled] [--text-ids]\n"
+    "  easy, wide, chain and akm also take [--firms N] [--outcomes N] [--regressors N]\n"
+    "      [--instrument] [--skewed] [--counts]\n"
+    "  the others are gravity, staggered, third, three, near, school, four and firmweight\n";
+
+static const struct {
+    const char *name;
+    void (*make_row)(const workload *panel, int64_t number, panel_row *row);
+} WORKLOADS[] = {[EASY] = {"easy", make_worker_row},        [WIDE] = {"wide", make_worker_row},
+                 [CHAIN] = {"chain", make_worker_row},      [AKM] = {"akm", make_worker_row},
+                 [GRAVITY] = {"gravity", make_gravity_row}, [STAGGERED] = {"staggered", make_staggered_row},
+                 [THIRD] = {"third", make_hard_row},        [THREE] = {"three", make_hard_row},
+                 [NEAR] = {"near", make_hard_row},          [SCHOOL] = {"school", make_hard_row},
+                 [FOUR] = {"four", make_hard_row},          [FIRMWEIGHT] = {"firmweight", make_hard_row}};
 
 enum {
     DIGITS = 15,
     CELL_BYTES = 32,
     BLOCK_ROWS = 4096,
-    BLOCK_BYTES = BLOCK_ROWS * (4 + MAX_OUTCOMES + MAX_REGRESSORS) * CELL_BYTES,
+    BLOCK_BYTES = BLOCK_ROWS * MAX_CELLS * CELL_BYTES,
     PIPE_BYTES = 1 << 20
 };
 
 typedef struct {
     workload panel;
     int threads;
-    bool instrument, text_ids;
+    bool text_ids;
 } settings;
 
 typedef struct {
@@ -52,13 +64,11 @@ static char *put_digits(char *out, uint32_t value, int count) {
     return out + count;
 }
 
-static char *put_level(char *out, char prefix, int64_t level) {
+static char *put_whole(char *out, int64_t value) {
     int count = 1;
-    for (int64_t rest = level; rest >= 10; rest /= 10)
+    for (int64_t rest = value; rest >= 10; rest /= 10)
         count++;
-    if (prefix)
-        *out++ = prefix;
-    out = put_digits(out, (uint32_t)level, count);
+    out = put_digits(out, (uint32_t)value, count);
     *out = ',';
     return out + 1;
 }
@@ -102,28 +112,41 @@ static char *put_number(char *out, double value) {
 
 /* ---- Lines ---- */
 
-static char *put_row(char *out, const settings *wanted, const panel_row *row) {
-    out = put_level(out, wanted->text_ids ? 'w' : 0, row->id1);
-    out = put_level(out, wanted->text_ids ? 'f' : 0, row->id2);
-    if (has_years(&wanted->panel))
-        out = put_level(out, 0, row->year);
-    for (int j = 0; j < wanted->panel.outcomes; j++)
-        out = put_number(out, row->y[j]);
-    for (int j = 0; j < wanted->panel.regressors; j++)
-        out = put_number(out, row->x[j]);
-    if (wanted->instrument)
-        out = put_number(out, row->z);
+/* Applies a bijection of the next power of two until the result is a row's number again. */
+static int64_t shuffle(const workload *panel, int64_t position) {
+    int bits = 64 - __builtin_clzll((uint64_t)panel->rows);
+    uint64_t mask = (1ULL << bits) - 1, row = (uint64_t)position;
+    do {
+        stream keys = open_stream(panel, OF_SHUFFLE, 0);
+        for (int round = 0; round < 3; round++) {
+            uint64_t key = draw_bits(&keys);
+            row = (row * (key | 1) + (key >> 32)) & mask;
+            row ^= row >> (bits + 1) / 2;
+        }
+    } while (row >= (uint64_t)panel->rows);
+    return (int64_t)row;
+}
+
+static char *put_row(char *out, const settings *wanted, int64_t position) {
+    const workload *panel = &wanted->panel;
+    panel_row row;
+    row.count = 0;
+    WORKLOADS[panel->kind].make_row(panel, panel->shuffled ? shuffle(panel, position) : position, &row);
+    for (int j = 0; j < row.count; j++) {
+        const panel_cell *cell = &row.cells[j];
+        if (wanted->text_ids && j < 2)
+            *out++ = "wf"[j];
+        out = cell->is_whole ? put_whole(out, (int64_t)cell->value) : put_number(out, cell->value);
+    }
     out[-1] = '\n';
     return out;
 }
 
-static void print_header(const settings *wanted) {
-    printf("id1,id2%s,y", has_years(&wanted->panel) ? ",year" : "");
-    for (int j = 2; j <= wanted->panel.outcomes; j++)
-        printf(",y%d", j);
-    for (int j = 1; j <= wanted->panel.regressors; j++)
-        printf(",x%d", j);
-    printf("%s\n", wanted->instrument ? ",z" : "");
+static void print_header(const workload *panel) {
+    panel_row row = {0};
+    WORKLOADS[panel->kind].make_row(panel, 0, &row);
+    for (int j = 0; j < row.count; j++) /* "%.0d" prints nothing for 0 */
+        printf("%s%.0d%c", row.cells[j].name, row.cells[j].suffix, j + 1 < row.count ? ',' : '\n');
     if (fflush(stdout) != 0)
         fail(strerror(errno));
 }
@@ -140,11 +163,8 @@ static void write_all(const char *bytes, const char *end) {
 static void write_block(void *state, int64_t begin, int64_t end, int thread) {
     writer *shared = state;
     char *start = shared->buffers + (size_t)thread * BLOCK_BYTES, *out = start;
-    for (int64_t position = begin; position < end; position++) {
-        panel_row row;
-        make_row(&shared->wanted->panel, position, &row);
-        out = put_row(out, shared->wanted, &row);
-    }
+    for (int64_t position = begin; position < end; position++)
+        out = put_row(out, shared->wanted, position);
     pthread_mutex_lock(&shared->lock);
     while (shared->rows_written != begin)
         pthread_cond_wait(&shared->turn_changed, &shared->lock);
@@ -171,10 +191,9 @@ static int64_t parse_count(const char *text, double most) {
 }
 
 static workload_kind parse_kind(const char *name) {
-    static const char *const NAMES[] = {[EASY] = "easy", [WIDE] = "wide", [CHAIN] = "chain", [AKM] = "akm"};
     size_t kind = 0;
-    while (strcmp(name, NAMES[kind]) != 0)
-        if (++kind == COUNT_OF(NAMES))
+    while (strcmp(name, WORKLOADS[kind].name) != 0)
+        if (++kind == COUNT_OF(WORKLOADS))
             refuse_usage();
     return (workload_kind)kind;
 }
@@ -192,19 +211,25 @@ static void apply_option(int option, settings *wanted) {
         wanted->panel.regressors = (int)parse_count(optarg, MAX_REGRESSORS);
     else if (option == '?')
         refuse_usage();
-    wanted->instrument |= option == 'i';
+    wanted->panel.instrument |= option == 'i';
+    wanted->panel.counts |= option == 'c';
     wanted->panel.skewed |= option == 'k';
     wanted->panel.shuffled |= option == 'u';
     wanted->text_ids |= option == 'x';
 }
 
 static settings parse_settings(int argc, char **argv) {
-    static const struct option OPTIONS[] = {
-        {"seed", required_argument, NULL, 's'},       {"threads", required_argument, NULL, 't'},
-        {"firms", required_argument, NULL, 'f'},      {"outcomes", required_argument, NULL, 'o'},
-        {"regressors", required_argument, NULL, 'r'}, {"instrument", no_argument, NULL, 'i'},
-        {"skewed", no_argument, NULL, 'k'},           {"shuffled", no_argument, NULL, 'u'},
-        {"text-ids", no_argument, NULL, 'x'},         {0}};
+    static const struct option OPTIONS[] = {{"seed", required_argument, NULL, 's'},
+                                            {"threads", required_argument, NULL, 't'},
+                                            {"firms", required_argument, NULL, 'f'},
+                                            {"outcomes", required_argument, NULL, 'o'},
+                                            {"regressors", required_argument, NULL, 'r'},
+                                            {"instrument", no_argument, NULL, 'i'},
+                                            {"skewed", no_argument, NULL, 'k'},
+                                            {"shuffled", no_argument, NULL, 'u'},
+                                            {"text-ids", no_argument, NULL, 'x'},
+                                            {"counts", no_argument, NULL, 'c'},
+                                            {0}};
     settings wanted = {.panel = {.seed = 1, .outcomes = 1}};
     for (int option; (option = getopt_long(argc, argv, "", OPTIONS, NULL)) != -1;)
         apply_option(option, &wanted);
@@ -226,7 +251,7 @@ int main(int argc, char **argv) {
     fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_BYTES); /* fails harmlessly on a file */
 
     writer shared = {&wanted, buffers, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
-    print_header(&wanted);
+    print_header(&wanted.panel);
     parallel_for(pool, wanted.panel.rows, BLOCK_ROWS, write_block, &shared);
     free(buffers);
     pool_free(pool);

@@ -1,0 +1,109 @@
+"""The files and models that the report's sections draw on."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jobs import CIGAR, Data, Results
+
+# A label, a file, and the fields of the job that are not the file's own.
+Case = tuple[str, Data, dict[str, Any]]
+
+WORKLOADS = ("easy", "wide", "akm", "chain")
+FORMS = {
+    "csv": "CSV",
+    "dta": "Stata",
+    "parquet": "Parquet",
+    "csv.gz": "gzip",
+    "members.csv.gz": "gzip, many members",
+    "frames.csv.zst": "zstd, many frames",
+}
+REGRESSORS = ", ".join(f"x{j}" for j in range(1, 11))
+OUTCOMES = ", ".join(["y", *(f"y{j}" for j in range(2, 11))])
+ONE_SLOPE = {"formula": "y ~ x1 + x2 | id1 + id2[year]"}
+TWO_SLOPES = {"formula": "y ~ x1 + x2 | id1[year] + id2[year]"}
+POISSON = ("--family=poisson",)
+SEPARATION_BY_EFFECTS = (*POISSON, "--separation=effects")
+CONLEY: dict[str, Any] = {"cluster": "", "options": ("--vcov=conley:100", "--coordinates=lat,lon")}
+BY_GROUP: dict[str, Any] = {"cluster": "id", "options": ("--by=group",)}
+
+
+def medium_files(results: Results, workloads: Sequence[str] = WORKLOADS) -> list[Data]:
+    return [results.data(workload, 1e7) for workload in workloads]
+
+
+def main_files(results: Results) -> list[Data]:
+    return [results.data("easy", 1e8), *medium_files(results)]
+
+
+def file_for_models(results: Results) -> Data:
+    return results.data("wide", 1e7, "--outcomes=10", "--instrument")
+
+
+def linear_models(results: Results) -> Iterator[Case]:
+    wide = file_for_models(results)
+    yield "IV, `wide`", wide, {"formula": "y ~ x2 | id1 + id2 + year | x1 ~ z"}
+    yield "firm trends, `wide`", wide, {"formula": "y ~ x1 + x2 | id1 + id2[year] + year"}
+    yield "100 models, `wide`", wide, {"formula": f"c({OUTCOMES}) ~ csw({REGRESSORS}) | id1 + id2 + year", "limit": 15}
+    yield "200 regressors, a tenth of `wide`", results.data("wide", 1e6, "--regressors=200"), {}
+
+
+def event_study(results: Results) -> Case:
+    return "`sunab()`, a tenth of `staggered`", results.data("staggered", 1e6), {"formula": "y ~ sunab(cohort, year) | id + year"}
+
+
+def hard_panels(results: Results) -> Iterator[Case]:
+    for data in medium_files(results, ("third", "three", "near")):
+        yield str(data), data, {}
+    weighted, akm = medium_files(results, ("firmweight", "akm"))
+    yield str(weighted), weighted, {"options": ("--weights=w",)}
+    yield f"{akm}, both slopes", akm, TWO_SLOPES
+
+
+def small_hard_panels(results: Results) -> Iterator[Case]:
+    school, four, chain = (results.data(workload, 3e5) for workload in ("school", "four", "chain"))
+    yield str(school), school, {}
+    yield str(four), four, {}
+    yield f"{chain}, firms' slopes", chain, ONE_SLOPE
+    yield f"{chain}, both slopes", chain, TWO_SLOPES
+
+
+def additions(results: Results) -> Iterator[tuple[Case, Data, dict[str, Any]]]:
+    """Each with the file and the fields of the plain fit that it adds to."""
+    staggered, akm, three = medium_files(results, ("staggered", "akm", "three"))
+    by_unit = {"formula": "y ~ treated + x1 | id"}
+    instrumented = {"formula": "y ~ x2 | id1 + id2 + year | x1 ~ z + x3"}
+    cases: list[tuple[str, Data, dict[str, Any], tuple[str, ...]]] = [
+        ("`--bootstrap`, `staggered`", staggered, {}, ("--bootstrap=treated",)),
+        ("`--jackknife`, `staggered`", staggered, {}, ("--jackknife",)),
+        ("the same without `year`", staggered, by_unit, ("--jackknife",)),
+        ("`--decompose`, `akm`", akm, {}, ("--decompose", "--draws=200")),
+        ("`--iv-tests`, `wide`", file_for_models(results), instrumented, ("--iv-tests",)),
+    ]
+    for label, data, plain, options in cases:
+        yield (label, data, plain | {"options": options}), data, plain
+    yield ("Poisson, `akm`", results.data("akm", 1e7, "--counts"), {"options": POISSON}), akm, {}
+    yield ("1,000 dummies, `staggered`", staggered, {"formula": "y ~ i(cell) | id + year"}), staggered, {}
+    yield ("the third effect of `three`", three, {}), three, {"formula": "y ~ x1 | id1 + firm"}
+    yield ("one dominant firm, `wide`", results.data("wide", 1e7, "--skewed"), {}), results.data("wide", 1e7), {}
+
+
+def baseline_cases(results: Results) -> Iterator[Case]:
+    """What every release can fit."""
+    others = [
+        results.data("wide", 3e7),
+        results.data("wide", 1e7, "--shuffled", "--text-ids"),
+        results.data("wide", 1e7, "--skewed"),
+        results.data("easy", 1e7, "--firms=2"),
+        results.data("akm", 1e6),
+    ]
+    for data in [*main_files(results), *others]:
+        yield str(data), data, {}
+    yield str(CIGAR), CIGAR, {"device": "auto"}
+    for data in [*medium_files(results), *(results.data(name, 1e6) for name in WORKLOADS), results.data("easy", 1e5)]:
+        yield f"{data}, CPU", data, {"device": "cpu"}
+    yield from linear_models(results)
+    yield "a batch file of 100 models", results.data("wide", 1e6), {"batch_size": 100}
+    for data in medium_files(results):
+        yield f"{data}, single", data, {"precision": "single"}
+    for data in medium_files(results, ("wide", "akm")):
+        yield f"{data}, mixed", data, {"precision": "mixed"}

@@ -1,0 +1,24 @@
+/* Units that are treated from their cohort's year on, or never if that is past the last year. */
+#include "draws.h"
+
+enum { YEARS = 40, FIRST_COHORT = 5, COHORTS = 55, STATES = 50, CELLS = 1000, UNITS_PER_GROUP = 10 };
+
+void make_staggered_row(const workload *panel, int64_t number, panel_row *row) {
+    int64_t unit = number / YEARS, year = number % YEARS + 1;
+    stream random = open_stream(panel, OF_ROW, number), of_unit = open_stream(panel, OF_CAREER, unit);
+    int64_t cohort = FIRST_COHORT + draw_below(&of_unit, COHORTS);
+    add_whole(row, "id", unit);
+    add_whole(row, "year", year);
+    add_whole(row, "cohort", cohort);
+    add_whole(row, "state", draw_below(&of_unit, STATES));
+    add_whole(row, "group", unit / UNITS_PER_GROUP);
+    add_whole(row, "cell", draw_below(&random, CELLS));
+    add_number(row, "lat", 0, 25 + 25 * draw_fraction(&of_unit));
+    add_number(row, "lon", 0, -99 + 55 * draw_fraction(&of_unit));
+    add_whole(row, "treated", year >= cohort);
+
+    double effects = effect_of(panel, OF_ID1, unit) + effect_of(panel, OF_YEAR, year);
+    double x = effects / 2 + draw_noise(&random), treatment = 0.1 * (double)larger(year - cohort + 1, 0);
+    add_number(row, "y", 0, effects + treatment + x + draw_noise(&random));
+    add_number(row, "x", 1, x);
+}
