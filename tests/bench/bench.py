@@ -19,7 +19,19 @@ from jobs import Job, Results, Setup, append_record, load_results
 from measure import CORES, REPEAT_SECONDS, Runner
 from tables import SECTIONS
 
-PASSES = ("fereg", "session", "baseline", "rust", "pyarrow", "pandas", "direct", "fixest", "within", "pyfixest", "pipe")
+PASSES = (
+    "fereg",
+    "session",
+    "baseline",
+    "rust",
+    "pyarrow",
+    "pandas",
+    "direct",
+    "fixest",
+    "within",
+    "pyfixest",
+    "pipe",
+)
 FILE_BYTES = 36e9  # all the files at scale 1
 
 
@@ -68,7 +80,11 @@ def render(results: Results, sections: list[str]) -> str:
     for name in sections:
         header, *rows = SECTIONS[name](results)
         if name != "baseline" or any(job.startswith(name) for job in results.measured):
-            parts += [f"## {name.capitalize()}", inspect.getdoc(SECTIONS[name]) or "", markdown_table(header, rows)]
+            parts += [
+                f"## {name.capitalize()}",
+                inspect.getdoc(SECTIONS[name]) or "",
+                markdown_table(header, rows),
+            ]
     failures = [(name, found.error) for name, found in results.measured.items() if found.error]
     if failures:
         parts += ["## Failures", markdown_table(("job", "error"), failures)]

@@ -43,12 +43,20 @@ def linear_models(results: Results) -> Iterator[Case]:
     wide = file_for_models(results)
     yield "IV, `wide`", wide, {"formula": "y ~ x2 | id1 + id2 + year | x1 ~ z"}
     yield "firm trends, `wide`", wide, {"formula": "y ~ x1 + x2 | id1 + id2[year] + year"}
-    yield "100 models, `wide`", wide, {"formula": f"c({OUTCOMES}) ~ csw({REGRESSORS}) | id1 + id2 + year", "limit": 15}
+    yield (
+        "100 models, `wide`",
+        wide,
+        {"formula": f"c({OUTCOMES}) ~ csw({REGRESSORS}) | id1 + id2 + year", "limit": 15},
+    )
     yield "200 regressors, a tenth of `wide`", results.data("wide", 1e6, "--regressors=200"), {}
 
 
 def event_study(results: Results) -> Case:
-    return "`sunab()`, a tenth of `staggered`", results.data("staggered", 1e6), {"formula": "y ~ sunab(cohort, year) | id + year"}
+    return (
+        "`sunab()`, a tenth of `staggered`",
+        results.data("staggered", 1e6),
+        {"formula": "y ~ sunab(cohort, year) | id + year"},
+    )
 
 
 def hard_panels(results: Results) -> Iterator[Case]:
@@ -84,7 +92,11 @@ def additions(results: Results) -> Iterator[tuple[Case, Data, dict[str, Any]]]:
     yield ("Poisson, `akm`", results.data("akm", 1e7, "--counts"), {"options": POISSON}), akm, {}
     yield ("1,000 dummies, `staggered`", staggered, {"formula": "y ~ i(cell) | id + year"}), staggered, {}
     yield ("the third effect of `three`", three, {}), three, {"formula": "y ~ x1 | id1 + firm"}
-    yield ("one dominant firm, `wide`", results.data("wide", 1e7, "--skewed"), {}), results.data("wide", 1e7), {}
+    yield (
+        ("one dominant firm, `wide`", results.data("wide", 1e7, "--skewed"), {}),
+        results.data("wide", 1e7),
+        {},
+    )
 
 
 def baseline_cases(results: Results) -> Iterator[Case]:
@@ -99,7 +111,11 @@ def baseline_cases(results: Results) -> Iterator[Case]:
     for data in [*main_files(results), *others]:
         yield str(data), data, {}
     yield str(CIGAR), CIGAR, {"device": "auto"}
-    for data in [*medium_files(results), *(results.data(name, 1e6) for name in WORKLOADS), results.data("easy", 1e5)]:
+    for data in [
+        *medium_files(results),
+        *(results.data(name, 1e6) for name in WORKLOADS),
+        results.data("easy", 1e5),
+    ]:
         yield f"{data}, CPU", data, {"device": "cpu"}
     yield from linear_models(results)
     yield "a batch file of 100 models", results.data("wide", 1e6), {"batch_size": 100}

@@ -50,7 +50,8 @@ def largest_difference(got: dict[str, float], reference: dict[str, float]) -> st
         return MISSING
     if got.keys() != reference.keys():
         return "other terms"
-    return f"{max(abs(got[name] - value) / abs(value or 1) for name, value in reference.items()):.0e}"
+    largest = max(abs(got[name] - value) / abs(value or 1) for name, value in reference.items())
+    return f"{largest:.0e}" if largest else "0"
 
 
 def difference(got: Measurement, reference: Measurement) -> str:

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-
 # The formula and the clusters of the workloads whose regressors are fixed.
 MODELS = {
     "cigar": ("sales ~ ndi | state + year", "state"),

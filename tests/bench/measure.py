@@ -127,7 +127,11 @@ class Runner:
                 break
             for side in sorted(runs, reverse=turn % 2 == 1):
                 runs[side].append(self.run_fereg(job, getattr(self.arguments, side)))
-        best = {f"{side} {name}": min(run[name] for run in runs[side]) for side in runs for name in BASELINE_FIGURES}
+        best = {
+            f"{side} {name}": min(run[name] for run in runs[side])
+            for side in runs
+            for name in BASELINE_FIGURES
+        }
         return Measurement(best, runs=len(runs["fereg"]))
 
     def await_peer(self, peer: Child, job: Job) -> Measurement:

@@ -110,7 +110,14 @@ def run_reader(job: Job) -> dict[str, Any]:
     return {"read": seconds, "wall": seconds}
 
 
-PEERS = {"within": run_demeaner, "pyfixest": run_demeaner, "rust": run_rust, "direct": run_direct, "pyarrow": run_reader, "pandas": run_reader}
+PEERS = {
+    "within": run_demeaner,
+    "pyfixest": run_demeaner,
+    "rust": run_rust,
+    "direct": run_direct,
+    "pyarrow": run_reader,
+    "pandas": run_reader,
+}
 
 if __name__ == "__main__":
     for line in sys.stdin:

@@ -25,7 +25,13 @@ def fits(results: Results) -> Rows:
     runs[f"{streamed}, from a pipe"] = results.fereg(streamed, runs=1, tool="pipe")
     for label, fit in runs.items():
         seconds = (number(fit[name]) for name in ("read", "fit", "wall"))
-        yield label, *seconds, whole(fit["iterations"]), gigabytes(fit["host_bytes"]), gigabytes(fit["device_bytes"])
+        yield (
+            label,
+            *seconds,
+            whole(fit["iterations"]),
+            gigabytes(fit["host_bytes"]),
+            gigabytes(fit["device_bytes"]),
+        )
 
 
 def fixest(results: Results) -> Rows:
@@ -35,7 +41,14 @@ def fixest(results: Results) -> Rows:
         ours = results.fereg(data, device="auto" if data == CIGAR else results.setup.device)
         peer = results.peer("fixest", data, **({"limit": 20} if data.workload == "chain" else {}))
         command = peer_seconds(peer, "wall"), lead(peer, ours, "wall")
-        yield data, peer_seconds(peer), lead(peer, ours), *command, gigabytes(peer["host_bytes"]), difference(peer, ours)
+        yield (
+            data,
+            peer_seconds(peer),
+            lead(peer, ours),
+            *command,
+            gigabytes(peer["host_bytes"]),
+            difference(peer, ours),
+        )
 
 
 def models(results: Results) -> Rows:
@@ -49,7 +62,10 @@ def models(results: Results) -> Rows:
         ours = results.fereg(gravity, options=options)
         for tool, name in (("fixest", "fixest"), ("rust", "Rust peer")):
             yield label, name, *against(ours, results.peer(tool, gravity, options=catalog.POISSON))
-    ours, peer = results.fereg(staggered, **catalog.CONLEY), results.peer("fixest", staggered, **catalog.CONLEY)
+    ours, peer = (
+        results.fereg(staggered, **catalog.CONLEY),
+        results.peer("fixest", staggered, **catalog.CONLEY),
+    )
     errors = largest_difference(peer.std_errors, ours.std_errors)
     yield "Conley at 100 km, `staggered`", "fixest", *against(ours, peer)[:-1], errors
     for label, data, model in [catalog.event_study(results), *catalog.linear_models(results)]:
@@ -61,14 +77,31 @@ def additions(results: Results) -> Rows:
     yield "addition", "with", "without", "ratio", "solver GB"
     for (label, data, model), plain_data, plain_model in catalog.additions(results):
         fit, plain = results.fereg(data, **model), results.fereg(plain_data, **plain_model)
-        yield label, number(fit["fit"]), number(plain["fit"]), times(ratio(fit["fit"], plain["fit"])), gigabytes(fit["device_bytes"])
+        yield (
+            label,
+            number(fit["fit"]),
+            number(plain["fit"]),
+            times(ratio(fit["fit"], plain["fit"])),
+            gigabytes(fit["device_bytes"]),
+        )
     staggered, akm = medium_files(results, ("staggered", "akm"))
     groups, session = results.fereg(staggered, **catalog.BY_GROUP), results.fereg(akm, tool="session")
     for label, run, seconds, without in (
         ("`--by`, 400 rows a group, whole command", groups, groups["wall"], results.fereg(staggered)["wall"]),
-        ("waiting for a further model in a session, `akm`", session, session["answer"], results.fereg(akm)["fit"]),
+        (
+            "waiting for a further model in a session, `akm`",
+            session,
+            session["answer"],
+            results.fereg(akm)["fit"],
+        ),
     ):
-        yield label, number(seconds), number(without), times(ratio(seconds, without)), gigabytes(run["device_bytes"])
+        yield (
+            label,
+            number(seconds),
+            number(without),
+            times(ratio(seconds, without)),
+            gigabytes(run["device_bytes"]),
+        )
 
 
 def files(results: Results) -> Rows:
@@ -79,7 +112,13 @@ def files(results: Results) -> Rows:
         data = replace(text, form=form)
         ours, peer = results.fereg(data), results.peer("pandas" if form == "dta" else "pyarrow", data)
         cost = number(ours["read"]), gigabytes(ours["host_bytes"])
-        yield label, *cost, peer_seconds(peer, "read"), lead(peer, ours, "read"), difference(ours, results.fereg(text))
+        yield (
+            label,
+            *cost,
+            peer_seconds(peer, "read"),
+            lead(peer, ours, "read"),
+            difference(ours, results.fereg(text)),
+        )
 
 
 def convergence(results: Results) -> Rows:
@@ -101,7 +140,10 @@ def cores(results: Results) -> Rows:
         yield data, *against(results.fereg(data, device="cpu"), results.peer("rust", data))
     gravity = results.data("gravity", 1e7)
     ours = results.fereg(gravity, device="cpu", options=catalog.SEPARATION_BY_EFFECTS)
-    yield "the same, Poisson with `--separation effects`", *against(ours, results.peer("rust", gravity, options=catalog.POISSON))
+    yield (
+        "the same, Poisson with `--separation effects`",
+        *against(ours, results.peer("rust", gravity, options=catalog.POISSON)),
+    )
 
 
 def demeaners(results: Results) -> Rows:
@@ -118,9 +160,16 @@ def precision(results: Results) -> Rows:
     """Seconds to fit in each precision, and the difference of single from double."""
     yield "file", "double", "mixed", "single", "estimates", "standard errors"
     for data in medium_files(results):
-        double, mixed, single = (results.fereg(data, precision=name) for name in ("double", "mixed", "single"))
+        double, mixed, single = (
+            results.fereg(data, precision=name) for name in ("double", "mixed", "single")
+        )
         seconds = (number(fit["fit"]) for fit in (double, mixed, single))
-        yield data, *seconds, difference(single, double), largest_difference(single.std_errors, double.std_errors)
+        yield (
+            data,
+            *seconds,
+            difference(single, double),
+            largest_difference(single.std_errors, double.std_errors),
+        )
 
 
 def devices(results: Results) -> Rows:
@@ -139,7 +188,20 @@ def baseline(results: Results) -> Rows:
         yield label, *map(times, ratios), both.runs if both.figures else ""
 
 
+# Host memory is measured first: a child's peak includes the driver's, which long outputs raise.
 SECTIONS: dict[str, Callable[[Results], Rows]] = {
     section.__name__: section
-    for section in (models, additions, files, convergence, cores, fits, fixest, demeaners, precision, devices, baseline)
+    for section in (
+        fits,
+        files,
+        models,
+        additions,
+        convergence,
+        cores,
+        fixest,
+        demeaners,
+        precision,
+        devices,
+        baseline,
+    )
 }

@@ -72,7 +72,9 @@ def test_units_are_treated_from_their_cohort_on(generate):
     assert np.array_equal(rows["treated"], rows["year"] >= rows["cohort"])
 
 
-@pytest.mark.parametrize(("workload", "effects"), [("four", "id1 firm cell job"), ("akm", "id1[year] id2[year]")])
+@pytest.mark.parametrize(
+    ("workload", "effects"), [("four", "id1 firm cell job"), ("akm", "id1[year] id2[year]")]
+)
 def test_the_direct_solve_is_the_dense_one(generate, workload, effects):
     rows = columns_of(generate(workload, 1000))
     dummies = []
@@ -99,7 +101,17 @@ def test_a_slow_peer_is_stopped_and_gives_a_lower_bound(build, release, tmp_path
     peer = tmp_path / "slow"
     peer.write_text("#!/bin/sh\necho '{\"read\": 1}'\nexec sleep 600\n")
     peer.chmod(0o755)
-    options = ["--sections", "models", "--match=~ z;", "--passes", "fereg", "fixest", "--rscript", peer, "--peer-limit=0.1"]
+    options = [
+        "--sections",
+        "models",
+        "--match=~ z;",
+        "--passes",
+        "fereg",
+        "fixest",
+        "--rscript",
+        peer,
+        "--peer-limit=0.1",
+    ]
     done = run_driver(build, release, tmp_path, *options)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("| > 0.100 | > ") == 1
