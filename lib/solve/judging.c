@@ -22,7 +22,7 @@ stopping_rule rule_for(const solve_options *options, bool in_float, precondition
         .tolerance = options->tolerance,
         .storage_error = options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : SOLVER_ROUNDING,
         .gradient_floor = SOLVER_ROUNDING,
-        .noise = is_factored ? 1e-8 : 0,
+        .noise = is_factored ? 1e-7 : 0,
         .leg_gain = in_float ? 1e-3 : 1e-11,
         .collapse = in_float ? 1e-4 : (is_factored ? 1e-6 : 1e-12),
         .stall = in_float ? 1e-4 : (is_factored ? 0.3 : 1e-8),
@@ -46,7 +46,6 @@ const char *advice_on_convergence(const column_facts *facts, const solve_options
         return "raise --max-iter or --tol";
     if (options->precision != FEREG_DOUBLE && !facts->multigrid)
         return "use --precision double";
-    return "more iterations would not help, as the fixed effects are too nearly collinear: leave out an "
-           "effect or a "
-           "slope, or raise --tol";
+    return "more iterations would not help, as the fixed effects are too nearly collinear or the weights too "
+           "unequal: leave out an effect or a slope, or raise --tol";
 }

@@ -113,7 +113,8 @@ STEP_FUNCTION void begin_leg(lsmr_state *state, const stopping_rule *rule, doubl
     state->corrected_squares = 0;
     state->reference = reference_norm(state, rule);
     const bool is_exact = is_rounding(state, rule, gradient);
-    state->error = is_exact ? gradient : fmax(state->error, gradient / GRADIENT_MARGIN);
+    const double beneath_noise = state->noise > 0 ? GRADIENT_MARGIN * gradient : gradient;
+    state->error = is_exact ? beneath_noise : fmax(state->error, gradient / GRADIENT_MARGIN);
     if (is_exact ||
         (state->phase == CLAIMED && gradient <= GRADIENT_MARGIN * rule->tolerance * state->reference)) {
         state->phase = CONVERGED;
