@@ -24,14 +24,19 @@ void clear_progress(void) {
 }
 
 void show_progress(const fereg_progress *progress, void *unused) {
+    static fereg_progress method; /* one that is under way, whose solves would hide its own progress */
     (void)unused;
+    if (strcmp(progress->phase, "demean") != 0)
+        method =
+            progress->fraction < 1 && strcmp(progress->phase, "read") != 0 ? *progress : (fereg_progress){0};
+    const fereg_progress *outer = method.phase ? &method : progress;
     if (seconds_now() < next_redraw)
         return;
     next_redraw = seconds_now() + REDRAW_SECONDS;
     is_progress_shown = true;
-    fprintf(stderr, "%sfereg: %s", ERASE_LINE, progress->phase);
-    if (!isnan(progress->fraction))
-        fprintf(stderr, " %.0f%%", 100 * progress->fraction);
+    fprintf(stderr, "%sfereg: %s", ERASE_LINE, outer->phase);
+    if (!isnan(outer->fraction))
+        fprintf(stderr, " %.0f%%", 100 * outer->fraction);
     if (progress->iteration > 0)
         fprintf(stderr, ", iteration %d, error %.1e", progress->iteration, progress->error_estimate);
     fflush(stderr);

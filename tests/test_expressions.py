@@ -155,5 +155,5 @@ def test_a_note_tells_of_units_that_an_expression_removes(fereg):
 
 
 def test_rows_lost_to_a_logarithm_are_called_infinite(fereg):
-    dropped = fereg.fit("-", "y ~ log(year) + first", input=staggered())["dropped"]
-    assert (dropped["missing"], dropped["infinite"]) == (15, 3)
+    fit = fereg.fit("-", "y ~ log(year) + first", input=staggered())
+    assert (fit["dropped"]["missing"], fit["infinite"]) == (15, 3)

@@ -42,9 +42,10 @@ class Dummies:
     omit: object = "first"
     times: str = ""
 
-    def expand(self, frame):
+    def expand(self, frame, listed):
+        """The first level is that of the rows `listed`."""
         levels = list(np.unique(frame[self.column]))
-        omitted = levels[0] if self.omit == "first" else self.omit
+        omitted = np.unique(listed[self.column])[0] if self.omit == "first" else self.omit
         suffix, factor = (f":{self.times}", frame[self.times]) if self.times else ("", 1.0)
         return {
             f"{self.column}::{v}{suffix}": (frame[self.column] == v) * factor for v in levels if v != omitted
@@ -120,9 +121,11 @@ def draw_case(seed):
     values = [column for term in terms.values() if isinstance(term, dict) for column in term.values()]
     counts = frame["w"] if weight_type == "frequency" else np.ones(len(frame["w"]), int)
     kept = np.isfinite(values).all(axis=0) & ((frame["w"] > 0) | (not weight_type))
+    passes = np.ones(len(kept), bool)
     if random.random() < 0.3:
         arguments += ["--if", "t > 1995 & !(region == 3 | x3 < -3)"]
-        kept &= (frame["t"] > 1995) & ~((frame["region"] == 3) | (frame["x3"] < -3))
+        passes = (frame["t"] > 1995) & ~((frame["region"] == 3) | (frame["x3"] < -3))
+    kept &= passes
     if random.random() < 0.2:
         arguments += ["--keep-singletons"]
     else:
@@ -132,9 +135,14 @@ def draw_case(seed):
 
     rows = np.repeat(np.flatnonzero(kept), counts[kept])
     used = {name: column[rows] for name, column in frame.items()}
+    # R makes its dummies before it drops incomplete rows, and Julia after.
+    is_julia = "fe(" in arguments[0] or "x1&size" in terms
+    listed = used if is_julia else {name: column[passes] for name, column in frame.items()}
     exogenous = {} if any(e[3] for e in effects) else {"(Intercept)": np.ones(len(rows))}
     for term in terms.values():
-        exogenous |= term.expand(used) if isinstance(term, Dummies) else {n: c[rows] for n, c in term.items()}
+        exogenous |= (
+            term.expand(used, listed) if isinstance(term, Dummies) else {n: c[rows] for n, c in term.items()}
+        )
     ways = [] if vcov in ("iid", "robust") else vcov.split(",")
     model = dense.Model(
         used["y"],

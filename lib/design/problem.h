@@ -6,12 +6,23 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Finite numbers. */
 typedef struct {
     void (*fill)(const void *state, int64_t first, int64_t count, double *out);
     const void *state;
 } number_source;
+
+static inline void copy_from_array(const void *state, int64_t first, int64_t count, double *out) {
+    memcpy(out, (const double *)state + first, (size_t)count * sizeof *out);
+}
+
+/* Reads an array with a value per row. */
+static inline number_source array_source(const double *values) {
+    const number_source source = {copy_from_array, values};
+    return source;
+}
 
 /* Codes in [0, range). Some may be unused. */
 typedef struct {

@@ -4,21 +4,12 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
     const sample *rows;
     const row_column *columns;
     int count;
 } row_table;
-
-static void fill_from_array(const void *state, int64_t first, int64_t count, double *out) {
-    memcpy(out, (const double *)state + first, (size_t)count * sizeof *out);
-}
-
-number_source array_source(const double *values) {
-    return (number_source){fill_from_array, values};
-}
 
 static void format_header(const void *state, int64_t begin, int64_t end, csv_text *text) {
     const row_table *saved = state;

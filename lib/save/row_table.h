@@ -10,9 +10,6 @@ typedef struct {
     number_source values; /* may give NaN, for an empty cell */
 } row_column;
 
-/* A source that reads an array with a value per row of the problem. */
-number_source array_source(const double *values);
-
 /* The header, then each input row's number, from 1, and its cells: empty if the row is not in the sample. */
 fereg_status write_row_table(const csv_output *output, const sample *rows, const row_column *columns,
                              int count, fereg_error *error);

@@ -22,7 +22,8 @@ typedef struct {
     const sample *rows;
     const model_terms *terms;
     /* The rows of the fit, and those that settle which level is the first. R makes its dummies before it
-     * drops incomplete rows, so in its spelling these are all that pass the filter. */
+     * drops incomplete rows, so in its spelling these are all that pass the filter, unless only a connected
+     * set is kept. */
     row_set used, listed;
     regressors *made; /* its memory holds all that these files make */
     fereg_error *error;

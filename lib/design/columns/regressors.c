@@ -256,7 +256,7 @@ static fereg_status add_all_columns(expansion *work) {
 static fereg_status list_rows(expansion *work, selected_rows *passing) {
     const sample *rows = work->rows;
     work->listed = work->used;
-    if (work->terms->spelling != SPELLING_R)
+    if (work->terms->spelling != SPELLING_R || rows->state->bound->parsed->options.connected != CONNECTED_ANY)
         return FEREG_OK;
     work->listed.kept = NULL;
     if (!rows->state->has_dummies || rows->missing + rows->zero_weight == 0)
