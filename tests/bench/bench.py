@@ -74,8 +74,8 @@ def describe_setup(fereg: Path, scale: float) -> Setup:
 
 def render(results: Results, sections: list[str]) -> str:
     parts = [
-        f"{results.setup.machine}. Medians of up to three runs; what takes over {REPEAT_SECONDS} s runs once. "
-        "† marks a peer that reported no convergence."
+        f"{results.setup.machine}. Medians of up to three runs; what takes over {REPEAT_SECONDS} s "
+        "runs once. † marks a peer that reported no convergence."
     ]
     for name in sections:
         header, *rows = SECTIONS[name](results)

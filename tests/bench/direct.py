@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-RIDGE = 1e-11  # stands in for reference levels; the refinements take it out again
-REFINEMENTS = 4
+RIDGE = 1e-14  # stands in for reference levels; the refinements take it out again
+REFINEMENTS = 20
 
 
 def orthonormal_dummies(table: Any, effect: str) -> Any:
