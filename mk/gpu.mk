@@ -20,10 +20,12 @@ else ifneq ($(NVCC),)
 ifndef CUDA_ARCHS
 CUDA_ARCHS := $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),75 80 90 100 120)
 endif
-CUDA_HOME ?= $(dir $(realpath $(shell command -v $(NVCC))))..
+# The runtime must be this nvcc's own, and CUDA_HOME may name another toolkit.
+CUDA_ROOTS := $(dir $(realpath $(shell command -v $(NVCC)))).. $(CUDA_HOME)
+CUDA_LIB_FOLDERS := $(wildcard $(foreach root,$(CUDA_ROOTS),$(root)/lib64 $(root)/targets/*/lib $(root)/lib))
 PTX_ARCHS := $(sort $(firstword $(CUDA_ARCHS)) $(lastword $(CUDA_ARCHS)))
 GPU_OBJECTS := $(call objects_of,$(KERNEL_SOURCES))
-GPU_LIBS := $(addprefix -L,$(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib)) -lcudart_static -l:libstdc++.a -ldl -lrt
+GPU_LIBS := $(addprefix -L,$(CUDA_LIB_FOLDERS)) -lcudart_static -l:libstdc++.a -ldl -lrt
 # NVCCFLAGS=-lineinfo gives profilers and checkers the source lines, but crashes the assembler of CUDA 12.0.
 COMPILE_KERNEL = $(NVCC) -std=c++17 -O3 $(PROJECT_CPPFLAGS) -MMD -MP $(NVCCFLAGS) \
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \

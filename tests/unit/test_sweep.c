@@ -17,7 +17,7 @@ typedef struct {
 static int32_t groups, group_of[ROWS], start_of[ROWS + 1], level_of[MINORS][ROWS];
 static double multipliers[2][ROWS], inverse_norms[2][ROWS], z[ROWS], gradient[ENTRIES];
 
-static double drawn(int64_t stream, int64_t index) {
+static double noise_at(int64_t stream, int64_t index) {
     return (double)(mix_bits((uint64_t)(stream << 32) + (uint64_t)index + 1) % 1024) / 512 - 1;
 }
 
@@ -50,7 +50,7 @@ static void make_multipliers(bool weighted) {
     memset(inverse_norms, 0, sizeof inverse_norms);
     for (int term = 0; term < 2; term++) {
         for (int row = 0; row < ROWS; row++)
-            multipliers[term][row] = term == 1 ? row % 2 : weighted ? 1.5 + drawn(0, row) : 1;
+            multipliers[term][row] = term == 1 ? row % 2 : weighted ? 1.5 + noise_at(0, row) : 1;
         if (term == 1)
             project(0, multipliers[1]);
         for (int row = 0; row < ROWS; row++)
@@ -65,8 +65,8 @@ static double sweep_by_definition(sweep_case test, int j) {
     for (int row = 0; row < ROWS; row++) {
         z[row] = 0;
         for (int i = 0; i < test.minors; i++)
-            z[row] += multipliers[0][row] * drawn(1 + j, FIRST[i] + level_of[i][row]);
-        z[row] = test.is_restart ? drawn(100 + j, row) - z[row] : z[row];
+            z[row] += multipliers[0][row] * noise_at(1 + j, FIRST[i] + level_of[i][row]);
+        z[row] = test.is_restart ? noise_at(100 + j, row) - z[row] : z[row];
     }
     for (int term = 0; term < larger(test.slopes, 1); term++)
         project(term, z);
@@ -124,9 +124,9 @@ static sweep_pass put_pass(scope *owner, sweep_case test, const sweep_matrix *ma
     const reals vector = {host_array(owner->on, length, sizeof(double)), test.is_float};
     for (int j = 0; vector.at && j < test.columns; j++) {
         for (int entry = 0; entry < ENTRIES; entry++)
-            set_real(vector, entry * stride + j, drawn(1 + j, entry));
+            set_real(vector, entry * stride + j, noise_at(1 + j, entry));
         for (int row = 0; row < ROWS; row++)
-            z[row] = drawn(100 + j, row);
+            z[row] = noise_at(100 + j, row);
         pass.block.columns[j] = (reals){put(owner, z, ROWS, sizeof(double)), false};
     }
     pass.gathered = (reals){put(owner, vector.at, length, sizeof(double)), test.is_float};
