@@ -15,9 +15,16 @@ def true_effect(adopted: int, year: int) -> float:
     return 0.004 * (2018 - adopted) * min(year - adopted + 1, 5) if year >= adopted else 0.0
 
 
+def place(state: int, county: int) -> str:
+    """States lie on a grid, five degrees of longitude apart, with their counties around their centres."""
+    draw = random.Random(county)
+    row, column = divmod(state - 1, 8)
+    return f"{31 + 3.5 * row + draw.uniform(-1, 1):.2f},{-117 + 5 * column + draw.uniform(-1, 1):.2f}"
+
+
 def main() -> None:
     draw = random.Random(1)
-    print("county,state,year,adopted,law,since,employment,income,population")
+    print("county,state,year,adopted,law,since,employment,income,population,lat,lon")
     for state in range(1, STATES + 1):
         adopted = ADOPTIONS[state % len(ADOPTIONS)]
         state_shocks = {year: draw.gauss(0, 0.012) for year in YEARS}
@@ -31,7 +38,8 @@ def main() -> None:
                 since = -1 if adopted == NEVER else year - adopted
                 print(
                     f"{county},{state},{year},{adopted},{int(year >= adopted)},{since},"
-                    f"{math.exp(employment):.0f},{math.exp(income):.1f},{math.exp(population):.0f}"
+                    f"{math.exp(employment):.0f},{math.exp(income):.1f},{math.exp(population):.0f},"
+                    f"{place(state, county)}"
                 )
 
 

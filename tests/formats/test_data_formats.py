@@ -74,6 +74,23 @@ def test_csv_holds_tests_as_further_lines_in_the_same_columns(fereg, data):
         assert float(found[term][column]) == pytest.approx(value)
 
 
+def test_csv_holds_a_decomposition(fereg, data):
+    model = [data / "careers.csv", "log(wage) ~ 1 | worker + firm", "--decompose", "--draws", 10]
+    found = fereg.fit(*model)["decomposition"]
+    expected = {
+        f"{method}: {part}": value
+        for method in ("plug_in", "leave_out")
+        for part, value in found[method].items()
+    }
+    lines = {line["term"]: float(line["estimate"]) for line in csv_lines(fereg, *model) if line["term"]}
+    assert lines == pytest.approx(expected | {"var_outcome": found["var_outcome"]})
+
+
+def test_json_counts_each_dropped_row_once(fereg):
+    fit = fereg.fit("-", "log(y) ~ x", input="y,x\n0,1\n0,2\n1,\n2,3\n3,5\n5,6\n")
+    assert (sum(fit["dropped"].values()), fit["infinite"]) == (3, 2)
+
+
 def test_json_names_the_roles_of_derived_models(fereg, data):
     fits = fereg.fits(data / "cigar.csv", *INSTRUMENTED, "--first-stage")
     assert [fit.get("role") for fit in fits] == [None, "first_stage", "reduced_form"]

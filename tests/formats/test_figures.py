@@ -127,5 +127,18 @@ def test_a_bootstrap_interval_is_a_band_around_the_usual_one(draw):
     assert "Wild cluster bootstrap" in figure.texts
 
 
+def test_the_bars_of_a_decomposition_are_to_scale(draw):
+    (fit,), figure = draw(DATA / "careers.csv", "log(wage) ~ 1 | worker + firm", "--decompose", "--draws", 10)
+    found = fit["decomposition"]
+    lengths = [
+        found[method][part] * times
+        for part, times in (("var_first", 1), ("var_second", 1), ("covariance", 2))
+        for method in ("plug_in", "leave_out")
+    ]
+    bars = figure.strokes("12")
+    assert_to_scale([*bars[:, 0], *bars[:, 2]], [0] * 7 + [found["var_outcome"], *lengths])
+    assert {"Variance of worker effects", "Variance of firm effects"} <= set(figure.texts)
+
+
 def test_a_plot_with_nothing_to_draw_warns(fereg, tmp_path):
     assert "plot is empty" in fereg.ok(EMPLUK, "wage ~ 1 | firm", "--plot", tmp_path / "plot.svg").stderr

@@ -33,6 +33,12 @@ def test_the_figure_is_as_shown(fereg, tmp_path):
     assert coordinates[0] == pytest.approx(coordinates[1], abs=0.11)
 
 
-def test_the_simulated_panel_is_its_generators():
-    printed = subprocess.check_output([sys.executable, DATA / "simulate_counties.py"], text=True)
-    assert printed == (DATA / "counties.csv").read_text()
+def test_the_decomposition_is_as_shown(fereg, tmp_path):
+    variances = run_example(fereg, tmp_path, "variances.svg").split("\n\n")[1]
+    assert f"```\n{variances}\n```" in GUIDE
+
+
+@pytest.mark.parametrize("name", ["counties", "careers"])
+def test_a_simulated_panel_is_its_generators(name):
+    printed = subprocess.check_output([sys.executable, DATA / f"simulate_{name}.py"], text=True)
+    assert printed == (DATA / f"{name}.csv").read_text()

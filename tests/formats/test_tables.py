@@ -208,6 +208,32 @@ def test_rows_lost_to_a_logarithm_are_called_infinite(fereg):
     assert "1 with missing values, 2 with infinite values" in table
 
 
+def test_a_decomposition_has_its_rows(fereg):
+    model = [DATA / "careers.csv", "log(wage) ~ 1 | worker + firm", "--decompose", "--draws", 10]
+    found, rows = fereg.fit(*model)["decomposition"], rows_of(fereg, *model, "--digits", 5)
+    for label, value in (
+        ("Variance of the outcome", found["var_outcome"]),
+        ("Variance of worker effects, plug-in", found["plug_in"]["var_first"]),
+        ("Variance of firm effects, leave-out", found["leave_out"]["var_second"]),
+        ("Covariance of the effects, plug-in", found["plug_in"]["covariance"]),
+        ("Correlation of the effects, leave-out", found["leave_out"]["correlation"]),
+        ("Movers", found["movers"]),
+    ):
+        assert float(cells_of(rows, label)[0]) == pytest.approx(value, rel=1e-4)
+    assert f"{found['movers']} movers, 10 random projections" in fereg.ok(*model).stdout
+
+
+@pytest.mark.parametrize(
+    "suffix, label, kernel",
+    [("", "Conley (300 km)", "uniform"), (":bartlett", "Conley (300 km, Bartlett kernel)", "bartlett")],
+)
+def test_conleys_errors_are_named_with_their_kernel(fereg, suffix, label, kernel):
+    model = [DATA / "counties.csv", "income ~ law", "--coordinates", "lat,lon", f"--vcov=conley:300{suffix}"]
+    assert label in fereg.ok(*model).stdout and label in fereg.ok(*model, "--title", "One").stdout
+    fit = fereg.fit(*model)
+    assert (fit["vcov_type"], fit["conley_km"], fit["conley_kernel"]) == ("conley", 300, kernel)
+
+
 def test_a_long_batch_comes_in_several_tables(fereg, panel):
     table = fereg.ok(panel, "y ~ x1", "--by", "worker").stdout
     assert table.count("\nx1 ") == 3 and "(30)" in table and "worker = 29" in table

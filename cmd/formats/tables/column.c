@@ -97,13 +97,11 @@ static void put_variances(const column *own, const fereg_decomposition *parts) {
     put(own, (page_entry){VARIANCES, .label = "Variance of the outcome"},
         number_cell(own, parts->var_outcome));
     for (int part = 0; part < VARIANCE_PARTS; part++) {
-        page_entry *entry =
-            find_entry(own->page,
-                       (page_entry){VARIANCES, .label = NEW_TEXT(own->memory, "%s, plug-in",
-                                                                 variance_label(own->model, part))},
-                       NULL);
-        set_cell(own->page, entry, 0, NULL, number_cell(own, variance_part(parts->plug_in, part)));
-        set_cell(own->page, entry, 1, "Leave-out", number_cell(own, variance_part(parts->leave_out, part)));
+        const char *label = variance_label(own->model, part);
+        put(own, (page_entry){VARIANCES, .label = NEW_TEXT(own->memory, "%s, plug-in", label)},
+            number_cell(own, variance_part(parts->plug_in, part)));
+        put(own, (page_entry){VARIANCES, .label = NEW_TEXT(own->memory, "%s, leave-out", label)},
+            number_cell(own, variance_part(parts->leave_out, part)));
     }
     put(own, (page_entry){VARIANCES, .label = "Movers"}, count_cell(own->memory, parts->movers));
 }

@@ -56,8 +56,8 @@ STEP_FUNCTION double sum_of_signs(uint64_t stream, int32_t first_row, int64_t co
 
 /* The sum of a draw over a match's rows. A match is known by its first row, which no order of work changes.
  */
-STEP_FUNCTION double drawn(const career_graph *graph, const draw_block *block, int signs, int j,
-                           int32_t match) {
+STEP_FUNCTION double drawn_for_match(const career_graph *graph, const draw_block *block, int signs, int j,
+                                     int32_t match) {
     const double rows = graph->rows.at[match];
     if (!block->random)
         return graph->firm.at[match] == block->first + j ? rows : 0;
@@ -69,7 +69,7 @@ STEP_FUNCTION double drawn(const career_graph *graph, const draw_block *block, i
 STEP_FUNCTION double mean_drawn(const career_graph *graph, const draw_block *block, int signs, int j,
                                 int64_t career) {
     double sum = 0;
-    EACH_MATCH(match, graph, career) sum += drawn(graph, block, signs, j, match);
+    EACH_MATCH(match, graph, career) sum += drawn_for_match(graph, block, signs, j, match);
     return sum / rows_of_career(graph, career);
 }
 
@@ -93,7 +93,8 @@ STEP_FUNCTION void pose_fit(const pose_draws_step *s, int signs, int64_t mover, 
     const double mean = mean_drawn(graph, &s->block, signs, j, mover);
     double total = 0;
     for (int32_t match = graph->start.at[mover]; match < last; match++) {
-        const double deviation = drawn(graph, &s->block, signs, j, match) - graph->rows.at[match] * mean;
+        const double deviation =
+            drawn_for_match(graph, &s->block, signs, j, match) - graph->rows.at[match] * mean;
         const double flow = rint(deviation * FLOW_GRID) / FLOW_GRID;
         tally_add(s->sums, place + graph->firm.at[match], flow, worker);
         total += flow;
@@ -104,7 +105,7 @@ STEP_FUNCTION void pose_fit(const pose_draws_step *s, int signs, int64_t mover, 
 STEP(pose_draws) {
     const int64_t place = place_of_solve(&s->graph, &s->block, FIRM_SUMS, j);
     EACH_MATCH(match, &s->graph, i) {
-        const double sum = drawn(&s->graph, &s->block, ROW_SIGNS, j, match);
+        const double sum = drawn_for_match(&s->graph, &s->block, ROW_SIGNS, j, match);
         if (sum != 0) {
             tally_add(s->sums, place + s->graph.firm.at[match], sum, worker);
             tally_add(s->totals, j, sum, worker);
@@ -192,7 +193,7 @@ STEP_FUNCTION void sum_match_signs(const sum_draws_step *s, int j, int64_t mover
         match_sums *of = (match_sums *)s->projected.at + match;
         const double rows = graph->rows.at[match];
         const double fitted = own_mean + fit.of_firm[graph->firm.at[match]] - fit.mean;
-        const double left = drawn(graph, &s->block, MATCH_SIGNS, j, match) / rows - fitted;
+        const double left = drawn_for_match(graph, &s->block, MATCH_SIGNS, j, match) / rows - fitted;
         const double u = rows * fitted * fitted, w = rows * left * left;
         of->u += share * u;
         of->w += share * w;

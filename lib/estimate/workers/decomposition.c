@@ -43,6 +43,14 @@ static effects_regression pose_probe(scope *owner, const decomposing *work) {
     return pose(owner, space, values);
 }
 
+static bool has_changed(scope *scratch, const workspace *space, const effects_regression *probe) {
+    const ints differs = zero_ints(scratch, 1);
+    for (int effect = WORKERS; effect <= FIRMS; effect++)
+        RUN(scratch->on, check_probe, workspace_levels(space, effect).range, probe->coefficients[effect],
+            effect, differs);
+    return download_int(scratch->on, differs, 0) != 0;
+}
+
 static fereg_status fit_effects(decomposing *work, bool *is_arbitrary) {
     const decomposition_request *asked = work->asked;
     const solve_options options = solving_to(work, EXACT_TOLERANCE);
@@ -53,11 +61,7 @@ static fereg_status fit_effects(decomposing *work, bool *is_arbitrary) {
     scope scratch = {work->memory.on};
     const effects_regression both[] = {work->fit, has_later ? pose_probe(&scratch, work) : work->fit};
     const fereg_status status = workspace_regress(asked->space, both, 1 + has_later, &options, work->error);
-    const ints differs = zero_ints(&scratch, 1);
-    for (int effect = WORKERS; status == FEREG_OK && has_later && effect <= FIRMS; effect++)
-        RUN(scratch.on, check_probe, workspace_levels(asked->space, effect).range,
-            both[1].coefficients[effect], effect, differs);
-    *is_arbitrary = download_int(scratch.on, differs, 0) != 0;
+    *is_arbitrary = status == FEREG_OK && has_later && has_changed(&scratch, asked->space, &both[1]);
     release_scope(&scratch);
     return status;
 }
@@ -70,7 +74,7 @@ static estimated_effect describe_effect(decomposing *work, int effect) {
     return (estimated_effect){levels.of_row, estimates, rows, sum / (double)work->rows};
 }
 
-/* The workspace's arrays per row give way to their sums by match, before the solves need the room. */
+/* Frees the rows' values, as the solves need the room. */
 static doubles sum_by_match(decomposing *work, doubles values) {
     const doubles sums = sum_by_level(&work->memory, work->found.matches, values, (doubles){0}, work->rows);
     release_array(&work->memory, values.at);

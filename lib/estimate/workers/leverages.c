@@ -12,10 +12,6 @@ static void copy_codes(const void *codes, int64_t first, int64_t count, int32_t 
     memcpy(out, (const int32_t *)codes + first, (size_t)count * sizeof *out);
 }
 
-static void copy_numbers(const void *numbers, int64_t first, int64_t count, double *out) {
-    memcpy(out, (const double *)numbers + first, (size_t)count * sizeof *out);
-}
-
 static fereg_status check_hours(const leverage_request *asked, const workspace *space, fereg_error *error) {
     const int firms = asked->found->graph.firms;
     const double columns = asked->draws ? (double)asked->draws * SOLVES_OF_DRAW : firms;
@@ -65,6 +61,7 @@ static fereg_status solve_all(const leverage_request *asked, workspace *space, r
     engine_zero(scratch.on, projected.at, (size_t)asked->found->movers_matches * sizeof(match_sums));
     for (draw_block block = {.key = asked->key, .random = asked->draws};; block.first += block.count) {
         const fereg_progress progress = {.phase = "decompose", .fraction = (double)block.first / all};
+        TRY(engine_check(scratch.on, error));
         TRY(report_progress(scratch.on->context, progress, error));
         block.count = (int)smaller(all - block.first, BLOCK_COLUMNS);
         if (block.count == 0)
@@ -81,11 +78,12 @@ static fereg_status solve_on_matches(engine *on, const leverage_request *asked, 
                                      fereg_error *error) {
     const effect_source effects[] = {{.factor = {1, &levels[WORKERS]}, .has_intercept = true},
                                      {.factor = {1, &levels[FIRMS]}, .has_intercept = true}};
+    const number_source weights = array_source(rows);
     const problem of_matches = {.rows = matches,
                                 .effect_count = COUNT_OF(effects),
                                 .effects = effects,
                                 .has_constant = true,
-                                .weights = &(number_source){.fill = copy_numbers, .state = rows},
+                                .weights = &weights,
                                 .keep_singletons = true};
     workspace *space;
     TRY(workspace_new(on, &of_matches, &space, error));

@@ -9,7 +9,8 @@
 
 enum {
     DEFAULT_MAX_ITERATIONS = 10000,
-    MAX_EXTRA_COLUMNS = 32 /* held for other models, beyond the job's own */
+    DECOMPOSITION_COLUMNS = 25, /* that cost about as much as its draws, if a sixth of the workers move */
+    MAX_EXTRA_COLUMNS = 32      /* held for other models, beyond the job's own */
 };
 
 static const double FINEST_DOUBLE_TOLERANCE = 1e-14;
@@ -45,7 +46,8 @@ static workload size_up(design *data, const job *head) {
         work.columns = columns->count;
         regressors_free(columns);
     }
-    work.columns += rows->problem.effect_count;
+    work.columns +=
+        rows->problem.effect_count + (head->parsed->options.decompose ? DECOMPOSITION_COLUMNS : 0);
     return work;
 }
 

@@ -1,0 +1,309 @@
+"""--connected and --decompose, against brute force."""
+
+import numpy as np
+import pytest
+from dense import codes, dummies
+from dense_workers import PARTS, TwoWay, prune
+from panels import as_expected, assert_fit, with_outcome, write_csv
+
+MODEL = "y ~ x1 | worker + firm"
+
+
+def careers(seed, workers, firms, move_rate, years=(1, 6)):
+    """In shuffled rows."""
+    random = np.random.default_rng(seed)
+    rows = []
+    for worker in range(workers):
+        firm = random.integers(firms)
+        for year in range(random.integers(*years)):
+            rows.append((worker, firm, year))
+            firm = random.integers(firms) if random.random() < move_rate else firm
+    columns = random.permutation(rows).T
+    return with_outcome(random, dict(zip(("worker", "firm", "year"), columns, strict=True)))
+
+
+def rows_of(frame, kept):
+    return {name: column[kept] for name, column in frame.items()}
+
+
+def stacked(frames):
+    return {name: np.concatenate([frame[name] for frame in frames]) for name in frames[0]}
+
+
+def read_saved(path):
+    return np.genfromtxt(path, delimiter=",", names=True)
+
+
+def leave_out_rows(frame):
+    return prune(frame["worker"], frame["firm"], True, [frame["worker"], frame["firm"]])[0]
+
+
+def two_way(frame, *controls):
+    columns = np.column_stack([np.empty((len(frame["y"]), 0)), *controls])
+    return TwoWay(frame["worker"], frame["firm"], frame["y"], columns)
+
+
+def assert_decomposition(fit, expected, tolerance=1e-7):
+    for key, value in expected.items():
+        assert fit["decomposition"][key] == pytest.approx(value, rel=tolerance, abs=tolerance), key
+
+
+def assert_exact(fit, model):
+    assert (fit["n_obs"], fit["decomposition"]["draws"]) == (len(model.y), 0)
+    assert_decomposition(fit, model.decomposition(model.exact_bias))
+
+
+@pytest.fixture(scope="module")
+def panel():
+    return careers(1, 70, 12, 0.15)
+
+
+@pytest.fixture(scope="module")
+def pruned(panel):
+    return rows_of(panel, leave_out_rows(panel))
+
+
+@pytest.fixture
+def path(panel, tmp_path):
+    return write_csv(tmp_path / "panel.csv", panel)
+
+
+# ---- The rows ----
+
+RULES = {
+    "--connected largest": (False, ["worker", "firm", "year"]),
+    "--connected leave-out": (True, ["worker", "firm", "year"]),
+    "--connected leave-out --keep-singletons": (True, []),
+    "--decompose --keep-singletons": (True, ["worker"]),
+}
+
+
+def test_rows_are_those_that_trying_each_worker_leaves(fereg, device, tmp_path):
+    count = 16 if device == "cpu" else 3
+    markets = [careers(seed, 36, 6 + seed % 9, 0.1 + seed % 4 / 12) for seed in range(count)]
+    for number, market in enumerate(markets):
+        market["market"] = np.full(len(market["y"]), number)
+        market["year"][:3] = [7, 8, 9]  # singletons, whose going can split a set
+    path = write_csv(tmp_path / "markets.csv", stacked(markets))
+    batch = "".join(f"'y ~ 1 | worker + firm + year' {options}\n" for options in RULES)
+    fits = iter(fereg.fits(path, "--by", "market", "--device", device, "--batch", "-", input=batch))
+    for leave_out, effects in RULES.values():
+        for market in markets:
+            kept, singletons = prune(
+                market["worker"], market["firm"], leave_out, [market[e] for e in effects]
+            )
+            fit, counts = next(fits), (kept.sum(), singletons, (~kept).sum() - singletons, 1)
+            dropped = fit["dropped"]
+            assert (fit["n_obs"], dropped["singletons"], dropped["disconnected"], fit["components"]) == counts
+            assert fit["outcome_mean"] == pytest.approx(market["y"][kept].mean(), abs=1e-12)
+
+
+TWO_FIRMS = "y,worker,firm,w\n1,9,9,1\n2,1,1,1\n4,1,1,1\n8,1,1,2\n5,9,9,1\n3,9,9,1\n"
+
+
+@pytest.mark.parametrize(
+    "options, mean",
+    [([], 3), (["--weights", "w"], 3), (["--weights", "w", "--weight-type", "frequency"], 5.5)],
+)
+def test_the_first_of_equal_sets_stays_and_frequency_weights_count_as_rows(fereg, options, mean):
+    fit = fereg.fit("-", "y ~ 1 | worker + firm", "--connected", "largest", *options, input=TWO_FIRMS)
+    assert fit["outcome_mean"] == pytest.approx(mean)
+
+
+def test_other_methods_see_only_the_rows_that_are_left(fereg, device, panel, tmp_path):
+    kept = leave_out_rows(panel)
+    frame = panel | {
+        "kind": np.where(kept, 1 + panel["year"] % 3, 0),
+        "count": np.floor(np.abs(panel["y"])) * (panel["worker"] % 9 > 0),
+    }
+    batch = f"""'y ~ x1 + i(kind) | worker + firm' --cluster firm --precision mixed
+        'y ~ (x1 ~ x2) | worker + firm' --first-stage --weights 'year + 1'
+        'count ~ x1 | worker + firm' --family poisson --separation effects
+        '{MODEL}' --binscatter x1 --bins 3 --cluster year --jackknife"""
+    options = ["--device", device, "--batch", "-"]
+    fits = fereg.fits(
+        write_csv(tmp_path / "all.csv", frame), "--connected", "leave-out", *options, input=batch
+    )
+    by_hand = fereg.fits(write_csv(tmp_path / "left.csv", rows_of(frame, kept)), *options, input=batch)
+    assert any(fit["dropped"]["separated"] for fit in by_hand)
+    for fit, expected in zip(fits, by_hand, strict=True):
+        assert_fit(fit, as_expected(expected))
+        assert fit["dropped"]["separated"] == expected["dropped"]["separated"]
+        assert fit["n_obs"] + sum(fit["dropped"].values()) == len(kept)
+
+
+def test_models_with_different_sets_share_no_rows(fereg, path):
+    options = ["", "--connected largest", "--connected leave-out", "--decompose"]
+    fits = fereg.fits(path, "--batch", "-", input="".join(f"'{MODEL}' {each}\n" for each in options))
+    alone = [fereg.fit(path, MODEL, *each.split()) for each in options]
+    assert [fit["dropped"] for fit in fits] == [fit["dropped"] for fit in alone]
+    assert ["decomposition" in fit for fit in fits] == [False, False, False, True]
+
+
+def test_saved_rows_are_empty_outside_the_set(fereg, panel, pruned, path, tmp_path):
+    done = fereg.ok(path, MODEL, "--decompose", "--save-rows", tmp_path / "rows.csv")
+    saved, kept = read_saved(tmp_path / "rows.csv"), leave_out_rows(panel)
+    assert "outside the leave-out set" in done.stderr and "warning" not in done.stderr
+    assert (np.isnan(saved["firm"]) == ~kept).all() and (np.isnan(saved["residual"]) == ~kept).all()
+    model = two_way(pruned, pruned["x1"])
+    expected = model.decomposition(model.exact_bias)["plug_in"]["var_second"]
+    assert saved["firm"][kept].var(ddof=1) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("option", ["--save-rows", "--save-effects"])
+def test_saving_from_several_components_warns(fereg, tmp_path, option):
+    done = fereg.ok("-", "y ~ 1 | worker + firm", option, tmp_path / "saved.csv", input=TWO_FIRMS)
+    assert "warning: worker and firm form 2 connected components" in done.stderr
+
+
+def test_a_set_without_rows_is_an_error(fereg):
+    rows = "y,worker,firm\n1,1,1\n2,1,1\n4,1,2\n3,1,2\n"
+    message = fereg.fails("-", "y ~ 1 | worker + firm", "--decompose", input=rows, status=1)
+    assert "no rows are left: 4 lie outside the leave-out set" in message
+
+
+# ---- The decomposition ----
+
+
+@pytest.mark.parametrize("workers, firms, move_rate", [(45, 4, 0.2), (50, 12, 0.4), (14, 22, 0.9)])
+def test_exact_decomposition_is_that_of_refits(fereg, device, tmp_path, workers, firms, move_rate):
+    """The last has more firms than movers, and than one block of solves."""
+    frame = careers(firms, workers, firms, move_rate, years=(1, 6) if workers > firms else (7, 9))
+    left = rows_of(frame, leave_out_rows(frame))
+    batch = "'y ~ 1 | worker + firm'\n'I(y + 1e6) ~ x1 | worker + firm + year[x2]'"
+    path = write_csv(tmp_path / "panel.csv", frame)
+    plain, controlled = fereg.fits(path, "--decompose", "--device", device, "--batch", "-", input=batch)
+    assert workers > firms or plain["fixed_effects"][1]["levels"] > 16
+    assert_exact(plain, two_way(left))
+    years = dummies(left["year"])
+    assert_exact(controlled, two_way(left, left["x1"], years, years * left["x2"][:, None]))
+
+
+@pytest.mark.parametrize("precision", ["single", "mixed", "both"])
+def test_every_precision_decomposes(fereg, path, pruned, precision):
+    model = two_way(pruned, pruned["x1"])
+    fit = fereg.fit(path, MODEL, "--decompose", "--precision", precision)
+    assert_decomposition(fit, model.decomposition(model.exact_bias), 1e-5)
+
+
+def test_one_firm_has_no_variance(fereg, tmp_path):
+    frame = careers(1, 10, 1, 0, years=(2, 5))
+    found = fereg.fit(write_csv(tmp_path / "one.csv", frame), "y ~ 1 | worker + firm", "--decompose")
+    model, corrected = two_way(frame), found["decomposition"]["leave_out"]
+    assert corrected["var_first"] == pytest.approx(
+        model.decomposition(model.exact_bias)["leave_out"][PARTS[0]]
+    )
+    assert (corrected["var_second"], corrected["covariance"], corrected["correlation"]) == (0, 0, None)
+
+
+def split_mix(key, n=0):
+    """Steele, Lea and Flood's generator."""
+    bits = (key + n * 0x9E3779B97F4A7C15) % 2**64
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ bits >> shift) * factor % 2**64
+    return bits ^ bits >> 31
+
+
+def signs(seed, draws, kind, groups, numbers, per_row):
+    """A group's signs are the top bits of the numbers that its first row in the file names."""
+    drawn = np.zeros((len(groups), draws))
+    for draw, group in np.ndindex(draws, groups.max() + 1):
+        stream, rows = split_mix(split_mix(seed), 4 * draw + kind), np.flatnonzero(groups == group)
+        first = int(numbers[rows[0]]) << 32
+        bits = "".join(f"{split_mix(stream, first + done):064b}" for done in range(0, len(rows), 64))
+        drawn[rows, draw] = [2 * int(bits[place * per_row]) - 1 for place in range(len(rows))]
+    return drawn
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_seed_settles_the_projections(fereg, device, tmp_path, threads):
+    """Firm 0 has more stayers than a random number has bits."""
+    crowd = careers(2, 20, 1, 0, years=(4, 6))
+    frame = stacked([careers(3, 50, 6, 0.25), crowd | {"worker": crowd["worker"] + 50}])
+    kept = leave_out_rows(frame)
+    model = two_way(rows_of(frame, kept), frame["x1"][kept])
+    pooled, numbers = codes(np.where(model.moves, model.worker, -1), model.firm), np.flatnonzero(kept)
+    bias = model.projected_bias(
+        signs(7, 18, 1, pooled, numbers, True), signs(7, 18, 2, pooled, numbers, False)
+    )
+    options = ["--decompose", "--draws", 18, "--seed", 7, "--device", device, "--threads", threads]
+    fit = fereg.fit(write_csv(tmp_path / "panel.csv", frame), MODEL, *options)
+    assert fit["decomposition"]["draws"] == 18
+    assert_decomposition(fit, model.decomposition(bias), 1e-6)
+
+
+def test_projections_centre_on_the_exact_values(release, path):
+    batch = "".join(f"'{MODEL}' --draws 100 --seed {seed}\n" for seed in range(60))
+    drawn = release.fits(path, "--decompose", "--batch", "-", input=batch)
+    exact = release.fit(path, MODEL, "--decompose")["decomposition"]["leave_out"]
+    for part in PARTS:
+        errors = np.array([fit["decomposition"]["leave_out"][part] for fit in drawn]) - exact[part]
+        assert abs(errors.mean()) < 3.5 * errors.std() / np.sqrt(len(errors))
+
+
+@pytest.mark.parametrize("draws", [0, 30])
+def test_corrected_variances_centre_on_the_true_ones_and_plain_ones_do_not(release, tmp_path, draws):
+    """Few movers, errors whose size differs by firm, and a shock that all rows of a mover's match share."""
+    random, frame = np.random.default_rng(4), careers(4, 500, 40, 0.08, years=(2, 6))
+    path = write_csv(tmp_path / "all.csv", frame)
+    release.ok(path, MODEL, "--connected", "leave-out", "--save-rows", tmp_path / "rows.csv")
+    frame = rows_of(frame, ~np.isnan(read_saved(tmp_path / "rows.csv")["fitted"]))
+    model, rows = two_way(frame), len(frame["y"])
+    effects = random.normal(scale=0.4, size=model.x.shape[1])
+    truth = model.products(effects) / (rows - 1)
+    outcomes = {
+        f"y{j}": model.x @ effects
+        + random.normal(size=rows) * (0.3 + model.firm % 3 / 4)
+        + random.normal(scale=0.3, size=rows)[model.match] * model.moves
+        for j in range(100)
+    }
+    batch = "".join(f"'{name} ~ 1 | worker + firm' --seed {j}\n" for j, name in enumerate(outcomes))
+    path = write_csv(tmp_path / "simulated.csv", frame | outcomes)
+    fits = release.fits(path, "--decompose", "--draws", draws, "--batch", "-", input=batch)
+
+    def distances(method):
+        errors = np.array([[fit["decomposition"][method][part] for part in PARTS] for fit in fits]) - truth
+        return np.abs(errors.mean(axis=0)) / errors.std(axis=0) * np.sqrt(len(fits))
+
+    assert distances("leave_out").max() < 3.5 and distances("plug_in").min() > 10
+
+
+@pytest.mark.parametrize(
+    "later, warns",
+    [("year", False), ("factor(firm > 5)", True), ("year + factor(year + (worker > 30))", True)],
+)
+def test_later_effects_that_stand_in_for_the_first_two_warn(fereg, path, later, warns):
+    done = fereg.ok(path, f"{MODEL} + {later}", "--decompose")
+    assert ("warning: the decomposition is arbitrary" in done.stderr) == warns
+
+
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        (["y ~ 1 | worker[year] + firm"], 2, "without slopes, not worker[year]"),
+        ([MODEL, "--draws", 2 * 10**9], 1, "hours; ask for fewer with --draws"),
+    ],
+)
+def test_refusals(fereg, path, arguments, status, words):
+    assert words in fereg.fails(path, *arguments, "--decompose", status=status)
+
+
+def test_a_draw_that_cannot_tell_a_leverage_from_one_is_an_error(fereg, tmp_path):
+    """Both workers have equal signs in some draws, whose equations are then all zero."""
+    rows = "y,worker,firm\n" + "".join(f"{row * row % 7},{row // 6},{row % 2}\n" for row in range(12))
+    batch = "".join(f"'y ~ 1 | worker + firm' --seed {seed}\n" for seed in range(12))
+    (tmp_path / "square.csv").write_text(rows)
+    fits = fereg.fits(
+        tmp_path / "square.csv", "--decompose", "--draws", 1, "--batch", "-", input=batch, status=1
+    )
+    assert all("--draws 1 is too few" in fit["error"] for fit in fits if "decomposition" not in fit)
+
+
+def test_a_long_ring_is_pruned_and_its_exact_leverages_are_refused(release, tmp_path):
+    """A search of it goes 400,000 vertices deep."""
+    row = np.arange(400_000)
+    frame = {"y": row * row % 7, "worker": row // 2, "firm": (row + 1) // 2 % 200_000}
+    path = write_csv(tmp_path / "ring.csv", frame)
+    options = ["--decompose", "--draws", 0, "--device", "cpu", "--threads", 1]
+    message = release.fails(path, "y ~ 1 | worker + firm", *options, status=1)
+    assert "exact leverages for 200000 firms would take about" in message and "--draws 200" in message
