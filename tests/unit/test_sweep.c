@@ -3,6 +3,7 @@
 #include "device/calls.h"
 #include "engines.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { ROWS = 17003, MINORS = 3, ENTRIES = 9000 + 7 + 140, CROWDED = 4321 };
@@ -62,6 +63,7 @@ static void make_multipliers(bool weighted) {
 
 /* Sets z and the gradient of column j, and gives the squared norm of z. */
 static double sweep_by_definition(sweep_case test, int j) {
+    assert(test.minors <= MINORS);
     for (int row = 0; row < ROWS; row++) {
         z[row] = 0;
         for (int i = 0; i < test.minors; i++)

@@ -144,7 +144,7 @@ ALWAYS_INLINE void OVER_REAL(sweep_groups)(tile_state *tile, loop_form form, int
 ALWAYS_INLINE void OVER_REAL(sweep_in_form)(tile_state *tile, int quads, loop_form form, int64_t begin,
                                             int64_t end, const group_totals *known) {
 #define IN_FORM(...) OVER_REAL(sweep_groups)(tile, (loop_form){quads, __VA_ARGS__}, begin, end, known)
-    const bool restarts = sizeof(real) == sizeof(double) && form.restarts;
+    const bool restarts = _Generic((real)0, double : form.restarts, default : false); /* none is in float */
     if (restarts && quads == 1 && form.minors == 1 && !form.weighted)
         IN_FORM(1, false, true);
     else if (restarts && form.minors == 2 && !form.weighted)
