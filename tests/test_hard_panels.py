@@ -122,20 +122,21 @@ def test_rows_too_light_to_refine_come_with_a_warning(fereg, panel, tmp_path):
     assert "little weight" in fereg.ok(panel[1], "y ~ x1 | worker + firm", *options).stderr
 
 
+@pytest.fixture(scope="module")
+def dated(tmp_path_factory):
+    random = np.random.default_rng(2)
+    county, t = np.divmod(np.arange(480), 8)
+    frame = with_outcome(random, {"county": county, "t": t}, 1)
+    frame |= {"state": county // 6, "u": random.integers(30, size=480), "w": random.integers(1, 9, 480)}
+    frame |= {"region": county // 30, "s": 20200101 + t, "v": 20200101 + frame["u"]}
+    frame["market"] = 4 * frame["region"] + random.integers(4, size=480)
+    for name in "x1", "y":
+        frame[name] = frame[name] + random.normal(size=10)[frame["state"]] * t + frame["u"] / 9
+    return frame, write_csv(tmp_path_factory.mktemp("dated") / "panel.csv", frame)
+
+
 class TestSlopesOnDates:
     """s and v are 20200101 more than t and u. Beside each model is one with the same span."""
-
-    @pytest.fixture(scope="class")
-    def dated(self, tmp_path_factory):
-        random = np.random.default_rng(2)
-        county, t = np.divmod(np.arange(480), 8)
-        frame = with_outcome(random, {"county": county, "t": t}, 1)
-        frame |= {"state": county // 6, "u": random.integers(30, size=480), "w": random.integers(1, 9, 480)}
-        frame |= {"region": county // 30, "s": 20200101 + t, "v": 20200101 + frame["u"]}
-        frame["market"] = 4 * frame["region"] + random.integers(4, size=480)
-        for name in "x1", "y":
-            frame[name] = frame[name] + random.normal(size=10)[frame["state"]] * t + frame["u"] / 9
-        return frame, write_csv(tmp_path_factory.mktemp("dated") / "panel.csv", frame)
 
     @staticmethod
     def plain_effects(frame, effects):

@@ -263,8 +263,10 @@ class TestLittleGpuMemory:
     def test_auto_moves_to_the_cpu(self, fereg, gpu, tmp_path):
         path = write_csv(tmp_path / "panel.csv", chain(200000, 97))
         batch = f"'y ~ x1' --device {gpu}\n'y ~ x1 + x2 | worker + firm'\n"
-        done = fereg(path, "--batch", "-", "--threads", "1", "--gpu-memory", "100K", input=batch)
-        assert "moving to the CPU: out of GPU memory" in done.stderr and "200000" in done.stdout
+        done = fereg(
+            path, "--batch", "-", "--threads", "1", "--gpu-memory", "100K", "--format", "json", input=batch
+        )
+        assert "moving to the CPU: out of GPU memory" in done.stderr and '"n_obs": 200000' in done.stdout
 
 
 @pytest.mark.skipif(not os.environ.get("FEREG_LARGE"), reason="needs FEREG_LARGE=1 and about 25 GB of memory")

@@ -38,8 +38,9 @@ size_t bytes_to_solve(const workspace *space, int count) {
     if (matrix->minor_count == 0)
         return 0;
     const sweep_shape shape = space->on->calls.shape_sweep(space->on, matrix, count);
-    const int64_t length = (int64_t)matrix->entries * shape.stride * (LEVEL_VECTORS + shape.copies) +
-                           straddle_length(matrix, shape) + (int64_t)(FALL_HISTORY + 256) * count;
+    const int64_t length = (int64_t)matrix->entries * shape.stride * LEVEL_VECTORS +
+                           scattered_length(matrix, shape) + straddle_length(matrix, shape) +
+                           (int64_t)(FALL_HISTORY + 256) * count;
     return (size_t)length * sizeof(double);
 }
 
@@ -232,8 +233,7 @@ double solve_block(workspace *space, within_column *const *columns, int count, c
         .space = space,
         .options = options,
         .memory = {space->on},
-        .pass = {.is_restart = true,
-                 .block = block_of_columns(columns, count),
+        .pass = {.block = block_of_columns(columns, count),
                  .shape = space->on->calls.shape_sweep(space->on, &space->matrix, count)},
     };
     solver.pass.squares = zero_doubles(&solver.memory, count);
@@ -245,7 +245,7 @@ double solve_block(workspace *space, within_column *const *columns, int count, c
         solver.vectors.solutions[j] = columns[j]->solution;
     }
     if (space->matrix.minor_count == 0) {
-        engine_sweep(space->on, &space->matrix, &solver.pass);
+        sweep(&solver, true, (reals){0});
         download_double(space->on, solver.pass.squares, 0); /* waits, so that the time counts as demeaning */
     } else {
         allocate_vectors(&solver, options->precision != FEREG_DOUBLE);

@@ -4,8 +4,6 @@
 
 #include "device/steps/step.h"
 
-#include <string.h>
-
 /* A column is stored as (x - shift) * scale * root of the weight, where the weights' mean is 1. */
 enum { MOMENT_MEAN, MOMENT_SHIFT, MOMENT_SCALE, MOMENT_CENTRED_SQUARES, MOMENT_STORED_SQUARES, MOMENTS };
 
@@ -134,7 +132,6 @@ STEP(add_to_column) {
     set_real(s->stored, i, real_at(s->stored, i) + s->change.at[i] * s->scale * at_or_one(s->root_weight, i));
 }
 
-/* Doubles that are not negative are in the order of their bits. */
 typedef struct {
     doubles a, b, root_weight, largest;
 } find_largest_gap_step;
@@ -142,10 +139,7 @@ typedef struct {
 STEP(find_largest_gap) {
     const double root = s->root_weight.at[i],
                  gap = root > 0 ? fabs(at_or_one(s->a, i) - (s->b.at ? s->b.at[i] : 0)) / root : 0;
-    uint64_t bits, *largest = (uint64_t *)s->largest.at;
-    memcpy(&bits, &gap, sizeof bits);
-    for (uint64_t seen = RACY_READ(largest); seen < bits;)
-        seen = atomic_replace_word(largest, seen, bits);
+    raise_to(s->largest.at, gap);
 }
 
 typedef struct {

@@ -6,27 +6,17 @@
 #include "device/steps/pair_table.h"
 #include "device/sweep.h"
 
+/* What the matrix held between a pivot and another unknown when the pivot went. */
 typedef struct {
-    int32_t unknown, count; /* of its links, */
-    int64_t first;          /* and where they start among those of the stage */
-    double inverse;
-} stage_pivot;
-
-/* What the matrix held between a pivot and an unknown when the pivot went. */
-typedef struct {
-    int32_t pivot, unknown;
+    int32_t pivot, other;
     double value;
 } pivot_link;
 
-/* No two pivots of a stage are linked, so they all go at once. */
+/* No two pivots of a stage are linked, so they all go at once. The links of each lie together. */
 typedef struct {
-    records pivots, links;
-    int32_t pivot_count, link_count;
+    records links;
+    int32_t link_count;
 } elimination_stage;
-
-STEP_FUNCTION stage_pivot *pivot_at(const elimination_stage *stage, int64_t index) {
-    return (stage_pivot *)stage->pivots.at + index;
-}
 
 STEP_FUNCTION pivot_link *link_at(const elimination_stage *stage, int64_t index) {
     return (pivot_link *)stage->links.at + index;
@@ -95,10 +85,10 @@ typedef struct {
     ints is_next; /* for each of them, 1 if it goes now, */
     ints links;   /* and then its degree; later, the running totals of both */
     ints next_left;
-    tally sums;          /* of all degrees, and of the pairs among each pivot's links */
-    ints blocked, place; /* by unknown: the last stage that passed it over; 1 + its place in its stage */
-    doubles squares, diagonal;
-    int number, most_links;
+    tally sums;                /* of all degrees, and of the pairs among each pivot's links */
+    ints blocked, place;       /* by unknown: the last stage that passed it over; 1 + where its links start */
+    doubles squares, diagonal; /* the second ends as the pivots */
+    int number, most_links, lanes;
     int32_t first_candidate;
     double shift;
     elimination_stage made;
@@ -132,17 +122,19 @@ STEP(choose_pivots) {
         tally_add(s->sums, 1, degree * (degree - 1.0) / 2, worker);
 }
 
+/* The matrix is singular, so some pivots are rounding. As in Gill and Murray's modified Cholesky, this keeps
+ * each positive, and take_links keeps it so large that its links add nothing larger than the matrix held. */
 typedef stage_work list_pivots_step;
 
 STEP(list_pivots) {
-    const int32_t unknown = s->left.at[i], place = s->is_next.at[i];
-    if (s->is_next.at[i + 1] == place) {
-        s->next_left.at[i - place] = unknown;
+    const int32_t unknown = s->left.at[i];
+    if (s->is_next.at[i + 1] == s->is_next.at[i]) {
+        s->next_left.at[i - s->is_next.at[i]] = unknown;
         return;
     }
-    const stage_pivot chosen = {unknown, s->links.at[i + 1] - s->links.at[i], s->links.at[i], 0};
-    *pivot_at(&s->made, place) = chosen;
-    s->place.at[unknown] = place + 1;
+    const double shift = s->shift * s->squares.at[unknown];
+    s->diagonal.at[unknown] = fmax(fabs(s->diagonal.at[unknown] + shift), shift);
+    s->place.at[unknown] = s->links.at[i] + 1;
 }
 
 typedef stage_work take_links_step;
@@ -152,93 +144,88 @@ STEP(take_links) {
     if (!holds_pair(slot))
         return;
     const bool higher_goes = s->place.at[higher_of(slot)] > 0;
-    const int32_t gone = higher_goes ? higher_of(slot) : lower_of(slot);
-    const pivot_link taken = {s->place.at[gone] - 1, higher_goes ? lower_of(slot) : higher_of(slot),
-                              slot.value};
-    if (taken.pivot < 0)
+    const pivot_link taken = {higher_goes ? higher_of(slot) : lower_of(slot),
+                              higher_goes ? lower_of(slot) : higher_of(slot), slot.value};
+    if (s->place.at[taken.pivot] == 0)
         return;
     slot_at(&s->table, i)->key = REMOVED_PAIR;
-    lower_degree(&s->table, taken.unknown);
-    *link_at(&s->made, pivot_at(&s->made, taken.pivot)->first + lower_degree(&s->table, gone)) = taken;
-}
-
-/* The matrix is singular, so some pivots are rounding. As in Gill and Murray's modified Cholesky, each is
- * kept positive, and large enough that its links add nothing larger than the matrix held. */
-typedef stage_work invert_pivots_step;
-
-STEP(invert_pivots) {
-    stage_pivot *own = pivot_at(&s->made, i);
-    const double shift = s->shift * s->squares.at[own->unknown];
-    double value = fmax(fabs(s->diagonal.at[own->unknown] + shift), shift);
-    for (int64_t at = own->first; at < own->first + own->count; at++) {
-        const pivot_link *other = link_at(&s->made, at);
-        value = fmax(value, other->value * (other->value / s->squares.at[other->unknown]));
-    }
-    own->inverse = value > 0 ? 1 / value : 0;
+    lower_degree(&s->table, taken.other);
+    *link_at(&s->made, s->place.at[taken.pivot] - 1 + lower_degree(&s->table, taken.pivot)) = taken;
+    raise_to(&s->diagonal.at[taken.pivot], taken.value * (taken.value / s->squares.at[taken.other]));
 }
 
 typedef stage_work lower_diagonal_step;
 
 STEP(lower_diagonal) {
-    const pivot_link *own = link_at(&s->made, i);
-    atomic_add_double(&s->diagonal.at[own->unknown],
-                      -own->value * pivot_at(&s->made, own->pivot)->inverse * own->value);
+    const pivot_link own = *link_at(&s->made, i);
+    atomic_add_double(&s->diagonal.at[own.other], -own.value / s->diagonal.at[own.pivot] * own.value);
 }
 
-enum { FILL_LANES = 8 };
-
-/* Joins link i's unknown to those of its pivot's earlier links, every FILL_LANESth from j. */
+/* Joins link i's unknown to those of its pivot's earlier links, which the lanes share. */
 typedef stage_work add_fill_step;
 
 STEP(add_fill) {
-    const pivot_link *own = link_at(&s->made, i);
-    const stage_pivot *gone = pivot_at(&s->made, own->pivot);
-    for (int64_t at = gone->first + j; at < i; at += FILL_LANES) {
-        const pivot_link *other = link_at(&s->made, at);
-        add_to_pair(&s->table, own->unknown, other->unknown, -own->value * gone->inverse * other->value);
+    const pivot_link own = *link_at(&s->made, i);
+    const double multiplier = own.value / s->diagonal.at[own.pivot];
+    for (int64_t at = s->place.at[own.pivot] - 1 + j; at < i; at += s->lanes) {
+        const pivot_link earlier = *link_at(&s->made, at);
+        add_to_pair(&s->table, own.other, earlier.other, -multiplier * earlier.value);
     }
 }
 
-/* ---- Solving ---- */
+/* ---- Solving. A late stage has few pivots with many links, so its items are links. ---- */
 
 typedef struct {
     elimination_stage stage;
-    doubles right, out;
+    doubles inverse_pivots, values;
     int stride;
 } stage_solve;
 
 typedef stage_solve substitute_forward_step;
 
 STEP(substitute_forward) {
-    const pivot_link *own = link_at(&s->stage, i);
-    const stage_pivot *gone = pivot_at(&s->stage, own->pivot);
-    atomic_add_double(&s->right.at[(int64_t)own->unknown * s->stride + j],
-                      -own->value * gone->inverse * s->right.at[(int64_t)gone->unknown * s->stride + j]);
+    const pivot_link own = *link_at(&s->stage, i);
+    double *values = s->values.at + j;
+    atomic_add_double(&values[(int64_t)own.other * s->stride],
+                      -own.value * s->inverse_pivots.at[own.pivot] * values[(int64_t)own.pivot * s->stride]);
 }
 
+/* A strip of links at a time. */
 typedef stage_solve substitute_back_step;
 
 STEP(substitute_back) {
-    const stage_pivot own = *pivot_at(&s->stage, i);
-    double sum = s->right.at[(int64_t)own.unknown * s->stride + j];
-    for (int64_t at = own.first; at < own.first + own.count; at++) {
-        const pivot_link *other = link_at(&s->stage, at);
-        sum -= other->value * s->out.at[(int64_t)other->unknown * s->stride + j];
+    const int64_t end = smaller((i + 1) * STRIP, s->stage.link_count);
+    double *values = s->values.at + j, sum = 0;
+    for (int64_t at = i * STRIP; at < end; at++) {
+        const pivot_link own = *link_at(&s->stage, at);
+        sum -= own.value * values[(int64_t)own.other * s->stride];
+        if (at + 1 == end || link_at(&s->stage, at + 1)->pivot != own.pivot) {
+            atomic_add_double(&values[(int64_t)own.pivot * s->stride], sum * s->inverse_pivots.at[own.pivot]);
+            sum = 0;
+        }
     }
-    s->out.at[(int64_t)own.unknown * s->stride + j] = sum * own.inverse;
 }
 
-/* What the stages leave of the right side, with zeros for their pivots, and its solution by the diagonal. */
 typedef struct {
     ints place;
-    doubles right, inverse_diagonal, remainder, out;
+    doubles right, inverse, remainder, out;
     int stride;
-} take_remainder_step;
+} split_solve;
+
+/* What the stages leave of the right side, with zeros for their pivots, and its solution by the diagonal. */
+typedef split_solve take_remainder_step;
 
 STEP(take_remainder) {
     const int64_t at = i * s->stride + j;
     s->remainder.at[at] = s->place.at[i] > 0 ? 0 : s->right.at[at];
-    s->out.at[at] = s->remainder.at[at] * s->inverse_diagonal.at[i];
+    s->out.at[at] = s->remainder.at[at] * s->inverse.at[i];
+}
+
+typedef split_solve divide_by_pivots_step;
+
+STEP(divide_by_pivots) {
+    if (s->place.at[i] > 0)
+        s->out.at[i * s->stride + j] = s->right.at[i * s->stride + j] * s->inverse.at[i];
 }
 
 #define FOR_EACH_ELIMINATION_STEP(X)                                                                         \
@@ -249,11 +236,11 @@ STEP(take_remainder) {
     X(choose_pivots, 2)                                                                                      \
     X(list_pivots, 1)                                                                                        \
     X(take_links, 2)                                                                                         \
-    X(invert_pivots, 8)                                                                                      \
     X(lower_diagonal, 4)                                                                                     \
     X(add_fill, 16)                                                                                          \
     X(substitute_forward, 4)                                                                                 \
-    X(substitute_back, 8)                                                                                    \
-    X(take_remainder, 1)
+    X(substitute_back, 16)                                                                                   \
+    X(take_remainder, 1)                                                                                     \
+    X(divide_by_pivots, 1)
 
 #endif

@@ -170,7 +170,9 @@ STEP_FUNCTION lsmr_phase judge_iteration(lsmr_state *state, const stopping_rule 
     state->error = recent;
     state->pace = done >= 2 * window ? log10(before / recent) / window : INFINITY;
     const bool has_stalled = fabs(state->c_bar) < STALLED_COSINE;
-    if (has_stalled && gradient <= rule->noise * state->reference)
+    const bool merits_restart =
+        gradient <= rule->stall * state->first_gradient && GRADIENT_MARGIN * gradient > target;
+    if (has_stalled && !merits_restart && gradient <= rule->noise * state->reference)
         state->noise = gradient;
     if (is_rounding(state, rule, gradient) ||
         (has_stalled && gradient <= NULL_SINGULAR_VALUE * norm_of_falls(falls, done, 1))) {

@@ -8,6 +8,7 @@
 #include "device/spans.h"
 
 #include <math.h>
+#include <string.h>
 
 #ifndef STEP_FUNCTION /* another back end has defined its own */
 #include "device/cpu/platform.h"
@@ -84,6 +85,14 @@ STEP_FUNCTION int64_t source_row(ints order, int64_t row) {
 STEP_FUNCTION void settle(int32_t *target, int32_t value) {
     if (RACY_READ(target) != value)
         RACY_WRITE(target, value);
+}
+
+/* An atomic maximum. Neither is negative, so they are in the order of their bits. */
+STEP_FUNCTION void raise_to(double *largest, double value) {
+    uint64_t bits, *word = (uint64_t *)largest;
+    memcpy(&bits, &value, sizeof bits);
+    for (uint64_t seen = RACY_READ(word); seen < bits;)
+        seen = atomic_replace_word(word, seen, bits);
 }
 
 typedef struct {

@@ -1,11 +1,16 @@
 /* The major terms are unknowns too, and go first: what they leave is A'A. */
 #include "solve/precondition/elimination.h"
 
+/* Work is counted in additions to the table. A dense core costs much to remove and suits multigrid, so pivots
+ * may have many links only while little work has been done. */
 enum {
-    MOST_LINKS = 512,    /* of a pivot */
-    WORK_PER_ROW = 150,  /* in additions to the table, */
-    FREE_WORK = 1 << 25, /* and so many more, which take no time */
+    EARLY_LINKS = 512,
+    EARLY_WORK_PER_ROW = 10,
+    LATE_LINKS = 128,
+    WORK_PER_ROW = 150,
+    FREE_WORK = 1 << 25, /* beside either: it takes no time */
     SLOTS_PER_WORK = 8,  /* read in a stage, for the cost of one addition */
+    MOST_LANES = 32      /* among which a link's additions are shared */
 };
 
 /* Added to the diagonal, as a share of what it was before the major effect went. It outweighs rounding. */
@@ -20,10 +25,14 @@ typedef struct {
     int64_t unknowns;
     ints is_used;
     stage_work stage;
-    int32_t left_count;
+    int32_t left_count, pivot_count;
     int64_t pairs, removed; /* in the table; `removed` may be overstated */
-    double work_left;
+    double done;
 } eliminator;
+
+static bool has_done(const eliminator *work, double per_row) {
+    return work->done > FREE_WORK + per_row * (double)work->system->matrix->rows;
+}
 
 /* ---- The table ---- */
 
@@ -120,7 +129,7 @@ static void add_products(eliminator *work) {
 /* ---- Stages ---- */
 
 static void add_fill(eliminator *work) {
-    engine_run(work->on, STEP_add_fill, &work->stage, work->stage.made.link_count, FILL_LANES);
+    engine_run(work->on, STEP_add_fill, &work->stage, work->stage.made.link_count, work->stage.lanes);
 }
 
 /* Gives the additions that the pivots will make. */
@@ -130,7 +139,7 @@ static double choose_pivots(scope *scratch, eliminator *work) {
     stage->links = new_ints(scratch, (int64_t)work->left_count + 1);
     stage->sums = new_tally(scratch, 2, work->left_count);
     engine_run(work->on, STEP_choose_pivots, stage, work->left_count, 1);
-    stage->made.pivot_count = running_total(work->on, stage->is_next, work->left_count);
+    work->pivot_count = running_total(work->on, stage->is_next, work->left_count);
     stage->made.link_count = running_total(work->on, stage->links, work->left_count);
     double sums[2];
     engine_download(work->on, sums, fold_tally(work->on, stage->sums, 2).at, sizeof sums);
@@ -141,18 +150,16 @@ static double choose_pivots(scope *scratch, eliminator *work) {
 static void remove_pivots(scope *owner, eliminator *work) {
     stage_work *stage = &work->stage;
     elimination_stage *made = &stage->made;
-    made->pivots = new_records(owner, made->pivot_count, sizeof(stage_pivot));
     made->links = new_records(owner, made->link_count, sizeof(pivot_link));
-    stage->next_left = new_ints(&work->memory, work->left_count - made->pivot_count);
+    stage->next_left = new_ints(&work->memory, work->left_count - work->pivot_count);
     engine_run(work->on, STEP_list_pivots, stage, work->left_count, 1);
     release_array(&work->memory, stage->left.at);
     stage->left = stage->next_left;
-    work->left_count -= made->pivot_count;
+    work->left_count -= work->pivot_count;
 
     engine_run(work->on, STEP_take_links, stage, stage->table.capacity, 1);
     work->pairs -= made->link_count;
     work->removed += made->link_count;
-    engine_run(work->on, STEP_invert_pivots, stage, made->pivot_count, 1);
     engine_run(work->on, STEP_lower_diagonal, stage, made->link_count, 1);
 }
 
@@ -162,13 +169,15 @@ static bool run_stage(scope *owner, eliminator *work) {
     stage_work *stage = &work->stage;
     scope scratch = {work->on};
     const double additions = choose_pivots(&scratch, work);
-    work->work_left -= additions + (double)stage->table.capacity / SLOTS_PER_WORK;
-    if (work->work_left < 0)
-        stage->made.pivot_count = 0;
-    if (stage->made.pivot_count > 0)
+    work->done += additions + (double)stage->table.capacity / SLOTS_PER_WORK;
+    if (has_done(work, WORK_PER_ROW))
+        work->pivot_count = 0;
+    if (work->pivot_count > 0)
         remove_pivots(owner, work);
     release_scope(&scratch);
-    return stage->made.pivot_count > 0 && add_pairs(work, add_fill, (int64_t)additions);
+    stage->lanes =
+        (int)smaller(1 + (int64_t)additions / larger(2 * (int64_t)stage->made.link_count, 1), MOST_LANES);
+    return work->pivot_count > 0 && add_pairs(work, add_fill, (int64_t)additions);
 }
 
 /* A gradient is zero on the major terms, and their part of the solution is not wanted, so the stage is not
@@ -193,16 +202,21 @@ static bool remove_major_terms(eliminator *work) {
 static void remove_minor_terms(scope *owner, eliminator *work, elimination *made) {
     stage_work *stage = &work->stage;
     stage->first_candidate = 0;
-    stage->most_links = MOST_LINKS;
     stage->shift = SHIFT;
     for (bool goes_on = true; goes_on && work->left_count > 0 && made->stage_count < MAX_STAGES;) {
         stage->number++;
+        stage->most_links = has_done(work, EARLY_WORK_PER_ROW) ? LATE_LINKS : EARLY_LINKS;
         engine_run(work->on, STEP_block_neighbours, stage, stage->table.capacity, 1);
         goes_on = run_stage(owner, work);
-        if (stage->made.pivot_count > 0)
+        if (work->pivot_count > 0)
             made->stages[made->stage_count++] = stage->made;
     }
-    made->place = gathered(owner, stage->place, (ints){0}, work->system->matrix->entries);
+    made->entries = work->system->matrix->entries;
+    const int64_t entries = made->entries;
+    made->place = gathered(owner, stage->place, (ints){0}, entries);
+    made->inverse_pivots = new_doubles(owner, entries);
+    RUN(work->on, gather_doubles, entries, .raw = stage->diagonal, .out = made->inverse_pivots);
+    RUN(work->on, invert, entries, made->inverse_pivots);
     made->is_complete = work->left_count == 0;
 }
 
@@ -211,8 +225,7 @@ void eliminate(scope *owner, const normal_system *system, elimination *made) {
     eliminator work = {.on = owner->on,
                        .system = system,
                        .memory = {owner->on},
-                       .unknowns = matrix->entries + (int64_t)matrix->groups * matrix->major_count,
-                       .work_left = FREE_WORK + WORK_PER_ROW * (double)matrix->rows};
+                       .unknowns = matrix->entries + (int64_t)matrix->groups * matrix->major_count};
     /* An unknown takes the room of three slots outside the table. */
     if (!is_affordable(&work, 3 * work.unknowns))
         return;
@@ -228,12 +241,15 @@ void eliminate(scope *owner, const normal_system *system, elimination *made) {
 void substitute_forward(engine *on, const elimination *factor, doubles right, int columns, int stride) {
     for (const elimination_stage *stage = factor->stages; stage < factor->stages + factor->stage_count;
          stage++)
-        RUN_2D(on, substitute_forward, stage->link_count, columns, *stage, right, .stride = stride);
+        RUN_2D(on, substitute_forward, stage->link_count, columns, *stage, factor->inverse_pivots, right,
+               stride);
 }
 
 void substitute_back(engine *on, const elimination *factor, doubles right, doubles out, int columns,
                      int stride) {
+    RUN_2D(on, divide_by_pivots, factor->entries, columns, factor->place, right, factor->inverse_pivots,
+           .out = out, .stride = stride);
     for (int i = factor->stage_count - 1; i >= 0; i--)
-        RUN_2D(on, substitute_back, factor->stages[i].pivot_count, columns, factor->stages[i], right, out,
-               stride);
+        RUN_2D(on, substitute_back, divide_up(factor->stages[i].link_count, STRIP), columns,
+               factor->stages[i], factor->inverse_pivots, out, stride);
 }

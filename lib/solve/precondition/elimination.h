@@ -11,6 +11,8 @@ enum { MAX_STAGES = 1024 };
 typedef struct {
     int stage_count; /* 0 if it could not begin */
     elimination_stage stages[MAX_STAGES];
+    int32_t entries;
+    doubles inverse_pivots;
     ints place;       /* by entry of a level vector: positive unless it is in the remainder */
     bool is_complete; /* the remainder holds only terms with few levels */
 } elimination;
