@@ -142,7 +142,7 @@ static void add_slope(workspace *space, int index, int number) {
     release_scope(&scratch);
 }
 
-static void pad_last_strip(const workspace *space, void *array, size_t size) {
+void pad_last_strip(const workspace *space, void *array, size_t size) {
     const int64_t rows = space->facts.rows, padding = divide_up(rows, STRIP) * STRIP - rows;
     if (array && padding > 0)
         engine_zero(space->on, (char *)array + (size_t)rows * size, (size_t)padding * size);

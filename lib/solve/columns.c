@@ -1,5 +1,5 @@
-/* Columns: stored centred, scaled and weighted, demeaned in blocks that fit, and fetched back. */
-#include "solve/state.h"
+/* Columns: stored centred, scaled and weighted, and fetched back. */
+#include "solve/dummies/dummies.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -14,16 +14,36 @@ int64_t workspace_room_for_columns(const workspace *space) {
     return larger(room, 0) / (space->given->rows * (int64_t)sizeof(double));
 }
 
-within_column *new_column(workspace *space, bool is_float) {
+within_column *new_column_without_rows(workspace *space, bool is_float) {
     assert(space->facts.rows > 0);
     within_column *column = host_array(space->on, 1, sizeof *column);
     if (!column)
         return NULL;
-    *column =
-        (within_column){.next = space->columns, .memory = {space->on}, .scale = 1, .facts.converged = true};
-    column->values =
-        new_overflowing_reals(&column->memory, space->facts.rows, is_float, working_bytes(space));
+    *column = (within_column){.next = space->columns,
+                              .memory = {space->on},
+                              .values.is_float = is_float,
+                              .scale = 1,
+                              .facts.converged = true};
     return space->columns = column;
+}
+
+void allocate_rows(workspace *space, within_column *column) {
+    column->values = new_overflowing_reals(&column->memory, space->facts.rows, column->values.is_float,
+                                           working_bytes(space));
+}
+
+within_column *new_column(workspace *space, bool is_float) {
+    within_column *column = new_column_without_rows(space, is_float);
+    if (column)
+        allocate_rows(space, column);
+    return column;
+}
+
+/* The stored values times `factor`, which is 1 unless they must be formed. */
+static reals rows_of(scope *owner, const workspace *space, const within_column *column, double factor) {
+    if (!column->dummy.term)
+        return column->values;
+    return as_reals(combine_dummies(owner, space, (within_column *[]){(within_column *)column}, &factor, 1));
 }
 
 void workspace_drop(workspace *space, within_column *column) {
@@ -34,6 +54,7 @@ void workspace_drop(workspace *space, within_column *column) {
         assert(*link);
     *link = column->next;
     space->residual = column == space->residual ? NULL : space->residual;
+    leave_term(column);
     release_scope(&column->memory);
     free(column);
 }
@@ -97,17 +118,23 @@ fereg_status workspace_copy(workspace *space, const workspace *from, within_colu
     assert(from->facts.rows == space->facts.rows && from->structure.order.at == space->structure.order.at);
     measure_column(from, column);
     within_column *made = *copy = new_column(space, column->values.is_float);
-    if (made) {
-        made->scale = column->scale;
-        made->loaded_norm = column->loaded_norm;
-        made->facts = column->facts;
-        RUN(space->on, reweigh_column, space->facts.rows, column->values, made->values, from->weights.root,
-            space->weights.root);
-    }
+    if (!made)
+        return engine_check(space->on, error);
+    const double factor = /* a dummy has not been scaled to suit float */
+        column->dummy.term ? sqrt((double)space->facts.rows) / column->loaded_norm : 1;
+    made->scale = column->scale * factor;
+    made->loaded_norm = column->loaded_norm * factor;
+    made->facts = column->facts;
+    made->facts.product_error = 0;
+    scope scratch = {space->on};
+    RUN(space->on, reweigh_column, space->facts.rows, rows_of(&scratch, from, column, factor), made->values,
+        from->weights.root, space->weights.root);
+    release_scope(&scratch);
     return engine_check(space->on, error);
 }
 
 void workspace_add(workspace *space, within_column *column, doubles change) {
+    assert(!column->dummy.term);
     measure_column(space, column);
     RUN(space->on, add_to_column, space->facts.rows, column->values, change, space->weights.root,
         column->scale);
@@ -115,8 +142,10 @@ void workspace_add(workspace *space, within_column *column, doubles change) {
 
 void workspace_read(const workspace *space, within_column *column, doubles values) {
     measure_column(space, column);
-    RUN(space->on, restore_column, space->facts.rows, column->values, space->weights.root, values,
-        .unit = 1 / column->scale);
+    scope scratch = {space->on};
+    RUN(space->on, restore_column, space->facts.rows, rows_of(&scratch, space, column, 1),
+        space->weights.root, values, .unit = 1 / column->scale);
+    release_scope(&scratch);
 }
 
 const column_facts *workspace_column_facts(const within_column *column) {
@@ -139,28 +168,13 @@ void measure_column(const workspace *space, within_column *column) {
 }
 
 /* As wide as memory allows, and even, so that the last block is not a sliver. */
-static int block_width(workspace *space, int count) {
+int block_width(workspace *space, int count) {
     int width = (int)smaller(count, BLOCK_COLUMNS);
     const size_t wanted = bytes_to_solve(space, width);
     const size_t room = wanted <= space->on->held - space->on->used ? wanted : arena_room(space->on);
     while (width > 1 && bytes_to_solve(space, width) > room)
         width--;
     return (int)divide_up(count, divide_up(count, width));
-}
-
-fereg_status workspace_demean(workspace *space, within_column *const *columns, int count,
-                              const solve_options *options, double *iteration_seconds, fereg_error *error) {
-    assert(options->precision != FEREG_BOTH && options->tolerance > 0);
-    *iteration_seconds = 0;
-    for (int j = 0; j < count; j++) {
-        assert(columns[j]->values.is_float == (options->precision == FEREG_SINGLE));
-        measure_column(space, columns[j]);
-    }
-    for (int first = 0, width; space->given->effect_count > 0 && first < count; first += width) {
-        width = block_width(space, count - first);
-        *iteration_seconds += solve_block(space, columns + first, width, options);
-    }
-    return engine_check(space->on, error);
 }
 
 fereg_status workspace_fetch(workspace *space, const within_column *column, double *values,
@@ -171,8 +185,8 @@ fereg_status workspace_fetch(workspace *space, const within_column *column, doub
     const doubles out = new_doubles(&scratch, space->given->rows);
     if (space->facts.rows < space->given->rows)
         RUN(space->on, fill_doubles, space->given->rows, out, NAN);
-    RUN(space->on, restore_column, space->facts.rows, fetched->values, space->weights.root, out,
-        space->structure.order, .unit = 1 / fetched->scale);
+    RUN(space->on, restore_column, space->facts.rows, rows_of(&scratch, space, fetched, 1),
+        space->weights.root, out, space->structure.order, .unit = 1 / fetched->scale);
     engine_download(space->on, values, out.at, (size_t)space->given->rows * sizeof *values);
     release_scope(&scratch);
     return engine_check(space->on, error);

@@ -1,6 +1,6 @@
 /* The LSMR loop for a block of columns. Its scalars live on the back end; the host only looks at them to
  * learn whether to go on. */
-#include "solve/state.h"
+#include "solve/dummies/dummies.h"
 
 #include <assert.h>
 
@@ -13,6 +13,7 @@ enum {
 
 typedef struct {
     workspace *space;
+    within_column *const *columns;
     const solve_options *options;
     scope memory;
     sweep_pass pass;
@@ -24,14 +25,6 @@ typedef struct {
     double timed_seconds;
     int timed_iterations;
 } block_solver;
-
-static int64_t straddle_length(const sweep_matrix *matrix, sweep_shape shape) {
-    return divide_up(matrix->rows, shape.tile_rows) * matrix->major_count * shape.stride;
-}
-
-static int64_t scattered_length(const sweep_matrix *matrix, sweep_shape shape) {
-    return (int64_t)matrix->entries * shape.stride * shape.copies;
-}
 
 size_t bytes_to_solve(const workspace *space, int count) {
     const sweep_matrix *matrix = &space->matrix;
@@ -98,7 +91,11 @@ static void sweep(block_solver *solver, bool is_restart, reals gathered) {
     solver->pass.is_restart = is_restart;
     solver->pass.gathered = gathered;
     solver->pass.scattered.is_float = gathered.is_float;
-    engine_sweep(solver->space->on, &solver->space->matrix, &solver->pass);
+    if (is_restart && solver->columns[0]->dummy.term) /* which has kept no earlier correction */
+        restart_dummies(solver->space, solver->columns, solver->pass.block.count, solver->vectors.x,
+                        &solver->pass);
+    else
+        engine_sweep(solver->space->on, &solver->space->matrix, &solver->pass);
 }
 
 /* One pass over the rows, and all that follows from it. */
@@ -207,7 +204,8 @@ static void run_leg(block_solver *solver, int running) {
     }
 }
 
-static void iterate(block_solver *solver, within_column *const *columns) {
+static void iterate(block_solver *solver) {
+    within_column *const *columns = solver->columns;
     adopt(solver, solver->space->needed);
     advance(solver, true, (reals){0});
     for (int running; (running = look(solver)) > 0;) {
@@ -231,6 +229,7 @@ double solve_block(workspace *space, within_column *const *columns, int count, c
         return 0;
     block_solver solver = {
         .space = space,
+        .columns = columns,
         .options = options,
         .memory = {space->on},
         .pass = {.block = block_of_columns(columns, count),
@@ -249,7 +248,7 @@ double solve_block(workspace *space, within_column *const *columns, int count, c
         download_double(space->on, solver.pass.squares, 0); /* waits, so that the time counts as demeaning */
     } else {
         allocate_vectors(&solver, options->precision != FEREG_DOUBLE);
-        iterate(&solver, columns);
+        iterate(&solver);
     }
     release_scope(&solver.memory);
     return solver.timed_seconds / (double)larger(solver.timed_iterations, 1);

@@ -42,7 +42,7 @@ fereg_status workspace_fork(workspace *space, doubles weights, workspace **made,
 
 /* Drops the kept residual. The columns keep their values, but for masked rows, so demeaning them again
  * starts from the last solution. Their `mean` and `centred_ss` stay those of the weights they were stored
- * under. */
+ * under. Dummies from workspace_load_all must be demeaned before any other use. */
 fereg_status workspace_set_weights(workspace *space, doubles weights, fereg_error *error);
 
 /* ---- Columns ---- */

@@ -55,17 +55,27 @@ typedef struct {
     ints time, unit; /* per slot */
 } time_slots;
 
-/* Holds (x - shift) * scale * root of the weight. */
+/* See dummies/dummies.h. */
+typedef struct dummy_term dummy_term;
+
+typedef struct {
+    dummy_term *term; /* NULL if the column has rows */
+    int32_t code;
+    double squares_left; /* once demeaned */
+} dummy_column;
+
+/* Holds (x - shift) * scale * root of the weight, or is a dummy that keeps no rows. */
 struct within_column {
     struct within_column *next;
     scope memory;
     reals values;
+    dummy_column dummy;
     doubles moments; /* until measure_column has turned them into the next two lines */
     double scale, loaded_norm;
     column_facts facts;
     double reference; /* the norm that its error is relative to */
-    /* Level vectors in stored units, both absent but in workspace_regress: what is added to the gradient,
-     * and the sum of all that has been taken out. */
+    /* Level vectors in stored units, which may be absent: what is added to the gradient, and the sum of all
+     * that has been taken out. */
     doubles pull, solution;
 };
 
@@ -112,6 +122,14 @@ static inline column_block block_of_columns(within_column *const *columns, int c
     return block;
 }
 
+static inline int64_t straddle_length(const sweep_matrix *matrix, sweep_shape shape) {
+    return divide_up(matrix->rows, shape.tile_rows) * matrix->major_count * shape.stride;
+}
+
+static inline int64_t scattered_length(const sweep_matrix *matrix, sweep_shape shape) {
+    return (int64_t)matrix->entries * shape.stride * shape.copies;
+}
+
 static inline double relative_error(const lsmr_state *state) {
     return state->reference > 0 ? fmin(state->error / state->reference, 1) : 0;
 }
@@ -120,8 +138,9 @@ static inline double relative_error(const lsmr_state *state) {
  * problem that are gone already, has an entry to spare, is overwritten, and may be absent. */
 ints find_kept_rows(workspace *space, doubles weights, ints dropped);
 
-/* structure.c: sets it, and the facts on rows and levels. */
+/* structure.c: sets it, and the facts on rows and levels. The second serves any sorted groups. */
 void build_structure(workspace *space, doubles weights, ints dropped);
+void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *strips);
 
 /* offsets.c. The second adds their part of `minor`, a level vector, to an effect's own coefficients. */
 void add_companions(workspace *space, int effect, int slope, doubles variable, doubles raw_squares);
@@ -129,6 +148,7 @@ void unmix_companions(const workspace *space, int effect, doubles minor, doubles
 
 /* absorbed_terms.c: builds the effects' terms, the sweep's matrix and its diagonal for the weights. */
 void build_matrix(workspace *space);
+void pad_last_strip(const workspace *space, void *array, size_t size);
 
 /* judging.c. `tried` is the last method that was built or found not to suit. */
 stopping_rule rule_for(const solve_options *options, bool in_float, preconditioning method,
@@ -141,6 +161,9 @@ size_t bytes_to_solve(const workspace *space, int count);
 
 /* columns.c. New columns are NULL if the engine fails. */
 within_column *new_column(workspace *space, bool is_float);
+within_column *new_column_without_rows(workspace *space, bool is_float);
+void allocate_rows(workspace *space, within_column *column);
+int block_width(workspace *space, int count); /* for solve_block, of `count` that are left */
 void store_values(workspace *space, within_column *column, doubles values, bool centres);
 void measure_column(const workspace *space, within_column *column);
 

@@ -45,16 +45,14 @@ static void sort_by_major(workspace *space) {
     space->structure.order = order;
 }
 
-static void describe_groups(workspace *space) {
-    sample_structure *made = &space->structure;
-    const coding groups = made->levels[made->major];
-    const int64_t rows = space->facts.rows, strips = divide_up(rows, STRIP);
-    made->group_start = new_ints(&space->memory, (int64_t)groups.range + 1);
-    RUN(space->on, find_starts, (int64_t)groups.range + 1, groups.of_row, made->group_start, rows);
-    if (!space->on->calls.wants_strips)
+void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *strips) {
+    const int64_t count = divide_up(rows, STRIP);
+    *group_start = new_ints(owner, (int64_t)groups.range + 1);
+    RUN(owner->on, find_starts, (int64_t)groups.range + 1, groups.of_row, *group_start, rows);
+    if (!owner->on->calls.wants_strips)
         return;
-    made->strips = new_records(&space->memory, strips, sizeof(strip_groups));
-    RUN(space->on, describe_strips, strips, groups.of_row, made->group_start, made->strips, rows);
+    *strips = new_records(owner, count, sizeof(strip_groups));
+    RUN(owner->on, describe_strips, count, groups.of_row, *group_start, *strips, rows);
 }
 
 void build_structure(workspace *space, doubles weights, ints dropped) {
@@ -66,7 +64,9 @@ void build_structure(workspace *space, doubles weights, ints dropped) {
         return;
     number_levels(space);
     sort_by_major(space);
-    describe_groups(space);
+    sample_structure *made = &space->structure;
+    describe_groups(&space->memory, made->levels[made->major], space->facts.rows, &made->group_start,
+                    &made->strips);
 }
 
 ints workspace_order(const workspace *space) {

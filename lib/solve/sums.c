@@ -1,11 +1,14 @@
-/* Sums over the rows of demeaned columns: cross-products, the residual, and the middle of the sandwich. */
-#include "solve/state.h"
+/* Sums over the rows of demeaned columns: cross-products, scores, and the middle of the sandwich. */
+#include "solve/dummies/dummies.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 /* With more ways than this, the crossings of clusters are too many to keep. */
 enum { MAX_KEPT_WAYS = 3 };
+
+/* Sums for each cluster or thread may take the memory of this many columns. */
+enum { SCORE_COLUMNS = 32 };
 
 /* Stored columns, or else an array of doubles that holds columns `stride` apart. */
 typedef struct {
@@ -20,6 +23,17 @@ typedef struct {
     int count;
     double *total; /* count x count, on the host, in stored units */
 } product_sum;
+
+/* A sum is of columns' products once each has been multiplied by `factor` and, if there are clusters, summed
+ * within them. Over time, the clusters are slots, and the sums on one side are smoothed. */
+typedef struct {
+    workspace *space;
+    doubles factor; /* may be absent without clusters */
+    coding clusters;
+    const time_slots *periods; /* NULL unless over time */
+    int lag;
+    double sign;
+} summand;
 
 static column_block block_at(column_set set, int first, int count) {
     if (set.stored)
@@ -75,73 +89,52 @@ static fereg_status finish_sum(const product_sum *sum, double root_unit, fereg_e
     return engine_check(sum->space->on, error);
 }
 
-fereg_status workspace_cross_products(workspace *space, within_column *const *columns, int count,
-                                      double *products, fereg_error *error) {
-    const product_sum sum = begin_sum(space, columns, count, products);
-    add_products(&sum, (column_set){.stored = columns}, NULL, space->facts.rows, (doubles){0}, 1);
-    return finish_sum(&sum, sqrt(space->weights.mean), error);
+/* ---- Scores ---- */
+
+static sum_scores_step begin_scores(scope *owner, const summand *part, int count) {
+    const int64_t rows = part->space->facts.rows, stride = divide_up(part->clusters.range, STRIP) * STRIP;
+    const bool are_sorted =
+        part->clusters.of_row.at == part->space->matrix.group.at; /* then threads seldom meet */
+    const int64_t additions = are_sorted && stride > 1024 ? 0 : rows * smaller(count, SCORE_COLUMNS);
+    return (sum_scores_step){.residual = part->factor,
+                             .cluster = part->clusters.of_row,
+                             .scores = new_tally(owner, stride * count, additions),
+                             .rows = rows,
+                             .stride = stride};
 }
 
-/* Gives the stored sum of squares. Its rounding is that of its parts. */
-static double combine(workspace *space, within_column *const *columns, const double *coefficients, int count,
-                      within_column *sum) {
-    const int64_t rows = space->facts.rows;
-    scope scratch = {space->on};
-    combine_columns_step step = {.out = {sum->values.at}, .rows = rows};
-    sum->loaded_norm = 0;
-    for (int first = 0; first < larger(count, 1); first += BLOCK_COLUMNS) {
-        step.block = block_of_columns(columns + first, count - first);
-        step.adds = first > 0;
-        step.squares = new_tally(&scratch, 1, walks_over(rows));
-        for (int j = 0; j < step.block.count; j++) {
-            within_column *part = columns[first + j];
-            assert(part != sum);
-            measure_column(space, part);
-            step.weights[j] = coefficients[first + j] / part->scale;
-            sum->loaded_norm = hypot(sum->loaded_norm, step.weights[j] * part->loaded_norm);
-        }
-        engine_run(space->on, STEP_combine_columns, &step, walks_over(rows), 1);
+static void score_rows(engine *on, const sum_scores_step *step) {
+    engine_run(on, STEP_sum_scores, step, divide_up(step->rows, STRIP), step->block.count);
+}
+
+static column_set end_scores(engine *on, const sum_scores_step *step, int count) {
+    return (column_set){.packed = fold_tally(on, step->scores, step->stride * count), .stride = step->stride};
+}
+
+static column_set sum_scores(scope *owner, const summand *part, within_column *const *columns, int count) {
+    sum_scores_step step = begin_scores(owner, part, count);
+    scope scratch = {owner->on};
+    doubles means = {0};
+    for (int first = 0; first < count; first += step.block.count) {
+        within_column *const *block = columns + first;
+        step.block = block_of_columns(block, alike_columns(block, count - first, BLOCK_COLUMNS));
+        step.first_column = first;
+        if (block[0]->dummy.term)
+            score_dummies(&scratch, &means, block, &step);
+        else
+            score_rows(owner->on, &step);
     }
-    const double squares = download_double(space->on, fold_tally(space->on, step.squares, 1), 0);
     release_scope(&scratch);
-    return squares;
+    return end_scores(owner->on, &step, count);
 }
 
-fereg_status workspace_combine(workspace *space, within_column *const *columns, const double *coefficients,
-                               int count, within_column **sum, double *squares, fereg_error *error) {
-    *sum = new_column(space, false);
-    *squares = *sum ? space->weights.mean * combine(space, columns, coefficients, count, *sum) : 0;
-    return engine_check(space->on, error);
-}
-
-fereg_status workspace_set_residual(workspace *space, within_column *const *columns,
-                                    const double *coefficients, int count, double *rss, fereg_error *error) {
-    if (!space->residual)
-        space->residual = new_column(space, false);
-    *rss = space->residual
-               ? space->weights.mean * combine(space, columns, coefficients, count, space->residual)
-               : 0;
-    return engine_check(space->on, error);
-}
-
-within_column *workspace_residual(const workspace *space) {
-    assert(space->residual);
-    return space->residual;
-}
-
-static column_set sum_scores(scope *owner, const product_sum *sum, const within_column *residual,
-                             coding clusters) {
-    const workspace *space = sum->space;
-    const int64_t rows = space->facts.rows, stride = divide_up(clusters.range, STRIP) * STRIP;
-    const bool are_sorted = clusters.of_row.at == space->matrix.group.at; /* then threads seldom meet */
-    const tally scores =
-        new_tally(owner, stride * sum->count, are_sorted && stride > 1024 ? 0 : rows * sum->count);
-    for (int first = 0; first < sum->count; first += BLOCK_COLUMNS) {
-        const column_block block = block_of_columns(sum->columns + first, sum->count - first);
-        RUN_2D(space->on, sum_scores, divide_up(rows, STRIP), block.count, block, {residual->values.at},
-               clusters.of_row, scores, rows, stride, first);
-    }
-    return (column_set){.packed = fold_tally(space->on, scores, stride * sum->count), .stride = stride};
+static column_set smooth(scope *owner, const summand *part, column_set scores, int count) {
+    const time_slots *periods = part->periods;
+    const column_set smoothed = {.packed = new_doubles(owner, scores.stride * count),
+                                 .stride = scores.stride};
+    RUN_2D(owner->on, smooth_scores, periods->slots.range, count, scores.packed, smoothed.packed,
+           periods->time, periods->unit, periods->slots.range, scores.stride, part->lag);
+    return smoothed;
 }
 
 doubles workspace_scores(scope *owner, workspace *space, within_column *const *columns, int count,
@@ -151,7 +144,7 @@ doubles workspace_scores(scope *owner, workspace *space, within_column *const *c
     const doubles scores = new_doubles(owner, range * count);
     scope scratch = {space->on};
     const column_set stored =
-        sum_scores(&scratch, &(product_sum){space, columns, count, NULL}, residual, clusters);
+        sum_scores(&scratch, &(summand){space, {residual->values.at}, .clusters = clusters}, columns, count);
     for (int j = 0; j < count; j++) {
         measure_column(space, columns[j]);
         RUN(space->on, restore_column, range, as_reals(doubles_from(stored.packed, j * stored.stride)),
@@ -161,6 +154,86 @@ doubles workspace_scores(scope *owner, workspace *space, within_column *const *c
     release_scope(&scratch);
     return scores;
 }
+
+/* ---- Summands ---- */
+
+/* Without clusters, the columns must all have rows. */
+static void add_directly(const product_sum *sum, const summand *part) {
+    if (!part->clusters.of_row.at) {
+        add_products(sum, (column_set){.stored = sum->columns}, NULL, sum->space->facts.rows, part->factor,
+                     part->sign);
+        return;
+    }
+    scope scratch = {sum->space->on};
+    const column_set scores = sum_scores(&scratch, part, sum->columns, sum->count);
+    const column_set smoothed = part->periods ? smooth(&scratch, part, scores, sum->count) : scores;
+    add_products(sum, scores, part->periods ? &smoothed : NULL, part->clusters.range, (doubles){0},
+                 part->sign);
+    release_scope(&scratch);
+}
+
+/* The summand as a row_middle. */
+static void apply_summand(const void *state, column_block columns) {
+    const summand *part = state;
+    engine *on = part->space->on;
+    scope scratch = {on};
+    column_set scores = {0};
+    if (part->clusters.of_row.at) {
+        sum_scores_step step = begin_scores(&scratch, part, columns.count);
+        step.block = columns;
+        score_rows(on, &step);
+        scores = end_scores(on, &step, columns.count);
+        scores = part->periods ? smooth(&scratch, part, scores, columns.count) : scores;
+    }
+    for (int j = 0; j < columns.count; j++)
+        RUN(on, spread_scores, part->space->facts.rows, {columns.columns[j].at}, part->factor,
+            doubles_from(scores.packed, j * scores.stride), part->clusters.of_row);
+    release_scope(&scratch);
+}
+
+static void add_among_stored(const product_sum *sum, const summand *part, int count) {
+    engine *on = sum->space->on;
+    within_column **stored = host_array(on, count, sizeof(within_column *));
+    double *total = host_array(on, (int64_t)count * count, sizeof *total);
+    for (int j = 0, taken = 0; stored && j < sum->count; j++)
+        if (!sum->columns[j]->dummy.term)
+            stored[taken++] = sum->columns[j];
+    if (stored && total)
+        add_directly(&(product_sum){sum->space, stored, count, total}, part);
+    const double *next = total;
+    for (int64_t a = 0; total && a < sum->count; a++)
+        for (int64_t b = 0; !sum->columns[a]->dummy.term && b < sum->count; b++)
+            sum->total[a * sum->count + b] += sum->columns[b]->dummy.term ? 0 : *next++;
+    free(stored);
+    free(total);
+}
+
+/* Dummies' scores are formed all at once where they fit, which takes half the passes. */
+static void add_summand(const product_sum *sum, const summand *part) {
+    workspace *space = sum->space;
+    int stored = 0;
+    for (int j = 0; j < sum->count; j++)
+        stored += !sum->columns[j]->dummy.term;
+    const int64_t scores = (int64_t)part->clusters.range * sum->count;
+    if (stored == sum->count || (scores > 0 && scores <= SCORE_COLUMNS * space->facts.rows &&
+                                 (size_t)scores * sizeof(double) < arena_room(space->on) / 3)) {
+        add_directly(sum, part);
+        return;
+    }
+    if (stored > 0)
+        add_among_stored(sum, part, stored);
+    add_dummy_products(space, sum->columns, sum->count,
+                       &(row_middle){part->factor.at ? apply_summand : NULL, part}, part->sign, sum->total);
+}
+
+fereg_status workspace_cross_products(workspace *space, within_column *const *columns, int count,
+                                      double *products, fereg_error *error) {
+    const product_sum sum = begin_sum(space, columns, count, products);
+    add_summand(&sum, &(summand){space, .sign = 1});
+    return finish_sum(&sum, sqrt(space->weights.mean), error);
+}
+
+/* ---- The middle of the sandwich ---- */
 
 /* The clusters that the ways in `set` form together. */
 static coding crossed_clusters(scope *scratch, workspace *space, int set) {
@@ -176,36 +249,25 @@ static coding crossed_clusters(scope *scratch, workspace *space, int set) {
     return crossed;
 }
 
-static void add_clustered(scope *scratch, const product_sum *sum) {
+static void add_clustered(scope *scratch, const product_sum *sum, summand part) {
     for (int set = 1; set < 1 << sum->space->dependent.cluster_count; set++) {
-        const coding clusters = crossed_clusters(scratch, sum->space, set);
-        add_products(sum, sum_scores(scratch, sum, sum->space->residual, clusters), NULL, clusters.range,
-                     (doubles){0}, __builtin_popcount((unsigned)set) % 2 ? 1 : -1);
+        part.clusters = crossed_clusters(scratch, sum->space, set);
+        part.sign = __builtin_popcount((unsigned)set) % 2 ? 1 : -1;
+        add_summand(sum, &part);
         release_scope(scratch);
     }
 }
 
-static void add_over_time(scope *scratch, const product_sum *sum, int lag) {
-    const time_slots *periods = &sum->space->periods;
-    const column_set scores = sum_scores(scratch, sum, sum->space->residual, periods->slots);
-    const column_set smoothed = {.packed = new_doubles(scratch, scores.stride * sum->count),
-                                 .stride = scores.stride};
-    RUN_2D(scratch->on, smooth_scores, periods->slots.range, sum->count, scores.packed, smoothed.packed,
-           periods->time, periods->unit, scores.stride, lag);
-    add_products(sum, scores, &smoothed, periods->slots.range, (doubles){0}, 1);
-}
-
 /* A row of frequency weight w is w rows with a score each, so its weight counts once rather than twice. */
-static void add_by_row(scope *scratch, const product_sum *sum) {
+static void add_by_row(scope *scratch, const product_sum *sum, summand part) {
     const workspace *space = sum->space;
-    const bool repeats = space->given->weights_are_counts;
-    const doubles factor =
-        repeats ? new_doubles(scratch, space->facts.rows) : (doubles){space->residual->values.at};
-    if (repeats)
+    if (space->given->weights_are_counts) {
+        part.factor = new_doubles(scratch, space->facts.rows);
         RUN(space->on, restore_column, space->facts.rows, .stored = space->residual->values,
-            .root_weight = space->given_weights.root, .out = factor,
+            .root_weight = space->given_weights.root, .out = part.factor,
             .unit = 1 / sqrt(space->given_weights.mean));
-    add_products(sum, (column_set){.stored = sum->columns}, NULL, space->facts.rows, factor, 1);
+    }
+    add_summand(sum, &part);
 }
 
 fereg_status workspace_meat(workspace *space, within_column *const *columns, int count, int lag, double *meat,
@@ -213,12 +275,16 @@ fereg_status workspace_meat(workspace *space, within_column *const *columns, int
     assert(space->residual);
     const product_sum sum = begin_sum(space, columns, count, meat);
     scope scratch = {space->on};
-    if (space->dependent.cluster_count > 0)
-        add_clustered(&scratch, &sum);
-    else if (space->periods.slots.of_row.at)
-        add_over_time(&scratch, &sum, lag);
-    else
-        add_by_row(&scratch, &sum);
+    summand part = {space, {space->residual->values.at}, .lag = lag, .sign = 1};
+    if (space->dependent.cluster_count > 0) {
+        add_clustered(&scratch, &sum, part);
+    } else if (space->periods.slots.of_row.at) {
+        part.periods = &space->periods;
+        part.clusters = space->periods.slots;
+        add_summand(&sum, &part);
+    } else {
+        add_by_row(&scratch, &sum, part);
+    }
     release_scope(&scratch);
     return finish_sum(&sum, space->weights.mean, error);
 }

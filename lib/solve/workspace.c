@@ -45,8 +45,9 @@ fereg_status workspace_set_weights(workspace *space, doubles weights, fereg_erro
     workspace_drop(space, space->residual);
     for (within_column *column = space->columns; column; column = column->next) {
         measure_column(space, column);
-        RUN(space->on, reweigh_column, space->facts.rows, column->values, column->values, space->weights.root,
-            next.root);
+        if (!column->dummy.term)
+            RUN(space->on, reweigh_column, space->facts.rows, column->values, column->values,
+                space->weights.root, next.root);
     }
     forget_weights(space);
     if (weights.at)

@@ -71,12 +71,27 @@ typedef struct {
     int iterations;
     bool converged, multigrid;
     double error_estimate;
+    double product_error; /* of its sum of squares, beyond what a column with rows has */
 } column_facts;
 
 /* Uploads a column: as float in single precision, else as double. A NULL source gives the intercept's
  * column of ones, which is not centred. The source is not kept. */
 fereg_status workspace_load(workspace *space, const number_source *source, fereg_precision precision,
                             within_column **loaded, fereg_error *error);
+
+typedef struct {
+    const number_source *numbers;
+    dummy_source dummy; /* the same values, for a dummy */
+} column_source;
+
+/* A term's dummies keep no rows if this many are neighbours in one load. They then have no values until they
+ * are demeaned, but serve every call as other columns do. */
+enum { FEWEST_SWEPT_DUMMIES = 16 };
+
+/* As workspace_load for each. After a failure, those that were not made are NULL. */
+fereg_status workspace_load_all(workspace *space, const column_source *sources, int count,
+                                fereg_precision precision, within_column **loaded, fereg_error *error);
+
 /* NULL is allowed. */
 void workspace_drop(workspace *space, within_column *column);
 

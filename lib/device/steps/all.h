@@ -7,6 +7,7 @@
 #include "device/steps/codes.h"
 #include "device/steps/columns.h"
 #include "device/steps/cycle.h"
+#include "device/steps/dummies.h"
 #include "device/steps/elimination.h"
 #include "device/steps/graphs.h"
 #include "device/steps/lsmr.h"
@@ -23,6 +24,7 @@
     FOR_EACH_CODE_STEP(X)                                                                                    \
     FOR_EACH_COLUMN_STEP(X)                                                                                  \
     FOR_EACH_CYCLE_STEP(X)                                                                                   \
+    FOR_EACH_DUMMY_STEP(X)                                                                                   \
     FOR_EACH_ELIMINATION_STEP(X)                                                                             \
     FOR_EACH_GRAPH_STEP(X)                                                                                   \
     FOR_EACH_LSMR_STEP(X)                                                                                    \

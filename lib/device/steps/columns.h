@@ -205,22 +205,24 @@ STEP(sum_scores) {
     }
 }
 
-/* A slot's score plus twice the Bartlett-weighted scores of its unit's earlier slots, which precede it. */
+/* A slot's score plus the Bartlett-weighted scores of its unit's other slots, which lie around it. */
 typedef struct {
     doubles scores, smoothed;
     ints time, unit; /* per slot; `unit` may be absent */
-    int64_t stride;
+    int64_t slots, stride;
     int lag;
 } smooth_scores_step;
 
 STEP(smooth_scores) {
     const double *scores = s->scores.at + j * s->stride;
     double sum = scores[i];
-    for (int64_t slot = i - 1; slot >= 0 && (!s->unit.at || s->unit.at[slot] == s->unit.at[i]); slot--) {
-        const int32_t gap = s->time.at[i] - s->time.at[slot];
-        if (gap > s->lag)
-            break;
-        sum += 2 * (1 - gap / (s->lag + 1.0)) * scores[slot];
+    for (int way = -1; way <= 1; way += 2) {
+        for (int64_t slot = i + way; slot >= 0 && slot < s->slots; slot += way) {
+            const int32_t gap = way * (s->time.at[slot] - s->time.at[i]);
+            if (gap > s->lag || (s->unit.at && s->unit.at[slot] != s->unit.at[i]))
+                break;
+            sum += (1 - gap / (s->lag + 1.0)) * scores[slot];
+        }
     }
     s->smoothed.at[j * s->stride + i] = sum;
 }

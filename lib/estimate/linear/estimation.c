@@ -48,7 +48,7 @@ static double noise_of(const estimation *work, int column) {
     double rounding = single ? SINGLE_COLUMN_ROUNDING : DOUBLE_COLUMN_ROUNDING;
     double unsolved = fmin(facts_of(work, column)->error_estimate, work->request->solving.tolerance);
     return input_noise(work, column) + rounding * rounding * loaded_squares(work, column) +
-           unsolved * unsolved * CELL(work->products, column, column);
+           unsolved * unsolved * CELL(work->products, column, column) + facts_of(work, column)->product_error;
 }
 
 /* In double, a column's size before demeaning says little: one huge unit may make all of it. */

@@ -1,6 +1,7 @@
 #include "run/shared/column_store.h"
 
 #include "base/error.h"
+#include "base/numbers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,10 +11,19 @@ bool same_solve_options(const solve_options *a, const solve_options *b) {
            a->max_iterations == b->max_iterations;
 }
 
+static uint64_t hash_of(const char *key) {
+    uint64_t hash = 0;
+    for (; *key; key++)
+        hash = mix_bits(hash + (unsigned char)*key);
+    return hash;
+}
+
 static stored_column *find_column(const column_store *store, const char *key) {
+    const uint64_t hash = hash_of(key);
     for (int i = 0; i < store->count; i++) {
         stored_column *column = &store->columns[i];
-        if (strcmp(column->key, key) == 0 && same_solve_options(&column->options, &store->options))
+        if (column->hash == hash && strcmp(column->key, key) == 0 &&
+            same_solve_options(&column->options, &store->options))
             return column;
     }
     return NULL;
@@ -54,7 +64,7 @@ static stored_column *add_column(column_store *store, const regressor *wanted) {
     if (!key)
         return NULL;
     stored_column *column = &store->columns[store->count++];
-    *column = (stored_column){.key = key, .options = store->options, .source = wanted->source};
+    *column = (stored_column){key, hash_of(key), store->options, .source = {wanted->source, wanted->dummy}};
     return column;
 }
 
@@ -91,29 +101,30 @@ static void evict_beyond(column_store *store, int limit) {
         drop_last_column(store);
 }
 
-static fereg_status demean_new_columns(column_store *store, within_column **scratch, stopwatch *watch,
-                                       fereg_error *error) {
+/* A round's new columns are those without values. */
+static fereg_status demean_new_columns(column_store *store, column_source *sources, within_column **loaded,
+                                       stopwatch *watch, fereg_error *error) {
+    stored_column *const end = store->columns + store->wanted;
     int count = 0;
-    for (stored_column *column = store->columns; column < store->columns + store->wanted; column++) {
-        if (column->values)
-            continue;
-        TRY(workspace_load(store->space, column->source, store->options.precision, &column->values, error));
-        scratch[count++] = column->values;
-    }
+    for (const stored_column *column = store->columns; column < end; column++)
+        if (!column->values)
+            sources[count++] = column->source;
+    fereg_status status =
+        workspace_load_all(store->space, sources, count, store->options.precision, loaded, error);
     stopwatch_lap(watch, &watch->seconds.prepare);
-    if (count == 0)
-        return FEREG_OK;
 
     double iteration_seconds = 0;
-    TRY(workspace_demean(store->space, scratch, count, &store->options, &iteration_seconds, error));
-    for (int i = 0, next = 0; next < count; i++) {
-        if (store->columns[i].values == scratch[next]) {
-            store->columns[i].iteration_seconds = iteration_seconds;
-            next++;
+    if (status == FEREG_OK && count > 0) {
+        status = workspace_demean(store->space, loaded, count, &store->options, &iteration_seconds, error);
+        stopwatch_lap(watch, &watch->seconds.demean);
+    }
+    for (stored_column *column = store->columns; column < end; column++) {
+        if (!column->values) {
+            column->values = *loaded++;
+            column->iteration_seconds = iteration_seconds;
         }
     }
-    stopwatch_lap(watch, &watch->seconds.demean);
-    return FEREG_OK;
+    return status;
 }
 
 static fereg_status take_products(column_store *store, within_column **scratch, fereg_error *error) {
@@ -129,11 +140,12 @@ static fereg_status take_products(column_store *store, within_column **scratch, 
 fereg_status store_complete_round(column_store *store, int limit, stopwatch *watch, fereg_error *error) {
     evict_beyond(store, limit);
     within_column **scratch = calloc((size_t)store->wanted, sizeof(within_column *));
-    if (!scratch)
-        return FAIL_NO_MEMORY(error);
-    fereg_status status = demean_new_columns(store, scratch, watch, error);
+    column_source *sources = calloc((size_t)store->wanted, sizeof *sources);
+    fereg_status status = scratch && sources ? demean_new_columns(store, sources, scratch, watch, error)
+                                             : FAIL_NO_MEMORY(error);
     if (status == FEREG_OK)
         status = take_products(store, scratch, error);
+    free(sources);
     free(scratch);
     stopwatch_lap(watch, &watch->seconds.estimate);
     return status;

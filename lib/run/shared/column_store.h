@@ -11,8 +11,9 @@
 
 typedef struct {
     char *key;
+    uint64_t hash; /* of the key */
     solve_options options;
-    const number_source *source; /* read only in the round that adds the column */
+    column_source source; /* read only in the round that adds the column */
     within_column *values;
     double iteration_seconds;
     int64_t round; /* the last that wanted it */

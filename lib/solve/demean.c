@@ -1,0 +1,25 @@
+/* Demeans columns in blocks: first the dummies that keep no rows, and then all others. */
+#include "solve/dummies/dummies.h"
+
+#include <assert.h>
+
+fereg_status workspace_demean(workspace *space, within_column *const *columns, int count,
+                              const solve_options *options, double *iteration_seconds, fereg_error *error) {
+    assert(options->precision != FEREG_BOTH && options->tolerance > 0);
+    *iteration_seconds = demean_dummies(space, columns, count, options);
+    int left = 0;
+    for (int j = 0; j < count; j++) {
+        assert(columns[j]->values.is_float == (options->precision == FEREG_SINGLE));
+        measure_column(space, columns[j]);
+        left += !columns[j]->dummy.term;
+    }
+    for (int width; space->given->effect_count > 0 && left > 0; left -= width) {
+        within_column *block[BLOCK_COLUMNS];
+        width = block_width(space, left);
+        for (int taken = 0; taken < width; columns++)
+            if (!(*columns)->dummy.term)
+                block[taken++] = *columns;
+        *iteration_seconds += solve_block(space, block, width, options);
+    }
+    return engine_check(space->on, error);
+}

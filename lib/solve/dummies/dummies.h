@@ -1,0 +1,85 @@
+/* Dummies as columns that keep no rows.
+ *
+ * A term's dummies F are one more minor term of the sweep, whose matrix becomes E = [D F]. A demeaned dummy
+ * is z = M E v, where its vector v holds minus its solution, and then 1 at its code. So a sweep from v forms
+ * z without storing it. And as z'u = v' E'M u for any u, one sweep gives the products of a block of columns
+ * with all of the term's dummies. They are the products of these z, however far LSMR has gone. */
+#ifndef FEREG_SOLVE_DUMMIES_DUMMIES_H
+#define FEREG_SOLVE_DUMMIES_DUMMIES_H
+
+#include "solve/state.h"
+
+/* It lasts as long as any of its columns. */
+struct dummy_term {
+    scope memory;
+    int users;
+    coding codes;
+    doubles multiplier; /* as given; absent if all are 1 */
+
+    scope weighted_memory; /* the rest is as of the last demeaning */
+    sweep_matrix matrix;
+    dummy_solutions solutions;
+};
+
+/* The number of leading columns, at most `most`, that all have rows or are all dummies of one term. */
+static inline int alike_columns(within_column *const *columns, int count, int most) {
+    int alike = 1;
+    while (alike < count && alike < most && columns[alike]->dummy.term == columns[0]->dummy.term)
+        alike++;
+    return alike;
+}
+
+/* Whether columns[j] is a dummy, and the first of its term. */
+static inline bool begins_term(within_column *const *columns, int j) {
+    const dummy_term *term = columns[j]->dummy.term;
+    while (term && j-- > 0)
+        if (columns[j]->dummy.term == term)
+            return false;
+    return term != NULL;
+}
+
+/* ---- sweeps.c. A block is up to BLOCK_COLUMNS dummies of one term. ---- */
+
+/* Lets the column go of its term, if it has one. */
+void leave_term(within_column *column);
+
+/* Stands in for the sweep of LSMR's restart, with `pending` still to be added to the block's solutions.
+ * Without a pass, it only measures the block. */
+void restart_dummies(workspace *space, within_column *const *block, int count, doubles pending,
+                     const sweep_pass *pass);
+
+/* Writes the block's rows to columns of doubles. */
+void form_dummies(workspace *space, within_column *const *block, column_block out);
+
+/* The rows of the sum of weights[j] * columns[j] over those that are dummies; absent if none is. */
+doubles combine_dummies(scope *owner, const workspace *space, within_column *const *columns,
+                        const double *weights, int count);
+
+/* products[code * size + j] += the product of the term's dummy with column j. The columns are `formed`,
+ * which are doubles and are overwritten, or else a `block` of the same term. */
+void multiply_by_term(workspace *space, const dummy_term *term, within_column *const *block,
+                      column_block formed, doubles products, int size);
+
+/* Does for a block what the step sum_scores would. `means` is the caller's scratch, absent at first. */
+void score_dummies(scope *scratch, doubles *means, within_column *const *block,
+                   const sum_scores_step *wanted);
+
+/* ---- products.c ---- */
+
+/* A symmetric matrix over the rows, which multiplies columns of doubles in place. */
+typedef struct {
+    void (*apply)(const void *state, column_block columns); /* NULL for the identity */
+    const void *state;
+} row_middle;
+
+/* Adds sign * a' middle b to the upper triangle of `total`, for each pair of columns that has a dummy. */
+void add_dummy_products(workspace *space, within_column *const *columns, int count, const row_middle *middle,
+                        double sign, double *total);
+
+/* ---- terms.c ---- */
+
+/* Demeans the dummies among the columns. Those that need rows get them, and are still to be demeaned. */
+double demean_dummies(workspace *space, within_column *const *columns, int count,
+                      const solve_options *options);
+
+#endif
