@@ -1,46 +1,21 @@
-"""--connected and --decompose, against brute force."""
+"""--decompose, against dense refits and simulated truths."""
 
 import numpy as np
 import pytest
+from career_panels import (  # noqa: F401
+    MODEL,
+    PRUNED,
+    careers,
+    leave_out_rows,
+    panel_file,
+    read_saved,
+    rows_of,
+    stacked,
+    two_way,
+)
 from dense import codes, dummies
-from dense_workers import PARTS, TwoWay, prune
-from panels import as_expected, assert_fit, with_outcome, write_csv
-
-MODEL = "y ~ x1 | worker + firm"
-
-
-def careers(seed, workers, firms, move_rate, years=(1, 6)):
-    """In shuffled rows."""
-    random = np.random.default_rng(seed)
-    rows = []
-    for worker in range(workers):
-        firm = random.integers(firms)
-        for year in range(random.integers(*years)):
-            rows.append((worker, firm, year))
-            firm = random.integers(firms) if random.random() < move_rate else firm
-    columns = random.permutation(rows).T
-    return with_outcome(random, dict(zip(("worker", "firm", "year"), columns, strict=True)))
-
-
-def rows_of(frame, kept):
-    return {name: column[kept] for name, column in frame.items()}
-
-
-def stacked(frames):
-    return {name: np.concatenate([frame[name] for frame in frames]) for name in frames[0]}
-
-
-def read_saved(path):
-    return np.genfromtxt(path, delimiter=",", names=True)
-
-
-def leave_out_rows(frame):
-    return prune(frame["worker"], frame["firm"], True, [frame["worker"], frame["firm"]])[0]
-
-
-def two_way(frame, *controls):
-    columns = np.column_stack([np.empty((len(frame["y"]), 0)), *controls])
-    return TwoWay(frame["worker"], frame["firm"], frame["y"], columns)
+from dense_workers import PARTS
+from panels import write_csv
 
 
 def assert_decomposition(fit, expected, tolerance=1e-7):
@@ -51,118 +26,6 @@ def assert_decomposition(fit, expected, tolerance=1e-7):
 def assert_exact(fit, model):
     assert (fit["n_obs"], fit["decomposition"]["draws"]) == (len(model.y), 0)
     assert_decomposition(fit, model.decomposition(model.exact_bias))
-
-
-@pytest.fixture(scope="module")
-def panel():
-    return careers(1, 70, 12, 0.15)
-
-
-@pytest.fixture(scope="module")
-def pruned(panel):
-    return rows_of(panel, leave_out_rows(panel))
-
-
-@pytest.fixture
-def path(panel, tmp_path):
-    return write_csv(tmp_path / "panel.csv", panel)
-
-
-# ---- The rows ----
-
-RULES = {
-    "--connected largest": (False, ["worker", "firm", "year"]),
-    "--connected leave-out": (True, ["worker", "firm", "year"]),
-    "--connected leave-out --keep-singletons": (True, []),
-    "--decompose --keep-singletons": (True, ["worker"]),
-}
-
-
-def test_rows_are_those_that_trying_each_worker_leaves(fereg, device, tmp_path):
-    count = 16 if device == "cpu" else 3
-    markets = [careers(seed, 36, 6 + seed % 9, 0.1 + seed % 4 / 12) for seed in range(count)]
-    for number, market in enumerate(markets):
-        market["market"] = np.full(len(market["y"]), number)
-        market["year"][:3] = [7, 8, 9]  # singletons, whose going can split a set
-    path = write_csv(tmp_path / "markets.csv", stacked(markets))
-    batch = "".join(f"'y ~ 1 | worker + firm + year' {options}\n" for options in RULES)
-    fits = iter(fereg.fits(path, "--by", "market", "--device", device, "--batch", "-", input=batch))
-    for leave_out, effects in RULES.values():
-        for market in markets:
-            kept, singletons = prune(
-                market["worker"], market["firm"], leave_out, [market[e] for e in effects]
-            )
-            fit, counts = next(fits), (kept.sum(), singletons, (~kept).sum() - singletons, 1)
-            dropped = fit["dropped"]
-            assert (fit["n_obs"], dropped["singletons"], dropped["disconnected"], fit["components"]) == counts
-            assert fit["outcome_mean"] == pytest.approx(market["y"][kept].mean(), abs=1e-12)
-
-
-TWO_FIRMS = "y,worker,firm,w\n1,9,9,1\n2,1,1,1\n4,1,1,1\n8,1,1,2\n5,9,9,1\n3,9,9,1\n"
-
-
-@pytest.mark.parametrize(
-    "options, mean",
-    [([], 3), (["--weights", "w"], 3), (["--weights", "w", "--weight-type", "frequency"], 5.5)],
-)
-def test_the_first_of_equal_sets_stays_and_frequency_weights_count_as_rows(fereg, options, mean):
-    fit = fereg.fit("-", "y ~ 1 | worker + firm", "--connected", "largest", *options, input=TWO_FIRMS)
-    assert fit["outcome_mean"] == pytest.approx(mean)
-
-
-def test_other_methods_see_only_the_rows_that_are_left(fereg, device, panel, tmp_path):
-    kept = leave_out_rows(panel)
-    frame = panel | {
-        "kind": np.where(kept, 1 + panel["year"] % 3, 0),
-        "count": np.floor(np.abs(panel["y"])) * (panel["worker"] % 9 > 0),
-    }
-    batch = f"""'y ~ x1 + i(kind) | worker + firm' --cluster firm --precision mixed
-        'y ~ (x1 ~ x2) | worker + firm' --first-stage --weights 'year + 1'
-        'count ~ x1 | worker + firm' --family poisson --separation effects
-        '{MODEL}' --binscatter x1 --bins 3 --cluster year --jackknife"""
-    options = ["--device", device, "--batch", "-"]
-    fits = fereg.fits(
-        write_csv(tmp_path / "all.csv", frame), "--connected", "leave-out", *options, input=batch
-    )
-    by_hand = fereg.fits(write_csv(tmp_path / "left.csv", rows_of(frame, kept)), *options, input=batch)
-    assert any(fit["dropped"]["separated"] for fit in by_hand)
-    for fit, expected in zip(fits, by_hand, strict=True):
-        assert_fit(fit, as_expected(expected))
-        assert fit["dropped"]["separated"] == expected["dropped"]["separated"]
-        assert fit["n_obs"] + sum(fit["dropped"].values()) == len(kept)
-
-
-def test_models_with_different_sets_share_no_rows(fereg, path):
-    options = ["", "--connected largest", "--connected leave-out", "--decompose"]
-    fits = fereg.fits(path, "--batch", "-", input="".join(f"'{MODEL}' {each}\n" for each in options))
-    alone = [fereg.fit(path, MODEL, *each.split()) for each in options]
-    assert [fit["dropped"] for fit in fits] == [fit["dropped"] for fit in alone]
-    assert ["decomposition" in fit for fit in fits] == [False, False, False, True]
-
-
-def test_saved_rows_are_empty_outside_the_set(fereg, panel, pruned, path, tmp_path):
-    done = fereg.ok(path, MODEL, "--decompose", "--save-rows", tmp_path / "rows.csv")
-    saved, kept = read_saved(tmp_path / "rows.csv"), leave_out_rows(panel)
-    assert "outside the leave-out set" in done.stderr and "warning" not in done.stderr
-    assert (np.isnan(saved["firm"]) == ~kept).all() and (np.isnan(saved["residual"]) == ~kept).all()
-    model = two_way(pruned, pruned["x1"])
-    expected = model.decomposition(model.exact_bias)["plug_in"]["var_second"]
-    assert saved["firm"][kept].var(ddof=1) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("option", ["--save-rows", "--save-effects"])
-def test_saving_from_several_components_warns(fereg, tmp_path, option):
-    done = fereg.ok("-", "y ~ 1 | worker + firm", option, tmp_path / "saved.csv", input=TWO_FIRMS)
-    assert "warning: worker and firm form 2 connected components" in done.stderr
-
-
-def test_a_set_without_rows_is_an_error(fereg):
-    rows = "y,worker,firm\n1,1,1\n2,1,1\n4,1,2\n3,1,2\n"
-    message = fereg.fails("-", "y ~ 1 | worker + firm", "--decompose", input=rows, status=1)
-    assert "no rows are left: 4 lie outside the leave-out set" in message
-
-
-# ---- The decomposition ----
 
 
 @pytest.mark.parametrize("workers, firms, move_rate", [(45, 4, 0.2), (50, 12, 0.4), (14, 22, 0.9)])
@@ -180,8 +43,8 @@ def test_exact_decomposition_is_that_of_refits(fereg, device, tmp_path, workers,
 
 
 @pytest.mark.parametrize("precision", ["single", "mixed", "both"])
-def test_every_precision_decomposes(fereg, path, pruned, precision):
-    model = two_way(pruned, pruned["x1"])
+def test_every_precision_decomposes(fereg, path, precision):
+    model = two_way(PRUNED, PRUNED["x1"])
     fit = fereg.fit(path, MODEL, "--decompose", "--precision", precision)
     assert_decomposition(fit, model.decomposition(model.exact_bias), 1e-5)
 
