@@ -19,7 +19,11 @@ LINK = $(CC) -pthread -Wl,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)
 ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lutf8proc -lzstd -lbz2 -llzma
 # The archive of OpenBLAS costs nothing at the start of a run; its shared library costs milliseconds.
 OPENBLAS ?= $(firstword $(wildcard /usr/lib/*/openblas-serial/libopenblas.a) -lopenblas)
-OTHER_LIBS = $(OPENBLAS) -lisal -lreadstat $(GPU_LIBS) -ldl -lm
+ifneq ($(filter %.a,$(OPENBLAS)),)
+PROJECT_CPPFLAGS += -DLOCK_OPENBLAS
+OPENBLAS_LOCK := -Wl,--wrap=blas_memory_alloc,--wrap=blas_memory_free,--undefined=__wrap_blas_memory_alloc
+endif
+OTHER_LIBS = $(OPENBLAS_LOCK) $(OPENBLAS) -lisal -lreadstat $(GPU_LIBS) -ldl -lm
 LIBS = -ledit $(ARCHIVED_LIBS) $(OTHER_LIBS)
 ifdef STATIC
 LIBS = -Wl,-Bstatic -ledit -ltinfo -lbsd -lmd $(ARCHIVED_LIBS) -Wl,-Bdynamic $(OTHER_LIBS)
