@@ -8,7 +8,7 @@
 enum { MAX_KEPT_WAYS = 3 };
 
 /* Sums for each cluster or thread may take the memory of this many columns. */
-enum { SCORE_COLUMNS = 32 };
+enum { SCORE_COLUMNS = 64 };
 
 /* Stored columns, or else an array of doubles that holds columns `stride` apart. */
 typedef struct {

@@ -88,14 +88,23 @@ static void finish_row(const elimination *work, int row) {
         CELL(work->rows, row, j) = 0;
 }
 
+/* By halves, which leaves little to the small products. */
+static void finish_rows(const elimination *work, int top, int count) {
+    if (count == 1) {
+        finish_row(work, top);
+        return;
+    }
+    int half = count / 2;
+    finish_rows(work, top, half);
+    reduce_rows(work, top, top + half, count - half);
+    finish_rows(work, top + half, count - half);
+}
+
 static void eliminate(const elimination *work) {
     for (int top = 0; top < work->rows.rows; top += PANEL_ROWS) {
         int count = (int)smaller(PANEL_ROWS, work->rows.rows - top);
         reduce_rows(work, 0, top, count);
-        for (int row = top; row < top + count; row++) {
-            reduce_rows(work, top, row, 1);
-            finish_row(work, row);
-        }
+        finish_rows(work, top, count);
     }
 }
 

@@ -48,7 +48,7 @@ static double noise_of(const estimation *work, int column) {
     double rounding = single ? SINGLE_COLUMN_ROUNDING : DOUBLE_COLUMN_ROUNDING;
     double unsolved = fmin(facts_of(work, column)->error_estimate, work->request->solving.tolerance);
     return input_noise(work, column) + rounding * rounding * loaded_squares(work, column) +
-           unsolved * unsolved * CELL(work->products, column, column) + facts_of(work, column)->product_error;
+           unsolved * unsolved * CELL(work->products, column, column);
 }
 
 /* In double, a column's size before demeaning says little: one huge unit may make all of it. */
@@ -75,11 +75,13 @@ static fereg_status measure_columns(estimation *work) {
     int count = work->request->column_count;
     double *least = algebra_alloc(work->scratch, count, sizeof *least);
     double *noise = algebra_alloc(work->scratch, count, sizeof *noise);
-    if (!least || !noise)
+    double *in_columns = algebra_alloc(work->scratch, count, sizeof *in_columns);
+    if (!least || !noise || !in_columns)
         return FAIL_NO_MEMORY(work->error);
     for (int j = 0; j < count; j++) {
         least[j] = least_to_keep(work, j, CELL(work->products, j, j));
-        noise[j] = noise_of(work, j);
+        in_columns[j] = noise_of(work, j);
+        noise[j] = in_columns[j] + facts_of(work, j)->product_error;
         if (!isfinite(noise[j]) || !isfinite(CELL(work->products, j, j)))
             return FAIL(work->error, FEREG_BAD_DATA, "the sum of squares of %s overflows; rescale it",
                         name_of(work, j));
@@ -87,6 +89,7 @@ static fereg_status measure_columns(estimation *work) {
             work->outcome = j;
     }
     work->collinearity = (rank_rule){least, noise};
+    work->column_noise = in_columns;
     return FEREG_OK;
 }
 

@@ -21,6 +21,8 @@ typedef struct {
 
     matrix products; /* the request's; never written */
     rank_rule collinearity;
+    const double
+        *column_noise; /* the part of its noise that lies in the columns, and not in their products */
     int outcome;
     int64_t observations; /* with frequency weights, their sum */
 } estimation;

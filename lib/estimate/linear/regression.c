@@ -141,8 +141,9 @@ static double error_in_basis_vector(const estimation *work, const basis *span, i
     for (int j = 0; j <= row; j++) {
         int column = span->kept.at[j];
         double weight = CELL(span->recipe, row, j);
-        in_columns += weight * (weight * work->collinearity.noise[column]);
-        in_sums += weight * (weight * SUM_ROUNDING * CELL(work->products, column, column));
+        double beyond_usual = work->collinearity.noise[column] - work->column_noise[column];
+        in_columns += weight * (weight * work->column_noise[column]);
+        in_sums += weight * (weight * (SUM_ROUNDING * CELL(work->products, column, column) + beyond_usual));
     }
     return sqrt(in_columns) + in_sums;
 }
@@ -170,7 +171,7 @@ static void judge_regressors(estimation *work, const basis *span) {
 static double noise_in_residual(const estimation *work, matrix weights) {
     double sum = 0;
     for (int j = 0; j < weights.rows; j++)
-        sum += CELL(weights, j, 0) * (CELL(weights, j, 0) * work->collinearity.noise[j]);
+        sum += CELL(weights, j, 0) * (CELL(weights, j, 0) * work->column_noise[j]);
     return sum;
 }
 
