@@ -43,6 +43,8 @@ static inline bool begins_term(within_column *const *columns, int j) {
 /* Lets the column go of its term, if it has one. */
 void leave_term(within_column *column);
 
+sweep_shape shape_for_products(const engine *on, const dummy_term *term, int count);
+
 /* Stands in for the sweep of LSMR's restart, with `pending` still to be added to the block's solutions.
  * Without a pass, it only measures the block. */
 void restart_dummies(workspace *space, within_column *const *block, int count, doubles pending,

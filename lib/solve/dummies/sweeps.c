@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+enum { MOST_TILES = 256, ROWS_PER_SUM = 16 }; /* of a sweep for products, on the CPU */
+
 void leave_term(within_column *column) {
     dummy_term *term = column->dummy.term;
     if (!term)
@@ -34,16 +36,32 @@ static doubles spell_block(scope *owner, within_column *const *block, int count,
     return step.vectors;
 }
 
-/* A restart if the columns have rows, and else an iteration. */
-static sweep_pass new_pass(scope *owner, const dummy_term *term, column_block columns) {
+/* A tile on the CPU adds up each level's rows one by one, so short tiles round less. */
+sweep_shape shape_for_products(const engine *on, const dummy_term *term, int count) {
     const sweep_matrix *matrix = &term->matrix;
-    const sweep_shape shape = owner->on->calls.shape_sweep(owner->on, matrix, columns.count);
+    sweep_shape shape = on->calls.shape_sweep(on, matrix, count);
+    if (on->calls.device == FEREG_DEVICE_CPU) {
+        shape.copies =
+            (int)larger(shape.copies, smaller(matrix->rows / matrix->entries / ROWS_PER_SUM, MOST_TILES));
+        shape.tile_rows = (int)divide_up(matrix->rows, shape.copies);
+    }
+    return shape;
+}
+
+/* A restart if the columns have rows, and else an iteration. */
+static sweep_pass shaped_pass(scope *owner, const sweep_matrix *matrix, sweep_shape shape,
+                              column_block columns) {
     return (sweep_pass){.is_restart = columns.columns[0].at != NULL,
                         .block = columns,
                         .shape = shape,
                         .scattered = as_reals(zero_doubles(owner, scattered_length(matrix, shape))),
                         .squares = zero_doubles(owner, columns.count),
                         .straddle = new_doubles(owner, straddle_length(matrix, shape))};
+}
+
+static sweep_pass new_pass(scope *owner, const dummy_term *term, column_block columns) {
+    return shaped_pass(owner, &term->matrix,
+                       owner->on->calls.shape_sweep(owner->on, &term->matrix, columns.count), columns);
 }
 
 /* Gives E'z. */
@@ -125,7 +143,8 @@ doubles combine_dummies(scope *owner, const workspace *space, within_column *con
 void multiply_by_term(workspace *space, const dummy_term *term, within_column *const *block,
                       column_block formed, doubles products, int size) {
     scope scratch = {space->on};
-    sweep_pass pass = new_pass(&scratch, term, formed);
+    sweep_pass pass =
+        shaped_pass(&scratch, &term->matrix, shape_for_products(space->on, term, formed.count), formed);
     if (block)
         pass.gathered =
             as_reals(spell_block(&scratch, block, formed.count, pass.shape.stride, 1, (doubles){0}));

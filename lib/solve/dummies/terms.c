@@ -72,7 +72,7 @@ static double *sum_by_code(engine *on, const dummy_term *term, doubles a, double
 static double rounding_of_products(const workspace *space, const dummy_term *term, double rows) {
     const int64_t entries = term->solutions.entries;
     const double added = rows + (entries > 0 ? (double)space->facts.rows / (double)entries : 0);
-    return DBL_EPSILON * (4 + added / space->on->calls.shape_sweep(space->on, &term->matrix, 1).copies / 64);
+    return DBL_EPSILON * (4 + added / shape_for_products(space->on, term, 1).copies / 64);
 }
 
 /* As measure_column, with a scale of 1. The mean and centred squares stay those of the first weights. */
