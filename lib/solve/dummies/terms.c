@@ -159,10 +159,10 @@ fereg_status workspace_load_all(workspace *space, const column_source *sources, 
 
 /* ---- Demeaning ---- */
 
-/* Sweeps neither centre a column, unless an effect does, nor have room for more terms and entries. */
+/* A sweep must centre the column as storing would have, and have room for another term. */
 static bool can_sweep(const workspace *space, const dummy_term *term) {
     const problem *given = space->given;
-    bool centres = !given->has_constant || given->effect_count == 0;
+    bool centres = !given->has_constant || (given->effect_count == 0 && !space->is_reweighted);
     for (int i = 0; i < given->effect_count; i++)
         centres |= given->effects[i].has_intercept;
     return centres && space->matrix.minor_count < MAX_TERMS &&
