@@ -6,6 +6,20 @@
 #include "device/steps/step.h"
 #include "fereg.h"
 
+#define WALK(row, item, rows)                                                                                \
+    for (int64_t row = walk_start(item), walk_end = smaller((row) + (int64_t)STEP_LANES * WALK_ROWS, rows);  \
+         (row) < walk_end; (row) += STEP_LANES)
+
+STEP_FUNCTION void tally_all(tally parts, const double *sums, int count, int worker) {
+    for (int k = 0; k < count; k++)
+        tally_add_together(parts, k, sums[k], worker);
+}
+
+/* fmax is a call on the CPU. */
+STEP_FUNCTION double at_least(double value, double least) {
+    return value > least ? value : least;
+}
+
 typedef struct {
     fereg_family family;
     doubles outcome;
@@ -18,17 +32,19 @@ typedef struct {
     double deviance, score, information;
 } row_likelihood;
 
-/* With d = log(mean / y), y log(y / mean) - (y - mean) is y (e^d - 1 - d), in which nothing large cancels. */
+/* With d = log(mean / y), y log(y / mean) - (y - mean) is y (e^d - 1 - d). Near 0 its terms cancel, so there
+ * it comes from the series. */
 STEP_FUNCTION row_likelihood poisson_likelihood(double y, double eta) {
-    const double mean = exp(eta), d = y > 0 ? eta - log(y) : 0;
-    const row_likelihood row = {2 * (y > 0 && d < 1 ? y * (expm1(d) - d) : mean - y - y * d), y - mean, mean};
+    const double mean = exp(eta), d = y > 0 ? eta - log(y) : 1;
+    const double series = d * d * (1. / 2 + d * (1. / 6 + d * (1. / 24 + d * (1. / 120 + d * (1. / 720)))));
+    const row_likelihood row = {2 * (fabs(d) < 0.02 ? y * series : mean - y - y * d), y - mean, mean};
     return row;
 }
 
 /* `sign` is 1 or -1 for an outcome of 1 or 0, so that what was observed has the probability F(sign eta). */
 STEP_FUNCTION row_likelihood logit_likelihood(double sign, double eta) {
     const double t = sign * eta, odds = exp(-fabs(t)), likelier = 1 / (1 + odds);
-    const row_likelihood row = {2 * (log1p(odds) + fmax(-t, 0.0)),
+    const row_likelihood row = {2 * (log1p(odds) + at_least(-t, 0)),
                                 sign * (t > 0 ? odds * likelier : likelier), odds * likelier * likelier};
     return row;
 }

@@ -1,19 +1,8 @@
-/* The steps of estimate/glm: Newton's method as weighted regressions, and the search for separated rows. */
+/* The steps of estimate/glm: Newton's method as weighted regressions. */
 #ifndef FEREG_DEVICE_STEPS_REWEIGHTING_H
 #define FEREG_DEVICE_STEPS_REWEIGHTING_H
 
-#include "device/steps/families.h"
-
-#define WALK(row, item, rows)                                                                                \
-    for (int64_t row = walk_start(item), walk_end = smaller((row) + (int64_t)STEP_LANES * WALK_ROWS, rows);  \
-         (row) < walk_end; (row) += STEP_LANES)
-
-STEP_FUNCTION void tally_all(tally parts, const double *sums, int count, int worker) {
-    for (int k = 0; k < count; k++)
-        tally_add_together(parts, k, sums[k], worker);
-}
-
-/* ---- The fit ---- */
+#include "device/steps/separation.h"
 
 enum { TOTAL_WEIGHT, TOTAL_OUTCOME, TOTAL_Y_LOG_Y, TOTAL_SATURATED, OUTCOME_TOTALS };
 
@@ -79,7 +68,7 @@ STEP(weigh_rows) {
         const row_likelihood own =
             likelihood_of(s->seen.family, s->seen.outcome.at[row], eta, s->is_expected);
         const double needed = fabs(own.score) / s->largest_quotient;
-        const double information = fmax(own.information, fmax(needed, s->least_information));
+        const double information = at_least(own.information, at_least(needed, s->least_information));
         s->change.at[row] = eta - offset + own.score / information - s->working.at[row];
         s->eta.at[row] = eta;
         s->weight.at[row] = given * information;
@@ -134,98 +123,12 @@ STEP(restore_predictor) {
     s->out.at[source_row(s->order, i)] = s->wants_mean ? mean_of(s->seen.family, s->eta.at[i]) : s->eta.at[i];
 }
 
-/* ---- Separation ---- */
-
-/* marks[2 * level] is set if the level has an outcome of 0, and the next entry if it has a greater one. */
-typedef struct {
-    observed_rows seen;
-    ints level, marks;
-} mark_outcomes_step;
-
-STEP(mark_outcomes) {
-    settle(&s->marks.at[2 * (int64_t)s->level.at[i] + (s->seen.outcome.at[i] > 0)], 1);
-}
-
-typedef struct {
-    observed_rows seen;
-    ints level, marks, separated;
-} flag_uniform_levels_step;
-
-STEP(flag_uniform_levels) {
-    const int32_t *marks = &s->marks.at[2 * (int64_t)s->level.at[i]];
-    if (!marks[1] || (!marks[0] && s->seen.family != FEREG_POISSON))
-        s->separated.at[i] = 1;
-}
-
-typedef struct {
-    observed_rows seen;
-    doubles target, weight;
-    double heavy;
-} start_rectifier_step;
-
-STEP(start_rectifier) {
-    const bool is_zero = s->seen.outcome.at[i] == 0;
-    s->target.at[i] = is_zero;
-    s->weight.at[i] = is_zero ? 1 : s->heavy;
-}
-
-/* Over the zeros whose fitted value f is positive: the sums of f and its square, and those with a weight
- * times f near 1 or above. */
-enum { FIT_SUM, FIT_SQUARES, FIT_LARGE_ROWS, FIT_SUMS };
-
-/* Replaces `target` by its fitted value. */
-typedef struct {
-    observed_rows seen;
-    doubles target, residual, weight;
-    tally sums;
-} sum_rectified_step;
-
-STEP(sum_rectified) {
-    double sums[FIT_SUMS] = {0};
-    WALK(row, i, s->seen.rows) {
-        const double fitted = s->target.at[row] - s->residual.at[row];
-        const double kept = s->seen.outcome.at[row] == 0 ? fmax(fitted, 0.0) : 0;
-        s->target.at[row] = fitted;
-        sums[FIT_SUM] += kept;
-        sums[FIT_SQUARES] += kept * kept;
-        sums[FIT_LARGE_ROWS] += s->weight.at[row] * kept > 0.9;
-    }
-    tally_all(s->sums, sums, FIT_SUMS, worker);
-}
-
-/* Zeroes the fitted values that a separating combination cannot have. Those beyond `slack` are counted, and
- * their rows weigh more from now on. The zeros above `least_separated` are flagged. */
-typedef struct {
-    observed_rows seen;
-    doubles target, weight;
-    double slack, least_separated, growth;
-    ints separated;
-    tally violations;
-} rectify_step;
-
-STEP(rectify) {
-    double violations = 0;
-    WALK(row, i, s->seen.rows) {
-        const double fitted = s->target.at[row], kept = s->seen.outcome.at[row] == 0 ? fmax(fitted, 0.0) : 0;
-        const bool violates = fabs(fitted - kept) > s->slack;
-        s->target.at[row] = kept;
-        s->weight.at[row] *= violates ? s->growth : 1;
-        s->separated.at[row] = kept > s->least_separated;
-        violations += violates;
-    }
-    tally_add_together(s->violations, 0, violations, worker);
-}
-
 #define FOR_EACH_REWEIGHTING_STEP(X)                                                                         \
     X(sum_outcomes, 512)                                                                                     \
     X(start_predictor, 8)                                                                                    \
     X(weigh_rows, 512)                                                                                       \
     X(find_direction, 64)                                                                                    \
     X(restore_predictor, 8)                                                                                  \
-    X(mark_outcomes, 1)                                                                                      \
-    X(flag_uniform_levels, 1)                                                                                \
-    X(start_rectifier, 1)                                                                                    \
-    X(sum_rectified, 64)                                                                                     \
-    X(rectify, 64)
+    FOR_EACH_SEPARATION_STEP(X)
 
 #endif

@@ -128,14 +128,14 @@ static bool has_ended(newton *work, double move, bool is_accurate) {
     return is_still && (fit->unsettled_rows == 0 || work->stalls == MAX_STALLS);
 }
 
-/* The first regression is at full accuracy, as it settles which regressors are collinear. Until then eta is
- * no point of the model, so any finite deviance improves on it. */
+/* Before the first regression eta is no point of the model, so any finite deviance improves on it. */
 static fereg_status start_regressions(newton *work) {
     likelihood_fit *fit = work->fit;
     RUN(work->on, fill_doubles, fit->seen.rows, work->working, 0);
     move_and_weigh(work, 0, false);
     fit->deviance = INFINITY;
     work->solving = work->asked->request.solving;
+    work->solving.tolerance = fmax(work->solving.tolerance, LOOSEST_TOLERANCE);
     weighted_fit_close(&fit->last);
     TRY(weighted_fit_open(&fit->last, work->asked, work->weight, work->change, work->solving.precision,
                           work->error));

@@ -10,6 +10,7 @@
 #include "estimate/glm/separation.h"
 
 #include "base/error.h"
+#include "estimate/glm/one_way_links.h"
 #include "estimate/glm/weighted_fit.h"
 
 #include <inttypes.h>
@@ -75,17 +76,39 @@ static fereg_status rectify(const family_model *asked, scope *scratch, observed_
                 "the search for separated rows did not converge; --separation effects does without it");
 }
 
-/* Flags some of the separated rows, if there are any. */
+/* In sparse panels, most separation is between the major effect and one other. */
+static void flag_pairs(const family_model *asked, observed_rows seen, ints separated) {
+    const workspace *space = asked->request.space;
+    const problem *given = asked->request.problem;
+    const int major = workspace_major_effect(space);
+    for (int other = 0; other < given->effect_count; other++)
+        if (other != major && given->effects[major].has_intercept && given->effects[other].has_intercept)
+            flag_one_way_links(workspace_engine(space), seen, workspace_levels(space, major),
+                               workspace_levels(space, other), separated);
+}
+
+static bool has_any(engine *on, ints flags, int64_t rows) {
+    scope scratch = {on};
+    const ints counted = zero_ints(&scratch, rows + 1);
+    RUN(on, gather_ints, rows, .values = flags, .out = counted);
+    const bool has = running_total(on, counted, rows) > 0;
+    release_scope(&scratch);
+    return has;
+}
+
+/* Flags some of the separated rows, if there are any, by the cheapest search that finds some. */
 static fereg_status flag_separated(const family_model *asked, scope *scratch, observed_rows seen,
                                    ints separated, bool *has_found, fereg_error *error) {
-    const ints counted = zero_ints(scratch, seen.rows + 1);
+    engine *on = scratch->on;
     flag_levels(asked, seen, separated);
-    RUN(scratch->on, gather_ints, seen.rows, .values = separated, .out = counted);
-    *has_found = running_total(scratch->on, counted, seen.rows) > 0;
-    release_array(scratch, counted.at);
-    if (!*has_found && seen.family == FEREG_POISSON && asked->request.options->separation == SEPARATION_ALL)
+    *has_found = has_any(on, separated, seen.rows);
+    if (*has_found || seen.family != FEREG_POISSON || asked->request.options->separation != SEPARATION_ALL)
+        return engine_check(on, error);
+    flag_pairs(asked, seen, separated);
+    *has_found = has_any(on, separated, seen.rows);
+    if (!*has_found)
         TRY(rectify(asked, scratch, seen, separated, has_found, error));
-    return engine_check(scratch->on, error);
+    return engine_check(on, error);
 }
 
 static fereg_status drop_some(family_model *asked, workspace **subset, observed_rows seen, bool *has_dropped,

@@ -4,6 +4,7 @@
 #include "estimate/linear/regression.h"
 
 #include <assert.h>
+#include <math.h>
 
 fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, doubles weights, doubles outcome,
                                fereg_precision precision, fereg_error *error) {
@@ -82,9 +83,19 @@ static void keep_only(weighted_fit *fit, column_list kept, matrix residual_weigh
     fit->count = count;
 }
 
+/* Whether every regressor keeps so much, of itself and beside the others, that no error of a loose solve can
+ * hide that it is collinear. */
+static bool are_clearly_independent(estimation *work, int count) {
+    double *least = algebra_alloc(work->scratch, count, sizeof *least);
+    for (int j = 0; least && j < count; j++)
+        least[j] = fmax(1e-2 * CELL(work->products, j, j), 1e-4 * loaded_squares(work, j));
+    const rank_rule rule = {least, work->collinearity.noise};
+    return find_basis(work->scratch, work->products, exogenous_and(work, COLUMN_ENDOGENOUS), rule)
+               .kept.count == count - 1;
+}
+
 /* After the first solve, a loose tolerance must not pass for collinearity. */
 static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_faint, doubles residual) {
-    TRY(begin_estimation(work));
     rank_rule rule = work->collinearity;
     if (keeps_faint || fit->has_solved)
         rule.least = algebra_alloc(work->scratch, fit->count, sizeof(double));
@@ -124,6 +135,11 @@ static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_op
     request.products = products.cells;
     request.solving = *options;
     estimation work = {.request = &request, .error = error, .scratch = scratch, .lasting = scratch};
+    TRY(begin_estimation(&work));
+    const solve_options *finest = &fit->asked->request.solving;
+    if (!fit->has_solved && !keeps_faint && options->tolerance > finest->tolerance &&
+        !are_clearly_independent(&work, fit->count))
+        return solve_in(fit, scratch, finest, keeps_faint, residual, error);
     return regress(fit, &work, keeps_faint, residual);
 }
 

@@ -34,7 +34,8 @@ fereg_status weighted_fit_update(weighted_fit *fit, doubles weights, doubles cha
                                  fereg_error *error);
 
 /* The first solve drops the regressors that a linear model would omit, or with `keeps_faint` only those that
- * are lost in rounding. Where a later one sets `lost`, `residual` is not written. */
+ * are lost in rounding; it is made as accurate as that takes. Where a later one sets `lost`, `residual` is
+ * not written. */
 fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_faint,
                                 doubles residual, fereg_error *error);
 
