@@ -70,15 +70,14 @@ void close_engine(engine *self) {
     free(gpu);
 }
 
-/* CUDA's current device belongs to the thread. An engine passes from thread to thread, and a program that
- * calls the library may have chosen another device. */
+/* A back end's call, after use_device. */
 template <typename Call, Call call>
 struct on_device;
 
 template <typename Result, typename... Arguments, Result (*call)(engine *, Arguments...)>
 struct on_device<Result (*)(engine *, Arguments...), call> {
     static Result run(engine *self, Arguments... arguments) {
-        succeeded(self, cudaSetDevice(DEVICE));
+        succeeded(self, use_device());
         return call(self, arguments...);
     }
 };

@@ -40,6 +40,13 @@ inline bool succeeded(engine *self, cudaError_t result) {
     return result == cudaSuccess;
 }
 
+/* CUDA's current device belongs to the thread. An engine passes from thread to thread, and a program that
+ * calls the library may have chosen another device. Asking is cheaper than setting, and launches are many. */
+inline cudaError_t use_device() {
+    int current = 0;
+    return cudaGetDevice(&current) == cudaSuccess && current == DEVICE ? cudaSuccess : cudaSetDevice(DEVICE);
+}
+
 struct block_shape {
     int threads;
     size_t shared_bytes = 0; /* beyond what the kernel declares */

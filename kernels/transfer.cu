@@ -34,7 +34,7 @@ void upload_range(void *state, int64_t begin, int64_t end, int thread) {
         job->gpu->staging->pinned + int64_t{thread * BUFFERS_PER_THREAD + own->turn} * BUFFER_BYTES;
     const size_t size = job->source->element_size;
     if (own->result == cudaSuccess)
-        own->result = cudaSetDevice(DEVICE);
+        own->result = use_device();
     if (own->result == cudaSuccess)
         own->result = cudaEventSynchronize(own->sent[own->turn]);
     if (own->result != cudaSuccess || stop_requested(job->gpu->context))

@@ -135,6 +135,11 @@ inline cudaError_t cudaGetDeviceCount(int *count) {
     return cudaSuccess;
 }
 
+inline cudaError_t cudaGetDevice(int *device) {
+    *device = thread_device == cudaSuccess ? 0 : 1;
+    return cudaSuccess;
+}
+
 inline cudaError_t cudaSetDevice(int) {
     return thread_device = cudaSuccess;
 }
