@@ -7,6 +7,7 @@
 #include "report.h"
 #include "scratch.h"
 
+#include <stdio_ext.h>
 #include <stdlib.h>
 
 enum { EXIT_FITTED, EXIT_NOT_FITTED, EXIT_WRONG_USAGE };
@@ -123,6 +124,7 @@ static void tune_cuda_start(void) {
 
 int main(int count, char **arguments) {
     tune_cuda_start();
+    __fsetlocking(stdout, FSETLOCKING_BYCALLER); /* only this thread prints */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     handle_signals();
     region *memory = NULL;

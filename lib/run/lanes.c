@@ -1,9 +1,13 @@
 #include "run/lanes.h"
 
+#include "base/numbers.h"
 #include "run/fit/prepare.h"
 #include "run/queue.h"
 
 #include <stdlib.h>
+
+/* Each job keeps its arrays until its result is delivered, and an arena with many arrays is slow. */
+enum { JOBS_PER_LANE = 4 };
 
 typedef struct {
     run_context context;
@@ -82,8 +86,9 @@ static void finish_jobs(void *state, int64_t begin, int64_t end, int thread) {
 /* A failure on the way stays in the job's own error, which complete_job then reports. */
 int lanes_complete_jobs(lanes *all, job *first, job_fits **fits) {
     thread_pool *pool = all->whole->context->pool;
+    const int64_t most = smaller(MAX_JOBS, (int64_t)JOBS_PER_LANE * all->count);
     all->job_count = 0;
-    for (job *next = first; next && next->is_small && all->job_count < MAX_JOBS; next = next->next)
+    for (job *next = first; next && next->is_small && all->job_count < most; next = next->next)
         all->jobs[all->job_count++] = next;
     parallel_for(pool, all->count, 1, open_jobs, all);
     for (int i = 0; i < all->job_count; i++)

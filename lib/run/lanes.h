@@ -13,7 +13,7 @@ lanes *lanes_new(const fitter *whole);
 /* The jobs that were fitted on the lanes must be freed first. NULL is allowed. */
 void lanes_free(lanes *all);
 
-/* Completes the small jobs that stand in a row from `first` on, at most MAX_JOBS, and gives their number.
+/* Completes some of the small jobs that stand in a row from `first` on, and gives their number.
  * `*fits` has an entry for each, which the caller clears. */
 int lanes_complete_jobs(lanes *all, job *first, job_fits **fits);
 

@@ -87,7 +87,12 @@ def additions(results: Results) -> Rows:
     staggered, akm = medium_files(results, ("staggered", "akm"))
     groups, session = results.fereg(staggered, **catalog.BY_GROUP), results.fereg(akm, tool="session")
     for label, run, seconds, without in (
-        ("`--by`, 400 rows a group, whole command", groups, groups["wall"], results.fereg(staggered)["wall"]),
+        (
+            "`--by`, 400 rows a group: whole command, on all cores",
+            groups,
+            groups["wall"],
+            results.fereg(staggered)["wall"],
+        ),
         (
             "waiting for a further model in a session, `akm`",
             session,
