@@ -6,9 +6,11 @@ import subprocess
 import pytest
 from harness import DATA, ROOT, Fereg
 
-FIRST_OPTIONS = """cluster weights if by panel weight-type vcov dof keep-singletons device precision tol max-iter
-level save-rows save-effects save-within batch format output plot threads gpu-memory delimiter decimal na skip
-quiet verbose help version devices columns""".split()  # noqa: SIM905
+FIRST_OPTIONS = """
+cluster weights if by panel weight-type vcov dof keep-singletons device precision tol max-iter level
+save-rows save-effects save-within batch format output plot threads gpu-memory delimiter decimal na skip
+quiet verbose help version devices columns
+""".split()  # noqa: SIM905
 FIRST_FLAGS = {"keep-singletons", "quiet", "verbose", "help", "version", "devices", "columns"}
 
 

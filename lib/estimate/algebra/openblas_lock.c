@@ -1,5 +1,5 @@
-/* Debian's serial OpenBLAS hands out its buffers without a lock, so two threads can get the same one, and both
- * get a wrong product. Where that archive is linked, the linker sends its requests through here. */
+/* Debian's serial OpenBLAS hands out its buffers without a lock, so two threads can get the same one, and
+ * both get a wrong product. Where that archive is linked, the linker sends its requests through here. */
 #include <pthread.h>
 
 #ifdef LOCK_OPENBLAS
