@@ -26,7 +26,7 @@ test-gpu:
 RACED := $(BUILD)/raced
 test-threads:
 	$(MAKE) $(PARALLEL) BUILD=$(RACED) SANITIZE=thread NVCC= CFLAGS='-O1 -g' $(RACED)/fereg $(RACED)/unit/test_pool
-	FEREG=$(RACED)/fereg FEREG_RELEASE=$(RACED)/fereg $(PYTEST) -k '(threads or test_pool) and not gpu'
+	FEREG=$(RACED)/fereg FEREG_RELEASE=$(RACED)/fereg $(PYTEST) --ignore tests/bench -k '(threads or test_pool) and not gpu'
 
 checked:
 	$(MAKE) $(CHECKED_SETTINGS) test-programs
