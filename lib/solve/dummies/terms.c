@@ -137,8 +137,7 @@ static void load_term(workspace *space, const column_source *sources, int count,
     reorder_coding(&term->memory, &term->codes, space->structure.order, space->facts.rows);
     if (first->multiplier)
         term->multiplier = workspace_upload(&term->memory, space, first->multiplier);
-    const int dense = count < FEWEST_SWEPT_DUMMIES ? term->users : 0;
-    for (int j = 0; j < dense; j++)
+    for (int j = 0; count < FEWEST_SWEPT_DUMMIES && j < count && loaded[j]; j++)
         give_rows(space, loaded[j]);
 }
 
