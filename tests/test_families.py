@@ -1,10 +1,13 @@
 """Poisson, logit and probit against dense fits, and separation against a linear program."""
 
+import json
+
 import dense
 import dense_glm
 import numpy as np
 import pytest
 from panels import by_term, write_csv
+from scipy.optimize import minimize_scalar
 from scipy.stats import norm
 
 FAMILIES = ["poisson", "logit", "probit"]
@@ -244,3 +247,61 @@ def test_tests_lags_both_precisions_and_stata_lines(fereg, data):
     assert fit["comparison"]["max_difference_in_std_errors"] < 1e-3
     line = fereg.fit(*options, "ppmlhdfe sales L.price ndi, absorb(state year) cluster(state)")
     assert line["family"] == "poisson" and by_term(line) == pytest.approx(by_term(fit), rel=1e-7)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_cohorts_are_averaged_over_the_rows_that_are_not_separated(fereg, tmp_path, family):
+    frame = draw_panel(family, 8, rows=900)
+    frame |= {"y": np.where(frame["a"] == 3, 0, frame["y"]), "first": np.array([2, 3, 99])[frame["a"] % 3]}
+    options = ["--family", family, "--weights", "w"]
+    fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), "y ~ sunab(first, b) | a + b", *options)
+    used = {name: column[frame["a"] != 3] for name, column in frame.items()}
+    cells = {
+        (first, time): 1.0 * (used["first"] == first) * (used["b"] == time)
+        for first in (2, 3)
+        for time in range(5)
+        if time != first - 1
+    }
+    model = dense.Model(
+        used["y"], cells, [dense.Effect(used["a"]), dense.Effect(used["b"])], weights=used["w"]
+    )
+    estimates = dense_glm.fit(family, model)["estimates"]
+    treated = [(first, time) for first, time in cells if time >= first]
+    expected = np.average([estimates[c] for c in treated], weights=[cells[c] @ used["w"] for c in treated])
+    assert fit["combinations"][0]["estimate"] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("family", ["logit", "probit"])
+def test_an_outlier_that_the_model_predicts_is_no_separation(fereg, tmp_path, family):
+    frame = draw_panel(family, 9)
+    frame["y"][0], frame["x1"][0] = 0, -1e7
+    done = fereg.ok(write_csv(tmp_path / "a.csv", frame), "y ~ x1", "--family", family, "--format", "json")
+    others = dense.Model(frame["y"][1:], {"(Intercept)": np.ones(359), "x1": frame["x1"][1:]})
+    expected = dense_glm.fit(family, others)["estimates"]
+    assert by_term(json.loads(done.stdout)) == pytest.approx(expected, abs=1e-6) and not done.stderr
+
+
+def test_a_probit_far_beyond_where_the_normal_tail_underflows(fereg, tmp_path):
+    frame = draw_panel("probit", 10)
+    frame["y"][0], frame["shift"][0] = 0, 60
+    fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), "y ~ offset(shift)", "--family", "probit")
+    best = minimize_scalar(lambda b: -norm.logcdf((2 * frame["y"] - 1) * (b + frame["shift"])).sum())
+    assert by_term(fit)["(Intercept)"] == pytest.approx(best.x, abs=1e-6)
+    assert fit["log_likelihood"] == pytest.approx(-best.fun, rel=1e-10)
+
+
+@pytest.mark.parametrize("family", ["logit", "probit"])
+def test_regressors_among_rows_that_slopes_separate(fereg, tmp_path, family):
+    """Slopes separate half of the levels. x1 rests on the other levels, and x2 varies only in those."""
+    frame = draw_panel(family, 11)
+    is_separated = frame["a"] < 6
+    frame["y"] = np.where(is_separated, frame["t"] > 0, frame["y"])
+    frame["x2"] *= is_separated
+    path = write_csv(tmp_path / "a.csv", frame)
+    done = fereg.ok(path, "y ~ x1 | a[t] + b", "--family", family, "--format", "json")
+    rest = {name: column[~is_separated] for name, column in frame.items()}
+    effects = [dense.Effect(rest["a"], True, [rest["t"]]), dense.Effect(rest["b"])]
+    expected = dense_glm.fit(family, dense.Model(rest["y"], {"x1": rest["x1"]}, effects))["estimates"]
+    assert by_term(json.loads(done.stdout)) == pytest.approx(expected, abs=1e-5)
+    assert "fixed effects separate" in done.stderr
+    assert "x2 has no finite" in fereg.fails(path, "y ~ x1 + x2 | a[t] + b", "--family", family, status=1)

@@ -53,9 +53,21 @@ STEP_FUNCTION double normal_tail(double t) {
     return erfc(t * M_SQRT1_2) / 2;
 }
 
+/* For t under -30, where F(t) is about to underflow: f(t) / F(t) is -t / (1 - d), by Mills's series. */
+STEP_FUNCTION row_likelihood far_probit_likelihood(double sign, double t, bool is_expected) {
+    const double r = 1 / (t * t), d = r * (1 - 3 * r * (1 - 5 * r * (1 - 7 * r * (1 - 9 * r))));
+    const double hazard = -t / (1 - d);
+    const row_likelihood row = {t * t + log(2 * M_PI * hazard * hazard), sign * hazard,
+                                is_expected ? 0 : hazard * hazard * d};
+    return row;
+}
+
 /* The observed information gives Newton's method, and the expected one the covariance. */
 STEP_FUNCTION row_likelihood probit_likelihood(double sign, double eta, bool is_expected) {
-    const double t = sign * eta, seen = normal_tail(-t), unseen = normal_tail(t);
+    const double t = sign * eta;
+    if (t < -30)
+        return far_probit_likelihood(sign, t, is_expected);
+    const double seen = normal_tail(-t), unseen = normal_tail(t);
     const double density = exp(-t * t / 2) * (M_2_SQRTPI * M_SQRT1_2 / 2), hazard = density / seen;
     const double expected = unseen > 0 ? hazard * (density / unseen) : 0;
     const row_likelihood row = {-2 * (t > 0 ? log1p(-unseen) : log(seen)), sign * hazard,

@@ -80,7 +80,9 @@ STEP(weigh_rows) {
 }
 
 /* A row moves if its eta changes by more than `stillness`. It runs away if it moves far in the direction in
- * which it can without end: a separated row does by 1 an iteration, or in a probit by 1 / eta. */
+ * which it can without end: a separated row does by 1 an iteration, or in a probit by 1 / eta. The huge eta
+ * of an outlier magnifies the coefficients' rounding, so beyond 100 a move counts in proportion. A binary
+ * outcome that is all but certain may drift either way while others run, and is not waited for. */
 enum { MOVE_SQUARES, MOVE_RESTLESS_ROWS, MOVE_RUNAWAY_ROWS, MOVE_RUNAWAY_SQUARES, MOVE_SUMS };
 
 /* Turns the regression's residual, in `direction`, into Newton's step: the new eta is the offset plus the
@@ -98,12 +100,15 @@ STEP(find_direction) {
         const double working = s->working.at[row] + s->change.at[row];
         const double move =
             (s->offset.at ? s->offset.at[row] : 0) + working - s->direction.at[row] - s->eta.at[row];
-        const double outward = move * runaway_direction(s->seen.family, s->seen.outcome.at[row]);
+        const double scaled = move / at_least(fabs(s->eta.at[row]) / 100, 1);
+        const double outward = scaled * runaway_direction(s->seen.family, s->seen.outcome.at[row]);
         const double squares = s->weight.at[row] * move * move;
+        const bool is_certain =
+            s->seen.family != FEREG_POISSON && s->weight.at[row] < 1e-7 * at_or_one(s->seen.weight, row);
         s->working.at[row] = working;
         s->direction.at[row] = move;
         sums[MOVE_SQUARES] += squares;
-        sums[MOVE_RESTLESS_ROWS] += outward <= 0 && fabs(move) > s->stillness;
+        sums[MOVE_RESTLESS_ROWS] += !is_certain && outward <= 0 && fabs(scaled) > s->stillness;
         sums[MOVE_RUNAWAY_ROWS] += outward > 0.05;
         sums[MOVE_RUNAWAY_SQUARES] += outward > 0.05 ? squares : 0;
     }

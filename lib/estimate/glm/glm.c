@@ -79,6 +79,25 @@ static const char *first_misjudged(const weighted_fit *last, const fereg_result 
     return NULL;
 }
 
+/* sunab() averages its dummies by their weighted rows, of which some may have gone. */
+static fereg_status reweigh_cohorts(family_fit *fit, model_column *columns, fereg_error *error) {
+    const observed_rows seen = fit->fitted.seen;
+    for (int j = 0; fit->subset && j < fit->asked.request.column_count; j++) {
+        if (!columns[j].cohort)
+            continue;
+        cohort_period *cohort = region_alloc(&fit->memory, 1, sizeof *cohort);
+        if (!cohort)
+            return FAIL_NO_MEMORY(error);
+        scope scratch = {fit->rows.on};
+        const doubles dummy = workspace_upload(&scratch, fit->subset, fit->asked.listed->columns[j].source);
+        *cohort = *columns[j].cohort;
+        cohort->weight = sum_of_products(scratch.on, dummy, seen.weight, seen.rows);
+        columns[j].cohort = cohort;
+        release_scope(&scratch);
+    }
+    return engine_check(fit->rows.on, error);
+}
+
 static fereg_status estimate_at_maximum(family_fit *fit, model_column *columns, fereg_result *result,
                                         fereg_error *error) {
     likelihood_fit *fitted = &fit->fitted;
@@ -164,6 +183,7 @@ static fereg_status describe(family_fit *fit, fereg_result *result, fereg_error 
 static fereg_status fit_all(family_fit *fit, model_column *columns, fereg_result *result,
                             fereg_error *error) {
     TRY(drop_separated_rows(&fit->asked, &fit->subset, &fit->rows, &fit->fitted.seen, error));
+    TRY(reweigh_cohorts(fit, columns, error));
     TRY(maximise(fit, error));
     TRY(estimate_at_maximum(fit, columns, result, error));
     return describe(fit, result, error);

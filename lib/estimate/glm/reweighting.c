@@ -13,14 +13,19 @@
 
 enum { MAX_ITERATIONS = 200, MAX_HALVINGS = 40, MAX_STALLS = 50, RUNAWAY_ITERATIONS = 3 };
 
+/* The covariance has the weights from before the last move. In a sample this small, one light row can carry a
+ * coefficient's variance, so a move that was not quite nil is followed by another. */
+enum { FEW_ROWS = 10000 };
+
 static const double LOOSEST_TOLERANCE = 1e-3;
 
 /* Against the information of a row under a constant alone. */
 static const double LEAST_INFORMATION = 1e-30;
 
 /* Runaway rows count as such once all they have left is this share of one such row. In float, rounding stops
- * them sooner. */
-static const double RUNAWAY_SHARE = 1e-5, RUNAWAY_SHARE_IN_SINGLE = 1e-2;
+ * them sooner. An outlier runs away too, until its share is about the usual size of the regressor over its
+ * own, so it takes more to blame a regressor. */
+static const double RUNAWAY_SHARE = 1e-5, RUNAWAY_SHARE_OF_TERM = 1e-8, RUNAWAY_SHARE_IN_SINGLE = 1e-2;
 
 typedef struct {
     family_model *asked;
@@ -114,7 +119,9 @@ static bool has_ended(newton *work, double move, bool is_accurate) {
     const double *moves = work->moves, information = total_information(work);
     const double noise =
         work->asked->request.solving.tolerance * fmax(1, sqrt(fit->last.outcome_squares / information));
-    const double share = work->solving.precision == FEREG_SINGLE ? RUNAWAY_SHARE_IN_SINGLE : RUNAWAY_SHARE;
+    const double share = work->solving.precision == FEREG_SINGLE                  ? RUNAWAY_SHARE_IN_SINGLE
+                         : fit->runaway_term && fit->seen.family != FEREG_POISSON ? RUNAWAY_SHARE_OF_TERM
+                                                                                  : RUNAWAY_SHARE;
     const bool is_still = is_accurate && move < 10 * noise;
     const bool runs_away = is_accurate && moves[MOVE_RUNAWAY_ROWS] > 0 && moves[MOVE_RESTLESS_ROWS] == 0 &&
                            moves[MOVE_RUNAWAY_SQUARES] < share * information / (double)fit->seen.rows;
@@ -125,6 +132,8 @@ static bool has_ended(newton *work, double move, bool is_accurate) {
         return true;
     }
     fit->unsettled_rows = is_still ? (int64_t)(moves[MOVE_RESTLESS_ROWS] + moves[MOVE_RUNAWAY_ROWS]) : 0;
+    if (work->stalls == 1 && fit->seen.rows < FEW_ROWS && move > noise / 100)
+        return false;
     return is_still && (fit->unsettled_rows == 0 || work->stalls == MAX_STALLS);
 }
 

@@ -6,6 +6,10 @@
 #include <assert.h>
 #include <math.h>
 
+/* The first weights of a logit or probit are even. If later ones leave a regressor only this share of its
+ * squares, which is near the solver's error, it rests wholly on rows that are predicted perfectly. */
+static const double SPENT_SHARE = 1e-14;
+
 fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, doubles weights, doubles outcome,
                                fereg_precision precision, fereg_error *error) {
     const int count = fit->count = asked->request.column_count;
@@ -14,15 +18,20 @@ fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, dou
     fit->columns = algebra_alloc(&fit->memory, count, sizeof *fit->columns);
     fit->places = algebra_alloc(&fit->memory, count, sizeof *fit->places);
     fit->coefficients = algebra_alloc(&fit->memory, count, sizeof *fit->coefficients);
+    fit->least = algebra_alloc(&fit->memory, count, sizeof *fit->least);
+    column_source *sources = algebra_alloc(&fit->memory, count, sizeof *sources);
+    within_column **values = algebra_alloc(&fit->memory, count, sizeof(within_column *));
     if (fit->memory.failed)
         return FAIL_NO_MEMORY(error);
     TRY(workspace_fork(asked->request.space, weights, &fit->fork, error));
+    for (int j = 0; j < count; j++)
+        sources[j] = (column_source){asked->listed->columns[j].source, asked->listed->columns[j].dummy};
+    TRY(workspace_store(fit->fork, outcome, precision, values, error));
+    TRY(workspace_load_all(fit->fork, sources + 1, count - 1, precision, values + 1, error));
     for (int j = 0; j < count; j++) {
         fit->columns[j] = asked->request.columns[j];
+        fit->columns[j].values = values[j];
         fit->places[j] = j;
-        within_column **values = &fit->columns[j].values;
-        TRY(j == 0 ? workspace_store(fit->fork, outcome, precision, values, error)
-                   : workspace_load(fit->fork, asked->listed->columns[j].source, precision, values, error));
     }
     return FEREG_OK;
 }
@@ -97,13 +106,13 @@ static bool are_clearly_independent(estimation *work, int count) {
 /* After the first solve, a loose tolerance must not pass for collinearity. */
 static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_faint, doubles residual) {
     rank_rule rule = work->collinearity;
-    if (keeps_faint || fit->has_solved)
+    if (keeps_faint)
         rule.least = algebra_alloc(work->scratch, fit->count, sizeof(double));
     for (int j = 0; rule.least && keeps_faint && j < fit->count; j++)
         if (is_constant(work, j) || is_absorbed(work, j))
             ((double *)rule.least)[j] = work->collinearity.least[j];
     if (fit->has_solved)
-        rule.noise = NULL;
+        rule = (rank_rule){fit->least, NULL};
     const basis found =
         find_basis(work->scratch, work->products, exogenous_and(work, COLUMN_ENDOGENOUS), rule);
     const matrix weights = residual_weights(work->scratch, &found, outcome_weights(work));
@@ -118,6 +127,9 @@ static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_fain
     TRY(form_residual(work, combine_columns(work, work->scratch, weights), &squares));
     workspace_read(fit->fork, workspace_residual(fit->fork), residual);
     fit->outcome_squares = CELL(work->products, 0, 0);
+    for (int i = 0;
+         !fit->has_solved && work->request->options->family != FEREG_POISSON && i < found.kept.count; i++)
+        fit->least[i + 1] = SPENT_SHARE * CELL(work->products, found.kept.at[i], found.kept.at[i]);
     keep_only(fit, found.kept, weights);
     fit->has_solved = true;
     return FEREG_OK;

@@ -18,6 +18,7 @@ typedef struct {
     model_column *columns;
     int *places; /* among the model's columns */
     double *coefficients;
+    double *least; /* what the effects and the earlier regressors must leave of each in later solves */
     bool has_solved;
 
     double outcome_squares; /* what the effects leave */

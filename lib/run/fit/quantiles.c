@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum { STRIP_ROWS = 512 };
@@ -52,6 +53,7 @@ static point_range split_at(point_range range, double bound) {
 static void find_ends(point_range range, quantile_bin *bins, int count) {
     if (count == 0)
         return;
+    assert(range.begin < range.end);
     const uint64_t size = (uint64_t)(range.end - range.begin);
     const double pivot = range.begin[mix_bits(size) % size].value;
     const point_range tied = split_at(range, pivot), above = split_at(tied, nextafter(pivot, INFINITY));
