@@ -108,6 +108,48 @@ static fereg_status fit_reweighted(engine *on, fereg_error *error) {
     return status;
 }
 
+/* ---- Dummies that keep no rows, but for one that the effect absorbs ---- */
+
+enum { DUMMIES = FEWEST_SWEPT_DUMMIES };
+
+static void fill_dummy_codes(const void *unused, int64_t first, int64_t count, int32_t *out) {
+    (void)unused;
+    for (int64_t row = first; row < first + count; row++)
+        *out++ = (int32_t)(row < 8 ? 0 : 1 + row % DUMMIES);
+}
+
+static fereg_status use_dummies(workspace *space, fereg_error *error) {
+    const code_source codes = {fill_dummy_codes, NULL, DUMMIES + 1};
+    column_source sources[DUMMIES];
+    within_column *columns[DUMMIES];
+    double products[3 * 3], result = 0;
+    for (int j = 0; j < DUMMIES; j++)
+        sources[j] = (column_source){.dummy = {&codes, j, NULL}};
+    TRY(workspace_load_all(space, sources, DUMMIES, FEREG_DOUBLE, columns, error));
+    TRY(workspace_demean(space, columns, DUMMIES, &(solve_options){FEREG_DOUBLE, DOUBLE_TOLERANCE, 9},
+                         &result, error));
+    CHECK(workspace_column_facts(columns[0])->product_error == 0 &&
+          workspace_column_facts(columns[1])->product_error > 0);
+    TRY(workspace_cross_products(space, columns, 3, products, error));
+    TRY(workspace_set_residual(space, columns + 1, &(double){1}, 1, &result, error));
+    TRY(workspace_meat(space, columns, 3, 0, products, error));
+    TRY(workspace_set_dependence(space, &(dependence){.cluster_count = 1, .clusters = FACTORS + 1}, error));
+    return workspace_meat(space, columns, 3, 0, products, error);
+}
+
+static fereg_status fit_dummies(engine *on, fereg_error *error) {
+    const code_source groups = {fill_few_codes, NULL, FEW_ROWS / 8};
+    const problem given = {.rows = FEW_ROWS,
+                           .effect_count = 1,
+                           .effects = &(effect_source){{1, &groups}, .has_intercept = true},
+                           .has_constant = true};
+    workspace *space = NULL;
+    TRY(workspace_new(on, &given, &space, error));
+    const fereg_status status = use_dummies(space, error);
+    workspace_free(space);
+    return status;
+}
+
 static void fail_each_allocation(engine *on, fereg_status (*work)(engine *on, fereg_error *error)) {
     const fereg_status shortage =
         on->calls.device == FEREG_DEVICE_GPU ? FEREG_NO_GPU_MEMORY : FEREG_NO_MEMORY;
@@ -129,6 +171,7 @@ static void test_all(engine *on) {
     on->calls.smallest_slab = 0;
     fail_each_allocation(on, fit);
     fail_each_allocation(on, fit_reweighted);
+    fail_each_allocation(on, fit_dummies);
 }
 
 int main(void) {
