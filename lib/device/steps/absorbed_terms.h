@@ -212,7 +212,8 @@ STEP(sum_diagonal) {
             product += at_or_one(multiplier, row) * at_or_one(s->major[term].multiplier, row);
         left -= product * product * s->major[term].inverse_norm.at[s->group.at[i]];
     }
-    left = fmax(left, s->least_share * squares);
+    if (left < s->least_share * squares)
+        left = s->least_share * squares;
     if (left > SPELL_NOISE_SHARE * squares)
         tally_add(s->diagonal, s->term.level.at[i], left, worker);
 }
