@@ -21,7 +21,12 @@ typedef struct {
     catalog columns;
 } parquet_table;
 
-/* parquet.c. Safe on any thread. close_part follows even if opening fails. */
+#define PARQUET_KIND "Parquet file"
+
+/* parts.c. Safe on any thread. close_part follows even if opening fails. */
+bool is_parquet(span head);
+fereg_status open_part_from(const parquet_table *data, int descriptor, const char *name, open_part *part,
+                            fereg_error *error);
 fereg_status open_listed_part(const parquet_table *data, int64_t index, open_part *part, fereg_error *error);
 void close_part(const parquet_table *data, open_part *part);
 
