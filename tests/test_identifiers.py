@@ -98,3 +98,25 @@ def test_numbers_with_flags_are_no_categories(fereg, pattern):
 )
 def test_categories_may_begin_with_a_number(fereg, spellings):
     assert list(by_term(fereg.fit("-", "y ~ id", input=table(spellings))))[1:] == [f"id::{spellings[1]}"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ id", "y ~ id + fe(one)", "y ~ i(one, id)"])
+def test_numbers_kept_as_text_make_dummies(fereg, formula):
+    text = table(["1,1", "2,1", "5,1"], "id,one")
+    means = Y.reshape(-1, 3).mean(axis=0)
+    fit = fereg.fit("-", formula, "--as-text", "id", input=text)
+    assert list(by_term(fit).values())[-2:] == pytest.approx(means[1:] - means[0])
+
+
+@pytest.mark.parametrize(("spellings", "reference"), [(["1.0", "2.0"], "2.0"), (["a", "\u00e9"], "e\u0301")])
+def test_a_reference_may_be_spelled_otherwise_than_its_level(fereg, spellings, reference):
+    fit = fereg.fit("-", f'y ~ i(id, ref="{reference}")', input=table(spellings))
+    assert by_term(fit)["(Intercept)"] == pytest.approx(Y[1::2].mean())
+
+
+def test_long_identifiers_in_two_columns_compare_as_text_or_with_a_warning(fereg):
+    text = table([f"{2**60},{2**60}", f"{2**60},{2**60 + 1}"], "a,b")
+    arguments = ["-", "y ~ 1", "--if", "a == b"]
+    assert "--as-text" in fereg.ok(*arguments, input=text).stderr
+    fit = fereg.fit(*arguments, "--as-text", "a", "--as-text", "b", input=text)
+    assert by_term(fit)["(Intercept)"] == pytest.approx(Y[::2].mean())

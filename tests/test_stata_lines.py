@@ -199,6 +199,7 @@ REFUSED = {
     "reghdfe y x if e(sample), a(firm)": "no function e()",
     "reghdfe y x if k < .a, a(firm)": ".a cannot",
     "reghdfe y x if _n < 9, a(firm)": "_n cannot",
+    "reghdfe y x if n^2^3 > 9, a(firm)": "needs brackets",
     "reghdfe y x $controls, a(firm)": "macro",
     "reghdfe y L.x, a(firm)": "--panel",
     "reghdfe y ib2.g ib5.g#c.x, a(firm)": "two bases",
@@ -210,6 +211,11 @@ REFUSED = {
     "reghdfe i.g x, a(firm)": "outcome",
     "ppmlhdfe n (x = z), a(firm)": "instruments",
 }
+
+
+@pytest.mark.parametrize("terms", ["i.x", "g#x", "x##c.z", "(z = i.x)"])
+def test_a_factor_of_fractions_is_refused(fereg, terms):
+    assert "c.x" in fereg.fails("-", f"ivreghdfe y {terms}, a(firm)", input=TEXT, status=1)
 
 
 @pytest.mark.parametrize("line", REFUSED)

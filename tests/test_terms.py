@@ -37,6 +37,11 @@ def test_ranges_are_written_out(fereg, formula, expanded):
         ("y1 ~ regex('^y')", "is the outcome", "y1 ~ y2"),
         ("y1 ~ i(t, ref = c(2, 9))", "level 9 of t is in none", "y1 ~ i(t, ref = 2)"),
         ("y1 ~ late + factor(t) | id", "first level, 1, is the reference", "y1 ~ late + i(t, ref = 6) | id"),
+        (
+            "y1 ~ factor(first) + I(t > 3):x1",
+            "as.numeric()",
+            "y1 ~ factor(first) + I(x1*(t <= 3)) + I(x1*(t > 3))",
+        ),
         ("y1 ~ x1 + i(t, ref = 1:6)", "gives no dummy", "y1 ~ x1"),
     ],
 )

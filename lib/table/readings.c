@@ -74,6 +74,7 @@ static table_column joined(const table_column *old, column_uses served, const ta
     both.number_fault = with_numbers->number_fault;
     both.has_non_finite = with_numbers->has_non_finite;
     both.is_text = old->is_text || fresh->is_text;
+    both.is_logical = old->is_logical || fresh->is_logical;
     return both;
 }
 

@@ -36,7 +36,7 @@ static fereg_status choose_format(table_reader *reader, fereg_error *error) {
     const char *kind = take_prefix(&head, "PK\3\4") ? "a zip archive or a workbook"
                        : take_prefix(&head, "FEA1") ? "in Feather's first version, which Arrow has given up"
                        : take_prefix(&head, "PARE") ? "an encrypted Parquet file"
-                                                    : "not text";
+                                                    : "not text, as it has a NUL character";
     return FAIL(error, FEREG_BAD_DATA,
                 "%s is %s; fereg reads delimited text, Parquet, Arrow, and the files of Stata, SAS and SPSS, "
                 "also in gzip, zstd, bzip2 or xz",

@@ -70,8 +70,9 @@ typedef struct {
     bool is_float;       /* the file holds `numbers` in single precision */
 
     /* With USE_NUMBERS_OR_TEXT: the column is text, so take `codes` and ignore the fault. Numbers with a few
-     * stray texts among them are not text. A column of TRUE and FALSE is text, but has numbers too. */
+     * stray texts among them are not text, unless --as-text names the column. */
     bool is_text;
+    bool is_logical; /* text that is all TRUE and FALSE, and so has numbers too */
 
     /* With USE_CODES or is_text. Cells that are spelled alike share a code, and no others do. Some codes may
      * be unused, but code_range is at most 4 * rows + 65536. */

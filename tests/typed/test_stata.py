@@ -86,6 +86,12 @@ def test_the_largest_values_are_not_missing(fereg):
     ]
 
 
+def test_a_reference_is_found_among_floats(fereg):
+    data = stata_file([Column("y", "double", [1, 3, 7, 9]), Column("g", "float", [0.1, 0.1, 0.2, 0.2])])
+    fit = fereg.fit("-", "y ~ i(g, ref=0.2)", input=data)
+    assert [term["estimate"] for term in fit["coefficients"]] == pytest.approx([8, -6])
+
+
 def test_a_chosen_mark_is_missing(fereg):
     data = stata_file(
         with_levels(Column("g", "int", [-99, 1, 1, 2, 2]), Column("x", "float", [1, 99.9, 2, 3, 5]))

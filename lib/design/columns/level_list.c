@@ -8,12 +8,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The level that a file spells 7.0 is called 7. */
+static bool is_whole_with_zeros(const char *text, double *number) {
+    const char *mark = strpbrk(text, ".,");
+    return mark && !mark[1 + strspn(mark + 1, "0")] && parse_number(span_of(text), *mark, number);
+}
+
 int32_t find_level(const expansion *work, const level_list *list, const expression *wanted) {
+    const table_column *column = list->source ? list->source->source : NULL;
+    double number = wanted->number;
+    const bool is_number = wanted->op == OP_NUMBER || is_whole_with_zeros(wanted->text, &number);
+    const double stored = column && column->is_float ? (float)number : number;
     int32_t spelled = -1, valued = -1;
     for (int32_t place = list->count - 1; place >= 0; place--) {
         if (strcmp(list->levels[place].label, wanted->text) == 0)
             spelled = place;
-        if (wanted->op == OP_NUMBER && list->levels[place].number == wanted->number)
+        if (is_number && list->levels[place].number == stored)
             valued = place;
     }
     return spelled < 0 || (valued >= 0 && work->terms->spelling == SPELLING_STATA) ? valued : spelled;
@@ -140,6 +150,17 @@ static fereg_status describe_codes(expansion *work, const int32_t *codes, level_
     return FEREG_OK;
 }
 
+/* As Stata does, since x#z without c. would otherwise give a dummy for each value. */
+static fereg_status refuse_fractions(expansion *work, const level_list *list) {
+    for (const level *one = list->levels; one < list->levels + list->count; one++)
+        if (one->number > floor(one->number))
+            return FAIL(
+                work->error, FEREG_BAD_DATA,
+                "%s has the value %s, but Stata's factors are whole numbers; c.%s takes it as a number",
+                list->name, one->label, list->name);
+    return FEREG_OK;
+}
+
 fereg_status list_levels(expansion *work, node *source, const term_part *part, level_list *list) {
     TRY(resolve_node(work->data, source, work->error));
     *list = (level_list){.name = part->name, .source = source};
@@ -150,6 +171,8 @@ fereg_status list_levels(expansion *work, node *source, const term_part *part, l
         status = describe_codes(work, codes, list);
     free(codes);
     TRY(status);
+    if (work->terms->spelling == SPELLING_STATA)
+        TRY(refuse_fractions(work, list));
     const bool has_bins = part->choice.bin_count > 0 || part->choice.bin_width > 0;
     return has_bins && list->count > 0 ? bin_levels(work, &part->choice, list) : FEREG_OK;
 }

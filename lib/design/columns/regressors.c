@@ -211,6 +211,11 @@ static fereg_status add_part(expansion *work, const coded_term *coded, int index
                                               (node){NODE_LEVELS, .left = bound.numbers, .name = part->name});
     if (!levels)
         return FAIL_NO_MEMORY(work->error);
+    if (!bound.levels && coded->bound->written->count > 1)
+        TRY(WARN(work,
+                 "as in fixest, %s is a factor in its product, with dummies for 0 too; as.numeric() around "
+                 "it gives the plain product",
+                 part->name));
     parts->slowness[parts->axis_count] = coded->slowness[index];
     axis *added = &parts->axes[parts->axis_count++];
     TRY(begin_axis(work, part, levels, second, added));

@@ -44,7 +44,7 @@ static inline const table_column *column_of(const design *data, bound_part part)
 
 static inline bool is_logical_column(const design *data, bound_part part) {
     const table_column *column = column_of(data, part);
-    return column && column->is_text && column->numbers;
+    return column && column->is_logical;
 }
 
 /* Whether the part is a factor that the three rules apply to; i() and sunab() have their own. */

@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 #include "design/nodes.h"
 #include "text/dates.h"
-#include "text/unicode.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -29,19 +28,13 @@ static bool make_answers(node *value) {
 
 /* ---- With texts ---- */
 
-/* Spelled as cells are, sorted, and each once. NULL when memory runs out. */
+/* Sorted, and each once. NULL when memory runs out. */
 static coded_text *wanted_texts(design *data, value_list values, int32_t *count) {
     coded_text *texts = region_alloc(&data->memory, (size_t)values.count, sizeof *texts);
     int32_t listed = 0;
-    for (int i = 0; texts && i < values.count; i++) {
-        const span typed = span_of(values.values[i]->text);
-        char *clean = region_alloc(&data->memory, 3 * typed.length + 1, 1);
-        if (!clean)
-            return NULL;
-        write_clean_text(clean, typed);
+    for (int i = 0; texts && i < values.count; i++)
         if (!isnan(values.values[i]->number))
-            texts[listed++] = (coded_text){clean, -1};
-    }
+            texts[listed++] = (coded_text){values.values[i]->text, -1};
     if (texts)
         qsort(texts, (size_t)listed, sizeof *texts, compare_texts);
     *count = 0;

@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "formula/expressions/tree.h"
 #include "text/number.h"
+#include "text/unicode.h"
 
 #include <math.h>
 
@@ -33,12 +34,19 @@ static double unsigned_number(parser *in) {
     return number;
 }
 
+/* Spelled as cells are, so that composed and decomposed letters match. */
+static const expression *text_leaf(parser *in, const token *quoted) {
+    char *clean = scratch_memory(in, 3 * strlen(quoted->text) + 1, 1);
+    write_clean_text(clean, span_of(quoted->text));
+    return new_leaf(in, OP_TEXT, clean, quoted->offset);
+}
+
 const expression *parse_literal(parser *in) {
     const token *first = in->next;
     const expression *constant = named_constant(in, first);
     if (constant || first->kind == TOKEN_TEXT) {
         in->next++;
-        return constant ? constant : new_leaf(in, OP_TEXT, first->text, first->offset);
+        return constant ? constant : text_leaf(in, first);
     }
     const bool is_negative = accept_symbol(in, "-");
     if (!is_negative)

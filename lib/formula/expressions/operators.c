@@ -88,7 +88,14 @@ static const expression *parse_operand(parser *in) {
 static const expression *parse_raised(parser *in) {
     const expression *base = parse_operand(in);
     const int offset = in->next->offset;
-    return accept_symbol(in, "^") ? new_operation(in, OP_POWER, offset, base, parse_binding(in, SIGN)) : base;
+    if (!accept_symbol(in, "^"))
+        return base;
+    const token *first = in->next;
+    const expression *exponent = parse_binding(in, SIGN);
+    const token *next_power = find_at_top(first, "^");
+    if (in->spelling == SPELLING_STATA && next_power < in->next && is_symbol(next_power, "^"))
+        fail_at(in, next_power->offset, "a power of a power needs brackets, as in (a^b)^c");
+    return new_operation(in, OP_POWER, offset, base, exponent);
 }
 
 static const expression *parse_prefixed(parser *in) {

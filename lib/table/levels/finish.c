@@ -218,6 +218,7 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
     if (census.texts == 0 || census.truths + census.gaps == rows->rows) {
         finished->numbers = column->numbers;
         finished->has_non_finite = census.gaps > 0;
+        finished->is_logical = finished->is_text && census.truths > 0;
         report_finished(rows, column, column->numbers, sizeof *column->numbers);
         return FEREG_OK;
     }
