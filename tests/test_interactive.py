@@ -6,6 +6,7 @@ import pty
 import select
 import shlex
 import subprocess
+import termios
 import time
 from pathlib import Path
 
@@ -128,7 +129,9 @@ class Terminal:
         self.unread = self.unread.split(text, 1)[1]
 
     def wait_until_idle(self):
-        """The line editor sees Ctrl-C only while it waits for a key."""
+        """The line editor sees Ctrl-C and Ctrl-D only while it waits for a key, which is after its prompt."""
+        while termios.tcgetattr(self.side)[3] & termios.ICANON:
+            time.sleep(0.01)
         while Path(f"/proc/{self.process.pid}/stat").read_text().split()[2] != "S":
             time.sleep(0.01)
 
@@ -151,6 +154,7 @@ def test_a_terminal_edits_completes_recalls_and_interrupts(fereg):
         terminal.type(f"c({many}) ~ sw({many}) + sw({many.replace('price', 'pop')}) | state\r", "(12)")
         terminal.type("\x03", "interrupted", "fereg> ")
         terminal.type("sales ~ ndi | state + year --weights pop\r", "-0.00526264", "fereg> ")
+        terminal.wait_until_idle()
         terminal.type("\x04")
         assert terminal.process.wait(WAIT_SECONDS) == 1
     finally:
@@ -159,7 +163,9 @@ def test_a_terminal_edits_completes_recalls_and_interrupts(fereg):
 
 @pytest.mark.parametrize("reader", [["--interactive"], ["--batch", "-"]])
 def test_a_stata_line_needs_no_quotes(fereg, reader):
-    lines = "reghdfe sales c.ndi # c.price /// why\n  if state != 5, absorb(state) --weights pop\nsales ~ ndi\n"
+    lines = (
+        "reghdfe sales c.ndi # c.price /// why\n  if state != 5, absorb(state) --weights pop\nsales ~ ndi\n"
+    )
     pasted, _ = fereg.fits(CIGAR, *reader, input=lines)
     alone = fereg.fit(CIGAR, "sales ~ ndi:price | state", "--if", "state != 5", "--weights", "pop")
     assert_fit(pasted, as_expected(alone))
