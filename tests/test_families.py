@@ -233,7 +233,7 @@ def test_outcomes_that_a_family_cannot_have(fereg, formula, family, message):
 
 
 def test_tests_lags_both_precisions_and_stata_lines(fereg, data):
-    """fixest 0.14.2: fepois(sales ~ l(price, 1) + ndi | state + year, d, ~state, panel.id = ~state + year)."""
+    """fixest 0.14.2: fepois(sales ~ l(price, 1) + ndi | state + year, d, ~state, panel.id=~state+year)."""
     options = [data / "cigar.csv", "--panel", "state,year", "--test", "ndi = 0"]
     model = ["sales ~ l(price, 1) + ndi | state + year", "--family", "poisson", "--cluster", "state"]
     fit = fereg.fit(*options, *model, "--dof", "fixest", "--precision", "both")
@@ -305,3 +305,8 @@ def test_regressors_among_rows_that_slopes_separate(fereg, tmp_path, family):
     assert by_term(json.loads(done.stdout)) == pytest.approx(expected, abs=1e-5)
     assert "fixed effects separate" in done.stderr
     assert "x2 has no finite" in fereg.fails(path, "y ~ x1 + x2 | a[t] + b", "--family", family, status=1)
+
+
+def test_a_perfect_fit_warns_that_robust_errors_are_rounding(fereg, tmp_path):
+    path = write_csv(tmp_path / "a.csv", draw_panel("poisson", 12))
+    assert "the fit is perfect" in fereg.ok(path, "exp(x1 + a/9) ~ x1 | a", "--family", "poisson").stderr

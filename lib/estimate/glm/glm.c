@@ -12,6 +12,9 @@
 /* The estimates of a logit or probit are off by about 1 / T of themselves, with T rows to a level. */
 enum { FEW_ROWS_A_LEVEL = 20 };
 
+/* The deviance over the outcome's sum is about the mean square of the relative residuals. */
+static const double PERFECT_SHARE = 1e-20;
+
 struct family_fit {
     family_model asked;   /* on the rows used */
     int64_t disconnected; /* rows that were excluded from the start */
@@ -138,6 +141,10 @@ static bool note_rows(family_fit *fit, const fereg_result *result, note_list *no
         fits &= append_note(
             notes, &fit->memory, FEREG_NOTE,
             "some outcomes are too far from their fitted means for float, so the columns are in double");
+    if (result->vcov_type != FEREG_VCOV_IID &&
+        fitted->deviance < PERFECT_SHARE * fitted->mean * fitted->weight_sum)
+        fits &= append_note(notes, &fit->memory, FEREG_WARNING,
+                            "the fit is perfect: standard errors and tests only reflect rounding");
     if (fitted->unsettled_rows > 0)
         fits &= append_note(notes, &fit->memory, FEREG_WARNING,
                             "the fitted means of %" PRId64

@@ -11,7 +11,13 @@
 #include <float.h>
 #include <math.h>
 
-enum { MAX_ITERATIONS = 200, MAX_HALVINGS = 40, MAX_STALLS = 50, RUNAWAY_ITERATIONS = 3 };
+enum {
+    USUAL_ITERATIONS = 10,
+    MAX_ITERATIONS = 200,
+    MAX_HALVINGS = 40,
+    MAX_STALLS = 50,
+    RUNAWAY_ITERATIONS = 3
+};
 
 /* The covariance has the weights from before the last move. In a sample this small, one light row can carry a
  * coefficient's variance, so a move that was not quite nil is followed by another. */
@@ -159,11 +165,24 @@ static bool swamps_float(const newton *work) {
            FLT_EPSILON / 2 * work->weighed[WEIGHED_SQUARES] > deviance_slack(work);
 }
 
+/* Rows that have long run away spread the weights further than the solver can follow. */
+static fereg_status solve_weighted(newton *work, const solve_options *options) {
+    const fereg_status status =
+        weighted_fit_solve(&work->fit->last, options, false, work->direction, work->error);
+    if (status != FEREG_NOT_CONVERGED || work->fit->iterations < USUAL_ITERATIONS ||
+        work->moves[MOVE_RUNAWAY_ROWS] == 0)
+        return status;
+    return FAIL(work->error, status,
+                "the fit did not converge: the model seems to separate %.0f or more rows, whose outcome it "
+                "predicts ever better; use fewer effects or slopes",
+                work->moves[MOVE_RUNAWAY_ROWS]);
+}
+
 static fereg_status iterate(newton *work, bool *is_done) {
     likelihood_fit *fit = work->fit;
     const double finest = work->asked->request.solving.tolerance;
     fit->iterations++;
-    TRY(weighted_fit_solve(&fit->last, &work->solving, false, work->direction, work->error));
+    TRY(solve_weighted(work, &work->solving));
     *is_done = fit->last.lost != NULL;
     if (*is_done)
         return FEREG_OK;
@@ -200,7 +219,7 @@ static fereg_status weigh_for_covariance(newton *work) {
             fmax(fmin(options.tolerance, 1e-12),
                  options.tolerance * fmin(1, sqrt(squares_before / work->weighed[WEIGHED_SQUARES])));
     TRY(weighted_fit_update(&fit->last, work->weight, work->change, work->error));
-    return weighted_fit_solve(&fit->last, &options, false, work->direction, work->error);
+    return solve_weighted(work, &options);
 }
 
 static fereg_status run_newton(newton *work) {
