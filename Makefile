@@ -17,7 +17,7 @@ LINK = $(CC) -pthread -Wl,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)
 
 # STATIC=1 links programs with every library that has an archive, for machines that lack them.
 ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lutf8proc -lzstd -lbz2 -llzma
-# The archive of OpenBLAS costs nothing at the start of a run; its shared library costs milliseconds.
+# The archive of OpenBLAS costs little at the start of a run; its shared library costs milliseconds.
 OPENBLAS ?= $(firstword $(wildcard /usr/lib/*/openblas-serial/libopenblas.a) -lopenblas)
 ifneq ($(filter %.a,$(OPENBLAS)),)
 PROJECT_CPPFLAGS += -DLOCK_OPENBLAS

@@ -78,8 +78,8 @@ fereg_status sample_new(design *data, const bound_model *bound, const split *lev
 void sample_free(sample *rows);
 
 /* Whether the two problems are the same: rows, weights, effects and the treatment of singletons. Then a
- * workspace made from either one also takes the other's dependence and regressors: a column's code source has
- * the same `state` in both. The cost does not depend on the number of rows. */
+ * prepared problem made from either one also takes the other's dependence and regressors: a column's code
+ * source has the same `state` in both. The cost does not depend on the number of rows. */
 bool same_problem(const sample *a, const sample *b);
 
 /* Writes the label of the level that a row of the problem has in an effect, as snprintf does. The labels of a
@@ -106,7 +106,7 @@ typedef struct {
     const char *family, *level, *reference; /* as in fereg_coefficient */
     /* Within one design, and among samples with the same problem, equal keys mean equal values. */
     const char *key;
-    const number_source *source; /* NULL for the intercept, as workspace_load expects */
+    const number_source *source; /* NULL for the intercept, as prepared_load expects */
     dummy_source dummy;          /* the same values, for a dummy */
     const cohort_period *cohort; /* NULL unless it comes from sunab(), of which a model has at most one */
 } regressor;
@@ -124,7 +124,7 @@ typedef struct {
 /* Whether the columns depend on which rows are singletons. */
 bool sample_has_dummies(const sample *rows);
 
-/* `kept` is from workspace_fetch_kept, or NULL if there are no singletons or no dummies; it is not kept. A
+/* `kept` is from prepared_fetch_kept, or NULL if there are no singletons or no dummies; it is not kept. A
  * reference level that no used row has, and too many columns, are FEREG_BAD_DATA. */
 fereg_status regressors_new(design *data, const sample *rows, const uint8_t *kept, regressors **made,
                             fereg_error *error);

@@ -19,7 +19,7 @@ bool gpu_is_present(void);
 /* A hint that about this much memory will be wanted; it may follow engine_open_gpu on that thread. */
 void engine_reserve(engine *self, size_t bytes);
 
-/* Every workspace on it must be freed first. NULL is allowed. */
+/* Every prepared problem on it must be freed first. NULL is allowed. */
 void engine_close(engine *self);
 
 #endif

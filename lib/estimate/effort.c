@@ -11,13 +11,13 @@
 
 enum { PASSES_BESIDE_ITERATIONS = 6, SECONDS_PER_HOUR = 3600 };
 
-double hours_for(const workspace *space, int iterations, effort needed) {
-    const engine *on = workspace_engine(space);
+double hours_for(const prepared_problem *prepared, int iterations, effort needed) {
+    const engine *on = prepared_engine(prepared);
     double threads = pool_threads(on->context->pool);
     double rate =
         on->calls.device == FEREG_DEVICE_GPU ? GPU_ROWS_PER_SECOND : THREAD_ROWS_PER_SECOND * threads;
     double passes = needed.passes + needed.solved_columns * (iterations + PASSES_BESIDE_ITERATIONS);
-    double seconds = passes * (double)workspace_facts(space)->rows / rate +
+    double seconds = passes * (double)prepared_facts(prepared)->rows / rate +
                      needed.solves * SECONDS_PER_SOLVE +
                      needed.operations / (THREAD_OPERATIONS_PER_SECOND * threads);
     return seconds / SECONDS_PER_HOUR;

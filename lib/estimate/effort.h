@@ -2,7 +2,7 @@
 #ifndef FEREG_ESTIMATE_EFFORT_H
 #define FEREG_ESTIMATE_EFFORT_H
 
-#include "solve/workspace.h"
+#include "solve/prepared.h"
 
 /* Rough counts of what a job takes. */
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
 
 #define MOST_HOURS 1.0
 
-/* On the workspace's rows and back end, if a solve takes this many iterations. */
-double hours_for(const workspace *space, int iterations, effort needed);
+/* On the prepared problem's rows and back end, if a solve takes this many iterations. */
+double hours_for(const prepared_problem *prepared, int iterations, effort needed);
 
 #endif

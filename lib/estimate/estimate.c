@@ -14,7 +14,7 @@
 struct estimate {
     algebra memory;
     region *texts;
-    workspace *space;
+    prepared_problem *prepared;
     combination residual;
     double *column_coefficients;
 };
@@ -28,7 +28,7 @@ static fereg_status describe_sample(estimation *work, absorbed_parameters *absor
     TRY(count_absorbed(request, effects, absorbed, work->error));
     for (int way = 0; way < request->cluster_count; way++)
         clusters[way] =
-            (fereg_cluster){request->cluster_names[way], workspace_facts(request->space)->clusters[way]};
+            (fereg_cluster){request->cluster_names[way], prepared_facts(request->prepared)->clusters[way]};
     result->n_obs = work->observations;
     result->df_absorbed = absorbed->charged;
     result->fixed_effects = effects;
@@ -37,7 +37,7 @@ static fereg_status describe_sample(estimation *work, absorbed_parameters *absor
     result->cluster_count = (size_t)request->cluster_count;
     result->components = 0;
     return effect_count < 2 ? FEREG_OK
-                            : workspace_components(request->space, 0, 1, &result->components, work->error);
+                            : prepared_components(request->prepared, 0, 1, &result->components, work->error);
 }
 
 /* What the effects alone leave of the outcome. Slopes alone do not absorb the mean that centring took out,
@@ -55,7 +55,7 @@ static void describe_fit(const estimation *work, double rss, int64_t unclustered
                          fereg_result *result) {
     result->rss = is_linear(work) ? rss : NAN; /* and so is all that follows from it */
     result->outcome_mean =
-        is_linear(work) ? workspace_column_facts(work->request->columns[work->outcome].values)->mean : NAN;
+        is_linear(work) ? prepared_column_facts(work->request->columns[work->outcome].values)->mean : NAN;
     double spare = (double)(work->observations - unclustered_parameters);
     double unexplained = result->rss / loaded_squares(work, work->outcome), within = within_squares(work);
     bool has_within = work->request->problem->effect_count > 0 &&
@@ -85,7 +85,7 @@ static fereg_status check_observations(const fitted_model *fit) {
                 work->observations, parameters, absorbed);
 }
 
-/* The workspace's kept residual must be the model's. */
+/* The prepared problem's kept residual must be the model's. */
 static fereg_status find_spread(fitted_model *fit, fereg_result *result) {
     const regression *solved = &fit->solved;
     projection on_scores = {fit->rss, solved->regressors.kept.count, solved->instruments.kept,
@@ -130,7 +130,7 @@ fereg_status estimate_model(const estimate_request *request, fereg_result *resul
     estimate *fit = calloc(1, sizeof *fit);
     if (!fit)
         return FAIL_NO_MEMORY(error);
-    fit->space = request->space;
+    fit->prepared = request->prepared;
     fit->memory.pool = request->pool;
     algebra scratch = {.pool = request->pool};
     estimation work = {.request = request,
@@ -164,6 +164,6 @@ const double *estimate_column_coefficients(const estimate *fit) {
 
 fereg_status estimate_keep_residual(const estimate *fit, fereg_error *error) {
     double rss = 0;
-    return workspace_set_residual(fit->space, fit->residual.columns, fit->residual.weights,
-                                  fit->residual.count, &rss, error);
+    return prepared_set_residual(fit->prepared, fit->residual.columns, fit->residual.weights,
+                                 fit->residual.count, &rss, error);
 }

@@ -36,7 +36,7 @@ static fereg_status deliver(fitter *work, job_queue *queue, const fit *made, fer
 }
 
 static void retire(job_queue *queue, job_fits *fits) {
-    const bool is_spoilt = fits->main.saving.workspace_is_spoilt;
+    const bool is_spoilt = fits->main.saving.is_spoilt;
     clear_fits(fits);
     if (is_spoilt)
         solver_close(queue->first->solver);

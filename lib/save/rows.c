@@ -57,7 +57,7 @@ static fereg_status fetch(const struct fereg_fit *fit, double *fetched, fereg_er
     if (fit->family)
         return family_fetch(fit->family, true, fetched, error);
     TRY(estimate_keep_residual(fit->estimates, error));
-    return workspace_fetch_refined(fit->space, NULL, fit->max_iterations, fetched, error);
+    return prepared_fetch_refined(fit->prepared, NULL, fit->max_iterations, fetched, error);
 }
 
 static fereg_status fetch_and_use(const struct fereg_fit *fit, double *fetched, row_column_user *use,

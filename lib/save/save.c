@@ -9,21 +9,21 @@ static fereg_status check_result(const fereg_result *result, fereg_error *error)
     if (!result->fit)
         return FAIL(error, FEREG_BAD_USAGE, "nothing can be saved from %s",
                     result->error ? "a model that failed" : "the single-precision half of a comparison");
-    if (result->fit->workspace_is_spoilt)
+    if (result->fit->is_spoilt)
         return FAIL(error, FEREG_BAD_USAGE, "nothing more can be saved after an earlier failure");
     return FEREG_OK;
 }
 
 static fereg_status conclude(struct fereg_fit *fit, fereg_status status) {
-    const double row_error = status == FEREG_OK ? workspace_take_row_error(fit->space) : 0;
+    const double row_error = status == FEREG_OK ? prepared_take_row_error(fit->prepared) : 0;
     if (row_error > DOUBTFUL_ROW_ERROR)
         report_note(
             fit->context, FEREG_WARNING,
             "the weights span so many digits that the saved values of rows of little weight may be off by "
             "%.1g of a typical residual",
             row_error);
-    fit->workspace_is_spoilt = status != FEREG_OK && status != FEREG_IO_FAILURE &&
-                               status != FEREG_NOT_CONVERGED && status != FEREG_BAD_USAGE;
+    fit->is_spoilt = status != FEREG_OK && status != FEREG_IO_FAILURE && status != FEREG_NOT_CONVERGED &&
+                     status != FEREG_BAD_USAGE;
     return status;
 }
 

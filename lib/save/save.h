@@ -13,12 +13,12 @@ struct fereg_fit {
     const regressors *listed;
     const model_column *columns; /* in the order of `listed` */
     const estimate *estimates;
-    const family_fit *family; /* NULL for a linear model */
-    workspace *space;         /* that holds the columns */
+    const family_fit *family;   /* NULL for a linear model */
+    prepared_problem *prepared; /* that holds the columns */
     int max_iterations;
 
     effect_estimates *effects; /* NULL until an output needs them */
-    bool workspace_is_spoilt;  /* by a failure while saving */
+    bool is_spoilt;            /* by a failure while saving */
 };
 
 static inline int absorbed_term_count(const effect_source *effect) {

@@ -49,9 +49,9 @@ static void fill_from_predictor(const void *state, int64_t first, int64_t count,
     subtract_regressors(rows->fit, first, count, out);
 }
 
-static fereg_status regress_on_effects(struct fereg_fit *fit, workspace *space, number_source target,
-                                       fereg_error *error) {
-    return workspace_solve_effects(space, &target, fit->max_iterations, fit->effects, error);
+static fereg_status regress_on_effects(struct fereg_fit *fit, prepared_problem *prepared,
+                                       number_source target, fereg_error *error) {
+    return prepared_solve_effects(prepared, &target, fit->max_iterations, fit->effects, error);
 }
 
 /* The predictor lies in the model's span, so any weights find the effects, and the given ones do it best. */
@@ -62,7 +62,7 @@ static fereg_status regress_predictor(struct fereg_fit *fit, fereg_error *error)
         predictor ? family_fetch(fit->family, false, predictor, error) : FAIL_NO_MEMORY(error);
     if (status == FEREG_OK)
         status = regress_on_effects(
-            fit, family_workspace(fit->family, false),
+            fit, family_problem(fit->family, false),
             (number_source){.fill = fill_from_predictor, .state = &(predicted_rows){fit, predictor}}, error);
     rows_free(predictor, bytes);
     return status;
@@ -84,7 +84,7 @@ fereg_status solve_for_effects(struct fereg_fit *fit, fereg_error *error) {
         return FAIL_NO_MEMORY(error);
     const fereg_status status = fit->family
                                     ? regress_predictor(fit, error)
-                                    : regress_on_effects(fit, fit->space, unexplained_outcome(fit), error);
+                                    : regress_on_effects(fit, fit->prepared, unexplained_outcome(fit), error);
     if (status != FEREG_OK)
         forget_saved_effects(fit);
     return status;

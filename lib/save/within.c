@@ -18,7 +18,7 @@ static fereg_status fetch_and_write(const struct fereg_fit *fit, double *values,
     for (const model_column *column = fit->columns; column < fit->columns + fit->listed->count; column++) {
         if (!is_saved(fit, column))
             continue;
-        TRY(workspace_fetch_refined(fit->space, column->values, fit->max_iterations, values, error));
+        TRY(prepared_fetch_refined(fit->prepared, column->values, fit->max_iterations, values, error));
         columns[count++] = (row_column){column->name, array_source(values)};
         values += fit->rows->problem.rows;
     }

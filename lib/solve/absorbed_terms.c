@@ -11,152 +11,158 @@ enum { MAX_KEY_LEVELS = 4096 };
 static const double LEAST_DIAGONAL_SHARE = 0.01;
 
 /* For each level, the sum of weight * a * b. */
-static doubles weighted_sums(scope *owner, const workspace *space, coding levels, doubles a, doubles b) {
-    const int64_t rows = space->facts.rows;
+static doubles weighted_sums(scope *owner, const prepared_problem *prepared, coding levels, doubles a,
+                             doubles b) {
+    const int64_t rows = prepared->facts.rows;
     const tally sums = new_tally(owner, levels.range, rows);
-    RUN(space->on, sum_by_level, divide_up(rows, STRIP), levels.of_row, a, b, sums, rows,
-        space->weights.root);
-    return fold_tally(space->on, sums, levels.range);
+    RUN(prepared->on, sum_by_level, divide_up(rows, STRIP), levels.of_row, a, b, sums, rows,
+        prepared->weights.root);
+    return fold_tally(prepared->on, sums, levels.range);
 }
 
-static void add_intercept(workspace *space, absorbed_effect *effect, bool needs_norms) {
+static void add_intercept(prepared_problem *prepared, absorbed_effect *effect, bool needs_norms) {
     absorbed_term *term = &effect->terms[effect->term_count++];
-    term->multiplier = space->weights.root;
+    term->multiplier = prepared->weights.root;
     if (!needs_norms)
         return;
-    term->inverse_norm = sum_by_level(&space->weighted_memory, effect->levels, term->multiplier,
-                                      term->multiplier, space->facts.rows);
-    RUN(space->on, invert, effect->levels.range, term->inverse_norm);
+    term->inverse_norm = sum_by_level(&prepared->weighted_memory, effect->levels, term->multiplier,
+                                      term->multiplier, prepared->facts.rows);
+    RUN(prepared->on, invert, effect->levels.range, term->inverse_norm);
 }
 
 /* Gram-Schmidt against terms [0, end). */
-static void remove_terms(workspace *space, const absorbed_effect *effect, const absorbed_term *slope,
-                         int end) {
-    const int64_t rows = space->facts.rows, levels = effect->levels.range;
-    scope scratch = {space->on};
+static void remove_terms(prepared_problem *prepared, const absorbed_effect *effect,
+                         const absorbed_term *slope, int end) {
+    const int64_t rows = prepared->facts.rows, levels = effect->levels.range;
+    scope scratch = {prepared->on};
     for (int index = 0; index < end; index++) {
         const absorbed_term *earlier = &effect->terms[index];
         const doubles part =
             sum_by_level(&scratch, effect->levels, slope->multiplier, earlier->multiplier, rows);
-        RUN(space->on, take_coefficients, levels, part, earlier->inverse_norm,
+        RUN(prepared->on, take_coefficients, levels, part, earlier->inverse_norm,
             doubles_from(slope->on_earlier, index * levels));
-        RUN(space->on, subtract_term, rows, effect->levels.of_row, part, earlier->multiplier,
+        RUN(prepared->on, subtract_term, rows, effect->levels.of_row, part, earlier->multiplier,
             slope->multiplier);
         release_scope(&scratch);
     }
 }
 
 /* Sets the slope's scales from what is left of it, and counts the levels in which something is. */
-static int32_t judge_levels(workspace *space, coding levels, const absorbed_term *slope,
+static int32_t judge_levels(prepared_problem *prepared, coding levels, const absorbed_term *slope,
                             doubles raw_squares) {
-    scope scratch = {space->on};
+    scope scratch = {prepared->on};
     const doubles left =
-        sum_by_level(&scratch, levels, slope->multiplier, slope->multiplier, space->facts.rows);
+        sum_by_level(&scratch, levels, slope->multiplier, slope->multiplier, prepared->facts.rows);
     const ints varies = new_ints(&scratch, (int64_t)levels.range + 1);
-    RUN(space->on, judge_slope, levels.range, raw_squares, left, slope->scale, slope->inverse_norm, varies);
-    const int32_t count = running_total(space->on, varies, levels.range);
+    RUN(prepared->on, judge_slope, levels.range, raw_squares, left, slope->scale, slope->inverse_norm,
+        varies);
+    const int32_t count = running_total(prepared->on, varies, levels.range);
     release_scope(&scratch);
     return count;
 }
 
 /* A variable that is constant within the levels of `key` is copied once for each level, and not each row. */
-static doubles spread_variable(scope *owner, const workspace *space, const number_source *variable,
+static doubles spread_variable(scope *owner, const prepared_problem *prepared, const number_source *variable,
                                coding key) {
-    scope scratch = {space->on};
+    scope scratch = {prepared->on};
     const ints found = zero_ints(&scratch, key.range);
-    RUN(space->on, find_examples, space->facts.rows, key.of_row, space->structure.order, found);
+    RUN(prepared->on, find_examples, prepared->facts.rows, key.of_row, prepared->structure.order, found);
     int32_t examples[MAX_KEY_LEVELS];
     double values[MAX_KEY_LEVELS];
-    engine_download(space->on, examples, found.at, (size_t)key.range * sizeof *examples);
-    for (int32_t level = 0; level < key.range && !engine_failed(space->on); level++)
+    engine_download(prepared->on, examples, found.at, (size_t)key.range * sizeof *examples);
+    for (int32_t level = 0; level < key.range && !engine_failed(prepared->on); level++)
         variable->fill(variable->state, examples[level] - 1, 1, &values[level]);
     const doubles by_level = upload_array(&scratch, values, key.range);
-    const doubles spread = new_doubles(owner, space->facts.rows);
-    RUN(space->on, gather_doubles, space->facts.rows, .raw = by_level, .out = spread, .order = key.of_row);
+    const doubles spread = new_doubles(owner, prepared->facts.rows);
+    RUN(prepared->on, gather_doubles, prepared->facts.rows, .raw = by_level, .out = spread,
+        .order = key.of_row);
     release_scope(&scratch);
     return spread;
 }
 
-static doubles load_variable(scope *owner, const workspace *space, const effect_source *shape, int slope) {
+static doubles load_variable(scope *owner, const prepared_problem *prepared, const effect_source *shape,
+                             int slope) {
     const int key = shape->slope_keys[slope];
-    if (key >= 0 && space->structure.levels[key].range <= MAX_KEY_LEVELS)
-        return spread_variable(owner, space, &shape->slopes[slope], space->structure.levels[key]);
-    return workspace_upload(owner, space, &shape->slopes[slope]);
+    if (key >= 0 && prepared->structure.levels[key].range <= MAX_KEY_LEVELS)
+        return spread_variable(owner, prepared, &shape->slopes[slope], prepared->structure.levels[key]);
+    return prepared_upload(owner, prepared, &shape->slopes[slope]);
 }
 
 /* Gives the slope's variable, and makes room for its multiplier. The two are one array, unless weights
  * come again and again. */
-static doubles load_slope(workspace *space, const effect_source *shape, int slope, absorbed_term *term) {
-    if (!space->is_reweighted)
-        return term->multiplier = load_variable(&space->weighted_memory, space, shape, slope);
-    doubles *kept = &space->slope_variables[term - space->terms];
+static doubles load_slope(prepared_problem *prepared, const effect_source *shape, int slope,
+                          absorbed_term *term) {
+    if (!prepared->is_reweighted)
+        return term->multiplier = load_variable(&prepared->weighted_memory, prepared, shape, slope);
+    doubles *kept = &prepared->slope_variables[term - prepared->terms];
     if (!kept->at)
-        *kept = load_variable(&space->memory, space, shape, slope);
-    term->multiplier = new_doubles(&space->weighted_memory, space->facts.rows);
+        *kept = load_variable(&prepared->memory, prepared, shape, slope);
+    term->multiplier = new_doubles(&prepared->weighted_memory, prepared->facts.rows);
     return *kept;
 }
 
 /* The mean goes before the weight comes, so that a variable such as a date loses no digits. */
-static void weigh_slope(workspace *space, const absorbed_effect *effect, bool centres, doubles variable) {
+static void weigh_slope(prepared_problem *prepared, const absorbed_effect *effect, bool centres,
+                        doubles variable) {
     const absorbed_term *slope = &effect->terms[effect->term_count - 1];
-    const int64_t rows = space->facts.rows;
-    scope scratch = {space->on};
+    const int64_t rows = prepared->facts.rows;
+    scope scratch = {prepared->on};
     const doubles means =
-        centres ? weighted_sums(&scratch, space, effect->levels, variable, (doubles){0}) : (doubles){0};
+        centres ? weighted_sums(&scratch, prepared, effect->levels, variable, (doubles){0}) : (doubles){0};
     if (centres)
-        RUN(space->on, take_coefficients, effect->levels.range, means, effect->terms[0].inverse_norm,
+        RUN(prepared->on, take_coefficients, effect->levels.range, means, effect->terms[0].inverse_norm,
             slope->on_earlier);
-    if (centres || space->weights.root.at || variable.at != slope->multiplier.at)
-        RUN(space->on, centre_and_weigh, rows, effect->levels.of_row, means, variable, space->weights.root,
-            slope->multiplier);
+    if (centres || prepared->weights.root.at || variable.at != slope->multiplier.at)
+        RUN(prepared->on, centre_and_weigh, rows, effect->levels.of_row, means, variable,
+            prepared->weights.root, slope->multiplier);
     release_scope(&scratch);
 }
 
 /* Gram-Schmidt runs twice, as once leaves the rounding of a large mean behind. */
-static void add_slope(workspace *space, int index, int number) {
-    const effect_source *shape = &space->given->effects[index];
-    absorbed_effect *effect = &space->effects[index];
-    const int64_t rows = space->facts.rows, levels = effect->levels.range;
+static void add_slope(prepared_problem *prepared, int index, int number) {
+    const effect_source *shape = &prepared->given->effects[index];
+    absorbed_effect *effect = &prepared->effects[index];
+    const int64_t rows = prepared->facts.rows, levels = effect->levels.range;
     const int intercepts = shape->has_intercept, earlier = effect->term_count;
     absorbed_term *slope = &effect->terms[effect->term_count++];
-    const doubles variable = load_slope(space, shape, number, slope);
-    slope->inverse_norm = new_doubles(&space->weighted_memory, levels);
-    slope->scale = new_doubles(&space->weighted_memory, levels);
-    slope->on_earlier = zero_doubles(&space->weighted_memory, earlier * levels);
+    const doubles variable = load_slope(prepared, shape, number, slope);
+    slope->inverse_norm = new_doubles(&prepared->weighted_memory, levels);
+    slope->scale = new_doubles(&prepared->weighted_memory, levels);
+    slope->on_earlier = zero_doubles(&prepared->weighted_memory, earlier * levels);
 
-    scope scratch = {space->on};
-    const doubles raw = weighted_sums(&scratch, space, effect->levels, variable, variable);
-    if (!isfinite(sum_of_products(space->on, raw, (doubles){0}, levels)))
-        engine_fail(space->on, FEREG_BAD_DATA,
+    scope scratch = {prepared->on};
+    const doubles raw = weighted_sums(&scratch, prepared, effect->levels, variable, variable);
+    if (!isfinite(sum_of_products(prepared->on, raw, (doubles){0}, levels)))
+        engine_fail(prepared->on, FEREG_BAD_DATA,
                     "the sum of squares of a slope's variable overflows; rescale it");
-    add_companions(space, index, number, variable, raw);
-    weigh_slope(space, effect, shape->has_intercept, variable);
-    remove_terms(space, effect, slope, intercepts);
-    space->facts.effects[index].slope_levels += judge_levels(space, effect->levels, slope, raw);
+    add_companions(prepared, index, number, variable, raw);
+    weigh_slope(prepared, effect, shape->has_intercept, variable);
+    remove_terms(prepared, effect, slope, intercepts);
+    prepared->facts.effects[index].slope_levels += judge_levels(prepared, effect->levels, slope, raw);
     if (earlier > intercepts) {
-        remove_terms(space, effect, slope, earlier);
-        remove_terms(space, effect, slope, earlier);
-        judge_levels(space, effect->levels, slope, raw);
+        remove_terms(prepared, effect, slope, earlier);
+        remove_terms(prepared, effect, slope, earlier);
+        judge_levels(prepared, effect->levels, slope, raw);
     }
-    RUN(space->on, scale_by_level, rows, effect->levels.of_row, slope->scale, slope->multiplier);
+    RUN(prepared->on, scale_by_level, rows, effect->levels.of_row, slope->scale, slope->multiplier);
     release_scope(&scratch);
 }
 
-void pad_last_strip(const workspace *space, void *array, size_t size) {
-    const int64_t rows = space->facts.rows, padding = divide_up(rows, STRIP) * STRIP - rows;
+void pad_last_strip(const prepared_problem *prepared, void *array, size_t size) {
+    const int64_t rows = prepared->facts.rows, padding = divide_up(rows, STRIP) * STRIP - rows;
     if (array && padding > 0)
-        engine_zero(space->on, (char *)array + (size_t)rows * size, (size_t)padding * size);
+        engine_zero(prepared->on, (char *)array + (size_t)rows * size, (size_t)padding * size);
 }
 
-static void add_to_matrix(workspace *space, const absorbed_effect *effect, bool is_major) {
-    sweep_matrix *matrix = &space->matrix;
-    pad_last_strip(space, effect->levels.of_row.at, sizeof(int32_t));
+static void add_to_matrix(prepared_problem *prepared, const absorbed_effect *effect, bool is_major) {
+    sweep_matrix *matrix = &prepared->matrix;
+    pad_last_strip(prepared, effect->levels.of_row.at, sizeof(int32_t));
     for (absorbed_term *term = effect->terms; term < effect->terms + effect->term_count; term++) {
-        pad_last_strip(space, term->multiplier.at, sizeof(double));
+        pad_last_strip(prepared, term->multiplier.at, sizeof(double));
         if (is_major) {
             matrix->major[matrix->major_count++] = (major_term){term->multiplier, term->inverse_norm};
         } else if (matrix->entries > INT32_MAX - effect->levels.range) {
-            engine_fail(space->on, FEREG_BAD_DATA, "the fixed effects have 2^31 parameters or more");
+            engine_fail(prepared->on, FEREG_BAD_DATA, "the fixed effects have 2^31 parameters or more");
         } else {
             term->first = matrix->entries;
             matrix->minor[matrix->minor_count++] =
@@ -166,55 +172,56 @@ static void add_to_matrix(workspace *space, const absorbed_effect *effect, bool 
     }
 }
 
-static void find_diagonal(workspace *space) {
-    const sweep_matrix *matrix = &space->matrix;
-    scope scratch = {space->on};
-    space->inverse_diagonal = new_doubles(&space->weighted_memory, matrix->entries);
+static void find_diagonal(prepared_problem *prepared) {
+    const sweep_matrix *matrix = &prepared->matrix;
+    scope scratch = {prepared->on};
+    prepared->inverse_diagonal = new_doubles(&prepared->weighted_memory, matrix->entries);
     sum_diagonal_step step = {.rows = matrix->rows,
                               .group = matrix->group,
                               .major_count = matrix->major_count,
-                              .least_share = space->companion_count > 0 ? LEAST_DIAGONAL_SHARE : 0};
+                              .least_share = prepared->companion_count > 0 ? LEAST_DIAGONAL_SHARE : 0};
     for (int i = 0; i < matrix->major_count; i++)
         step.major[i] = matrix->major[i];
     for (int i = 0; i < matrix->minor_count; i++) {
         step.term = matrix->minor[i];
         step.diagonal = new_tally(&scratch, step.term.count, matrix->rows);
-        engine_run(space->on, STEP_sum_diagonal, &step, matrix->rows, 1);
-        RUN(space->on, gather_doubles, step.term.count,
-            .raw = fold_tally(space->on, step.diagonal, step.term.count),
-            .out = doubles_from(space->inverse_diagonal, step.term.first));
+        engine_run(prepared->on, STEP_sum_diagonal, &step, matrix->rows, 1);
+        RUN(prepared->on, gather_doubles, step.term.count,
+            .raw = fold_tally(prepared->on, step.diagonal, step.term.count),
+            .out = doubles_from(prepared->inverse_diagonal, step.term.first));
         release_scope(&scratch);
     }
-    RUN(space->on, invert, matrix->entries, space->inverse_diagonal);
+    RUN(prepared->on, invert, matrix->entries, prepared->inverse_diagonal);
 }
 
-void build_matrix(workspace *space) {
-    const sample_structure *structure = &space->structure;
+void build_matrix(prepared_problem *prepared) {
+    const sample_structure *structure = &prepared->structure;
     const coding groups = structure->levels[structure->major];
-    space->matrix = (sweep_matrix){.rows = space->facts.rows,
-                                   .group = groups.of_row,
-                                   .group_start = structure->group_start,
-                                   .groups = groups.range,
-                                   .strips = structure->strips,
-                                   .crowds = space->matrix.crowds};
-    memset(space->terms, 0, sizeof space->terms);
-    space->companion_count = 0;
-    absorbed_term *unused = space->terms;
-    for (int i = 0; i < space->given->effect_count; i++) {
-        const effect_source *shape = &space->given->effects[i];
-        assert(unused + shape->has_intercept + shape->slope_count <= space->terms + MAX_ABSORBED_TERMS);
-        space->effects[i] = (absorbed_effect){.levels = structure->levels[i], .terms = unused};
-        space->facts.effects[i].slope_levels = 0;
+    prepared->matrix = (sweep_matrix){.rows = prepared->facts.rows,
+                                      .group = groups.of_row,
+                                      .group_start = structure->group_start,
+                                      .groups = groups.range,
+                                      .strips = structure->strips,
+                                      .crowds = prepared->matrix.crowds};
+    memset(prepared->terms, 0, sizeof prepared->terms);
+    prepared->companion_count = 0;
+    absorbed_term *unused = prepared->terms;
+    for (int i = 0; i < prepared->given->effect_count; i++) {
+        const effect_source *shape = &prepared->given->effects[i];
+        assert(unused + shape->has_intercept + shape->slope_count <= prepared->terms + MAX_ABSORBED_TERMS);
+        prepared->effects[i] = (absorbed_effect){.levels = structure->levels[i], .terms = unused};
+        prepared->facts.effects[i].slope_levels = 0;
         if (shape->has_intercept)
-            add_intercept(space, &space->effects[i], i == structure->major || shape->slope_count > 0);
+            add_intercept(prepared, &prepared->effects[i], i == structure->major || shape->slope_count > 0);
         for (int slope = 0; slope < shape->slope_count; slope++)
-            add_slope(space, i, slope);
-        unused += space->effects[i].term_count;
-        add_to_matrix(space, &space->effects[i], i == structure->major);
+            add_slope(prepared, i, slope);
+        unused += prepared->effects[i].term_count;
+        add_to_matrix(prepared, &prepared->effects[i], i == structure->major);
     }
-    if (!space->is_reweighted)
-        find_crowds(space->on, &space->matrix);
-    for (slope_companion *each = space->companions; each < space->companions + space->companion_count; each++)
-        add_to_matrix(space, &(absorbed_effect){each->levels, 1, &each->term}, false);
-    find_diagonal(space);
+    if (!prepared->is_reweighted)
+        find_crowds(prepared->on, &prepared->matrix);
+    for (slope_companion *each = prepared->companions;
+         each < prepared->companions + prepared->companion_count; each++)
+        add_to_matrix(prepared, &(absorbed_effect){each->levels, 1, &each->term}, false);
+    find_diagonal(prepared);
 }

@@ -5,55 +5,57 @@
 #include <stdlib.h>
 
 /* Loading needs two doubles per row; later come the residual and the solver's vectors for one column. */
-static size_t working_bytes(const workspace *space) {
-    return 2 * (size_t)space->given->rows * sizeof(double) + bytes_to_solve(space, 1);
+static size_t working_bytes(const prepared_problem *prepared) {
+    return 2 * (size_t)prepared->given->rows * sizeof(double) + bytes_to_solve(prepared, 1);
 }
 
-int64_t workspace_room_for_columns(const workspace *space) {
-    const int64_t room = (int64_t)arena_room(space->on) - (int64_t)working_bytes(space);
-    return larger(room, 0) / (space->given->rows * (int64_t)sizeof(double));
+int64_t prepared_room_for_columns(const prepared_problem *prepared) {
+    const int64_t room = (int64_t)arena_room(prepared->on) - (int64_t)working_bytes(prepared);
+    return larger(room, 0) / (prepared->given->rows * (int64_t)sizeof(double));
 }
 
-within_column *new_column_without_rows(workspace *space, bool is_float) {
-    assert(space->facts.rows > 0);
-    within_column *column = host_array(space->on, 1, sizeof *column);
+within_column *new_column_without_rows(prepared_problem *prepared, bool is_float) {
+    assert(prepared->facts.rows > 0);
+    within_column *column = host_array(prepared->on, 1, sizeof *column);
     if (!column)
         return NULL;
-    *column = (within_column){.next = space->columns,
-                              .memory = {space->on},
+    *column = (within_column){.next = prepared->columns,
+                              .memory = {prepared->on},
                               .values.is_float = is_float,
                               .scale = 1,
                               .facts.converged = true};
-    return space->columns = column;
+    return prepared->columns = column;
 }
 
-void allocate_rows(workspace *space, within_column *column) {
-    column->values = new_overflowing_reals(&column->memory, space->facts.rows, column->values.is_float,
-                                           working_bytes(space));
+void allocate_rows(prepared_problem *prepared, within_column *column) {
+    column->values = new_overflowing_reals(&column->memory, prepared->facts.rows, column->values.is_float,
+                                           working_bytes(prepared));
 }
 
-within_column *new_column(workspace *space, bool is_float) {
-    within_column *column = new_column_without_rows(space, is_float);
+within_column *new_column(prepared_problem *prepared, bool is_float) {
+    within_column *column = new_column_without_rows(prepared, is_float);
     if (column)
-        allocate_rows(space, column);
+        allocate_rows(prepared, column);
     return column;
 }
 
 /* The stored values times `factor`, which is 1 unless they must be formed. */
-static reals rows_of(scope *owner, const workspace *space, const within_column *column, double factor) {
+static reals rows_of(scope *owner, const prepared_problem *prepared, const within_column *column,
+                     double factor) {
     if (!column->dummy.term)
         return column->values;
-    return as_reals(combine_dummies(owner, space, (within_column *[]){(within_column *)column}, &factor, 1));
+    return as_reals(
+        combine_dummies(owner, prepared, (within_column *[]){(within_column *)column}, &factor, 1));
 }
 
-void workspace_drop(workspace *space, within_column *column) {
+void prepared_drop(prepared_problem *prepared, within_column *column) {
     if (!column)
         return;
-    within_column **link = &space->columns;
+    within_column **link = &prepared->columns;
     for (; *link != column; link = &(*link)->next)
         assert(*link);
     *link = column->next;
-    space->residual = column == space->residual ? NULL : space->residual;
+    prepared->residual = column == prepared->residual ? NULL : prepared->residual;
     leave_term(column);
     release_scope(&column->memory);
     free(column);
@@ -61,11 +63,11 @@ void workspace_drop(workspace *space, within_column *column) {
 
 /* Stores raw[order], by way of `ordered`, which is `raw` where there is no order. Nothing here waits for the
  * back end, so one column is copied while the next is filled. */
-static void store_in_order(workspace *space, within_column *column, doubles raw, ints order, doubles ordered,
-                           bool centres) {
-    engine *on = space->on;
-    const int64_t rows = space->facts.rows;
-    const doubles root = space->weights.root;
+static void store_in_order(prepared_problem *prepared, within_column *column, doubles raw, ints order,
+                           doubles ordered, bool centres) {
+    engine *on = prepared->on;
+    const int64_t rows = prepared->facts.rows;
+    const doubles root = prepared->weights.root;
     column->moments = new_doubles(&column->memory, MOMENTS);
     scope scratch = {on};
     const tally distances = new_tally(&scratch, 2, walks_over(rows)),
@@ -78,116 +80,118 @@ static void store_in_order(workspace *space, within_column *column, doubles raw,
     release_scope(&scratch);
 }
 
-void store_values(workspace *space, within_column *column, doubles values, bool centres) {
-    store_in_order(space, column, values, (ints){0}, values, centres);
+void store_values(prepared_problem *prepared, within_column *column, doubles values, bool centres) {
+    store_in_order(prepared, column, values, (ints){0}, values, centres);
 }
 
-fereg_status workspace_store(workspace *space, doubles values, fereg_precision precision,
-                             within_column **stored, fereg_error *error) {
-    *stored = new_column(space, precision == FEREG_SINGLE);
+fereg_status prepared_store(prepared_problem *prepared, doubles values, fereg_precision precision,
+                            within_column **stored, fereg_error *error) {
+    *stored = new_column(prepared, precision == FEREG_SINGLE);
     if (*stored) {
-        store_values(space, *stored, values, space->given->has_constant);
-        measure_column(space, *stored);
+        store_values(prepared, *stored, values, prepared->given->has_constant);
+        measure_column(prepared, *stored);
     }
-    return engine_check(space->on, error);
+    return engine_check(prepared->on, error);
 }
 
-fereg_status workspace_load(workspace *space, const number_source *source, fereg_precision precision,
-                            within_column **loaded, fereg_error *error) {
-    within_column *column = *loaded = new_column(space, precision == FEREG_SINGLE);
+fereg_status prepared_load(prepared_problem *prepared, const number_source *source, fereg_precision precision,
+                           within_column **loaded, fereg_error *error) {
+    within_column *column = *loaded = new_column(prepared, precision == FEREG_SINGLE);
     if (!column)
-        return engine_check(space->on, error);
-    scope scratch = {space->on};
-    const ints order = space->structure.order;
+        return engine_check(prepared->on, error);
+    scope scratch = {prepared->on};
+    const ints order = prepared->structure.order;
     const doubles ordered =
-        column->values.is_float ? new_doubles(&scratch, space->facts.rows) : (doubles){column->values.at};
+        column->values.is_float ? new_doubles(&scratch, prepared->facts.rows) : (doubles){column->values.at};
     doubles raw = order.at ? (doubles){0} : ordered;
     if (source) {
-        raw = borrow_numbers(&scratch, source, space->given->rows, raw);
+        raw = borrow_numbers(&scratch, source, prepared->given->rows, raw);
     } else {
-        raw = order.at ? new_doubles(&scratch, space->given->rows) : raw;
-        RUN(space->on, fill_doubles, space->given->rows, raw, 1);
+        raw = order.at ? new_doubles(&scratch, prepared->given->rows) : raw;
+        RUN(prepared->on, fill_doubles, prepared->given->rows, raw, 1);
     }
-    store_in_order(space, column, raw, order, order.at ? ordered : raw, source && space->given->has_constant);
+    store_in_order(prepared, column, raw, order, order.at ? ordered : raw,
+                   source && prepared->given->has_constant);
     release_scope(&scratch);
-    return engine_check(space->on, error);
+    return engine_check(prepared->on, error);
 }
 
-fereg_status workspace_copy(workspace *space, const workspace *from, within_column *column,
-                            within_column **copy, fereg_error *error) {
-    assert(from->facts.rows == space->facts.rows && from->structure.order.at == space->structure.order.at);
+fereg_status prepared_copy(prepared_problem *prepared, const prepared_problem *from, within_column *column,
+                           within_column **copy, fereg_error *error) {
+    assert(from->facts.rows == prepared->facts.rows &&
+           from->structure.order.at == prepared->structure.order.at);
     measure_column(from, column);
-    within_column *made = *copy = new_column(space, column->values.is_float);
+    within_column *made = *copy = new_column(prepared, column->values.is_float);
     if (!made)
-        return engine_check(space->on, error);
+        return engine_check(prepared->on, error);
     const double factor = /* a dummy has not been scaled to suit float */
-        column->dummy.term ? sqrt((double)space->facts.rows) / column->loaded_norm : 1;
+        column->dummy.term ? sqrt((double)prepared->facts.rows) / column->loaded_norm : 1;
     made->scale = column->scale * factor;
     made->loaded_norm = column->loaded_norm * factor;
     made->facts = column->facts;
     made->facts.product_error = 0;
-    scope scratch = {space->on};
-    RUN(space->on, reweigh_column, space->facts.rows, rows_of(&scratch, from, column, factor), made->values,
-        from->weights.root, space->weights.root);
+    scope scratch = {prepared->on};
+    RUN(prepared->on, reweigh_column, prepared->facts.rows, rows_of(&scratch, from, column, factor),
+        made->values, from->weights.root, prepared->weights.root);
     release_scope(&scratch);
-    return engine_check(space->on, error);
+    return engine_check(prepared->on, error);
 }
 
-void workspace_add(workspace *space, within_column *column, doubles change) {
+void prepared_add(prepared_problem *prepared, within_column *column, doubles change) {
     assert(!column->dummy.term);
-    measure_column(space, column);
-    RUN(space->on, add_to_column, space->facts.rows, column->values, change, space->weights.root,
+    measure_column(prepared, column);
+    RUN(prepared->on, add_to_column, prepared->facts.rows, column->values, change, prepared->weights.root,
         column->scale);
 }
 
-void workspace_read(const workspace *space, within_column *column, doubles values) {
-    measure_column(space, column);
-    scope scratch = {space->on};
-    RUN(space->on, restore_column, space->facts.rows, rows_of(&scratch, space, column, 1),
-        space->weights.root, values, .unit = 1 / column->scale);
+void prepared_read(const prepared_problem *prepared, within_column *column, doubles values) {
+    measure_column(prepared, column);
+    scope scratch = {prepared->on};
+    RUN(prepared->on, restore_column, prepared->facts.rows, rows_of(&scratch, prepared, column, 1),
+        prepared->weights.root, values, .unit = 1 / column->scale);
     release_scope(&scratch);
 }
 
-const column_facts *workspace_column_facts(const within_column *column) {
+const column_facts *prepared_column_facts(const within_column *column) {
     return &column->facts;
 }
 
-void measure_column(const workspace *space, within_column *column) {
+void measure_column(const prepared_problem *prepared, within_column *column) {
     if (!column->moments.at)
         return;
     double moments[MOMENTS];
-    engine_download(space->on, moments, column->moments.at, sizeof moments);
+    engine_download(prepared->on, moments, column->moments.at, sizeof moments);
     release_array(&column->memory, column->moments.at);
     column->moments = (doubles){0};
     column->scale = moments[MOMENT_SCALE];
     column->loaded_norm = sqrt(moments[MOMENT_STORED_SQUARES]);
     column->facts = (column_facts){.mean = moments[MOMENT_MEAN],
                                    .centred_ss = moments[MOMENT_CENTRED_SQUARES] / column->scale *
-                                                 (space->weights.mean / column->scale),
+                                                 (prepared->weights.mean / column->scale),
                                    .converged = true};
 }
 
 /* As wide as memory allows, and even, so that the last block is not a sliver. */
-int block_width(workspace *space, int count) {
+int block_width(prepared_problem *prepared, int count) {
     int width = (int)smaller(count, BLOCK_COLUMNS);
-    const size_t wanted = bytes_to_solve(space, width);
-    const size_t room = wanted <= space->on->held - space->on->used ? wanted : arena_room(space->on);
-    while (width > 1 && bytes_to_solve(space, width) > room)
+    const size_t wanted = bytes_to_solve(prepared, width);
+    const size_t room = wanted <= prepared->on->held - prepared->on->used ? wanted : arena_room(prepared->on);
+    while (width > 1 && bytes_to_solve(prepared, width) > room)
         width--;
     return (int)divide_up(count, divide_up(count, width));
 }
 
-fereg_status workspace_fetch(workspace *space, const within_column *column, double *values,
-                             fereg_error *error) {
-    scope scratch = {space->on};
-    const within_column *fetched = column ? column : space->residual;
+fereg_status prepared_fetch(prepared_problem *prepared, const within_column *column, double *values,
+                            fereg_error *error) {
+    scope scratch = {prepared->on};
+    const within_column *fetched = column ? column : prepared->residual;
     assert(fetched && !fetched->moments.at);
-    const doubles out = new_doubles(&scratch, space->given->rows);
-    if (space->facts.rows < space->given->rows)
-        RUN(space->on, fill_doubles, space->given->rows, out, NAN);
-    RUN(space->on, restore_column, space->facts.rows, rows_of(&scratch, space, fetched, 1),
-        space->weights.root, out, space->structure.order, .unit = 1 / fetched->scale);
-    engine_download(space->on, values, out.at, (size_t)space->given->rows * sizeof *values);
+    const doubles out = new_doubles(&scratch, prepared->given->rows);
+    if (prepared->facts.rows < prepared->given->rows)
+        RUN(prepared->on, fill_doubles, prepared->given->rows, out, NAN);
+    RUN(prepared->on, restore_column, prepared->facts.rows, rows_of(&scratch, prepared, fetched, 1),
+        prepared->weights.root, out, prepared->structure.order, .unit = 1 / fetched->scale);
+    engine_download(prepared->on, values, out.at, (size_t)prepared->given->rows * sizeof *values);
     release_scope(&scratch);
-    return engine_check(space->on, error);
+    return engine_check(prepared->on, error);
 }

@@ -8,7 +8,7 @@
 static const double EFFECTS_TOLERANCE = 1e-11;
 
 typedef struct {
-    workspace *space;
+    prepared_problem *prepared;
     effect_estimates *effects;
     int32_t *order; /* NULL if there is none */
 } recovery;
@@ -34,29 +34,30 @@ static void place_levels(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 static void describe_levels(const recovery *work, int index) {
-    const workspace *space = work->space;
-    const coding levels = space->structure.levels[index];
+    const prepared_problem *prepared = work->prepared;
+    const coding levels = prepared->structure.levels[index];
     effect_estimates *effect = &work->effects[index];
-    scope scratch = {space->on};
-    const doubles root = space->given->weights_are_counts ? space->given_weights.root : (doubles){0};
-    const doubles counts = sum_by_level(&scratch, levels, root, root, space->facts.rows);
+    scope scratch = {prepared->on};
+    const doubles root = prepared->given->weights_are_counts ? prepared->given_weights.root : (doubles){0};
+    const doubles counts = sum_by_level(&scratch, levels, root, root, prepared->facts.rows);
     effect->levels = levels.range;
-    effect->count = fetch_array(space->on, counts.at, levels.range, sizeof(double));
-    effect->level_of_row = host_array(space->on, space->given->rows, sizeof(int32_t));
-    effect->first_row = host_array(space->on, levels.range, sizeof(int32_t));
-    effect->component = host_array(space->on, levels.range, sizeof(int32_t));
-    int32_t *level = fetch_array(space->on, levels.of_row.at, space->facts.rows, sizeof *level);
+    effect->count = fetch_array(prepared->on, counts.at, levels.range, sizeof(double));
+    effect->level_of_row = host_array(prepared->on, prepared->given->rows, sizeof(int32_t));
+    effect->first_row = host_array(prepared->on, levels.range, sizeof(int32_t));
+    effect->component = host_array(prepared->on, levels.range, sizeof(int32_t));
+    int32_t *level = fetch_array(prepared->on, levels.of_row.at, prepared->facts.rows, sizeof *level);
     release_scope(&scratch);
-    if (!engine_failed(space->on)) {
-        for (int64_t row = 0; space->facts.rows < space->given->rows && row < space->given->rows; row++)
+    if (!engine_failed(prepared->on)) {
+        for (int64_t row = 0; prepared->facts.rows < prepared->given->rows && row < prepared->given->rows;
+             row++)
             effect->level_of_row[row] = -1;
-        parallel_for(space->on->context->pool, space->facts.rows, 1 << 16, place_levels,
+        parallel_for(prepared->on->context->pool, prepared->facts.rows, 1 << 16, place_levels,
                      &(row_levels){work->order, level, effect->level_of_row});
-        for (int64_t row = space->given->rows - 1; row >= 0; row--)
+        for (int64_t row = prepared->given->rows - 1; row >= 0; row--)
             if (effect->level_of_row[row] >= 0)
                 effect->first_row[effect->level_of_row[row]] = (int32_t)row;
         for (int64_t i = 0; i < levels.range; i++) {
-            effect->count[i] = round(effect->count[i] * (root.at ? space->given_weights.mean : 1));
+            effect->count[i] = round(effect->count[i] * (root.at ? prepared->given_weights.mean : 1));
             effect->component[i] = 1;
         }
     }
@@ -65,18 +66,18 @@ static void describe_levels(const recovery *work, int index) {
 
 /* ---- Coefficients ---- */
 
-static fereg_status solve_for_estimates(workspace *space, const number_source *source, int max_iterations,
-                                        effect_estimates *effects, fereg_error *error) {
-    scope scratch = {space->on};
-    effects_regression regression = {.values = workspace_upload(&scratch, space, source),
+static fereg_status solve_for_estimates(prepared_problem *prepared, const number_source *source,
+                                        int max_iterations, effect_estimates *effects, fereg_error *error) {
+    scope scratch = {prepared->on};
+    effects_regression regression = {.values = prepared_upload(&scratch, prepared, source),
                                      .refines_rows = true};
-    for (int i = 0; i < space->given->effect_count; i++)
-        regression.coefficients[i] = new_doubles(&scratch, parameter_count(&space->effects[i]));
-    const fereg_status status = workspace_regress(
-        space, &regression, 1, &(solve_options){FEREG_DOUBLE, EFFECTS_TOLERANCE, max_iterations}, error);
-    for (int i = 0; status == FEREG_OK && i < space->given->effect_count; i++)
-        effects[i].estimates = fetch_array(space->on, regression.coefficients[i].at,
-                                           parameter_count(&space->effects[i]), sizeof(double));
+    for (int i = 0; i < prepared->given->effect_count; i++)
+        regression.coefficients[i] = new_doubles(&scratch, parameter_count(&prepared->effects[i]));
+    const fereg_status status = prepared_regress(
+        prepared, &regression, 1, &(solve_options){FEREG_DOUBLE, EFFECTS_TOLERANCE, max_iterations}, error);
+    for (int i = 0; status == FEREG_OK && i < prepared->given->effect_count; i++)
+        effects[i].estimates = fetch_array(prepared->on, regression.coefficients[i].at,
+                                           parameter_count(&prepared->effects[i]), sizeof(double));
     release_scope(&scratch);
     return status;
 }
@@ -85,27 +86,27 @@ static fereg_status solve_for_estimates(workspace *space, const number_source *s
 
 /* In each component, moves the estimate of the later effect's first level to the base. */
 static void shift_to_base(const recovery *work, int base_index, int later_index, bool numbers_base) {
-    const workspace *space = work->space;
+    const prepared_problem *prepared = work->prepared;
     effect_estimates *base = &work->effects[base_index], *later = &work->effects[later_index];
-    scope scratch = {space->on};
-    const coding joined = connect_levels(&scratch, space->structure.levels[base_index],
-                                         space->structure.levels[later_index], space->facts.rows);
-    int32_t *set = fetch_array(space->on, joined.of_row.at, base->levels + later->levels, sizeof *set);
-    int32_t *number = host_array(space->on, joined.range, sizeof *number);
-    double *shift = host_array(space->on, joined.range, sizeof *shift);
+    scope scratch = {prepared->on};
+    const coding joined = connect_levels(&scratch, prepared->structure.levels[base_index],
+                                         prepared->structure.levels[later_index], prepared->facts.rows);
+    int32_t *set = fetch_array(prepared->on, joined.of_row.at, base->levels + later->levels, sizeof *set);
+    int32_t *number = host_array(prepared->on, joined.range, sizeof *number);
+    double *shift = host_array(prepared->on, joined.range, sizeof *shift);
     release_scope(&scratch);
-    for (int32_t row = 0, count = 0; !engine_failed(space->on) && count < joined.range; row++) {
+    for (int32_t row = 0, count = 0; !engine_failed(prepared->on) && count < joined.range; row++) {
         const int32_t level = later->level_of_row[row];
         if (level >= 0 && number[set[base->levels + level]] == 0) {
             number[set[base->levels + level]] = ++count;
             shift[set[base->levels + level]] = later->estimates[level];
         }
     }
-    for (int64_t level = 0; !engine_failed(space->on) && level < later->levels; level++) {
+    for (int64_t level = 0; !engine_failed(prepared->on) && level < later->levels; level++) {
         later->estimates[level] -= shift[set[base->levels + level]];
         later->component[level] = number[set[base->levels + level]];
     }
-    for (int64_t level = 0; !engine_failed(space->on) && level < base->levels; level++) {
+    for (int64_t level = 0; !engine_failed(prepared->on) && level < base->levels; level++) {
         base->estimates[level] += shift[set[level]];
         base->component[level] = numbers_base ? number[set[level]] : base->component[level];
     }
@@ -114,23 +115,24 @@ static void shift_to_base(const recovery *work, int base_index, int later_index,
     free(shift);
 }
 
-fereg_status workspace_solve_effects(workspace *space, const number_source *target, int max_iterations,
-                                     effect_estimates *effects, fereg_error *error) {
-    TRY(solve_for_estimates(space, target, max_iterations, effects, error));
-    const recovery work = {space, effects,
-                           space->structure.order.at ? fetch_array(space->on, space->structure.order.at,
-                                                                   space->facts.rows, sizeof(int32_t))
-                                                     : NULL};
-    for (int i = 0; i < space->given->effect_count; i++)
+fereg_status prepared_solve_effects(prepared_problem *prepared, const number_source *target,
+                                    int max_iterations, effect_estimates *effects, fereg_error *error) {
+    TRY(solve_for_estimates(prepared, target, max_iterations, effects, error));
+    const recovery work = {
+        prepared, effects,
+        prepared->structure.order.at
+            ? fetch_array(prepared->on, prepared->structure.order.at, prepared->facts.rows, sizeof(int32_t))
+            : NULL};
+    for (int i = 0; i < prepared->given->effect_count; i++)
         describe_levels(&work, i);
-    for (int i = 0, base = -1, shifted = 0; i < space->given->effect_count; i++) {
-        if (space->given->effects[i].has_intercept && base >= 0)
+    for (int i = 0, base = -1, shifted = 0; i < prepared->given->effect_count; i++) {
+        if (prepared->given->effects[i].has_intercept && base >= 0)
             shift_to_base(&work, base, i, shifted++ == 0);
-        else if (space->given->effects[i].has_intercept)
+        else if (prepared->given->effects[i].has_intercept)
             base = i;
     }
     free(work.order);
-    return engine_check(space->on, error);
+    return engine_check(prepared->on, error);
 }
 
 void effect_estimates_free(effect_estimates *effect) {

@@ -12,7 +12,7 @@ enum {
 };
 
 typedef struct {
-    workspace *space;
+    prepared_problem *prepared;
     within_column *const *columns;
     const solve_options *options;
     scope memory;
@@ -26,11 +26,11 @@ typedef struct {
     int timed_iterations;
 } block_solver;
 
-size_t bytes_to_solve(const workspace *space, int count) {
-    const sweep_matrix *matrix = &space->matrix;
+size_t bytes_to_solve(const prepared_problem *prepared, int count) {
+    const sweep_matrix *matrix = &prepared->matrix;
     if (matrix->minor_count == 0)
         return 0;
-    const sweep_shape shape = space->on->calls.shape_sweep(space->on, matrix, count);
+    const sweep_shape shape = prepared->on->calls.shape_sweep(prepared->on, matrix, count);
     const int64_t length = (int64_t)matrix->entries * shape.stride * LEVEL_VECTORS +
                            scattered_length(matrix, shape) + straddle_length(matrix, shape) +
                            (int64_t)(FALL_HISTORY + 256) * count;
@@ -39,7 +39,7 @@ size_t bytes_to_solve(const workspace *space, int count) {
 
 static void allocate_vectors(block_solver *solver, bool in_float) {
     scope *memory = &solver->memory;
-    const sweep_matrix *matrix = &solver->space->matrix;
+    const sweep_matrix *matrix = &solver->prepared->matrix;
     sweep_pass *pass = &solver->pass;
     const int count = pass->block.count;
     const int64_t length = (int64_t)matrix->entries * pass->shape.stride;
@@ -55,7 +55,7 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     engine_zero(memory->on, vectors->states.at, (size_t)count * sizeof(lsmr_state));
 
     solver->gradient.squares = pass->squares;
-    solver->gradient.inverse_diagonal = solver->space->inverse_diagonal;
+    solver->gradient.inverse_diagonal = solver->prepared->inverse_diagonal;
     solver->gradient.entries = matrix->entries;
     solver->gradient.shape = pass->shape;
 
@@ -76,13 +76,13 @@ static int longest_leg(const block_solver *solver) {
  * digits. */
 static bool sums_outgrow_float(const block_solver *solver) {
     return solver->vectors.h.is_float &&
-           (solver->space->needed > BY_DIAGONAL || longest_leg(solver) >= FLOAT_SUM_ITERATIONS);
+           (solver->prepared->needed > BY_DIAGONAL || longest_leg(solver) >= FLOAT_SUM_ITERATIONS);
 }
 
 /* Just before a restart, which writes the vectors anew, but for the columns of h that pad it. */
 static void move_to_double(block_solver *solver) {
-    const int64_t length = (int64_t)solver->space->matrix.entries * solver->pass.shape.float_stride;
-    engine_zero(solver->space->on, solver->vectors.h.at, (size_t)length * sizeof(float));
+    const int64_t length = (int64_t)solver->prepared->matrix.entries * solver->pass.shape.float_stride;
+    engine_zero(solver->prepared->on, solver->vectors.h.at, (size_t)length * sizeof(float));
     advance_vectors_step *vectors = &solver->vectors;
     vectors->p.is_float = vectors->z.is_float = vectors->h.is_float = vectors->hbar.is_float = false;
 }
@@ -92,48 +92,48 @@ static void sweep(block_solver *solver, bool is_restart, reals gathered) {
     solver->pass.gathered = gathered;
     solver->pass.scattered.is_float = gathered.is_float;
     if (is_restart && solver->columns[0]->dummy.term) /* which has kept no earlier correction */
-        restart_dummies(solver->space, solver->columns, solver->pass.block.count, solver->vectors.x,
+        restart_dummies(solver->prepared, solver->columns, solver->pass.block.count, solver->vectors.x,
                         &solver->pass);
     else
-        engine_sweep(solver->space->on, &solver->space->matrix, &solver->pass);
+        engine_sweep(solver->prepared->on, &solver->prepared->matrix, &solver->pass);
 }
 
 /* One pass over the rows, and all that follows from it. */
 static void advance(block_solver *solver, bool is_restart, reals gathered) {
-    const workspace *space = solver->space;
+    const prepared_problem *prepared = solver->prepared;
     const advance_vectors_step *vectors = &solver->vectors;
     sweep_pass *pass = &solver->pass;
-    const int64_t entries = space->matrix.entries;
+    const int64_t entries = prepared->matrix.entries;
     const int count = pass->block.count;
     if (is_restart && sums_outgrow_float(solver))
         move_to_double(solver);
-    solver->scalars.rule = rule_for(solver->options, vectors->h.is_float, solver->method, space->needed);
+    solver->scalars.rule = rule_for(solver->options, vectors->h.is_float, solver->method, prepared->needed);
     solver->gradient.is_restart = solver->scalars.is_restart = solver->vectors.is_restart = is_restart;
 
     sweep(solver, is_restart, gathered);
     solver->gradient.scattered = pass->scattered;
     solver->gradient.p = vectors->p;
     solver->gradient.z = vectors->z;
-    engine_run(space->on, STEP_collect_gradient, &solver->gradient, entries, count);
+    engine_run(prepared->on, STEP_collect_gradient, &solver->gradient, entries, count);
     if (solver->method > BY_DIAGONAL) /* and so in double */
-        preconditioner_apply(space->inverse, (doubles){vectors->p.at}, (doubles){vectors->z.at});
-    RUN_2D(space->on, multiply_vectors, walks_over(entries), count, vectors->p, vectors->z,
+        preconditioner_apply(prepared->inverse, (doubles){vectors->p.at}, (doubles){vectors->z.at});
+    RUN_2D(prepared->on, multiply_vectors, walks_over(entries), count, vectors->p, vectors->z,
            solver->scalars.products, entries, pass->shape);
-    engine_run(space->on, STEP_advance_scalars, &solver->scalars, count, 1);
-    engine_run(space->on, STEP_advance_vectors, vectors, entries, count);
+    engine_run(prepared->on, STEP_advance_scalars, &solver->scalars, count, 1);
+    engine_run(prepared->on, STEP_advance_vectors, vectors, entries, count);
 }
 
 /* Projecting a large correction leaves rounding along the major effect, which a factor magnifies most of all.
  * A second pass removes it. */
 static void restart(block_solver *solver) {
-    const workspace *space = solver->space;
+    const prepared_problem *prepared = solver->prepared;
     sweep_pass *pass = &solver->pass;
     reals correction = as_reals(solver->vectors.x);
     if (solver->method == BY_ELIMINATION) {
         sweep(solver, true, correction);
-        engine_zero(space->on, pass->scattered.at,
-                    (size_t)scattered_length(&space->matrix, pass->shape) * sizeof(double));
-        engine_zero(space->on, pass->squares.at, (size_t)pass->block.count * sizeof(double));
+        engine_zero(prepared->on, pass->scattered.at,
+                    (size_t)scattered_length(&prepared->matrix, pass->shape) * sizeof(double));
+        engine_zero(prepared->on, pass->squares.at, (size_t)pass->block.count * sizeof(double));
         correction = (reals){0};
     }
     advance(solver, true, correction);
@@ -141,7 +141,7 @@ static void restart(block_solver *solver) {
 
 /* Gives the number of columns that are still running; none once the engine has failed. */
 static int look(block_solver *solver) {
-    engine *on = solver->space->on;
+    engine *on = solver->prepared->on;
     engine_download(on, solver->seen, solver->scalars.states.at,
                     (size_t)solver->pass.block.count * sizeof(lsmr_state));
     fereg_progress progress = {.phase = "demean", .fraction = NAN};
@@ -159,33 +159,34 @@ static int look(block_solver *solver) {
 static bool is_slow(const block_solver *solver) {
     for (const lsmr_state *state = solver->seen; state < solver->seen + solver->pass.block.count; state++)
         if (state->phase == RUNNING &&
-            needs_more_than(solver->space->needed, state, solver->options->tolerance))
+            needs_more_than(solver->prepared->needed, state, solver->options->tolerance))
             return true;
     return false;
 }
 
 /* Tells whether the method has changed, which calls for a restart. */
 static bool adopt(block_solver *solver, preconditioning wanted) {
-    workspace *space = solver->space;
+    prepared_problem *prepared = solver->prepared;
     if (wanted == BY_DIAGONAL)
         return false;
-    if (!space->inverse)
-        space->inverse = preconditioner_new(
-            space->on, (normal_system){&space->matrix, space->weights.root, space->inverse_diagonal});
+    if (!prepared->inverse)
+        prepared->inverse =
+            preconditioner_new(prepared->on, (normal_system){&prepared->matrix, prepared->weights.root,
+                                                             prepared->inverse_diagonal});
     const preconditioning before = solver->method;
-    space->needed = wanted;
-    solver->method = preconditioner_raise(space->inverse, wanted);
-    preconditioner_set_block(space->inverse, solver->pass.block.count, solver->pass.shape.stride);
+    prepared->needed = wanted;
+    solver->method = preconditioner_raise(prepared->inverse, wanted);
+    preconditioner_set_block(prepared->inverse, solver->pass.block.count, solver->pass.shape.stride);
     return solver->method != before;
 }
 
 /* Iterates until every column's leg is over, or a change of method calls for a restart. Only
  * iterations of all columns are timed. */
 static void run_leg(block_solver *solver, int running) {
-    workspace *space = solver->space;
+    prepared_problem *prepared = solver->prepared;
     const int count = solver->pass.block.count;
     const bool watches =
-        space->on->calls.device == FEREG_DEVICE_CPU || space->facts.rows * count >= WATCHED_VALUES;
+        prepared->on->calls.device == FEREG_DEVICE_CPU || prepared->facts.rows * count >= WATCHED_VALUES;
     while (running > 0) {
         const double start = seconds_now();
         const int done_before = solver->seen[0].leg_iterations;
@@ -197,7 +198,7 @@ static void run_leg(block_solver *solver, int running) {
             solver->timed_seconds += seconds_now() - start;
             solver->timed_iterations += solver->seen[0].leg_iterations - done_before;
         }
-        if (is_slow(solver) && adopt(solver, space->needed + 1))
+        if (is_slow(solver) && adopt(solver, prepared->needed + 1))
             return;
         if (sums_outgrow_float(solver))
             return;
@@ -206,7 +207,7 @@ static void run_leg(block_solver *solver, int running) {
 
 static void iterate(block_solver *solver) {
     within_column *const *columns = solver->columns;
-    adopt(solver, solver->space->needed);
+    adopt(solver, solver->prepared->needed);
     advance(solver, true, (reals){0});
     for (int running; (running = look(solver)) > 0;) {
         run_leg(solver, running);
@@ -220,32 +221,34 @@ static void iterate(block_solver *solver) {
         columns[j]->reference = solver->seen[j].reference;
         facts->multigrid = solver->method > BY_DIAGONAL;
     }
-    preconditioner_set_block(solver->space->inverse, 0, 0);
+    preconditioner_set_block(solver->prepared->inverse, 0, 0);
 }
 
-double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options) {
+double solve_block(prepared_problem *prepared, within_column *const *columns, int count,
+                   const solve_options *options) {
     assert(count >= 1 && count <= BLOCK_COLUMNS && options->max_iterations > 0);
-    if (engine_failed(space->on))
+    if (engine_failed(prepared->on))
         return 0;
     block_solver solver = {
-        .space = space,
+        .prepared = prepared,
         .columns = columns,
         .options = options,
-        .memory = {space->on},
+        .memory = {prepared->on},
         .pass = {.block = block_of_columns(columns, count),
-                 .shape = space->on->calls.shape_sweep(space->on, &space->matrix, count)},
+                 .shape = prepared->on->calls.shape_sweep(prepared->on, &prepared->matrix, count)},
     };
     solver.pass.squares = zero_doubles(&solver.memory, count);
-    solver.pass.straddle = new_doubles(&solver.memory, straddle_length(&space->matrix, solver.pass.shape));
+    solver.pass.straddle = new_doubles(&solver.memory, straddle_length(&prepared->matrix, solver.pass.shape));
     for (int j = 0; j < count; j++) {
         solver.scalars.loaded_norms[j] = columns[j]->loaded_norm;
         solver.scalars.is_pulled[j] = columns[j]->pull.at != NULL;
         solver.gradient.pulls[j] = columns[j]->pull;
         solver.vectors.solutions[j] = columns[j]->solution;
     }
-    if (space->matrix.minor_count == 0) {
+    if (prepared->matrix.minor_count == 0) {
         sweep(&solver, true, (reals){0});
-        download_double(space->on, solver.pass.squares, 0); /* waits, so that the time counts as demeaning */
+        download_double(prepared->on, solver.pass.squares,
+                        0); /* waits, so that the time counts as demeaning */
     } else {
         allocate_vectors(&solver, options->precision != FEREG_DOUBLE);
         iterate(&solver);

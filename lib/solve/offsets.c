@@ -27,68 +27,69 @@ static bool find_offsets(scope *scratch, slope_offsets *work, int32_t levels) {
     return download_int(on, work->found, 0) != 0;
 }
 
-static int count_terms(const workspace *space) {
-    int count = space->companion_count;
-    for (int i = 0; i < space->given->effect_count; i++)
-        count += space->given->effects[i].has_intercept + space->given->effects[i].slope_count;
+static int count_terms(const prepared_problem *prepared) {
+    int count = prepared->companion_count;
+    for (int i = 0; i < prepared->given->effect_count; i++)
+        count += prepared->given->effects[i].has_intercept + prepared->given->effects[i].slope_count;
     return count;
 }
 
 /* With one component, it would be the sum of an earlier companion's levels. */
-static void add_companion(workspace *space, slope_companion made, bool is_first) {
-    scope *owner = &space->weighted_memory;
-    const coding levels = space->structure.levels[made.effect];
+static void add_companion(prepared_problem *prepared, slope_companion made, bool is_first) {
+    scope *owner = &prepared->weighted_memory;
+    const coding levels = prepared->structure.levels[made.effect];
     const coding joined =
-        connect_levels(owner, levels, space->structure.levels[made.partner], space->facts.rows);
+        connect_levels(owner, levels, prepared->structure.levels[made.partner], prepared->facts.rows);
     if (joined.range == 1 && !is_first)
         return;
-    if (count_terms(space) == MAX_TERMS) {
-        engine_fail(space->on, FEREG_BAD_DATA,
+    if (count_terms(prepared) == MAX_TERMS) {
+        engine_fail(prepared->on, FEREG_BAD_DATA,
                     "too many slopes have a variable that is nearly constant; subtract a constant from it, "
                     "or give its effect an intercept");
         return;
     }
     made.component = joined.of_row;
-    made.levels = (coding){gathered(owner, joined.of_row, levels.of_row, space->facts.rows), joined.range};
-    space->companions[space->companion_count++] = made;
+    made.levels = (coding){gathered(owner, joined.of_row, levels.of_row, prepared->facts.rows), joined.range};
+    prepared->companions[prepared->companion_count++] = made;
 }
 
-void add_companions(workspace *space, int effect, int slope, doubles variable, doubles raw_squares) {
-    if (space->given->effects[effect].has_intercept || !has_partner(space->given))
+void add_companions(prepared_problem *prepared, int effect, int slope, doubles variable,
+                    doubles raw_squares) {
+    if (prepared->given->effects[effect].has_intercept || !has_partner(prepared->given))
         return;
-    const coding levels = space->structure.levels[effect];
-    scope scratch = {space->on};
+    const coding levels = prepared->structure.levels[effect];
+    scope scratch = {prepared->on};
     slope_offsets work = {.level = levels.of_row,
                           .variable = variable,
-                          .root_weight = space->weights.root,
+                          .root_weight = prepared->weights.root,
                           .raw_squares = raw_squares,
-                          .rows = space->facts.rows};
+                          .rows = prepared->facts.rows};
     if (find_offsets(&scratch, &work, levels.range)) {
-        adopt_array(&space->weighted_memory, work.offsets.at);
-        work.multiplier = new_doubles(&space->weighted_memory, work.rows);
-        engine_run(space->on, STEP_form_companion, &work, work.rows, 1);
-        for (int partner = 0, before = space->companion_count; partner < space->given->effect_count;
+        adopt_array(&prepared->weighted_memory, work.offsets.at);
+        work.multiplier = new_doubles(&prepared->weighted_memory, work.rows);
+        engine_run(prepared->on, STEP_form_companion, &work, work.rows, 1);
+        for (int partner = 0, before = prepared->companion_count; partner < prepared->given->effect_count;
              partner++)
-            if (space->given->effects[partner].has_intercept)
-                add_companion(space,
+            if (prepared->given->effects[partner].has_intercept)
+                add_companion(prepared,
                               (slope_companion){effect, slope, partner, work.offsets,
                                                 .term.multiplier = work.multiplier},
-                              space->companion_count == before);
+                              prepared->companion_count == before);
     }
     release_scope(&scratch);
 }
 
-void unmix_companions(const workspace *space, int effect, doubles minor, doubles coefficients) {
-    const int64_t levels = space->structure.levels[effect].range;
-    for (const slope_companion *each = space->companions; each < space->companions + space->companion_count;
-         each++) {
+void unmix_companions(const prepared_problem *prepared, int effect, doubles minor, doubles coefficients) {
+    const int64_t levels = prepared->structure.levels[effect].range;
+    for (const slope_companion *each = prepared->companions;
+         each < prepared->companions + prepared->companion_count; each++) {
         const doubles found = doubles_from(minor, each->term.first);
         if (each->effect == effect)
-            RUN(space->on, unmix_companion, levels, each->component, found, each->offsets,
+            RUN(prepared->on, unmix_companion, levels, each->component, found, each->offsets,
                 doubles_from(coefficients, each->slope * levels));
         if (each->partner == effect)
-            RUN(space->on, unmix_companion, levels,
-                {each->component.at + space->structure.levels[each->effect].range}, found,
+            RUN(prepared->on, unmix_companion, levels,
+                {each->component.at + prepared->structure.levels[each->effect].range}, found,
                 .coefficients = coefficients);
     }
 }

@@ -18,47 +18,48 @@ static void add_part(scope *scratch, combine_columns_step *step, reals values, d
 }
 
 /* Gives the stored sum of squares. Its rounding is that of its parts. */
-static double combine(workspace *space, within_column *const *columns, const double *coefficients, int count,
-                      within_column *sum) {
-    scope scratch = {space->on};
-    combine_columns_step step = {.out = {sum->values.at}, .rows = space->facts.rows};
+static double combine(prepared_problem *prepared, within_column *const *columns, const double *coefficients,
+                      int count, within_column *sum) {
+    scope scratch = {prepared->on};
+    combine_columns_step step = {.out = {sum->values.at}, .rows = prepared->facts.rows};
     sum->loaded_norm = 0;
     for (int j = 0; j < count; j++) {
         within_column *part = columns[j];
         assert(part != sum);
-        measure_column(space, part);
+        measure_column(prepared, part);
         const double weight = coefficients[j] / part->scale;
         sum->loaded_norm = hypot(sum->loaded_norm, weight * part->loaded_norm);
         if (!part->dummy.term)
             add_part(&scratch, &step, part->values, weight);
     }
-    const doubles of_dummies = combine_dummies(&scratch, space, columns, coefficients, count);
+    const doubles of_dummies = combine_dummies(&scratch, prepared, columns, coefficients, count);
     if (of_dummies.at)
         add_part(&scratch, &step, as_reals(of_dummies), 1);
     add_block(&scratch, &step);
-    const double squares = download_double(space->on, fold_tally(space->on, step.squares, 1), 0);
+    const double squares = download_double(prepared->on, fold_tally(prepared->on, step.squares, 1), 0);
     release_scope(&scratch);
     return squares;
 }
 
-fereg_status workspace_combine(workspace *space, within_column *const *columns, const double *coefficients,
-                               int count, within_column **sum, double *squares, fereg_error *error) {
-    *sum = new_column(space, false);
-    *squares = *sum ? space->weights.mean * combine(space, columns, coefficients, count, *sum) : 0;
-    return engine_check(space->on, error);
+fereg_status prepared_combine(prepared_problem *prepared, within_column *const *columns,
+                              const double *coefficients, int count, within_column **sum, double *squares,
+                              fereg_error *error) {
+    *sum = new_column(prepared, false);
+    *squares = *sum ? prepared->weights.mean * combine(prepared, columns, coefficients, count, *sum) : 0;
+    return engine_check(prepared->on, error);
 }
 
-fereg_status workspace_set_residual(workspace *space, within_column *const *columns,
-                                    const double *coefficients, int count, double *rss, fereg_error *error) {
-    if (!space->residual)
-        space->residual = new_column(space, false);
-    *rss = space->residual
-               ? space->weights.mean * combine(space, columns, coefficients, count, space->residual)
+fereg_status prepared_set_residual(prepared_problem *prepared, within_column *const *columns,
+                                   const double *coefficients, int count, double *rss, fereg_error *error) {
+    if (!prepared->residual)
+        prepared->residual = new_column(prepared, false);
+    *rss = prepared->residual
+               ? prepared->weights.mean * combine(prepared, columns, coefficients, count, prepared->residual)
                : 0;
-    return engine_check(space->on, error);
+    return engine_check(prepared->on, error);
 }
 
-within_column *workspace_residual(const workspace *space) {
-    assert(space->residual);
-    return space->residual;
+within_column *prepared_residual(const prepared_problem *prepared) {
+    assert(prepared->residual);
+    return prepared->residual;
 }

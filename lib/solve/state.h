@@ -1,4 +1,5 @@
-/* The inside of a workspace, for the files of lib/solve. Each file calls only those listed before it. */
+/* The inside of a prepared problem, for the files of lib/solve. Each file calls only those listed before it.
+ */
 #ifndef FEREG_SOLVE_STATE_H
 #define FEREG_SOLVE_STATE_H
 
@@ -80,7 +81,7 @@ struct within_column {
 };
 
 /* A fork starts as a copy with empty scopes, so it uses its origin's arrays and frees only its own. */
-struct workspace {
+struct prepared_problem {
     engine *on;
     const problem *given;
     sample_facts facts;
@@ -136,19 +137,19 @@ static inline double relative_error(const lsmr_state *state) {
 
 /* singletons.c: the rows that are left, in order; absent if that is all of them. `dropped` flags rows of the
  * problem that are gone already, has an entry to spare, is overwritten, and may be absent. */
-ints find_kept_rows(workspace *space, doubles weights, ints dropped);
+ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped);
 
 /* structure.c: sets it, and the facts on rows and levels. The second serves any sorted groups. */
-void build_structure(workspace *space, doubles weights, ints dropped);
+void build_structure(prepared_problem *prepared, doubles weights, ints dropped);
 void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *strips);
 
 /* offsets.c. The second adds their part of `minor`, a level vector, to an effect's own coefficients. */
-void add_companions(workspace *space, int effect, int slope, doubles variable, doubles raw_squares);
-void unmix_companions(const workspace *space, int effect, doubles minor, doubles coefficients);
+void add_companions(prepared_problem *prepared, int effect, int slope, doubles variable, doubles raw_squares);
+void unmix_companions(const prepared_problem *prepared, int effect, doubles minor, doubles coefficients);
 
 /* absorbed_terms.c: builds the effects' terms, the sweep's matrix and its diagonal for the weights. */
-void build_matrix(workspace *space);
-void pad_last_strip(const workspace *space, void *array, size_t size);
+void build_matrix(prepared_problem *prepared);
+void pad_last_strip(const prepared_problem *prepared, void *array, size_t size);
 
 /* judging.c. `tried` is the last method that was built or found not to suit. */
 stopping_rule rule_for(const solve_options *options, bool in_float, preconditioning method,
@@ -156,18 +157,19 @@ stopping_rule rule_for(const solve_options *options, bool in_float, precondition
 bool needs_more_than(preconditioning tried, const lsmr_state *state, double tolerance);
 
 /* lsmr.c: demeans up to BLOCK_COLUMNS columns, and gives the time of one iteration. */
-double solve_block(workspace *space, within_column *const *columns, int count, const solve_options *options);
-size_t bytes_to_solve(const workspace *space, int count);
+double solve_block(prepared_problem *prepared, within_column *const *columns, int count,
+                   const solve_options *options);
+size_t bytes_to_solve(const prepared_problem *prepared, int count);
 
 /* columns.c. New columns are NULL if the engine fails. */
-within_column *new_column(workspace *space, bool is_float);
-within_column *new_column_without_rows(workspace *space, bool is_float);
-void allocate_rows(workspace *space, within_column *column);
-int block_width(workspace *space, int count); /* for solve_block, of `count` that are left */
-void store_values(workspace *space, within_column *column, doubles values, bool centres);
-void measure_column(const workspace *space, within_column *column);
+within_column *new_column(prepared_problem *prepared, bool is_float);
+within_column *new_column_without_rows(prepared_problem *prepared, bool is_float);
+void allocate_rows(prepared_problem *prepared, within_column *column);
+int block_width(prepared_problem *prepared, int count); /* for solve_block, of `count` that are left */
+void store_values(prepared_problem *prepared, within_column *column, doubles values, bool centres);
+void measure_column(const prepared_problem *prepared, within_column *column);
 
 /* light_rows.c: goes on demeaning a column of doubles until every row is accurate, or can be no more so. */
-void refine_rows(workspace *space, within_column *column, int max_iterations);
+void refine_rows(prepared_problem *prepared, within_column *column, int max_iterations);
 
 #endif

@@ -5,44 +5,44 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int64_t parameters_of(const workspace *space, int effect) {
-    const effect_source *shape = &space->given->effects[effect];
-    return (int64_t)space->structure.levels[effect].range * (shape->has_intercept + shape->slope_count);
+static int64_t parameters_of(const prepared_problem *prepared, int effect) {
+    const effect_source *shape = &prepared->given->effects[effect];
+    return (int64_t)prepared->structure.levels[effect].range * (shape->has_intercept + shape->slope_count);
 }
 
-static void number_levels(workspace *space) {
-    for (int i = 0; i < space->given->effect_count; i++) {
-        coding *levels = &space->structure.levels[i];
-        reorder_coding(&space->memory, levels, space->structure.order, space->facts.rows);
-        drop_unused(&space->memory, levels, space->facts.rows);
-        space->facts.effects[i].levels = levels->range;
-        if (parameters_of(space, i) > parameters_of(space, space->structure.major))
-            space->structure.major = i;
+static void number_levels(prepared_problem *prepared) {
+    for (int i = 0; i < prepared->given->effect_count; i++) {
+        coding *levels = &prepared->structure.levels[i];
+        reorder_coding(&prepared->memory, levels, prepared->structure.order, prepared->facts.rows);
+        drop_unused(&prepared->memory, levels, prepared->facts.rows);
+        prepared->facts.effects[i].levels = levels->range;
+        if (parameters_of(prepared, i) > parameters_of(prepared, prepared->structure.major))
+            prepared->structure.major = i;
     }
 }
 
-static bool is_sorted(workspace *space, ints values) {
-    const ints found = zero_ints(&space->memory, 1);
-    RUN(space->on, find_descent, space->facts.rows - 1, values, found);
-    const bool sorted = download_int(space->on, found, 0) == 0;
-    release_array(&space->memory, found.at);
+static bool is_sorted(prepared_problem *prepared, ints values) {
+    const ints found = zero_ints(&prepared->memory, 1);
+    RUN(prepared->on, find_descent, prepared->facts.rows - 1, values, found);
+    const bool sorted = download_int(prepared->on, found, 0) == 0;
+    release_array(&prepared->memory, found.at);
     return sorted;
 }
 
-static void sort_by_major(workspace *space) {
-    const int64_t rows = space->facts.rows;
-    coding *groups = &space->structure.levels[space->structure.major];
-    if (is_sorted(space, groups->of_row))
+static void sort_by_major(prepared_problem *prepared) {
+    const int64_t rows = prepared->facts.rows;
+    coding *groups = &prepared->structure.levels[prepared->structure.major];
+    if (is_sorted(prepared, groups->of_row))
         return;
-    ints order = gathered(&space->memory, (ints){0}, (ints){0}, rows);
-    sort_by_key(&space->memory, &groups->of_row, &order, rows, groups->range);
-    for (int i = 0; i < space->given->effect_count; i++)
-        if (i != space->structure.major)
-            reorder_coding(&space->memory, &space->structure.levels[i], order, rows);
-    if (space->structure.order.at)
-        RUN(space->on, gather_ints, rows, space->structure.order, order, order);
-    release_array(&space->memory, space->structure.order.at);
-    space->structure.order = order;
+    ints order = gathered(&prepared->memory, (ints){0}, (ints){0}, rows);
+    sort_by_key(&prepared->memory, &groups->of_row, &order, rows, groups->range);
+    for (int i = 0; i < prepared->given->effect_count; i++)
+        if (i != prepared->structure.major)
+            reorder_coding(&prepared->memory, &prepared->structure.levels[i], order, rows);
+    if (prepared->structure.order.at)
+        RUN(prepared->on, gather_ints, rows, prepared->structure.order, order, order);
+    release_array(&prepared->memory, prepared->structure.order.at);
+    prepared->structure.order = order;
 }
 
 void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *strips) {
@@ -55,67 +55,70 @@ void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_star
     RUN(owner->on, describe_strips, count, groups.of_row, *group_start, *strips, rows);
 }
 
-void build_structure(workspace *space, doubles weights, ints dropped) {
-    const problem *given = space->given;
+void build_structure(prepared_problem *prepared, doubles weights, ints dropped) {
+    const problem *given = prepared->given;
     for (int i = 0; i < given->effect_count; i++)
-        space->structure.levels[i] = upload_factor(&space->memory, &given->effects[i].factor, given->rows);
-    space->structure.order = find_kept_rows(space, weights, dropped);
-    if (space->facts.rows == 0 || given->effect_count == 0)
+        prepared->structure.levels[i] =
+            upload_factor(&prepared->memory, &given->effects[i].factor, given->rows);
+    prepared->structure.order = find_kept_rows(prepared, weights, dropped);
+    if (prepared->facts.rows == 0 || given->effect_count == 0)
         return;
-    number_levels(space);
-    sort_by_major(space);
-    sample_structure *made = &space->structure;
-    describe_groups(&space->memory, made->levels[made->major], space->facts.rows, &made->group_start,
+    number_levels(prepared);
+    sort_by_major(prepared);
+    sample_structure *made = &prepared->structure;
+    describe_groups(&prepared->memory, made->levels[made->major], prepared->facts.rows, &made->group_start,
                     &made->strips);
 }
 
-ints workspace_order(const workspace *space) {
-    return space->structure.order;
+ints prepared_order(const prepared_problem *prepared) {
+    return prepared->structure.order;
 }
 
-int workspace_major_effect(const workspace *space) {
-    return space->structure.major;
+int prepared_major_effect(const prepared_problem *prepared) {
+    return prepared->structure.major;
 }
 
-coding workspace_levels(const workspace *space, int effect) {
-    assert(effect >= 0 && effect < space->given->effect_count);
-    return space->structure.levels[effect];
+coding prepared_levels(const prepared_problem *prepared, int effect) {
+    assert(effect >= 0 && effect < prepared->given->effect_count);
+    return prepared->structure.levels[effect];
 }
 
-doubles workspace_upload(scope *owner, const workspace *space, const number_source *source) {
-    const doubles raw = new_doubles(owner, space->given->rows);
-    upload_numbers(space->on, raw, source, space->given->rows);
-    if (!space->structure.order.at)
+doubles prepared_upload(scope *owner, const prepared_problem *prepared, const number_source *source) {
+    const doubles raw = new_doubles(owner, prepared->given->rows);
+    upload_numbers(prepared->on, raw, source, prepared->given->rows);
+    if (!prepared->structure.order.at)
         return raw;
-    const doubles ordered = new_doubles(owner, space->facts.rows);
-    RUN(space->on, gather_doubles, space->facts.rows, .raw = raw, .out = ordered,
-        .order = space->structure.order);
+    const doubles ordered = new_doubles(owner, prepared->facts.rows);
+    RUN(prepared->on, gather_doubles, prepared->facts.rows, .raw = raw, .out = ordered,
+        .order = prepared->structure.order);
     release_array(owner, raw.at);
     return ordered;
 }
 
-fereg_status workspace_fetch_kept(workspace *space, uint8_t *kept, fereg_error *error) {
-    const int64_t listed = space->structure.order.at ? space->facts.rows : 0;
-    int32_t *order = host_array(space->on, listed, sizeof *order);
-    engine_download(space->on, order, space->structure.order.at, (size_t)listed * sizeof *order);
-    memset(kept, !space->structure.order.at, (size_t)space->given->rows);
+fereg_status prepared_fetch_kept(prepared_problem *prepared, uint8_t *kept, fereg_error *error) {
+    const int64_t listed = prepared->structure.order.at ? prepared->facts.rows : 0;
+    int32_t *order = host_array(prepared->on, listed, sizeof *order);
+    engine_download(prepared->on, order, prepared->structure.order.at, (size_t)listed * sizeof *order);
+    memset(kept, !prepared->structure.order.at, (size_t)prepared->given->rows);
     for (int64_t row = 0; order && row < listed; row++)
         kept[order[row]] = 1;
     free(order);
-    return engine_check(space->on, error);
+    return engine_check(prepared->on, error);
 }
 
-fereg_status workspace_components(workspace *space, int a, int b, int64_t *count, fereg_error *error) {
-    if (space->structure.components[a][b] == 0) {
-        const coding first = workspace_levels(space, a), second = workspace_levels(space, b);
+fereg_status prepared_components(prepared_problem *prepared, int a, int b, int64_t *count,
+                                 fereg_error *error) {
+    if (prepared->structure.components[a][b] == 0) {
+        const coding first = prepared_levels(prepared, a), second = prepared_levels(prepared, b);
         const bool in_order =
             first.range <= second.range; /* roots are low numbers; few of them stay cached */
-        scope scratch = {space->on};
-        space->structure.components[a][b] = space->structure.components[b][a] =
-            connect_levels(&scratch, in_order ? first : second, in_order ? second : first, space->facts.rows)
+        scope scratch = {prepared->on};
+        prepared->structure.components[a][b] = prepared->structure.components[b][a] =
+            connect_levels(&scratch, in_order ? first : second, in_order ? second : first,
+                           prepared->facts.rows)
                 .range;
         release_scope(&scratch);
     }
-    *count = space->structure.components[a][b];
-    return engine_check(space->on, error);
+    *count = prepared->structure.components[a][b];
+    return engine_check(prepared->on, error);
 }

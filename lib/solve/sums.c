@@ -18,7 +18,7 @@ typedef struct {
 } column_set;
 
 typedef struct {
-    workspace *space;
+    prepared_problem *prepared;
     within_column *const *columns;
     int count;
     double *total; /* count x count, on the host, in stored units */
@@ -27,7 +27,7 @@ typedef struct {
 /* A sum is of columns' products once each has been multiplied by `factor` and, if there are clusters, summed
  * within them. Over time, the clusters are slots, and the sums on one side are smoothed. */
 typedef struct {
-    workspace *space;
+    prepared_problem *prepared;
     doubles factor; /* may be absent without clusters */
     coding clusters;
     const time_slots *periods; /* NULL unless over time */
@@ -47,7 +47,7 @@ static column_block block_at(column_set set, int first, int count) {
 /* Adds `sign` times the symmetric part of left' diag(factor^2) right. `right` is NULL if it is `left`. */
 static void add_products(const product_sum *sum, column_set left, const column_set *right, int64_t rows,
                          doubles factor, double sign) {
-    engine *on = sum->space->on;
+    engine *on = sum->prepared->on;
     const int64_t count = sum->count;
     scope scratch = {on};
     const doubles products = zero_doubles(&scratch, count * count);
@@ -68,14 +68,15 @@ static void add_products(const product_sum *sum, column_set left, const column_s
     release_scope(&scratch);
 }
 
-static product_sum begin_sum(workspace *space, within_column *const *columns, int count, double *total) {
+static product_sum begin_sum(prepared_problem *prepared, within_column *const *columns, int count,
+                             double *total) {
     for (int64_t i = 0; i < (int64_t)count * count; i++)
         total[i] = 0;
     for (int j = 0; j < count; j++) {
         assert(columns[j]->values.is_float == columns[0]->values.is_float);
-        measure_column(space, columns[j]);
+        measure_column(prepared, columns[j]);
     }
-    return (product_sum){space, columns, count, total};
+    return (product_sum){prepared, columns, count, total};
 }
 
 /* Returns to the data's units, with `root_unit` for each column, and fills in the lower triangle. */
@@ -86,15 +87,15 @@ static fereg_status finish_sum(const product_sum *sum, double root_unit, fereg_e
             sum->total[b * count + a] = sum->total[a * count + b] = sum->total[a * count + b] *
                                                                     (root_unit / sum->columns[a]->scale) *
                                                                     (root_unit / sum->columns[b]->scale);
-    return engine_check(sum->space->on, error);
+    return engine_check(sum->prepared->on, error);
 }
 
 /* ---- Scores ---- */
 
 static sum_scores_step begin_scores(scope *owner, const summand *part, int count) {
-    const int64_t rows = part->space->facts.rows, stride = divide_up(part->clusters.range, STRIP) * STRIP;
+    const int64_t rows = part->prepared->facts.rows, stride = divide_up(part->clusters.range, STRIP) * STRIP;
     const bool are_sorted =
-        part->clusters.of_row.at == part->space->matrix.group.at; /* then threads seldom meet */
+        part->clusters.of_row.at == part->prepared->matrix.group.at; /* then threads seldom meet */
     const int64_t additions = are_sorted && stride > 1024 ? 0 : rows * smaller(count, SCORE_COLUMNS);
     return (sum_scores_step){.residual = part->factor,
                              .cluster = part->clusters.of_row,
@@ -137,19 +138,19 @@ static column_set smooth(scope *owner, const summand *part, column_set scores, i
     return smoothed;
 }
 
-doubles workspace_scores(scope *owner, workspace *space, within_column *const *columns, int count,
-                         const within_column *residual, coding clusters) {
+doubles prepared_scores(scope *owner, prepared_problem *prepared, within_column *const *columns, int count,
+                        const within_column *residual, coding clusters) {
     assert(!residual->values.is_float && !residual->moments.at);
     const int64_t range = clusters.range;
     const doubles scores = new_doubles(owner, range * count);
-    scope scratch = {space->on};
-    const column_set stored =
-        sum_scores(&scratch, &(summand){space, {residual->values.at}, .clusters = clusters}, columns, count);
+    scope scratch = {prepared->on};
+    const column_set stored = sum_scores(
+        &scratch, &(summand){prepared, {residual->values.at}, .clusters = clusters}, columns, count);
     for (int j = 0; j < count; j++) {
-        measure_column(space, columns[j]);
-        RUN(space->on, restore_column, range, as_reals(doubles_from(stored.packed, j * stored.stride)),
+        measure_column(prepared, columns[j]);
+        RUN(prepared->on, restore_column, range, as_reals(doubles_from(stored.packed, j * stored.stride)),
             .out = doubles_from(scores, j * range),
-            .unit = space->weights.mean / residual->scale / columns[j]->scale);
+            .unit = prepared->weights.mean / residual->scale / columns[j]->scale);
     }
     release_scope(&scratch);
     return scores;
@@ -160,11 +161,11 @@ doubles workspace_scores(scope *owner, workspace *space, within_column *const *c
 /* Without clusters, the columns must all have rows. */
 static void add_directly(const product_sum *sum, const summand *part) {
     if (!part->clusters.of_row.at) {
-        add_products(sum, (column_set){.stored = sum->columns}, NULL, sum->space->facts.rows, part->factor,
+        add_products(sum, (column_set){.stored = sum->columns}, NULL, sum->prepared->facts.rows, part->factor,
                      part->sign);
         return;
     }
-    scope scratch = {sum->space->on};
+    scope scratch = {sum->prepared->on};
     const column_set scores = sum_scores(&scratch, part, sum->columns, sum->count);
     const column_set smoothed = part->periods ? smooth(&scratch, part, scores, sum->count) : scores;
     add_products(sum, scores, part->periods ? &smoothed : NULL, part->clusters.range, (doubles){0},
@@ -175,7 +176,7 @@ static void add_directly(const product_sum *sum, const summand *part) {
 /* The summand as a row_middle. */
 static void apply_summand(const void *state, column_block columns) {
     const summand *part = state;
-    engine *on = part->space->on;
+    engine *on = part->prepared->on;
     scope scratch = {on};
     column_set scores = {0};
     if (part->clusters.of_row.at) {
@@ -186,20 +187,20 @@ static void apply_summand(const void *state, column_block columns) {
         scores = part->periods ? smooth(&scratch, part, scores, columns.count) : scores;
     }
     for (int j = 0; j < columns.count; j++)
-        RUN(on, spread_scores, part->space->facts.rows, {columns.columns[j].at}, part->factor,
+        RUN(on, spread_scores, part->prepared->facts.rows, {columns.columns[j].at}, part->factor,
             doubles_from(scores.packed, j * scores.stride), part->clusters.of_row);
     release_scope(&scratch);
 }
 
 static void add_among_stored(const product_sum *sum, const summand *part, int count) {
-    engine *on = sum->space->on;
+    engine *on = sum->prepared->on;
     within_column **stored = host_array(on, count, sizeof(within_column *));
     double *total = host_array(on, (int64_t)count * count, sizeof *total);
     for (int j = 0, taken = 0; stored && j < sum->count; j++)
         if (!sum->columns[j]->dummy.term)
             stored[taken++] = sum->columns[j];
     if (stored && total)
-        add_directly(&(product_sum){sum->space, stored, count, total}, part);
+        add_directly(&(product_sum){sum->prepared, stored, count, total}, part);
     const double *next = total;
     for (int64_t a = 0; total && a < sum->count; a++)
         for (int64_t b = 0; !sum->columns[a]->dummy.term && b < sum->count; b++)
@@ -210,48 +211,48 @@ static void add_among_stored(const product_sum *sum, const summand *part, int co
 
 /* Dummies' scores are formed all at once where they fit, which takes half the passes. */
 static void add_summand(const product_sum *sum, const summand *part) {
-    workspace *space = sum->space;
+    prepared_problem *prepared = sum->prepared;
     int stored = 0;
     for (int j = 0; j < sum->count; j++)
         stored += !sum->columns[j]->dummy.term;
     const int64_t scores = (int64_t)part->clusters.range * sum->count;
-    if (stored == sum->count || (scores > 0 && scores <= SCORE_COLUMNS * space->facts.rows &&
-                                 (size_t)scores * sizeof(double) < arena_room(space->on) / 3)) {
+    if (stored == sum->count || (scores > 0 && scores <= SCORE_COLUMNS * prepared->facts.rows &&
+                                 (size_t)scores * sizeof(double) < arena_room(prepared->on) / 3)) {
         add_directly(sum, part);
         return;
     }
     if (stored > 0)
         add_among_stored(sum, part, stored);
-    add_dummy_products(space, sum->columns, sum->count,
+    add_dummy_products(prepared, sum->columns, sum->count,
                        &(row_middle){part->factor.at ? apply_summand : NULL, part}, part->sign, sum->total);
 }
 
-fereg_status workspace_cross_products(workspace *space, within_column *const *columns, int count,
-                                      double *products, fereg_error *error) {
-    const product_sum sum = begin_sum(space, columns, count, products);
-    add_summand(&sum, &(summand){space, .sign = 1});
-    return finish_sum(&sum, sqrt(space->weights.mean), error);
+fereg_status prepared_cross_products(prepared_problem *prepared, within_column *const *columns, int count,
+                                     double *products, fereg_error *error) {
+    const product_sum sum = begin_sum(prepared, columns, count, products);
+    add_summand(&sum, &(summand){prepared, .sign = 1});
+    return finish_sum(&sum, sqrt(prepared->weights.mean), error);
 }
 
 /* ---- The middle of the sandwich ---- */
 
 /* The clusters that the ways in `set` form together. */
-static coding crossed_clusters(scope *scratch, workspace *space, int set) {
-    if (space->cluster_sets[set].of_row.at || (set & (set - 1)) == 0)
-        return space->cluster_sets[set];
-    const bool keeps = space->dependent.cluster_count <= MAX_KEPT_WAYS;
-    scope *owner = keeps ? &space->dependence_memory : scratch;
-    coding crossed = cross_codings(owner, crossed_clusters(scratch, space, set & (set - 1)),
-                                   space->cluster_sets[set & -set], space->facts.rows);
-    drop_unused(owner, &crossed, space->facts.rows);
+static coding crossed_clusters(scope *scratch, prepared_problem *prepared, int set) {
+    if (prepared->cluster_sets[set].of_row.at || (set & (set - 1)) == 0)
+        return prepared->cluster_sets[set];
+    const bool keeps = prepared->dependent.cluster_count <= MAX_KEPT_WAYS;
+    scope *owner = keeps ? &prepared->dependence_memory : scratch;
+    coding crossed = cross_codings(owner, crossed_clusters(scratch, prepared, set & (set - 1)),
+                                   prepared->cluster_sets[set & -set], prepared->facts.rows);
+    drop_unused(owner, &crossed, prepared->facts.rows);
     if (keeps)
-        space->cluster_sets[set] = crossed;
+        prepared->cluster_sets[set] = crossed;
     return crossed;
 }
 
 static void add_clustered(scope *scratch, const product_sum *sum, summand part) {
-    for (int set = 1; set < 1 << sum->space->dependent.cluster_count; set++) {
-        part.clusters = crossed_clusters(scratch, sum->space, set);
+    for (int set = 1; set < 1 << sum->prepared->dependent.cluster_count; set++) {
+        part.clusters = crossed_clusters(scratch, sum->prepared, set);
         part.sign = __builtin_popcount((unsigned)set) % 2 ? 1 : -1;
         add_summand(sum, &part);
         release_scope(scratch);
@@ -260,31 +261,31 @@ static void add_clustered(scope *scratch, const product_sum *sum, summand part) 
 
 /* A row of frequency weight w is w rows with a score each, so its weight counts once rather than twice. */
 static void add_by_row(scope *scratch, const product_sum *sum, summand part) {
-    const workspace *space = sum->space;
-    if (space->given->weights_are_counts) {
-        part.factor = new_doubles(scratch, space->facts.rows);
-        RUN(space->on, restore_column, space->facts.rows, .stored = space->residual->values,
-            .root_weight = space->given_weights.root, .out = part.factor,
-            .unit = 1 / sqrt(space->given_weights.mean));
+    const prepared_problem *prepared = sum->prepared;
+    if (prepared->given->weights_are_counts) {
+        part.factor = new_doubles(scratch, prepared->facts.rows);
+        RUN(prepared->on, restore_column, prepared->facts.rows, .stored = prepared->residual->values,
+            .root_weight = prepared->given_weights.root, .out = part.factor,
+            .unit = 1 / sqrt(prepared->given_weights.mean));
     }
     add_summand(sum, &part);
 }
 
-fereg_status workspace_meat(workspace *space, within_column *const *columns, int count, int lag, double *meat,
-                            fereg_error *error) {
-    assert(space->residual);
-    const product_sum sum = begin_sum(space, columns, count, meat);
-    scope scratch = {space->on};
-    summand part = {space, {space->residual->values.at}, .lag = lag, .sign = 1};
-    if (space->dependent.cluster_count > 0) {
+fereg_status prepared_meat(prepared_problem *prepared, within_column *const *columns, int count, int lag,
+                           double *meat, fereg_error *error) {
+    assert(prepared->residual);
+    const product_sum sum = begin_sum(prepared, columns, count, meat);
+    scope scratch = {prepared->on};
+    summand part = {prepared, {prepared->residual->values.at}, .lag = lag, .sign = 1};
+    if (prepared->dependent.cluster_count > 0) {
         add_clustered(&scratch, &sum, part);
-    } else if (space->periods.slots.of_row.at) {
-        part.periods = &space->periods;
-        part.clusters = space->periods.slots;
+    } else if (prepared->periods.slots.of_row.at) {
+        part.periods = &prepared->periods;
+        part.clusters = prepared->periods.slots;
         add_summand(&sum, &part);
     } else {
         add_by_row(&scratch, &sum, part);
     }
     release_scope(&scratch);
-    return finish_sum(&sum, space->weights.mean, error);
+    return finish_sum(&sum, prepared->weights.mean, error);
 }

@@ -37,19 +37,19 @@ static const code_source CODES[] = {{fill_codes, NULL, ROWS / 10 + 1}, {fill_cod
 static const factor_source FACTORS[] = {{1, &CODES[0]}, {1, &CODES[1]}};
 static const number_source VALUES = {fill_numbers, NULL}, WEIGHTS = {fill_numbers, ""};
 
-static fereg_status use_workspace(workspace *space, fereg_error *error) {
+static fereg_status use_prepared(prepared_problem *prepared, fereg_error *error) {
     within_column *column = NULL;
     double result = 0;
     int64_t components = 0;
-    TRY(workspace_set_dependence(space, &(dependence){.cluster_count = 2, .clusters = FACTORS}, error));
-    TRY(workspace_load(space, &VALUES, FEREG_SINGLE, &column, error));
-    TRY(workspace_demean(space, &column, 1, &(solve_options){FEREG_SINGLE, SINGLE_TOLERANCE, 16}, &result,
-                         error));
-    CHECK(workspace_column_facts(column)->multigrid);
-    TRY(workspace_components(space, 0, 1, &components, error));
-    TRY(workspace_cross_products(space, &column, 1, &result, error));
-    TRY(workspace_set_residual(space, &column, &(double){1}, 1, &result, error));
-    return workspace_meat(space, &column, 1, 0, &result, error);
+    TRY(prepared_set_dependence(prepared, &(dependence){.cluster_count = 2, .clusters = FACTORS}, error));
+    TRY(prepared_load(prepared, &VALUES, FEREG_SINGLE, &column, error));
+    TRY(prepared_demean(prepared, &column, 1, &(solve_options){FEREG_SINGLE, SINGLE_TOLERANCE, 16}, &result,
+                        error));
+    CHECK(prepared_column_facts(column)->multigrid);
+    TRY(prepared_components(prepared, 0, 1, &components, error));
+    TRY(prepared_cross_products(prepared, &column, 1, &result, error));
+    TRY(prepared_set_residual(prepared, &column, &(double){1}, 1, &result, error));
+    return prepared_meat(prepared, &column, 1, 0, &result, error);
 }
 
 static fereg_status fit(engine *on, fereg_error *error) {
@@ -57,10 +57,10 @@ static fereg_status fit(engine *on, fereg_error *error) {
                                      {.factor = FACTORS[1], .has_intercept = true}};
     const problem given = {
         .rows = ROWS, .effect_count = 2, .effects = effects, .has_constant = true, .weights = &WEIGHTS};
-    workspace *space = NULL;
-    TRY(workspace_new(on, &given, &space, error));
-    const fereg_status status = use_workspace(space, error);
-    workspace_free(space);
+    prepared_problem *prepared = NULL;
+    TRY(prepared_new(on, &given, &prepared, error));
+    const fereg_status status = use_prepared(prepared, error);
+    prepared_free(prepared);
     return status;
 }
 
@@ -78,16 +78,15 @@ static void fill_dates(const void *is_weight, int64_t first, int64_t count, doub
         *out++ = is_weight ? (row % 5 ? 1 : 1e-20) : 20200101 + (double)row;
 }
 
-static fereg_status reweigh(scope *memory, workspace *space, workspace **fork, workspace **subset,
-                            fereg_error *error) {
+static fereg_status reweigh(scope *memory, prepared_problem *prepared, prepared_problem **fork,
+                            prepared_problem **subset, fereg_error *error) {
     const effects_regression regression = {
-        .values = workspace_upload(memory, space, &VALUES),
+        .values = prepared_upload(memory, prepared, &VALUES),
         .refines_rows = true,
         .coefficients = {new_doubles(memory, FEW_ROWS), new_doubles(memory, FEW_ROWS)}};
-    TRY(workspace_fork(space, workspace_given_weights(memory, space), fork, error));
-    TRY(workspace_regress(*fork, &regression, 1, &(solve_options){FEREG_DOUBLE, DOUBLE_TOLERANCE, 99},
-                          error));
-    return workspace_subset(space, zero_ints(memory, FEW_ROWS), subset, error);
+    TRY(prepared_fork(prepared, prepared_given_weights(memory, prepared), fork, error));
+    TRY(prepared_regress(*fork, &regression, 1, &(solve_options){FEREG_DOUBLE, DOUBLE_TOLERANCE, 99}, error));
+    return prepared_subset(prepared, zero_ints(memory, FEW_ROWS), subset, error);
 }
 
 static fereg_status fit_reweighted(engine *on, fereg_error *error) {
@@ -97,14 +96,14 @@ static fereg_status fit_reweighted(engine *on, fereg_error *error) {
                                      {{1, &codes[1]}, false, 1, &dates, &(int){-1}}};
     const problem given = {
         .rows = FEW_ROWS, .effect_count = 2, .effects = effects, .has_constant = true, .weights = &weights};
-    workspace *space = NULL, *fork = NULL, *subset = NULL;
-    TRY(workspace_new(on, &given, &space, error));
+    prepared_problem *prepared = NULL, *fork = NULL, *subset = NULL;
+    TRY(prepared_new(on, &given, &prepared, error));
     scope memory = {on};
-    const fereg_status status = reweigh(&memory, space, &fork, &subset, error);
+    const fereg_status status = reweigh(&memory, prepared, &fork, &subset, error);
     release_scope(&memory);
-    workspace_free(subset);
-    workspace_free(fork);
-    workspace_free(space);
+    prepared_free(subset);
+    prepared_free(fork);
+    prepared_free(prepared);
     return status;
 }
 
@@ -118,23 +117,23 @@ static void fill_dummy_codes(const void *unused, int64_t first, int64_t count, i
         *out++ = (int32_t)(row < 8 ? 0 : 1 + row % DUMMIES);
 }
 
-static fereg_status use_dummies(workspace *space, fereg_error *error) {
+static fereg_status use_dummies(prepared_problem *prepared, fereg_error *error) {
     const code_source codes = {fill_dummy_codes, NULL, DUMMIES + 1};
     column_source sources[DUMMIES];
     within_column *columns[DUMMIES];
     double products[3 * 3], result = 0;
     for (int j = 0; j < DUMMIES; j++)
         sources[j] = (column_source){.dummy = {&codes, j, NULL}};
-    TRY(workspace_load_all(space, sources, DUMMIES, FEREG_DOUBLE, columns, error));
-    TRY(workspace_demean(space, columns, DUMMIES, &(solve_options){FEREG_DOUBLE, DOUBLE_TOLERANCE, 9},
-                         &result, error));
-    CHECK(workspace_column_facts(columns[0])->product_error == 0 &&
-          workspace_column_facts(columns[1])->product_error > 0);
-    TRY(workspace_cross_products(space, columns, 3, products, error));
-    TRY(workspace_set_residual(space, columns + 1, &(double){1}, 1, &result, error));
-    TRY(workspace_meat(space, columns, 3, 0, products, error));
-    TRY(workspace_set_dependence(space, &(dependence){.cluster_count = 1, .clusters = FACTORS + 1}, error));
-    return workspace_meat(space, columns, 3, 0, products, error);
+    TRY(prepared_load_all(prepared, sources, DUMMIES, FEREG_DOUBLE, columns, error));
+    TRY(prepared_demean(prepared, columns, DUMMIES, &(solve_options){FEREG_DOUBLE, DOUBLE_TOLERANCE, 9},
+                        &result, error));
+    CHECK(prepared_column_facts(columns[0])->product_error == 0 &&
+          prepared_column_facts(columns[1])->product_error > 0);
+    TRY(prepared_cross_products(prepared, columns, 3, products, error));
+    TRY(prepared_set_residual(prepared, columns + 1, &(double){1}, 1, &result, error));
+    TRY(prepared_meat(prepared, columns, 3, 0, products, error));
+    TRY(prepared_set_dependence(prepared, &(dependence){.cluster_count = 1, .clusters = FACTORS + 1}, error));
+    return prepared_meat(prepared, columns, 3, 0, products, error);
 }
 
 static fereg_status fit_dummies(engine *on, fereg_error *error) {
@@ -143,10 +142,10 @@ static fereg_status fit_dummies(engine *on, fereg_error *error) {
                            .effect_count = 1,
                            .effects = &(effect_source){{1, &groups}, .has_intercept = true},
                            .has_constant = true};
-    workspace *space = NULL;
-    TRY(workspace_new(on, &given, &space, error));
-    const fereg_status status = use_dummies(space, error);
-    workspace_free(space);
+    prepared_problem *prepared = NULL;
+    TRY(prepared_new(on, &given, &prepared, error));
+    const fereg_status status = use_dummies(prepared, error);
+    prepared_free(prepared);
     return status;
 }
 

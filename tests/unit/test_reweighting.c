@@ -45,7 +45,7 @@ static const effect_source EFFECTS[] = {{{1, &CODES[WORKER]}, true, 1, &TREND, &
 static const problem GIVEN = {
     .rows = GIVEN_ROWS, .effect_count = 2, .effects = EFFECTS, .has_constant = true, .weights = &WEIGHTS};
 
-/* ---- Dense fits, in the workspace's order ---- */
+/* ---- Dense fits, in the prepared problem's order ---- */
 
 typedef struct {
     double at[ROWS];
@@ -111,51 +111,52 @@ static void check_rows(vector got, vector want, const vector *weights, double bo
 }
 
 /* Gives the iterations. */
-static int check_demeaning(workspace *space, within_column *column, const solve_options *options,
+static int check_demeaning(prepared_problem *prepared, within_column *column, const solve_options *options,
                            vector values, const vector *weights) {
-    scope scratch = {workspace_engine(space)};
+    scope scratch = {prepared_engine(prepared)};
     const doubles found = new_doubles(&scratch, ROWS);
     double seconds = 0;
-    SUCCEEDS(workspace_demean(space, &column, 1, options, &seconds, &error));
-    CHECK(workspace_column_facts(column)->converged);
-    workspace_read(space, column, found);
+    SUCCEEDS(prepared_demean(prepared, &column, 1, options, &seconds, &error));
+    CHECK(prepared_column_facts(column)->converged);
+    prepared_read(prepared, column, found);
     check_rows(fetched(scratch.on, found), dense_residual(values, weights), weights, 10 * options->tolerance);
     release_scope(&scratch);
-    return workspace_column_facts(column)->iterations;
+    return prepared_column_facts(column)->iterations;
 }
 
 /* ---- Tests ---- */
 
-static void test_warm_starts(scope *memory, workspace *origin, const solve_options *options) {
+static void test_warm_starts(scope *memory, prepared_problem *origin, const solve_options *options) {
     vector weights = in_order(&WEIGHTS), values = in_order(&OUTCOME), change;
-    workspace *space = NULL;
+    prepared_problem *prepared = NULL;
     within_column *column = NULL;
-    SUCCEEDS(workspace_fork(origin, workspace_given_weights(memory, origin), &space, &error));
-    SUCCEEDS(workspace_store(space, workspace_upload(memory, space, &OUTCOME), options->precision, &column,
-                             &error));
-    check_demeaning(space, column, options, values, &weights);
+    SUCCEEDS(prepared_fork(origin, prepared_given_weights(memory, origin), &prepared, &error));
+    SUCCEEDS(prepared_store(prepared, prepared_upload(memory, prepared, &OUTCOME), options->precision,
+                            &column, &error));
+    check_demeaning(prepared, column, options, values, &weights);
     for (int turn = 0; turn < 3; turn++) {
         for (int i = 0; i < ROWS; i++) {
             weights.at[i] *= 10 * exp(2 * uniform(i, 10 + turn));
             values.at[i] += change.at[i] = uniform(i, 20 + turn);
         }
-        SUCCEEDS(workspace_set_weights(space, upload_array(memory, weights.at, ROWS), &error));
-        workspace_add(space, column, upload_array(memory, change.at, ROWS));
-        check_demeaning(space, column, options, values, &weights);
+        SUCCEEDS(prepared_set_weights(prepared, upload_array(memory, weights.at, ROWS), &error));
+        prepared_add(prepared, column, upload_array(memory, change.at, ROWS));
+        check_demeaning(prepared, column, options, values, &weights);
     }
-    SUCCEEDS(workspace_set_weights(space, upload_array(memory, weights.at, ROWS), &error));
-    CHECK(check_demeaning(space, column, options, values, &weights) <= 8);
-    workspace_free(space);
+    SUCCEEDS(prepared_set_weights(prepared, upload_array(memory, weights.at, ROWS), &error));
+    CHECK(check_demeaning(prepared, column, options, values, &weights) <= 8);
+    prepared_free(prepared);
 }
 
-static void test_scores(scope *memory, workspace *space, within_column *column, const vector *weights) {
+static void test_scores(scope *memory, prepared_problem *prepared, within_column *column,
+                        const vector *weights) {
     const vector left = dense_residual(in_order(&OUTCOME), weights);
     within_column *tripled = NULL;
     double squares = 0, scores[2 * FIRMS];
-    SUCCEEDS(workspace_combine(space, &column, &(double){3}, 1, &tripled, &squares, &error));
+    SUCCEEDS(prepared_combine(prepared, &column, &(double){3}, 1, &tripled, &squares, &error));
     CHECK_NEAR(squares, 9 * product(&left, &left, weights), CLOSE * squares);
-    const doubles found = workspace_scores(memory, space, (within_column *[]){column, tripled}, 2, column,
-                                           workspace_clusters(space, 0));
+    const doubles found = prepared_scores(memory, prepared, (within_column *[]){column, tripled}, 2, column,
+                                          prepared_clusters(prepared, 0));
     engine_download(memory->on, scores, found.at, sizeof scores);
     for (int firm = 0; firm < FIRMS; firm++) {
         vector within = dummy(2 * WORKERS + firm);
@@ -171,7 +172,7 @@ static void fill_flags(const void *flags, int64_t first, int64_t count, int32_t 
 }
 
 /* Firm 2 and worker 5 are left out in two ways, and the origin must not notice. */
-static void test_leaving_out(scope *memory, workspace *origin) {
+static void test_leaving_out(scope *memory, prepared_problem *origin) {
     const vector values = in_order(&OUTCOME), weights = in_order(&WEIGHTS);
     vector masked = weights;
     int32_t excluded[ROWS], count = 0;
@@ -179,31 +180,31 @@ static void test_leaving_out(scope *memory, workspace *origin) {
         count += excluded[i] = level_of(FIRM, order[i]) == 2 || level_of(WORKER, order[i]) == 5;
         masked.at[i] *= !excluded[i];
     }
-    workspace *fork = NULL, *subset = NULL;
+    prepared_problem *fork = NULL, *subset = NULL;
     within_column *column = NULL, *other = NULL;
-    SUCCEEDS(workspace_load(origin, &OUTCOME, FEREG_DOUBLE, &column, &error));
+    SUCCEEDS(prepared_load(origin, &OUTCOME, FEREG_DOUBLE, &column, &error));
     check_demeaning(origin, column, &PRECISE, values, &weights);
-    SUCCEEDS(workspace_fork(origin, upload_array(memory, masked.at, ROWS), &fork, &error));
-    SUCCEEDS(workspace_copy(fork, origin, column, &other, &error));
+    SUCCEEDS(prepared_fork(origin, upload_array(memory, masked.at, ROWS), &fork, &error));
+    SUCCEEDS(prepared_copy(fork, origin, column, &other, &error));
     check_demeaning(fork, other, &PRECISE, values, &masked);
     test_scores(memory, fork, other, &masked);
-    workspace_free(fork);
+    prepared_free(fork);
     test_scores(memory, origin, column, &weights);
 
     const ints flags = upload_codes(memory, &(code_source){fill_flags, excluded, 2}, ROWS);
-    SUCCEEDS(workspace_subset(origin, flags, &subset, &error));
-    const sample_facts *facts = workspace_facts(subset);
+    SUCCEEDS(prepared_subset(origin, flags, &subset, &error));
+    const sample_facts *facts = prepared_facts(subset);
     CHECK(facts->rows == ROWS - count && facts->excluded == count && facts->singletons == 1);
     CHECK(facts->effects[WORKER].levels == WORKERS - 1 && facts->clusters[0] == FIRMS - 1);
     double by_row[GIVEN_ROWS];
     vector found;
-    SUCCEEDS(workspace_load(subset, &OUTCOME, FEREG_DOUBLE, &other, &error));
-    SUCCEEDS(workspace_demean(subset, &other, 1, &PRECISE, by_row, &error));
-    SUCCEEDS(workspace_fetch(subset, other, by_row, &error));
+    SUCCEEDS(prepared_load(subset, &OUTCOME, FEREG_DOUBLE, &other, &error));
+    SUCCEEDS(prepared_demean(subset, &other, 1, &PRECISE, by_row, &error));
+    SUCCEEDS(prepared_fetch(subset, other, by_row, &error));
     for (int i = 0; i < ROWS; i++)
         found.at[i] = by_row[order[i]];
     check_rows(found, dense_residual(values, &masked), &masked, CLOSE);
-    workspace_free(subset);
+    prepared_free(subset);
 }
 
 /* The normal equations must hold, and the coefficients must give the fitted values. */
@@ -224,38 +225,38 @@ static void check_regression(engine *on, const effects_regression *done, const d
     check_rows(rebuilt, fitted, &weights, CLOSE);
 }
 
-static void test_regressions(scope *memory, workspace *space) {
+static void test_regressions(scope *memory, prepared_problem *prepared) {
     const double sums[FIRMS] = {30, -10, 0, 40, -70, 5, 5};
     effects_regression regressions[3];
     for (int j = 0; j < 3; j++)
         regressions[j] = (effects_regression){
-            .values = j > 0 ? workspace_upload(memory, space, &OUTCOME) : (doubles){0},
+            .values = j > 0 ? prepared_upload(memory, prepared, &OUTCOME) : (doubles){0},
             .sums = j < 2 ? upload_array(memory, sums, FIRMS) : (doubles){0},
             .effect = FIRM,
             .fitted = new_doubles(memory, ROWS),
             .coefficients = {new_doubles(memory, WORKERS + WORKERS), new_doubles(memory, FIRMS)}};
-    SUCCEEDS(workspace_regress(space, regressions, 3, &PRECISE, &error));
+    SUCCEEDS(prepared_regress(prepared, regressions, 3, &PRECISE, &error));
     for (int j = 0; j < 3; j++)
         check_regression(memory->on, &regressions[j], sums);
-    CHECK(workspace_regress(space, regressions, 3, &(solve_options){FEREG_DOUBLE, 1e-10, 1}, &error) ==
+    CHECK(prepared_regress(prepared, regressions, 3, &(solve_options){FEREG_DOUBLE, 1e-10, 1}, &error) ==
           FEREG_NOT_CONVERGED);
 }
 
 static void test_all(engine *on) {
-    workspace *space = NULL;
+    prepared_problem *prepared = NULL;
     scope memory = {on};
-    if (!SUCCEEDS(workspace_new(on, &GIVEN, &space, &error)))
+    if (!SUCCEEDS(prepared_new(on, &GIVEN, &prepared, &error)))
         return;
-    SUCCEEDS(workspace_set_dependence(
-        space, &(dependence){.cluster_count = 1, .clusters = &EFFECTS[FIRM].factor}, &error));
-    CHECK(workspace_facts(space)->rows == ROWS && workspace_major_effect(space) == WORKER);
-    engine_download(on, order, workspace_order(space).at, sizeof order);
-    test_warm_starts(&memory, space, &PRECISE);
-    test_warm_starts(&memory, space, &(solve_options){FEREG_SINGLE, SINGLE_TOLERANCE, 500});
-    test_leaving_out(&memory, space);
-    test_regressions(&memory, space);
+    SUCCEEDS(prepared_set_dependence(
+        prepared, &(dependence){.cluster_count = 1, .clusters = &EFFECTS[FIRM].factor}, &error));
+    CHECK(prepared_facts(prepared)->rows == ROWS && prepared_major_effect(prepared) == WORKER);
+    engine_download(on, order, prepared_order(prepared).at, sizeof order);
+    test_warm_starts(&memory, prepared, &PRECISE);
+    test_warm_starts(&memory, prepared, &(solve_options){FEREG_SINGLE, SINGLE_TOLERANCE, 500});
+    test_leaving_out(&memory, prepared);
+    test_regressions(&memory, prepared);
     release_scope(&memory);
-    workspace_free(space);
+    prepared_free(prepared);
     CHECK(on->used == 0);
 }
 

@@ -67,7 +67,7 @@ STEP(invert_flags) {
     s->flags.at[i] = !s->flags.at[i];
 }
 
-/* Sets `flags` by the workspace's rows, and `dropped` by the problem's. */
+/* Sets `flags` by the prepared problem's rows, and `dropped` by the problem's. */
 typedef struct {
     ints excluded, order, flags, dropped;
 } flag_excluded_step;

@@ -18,7 +18,7 @@ static const double PERFECT_SHARE = 1e-20;
 struct family_fit {
     family_model asked;   /* on the rows used */
     int64_t disconnected; /* rows that were excluded from the start */
-    workspace *subset;
+    prepared_problem *subset;
     scope rows;
     likelihood_fit fitted;
     estimate *estimates;
@@ -92,7 +92,7 @@ static fereg_status reweigh_cohorts(family_fit *fit, model_column *columns, fere
         if (!cohort)
             return FAIL_NO_MEMORY(error);
         scope scratch = {fit->rows.on};
-        const doubles dummy = workspace_upload(&scratch, fit->subset, fit->asked.listed->columns[j].source);
+        const doubles dummy = prepared_upload(&scratch, fit->subset, fit->asked.listed->columns[j].source);
         *cohort = *columns[j].cohort;
         cohort->weight = sum_of_products(scratch.on, dummy, seen.weight, seen.rows);
         columns[j].cohort = cohort;
@@ -112,7 +112,7 @@ static fereg_status estimate_at_maximum(family_fit *fit, model_column *columns, 
     estimate_request request = fit->asked.request;
     const matrix products = zero_matrix(&fitted->last.memory, request.column_count, request.column_count);
     TRY(weighted_fit_complete(&fitted->last, columns, products.cells, error));
-    request.space = fitted->last.fork;
+    request.prepared = fitted->last.fork;
     request.products = products.cells;
     request.observations =
         request.problem->weights_are_counts ? llround(fitted->weight_sum) : fitted->seen.rows;
@@ -167,7 +167,7 @@ static bool note_bias(family_fit *fit, const fereg_result *result, note_list *no
 }
 
 static fereg_status describe(family_fit *fit, fereg_result *result, fereg_error *error) {
-    const sample_facts *facts = workspace_facts(fit->asked.request.space);
+    const sample_facts *facts = prepared_facts(fit->asked.request.prepared);
     fereg_solver_report effort = fit->fitted.last.effort;
     effort.device = result->solver.device;
     effort.precision = result->solver.precision;
@@ -202,8 +202,8 @@ fereg_status fit_family(const family_model *asked, model_column *columns, fereg_
     if (!fit)
         return FAIL_NO_MEMORY(error);
     *fit = (family_fit){.asked = *asked,
-                        .disconnected = workspace_facts(asked->request.space)->excluded,
-                        .rows = {workspace_engine(asked->request.space)}};
+                        .disconnected = prepared_facts(asked->request.prepared)->excluded,
+                        .rows = {prepared_engine(asked->request.prepared)}};
     const fereg_status status = fit_all(fit, columns, result, error);
     if (status != FEREG_OK) {
         family_fit_free(fit);
@@ -217,7 +217,7 @@ void family_drop_rows(family_fit *fit) {
         return;
     weighted_fit_close(&fit->fitted.last);
     release_scope(&fit->rows);
-    workspace_free(fit->subset);
+    prepared_free(fit->subset);
     fit->subset = NULL;
 }
 
@@ -234,8 +234,8 @@ const estimate *family_estimates(const family_fit *fit) {
     return fit->estimates;
 }
 
-workspace *family_workspace(const family_fit *fit, bool is_reweighted) {
-    return is_reweighted ? fit->fitted.last.fork : fit->asked.request.space;
+prepared_problem *family_problem(const family_fit *fit, bool is_reweighted) {
+    return is_reweighted ? fit->fitted.last.fork : fit->asked.request.prepared;
 }
 
 fereg_status family_fetch(const family_fit *fit, bool wants_mean, double *values, fereg_error *error) {
@@ -244,7 +244,7 @@ fereg_status family_fetch(const family_fit *fit, bool wants_mean, double *values
     const doubles out = new_doubles(&scratch, rows);
     RUN(scratch.on, fill_doubles, rows, out, NAN);
     RUN(scratch.on, restore_predictor, fit->fitted.seen.rows, fit->fitted.seen, fit->fitted.eta,
-        workspace_order(fit->asked.request.space), wants_mean, out);
+        prepared_order(fit->asked.request.prepared), wants_mean, out);
     engine_download(scratch.on, values, out.at, (size_t)rows * sizeof *values);
     release_scope(&scratch);
     return engine_check(scratch.on, error);

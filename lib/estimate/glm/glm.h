@@ -6,12 +6,12 @@
 #include "estimate/estimate.h"
 #include "estimate/glm/family_model.h"
 
-/* Owns what a result points to, and workspaces of its own: free it before the model's. */
+/* Owns what a result points to, and prepared problems of its own: free it before the model's. */
 typedef struct family_fit family_fit;
 
 /* Sets what estimate_model does, the likelihood, the dropped separated rows and singletons, and the solver's
  * effort. Gives values to `columns`, which are the request's. Every outcome must be one that the family can
- * have. A failure leaves `*made` NULL, and the model's workspace as it was. */
+ * have. A failure leaves `*made` NULL, and the model's prepared problem as it was. */
 fereg_status fit_family(const family_model *asked, model_column *columns, fereg_result *result,
                         family_fit **made, fereg_error *error);
 
@@ -26,7 +26,7 @@ void family_drop_rows(family_fit *fit);
 const estimate *family_estimates(const family_fit *fit);
 
 /* The rows used, under the given weights or under the final ones, which hold the columns. */
-workspace *family_workspace(const family_fit *fit, bool is_reweighted);
+prepared_problem *family_problem(const family_fit *fit, bool is_reweighted);
 
 /* Writes the linear predictor, or the fitted mean: one value per row of the problem, NaN for
  * those left out. */

@@ -1,4 +1,4 @@
-/* A workspace's outcomes and given weights on its back end. */
+/* A prepared problem's outcomes and given weights on its back end. */
 #ifndef FEREG_ESTIMATE_GLM_OBSERVATIONS_H
 #define FEREG_ESTIMATE_GLM_OBSERVATIONS_H
 
@@ -6,10 +6,10 @@
 #include "solve/on_device.h"
 
 static inline observed_rows observe(scope *owner, const family_model *asked) {
-    workspace *space = asked->request.space;
+    prepared_problem *prepared = asked->request.prepared;
     return (observed_rows){asked->request.options->family,
-                           workspace_upload(owner, space, asked->listed->columns[0].source),
-                           workspace_given_weights(owner, space), workspace_facts(space)->rows};
+                           prepared_upload(owner, prepared, asked->listed->columns[0].source),
+                           prepared_given_weights(owner, prepared), prepared_facts(prepared)->rows};
 }
 
 /* Runs a step that walks the rows and whose last argument is a tally, and fetches its sums into an array. */

@@ -48,13 +48,13 @@ typedef struct {
 } newton;
 
 static void start_predictor(const newton *work) {
-    const workspace *space = work->asked->request.space;
+    const prepared_problem *prepared = work->asked->request.prepared;
     const observed_rows seen = work->fit->seen;
     scope scratch = {work->on};
     coding levels = {0};
     doubles sums = {0}, rows = {0};
     if (seen.family == FEREG_POISSON && work->asked->request.problem->effect_count > 0) {
-        levels = workspace_levels(space, workspace_major_effect(space));
+        levels = prepared_levels(prepared, prepared_major_effect(prepared));
         sums = sum_by_level(&scratch, levels, seen.outcome, (doubles){0}, seen.rows);
         rows = sum_by_level(&scratch, levels, (doubles){0}, (doubles){0}, seen.rows);
     }
@@ -110,7 +110,7 @@ static void watch_coefficients(newton *work) {
     work->fit->runaway_term = NULL;
     for (int j = 1; j < last->count; j++) {
         const double variance =
-            workspace_column_facts(last->columns[j].values)->centred_ss / total_information(work);
+            prepared_column_facts(last->columns[j].values)->centred_ss / total_information(work);
         const double move = fabs(last->coefficients[j] - work->coefficients[j]);
         if (move > 0.7 * work->coefficient_moves[j] && move * sqrt(variance) > 1e-6)
             work->fit->runaway_term = last->columns[j].name;
@@ -238,12 +238,12 @@ static fereg_status run_newton(newton *work) {
 }
 
 fereg_status maximise_likelihood(family_model *asked, likelihood_fit *fit, fereg_error *error) {
-    const workspace *space = asked->request.space;
+    const prepared_problem *prepared = asked->request.prepared;
     const number_source *offset = asked->request.problem->offset;
     const int64_t rows = fit->seen.rows;
-    scope scratch = {workspace_engine(space)};
+    scope scratch = {prepared_engine(prepared)};
     newton work = {asked, fit, error, scratch.on, .stalls = 0};
-    work.offset = offset ? workspace_upload(&scratch, space, offset) : (doubles){0};
+    work.offset = offset ? prepared_upload(&scratch, prepared, offset) : (doubles){0};
     work.working = new_doubles(&scratch, rows);
     work.direction = zero_doubles(&scratch, rows);
     work.change = new_doubles(&scratch, rows);

@@ -23,13 +23,13 @@ static const double FIRST_HEAVY_WEIGHT = 256, WEIGHT_GROWTH = 8, RECTIFIER_TOLER
 static const double SLACK = 1e-7, LEAST_SEPARATED = 1e-2;
 
 static void flag_levels(const family_model *asked, observed_rows seen, ints separated) {
-    const workspace *space = asked->request.space;
-    engine *on = workspace_engine(space);
+    const prepared_problem *prepared = asked->request.prepared;
+    engine *on = prepared_engine(prepared);
     for (int effect = 0; effect < asked->request.problem->effect_count; effect++) {
         if (!asked->request.problem->effects[effect].has_intercept)
             continue;
         scope scratch = {on};
-        const coding levels = workspace_levels(space, effect);
+        const coding levels = prepared_levels(prepared, effect);
         const ints marks = zero_ints(&scratch, 2 * (int64_t)levels.range);
         RUN(on, mark_outcomes, seen.rows, seen, levels.of_row, marks);
         RUN(on, flag_uniform_levels, seen.rows, seen, levels.of_row, marks, separated);
@@ -78,13 +78,13 @@ static fereg_status rectify(const family_model *asked, scope *scratch, observed_
 
 /* In sparse panels, most separation is between the major effect and one other. */
 static void flag_pairs(const family_model *asked, observed_rows seen, ints separated) {
-    const workspace *space = asked->request.space;
+    const prepared_problem *prepared = asked->request.prepared;
     const problem *given = asked->request.problem;
-    const int major = workspace_major_effect(space);
+    const int major = prepared_major_effect(prepared);
     for (int other = 0; other < given->effect_count; other++)
         if (other != major && given->effects[major].has_intercept && given->effects[other].has_intercept)
-            flag_one_way_links(workspace_engine(space), seen, workspace_levels(space, major),
-                               workspace_levels(space, other), separated);
+            flag_one_way_links(prepared_engine(prepared), seen, prepared_levels(prepared, major),
+                               prepared_levels(prepared, other), separated);
 }
 
 static bool has_any(engine *on, ints flags, int64_t rows) {
@@ -111,27 +111,27 @@ static fereg_status flag_separated(const family_model *asked, scope *scratch, ob
     return engine_check(on, error);
 }
 
-static fereg_status drop_some(family_model *asked, workspace **subset, observed_rows seen, bool *has_dropped,
-                              fereg_error *error) {
-    scope scratch = {workspace_engine(asked->request.space)};
+static fereg_status drop_some(family_model *asked, prepared_problem **subset, observed_rows seen,
+                              bool *has_dropped, fereg_error *error) {
+    scope scratch = {prepared_engine(asked->request.prepared)};
     const ints separated = zero_ints(&scratch, seen.rows);
-    workspace *rest = NULL;
+    prepared_problem *rest = NULL;
     fereg_status status = flag_separated(asked, &scratch, seen, separated, has_dropped, error);
     if (status == FEREG_OK && *has_dropped)
-        status = workspace_subset(asked->request.space, separated, &rest, error);
+        status = prepared_subset(asked->request.prepared, separated, &rest, error);
     release_scope(&scratch);
     if (rest) {
-        workspace_free(*subset);
-        asked->request.space = *subset = rest;
+        prepared_free(*subset);
+        asked->request.prepared = *subset = rest;
     }
     return status;
 }
 
-fereg_status drop_separated_rows(family_model *asked, workspace **subset, scope *owner, observed_rows *seen,
-                                 fereg_error *error) {
-    const int64_t disconnected = workspace_facts(asked->request.space)->excluded;
+fereg_status drop_separated_rows(family_model *asked, prepared_problem **subset, scope *owner,
+                                 observed_rows *seen, fereg_error *error) {
+    const int64_t disconnected = prepared_facts(asked->request.prepared)->excluded;
     for (bool has_dropped = true; has_dropped;) {
-        const sample_facts *facts = workspace_facts(asked->request.space);
+        const sample_facts *facts = prepared_facts(asked->request.prepared);
         if (facts->rows == 0)
             return FAIL(error, FEREG_BAD_DATA,
                         "no rows are left: %" PRId64 " are separated, and %" PRId64 " are singletons",

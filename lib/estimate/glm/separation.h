@@ -6,9 +6,9 @@
 #include "estimate/glm/observations.h"
 
 /* Drops them as the model's options say, with the singletons that this makes, until none is left. If any go,
- * the request's workspace becomes `*subset`, which the caller frees, also after a failure. `*seen` gets the
- * rows that are left, in arrays of `owner`, which holds nothing else. */
-fereg_status drop_separated_rows(family_model *asked, workspace **subset, scope *owner, observed_rows *seen,
-                                 fereg_error *error);
+ * the request's prepared problem becomes `*subset`, which the caller frees, also after a failure. `*seen`
+ * gets the rows that are left, in arrays of `owner`, which holds nothing else. */
+fereg_status drop_separated_rows(family_model *asked, prepared_problem **subset, scope *owner,
+                                 observed_rows *seen, fereg_error *error);
 
 #endif

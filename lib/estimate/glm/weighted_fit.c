@@ -23,11 +23,11 @@ fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, dou
     within_column **values = algebra_alloc(&fit->memory, count, sizeof(within_column *));
     if (fit->memory.failed)
         return FAIL_NO_MEMORY(error);
-    TRY(workspace_fork(asked->request.space, weights, &fit->fork, error));
+    TRY(prepared_fork(asked->request.prepared, weights, &fit->fork, error));
     for (int j = 0; j < count; j++)
         sources[j] = (column_source){asked->listed->columns[j].source, asked->listed->columns[j].dummy};
-    TRY(workspace_store(fit->fork, outcome, precision, values, error));
-    TRY(workspace_load_all(fit->fork, sources + 1, count - 1, precision, values + 1, error));
+    TRY(prepared_store(fit->fork, outcome, precision, values, error));
+    TRY(prepared_load_all(fit->fork, sources + 1, count - 1, precision, values + 1, error));
     for (int j = 0; j < count; j++) {
         fit->columns[j] = asked->request.columns[j];
         fit->columns[j].values = values[j];
@@ -37,15 +37,15 @@ fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, dou
 }
 
 void weighted_fit_close(weighted_fit *fit) {
-    workspace_free(fit->fork);
+    prepared_free(fit->fork);
     algebra_release(&fit->memory, NULL);
     *fit = (weighted_fit){0};
 }
 
 fereg_status weighted_fit_update(weighted_fit *fit, doubles weights, doubles change_of_outcome,
                                  fereg_error *error) {
-    TRY(workspace_set_weights(fit->fork, weights, error));
-    workspace_add(fit->fork, fit->columns[0].values, change_of_outcome);
+    TRY(prepared_set_weights(fit->fork, weights, error));
+    prepared_add(fit->fork, fit->columns[0].values, change_of_outcome);
     return FEREG_OK;
 }
 
@@ -63,7 +63,7 @@ static fereg_status demean(weighted_fit *fit, algebra *scratch, const model_colu
     fereg_solver_report last = {.multigrid = fit->effort.multigrid};
     if (!values)
         return FAIL_NO_MEMORY(error);
-    TRY(workspace_demean(fit->fork, values, count, options, &last.iteration_seconds, error));
+    TRY(prepared_demean(fit->fork, values, count, options, &last.iteration_seconds, error));
     TRY(check_convergence(columns, count, options, &last, error));
     last.iterations += fit->effort.iterations;
     fit->effort = last;
@@ -73,7 +73,7 @@ static fereg_status demean(weighted_fit *fit, algebra *scratch, const model_colu
 static fereg_status take_products(const weighted_fit *fit, algebra *scratch, const model_column *columns,
                                   int count, double *products, fereg_error *error) {
     within_column **values = values_of_all(scratch, columns, count);
-    return values ? workspace_cross_products(fit->fork, values, count, products, error)
+    return values ? prepared_cross_products(fit->fork, values, count, products, error)
                   : FAIL_NO_MEMORY(error);
 }
 
@@ -82,7 +82,7 @@ static void keep_only(weighted_fit *fit, column_list kept, matrix residual_weigh
     int count = 1;
     for (int j = 1; j < fit->count; j++) {
         if (count > kept.count || kept.at[count - 1] != j) {
-            workspace_drop(fit->fork, fit->columns[j].values);
+            prepared_drop(fit->fork, fit->columns[j].values);
             continue;
         }
         fit->columns[count] = fit->columns[j];
@@ -125,7 +125,7 @@ static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_fain
 
     double squares;
     TRY(form_residual(work, combine_columns(work, work->scratch, weights), &squares));
-    workspace_read(fit->fork, workspace_residual(fit->fork), residual);
+    prepared_read(fit->fork, prepared_residual(fit->fork), residual);
     fit->outcome_squares = CELL(work->products, 0, 0);
     for (int i = 0;
          !fit->has_solved && work->request->options->family != FEREG_POISSON && i < found.kept.count; i++)
@@ -141,7 +141,7 @@ static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_op
     TRY(demean(fit, scratch, fit->columns, fit->count, options, error));
     TRY(take_products(fit, scratch, fit->columns, fit->count, products.cells, error));
     estimate_request request = fit->asked->request;
-    request.space = fit->fork;
+    request.prepared = fit->fork;
     request.column_count = fit->count;
     request.columns = fit->columns;
     request.products = products.cells;
@@ -177,8 +177,8 @@ fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, dou
             columns[j].values = fit->columns[kept++].values;
             continue;
         }
-        TRY(workspace_load(fit->fork, asked->listed->columns[j].source, asked->request.solving.precision,
-                           &columns[j].values, error));
+        TRY(prepared_load(fit->fork, asked->listed->columns[j].source, asked->request.solving.precision,
+                          &columns[j].values, error));
         omitted[j - kept] = columns[j];
     }
     if (kept < count)

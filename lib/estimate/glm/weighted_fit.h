@@ -1,5 +1,5 @@
 /* Least squares of an outcome on the back end on a model's regressors and effects, under weights that may
- * change. It works on a fork of the model's workspace, which stays as it is. */
+ * change. It works on a fork of the model's prepared problem, which stays as it is. */
 #ifndef FEREG_ESTIMATE_GLM_WEIGHTED_FIT_H
 #define FEREG_ESTIMATE_GLM_WEIGHTED_FIT_H
 
@@ -10,7 +10,7 @@
 /* Starts as zero, and is closed even after a failure. */
 typedef struct {
     const family_model *asked;
-    workspace *fork;
+    prepared_problem *fork;
     algebra memory;
 
     /* The outcome, then the regressors that the first solve has kept, in their order. */

@@ -30,7 +30,7 @@ static bool fixest_sees_nesting(const estimate_request *request, const factor_so
 }
 
 static void describe_effects(const estimate_request *request, bool clustered, fereg_fixed_effect *effects) {
-    const effect_facts *facts = workspace_facts(request->space)->effects;
+    const effect_facts *facts = prepared_facts(request->prepared)->effects;
     for (int i = 0; i < request->problem->effect_count; i++) {
         const effect_source *effect = &request->problem->effects[i];
         bool nested = clustered && facts[i].nested && effect->has_intercept;
@@ -48,7 +48,7 @@ static fereg_status mark_components(const estimate_request *request, fereg_fixed
         if (!request->problem->effects[earlier].has_intercept || effects[earlier].nested)
             continue;
         int64_t components = 0;
-        TRY(workspace_components(request->space, earlier, later, &components, error));
+        TRY(prepared_components(request->prepared, earlier, later, &components, error));
         effects[later].redundant = larger(effects[later].redundant, components);
     }
     return FEREG_OK;
@@ -64,7 +64,7 @@ static fereg_status count_as_reghdfe(const estimate_request *request, fereg_fixe
 
     *count = constant;
     for (int i = 0; i < given->effect_count; i++) {
-        *count += workspace_facts(request->space)->effects[i].slope_levels;
+        *count += prepared_facts(request->prepared)->effects[i].slope_levels;
         if (!given->effects[i].has_intercept)
             continue;
         effects[i].redundant = effects[i].nested ? effects[i].levels : constant;

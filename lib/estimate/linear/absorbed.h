@@ -9,7 +9,7 @@ typedef struct {
     int64_t unclustered; /* the count as it would be without clusters */
 } absorbed_parameters;
 
-/* Also describes each effect, in an array that the caller owns. Fails only if the workspace does. */
+/* Also describes each effect, in an array that the caller owns. Fails only if the prepared problem does. */
 fereg_status count_absorbed(const estimate_request *request, fereg_fixed_effect *effects,
                             absorbed_parameters *count, fereg_error *error);
 

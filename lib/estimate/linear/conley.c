@@ -38,8 +38,8 @@ static void sort_into_cubes(neighbourhood *around) {
     engine *on = around->memory->on;
     scope scratch = {on};
     const row_coordinates given = {
-        workspace_upload(&scratch, request->space, &request->dependence->coordinates[0]),
-        workspace_upload(&scratch, request->space, &request->dependence->coordinates[1])};
+        prepared_upload(&scratch, request->prepared, &request->dependence->coordinates[0]),
+        prepared_upload(&scratch, request->prepared, &request->dependence->coordinates[1])};
     const coding found = around->of_row = find_places(around->memory, given, around->rows);
     const int64_t count = found.range;
     const ints examples =
@@ -103,14 +103,14 @@ static column_block block_from(doubles packed, int64_t stride, int first, int co
 }
 
 static fereg_status sum_in(neighbourhood *around, within_column *const *columns, matrix meat) {
-    workspace *space = around->work->request->space;
+    prepared_problem *prepared = around->work->request->prepared;
     engine *on = around->memory->on;
     const int count = meat.rows;
     sort_into_cubes(around);
     TRY(engine_check(on, around->work->error));
     const int64_t stride = around->of_row.range = (int32_t)(divide_up(around->places.count, STRIP) * STRIP);
-    const doubles scores =
-        workspace_scores(around->memory, space, columns, count, workspace_residual(space), around->of_row);
+    const doubles scores = prepared_scores(around->memory, prepared, columns, count,
+                                           prepared_residual(prepared), around->of_row);
     const doubles smoothed = zero_doubles(around->memory, stride * count);
     const doubles products = zero_doubles(around->memory, (int64_t)count * count);
     TRY(smooth(around, scores, smoothed, count));
@@ -126,9 +126,9 @@ static fereg_status sum_in(neighbourhood *around, within_column *const *columns,
 }
 
 fereg_status sum_over_distance(const estimation *work, within_column *const *columns, matrix meat) {
-    scope memory = {workspace_engine(work->request->space)};
+    scope memory = {prepared_engine(work->request->prepared)};
     const double angle = work->request->options->conley_km / EARTH_RADIUS_KM;
-    neighbourhood around = {work, &memory, workspace_facts(work->request->space)->rows, angle,
+    neighbourhood around = {work, &memory, prepared_facts(work->request->prepared)->rows, angle,
                             .chord = angle < M_PI ? 2 * sin(angle / 2) : 3};
     const fereg_status status = sum_in(&around, columns, meat);
     release_scope(&memory);

@@ -9,7 +9,7 @@
 static fereg_status count_clusters(const estimation *work, covariance_rule *rule) {
     const estimate_request *request = work->request;
     for (int way = 0; way < request->cluster_count; way++) {
-        int64_t count = workspace_facts(request->space)->clusters[way];
+        int64_t count = prepared_facts(request->prepared)->clusters[way];
         if (count < 2)
             return FAIL(work->error, FEREG_BAD_DATA,
                         "%s has only one cluster in the rows used; clustered errors need two or more",
@@ -22,7 +22,7 @@ static fereg_status count_clusters(const estimation *work, covariance_rule *rule
 
 static fereg_status count_periods(const estimation *work, covariance_rule *rule) {
     const model_options *options = work->request->options;
-    rule->groups = workspace_facts(work->request->space)->periods;
+    rule->groups = prepared_facts(work->request->prepared)->periods;
     rule->lag = options->has_lag ? options->lag : (int)sqrt(sqrt((double)rule->groups));
     if (rule->groups < 2)
         return FAIL(
@@ -78,7 +78,7 @@ static fereg_status sum_meat(estimation *work, int lag, const projection *fit, m
     TRY(check_memory(work));
     TRY(work->request->options->vcov == FEREG_VCOV_CONLEY
             ? sum_over_distance(work, columns, *meat)
-            : workspace_meat(work->request->space, columns, count, lag, meat->cells, work->error));
+            : prepared_meat(work->request->prepared, columns, count, lag, meat->cells, work->error));
     return check_meat(work, fit, *meat);
 }
 

@@ -22,7 +22,7 @@ fereg_status choose_covariance(const estimation *work, int64_t absorbed, covaria
 /* The degrees of freedom of t and F; infinite unless the model is linear. */
 double residual_df(const estimation *work, const covariance_rule *rule, int kept);
 
-/* A regression whose residual is the workspace's kept one. */
+/* A regression whose residual is the prepared problem's kept one. */
 typedef struct {
     double rss;
     int regressors;

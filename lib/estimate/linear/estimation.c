@@ -13,7 +13,7 @@
 #define SINGLE_COLUMN_ROUNDING FLT_EPSILON
 
 static const column_facts *facts_of(const estimation *work, int column) {
-    return workspace_column_facts(work->request->columns[column].values);
+    return prepared_column_facts(work->request->columns[column].values);
 }
 
 static bool was_centred(const estimation *work, int column) {
@@ -23,7 +23,7 @@ static bool was_centred(const estimation *work, int column) {
 static double uncentred_squares(const estimation *work, int column) {
     const column_facts *facts = facts_of(work, column);
     double mean = role_of(work, column) == COLUMN_INTERCEPT ? 1 : facts->mean;
-    return facts->centred_ss + mean * mean * workspace_facts(work->request->space)->weight_sum;
+    return facts->centred_ss + mean * mean * prepared_facts(work->request->prepared)->weight_sum;
 }
 
 /* The squared errors of the data themselves, which have been rounded to double. */
@@ -95,7 +95,7 @@ static fereg_status measure_columns(estimation *work) {
 
 fereg_status begin_estimation(estimation *work) {
     const estimate_request *request = work->request;
-    const sample_facts *facts = workspace_facts(request->space);
+    const sample_facts *facts = prepared_facts(request->prepared);
     int count = request->column_count;
     work->products = (matrix){(double *)request->products, count, count, count};
     if (request->problem->weights_are_counts && !(facts->weight_sum < 0x1p62))
@@ -148,8 +148,8 @@ combination combine_columns(const estimation *work, algebra *memory, matrix weig
 
 fereg_status form_residual(const estimation *work, combination residual, double *rss) {
     TRY(check_memory(work));
-    TRY(workspace_set_residual(work->request->space, residual.columns, residual.weights, residual.count, rss,
-                               work->error));
+    TRY(prepared_set_residual(work->request->prepared, residual.columns, residual.weights, residual.count,
+                              rss, work->error));
     return isfinite(*rss) ? FEREG_OK
                           : FAIL(work->error, FEREG_BAD_DATA,
                                  "the residual sum of squares overflows; rescale the variables");

@@ -89,7 +89,7 @@ matrix outcome_weights(const estimation *work);
 /* The columns whose entry in `weights`, a vector over all of the request's, is not zero. */
 combination combine_columns(const estimation *work, algebra *memory, matrix weights);
 
-/* Makes the combination the workspace's kept residual. */
+/* Makes the combination the prepared problem's kept residual. */
 fereg_status form_residual(const estimation *work, combination residual, double *rss);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "design/design.h"
 #include "formula/hypothesis.h"
-#include "solve/workspace.h"
+#include "solve/prepared.h"
 
 typedef enum {
     COLUMN_OUTCOME,
@@ -22,8 +22,8 @@ typedef struct {
 } model_column;
 
 typedef struct {
-    workspace *space; /* with `dependence` already set */
-    /* What the workspace was made from. Only flags and shapes are read, never a source. */
+    prepared_problem *prepared; /* with `dependence` already set */
+    /* What the prepared problem was made from. Only flags and shapes are read, never a source. */
     const problem *problem;
     const dependence *dependence;
     const char *const *effect_names; /* one per effect */
@@ -34,9 +34,10 @@ typedef struct {
      * the later one goes, with the exogenous ones taken before the endogenous ones. */
     int column_count;
     const model_column *columns;
-    const double *products; /* workspace_cross_products of `columns` */
+    const double *products; /* prepared_cross_products of `columns` */
 
-    /* N, where the workspace's weights are the working weights of a family and do not tell it; otherwise 0.
+    /* N, where the prepared problem's weights are the working weights of a family and do not tell it;
+     * otherwise 0.
      */
     int64_t observations;
 

@@ -144,7 +144,7 @@ static fereg_status bootstrap_one(bootstrap_run *run, int place, const fereg_res
     *made = (fereg_bootstrap){tested->term, NAN, NAN, NAN, run->plan.count};
     run->known.parts[INFLUENCE_PART].column = NULL;
     fereg_status status = test_direction(run, tested->estimate, direction, made);
-    workspace_drop(fit->work->request->space, run->known.parts[INFLUENCE_PART].column);
+    prepared_drop(fit->work->request->prepared, run->known.parts[INFLUENCE_PART].column);
     algebra_release(memory, mark);
     return status;
 }

@@ -5,7 +5,7 @@
 #include "estimate/linear/inference.h"
 
 /* Sets the result's bootstrap for the coefficients that were asked for, or notes that few clusters call for
- * it. The workspace's kept residual must be the model's. */
+ * it. The prepared problem's kept residual must be the model's. */
 fereg_status bootstrap_coefficients(const fitted_model *fit, fereg_result *result);
 
 #endif

@@ -17,7 +17,7 @@ fereg_status sum_by_cluster(const estimation *work, within_column *const *column
 void scale_clusters(const estimation *work, doubles values, matrix factors, doubles out);
 
 /* Fails, in the name of `option`, if a column does not converge. */
-fereg_status demean_again(const estimation *work, const char *option, workspace *space,
+fereg_status demean_again(const estimation *work, const char *option, prepared_problem *prepared,
                           within_column *const *columns, int count, fereg_precision precision);
 
 /* Refuses what would take over an hour, or more memory than there is. */

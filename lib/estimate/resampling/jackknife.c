@@ -105,12 +105,12 @@ static fereg_status sum_products(refits *all) {
         TRY(report_fraction(work, PHASE, (double)i * i / size / size));
         within_column *in_double;
         double squares;
-        fereg_status status = workspace_combine(work->request->space, &columns[i], &(double){1}, 1,
-                                                &in_double, &squares, work->error);
+        fereg_status status = prepared_combine(work->request->prepared, &columns[i], &(double){1}, 1,
+                                               &in_double, &squares, work->error);
         if (status == FEREG_OK)
             status = sum_by_cluster(work, columns, in_double,
                                     block_of(all->other_sums, i * (i + 1) / 2, 0, i + 1, clusters));
-        workspace_drop(work->request->space, in_double);
+        prepared_drop(work->request->prepared, in_double);
         TRY(status);
     }
     sum_the_others(all->other_sums, later);
@@ -121,7 +121,7 @@ static void refit_from_sums(void *state, int64_t begin, int64_t end, int thread)
     (void)thread;
     refits *all = state;
     algebra memory = {.busy_threads = pool_threads(all->fit->work->request->pool)};
-    const run_context *context = workspace_engine(all->fit->work->request->space)->context;
+    const run_context *context = prepared_engine(all->fit->work->request->prepared)->context;
     for (int cluster = (int)begin; cluster < end && !stop_requested(context); cluster++) {
         matrix products = zero_matrix(&memory, all->columns.count, all->columns.count);
         for (int i = 0, pair = 0; i < products.rows; i++)
@@ -145,7 +145,7 @@ static fereg_status refit_nested(refits *all) {
 
 /* ---- Other effects ---- */
 
-static fereg_status refit_in_fork(refits *all, workspace *fork, int cluster) {
+static fereg_status refit_in_fork(refits *all, prepared_problem *fork, int cluster) {
     const estimation *work = all->fit->work;
     const estimate_request *request = work->request;
     int size = all->columns.count;
@@ -153,19 +153,19 @@ static fereg_status refit_in_fork(refits *all, workspace *fork, int cluster) {
     matrix products = zero_matrix(work->scratch, size, size);
     TRY(check_memory(work));
     for (int j = 0; j < size; j++)
-        TRY(workspace_copy(fork, request->space, copies[j], &copies[j], work->error));
+        TRY(prepared_copy(fork, request->prepared, copies[j], &copies[j], work->error));
     TRY(demean_again(work, OPTION, fork, copies, size, request->solving.precision));
-    TRY(workspace_cross_products(fork, copies, size, products.cells, work->error));
+    TRY(prepared_cross_products(fork, copies, size, products.cells, work->error));
     refit(all, work->scratch, products, cluster);
     return FEREG_OK;
 }
 
 static fereg_status refit_masked(refits *all, scope *arrays) {
     const estimation *work = all->fit->work;
-    workspace *space = work->request->space;
+    prepared_problem *prepared = work->request->prepared;
     int clusters = all->changes.rows;
-    const doubles weights = workspace_given_weights(arrays, space);
-    const doubles masked = new_doubles(arrays, workspace_facts(space)->rows);
+    const doubles weights = prepared_given_weights(arrays, prepared);
+    const doubles masked = new_doubles(arrays, prepared_facts(prepared)->rows);
     matrix mask = zero_matrix(work->scratch, 1, clusters);
     TRY(check_memory(work));
     const struct algebra_block *mark = work->scratch->newest;
@@ -174,10 +174,10 @@ static fereg_status refit_masked(refits *all, scope *arrays) {
         for (int g = 0; g < clusters; g++)
             CELL(mask, 0, g) = g != cluster;
         scale_clusters(work, weights, mask, masked);
-        workspace *fork;
-        TRY(workspace_fork(space, masked, &fork, work->error));
+        prepared_problem *fork;
+        TRY(prepared_fork(prepared, masked, &fork, work->error));
         fereg_status status = refit_in_fork(all, fork, cluster);
-        workspace_free(fork);
+        prepared_free(fork);
         TRY(status);
         algebra_release(work->scratch, mark);
     }
@@ -249,7 +249,7 @@ fereg_status jackknife(fitted_model *fit) {
         TRY(check_size(fit, is_nested));
     TRY(begin_refits(fit, &all));
     if (fit->listed.count > 0) {
-        scope arrays = {workspace_engine(work->request->space)};
+        scope arrays = {prepared_engine(work->request->prepared)};
         fereg_status status = is_nested ? refit_nested(&all) : refit_masked(&all, &arrays);
         release_scope(&arrays);
         TRY(status);

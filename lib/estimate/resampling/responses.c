@@ -45,37 +45,37 @@ typedef struct {
 static fereg_status demean_block(const responses *known, const demeaning *job, doubles values, doubles scaled,
                                  int first, int count, within_column **columns) {
     const estimation *work = known->fit->work;
-    workspace *space = work->request->space;
+    prepared_problem *prepared = work->request->prepared;
     fereg_precision precision = work->request->solving.precision == FEREG_DOUBLE ? FEREG_DOUBLE : FEREG_MIXED;
     for (int j = 0; j < count; j++) {
         scale_clusters(work, values, row_of(job->weights, first + j), scaled);
-        TRY(workspace_store(space, scaled, precision, &columns[j], work->error));
+        TRY(prepared_store(prepared, scaled, precision, &columns[j], work->error));
     }
-    TRY(demean_again(work, "--bootstrap", space, columns, count, precision));
+    TRY(demean_again(work, "--bootstrap", prepared, columns, count, precision));
     for (int i = 0; i < job->by_count; i++) {
         matrix sums = block_of(job->sums[i], first, 0, count, job->weights.columns);
         TRY(sum_by_cluster(work, columns, job->by[i].column, sums));
         for (int j = 0; j < count; j++)
-            add_multiple(row_of(sums, j), workspace_column_facts(columns[j])->mean, job->by[i].on_constant);
+            add_multiple(row_of(sums, j), prepared_column_facts(columns[j])->mean, job->by[i].on_constant);
     }
     return FEREG_OK;
 }
 
 static fereg_status demean_weighted(const responses *known, const demeaning *job) {
     const estimation *work = known->fit->work;
-    workspace *space = work->request->space;
-    scope arrays = {workspace_engine(space)};
-    const doubles values = new_doubles(&arrays, workspace_facts(space)->rows);
-    const doubles scaled = new_doubles(&arrays, workspace_facts(space)->rows);
-    workspace_read(space, job->part->column, values);
-    int width = (int)larger(1, smaller(BLOCK_COLUMNS, workspace_room_for_columns(space) / 2));
+    prepared_problem *prepared = work->request->prepared;
+    scope arrays = {prepared_engine(prepared)};
+    const doubles values = new_doubles(&arrays, prepared_facts(prepared)->rows);
+    const doubles scaled = new_doubles(&arrays, prepared_facts(prepared)->rows);
+    prepared_read(prepared, job->part->column, values);
+    int width = (int)larger(1, smaller(BLOCK_COLUMNS, prepared_room_for_columns(prepared) / 2));
     fereg_status status = engine_check(arrays.on, work->error);
     for (int first = 0; status == FEREG_OK && first < job->weights.rows; first += width) {
         within_column *columns[BLOCK_COLUMNS] = {0};
         int count = (int)smaller(width, job->weights.rows - first);
         status = demean_block(known, job, values, scaled, first, count, columns);
         for (int j = 0; j < count; j++)
-            workspace_drop(space, columns[j]);
+            prepared_drop(prepared, columns[j]);
         if (status == FEREG_OK && known->method == BY_MATRIX)
             status = report_share(known, 0.5 * (first + count) / job->weights.rows);
     }
@@ -155,9 +155,9 @@ fereg_status find_responses(responses *made, matrix direction) {
     within_column **columns = values_of(work, span->kept);
     TRY(check_memory(work));
     double squares;
-    made->parts[RESIDUAL_PART].column = workspace_residual(work->request->space);
-    TRY(workspace_combine(work->request->space, columns, weights.cells, span->kept.count,
-                          &made->parts[INFLUENCE_PART].column, &squares, work->error));
+    made->parts[RESIDUAL_PART].column = prepared_residual(work->request->prepared);
+    TRY(prepared_combine(work->request->prepared, columns, weights.cells, span->kept.count,
+                         &made->parts[INFLUENCE_PART].column, &squares, work->error));
     for (int part = 0; part < PARTS; part++)
         TRY(sum_part(fit, direction, &made->parts[part]));
     made->influence_on_basis = transposed(work->scratch, made->parts[INFLUENCE_PART].on_basis);

@@ -40,8 +40,8 @@ effort effort_of(const responses *planned, int draws);
 /* Reports that this share of one coefficient's work is done. Making a matrix counts as the first half. */
 fereg_status report_share(const responses *known, double share);
 
-/* Sets the parts, for the unit row `direction` over the coordinates. The workspace's kept residual must be
- * the model's. The caller drops the influence's column, also after a failure. */
+/* Sets the parts, for the unit row `direction` over the coordinates. The prepared problem's kept residual
+ * must be the model's. The caller drops the influence's column, also after a failure. */
 fereg_status find_responses(responses *made, matrix direction);
 
 /* Fills a zeroed row of scores for each row of weights. Unless the method is BY_SOLVING, it cannot fail but

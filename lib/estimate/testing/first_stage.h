@@ -23,7 +23,7 @@ typedef struct {
 first_stages describe_first_stages(const fitted_model *fit);
 
 /* Sets the covariance and the RSS of a regression whose residual has these weights on the request's columns.
- * Like all that follows, it replaces the workspace's kept residual. */
+ * Like all that follows, it replaces the prepared problem's kept residual. */
 fereg_status fit_auxiliary(const fitted_model *fit, projection on, matrix residual, auxiliary_fit *made);
 
 /* Regresses `target`, a combination of the request's columns, on the instruments, and gives its coordinates

@@ -1,8 +1,8 @@
 #include "estimate/workers/careers.h"
 
-static coding number_careers(scope *owner, const workspace *space, int32_t *movers) {
-    const int64_t rows = workspace_facts(space)->rows;
-    const coding workers = workspace_levels(space, WORKERS), firms = workspace_levels(space, FIRMS);
+static coding number_careers(scope *owner, const prepared_problem *prepared, int32_t *movers) {
+    const int64_t rows = prepared_facts(prepared)->rows;
+    const coding workers = prepared_levels(prepared, WORKERS), firms = prepared_levels(prepared, FIRMS);
     scope scratch = {owner->on};
     const ints moves = zero_ints(&scratch, (int64_t)workers.range + 1);
     RUN(owner->on, mark_movers, rows, workers.of_row, firms.of_row,
@@ -17,21 +17,21 @@ static coding number_careers(scope *owner, const workspace *space, int32_t *move
     return numbered;
 }
 
-static ints find_first_rows(scope *owner, const workspace *space, coding levels) {
-    const int64_t rows = workspace_facts(space)->rows;
-    const ints numbers = gathered(owner, (ints){0}, workspace_order(space), rows);
+static ints find_first_rows(scope *owner, const prepared_problem *prepared, coding levels) {
+    const int64_t rows = prepared_facts(prepared)->rows;
+    const ints numbers = gathered(owner, (ints){0}, prepared_order(prepared), rows);
     const ints first = value_by_level(owner, levels, numbers, rows);
     RUN(owner->on, find_least, rows, levels.of_row, numbers, first);
     release_array(owner, numbers.at);
     return first;
 }
 
-careers find_careers(scope *owner, const workspace *space, doubles counts) {
-    const int64_t rows = workspace_facts(space)->rows;
-    const coding firms = workspace_levels(space, FIRMS);
+careers find_careers(scope *owner, const prepared_problem *prepared, doubles counts) {
+    const int64_t rows = prepared_facts(prepared)->rows;
+    const coding firms = prepared_levels(prepared, FIRMS);
     careers found = {.graph.firms = firms.range};
     career_graph *graph = &found.graph;
-    const coding career = number_careers(owner, space, &graph->movers);
+    const coding career = number_careers(owner, prepared, &graph->movers);
     found.matches = cross_codings(owner, career, firms, rows);
     drop_unused(owner, &found.matches, rows);
     found.career = value_by_level(owner, found.matches, career.of_row, rows);
@@ -41,7 +41,7 @@ careers find_careers(scope *owner, const workspace *space, doubles counts) {
     graph->start = new_ints(owner, (int64_t)career.range + 1);
     RUN(owner->on, find_starts, (int64_t)career.range + 1, found.career, graph->start, found.matches.range);
     graph->firm = value_by_level(owner, found.matches, firms.of_row, rows);
-    graph->first_row = find_first_rows(owner, space, found.matches);
+    graph->first_row = find_first_rows(owner, prepared, found.matches);
     graph->rows = sum_by_level(owner, found.matches, counts, (doubles){0}, rows);
     found.movers_matches = found.matches.range - (graph->careers - graph->movers);
     return found;

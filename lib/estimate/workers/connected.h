@@ -3,7 +3,7 @@
 #ifndef FEREG_ESTIMATE_WORKERS_CONNECTED_H
 #define FEREG_ESTIMATE_WORKERS_CONNECTED_H
 
-#include "solve/workspace.h"
+#include "solve/prepared.h"
 
 typedef struct {
     connected_set set;
@@ -18,9 +18,9 @@ static inline const char *name_of_set(connected_set set) {
     return set == CONNECTED_LARGEST ? "largest connected" : "leave-out";
 }
 
-/* As workspace_new, on the rows that the rule leaves. The others are the workspace's singletons, and its
- * excluded rows: the `disconnected` ones and the lone workers. `given` changes during the call only. */
-fereg_status open_connected(engine *on, problem *given, pruning_rule rule, workspace **made,
+/* As prepared_new, on the rows that the rule leaves. The others are the prepared problem's singletons, and
+ * its excluded rows: the `disconnected` ones and the lone workers. `given` changes during the call only. */
+fereg_status open_connected(engine *on, problem *given, pruning_rule rule, prepared_problem **made,
                             int64_t *disconnected, fereg_error *error);
 
 #endif

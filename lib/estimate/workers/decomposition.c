@@ -24,10 +24,10 @@ static solve_options solving_to(const decomposing *work, double tolerance) {
     return (solve_options){FEREG_DOUBLE, tolerance, work->asked->max_iterations};
 }
 
-static effects_regression pose(scope *owner, const workspace *space, doubles values) {
+static effects_regression pose(scope *owner, const prepared_problem *prepared, doubles values) {
     effects_regression regression = {.values = values};
     for (int effect = WORKERS; effect <= FIRMS; effect++)
-        regression.coefficients[effect] = new_doubles(owner, workspace_levels(space, effect).range);
+        regression.coefficients[effect] = new_doubles(owner, prepared_levels(prepared, effect).range);
     return regression;
 }
 
@@ -35,18 +35,18 @@ static effects_regression pose(scope *owner, const workspace *space, doubles val
  */
 static effects_regression pose_probe(scope *owner, const decomposing *work) {
     const problem *given = work->asked->given;
-    const workspace *space = work->asked->space;
+    const prepared_problem *prepared = work->asked->prepared;
     const doubles values = zero_doubles(owner, work->rows);
     for (int effect = 0; effect < given->effect_count; effect++)
         if (given->effects[effect].has_intercept)
-            RUN(owner->on, add_probe, work->rows, workspace_levels(space, effect).of_row, effect, values);
-    return pose(owner, space, values);
+            RUN(owner->on, add_probe, work->rows, prepared_levels(prepared, effect).of_row, effect, values);
+    return pose(owner, prepared, values);
 }
 
-static bool has_changed(scope *scratch, const workspace *space, const effects_regression *probe) {
+static bool has_changed(scope *scratch, const prepared_problem *prepared, const effects_regression *probe) {
     const ints differs = zero_ints(scratch, 1);
     for (int effect = WORKERS; effect <= FIRMS; effect++)
-        RUN(scratch->on, check_probe, workspace_levels(space, effect).range, probe->coefficients[effect],
+        RUN(scratch->on, check_probe, prepared_levels(prepared, effect).range, probe->coefficients[effect],
             effect, differs);
     return download_int(scratch->on, differs, 0) != 0;
 }
@@ -56,18 +56,18 @@ static fereg_status fit_effects(decomposing *work, bool *is_arbitrary) {
     const solve_options options = solving_to(work, EXACT_TOLERANCE);
     const bool has_later = asked->given->effect_count > 2;
     work->fit =
-        pose(&work->memory, asked->space, workspace_upload(&work->memory, asked->space, asked->outcome));
+        pose(&work->memory, asked->prepared, prepared_upload(&work->memory, asked->prepared, asked->outcome));
     work->fit.fitted = new_doubles(&work->memory, work->rows);
     scope scratch = {work->memory.on};
     const effects_regression both[] = {work->fit, has_later ? pose_probe(&scratch, work) : work->fit};
-    const fereg_status status = workspace_regress(asked->space, both, 1 + has_later, &options, work->error);
-    *is_arbitrary = status == FEREG_OK && has_later && has_changed(&scratch, asked->space, &both[1]);
+    const fereg_status status = prepared_regress(asked->prepared, both, 1 + has_later, &options, work->error);
+    *is_arbitrary = status == FEREG_OK && has_later && has_changed(&scratch, asked->prepared, &both[1]);
     release_scope(&scratch);
     return status;
 }
 
 static estimated_effect describe_effect(decomposing *work, int effect) {
-    const coding levels = workspace_levels(work->asked->space, effect);
+    const coding levels = prepared_levels(work->asked->prepared, effect);
     const doubles estimates = work->fit.coefficients[effect];
     const doubles rows = sum_by_level(&work->memory, levels, (doubles){0}, (doubles){0}, work->rows);
     const double sum = sum_of_products(work->memory.on, estimates, rows, levels.range);
@@ -122,7 +122,7 @@ static fereg_status decompose(decomposing *work, fereg_decomposition *made, bool
     const int usual_draws = work->rows <= MOST_ROWS_FOR_EXACT ? 0 : DEFAULT_PROJECTIONS;
     const int draws = options->has_draws ? options->draws : usual_draws;
     TRY(fit_effects(work, is_arbitrary));
-    work->found = find_careers(&work->memory, work->asked->space, (doubles){0});
+    work->found = find_careers(&work->memory, work->asked->prepared, (doubles){0});
     for (int effect = WORKERS; effect <= FIRMS; effect++)
         work->effects[effect] = describe_effect(work, effect);
     double plain[PLAIN_SUMS];
@@ -146,8 +146,8 @@ fereg_status decompose_variance(const decomposition_request *asked, fereg_decomp
                                 bool *is_arbitrary, fereg_error *error) {
     decomposing work = {.asked = asked,
                         .error = error,
-                        .memory = {workspace_engine(asked->space)},
-                        .rows = workspace_facts(asked->space)->rows};
+                        .memory = {prepared_engine(asked->prepared)},
+                        .rows = prepared_facts(asked->prepared)->rows};
     const fereg_status status = decompose(&work, made, is_arbitrary);
     release_scope(&work.memory);
     return status;

@@ -3,10 +3,10 @@
 #ifndef FEREG_ESTIMATE_WORKERS_DECOMPOSITION_H
 #define FEREG_ESTIMATE_WORKERS_DECOMPOSITION_H
 
-#include "solve/workspace.h"
+#include "solve/prepared.h"
 
 typedef struct {
-    workspace *space; /* of a leave-out set, with no weights and no worker who has one row */
+    prepared_problem *prepared; /* of a leave-out set, with no weights and no worker who has one row */
     const problem *given;
     const number_source *outcome; /* less what the regressors add to it */
     const model_options *options;

@@ -1,4 +1,4 @@
-/* The draws are solved on a workspace of their own, whose rows are the movers' matches. */
+/* The draws are solved on a prepared problem of their own, whose rows are the movers' matches. */
 #include "estimate/workers/leverages.h"
 
 #include "base/error.h"
@@ -12,10 +12,11 @@ static void copy_codes(const void *codes, int64_t first, int64_t count, int32_t 
     memcpy(out, (const int32_t *)codes + first, (size_t)count * sizeof *out);
 }
 
-static fereg_status check_hours(const leverage_request *asked, const workspace *space, fereg_error *error) {
+static fereg_status check_hours(const leverage_request *asked, const prepared_problem *prepared,
+                                fereg_error *error) {
     const int firms = asked->found->graph.firms;
     const double columns = asked->draws ? (double)asked->draws * SOLVES_OF_DRAW : firms;
-    const double hours = hours_for(space, asked->expected_iterations,
+    const double hours = hours_for(prepared, asked->expected_iterations,
                                    (effort){.solves = columns / BLOCK_COLUMNS, .solved_columns = columns});
     if (hours <= MOST_HOURS)
         return FEREG_OK;
@@ -28,7 +29,7 @@ static fereg_status check_hours(const leverage_request *asked, const workspace *
                 hours);
 }
 
-static fereg_status solve_draws(scope *scratch, const leverage_request *asked, workspace *space,
+static fereg_status solve_draws(scope *scratch, const leverage_request *asked, prepared_problem *prepared,
                                 draw_block block, records projected, fereg_error *error) {
     engine *on = scratch->on;
     const career_graph graph = asked->found->graph;
@@ -47,16 +48,16 @@ static fereg_status solve_draws(scope *scratch, const leverage_request *asked, w
             (effects_regression){.sums = doubles_from(sums.sums, solve * graph.firms),
                                  .effect = FIRMS,
                                  .coefficients[FIRMS] = doubles_from(effects, solve * graph.firms)};
-    TRY(workspace_regress(space, regressions, solves, &asked->solving, error));
+    TRY(prepared_regress(prepared, regressions, solves, &asked->solving, error));
     RUN(on, sum_draws, graph.movers, graph, block, effects, totals.sums, (double)asked->rows, projected);
     return FEREG_OK;
 }
 
-static fereg_status solve_all(const leverage_request *asked, workspace *space, records projected,
+static fereg_status solve_all(const leverage_request *asked, prepared_problem *prepared, records projected,
                               fereg_error *error) {
-    assert(workspace_major_effect(space) == WORKERS);
-    TRY(check_hours(asked, space, error));
-    scope scratch = {workspace_engine(space)};
+    assert(prepared_major_effect(prepared) == WORKERS);
+    TRY(check_hours(asked, prepared, error));
+    scope scratch = {prepared_engine(prepared)};
     const int all = asked->draws ? asked->draws : asked->found->graph.firms;
     engine_zero(scratch.on, projected.at, (size_t)asked->found->movers_matches * sizeof(match_sums));
     for (draw_block block = {.key = asked->key, .random = asked->draws};; block.first += block.count) {
@@ -66,7 +67,7 @@ static fereg_status solve_all(const leverage_request *asked, workspace *space, r
         block.count = (int)smaller(all - block.first, BLOCK_COLUMNS);
         if (block.count == 0)
             return FEREG_OK;
-        const fereg_status status = solve_draws(&scratch, asked, space, block, projected, error);
+        const fereg_status status = solve_draws(&scratch, asked, prepared, block, projected, error);
         release_scope(&scratch);
         TRY(status);
     }
@@ -85,10 +86,10 @@ static fereg_status solve_on_matches(engine *on, const leverage_request *asked, 
                                 .has_constant = true,
                                 .weights = &weights,
                                 .keep_singletons = true};
-    workspace *space;
-    TRY(workspace_new(on, &of_matches, &space, error));
-    const fereg_status status = solve_all(asked, space, projected, error);
-    workspace_free(space);
+    prepared_problem *prepared;
+    TRY(prepared_new(on, &of_matches, &prepared, error));
+    const fereg_status status = solve_all(asked, prepared, projected, error);
+    prepared_free(prepared);
     return status;
 }
 

@@ -28,7 +28,7 @@ static fereg_status attempt(fitter *work, job *head, job_fits *fits) {
 /* A model must not fail through the columns of other models, or the memory that they take. */
 static bool may_have_failed_by_sharing(const fitter *work, const job *head, fereg_status status) {
     const shared_solver *solver = head->solver;
-    return status != FEREG_OK && status != FEREG_STOPPED && !solver->space && !solver->is_frugal &&
+    return status != FEREG_OK && status != FEREG_STOPPED && !solver->prepared && !solver->is_frugal &&
            (solver->jobs > 1 || solver->founder != head->sample ||
             solvers_hold_memory(work->solvers, solver));
 }

@@ -13,7 +13,7 @@ enum { ITERATIONS_TO_PRECONDITION = 16 };
 
 static void start_afresh(shared_solver *solver) {
     store_clear(&solver->store);
-    workspace_take_peak_bytes(solver->space);
+    prepared_take_peak_bytes(solver->prepared);
 }
 
 /* CUDA loads a kernel at its first launch, and the preconditioner is built at first need. */
@@ -31,7 +31,7 @@ static fereg_status fit_in_single(fitter *work, const job *head, fit *in_single,
     const fereg_status status = fit_job(work, head, FEREG_SINGLE, in_single);
     if (status != FEREG_OK) {
         fit_set_failed(in_single, head);
-        if (!head->solver->space || (status != FEREG_BAD_DATA && status != FEREG_NOT_CONVERGED)) {
+        if (!head->solver->prepared || (status != FEREG_BAD_DATA && status != FEREG_NOT_CONVERGED)) {
             *error = in_single->error;
             return status;
         }

@@ -68,7 +68,7 @@ static estimate_request describe_request(const fitter *work, const job *fitted, 
                                          const model_column *columns) {
     const sample *rows = fitted->sample->rows;
     return (estimate_request){
-        .space = fitted->solver->space,
+        .prepared = fitted->solver->prepared,
         .problem = &rows->problem,
         .dependence = &rows->dependence,
         .effect_names = rows->effect_names,
@@ -170,7 +170,7 @@ static void allow_saving(const fitter *work, const job *fitted, const solve_opti
         .columns = made->columns,
         .estimates = made->family ? family_estimates(made->family) : made->estimates,
         .family = made->family,
-        .space = made->family ? family_workspace(made->family, true) : fitted->solver->space,
+        .prepared = made->family ? family_problem(made->family, true) : fitted->solver->prepared,
         .max_iterations = options->max_iterations,
     };
     made->result.fit = &made->saving;
@@ -179,7 +179,7 @@ static void allow_saving(const fitter *work, const job *fitted, const solve_opti
 static fereg_status add_decomposition(const job *fitted, fit *made) {
     fereg_result *result = &made->result;
     const number_source outcome = unexplained_outcome(&made->saving);
-    const decomposition_request request = {.space = fitted->solver->space,
+    const decomposition_request request = {.prepared = fitted->solver->prepared,
                                            .given = &fitted->sample->rows->problem,
                                            .outcome = &outcome,
                                            .options = &fitted->parsed->options,
@@ -217,7 +217,7 @@ fereg_status fit_job(fitter *work, const job *head, fereg_precision precision, f
     if (head->parsed->options.decompose)
         TRY(close_if_spoilt(head, add_decomposition(head, made)));
 
-    result->solver.peak_bytes = workspace_take_peak_bytes(head->solver->space);
+    result->solver.peak_bytes = prepared_take_peak_bytes(head->solver->prepared);
     stopwatch_lap(&work->watch, &work->watch.seconds.estimate);
     result->seconds = work->watch.seconds;
     return FEREG_OK;

@@ -20,7 +20,7 @@ typedef struct {
 } fit;
 
 /* Fits a job that prepare_job has made ready. A failure is left in `made->error`, and
- * closes the solver if it spoils the workspace. */
+ * closes the solver if it spoils the prepared problem. */
 fereg_status fit_job(fitter *work, const job *head, fereg_precision precision, fit *made);
 
 /* Makes the result that of a job which failed with `made->error`. */

@@ -65,10 +65,10 @@ static fereg_status open_solver(fitter *work, const job *head, fereg_error *erro
 }
 
 fereg_status open_job(fitter *work, const job *opened, fereg_error *error) {
-    if (!opened->solver->space)
+    if (!opened->solver->prepared)
         TRY(open_solver(work, opened, error));
     const shared_solver *solver = opened->solver;
-    if (workspace_facts(solver->space)->rows > 0)
+    if (prepared_facts(solver->prepared)->rows > 0)
         return FEREG_OK;
     if (solver->disconnected > 0)
         return FAIL(error, FEREG_BAD_DATA,
@@ -99,12 +99,12 @@ fereg_status list_job_columns(design *data, job *listed, fereg_error *error) {
     return FEREG_OK;
 }
 
-fereg_status prepare_job(fitter *work, job *prepared, fereg_error *error) {
-    shared_solver *solver = prepared->solver;
+fereg_status prepare_job(fitter *work, job *head, fereg_error *error) {
+    shared_solver *solver = head->solver;
     TRY(report_progress(work->context, (fereg_progress){.phase = "prepare", .fraction = NAN}, error));
-    TRY(open_job(work, prepared, error));
-    TRY(list_job_columns(work->data, prepared, error));
-    return close_on_failure(solver, solver_set_dependence(solver, prepared->sample, error));
+    TRY(open_job(work, head, error));
+    TRY(list_job_columns(work->data, head, error));
+    return close_on_failure(solver, solver_set_dependence(solver, head->sample, error));
 }
 
 /* Half of the back end's room is left to other solvers and to the sums over rows. */
@@ -113,7 +113,7 @@ static int column_limit(const job *head) {
     const int own = head->columns->count;
     if (solver->is_frugal || head->parsed->options.precision == FEREG_BOTH)
         return own;
-    const int64_t room = workspace_room_for_columns(solver->space) / 2 + solver->store.count / 2;
+    const int64_t room = prepared_room_for_columns(solver->prepared) / 2 + solver->store.count / 2;
     return (int)larger(own, smaller(own + MAX_EXTRA_COLUMNS, room));
 }
 
@@ -130,7 +130,7 @@ static fereg_status look_ahead(design *data, const job *head, int limit, fereg_e
         if (!can_join_round(later, solver))
             continue;
         const fereg_status status = list_job_columns(data, later, error);
-        if (status == FEREG_BAD_DATA && solver->space)
+        if (status == FEREG_BAD_DATA && solver->prepared)
             continue;
         TRY(status);
         if (store_size_with(&solver->store, later->columns) > limit)

@@ -1,5 +1,5 @@
-/* Getting a job's workspace and demeaned columns ready, and with them those of later jobs. A failure that
- * spoils the workspace closes the solver; any other leaves it open. */
+/* Getting a job's prepared problem and demeaned columns ready, and with them those of later jobs. A failure
+ * that spoils the prepared problem closes the solver; any other leaves it open. */
 #ifndef FEREG_RUN_FIT_PREPARE_H
 #define FEREG_RUN_FIT_PREPARE_H
 
@@ -20,7 +20,7 @@ fereg_status find_singletons(const job *opened, fereg_error *error);
 fereg_status list_job_columns(design *data, job *listed, fereg_error *error);
 
 /* Opens the job, lists its columns and sets its dependence. */
-fereg_status prepare_job(fitter *work, job *prepared, fereg_error *error);
+fereg_status prepare_job(fitter *work, job *head, fereg_error *error);
 
 /* Makes the solver's store serve the job. */
 fereg_status demean_job(fitter *work, const job *head, const solve_options *options, fereg_error *error);

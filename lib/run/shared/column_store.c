@@ -85,7 +85,7 @@ fereg_status store_want(column_store *store, const regressors *model_columns, fe
 static void drop_last_column(column_store *store) {
     stored_column *column = &store->columns[--store->count];
     if (column->values)
-        workspace_drop(store->space, column->values);
+        prepared_drop(store->prepared, column->values);
     free(column->key);
 }
 
@@ -110,12 +110,12 @@ static fereg_status demean_new_columns(column_store *store, column_source *sourc
         if (!column->values)
             sources[count++] = column->source;
     fereg_status status =
-        workspace_load_all(store->space, sources, count, store->options.precision, loaded, error);
+        prepared_load_all(store->prepared, sources, count, store->options.precision, loaded, error);
     stopwatch_lap(watch, &watch->seconds.prepare);
 
     double iteration_seconds = 0;
     if (status == FEREG_OK && count > 0) {
-        status = workspace_demean(store->space, loaded, count, &store->options, &iteration_seconds, error);
+        status = prepared_demean(store->prepared, loaded, count, &store->options, &iteration_seconds, error);
         stopwatch_lap(watch, &watch->seconds.demean);
     }
     for (stored_column *column = store->columns; column < end; column++) {
@@ -134,7 +134,7 @@ static fereg_status take_products(column_store *store, within_column **scratch, 
         return FAIL_NO_MEMORY(error);
     for (size_t i = 0; i < size; i++)
         scratch[i] = store->columns[i].values;
-    return workspace_cross_products(store->space, scratch, store->wanted, store->products, error);
+    return prepared_cross_products(store->prepared, scratch, store->wanted, store->products, error);
 }
 
 fereg_status store_complete_round(column_store *store, int limit, stopwatch *watch, fereg_error *error) {
@@ -168,5 +168,5 @@ void store_clear(column_store *store) {
         drop_last_column(store);
     free(store->columns);
     free(store->products);
-    *store = (column_store){.space = store->space};
+    *store = (column_store){.prepared = store->prepared};
 }

@@ -1,4 +1,5 @@
-/* The demeaned columns that one workspace holds, found by key, and the cross-products of the latest round.
+/* The demeaned columns that one prepared problem holds, found by key, and the cross-products of the latest
+ * round.
  *
  * A round is store_begin_round, store_want for each model that is to share it, then store_complete_round.
  * After a failure the store can only be cleared. */
@@ -7,7 +8,7 @@
 
 #include "design/design.h"
 #include "run/stopwatch.h"
-#include "solve/workspace.h"
+#include "solve/prepared.h"
 
 typedef struct {
     char *key;
@@ -20,9 +21,9 @@ typedef struct {
     int slot;      /* in that round's cross-products */
 } stored_column;
 
-/* Starts as zero but for `space`. */
+/* Starts as zero but for `prepared`. */
 typedef struct {
-    workspace *space;
+    prepared_problem *prepared;
     stored_column *columns;
     int count, capacity;
 

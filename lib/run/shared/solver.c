@@ -26,27 +26,27 @@ void solver_free(shared_solver *solver) {
 }
 
 fereg_status solver_open(shared_solver *solver, engine *back_end, fereg_error *error) {
-    workspace *space;
+    prepared_problem *prepared;
     solver->given = solver->founder->rows->problem;
-    TRY(open_connected(back_end, &solver->given, solver->pruning, &space, &solver->disconnected, error));
-    solver->space = solver->store.space = space;
+    TRY(open_connected(back_end, &solver->given, solver->pruning, &prepared, &solver->disconnected, error));
+    solver->prepared = solver->store.prepared = prepared;
     return FEREG_OK;
 }
 
 void solver_close(shared_solver *solver) {
-    if (!solver->space)
+    if (!solver->prepared)
         return;
     store_clear(&solver->store);
-    workspace_free(solver->space);
+    prepared_free(solver->prepared);
     shared_sample_release(solver->dependent);
     rows_free(solver->kept, (size_t)solver->founder->rows->problem.rows);
-    solver->space = NULL;
+    solver->prepared = NULL;
     solver->dependent = NULL;
     solver->kept = NULL;
 }
 
 int64_t solver_singletons(const shared_solver *solver) {
-    return solver->given.rows - workspace_facts(solver->space)->rows - solver->disconnected;
+    return solver->given.rows - prepared_facts(solver->prepared)->rows - solver->disconnected;
 }
 
 static bool same_dependence(const dependence *a, const dependence *b) {
@@ -62,17 +62,17 @@ fereg_status solver_set_dependence(shared_solver *solver, shared_sample *wanted,
     if (same_dependence(solver->dependent ? &solver->dependent->rows->dependence : &none,
                         &wanted->rows->dependence))
         return FEREG_OK;
-    TRY(workspace_set_dependence(solver->space, &wanted->rows->dependence, error));
+    TRY(prepared_set_dependence(solver->prepared, &wanted->rows->dependence, error));
     shared_sample_release(solver->dependent);
     solver->dependent = shared_sample_hold(wanted);
     return FEREG_OK;
 }
 
 fereg_status solver_find_singletons(shared_solver *solver, fereg_error *error) {
-    if (solver->kept || workspace_facts(solver->space)->rows == solver->given.rows)
+    if (solver->kept || prepared_facts(solver->prepared)->rows == solver->given.rows)
         return FEREG_OK;
     solver->kept = rows_alloc((size_t)solver->founder->rows->problem.rows);
     if (!solver->kept)
         return FAIL_NO_MEMORY(error);
-    return workspace_fetch_kept(solver->space, solver->kept, error);
+    return prepared_fetch_kept(solver->prepared, solver->kept, error);
 }

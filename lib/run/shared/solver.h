@@ -1,5 +1,5 @@
-/* What models with the same rows, weights and effects share: a workspace and its demeaned columns. It can be
- * closed to make room, and opened again. After any failure here it must be closed. */
+/* What models with the same rows, weights and effects share: a prepared problem and its demeaned columns. It
+ * can be closed to make room, and opened again. After any failure here it must be closed. */
 #ifndef FEREG_RUN_SHARED_SOLVER_H
 #define FEREG_RUN_SHARED_SOLVER_H
 
@@ -17,8 +17,8 @@ typedef struct shared_solver {
     bool is_private;     /* to one job, and those derived from it */
     bool is_frugal;      /* sharing has failed, so it holds one model's columns at a time */
 
-    workspace *space; /* NULL while closed */
-    problem given;    /* the founder's, as the workspace reads it */
+    prepared_problem *prepared; /* NULL while closed */
+    problem given;              /* the founder's, as the prepared problem reads it */
     int64_t disconnected;
     column_store store;
     shared_sample *dependent; /* whose dependence is set; NULL for none */
@@ -35,10 +35,10 @@ void solver_close(shared_solver *solver);
 /* Of an open solver. */
 int64_t solver_singletons(const shared_solver *solver);
 
-/* Does nothing if the workspace has that dependence already. */
+/* Does nothing if the prepared problem has that dependence already. */
 fereg_status solver_set_dependence(shared_solver *solver, shared_sample *wanted, fereg_error *error);
 
-/* Sets `solver->kept`, unless the workspace has all the rows. */
+/* Sets `solver->kept`, unless the prepared problem has all the rows. */
 fereg_status solver_find_singletons(shared_solver *solver, fereg_error *error);
 
 #endif

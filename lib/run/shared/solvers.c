@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-enum { ROOM_FOR_ANOTHER_SOLVER = 16 }; /* in columns: what a workspace takes, with a margin */
+enum { ROOM_FOR_ANOTHER_SOLVER = 16 }; /* in columns: what a prepared problem takes, with a margin */
 
 static shared_solver *unlink_match(solver_list *list, const sample *rows, const model_options *options) {
     const pruning_rule pruning = pruning_for(options);
@@ -37,7 +37,7 @@ shared_solver *solvers_take(solver_list *list, shared_sample *rows, const model_
 static void free_idle_beyond(solver_list *list, int limit) {
     for (shared_solver **link = &list->first; *link;) {
         shared_solver *solver = *link;
-        if (solver->jobs > 0 || (solver->space && !solver->is_frugal && limit-- > 0)) {
+        if (solver->jobs > 0 || (solver->prepared && !solver->is_frugal && limit-- > 0)) {
             link = &solver->next;
         } else {
             *link = solver->next;
@@ -58,14 +58,14 @@ void solvers_give_back(solver_list *list, shared_solver *solver) {
 
 void solvers_make_room(const solver_list *list, const shared_solver *opening) {
     for (shared_solver *other = list->first; other; other = other->next)
-        if (other->space &&
-            (opening->is_frugal || workspace_room_for_columns(other->space) < ROOM_FOR_ANOTHER_SOLVER))
+        if (other->prepared &&
+            (opening->is_frugal || prepared_room_for_columns(other->prepared) < ROOM_FOR_ANOTHER_SOLVER))
             solver_close(other);
 }
 
 bool solvers_hold_memory(const solver_list *list, const shared_solver *besides) {
     for (const shared_solver *other = list->first; other; other = other->next)
-        if (other != besides && other->space)
+        if (other != besides && other->prepared)
             return true;
     return false;
 }

@@ -47,19 +47,19 @@ sweep_shape shape_for_products(const engine *on, const dummy_term *term, int cou
 
 /* Stands in for the sweep of LSMR's restart, with `pending` still to be added to the block's solutions.
  * Without a pass, it only measures the block. */
-void restart_dummies(workspace *space, within_column *const *block, int count, doubles pending,
+void restart_dummies(prepared_problem *prepared, within_column *const *block, int count, doubles pending,
                      const sweep_pass *pass);
 
 /* Writes the block's rows to columns of doubles. */
-void form_dummies(workspace *space, within_column *const *block, column_block out);
+void form_dummies(prepared_problem *prepared, within_column *const *block, column_block out);
 
 /* The rows of the sum of weights[j] * columns[j] over those that are dummies; absent if none is. */
-doubles combine_dummies(scope *owner, const workspace *space, within_column *const *columns,
+doubles combine_dummies(scope *owner, const prepared_problem *prepared, within_column *const *columns,
                         const double *weights, int count);
 
 /* products[code * size + j] += the product of the term's dummy with column j. The columns are `formed`,
  * which are doubles and are overwritten, or else a `block` of the same term. */
-void multiply_by_term(workspace *space, const dummy_term *term, within_column *const *block,
+void multiply_by_term(prepared_problem *prepared, const dummy_term *term, within_column *const *block,
                       column_block formed, doubles products, int size);
 
 /* Does for a block what the step sum_scores would. `means` is the caller's scratch, absent at first. */
@@ -75,13 +75,13 @@ typedef struct {
 } row_middle;
 
 /* Adds sign * a' middle b to the upper triangle of `total`, for each pair of columns that has a dummy. */
-void add_dummy_products(workspace *space, within_column *const *columns, int count, const row_middle *middle,
-                        double sign, double *total);
+void add_dummy_products(prepared_problem *prepared, within_column *const *columns, int count,
+                        const row_middle *middle, double sign, double *total);
 
 /* ---- terms.c ---- */
 
 /* Demeans the dummies among the columns. Those that need rows get them, and are still to be demeaned. */
-double demean_dummies(workspace *space, within_column *const *columns, int count,
+double demean_dummies(prepared_problem *prepared, within_column *const *columns, int count,
                       const solve_options *options);
 
 #endif

@@ -6,7 +6,7 @@
 enum { ARRAYS_PER_COLUMN = 4 }; /* the column as formed, what the middle needs, and one to spare */
 
 typedef struct {
-    workspace *space;
+    prepared_problem *prepared;
     within_column *const *columns;
     int count;
     const row_middle *middle;
@@ -21,16 +21,16 @@ static int32_t size_of(const within_column *column) {
 }
 
 static column_block form_block(product_job *job, within_column *const *block, int count) {
-    workspace *space = job->space;
+    prepared_problem *prepared = job->prepared;
     while (job->room.count < count)
-        job->room.columns[job->room.count++] = as_reals(new_doubles(&job->memory, space->facts.rows));
+        job->room.columns[job->room.count++] = as_reals(new_doubles(&job->memory, prepared->facts.rows));
     column_block formed = job->room;
     formed.count = count;
     if (block[0]->dummy.term)
-        form_dummies(space, block, formed);
+        form_dummies(prepared, block, formed);
     for (int j = 0; !block[0]->dummy.term && j < count; j++)
-        RUN(space->on, restore_column, space->facts.rows, block[j]->values, .out = {formed.columns[j].at},
-            .unit = 1);
+        RUN(prepared->on, restore_column, prepared->facts.rows, block[j]->values,
+            .out = {formed.columns[j].at}, .unit = 1);
     if (job->middle->apply)
         job->middle->apply(job->middle->state, formed);
     return formed;
@@ -38,7 +38,7 @@ static column_block form_block(product_job *job, within_column *const *block, in
 
 /* By code and column, on the host. */
 static double *products_with_term(product_job *job, const dummy_term *term) {
-    engine *on = job->space->on;
+    engine *on = job->prepared->on;
     const int64_t length = (int64_t)(term->codes.range - 1) * job->count;
     const doubles products = zero_doubles(&job->memory, length);
     for (int first = 0, width; first < job->count && !engine_failed(on); first += width) {
@@ -46,7 +46,7 @@ static double *products_with_term(product_job *job, const dummy_term *term) {
         const bool is_swept = block[0]->dummy.term == term && !job->middle->apply;
         width = alike_columns(block, job->count - first, is_swept ? BLOCK_COLUMNS : job->width);
         if (size_of(block[0]) <= term->codes.range)
-            multiply_by_term(job->space, term, is_swept ? block : NULL,
+            multiply_by_term(job->prepared, term, is_swept ? block : NULL,
                              is_swept ? (column_block){.count = width} : form_block(job, block, width),
                              doubles_from(products, first), job->count);
     }
@@ -70,12 +70,12 @@ static void add_term(product_job *job, const dummy_term *term, double sign, doub
     free(found);
 }
 
-void add_dummy_products(workspace *space, within_column *const *columns, int count, const row_middle *middle,
-                        double sign, double *total) {
+void add_dummy_products(prepared_problem *prepared, within_column *const *columns, int count,
+                        const row_middle *middle, double sign, double *total) {
     const int64_t affordable =
-        (int64_t)(arena_room(space->on) / sizeof(double)) / (ARRAYS_PER_COLUMN * space->facts.rows);
-    product_job job = {space,  columns,     count,
-                       middle, {space->on}, .width = (int)larger(smaller(affordable, BLOCK_COLUMNS), 1)};
+        (int64_t)(arena_room(prepared->on) / sizeof(double)) / (ARRAYS_PER_COLUMN * prepared->facts.rows);
+    product_job job = {prepared, columns,        count,
+                       middle,   {prepared->on}, .width = (int)larger(smaller(affordable, BLOCK_COLUMNS), 1)};
     for (int j = 0; j < count; j++)
         if (begins_term(columns, j))
             add_term(&job, columns[j]->dummy.term, sign, total);

@@ -72,34 +72,34 @@ static doubles sweep_term(engine *on, const dummy_term *term, const sweep_pass *
         on, (tally){.sums = {pass->scattered.at}, .stride = length, .copies = pass->shape.copies}, length);
 }
 
-void restart_dummies(workspace *space, within_column *const *block, int count, doubles pending,
+void restart_dummies(prepared_problem *prepared, within_column *const *block, int count, doubles pending,
                      const sweep_pass *pass) {
     const dummy_term *term = block[0]->dummy.term;
-    scope scratch = {space->on};
+    scope scratch = {prepared->on};
     sweep_pass own = new_pass(&scratch, term, (column_block){.count = count});
     assert(!pass || pass->shape.stride == own.shape.stride);
     own.gathered = as_reals(spell_block(&scratch, block, count, own.shape.stride, 1, pending));
     own.squares = pass ? pass->squares : own.squares;
-    const doubles images = sweep_term(space->on, term, &own);
+    const doubles images = sweep_term(prepared->on, term, &own);
     if (pass)
-        engine_copy(space->on, pass->scattered.at, images.at,
+        engine_copy(prepared->on, pass->scattered.at, images.at,
                     (size_t)(term->solutions.entries * own.shape.stride) * sizeof(double));
     double squares[BLOCK_COLUMNS];
-    engine_download(space->on, squares, own.squares.at, (size_t)count * sizeof *squares);
+    engine_download(prepared->on, squares, own.squares.at, (size_t)count * sizeof *squares);
     for (int j = 0; j < count; j++)
         block[j]->dummy.squares_left = squares[j];
     release_scope(&scratch);
 }
 
 /* A restart subtracts what it gathers, here from zero. */
-void form_dummies(workspace *space, within_column *const *block, column_block out) {
+void form_dummies(prepared_problem *prepared, within_column *const *block, column_block out) {
     const dummy_term *term = block[0]->dummy.term;
-    scope scratch = {space->on};
+    scope scratch = {prepared->on};
     for (int j = 0; j < out.count; j++)
-        engine_zero(space->on, out.columns[j].at, (size_t)space->facts.rows * sizeof(double));
+        engine_zero(prepared->on, out.columns[j].at, (size_t)prepared->facts.rows * sizeof(double));
     sweep_pass pass = new_pass(&scratch, term, out);
     pass.gathered = as_reals(spell_block(&scratch, block, out.count, pass.shape.stride, -1, (doubles){0}));
-    engine_sweep(space->on, &term->matrix, &pass);
+    engine_sweep(prepared->on, &term->matrix, &pass);
     release_scope(&scratch);
 }
 
@@ -128,30 +128,31 @@ static void add_combination(engine *on, const dummy_term *term, within_column *c
     free(by_code);
 }
 
-doubles combine_dummies(scope *owner, const workspace *space, within_column *const *columns,
+doubles combine_dummies(scope *owner, const prepared_problem *prepared, within_column *const *columns,
                         const double *weights, int count) {
     doubles sum = {0};
     for (int j = 0; j < count; j++) {
         if (!begins_term(columns, j))
             continue;
-        sum = sum.at ? sum : zero_doubles(owner, space->facts.rows);
-        add_combination(space->on, columns[j]->dummy.term, columns, weights, count, sum);
+        sum = sum.at ? sum : zero_doubles(owner, prepared->facts.rows);
+        add_combination(prepared->on, columns[j]->dummy.term, columns, weights, count, sum);
     }
     return sum;
 }
 
-void multiply_by_term(workspace *space, const dummy_term *term, within_column *const *block,
+void multiply_by_term(prepared_problem *prepared, const dummy_term *term, within_column *const *block,
                       column_block formed, doubles products, int size) {
-    scope scratch = {space->on};
+    scope scratch = {prepared->on};
     sweep_pass pass =
-        shaped_pass(&scratch, &term->matrix, shape_for_products(space->on, term, formed.count), formed);
+        shaped_pass(&scratch, &term->matrix, shape_for_products(prepared->on, term, formed.count), formed);
     if (block)
         pass.gathered =
             as_reals(spell_block(&scratch, block, formed.count, pass.shape.stride, 1, (doubles){0}));
-    const doubles images = sweep_term(space->on, term, &pass);
+    const doubles images = sweep_term(prepared->on, term, &pass);
     const int64_t runs = larger(divide_up(term->solutions.entries, RUN_ENTRIES), 1);
-    RUN_2D(space->on, multiply_dummies, (term->codes.range - 1) * runs, step_width(space->on, formed.count),
-           term->solutions, images, products, runs, size, pass.shape.stride, formed.count);
+    RUN_2D(prepared->on, multiply_dummies, (term->codes.range - 1) * runs,
+           step_width(prepared->on, formed.count), term->solutions, images, products, runs, size,
+           pass.shape.stride, formed.count);
     release_scope(&scratch);
 }
 

@@ -15,47 +15,48 @@ typedef struct {
     double *rows, *sums, *squares;
 } dummy_totals;
 
-/* ---- The term under the workspace's weights ---- */
+/* ---- The term under the prepared problem's weights ---- */
 
 /* Without effects, M centres the columns if they are to be, as one group of all rows would. */
-static sweep_matrix one_group(scope *owner, const workspace *space) {
-    const int64_t rows = space->facts.rows;
-    const doubles root = space->weights.root;
+static sweep_matrix one_group(scope *owner, const prepared_problem *prepared) {
+    const int64_t rows = prepared->facts.rows;
+    const doubles root = prepared->weights.root;
     sweep_matrix matrix = {.rows = rows, .group = zero_ints(owner, rows), .groups = 1, .major_count = 1};
     describe_groups(owner, (coding){matrix.group, 1}, rows, &matrix.group_start, &matrix.strips);
-    const doubles norm = space->given->has_constant
+    const doubles norm = prepared->given->has_constant
                              ? sum_by_level(owner, (coding){.range = 1}, root, root, rows)
                              : zero_doubles(owner, 1);
-    RUN(space->on, invert, 1, norm);
+    RUN(prepared->on, invert, 1, norm);
     matrix.major[0] = (major_term){root, norm};
-    pad_last_strip(space, matrix.group.at, sizeof(int32_t));
-    pad_last_strip(space, root.at, sizeof(double));
+    pad_last_strip(prepared, matrix.group.at, sizeof(int32_t));
+    pad_last_strip(prepared, root.at, sizeof(double));
     return matrix;
 }
 
 /* Solutions under earlier weights stay, for LSMR to start from. */
-static void weigh_term(workspace *space, dummy_term *term) {
+static void weigh_term(prepared_problem *prepared, dummy_term *term) {
     sweep_matrix *matrix = &term->matrix;
     release_scope(&term->weighted_memory);
-    *matrix = space->given->effect_count > 0 ? space->matrix : one_group(&term->weighted_memory, space);
+    *matrix =
+        prepared->given->effect_count > 0 ? prepared->matrix : one_group(&term->weighted_memory, prepared);
     const int32_t entries = matrix->entries;
     if (!term->solutions.values.at || term->solutions.entries != entries) {
         release_array(&term->memory, term->solutions.values.at);
         term->solutions = (dummy_solutions){
             zero_doubles(&term->memory, (int64_t)entries * (term->codes.range - 1)), entries};
     }
-    doubles multiplier = term->multiplier.at ? term->multiplier : space->weights.root;
-    if (term->multiplier.at && space->weights.root.at) {
+    doubles multiplier = term->multiplier.at ? term->multiplier : prepared->weights.root;
+    if (term->multiplier.at && prepared->weights.root.at) {
         multiplier = new_doubles(&term->weighted_memory, matrix->rows);
-        RUN(space->on, gather_doubles, matrix->rows, term->multiplier, space->weights.root,
+        RUN(prepared->on, gather_doubles, matrix->rows, term->multiplier, prepared->weights.root,
             .out = multiplier);
     }
-    pad_last_strip(space, term->codes.of_row.at, sizeof(int32_t));
-    pad_last_strip(space, multiplier.at, sizeof(double));
+    pad_last_strip(prepared, term->codes.of_row.at, sizeof(int32_t));
+    pad_last_strip(prepared, multiplier.at, sizeof(double));
     matrix->minor[matrix->minor_count++] =
         (minor_term){term->codes.of_row, multiplier, entries, term->codes.range};
     matrix->entries += term->codes.range;
-    find_crowds(space->on, matrix);
+    find_crowds(prepared->on, matrix);
 }
 
 static double *sum_by_code(engine *on, const dummy_term *term, doubles a, doubles b) {
@@ -69,36 +70,38 @@ static double *sum_by_code(engine *on, const dummy_term *term, doubles a, double
 
 /* A sweep adds up each level's rows one by one. In a balanced panel they are alike, and so is their rounding,
  * which therefore grows with their number. */
-static double rounding_of_products(const workspace *space, const dummy_term *term, double rows) {
+static double rounding_of_products(const prepared_problem *prepared, const dummy_term *term, double rows) {
     const int64_t entries = term->solutions.entries;
-    const double added = rows + (entries > 0 ? (double)space->facts.rows / (double)entries : 0);
-    return DBL_EPSILON * (4 + added / shape_for_products(space->on, term, 1).copies / 64);
+    const double added = rows + (entries > 0 ? (double)prepared->facts.rows / (double)entries : 0);
+    return DBL_EPSILON * (4 + added / shape_for_products(prepared->on, term, 1).copies / 64);
 }
 
 /* As measure_column, with a scale of 1. The mean and centred squares stay those of the first weights. */
-static void measure_dummy(const workspace *space, within_column *column, const dummy_totals *totals) {
+static void measure_dummy(const prepared_problem *prepared, within_column *column,
+                          const dummy_totals *totals) {
     const dummy_term *term = column->dummy.term;
     const int32_t code = column->dummy.code;
-    const double mean = totals->sums[code] / (double)space->facts.rows, squares = totals->squares[code];
+    const double mean = totals->sums[code] / (double)prepared->facts.rows, squares = totals->squares[code];
     if (column->loaded_norm == 0) {
         column->facts.mean = mean;
-        column->facts.centred_ss = (squares - mean * totals->sums[code]) * space->weights.mean;
+        column->facts.centred_ss = (squares - mean * totals->sums[code]) * prepared->weights.mean;
     }
     column->loaded_norm = sqrt(squares);
     column->facts.product_error =
-        rounding_of_products(space, term, totals->rows[code]) * squares * space->weights.mean;
+        rounding_of_products(prepared, term, totals->rows[code]) * squares * prepared->weights.mean;
     column->solution = doubles_from(term->solutions.values, code * term->solutions.entries);
 }
 
-static void prepare_term(workspace *space, dummy_term *term, within_column *const *columns, int count) {
-    weigh_term(space, term);
+static void prepare_term(prepared_problem *prepared, dummy_term *term, within_column *const *columns,
+                         int count) {
+    weigh_term(prepared, term);
     const doubles multiplier = term->matrix.minor[term->matrix.minor_count - 1].multiplier;
-    const dummy_totals totals = {sum_by_code(space->on, term, (doubles){0}, (doubles){0}),
-                                 sum_by_code(space->on, term, multiplier, space->weights.root),
-                                 sum_by_code(space->on, term, multiplier, multiplier)};
+    const dummy_totals totals = {sum_by_code(prepared->on, term, (doubles){0}, (doubles){0}),
+                                 sum_by_code(prepared->on, term, multiplier, prepared->weights.root),
+                                 sum_by_code(prepared->on, term, multiplier, multiplier)};
     for (int j = 0; j < count && totals.rows && totals.sums && totals.squares; j++)
         if (columns[j]->dummy.term == term)
-            measure_dummy(space, columns[j], &totals);
+            measure_dummy(prepared, columns[j], &totals);
     free(totals.rows);
     free(totals.sums);
     free(totals.squares);
@@ -106,24 +109,24 @@ static void prepare_term(workspace *space, dummy_term *term, within_column *cons
 
 /* ---- Loading ---- */
 
-static void give_rows(workspace *space, within_column *column) {
+static void give_rows(prepared_problem *prepared, within_column *column) {
     const dummy_term *term = column->dummy.term;
-    scope scratch = {space->on};
-    allocate_rows(space, column);
+    scope scratch = {prepared->on};
+    allocate_rows(prepared, column);
     const doubles values =
-        column->values.is_float ? new_doubles(&scratch, space->facts.rows) : (doubles){column->values.at};
-    RUN(space->on, fill_dummy, space->facts.rows, term->codes.of_row, term->multiplier, values,
+        column->values.is_float ? new_doubles(&scratch, prepared->facts.rows) : (doubles){column->values.at};
+    RUN(prepared->on, fill_dummy, prepared->facts.rows, term->codes.of_row, term->multiplier, values,
         column->dummy.code);
-    store_values(space, column, values, space->given->has_constant);
+    store_values(prepared, column, values, prepared->given->has_constant);
     release_scope(&scratch);
     leave_term(column);
 }
 
-static void load_term(workspace *space, const column_source *sources, int count, bool is_float,
+static void load_term(prepared_problem *prepared, const column_source *sources, int count, bool is_float,
                       within_column **loaded) {
     const dummy_source *first = &sources->dummy;
-    dummy_term *term = host_array(space->on, 1, sizeof *term);
-    for (int j = 0; term && j < count && (loaded[j] = new_column_without_rows(space, is_float)); j++) {
+    dummy_term *term = host_array(prepared->on, 1, sizeof *term);
+    for (int j = 0; term && j < count && (loaded[j] = new_column_without_rows(prepared, is_float)); j++) {
         loaded[j]->dummy = (dummy_column){.term = term, .code = sources[j].dummy.code};
         term->users++;
     }
@@ -131,41 +134,41 @@ static void load_term(workspace *space, const column_source *sources, int count,
         free(term);
         return;
     }
-    term->memory.on = term->weighted_memory.on = space->on;
+    term->memory.on = term->weighted_memory.on = prepared->on;
     term->codes =
-        (coding){upload_codes(&term->memory, first->codes, space->given->rows), first->codes->range};
-    reorder_coding(&term->memory, &term->codes, space->structure.order, space->facts.rows);
+        (coding){upload_codes(&term->memory, first->codes, prepared->given->rows), first->codes->range};
+    reorder_coding(&term->memory, &term->codes, prepared->structure.order, prepared->facts.rows);
     if (first->multiplier)
-        term->multiplier = workspace_upload(&term->memory, space, first->multiplier);
+        term->multiplier = prepared_upload(&term->memory, prepared, first->multiplier);
     for (int j = 0; count < FEWEST_SWEPT_DUMMIES && j < count && loaded[j]; j++)
-        give_rows(space, loaded[j]);
+        give_rows(prepared, loaded[j]);
 }
 
-fereg_status workspace_load_all(workspace *space, const column_source *sources, int count,
-                                fereg_precision precision, within_column **loaded, fereg_error *error) {
+fereg_status prepared_load_all(prepared_problem *prepared, const column_source *sources, int count,
+                               fereg_precision precision, within_column **loaded, fereg_error *error) {
     memset(loaded, 0, (size_t)count * sizeof(within_column *));
     for (int first = 0, end; first < count; first = end) {
         const code_source *codes = sources[first].dummy.codes;
         for (end = first + 1; codes && end < count && sources[end].dummy.codes == codes;)
             end++;
         if (end - first == 1)
-            TRY(workspace_load(space, sources[first].numbers, precision, &loaded[first], error));
+            TRY(prepared_load(prepared, sources[first].numbers, precision, &loaded[first], error));
         else
-            load_term(space, sources + first, end - first, precision == FEREG_SINGLE, loaded + first);
+            load_term(prepared, sources + first, end - first, precision == FEREG_SINGLE, loaded + first);
     }
-    return engine_check(space->on, error);
+    return engine_check(prepared->on, error);
 }
 
 /* ---- Demeaning ---- */
 
 /* A sweep must centre the column as storing would have, and have room for another term. */
-static bool can_sweep(const workspace *space, const dummy_term *term) {
-    const problem *given = space->given;
-    bool centres = !given->has_constant || (given->effect_count == 0 && !space->is_reweighted);
+static bool can_sweep(const prepared_problem *prepared, const dummy_term *term) {
+    const problem *given = prepared->given;
+    bool centres = !given->has_constant || (given->effect_count == 0 && !prepared->is_reweighted);
     for (int i = 0; i < given->effect_count; i++)
         centres |= given->effects[i].has_intercept;
-    return centres && space->matrix.minor_count < MAX_TERMS &&
-           space->matrix.entries <= INT32_MAX - term->codes.range;
+    return centres && prepared->matrix.minor_count < MAX_TERMS &&
+           prepared->matrix.entries <= INT32_MAX - term->codes.range;
 }
 
 /* A column with rows keeps each restart's residual, and so may converge where rounding has stopped this one.
@@ -177,28 +180,28 @@ static bool needs_rows(const within_column *column, const solve_options *options
     return !(column->dummy.squares_left > fmax(LEAST_SHARE_LEFT * squares, DBL_MIN / DBL_EPSILON));
 }
 
-double demean_dummies(workspace *space, within_column *const *columns, int count,
+double demean_dummies(prepared_problem *prepared, within_column *const *columns, int count,
                       const solve_options *options) {
     for (int j = 0; j < count; j++) {
-        if (columns[j]->dummy.term && !can_sweep(space, columns[j]->dummy.term))
-            give_rows(space, columns[j]);
+        if (columns[j]->dummy.term && !can_sweep(prepared, columns[j]->dummy.term))
+            give_rows(prepared, columns[j]);
         else if (begins_term(columns, j))
-            prepare_term(space, columns[j]->dummy.term, columns, count);
+            prepare_term(prepared, columns[j]->dummy.term, columns, count);
     }
     double iteration_seconds = 0;
-    for (int first = 0, width; first < count && !engine_failed(space->on); first += width) {
+    for (int first = 0, width; first < count && !engine_failed(prepared->on); first += width) {
         within_column *const *block = columns + first;
         width = alike_columns(block, count - first, count);
         if (!block[0]->dummy.term)
             continue;
-        width = block_width(space, width);
-        if (space->matrix.minor_count > 0)
-            iteration_seconds += solve_block(space, block, width, options);
+        width = block_width(prepared, width);
+        if (prepared->matrix.minor_count > 0)
+            iteration_seconds += solve_block(prepared, block, width, options);
         else
-            restart_dummies(space, block, width, (doubles){0}, NULL);
+            restart_dummies(prepared, block, width, (doubles){0}, NULL);
         for (int j = 0; j < width; j++)
             if (needs_rows(block[j], options))
-                give_rows(space, block[j]);
+                give_rows(prepared, block[j]);
     }
     return iteration_seconds;
 }

@@ -1,0 +1,159 @@
+/* A prepared problem's life: made from a problem or from another prepared problem, and given weights. */
+#include "base/error.h"
+#include "solve/state.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+/* ---- Weights ---- */
+
+/* Stored with a mean of 1, so that float holds the columns whatever the weights' unit. */
+static row_weights take_weights(scope *owner, const prepared_problem *prepared, doubles weights, ints order) {
+    const int64_t rows = prepared->facts.rows;
+    if (!weights.at || rows == 0)
+        return (row_weights){.sum = (double)rows, .mean = 1};
+    row_weights taken = {.root = new_doubles(owner, rows)};
+    RUN(prepared->on, gather_doubles, rows, .raw = weights, .out = taken.root, .order = order);
+    taken.sum = sum_of_products(prepared->on, taken.root, (doubles){0}, rows);
+    taken.mean = taken.sum / (double)rows;
+    if (!isfinite(taken.mean))
+        engine_fail(prepared->on, FEREG_BAD_DATA, "the sum of the weights overflows; rescale them");
+    if (taken.mean == 0)
+        engine_fail(prepared->on, FEREG_BAD_DATA, "no row has any weight");
+    RUN(prepared->on, take_roots, rows, taken.root, taken.mean);
+    return taken;
+}
+
+static void apply_weights(prepared_problem *prepared, row_weights weights) {
+    prepared->weights = weights;
+    prepared->facts.weight_sum = weights.sum;
+    if (prepared->facts.rows > 0 && prepared->given->effect_count > 0 && !engine_failed(prepared->on))
+        build_matrix(prepared);
+}
+
+static void forget_weights(prepared_problem *prepared) {
+    preconditioner_free(prepared->inverse);
+    prepared->inverse = NULL;
+    release_scope(&prepared->weighted_memory);
+}
+
+fereg_status prepared_set_weights(prepared_problem *prepared, doubles weights, fereg_error *error) {
+    assert(prepared->facts.rows > 0);
+    scope scratch = {prepared->on};
+    const row_weights next =
+        weights.at ? take_weights(&scratch, prepared, weights, (ints){0}) : prepared->given_weights;
+    prepared_drop(prepared, prepared->residual);
+    for (within_column *column = prepared->columns; column; column = column->next) {
+        measure_column(prepared, column);
+        if (!column->dummy.term)
+            RUN(prepared->on, reweigh_column, prepared->facts.rows, column->values, column->values,
+                prepared->weights.root, next.root);
+    }
+    forget_weights(prepared);
+    if (weights.at)
+        adopt_array(&prepared->weighted_memory, next.root.at);
+    prepared->is_reweighted = true;
+    apply_weights(prepared, next);
+    return engine_check(prepared->on, error);
+}
+
+doubles prepared_given_weights(scope *owner, const prepared_problem *prepared) {
+    const row_weights given = prepared->given_weights;
+    const doubles weights = given.root.at ? new_doubles(owner, prepared->facts.rows) : given.root;
+    if (weights.at)
+        RUN(prepared->on, restore_weights, prepared->facts.rows, given.root, weights, given.mean);
+    return weights;
+}
+
+/* ---- Making and freeing ---- */
+
+static prepared_problem *allocate_like(const prepared_problem *model) {
+    prepared_problem *prepared = host_array(model->on, 1, sizeof *prepared);
+    if (prepared) {
+        *prepared = *model;
+        prepared->memory.on = prepared->weighted_memory.on = prepared->dependence_memory.on = model->on;
+        prepared->inverse = NULL;
+        prepared->columns = prepared->residual = NULL;
+    }
+    return prepared;
+}
+
+static fereg_status free_on_failure(prepared_problem **made, fereg_status status) {
+    if (status != FEREG_OK) {
+        prepared_free(*made);
+        *made = NULL;
+    }
+    return status;
+}
+
+static prepared_problem *prepare(engine *on, const problem *given, ints dropped) {
+    prepared_problem *prepared = allocate_like(&(prepared_problem){.on = on, .given = given});
+    if (!prepared)
+        return NULL;
+    scope scratch = {on};
+    const doubles weights = given->weights ? new_doubles(&scratch, given->rows) : (doubles){0};
+    if (given->weights)
+        upload_numbers(on, weights, given->weights, given->rows);
+    build_structure(prepared, weights, dropped);
+    prepared->given_weights = take_weights(&prepared->memory, prepared, weights, prepared->structure.order);
+    release_scope(&scratch);
+    apply_weights(prepared, prepared->given_weights);
+    return prepared;
+}
+
+fereg_status prepared_new(engine *on, const problem *given, prepared_problem **made, fereg_error *error) {
+    assert(given->rows > 0 && given->rows <= INT32_MAX && given->effect_count <= MAX_ABSORBED_TERMS);
+    *made = prepare(on, given, (ints){0});
+    return free_on_failure(made, engine_check(on, error));
+}
+
+fereg_status prepared_subset(prepared_problem *prepared, ints excluded, prepared_problem **made,
+                             fereg_error *error) {
+    const int64_t rows = prepared->facts.rows, all_rows = prepared->given->rows;
+    scope scratch = {prepared->on};
+    const ints dropped = zero_ints(&scratch, all_rows + 1), flags = new_ints(&scratch, rows + 1);
+    RUN(prepared->on, invert_flags, all_rows, dropped);
+    RUN(prepared->on, flag_excluded, rows, excluded, prepared->structure.order, flags, dropped);
+    const int64_t count = prepared->facts.excluded + running_total(prepared->on, flags, rows);
+    prepared_problem *subset = *made = prepare(prepared->on, prepared->given, dropped);
+    release_scope(&scratch);
+    if (!subset)
+        return engine_check(prepared->on, error);
+    subset->facts.excluded = count;
+    subset->facts.singletons -= count;
+    return free_on_failure(made, subset->facts.rows > 0
+                                     ? prepared_set_dependence(subset, &prepared->dependent, error)
+                                     : engine_check(prepared->on, error));
+}
+
+fereg_status prepared_fork(prepared_problem *prepared, doubles weights, prepared_problem **made,
+                           fereg_error *error) {
+    *made = allocate_like(prepared);
+    return free_on_failure(made, *made ? prepared_set_weights(*made, weights, error)
+                                       : engine_check(prepared->on, error));
+}
+
+void prepared_free(prepared_problem *prepared) {
+    if (!prepared)
+        return;
+    while (prepared->columns)
+        prepared_drop(prepared, prepared->columns);
+    forget_weights(prepared);
+    release_scope(&prepared->dependence_memory);
+    release_scope(&prepared->memory);
+    free(prepared);
+}
+
+const sample_facts *prepared_facts(const prepared_problem *prepared) {
+    return &prepared->facts;
+}
+
+engine *prepared_engine(const prepared_problem *prepared) {
+    return prepared->on;
+}
+
+size_t prepared_take_peak_bytes(prepared_problem *prepared) {
+    const size_t peak = prepared->on->peak_used;
+    prepared->on->peak_used = prepared->on->used;
+    return peak;
+}
