@@ -4,6 +4,8 @@
 FUZZ_LIMIT ?= -max_total_time=600
 FUZZ_LENGTH = 1500
 fuzz-stata: FUZZ_LENGTH = 6000
+# A frame of `zstd --long=31` has libzstd reserve a window of 2 GiB, just over libFuzzer's own limit.
+fuzz-csv: FUZZ_MEMORY = -malloc_limit_mb=2050
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZED := $(BUILD)/fuzz
 FUZZED_SETTINGS := BUILD=$(FUZZED) CC=clang NVCC= SANITIZE=address,undefined \
@@ -18,8 +20,8 @@ fuzzers:
 
 fuzz-%: fuzzers
 	mkdir -p $(FUZZED)/corpus/$*
-	$(FUZZED)/fuzz_$* $(FUZZ_LIMIT) -max_len=$(FUZZ_LENGTH) -timeout=60 -verbosity=0 -print_final_stats=1 \
-		-artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$* tests/fuzz/seeds/$*
+	$(FUZZED)/fuzz_$* $(FUZZ_LIMIT) $(FUZZ_MEMORY) -max_len=$(FUZZ_LENGTH) -timeout=60 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$* tests/fuzz/seeds/$*
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(filter-out %/main.o,$(CMD_OBJECTS)) $(BUILD)/libfereg-internal.a
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)

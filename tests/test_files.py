@@ -213,9 +213,9 @@ def test_chunks_on_many_threads(fereg, tmp_path, note):
     assert f"line {line}, column x" in fereg.fails("-", FORMULA, "--threads", "5", input=text(rows), status=1)
 
 
-def zstd(content):
+def zstd(content, *flags):
     need("zstd")
-    return subprocess.check_output(["zstd", "-1"], input=content)
+    return subprocess.check_output(["zstd", "-1", *flags], input=content)
 
 
 def bgzip_block(content):
@@ -244,6 +244,11 @@ def test_an_archive_is_read_whole_or_not_at_all(fereg, packer):
     for length in (len(packed) // 2, len(packed) - 1):
         assert "cut short" in fereg.fails("-", FORMULA, input=packed[:length], status=1)
     assert packer in fereg.fails("-", FORMULA, input=packed + b"1,2000,1,1,ok\n", status=1)
+
+
+def test_zstd_with_its_widest_window_is_read(fereg):
+    packed = zstd(text(make_rows(9000)).encode(), "--long=31")
+    assert fereg.fit("-", FORMULA, input=packed)["n_obs"] == 9000
 
 
 @pytest.fixture(scope="module")
