@@ -12,16 +12,28 @@ enum { SMALLEST_SLAB = 0 };
 enum { SMALLEST_SLAB = 1 << 20 };
 #endif
 
-enum { COPY_GRAIN = 1 << 20, CACHE_LINE_DOUBLES = 16 };
+enum {
+    COPY_GRAIN = 1 << 20,
+    CACHE_LINE = 128,
+    LINE_DOUBLES = CACHE_LINE / sizeof(double),
+    STAGGER_BYTES = 64 << 10
+};
 
+/* Arrays that all begin at a huge page would share their cache sets, row for row. */
 static void *acquire(engine *self, size_t bytes, memory_kind kind) {
     (void)self, (void)kind;
-    return rows_alloc(bytes);
+    if (bytes < HUGE_PAGE)
+        return rows_alloc(bytes);
+    char *page = rows_alloc(bytes + STAGGER_BYTES);
+    return page ? page + mix_bits((uintptr_t)page) % (STAGGER_BYTES / CACHE_LINE) * CACHE_LINE : NULL;
 }
 
 static void release(engine *self, void *memory, size_t bytes, memory_kind kind) {
     (void)self, (void)kind;
-    rows_free(memory, bytes);
+    if (bytes < HUGE_PAGE)
+        rows_free(memory, bytes);
+    else
+        rows_free((char *)memory - (uintptr_t)memory % HUGE_PAGE, bytes + STAGGER_BYTES);
 }
 
 static size_t available(engine *self) {
@@ -75,7 +87,7 @@ static void shape_tally(const engine *self, int64_t size, int64_t additions, tal
         copies *= 2;
     shaped->is_shared = copies > 1 && size * copies > larger(additions, CPU_GRAIN);
     shaped->copies = shaped->is_shared ? 1 : copies;
-    shaped->stride = divide_up(size, CACHE_LINE_DOUBLES) * CACHE_LINE_DOUBLES;
+    shaped->stride = divide_up(size, LINE_DOUBLES) * LINE_DOUBLES;
 }
 
 static void close_engine(engine *self) {

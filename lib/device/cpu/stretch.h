@@ -12,6 +12,7 @@ typedef struct {
         const quad *gathered;
         quad *scattered;
     } minor[MAX_TERMS];   /* the first is the largest */
+    bool skips_stayers;   /* the first is an intercept, as is the first major term */
     int64_t prefetch_end; /* rows before this fetch ahead */
     wide_quad squares[MAX_QUADS];
     _Alignas(64) quad z[STRETCH_QUADS];
@@ -20,15 +21,23 @@ typedef struct {
 #define times(multiplier, row, value)                                                                        \
     (form.weighted && (multiplier) ? (real)(multiplier)[row] * (value) : (value))
 
-ALWAYS_INLINE void OVER_REAL(prefetch)(const tile_state *tile, loop_form form, int64_t begin, int64_t end,
-                                       int spacing) {
-    for (int64_t row = begin + ROWS_AHEAD; row < end + ROWS_AHEAD; row += spacing) {
-        const int64_t first = (int64_t)tile->minor[0].level[row] * form.quads;
-        for (int q = 0; q < form.quads; q += (int)larger(form.quads - 1, 1)) { /* the first and the last */
-            READ_SOON(tile->minor[0].gathered + first + q);
-            READ_SOON(tile->minor[0].scattered + first + q);
-        }
+ALWAYS_INLINE void OVER_REAL(prefetch)(const tile_state *tile, loop_form form, int32_t level) {
+    const int64_t first = (int64_t)level * form.quads;
+    for (int q = 0; q < form.quads; q += (int)larger(form.quads - 1, 1)) { /* the first and the last */
+        READ_SOON(tile->minor[0].gathered + first + q);
+        READ_SOON(tile->minor[0].scattered + first + q);
     }
+}
+
+/* Most groups with few levels have them at their ends. A stayer's is not wanted if it will be skipped. */
+ALWAYS_INLINE void OVER_REAL(prefetch_ends)(const tile_state *tile, loop_form form, int32_t group,
+                                            bool skips) {
+    const sweep_matrix *matrix = tile->job->matrix;
+    const int32_t *bounds = matrix->group_start.at + smaller(group, matrix->groups - 1);
+    const int32_t first = tile->minor[0].level[bounds[0]], last = tile->minor[0].level[bounds[1] - 1];
+    const bool is_wanted = !skips || first != last;
+    OVER_REAL(prefetch)(tile, form, is_wanted * first);
+    OVER_REAL(prefetch)(tile, form, is_wanted * last);
 }
 
 /* z = D gathered, or z -= D gathered in a restart. Gives the sum of z times the first major term. */
@@ -40,11 +49,11 @@ ALWAYS_INLINE void OVER_REAL(gather)(const tile_state *tile, loop_form form, int
         sums[q] = (quad){0};
     for (int64_t row = begin; row < end; row++, z += form.quads) {
         quad fitted[MAX_QUADS] = {0};
-        for (int i = 0; gathers && i < form.minors; i++) {
+        for (int i = form.skipped; gathers && i < form.minors; i++) {
             const quad *entry = tile->minor[i].gathered + (int64_t)tile->minor[i].level[row] * form.quads;
             for (int q = 0; q < form.quads; q++) {
                 const quad part = times(tile->minor[i].multiplier, row, entry[q]);
-                fitted[q] = i > 0 ? fitted[q] + part : part;
+                fitted[q] = i > form.skipped ? fitted[q] + part : part;
             }
         }
         for (int q = 0; q < form.quads; q++) {
@@ -74,7 +83,7 @@ ALWAYS_INLINE void OVER_REAL(scatter)(const tile_state *tile, loop_form form, in
         const int32_t *level = tile->minor[0].level + row;
         for (int q = 0; q < form.quads; q++)
             run[q] += times(tile->minor[0].multiplier, row, left[q]);
-        if (row + 1 == end || level[1] != level[0]) {
+        if (!form.skipped && (row + 1 == end || level[1] != level[0])) {
             for (int q = 0; q < form.quads; q++) {
                 tile->minor[0].scattered[(int64_t)level[0] * form.quads + q] += run[q];
                 run[q] = (quad){0};
@@ -111,29 +120,47 @@ ALWAYS_INLINE void OVER_REAL(take_means)(const sweep_matrix *matrix, loop_form f
 }
 
 /* The major terms are orthogonal, so the first can be summed before the others go and be taken out after. */
+ALWAYS_INLINE void OVER_REAL(sweep_group)(const tile_state *tile, loop_form form, int32_t group,
+                                          int64_t begin, int64_t end, const group_totals *known, quad *z,
+                                          wide_quad *squares) {
+    const sweep_matrix *matrix = tile->job->matrix;
+    quad means[MAX_QUADS];
+    OVER_REAL(gather)(tile, form, begin, end, z, means);
+    OVER_REAL(take_means)(matrix, form, group, 0, known, means);
+    for (int term = 1; form.weighted && term < matrix->major_count; term++) {
+        const double *multiplier = matrix->major[term].multiplier.at;
+        quad slopes[MAX_QUADS];
+        OVER_REAL(sum_term)(multiplier, form, begin, end, z, slopes);
+        OVER_REAL(take_means)(matrix, form, group, term, known, slopes);
+        for (int64_t row = begin; row < end; row++)
+            for (int q = 0; q < form.quads; q++)
+                z[(row - begin) * form.quads + q] -= times(multiplier, row, slopes[q]);
+    }
+    OVER_REAL(scatter)(tile, form, begin, end, z, means, squares);
+}
+
 ALWAYS_INLINE void OVER_REAL(sweep_groups)(tile_state *tile, loop_form form, int64_t begin, int64_t end,
                                            const group_totals *known) {
     const sweep_matrix *matrix = tile->job->matrix;
     wide_quad squares[MAX_QUADS] = {0};
-    const int spacing = end <= tile->prefetch_end ? prefetch_spacing(tile->minor[0].level + begin) : 0;
+    const bool prefetches = end <= tile->prefetch_end;
+    const bool is_creeping = prefetches && creeps(tile->minor[0].level + begin);
+    const bool skips = !form.restarts && form.quads == 1 && tile->skips_stayers && !known;
     int32_t group = matrix->group.at[begin];
     for (int64_t start = begin, stop; start < end; start = stop, group++) {
         stop = smaller(matrix->group_start.at[group + 1], end);
-        quad *z = tile->z + (start - begin) * form.quads, means[MAX_QUADS];
-        if (spacing > 0)
-            OVER_REAL(prefetch)(tile, form, start, stop, spacing);
-        OVER_REAL(gather)(tile, form, start, stop, z, means);
-        OVER_REAL(take_means)(matrix, form, group, 0, known, means);
-        for (int term = 1; form.weighted && term < matrix->major_count; term++) {
-            const double *multiplier = matrix->major[term].multiplier.at;
-            quad slopes[MAX_QUADS];
-            OVER_REAL(sum_term)(multiplier, form, start, stop, z, slopes);
-            OVER_REAL(take_means)(matrix, form, group, term, known, slopes);
-            for (int64_t row = start; row < stop; row++)
-                for (int q = 0; q < form.quads; q++)
-                    z[(row - start) * form.quads + q] -= times(multiplier, row, slopes[q]);
+        quad *z = tile->z + (start - begin) * form.quads;
+        if (prefetches && is_creeping)
+            OVER_REAL(prefetch_ends)(tile, form, group + GROUPS_AHEAD, skips);
+        for (int64_t row = start; prefetches && !is_creeping && row < stop; row++)
+            OVER_REAL(prefetch)(tile, form, tile->minor[0].level[row + ROWS_AHEAD]);
+        if (skips && stays(tile->minor[0].level, start, stop)) {
+            const loop_form without = {form.quads, form.minors, form.weighted, false, 1};
+            if (form.minors > 1)
+                OVER_REAL(sweep_group)(tile, without, group, start, stop, NULL, z, squares);
+            continue;
         }
-        OVER_REAL(scatter)(tile, form, start, stop, z, means, squares);
+        OVER_REAL(sweep_group)(tile, form, group, start, stop, known, z, squares);
     }
     for (int q = 0; q < form.quads; q++)
         tile->squares[q] += squares[q];
@@ -143,7 +170,7 @@ ALWAYS_INLINE void OVER_REAL(sweep_groups)(tile_state *tile, loop_form form, int
  * more that matters. */
 ALWAYS_INLINE void OVER_REAL(sweep_in_form)(tile_state *tile, int quads, loop_form form, int64_t begin,
                                             int64_t end, const group_totals *known) {
-#define IN_FORM(...) OVER_REAL(sweep_groups)(tile, (loop_form){quads, __VA_ARGS__}, begin, end, known)
+#define IN_FORM(...) OVER_REAL(sweep_groups)(tile, (loop_form){quads, __VA_ARGS__, 0}, begin, end, known)
     const bool restarts = _Generic((real)0, double : form.restarts, default : false); /* none is in float */
     if (restarts && quads == 1 && form.minors == 1 && !form.weighted)
         IN_FORM(1, false, true);

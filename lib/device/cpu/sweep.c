@@ -13,7 +13,8 @@ enum {
     STRETCH_QUADS = 768,      /* the rows in hand fit the first-level cache */
     RESTART_ROWS = 64,        /* few, so that fetching the columns overlaps the arithmetic */
     CACHED_BYTES = 256 << 10, /* a larger table is prefetched, */
-    ROWS_AHEAD = 24           /* this far ahead */
+    ROWS_AHEAD = 24,          /* this far ahead, */
+    GROUPS_AHEAD = 12         /* or this far where levels creep */
 };
 
 typedef double wide_quad __attribute__((vector_size(QUAD * sizeof(double)), aligned(sizeof(double))));
@@ -30,6 +31,7 @@ typedef struct {
     int quads, minors;
     bool weighted; /* a term may have a multiplier */
     bool restarts;
+    int skipped; /* 1 if the largest minor term is left out */
 } loop_form;
 
 /* Of multiplier * z over a group, for each major term. */
@@ -54,9 +56,18 @@ static int largest_minor(const sweep_matrix *matrix) {
 }
 
 /* Where levels repeat or count up, most rows need no line of their own. */
-static int prefetch_spacing(const int32_t *level) {
-    const bool creeps = (uint32_t)(level[1] - level[0]) <= 1 || (uint32_t)(level[2] - level[1]) <= 1;
-    return creeps ? ROWS_AHEAD / 2 : 1;
+static bool creeps(const int32_t *level) {
+    return (uint32_t)(level[1] - level[0]) <= 1 || (uint32_t)(level[2] - level[1]) <= 1;
+}
+
+/* M leaves nothing of an intercept in a group that has one level of it, such as a worker who never moves. */
+ALWAYS_INLINE bool stays(const int32_t *level, int64_t begin, int64_t end) {
+    if (level[begin] != level[end - 1])
+        return false;
+    int32_t differences = 0;
+    for (int64_t row = begin + 1; row < end - 1; row++)
+        differences |= level[row] ^ level[begin];
+    return differences == 0;
 }
 
 /* A restart's columns to the rows of z, which are padded with zeros. */

@@ -17,7 +17,7 @@ VECTORISED static void OVER_REAL(sum_long_group)(tile_state *tile, loop_form for
             load_columns(tile->job->pass, start, stop, (double *)tile->z);
         if (form.quads == 1)
             OVER_REAL(gather)
-        (tile, (loop_form){1, form.minors, true, form.restarts}, start, stop, tile->z, sums);
+        (tile, (loop_form){1, form.minors, true, form.restarts, 0}, start, stop, tile->z, sums);
         else OVER_REAL(gather)(tile, form, start, stop, tile->z, sums);
         for (int term = 0; term < matrix->major_count; term++) {
             if (term > 0)
@@ -80,6 +80,8 @@ static void OVER_REAL(open_tile)(tile_state *tile, const sweep_job *job, loop_fo
         tile->minor[i].gathered = gathered ? gathered + (int64_t)term->first * form.quads : scattered;
         tile->minor[i].scattered = scattered;
     }
+    tile->skips_stayers =
+        form.minors > 0 && matrix->minor[largest].multiplier.at == matrix->major[0].multiplier.at;
     const bool is_cached =
         form.minors == 0 || matrix->minor[largest].count <= CACHED_BYTES / (form.quads * (int)sizeof(quad));
     tile->prefetch_end = is_cached ? 0 : matrix->rows - ROWS_AHEAD;
@@ -88,7 +90,7 @@ static void OVER_REAL(open_tile)(tile_state *tile, const sweep_job *job, loop_fo
 static void OVER_REAL(take_tile)(void *state, int64_t number, int64_t end, int thread) {
     const sweep_job *job = state;
     const loop_form form = {job->pass->shape.stride / QUAD, job->matrix->minor_count,
-                            has_multipliers(job->matrix), job->pass->is_restart};
+                            has_multipliers(job->matrix), job->pass->is_restart, 0};
     (void)end, (void)thread;
     tile_state tile;
     OVER_REAL(open_tile)(&tile, job, form, number);
