@@ -15,13 +15,25 @@ typedef struct {
     bool adds;    /* to what `out` holds */
 } cycle_level;
 
-STEP_FUNCTION double residual_at(const cycle_level *s, int64_t node, int j) {
-    const double *guess = s->guess.at + j, own = guess[node * s->stride];
+/* A CPU walks a node's edges once for four columns, to which its level vectors are padded. In the steps that
+ * take a residual, j counts these bundles. */
+enum { CPU_BUNDLE = 4, BUNDLE = STEP_LANES > 1 ? 1 : CPU_BUNDLE };
+
+/* Gives the place of the first. */
+STEP_FUNCTION int64_t find_residuals(const cycle_level *s, int64_t node, int j, double *residuals) {
+    const int64_t first = (int64_t)j * BUNDLE, at = node * s->stride + first;
     const int32_t end = s->net.start.at[node + 1];
-    double flow = 0;
-    for (int32_t edge = s->net.start.at[node]; edge < end; edge++)
-        flow += s->net.edges.weight.at[edge] * (own - guess[(int64_t)s->net.edges.to.at[edge] * s->stride]);
-    return s->right.at[node * s->stride + j] - flow;
+    double own[BUNDLE], flows[BUNDLE] = {0};
+    for (int k = 0; k < BUNDLE; k++)
+        own[k] = s->guess.at[at + k];
+    for (int32_t edge = s->net.start.at[node]; edge < end; edge++) {
+        const double *other = s->guess.at + (int64_t)s->net.edges.to.at[edge] * s->stride + first;
+        for (int k = 0; k < BUNDLE; k++)
+            flows[k] += s->net.edges.weight.at[edge] * (own[k] - other[k]);
+    }
+    for (int k = 0; k < BUNDLE; k++)
+        residuals[k] = s->right.at[at + k] - flows[k];
+    return at;
 }
 
 typedef cycle_level smooth_first_step;
@@ -37,8 +49,14 @@ typedef cycle_level restrict_residual_step;
 
 STEP(restrict_residual) {
     const int64_t aggregate = s->aggregate.at[i];
-    if (aggregate >= 0)
-        atomic_add_double(&s->coarse_right.at[aggregate * s->stride + j], residual_at(s, i, j));
+    if (aggregate < 0)
+        return;
+    double residuals[BUNDLE];
+    find_residuals(s, i, j, residuals);
+    for (int k = 0; k < BUNDLE; k++)
+        if (BUNDLE == 1 || residuals[k] != 0) /* as it is in the padding */
+            atomic_add_double(&s->coarse_right.at[aggregate * s->stride + (int64_t)j * BUNDLE + k],
+                              residuals[k]);
 }
 
 typedef cycle_level add_correction_step;
@@ -52,16 +70,22 @@ STEP(add_correction) {
 typedef cycle_level smooth_last_step;
 
 STEP(smooth_last) {
-    const int64_t at = i * s->stride + j;
-    const double smoothed = s->guess.at[at] + residual_at(s, i, j) * s->net.damped_inverse.at[i];
-    s->out.at[at] = smoothed + (s->adds ? s->out.at[at] : 0);
+    double residuals[BUNDLE];
+    const int64_t at = find_residuals(s, i, j, residuals);
+    for (int k = 0; k < BUNDLE; k++) {
+        const double smoothed = s->guess.at[at + k] + residuals[k] * s->net.damped_inverse.at[i];
+        s->out.at[at + k] = smoothed + (s->adds ? s->out.at[at + k] : 0);
+    }
 }
 
-/* Replaces `right` by the residual of `guess`. */
-typedef cycle_level keep_residual_step;
+/* out = boost * the residual of `guess`. It may be `right`. */
+typedef cycle_level take_residual_step;
 
-STEP(keep_residual) {
-    s->right.at[i * s->stride + j] = residual_at(s, i, j);
+STEP(take_residual) {
+    double residuals[BUNDLE];
+    const int64_t at = find_residuals(s, i, j, residuals);
+    for (int k = 0; k < BUNDLE; k++)
+        s->out.at[at + k] = s->boost * residuals[k];
 }
 
 typedef struct {
@@ -82,7 +106,7 @@ STEP(solve_densely) {
     X(restrict_residual, 8)                                                                                  \
     X(add_correction, 1)                                                                                     \
     X(smooth_last, 8)                                                                                        \
-    X(keep_residual, 8)                                                                                      \
+    X(take_residual, 8)                                                                                      \
     X(solve_densely, 16)
 
 #endif

@@ -1,18 +1,27 @@
 /* The multigrid cycle: smooth, correct from the coarser graph, smooth again. */
 #include "solve/precondition/multigrid.h"
 
+#include <assert.h>
+
 /* Aggregates are too stiff, so their correction is raised, but only where a second visit has made it good. */
 static const double BOOST = 1.5;
 
+/* The eigenvalues of a cycle times L are all under BOOST, and mostly over this. */
+static const double LEAST_EIGENVALUE = 0.1;
+
 cycle_vectors new_cycle_vectors(scope *owner, const hierarchy *levels, int columns, int stride) {
-    cycle_vectors vectors = {.on = owner->on, .columns = columns, .stride = stride};
+    const int bundle = owner->on->calls.device == FEREG_DEVICE_CPU ? CPU_BUNDLE : 1;
+    const int bundles = (int)divide_up(columns, bundle);
+    cycle_vectors vectors = {
+        .on = owner->on, .columns = bundles * bundle, .bundles = bundles, .stride = stride};
+    assert(vectors.columns <= stride);
     for (int level = 0; level < levels->depth; level++) {
         const int64_t length = (int64_t)levels->graphs[level].nodes * stride;
         vectors.guess[level] = new_doubles(owner, length);
-        if (level > 0) {
+        if (level > 0 || levels->cycles > 1)
             vectors.right[level] = new_doubles(owner, length);
+        if (level > 0)
             vectors.out[level] = new_doubles(owner, length);
-        }
     }
     return vectors;
 }
@@ -40,18 +49,32 @@ static void visit(const hierarchy *levels, const cycle_vectors *vectors, int lev
                               twice ? BOOST : 1,
                               adds};
     engine_run(on, STEP_smooth_first, &step, net->nodes, columns);
-    engine_run(on, STEP_restrict_residual, &step, net->nodes, columns);
+    engine_run(on, STEP_restrict_residual, &step, net->nodes, vectors->bundles);
     visit(levels, vectors, next, step.coarse_right, step.coarse_out, false);
     if (twice) {
-        RUN_2D(on, keep_residual, coarse->nodes, columns, .net = *coarse, .right = step.coarse_right,
-               .guess = step.coarse_out, .stride = stride);
+        RUN_2D(on, take_residual, coarse->nodes, vectors->bundles, .net = *coarse, .right = step.coarse_right,
+               .guess = step.coarse_out, .out = step.coarse_right, .stride = stride, .boost = 1);
         visit(levels, vectors, next, step.coarse_right, step.coarse_out, true);
     }
     engine_run(on, STEP_add_correction, &step, net->nodes, columns);
-    engine_run(on, STEP_smooth_last, &step, net->nodes, columns);
+    engine_run(on, STEP_smooth_last, &step, net->nodes, vectors->bundles);
 }
 
-void apply_cycle(const hierarchy *levels, const cycle_vectors *vectors, doubles right, doubles out) {
+/* Several cycles are steps of Richardson's method, whose lengths make Chebyshev's polynomial. */
+void apply_hierarchy(const hierarchy *levels, const cycle_vectors *vectors, doubles right, doubles out) {
+    const level_graph *net = levels->graphs;
     const int64_t first = (int64_t)levels->first * vectors->stride;
-    visit(levels, vectors, 0, doubles_from(right, first), doubles_from(out, first), false);
+    right = doubles_from(right, first), out = doubles_from(out, first);
+    const doubles left = levels->cycles > 1 ? vectors->right[0] : right;
+    for (int cycle = 0; cycle < levels->cycles; cycle++) {
+        const double place = (1 + cos(M_PI * (cycle + 0.5) / levels->cycles)) / 2;
+        const double length = 1 / (LEAST_EIGENVALUE + place * (BOOST - LEAST_EIGENVALUE));
+        if (cycle > 0)
+            RUN_2D(vectors->on, take_residual, net->nodes, vectors->bundles, .net = *net, .right = right,
+                   .guess = out, .out = left, .stride = vectors->stride, .boost = length);
+        else if (levels->cycles > 1)
+            RUN(vectors->on, restore_column, (int64_t)net->nodes * vectors->stride, as_reals(right),
+                .out = left, .unit = length);
+        visit(levels, vectors, 0, left, out, cycle > 0);
+    }
 }

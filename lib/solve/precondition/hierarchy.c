@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { DENSE_NODES = 128 };
+enum { DENSE_NODES = 128, ROWS_PER_CHEAP_EDGE = 8 };
 
 static edge_list new_edges(scope *owner, int64_t count) {
     if (count > INT32_MAX - 1)
@@ -138,6 +138,14 @@ static doubles dense_inverse(scope *owner, level_graph net) {
     return uploaded;
 }
 
+/* Three cycles halve the iterations, which pays where one costs little beside a sweep. On a GPU, its many
+ * launches never do. */
+static int cycles_worth_making(const engine *on, const hierarchy *levels, int64_t rows) {
+    const int64_t size = levels->graphs[0].nodes + levels->graphs[0].edges.count;
+    const bool is_cheap = on->calls.device == FEREG_DEVICE_CPU && ROWS_PER_CHEAP_EDGE * size <= rows;
+    return is_cheap && levels->depth > 1 ? 3 : 1;
+}
+
 void build_hierarchy(scope *owner, const normal_system *system, const minor_term *intercept,
                      hierarchy *made) {
     made->first = intercept->first;
@@ -147,4 +155,5 @@ void build_hierarchy(scope *owner, const normal_system *system, const minor_term
         last[1] = coarser_graph(owner, *last, &made->aggregates[last - made->graphs]);
     made->last_inverse = dense_inverse(owner, *last);
     made->depth = (int)(last - made->graphs) + 1;
+    made->cycles = cycles_worth_making(owner->on, made, system->matrix->rows);
 }

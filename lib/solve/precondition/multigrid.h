@@ -11,6 +11,7 @@ enum { MAX_GRAPHS = 32 }; /* each has at most half the nodes of the one before *
 typedef struct {
     int32_t first; /* the finest graph's place in a level vector */
     int depth;
+    int cycles; /* in one use */
     level_graph graphs[MAX_GRAPHS];
     ints aggregates[MAX_GRAPHS]; /* of each node in the next graph, or -1 */
     doubles last_inverse;        /* dense */
@@ -21,13 +22,13 @@ void build_hierarchy(scope *owner, const normal_system *system, const minor_term
 
 typedef struct {
     engine *on;
-    int columns, stride;
+    int columns, bundles, stride;
     doubles right[MAX_GRAPHS], guess[MAX_GRAPHS], out[MAX_GRAPHS];
 } cycle_vectors;
 
 cycle_vectors new_cycle_vectors(scope *owner, const hierarchy *levels, int columns, int stride);
 
-/* Overwrites the finest graph's entries of `out`, a level vector like `right`. */
-void apply_cycle(const hierarchy *levels, const cycle_vectors *vectors, doubles right, doubles out);
+/* Overwrites the finest graph's entries of `out`, a level vector like `right`, whose padding is zero. */
+void apply_hierarchy(const hierarchy *levels, const cycle_vectors *vectors, doubles right, doubles out);
 
 #endif

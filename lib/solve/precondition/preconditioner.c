@@ -82,13 +82,13 @@ void preconditioner_set_block(preconditioner *self, int columns, int stride) {
         self->cycles[i] = new_cycle_vectors(&self->block_memory, &self->hierarchies[i], columns, stride);
     if (columns > 0 && self->factor.stage_count > 0) {
         self->substituted = new_doubles(&self->block_memory, (int64_t)self->system.matrix->entries * stride);
-        self->remainder = new_doubles(&self->block_memory, (int64_t)self->system.matrix->entries * stride);
+        self->remainder = zero_doubles(&self->block_memory, (int64_t)self->system.matrix->entries * stride);
     }
 }
 
 static void apply_cycles(const preconditioner *self, doubles right, doubles out) {
     for (int i = 0; i < cycles_in_use(self); i++)
-        apply_cycle(&self->hierarchies[i], &self->cycles[i], right, out);
+        apply_hierarchy(&self->hierarchies[i], &self->cycles[i], right, out);
 }
 
 /* The remainder's part of the inverse of A'A is the inverse of what the stages leave, so the other methods
