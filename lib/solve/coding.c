@@ -1,6 +1,6 @@
 #include "solve/coding.h"
 
-enum { SMALL_RANGE = 1 << 12, SCOUTING_STRIDE = 509 };
+enum { SMALL_RANGE = 1 << 12, SCOUTING_STRIDE = 509, GLANCE_ROWS_PER_LEVEL = 32 };
 
 /* Whether an array with an entry per code costs no more than a few with one per row. */
 static bool is_modest(int64_t range, int64_t rows) {
@@ -117,7 +117,8 @@ bool is_nested(engine *on, coding inner, coding outer, int64_t rows) {
     return nested;
 }
 
-coding connect_levels(scope *owner, coding first, coding second, int64_t rows) {
+/* The parents of the two effects' levels, once the first `rows` have joined them. */
+static ints join_rows(scope *owner, coding first, coding second, int64_t rows) {
     const int32_t nodes = (int32_t)smaller((int64_t)first.range + second.range, INT32_MAX);
     if (nodes == INT32_MAX)
         engine_fail(owner->on, FEREG_BAD_DATA, "two fixed effects have 2^31 levels or more between them");
@@ -126,9 +127,32 @@ coding connect_levels(scope *owner, coding first, coding second, int64_t rows) {
     RUN(owner->on, join_levels, divide_up(rows, SCOUTING_STRIDE), first.of_row, second.of_row, parent,
         first.range, SCOUTING_STRIDE);
     RUN(owner->on, join_levels, rows, first.of_row, second.of_row, parent, first.range, 1);
-    coding components = {new_ints(owner, nodes), nodes};
+    return parent;
+}
+
+/* Of the first `nodes` nodes. A root is the lowest node of its set, and so among them. */
+static coding take_components(scope *owner, ints parent, int64_t nodes) {
+    coding components = {new_ints(owner, nodes), (int32_t)smaller(nodes, INT32_MAX)};
     RUN(owner->on, find_roots, nodes, parent, components.of_row);
     release_array(owner, parent.at);
     drop_unused(owner, &components, nodes);
     return components;
+}
+
+coding connect_levels(scope *owner, coding first, coding second, int64_t rows) {
+    return take_components(owner, join_rows(owner, first, second, rows), (int64_t)first.range + second.range);
+}
+
+/* Every component has a level of the smaller effect. The first rows often join all of those, as years. */
+int32_t count_components(engine *on, coding first, coding second, int64_t rows) {
+    if (first.range > second.range) /* roots are low numbers; few of them stay cached */
+        return count_components(on, second, first, rows);
+    const int64_t glance = (int64_t)GLANCE_ROWS_PER_LEVEL * first.range + SMALL_RANGE;
+    if (rows > 4 * glance && count_components(on, first, second, glance) == 1)
+        return 1;
+    scope scratch = {on};
+    const int32_t count =
+        take_components(&scratch, join_rows(&scratch, first, second, rows), first.range).range;
+    release_scope(&scratch);
+    return count;
 }

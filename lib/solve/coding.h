@@ -43,4 +43,7 @@ bool is_nested(engine *on, coding inner, coding outer, int64_t rows);
 /* The connected component of each level of `first`, and then of `second`, in the graph that rows make. */
 coding connect_levels(scope *owner, coding first, coding second, int64_t rows);
 
+/* Their number, where every level has a row. */
+int32_t count_components(engine *on, coding first, coding second, int64_t rows);
+
 #endif

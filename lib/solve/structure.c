@@ -108,17 +108,9 @@ fereg_status prepared_fetch_kept(prepared_problem *prepared, uint8_t *kept, fere
 
 fereg_status prepared_components(prepared_problem *prepared, int a, int b, int64_t *count,
                                  fereg_error *error) {
-    if (prepared->structure.components[a][b] == 0) {
-        const coding first = prepared_levels(prepared, a), second = prepared_levels(prepared, b);
-        const bool in_order =
-            first.range <= second.range; /* roots are low numbers; few of them stay cached */
-        scope scratch = {prepared->on};
-        prepared->structure.components[a][b] = prepared->structure.components[b][a] =
-            connect_levels(&scratch, in_order ? first : second, in_order ? second : first,
-                           prepared->facts.rows)
-                .range;
-        release_scope(&scratch);
-    }
+    if (prepared->structure.components[a][b] == 0)
+        prepared->structure.components[a][b] = prepared->structure.components[b][a] = count_components(
+            prepared->on, prepared_levels(prepared, a), prepared_levels(prepared, b), prepared->facts.rows);
     *count = prepared->structure.components[a][b];
     return engine_check(prepared->on, error);
 }

@@ -101,7 +101,8 @@ static sum_scores_step begin_scores(scope *owner, const summand *part, int count
                              .cluster = part->clusters.of_row,
                              .scores = new_tally(owner, stride * count, additions),
                              .rows = rows,
-                             .stride = stride};
+                             .stride = stride,
+                             .are_sorted = are_sorted};
 }
 
 static void score_rows(engine *on, const sum_scores_step *step) {

@@ -8,19 +8,14 @@ typedef struct {
 
 /* A local copy of the arguments shows the compiler that no store changes them. */
 #define STEP_LOOP(name, cost)                                                                                \
-    static void name##_range(void *state, int64_t begin, int64_t end, int thread) {                          \
+    static void name##_task(void *state, int64_t begin, int64_t end, int thread) {                           \
         const step_job *job = state;                                                                         \
         const name##_step arguments = *(const name##_step *)job->arguments;                                  \
-        const int width = job->width;                                                                        \
-        for (int64_t i = begin; width == 1 && i < end; i++)                                                  \
-            name##_item(&arguments, i, 0, thread);                                                           \
-        for (int64_t i = begin; width > 1 && i < end; i++)                                                   \
-            for (int j = 0; j < width; j++)                                                                  \
-                name##_item(&arguments, i, j, thread);                                                       \
+        name##_range(&arguments, begin, end, job->width, thread);                                            \
     }
 FOR_EACH_STEP(STEP_LOOP)
 
-#define STEP_ENTRY(name, cost) {name##_range, cost},
+#define STEP_ENTRY(name, cost) {name##_task, cost},
 
 void cpu_run(engine *self, int step, const void *arguments, int64_t count, int width) {
     static const struct {

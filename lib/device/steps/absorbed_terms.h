@@ -83,13 +83,13 @@ typedef struct {
     doubles root_weight;
 } sum_by_level_step;
 
-STEP(sum_by_level) {
-    const int64_t end = smaller((i + 1) * STRIP, s->rows);
+STEP_IN_SERIES(sum_by_level) {
+    const int64_t stop = smaller(end * STRIP, s->rows);
     double sum = 0;
-    for (int64_t row = i * STRIP; row < end; row++) {
+    for (int64_t row = begin * STRIP; row < stop; row++) {
         const double root = at_or_one(s->root_weight, row);
         sum += at_or_one(s->a, row) * root * (at_or_one(s->b, row) * root);
-        if (row + 1 == end || (s->level.at && s->level.at[row + 1] != s->level.at[row])) {
+        if (row + 1 == stop || (s->level.at && s->level.at[row + 1] != s->level.at[row])) {
             tally_add(s->sums, s->level.at ? s->level.at[row] : 0, sum, worker);
             sum = 0;
         }
@@ -169,7 +169,7 @@ STEP(invert) {
 enum { LONGEST_SPELL = 256 };
 
 STEP_FUNCTION bool begins_spell(ints group, ints level, int64_t row) {
-    if (row == 0 || group.at[row] != group.at[row - 1] || level.at[row] != level.at[row - 1])
+    if (row == 0 || level.at[row] != level.at[row - 1] || group.at[row] != group.at[row - 1])
         return true;
     return row % LONGEST_SPELL == 0 && group.at[row - LONGEST_SPELL] == group.at[row];
 }
@@ -195,27 +195,35 @@ typedef struct {
 
 #define SPELL_NOISE_SHARE 1e-13
 
-STEP(sum_diagonal) {
-    if (!begins_spell(s->group, s->term.level, i))
-        return;
-    const int64_t end = spell_end(s->group, s->term.level, i, s->rows);
+/* Gives the end of the spell that begins at `first`. */
+STEP_FUNCTION int64_t add_spell(const sum_diagonal_step *s, int64_t first, int worker) {
+    const int64_t end = spell_end(s->group, s->term.level, first, s->rows);
+    const int32_t group = s->group.at[first];
     const doubles multiplier = s->term.multiplier;
-    double squares = multiplier.at ? 0 : (double)(end - i);
-    for (int64_t row = i; multiplier.at && row < end; row++)
+    double squares = multiplier.at ? multiplier.at[first] * multiplier.at[first] : (double)(end - first);
+    for (int64_t row = first + 1; multiplier.at && row < end; row++)
         squares += multiplier.at[row] * multiplier.at[row];
     const bool shares_first = s->major[0].multiplier.at == multiplier.at; /* as intercepts do */
-    double left =
-        shares_first ? squares - squares * squares * s->major[0].inverse_norm.at[s->group.at[i]] : squares;
+    double left = shares_first ? squares - squares * squares * s->major[0].inverse_norm.at[group] : squares;
     for (int term = shares_first; term < s->major_count; term++) {
         double product = 0;
-        for (int64_t row = i; row < end; row++)
+        for (int64_t row = first; row < end; row++)
             product += at_or_one(multiplier, row) * at_or_one(s->major[term].multiplier, row);
-        left -= product * product * s->major[term].inverse_norm.at[s->group.at[i]];
+        left -= product * product * s->major[term].inverse_norm.at[group];
     }
     if (left < s->least_share * squares)
         left = s->least_share * squares;
     if (left > SPELL_NOISE_SHARE * squares)
-        tally_add(s->diagonal, s->term.level.at[i], left, worker);
+        tally_add(s->diagonal, s->term.level.at[first], left, worker);
+    return end;
+}
+
+STEP_IN_SERIES(sum_diagonal) {
+    int64_t row = begin;
+    while (row < end && !begins_spell(s->group, s->term.level, row))
+        row++;
+    while (row < end)
+        row = add_spell(s, row, worker);
 }
 
 #define FOR_EACH_ABSORBED_TERM_STEP(X)                                                                       \

@@ -86,16 +86,21 @@ typedef struct {
     int64_t count;
 } find_starts_step;
 
-STEP(find_starts) {
-    int64_t low = 0, high = s->count;
-    while (low < high) {
-        const int64_t middle = (low + high) / 2;
-        if (s->sorted.at[middle] < i)
-            low = middle + 1;
-        else
-            high = middle;
+STEP_IN_SERIES(find_starts) {
+    int64_t low = 0;
+    for (int64_t i = begin; i < end; i++) {
+        int64_t high = s->count;
+        for (int64_t reach = STRIP; i > begin && low + reach < high; reach *= 2)
+            high = s->sorted.at[low + reach] < i ? high : low + reach;
+        while (low < high) {
+            const int64_t middle = (low + high) / 2;
+            if (s->sorted.at[middle] < i)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        s->start.at[i] = (int32_t)low;
     }
-    s->start.at[i] = (int32_t)low;
 }
 
 /* ---- Disjoint sets. A parent is below its child, so even an out-of-date one is an ancestor. ---- */
@@ -111,16 +116,17 @@ STEP_FUNCTION int32_t find_root(ints parent, int32_t node) {
     return node;
 }
 
-STEP_FUNCTION void unite(ints parent, int32_t a, int32_t b) {
+/* Gives a node of the joined set: its root, unless others have joined it to more since. */
+STEP_FUNCTION int32_t unite(ints parent, int32_t a, int32_t b) {
     for (;;) {
         a = find_root(parent, a);
         b = find_root(parent, b);
         if (a == b)
-            return;
+            return a;
         const int32_t low = a < b ? a : b, high = a < b ? b : a;
         a = atomic_replace(&parent.at[high], high, low);
         if (a == high)
-            return;
+            return low;
         b = low;
     }
 }
@@ -131,11 +137,17 @@ typedef struct {
     int32_t first_count, stride;
 } join_levels_step;
 
-STEP(join_levels) {
-    const int64_t row = i * s->stride;
-    const int32_t a = s->first.at[row], b = s->second.at[row];
-    if (row == 0 || a != s->first.at[row - 1] || b != s->second.at[row - 1])
-        unite(s->parent, a, s->first_count + b);
+STEP_IN_SERIES(join_levels) {
+    int32_t last_a = -1, last_b = -1, set = -1; /* `set` is some node of the set that `last_b` is in */
+    for (int64_t row = begin * s->stride; row < end * s->stride; row += s->stride) {
+        const int32_t a = s->first.at[row], b = s->second.at[row];
+        if (b == last_b && (a == last_a || RACY_READ(&s->parent.at[a]) == set))
+            continue;
+        if (row == 0 || a != s->first.at[row - 1] || b != s->second.at[row - 1]) {
+            set = unite(s->parent, a, s->first_count + b);
+            last_a = a, last_b = b;
+        }
+    }
 }
 
 typedef struct {

@@ -179,13 +179,11 @@ typedef struct {
     ints cluster;
     tally scores; /* column by column, `stride` apart */
     int64_t rows, stride, first_column;
+    bool are_sorted; /* the clusters; then a series shares only its first and last with others */
 } sum_scores_step;
 
-STEP(sum_scores) {
-    const int64_t first = i * STRIP, offset = (s->first_column + j) * s->stride;
-    const reals column = s->block.columns[j];
-    double products[STRIP], sum = 0;
-    int32_t clusters[STRIP];
+STEP_FUNCTION void load_scores(const sum_scores_step *s, reals column, int64_t first, double *products,
+                               int32_t *clusters) {
     const bool is_whole = first + STRIP <= s->rows;
     for (int r = 0; is_whole && r < STRIP; r++) {
         products[r] = s->residual.at[first + r] * real_at(column, first + r);
@@ -196,10 +194,23 @@ STEP(sum_scores) {
         products[r] = first + r < s->rows ? s->residual.at[row] * real_at(column, row) : 0;
         clusters[r] = s->cluster.at[row];
     }
-    for (int r = 0; r < STRIP; r++) {
-        sum += products[r];
-        if (r + 1 == STRIP || clusters[r + 1] != clusters[r]) {
-            tally_add(s->scores, offset + clusters[r], sum, worker);
+}
+
+STEP_IN_SERIES(sum_scores) {
+    const int64_t offset = (s->first_column + j) * s->stride;
+    tally scores = s->scores;
+    double sum = 0;
+    for (int64_t i = begin; i < end; i++) {
+        double products[STRIP];
+        int32_t clusters[STRIP + 1];
+        load_scores(s, s->block.columns[j], i * STRIP, products, clusters);
+        clusters[STRIP] = i + 1 < end ? s->cluster.at[(i + 1) * STRIP] : -1;
+        for (int r = 0; r < STRIP; r++) {
+            sum += products[r];
+            if (clusters[r + 1] == clusters[r])
+                continue;
+            tally_add(i + 1 < end ? scores : s->scores, offset + clusters[r], sum, worker);
+            scores.is_shared = scores.is_shared && !s->are_sorted;
             sum = 0;
         }
     }

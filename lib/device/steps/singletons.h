@@ -19,10 +19,20 @@ typedef struct {
     records census;
 } take_census_step;
 
-STEP(take_census) {
-    uint64_t *word = (uint64_t *)s->census.at + s->codes.at[i];
-    if (RACY_READ(word) >> COUNT_SHIFT < CROWD && !(s->dropped.at && s->dropped.at[i]))
-        atomic_add_word(word, census_entry(at_or_one(s->counts, i) > 1 ? CROWD : 1, i));
+STEP_IN_SERIES(take_census) {
+    for (int64_t row = begin, stop; row < end; row = stop) {
+        const int32_t code = s->codes.at[row];
+        for (stop = row + 1; stop < end && s->codes.at[stop] == code;)
+            stop++;
+        uint64_t *word = (uint64_t *)s->census.at + code, entries = 0;
+        if (RACY_READ(word) >> COUNT_SHIFT >= CROWD)
+            continue;
+        for (; row < stop && entries >> COUNT_SHIFT < CROWD; row++)
+            if (!(s->dropped.at && s->dropped.at[row]))
+                entries += census_entry(at_or_one(s->counts, row) > 1 ? CROWD : 1, row);
+        if (entries > 0)
+            atomic_add_word(word, entries);
+    }
 }
 
 typedef struct {

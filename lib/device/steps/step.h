@@ -14,9 +14,42 @@
 #include "device/cpu/platform.h"
 #endif
 
-#define STEP(name)                                                                                           \
+#define STEP_ITEM(name)                                                                                      \
     STEP_FUNCTION void name##_item(const name##_step *s, int64_t i, __attribute__((unused)) int j,           \
                                    __attribute__((unused)) int worker)
+#define STEP_RANGE(name)                                                                                     \
+    STEP_FUNCTION void name##_range(const name##_step *s, int64_t begin, int64_t end, int width, int worker)
+
+/* A GPU's thread takes one item, and a CPU's a range of them. */
+#define STEP(name)                                                                                           \
+    STEP_ITEM(name);                                                                                         \
+    STEP_RANGE(name) {                                                                                       \
+        for (int64_t i = begin; width == 1 && i < end; i++)                                                  \
+            name##_item(s, i, 0, worker);                                                                    \
+        for (int64_t i = begin; width > 1 && i < end; i++)                                                   \
+            for (int j = 0; j < width; j++)                                                                  \
+                name##_item(s, i, j, worker);                                                                \
+    }                                                                                                        \
+    STEP_ITEM(name)
+
+/* A step whose neighbouring items can share work does the *series* of items from `begin` to `end` of column
+ * j. On a GPU, a series is one item; on a CPU, few enough for the next column to find their rows in cache. */
+enum { LONGEST_SERIES = 256 };
+
+#define STEP_SERIES(name)                                                                                    \
+    STEP_FUNCTION void name##_series(const name##_step *s, int64_t begin, int64_t end,                       \
+                                     __attribute__((unused)) int j, __attribute__((unused)) int worker)
+#define STEP_IN_SERIES(name)                                                                                 \
+    STEP_SERIES(name);                                                                                       \
+    STEP_ITEM(name) {                                                                                        \
+        name##_series(s, i, i + 1, j, worker);                                                               \
+    }                                                                                                        \
+    STEP_RANGE(name) {                                                                                       \
+        for (int64_t first = begin; first < end; first += LONGEST_SERIES)                                    \
+            for (int j = 0; j < width; j++)                                                                  \
+                name##_series(s, first, smaller(first + LONGEST_SERIES, end), j, worker);                    \
+    }                                                                                                        \
+    STEP_SERIES(name)
 
 /* A step that sums over rows takes several in each item, and adds to its tally once. */
 enum { WALK_ROWS = 32, WALKS_TOGETHER = 32 };
