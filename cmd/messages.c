@@ -44,6 +44,7 @@ void show_progress(const fereg_progress *progress, void *unused) {
 
 static void print_line(const char *kind, const char *subject, const char *text) {
     clear_progress();
+    fflush(stdout); /* keeps the order where both go to one place */
     fprintf(stderr, "fereg: %s", kind);
     put_escaped(stderr, subject, NULL);
     put_escaped(stderr, text, NULL);

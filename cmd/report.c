@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include "base/context.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "messages.h"
@@ -7,12 +8,20 @@
 #include "scratch.h"
 
 #include <inttypes.h>
+#include <stdio_ext.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 enum { TERMS_WIDTH = 24, MODEL_WIDTH = 13 }; /* roughly, in a side-by-side table */
 
+static const double GATHERING_SECONDS = 0.05;
+
 fereg_status report_open(report *made, fereg_error *error) {
-    return output_open(&made->results, made->line->output, error);
+    static char gathered[1 << 16]; /* standard output outlives the report */
+    TRY(output_open(&made->results, made->line->output, error));
+    if (!isatty(fileno(made->results.stream)))
+        setvbuf(made->results.stream, gathered, _IOFBF, sizeof gathered);
+    return FEREG_OK;
 }
 
 /* ---- Standard error ---- */
@@ -32,16 +41,23 @@ static bool has_note(const fereg_result *result, const fereg_note *note) {
     return false;
 }
 
-static void print_notes(const fereg_result *result, const char *subject, region **memory) {
+static void print_notes(report *made, const fereg_result *result, const char *subject, region **memory) {
     const fereg_result *single = result->single;
-    const char *in_single = NEW_TEXT(memory, "%sin single precision: ", subject);
-    for (size_t i = 0; i < result->note_count; i++)
-        print_note(subject, &result->notes[i]);
+    const char *in_single = single ? NEW_TEXT(memory, "%sin single precision: ", subject) : "";
+    const bool is_verbose = made->line->talk == VERBOSE;
+    for (size_t i = 0; i < result->note_count; i++) {
+        const fereg_note *note = &result->notes[i];
+        if (is_verbose || !result->by_name || note->severity != FEREG_NOTE ||
+            !is_repeat(&made->repeats, note->text))
+            print_note(subject, note);
+    }
     if (single && single->error)
         print_note(in_single, &(fereg_note){FEREG_WARNING, single->error->message});
     for (size_t i = 0; single && i < single->note_count; i++)
         if (!has_note(result, &single->notes[i]))
             print_note(in_single, &single->notes[i]);
+    if (!is_verbose)
+        return;
     const fereg_seconds *took = &result->seconds;
     print_note(
         subject,
@@ -146,6 +162,18 @@ static void write_result(report *made, styled_result model) {
     }
 }
 
+/* Each result goes out at once, but for levels that come faster than they could be written one by one. Those
+ * go before the buffer fills, which would cut a line. */
+static bool send_results(report *made, const fereg_result *last) {
+    FILE *stream = made->results.stream;
+    const double now = seconds_now();
+    if (last->by_name && now < made->flushed_at + GATHERING_SECONDS &&
+        __fpending(stream) < __fbufsize(stream) / 2)
+        return true;
+    made->flushed_at = now;
+    return output_flush(&made->results, &made->error) == FEREG_OK;
+}
+
 bool report_result(const fereg_result *result, void *state) {
     report *made = state;
     region *memory = NULL;
@@ -156,7 +184,7 @@ bool report_result(const fereg_result *result, void *state) {
         print_error(subject, result->error);
         made->has_failure = true;
     } else {
-        print_notes(result, subject, &memory);
+        print_notes(made, result, subject, &memory);
         if (asked && result->role == FEREG_MAIN_MODEL)
             save_all(made, result, subject);
         record_patterns(&made->patterns, &model);
@@ -167,7 +195,7 @@ bool report_result(const fereg_result *result, void *state) {
     clear_progress();
     write_result(made, model);
     region_free(memory);
-    return output_flush(&made->results, &made->error) == FEREG_OK;
+    return send_results(made, result);
 }
 
 static void warn(const char *text) {
@@ -177,6 +205,7 @@ static void warn(const char *text) {
 /* A pattern is often meant for only some of the models, so it is judged once all have come. */
 static void finish_tables(report *made) {
     flush_page(made);
+    print_repeats(&made->repeats);
     for (const char *warning; (warning = take_unmatched(&made->patterns));)
         warn(warning);
 }

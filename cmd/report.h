@@ -6,6 +6,7 @@
 #include "formats/shown.h"
 #include "options.h"
 #include "output.h"
+#include "repeats.h"
 
 typedef struct {
     const command_line *line;
@@ -17,6 +18,8 @@ typedef struct {
     table_page page;
     plot plotted;
     pattern_record patterns;
+    repeated_notes repeats;
+    double flushed_at;
     bool has_table; /* whether one has been written, so that the next needs a blank line */
 } report;
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 
 import dense
 import numpy as np
@@ -104,6 +105,30 @@ def test_many_small_levels_are_fitted_on_threads_in_order(fereg, tmp_path):
         rows = {name: column[frame["group"] == group] for name, column in frame.items()}
         regressors = {"x1": rows["x1"]} | {f"firm::{k}": 1.0 * (rows["firm"] == k) for k in (1, 2, 3)}
         assert_fit(fits[group], dense.fit(dense.Model(rows["y"], regressors, [dense.Effect(rows["worker"])])))
+
+
+def test_a_note_that_many_levels_share_is_counted(fereg, tmp_path):
+    frame = chain(2400, 4) | {"group": np.arange(2400) // 40, "side": np.arange(2400) % 3}
+    arguments = (write_csv(tmp_path / "groups.csv", frame), "y ~ x1", "--by=group", "--cluster=side")
+    notes = fereg.ok(*arguments).stderr.splitlines()
+    assert len(notes) == 11
+    assert all("with only 3 clusters" in note for note in notes)
+    assert notes[9].startswith("fereg: note: model 10 (group = 9): ")
+    assert notes[10].startswith("fereg: note: 50 more of the levels: ")
+    assert fereg.ok(*arguments, "--verbose").stderr.count("with only 3 clusters") == 60
+    assert fereg.ok(*arguments, "--quiet").stderr == ""
+
+
+def test_levels_and_their_errors_stay_whole_and_in_order_in_one_stream(fereg, tmp_path):
+    frame = chain(6000, 4) | {"group": np.arange(6000) // 20}
+    frame["y"][frame["group"] % 70 == 69] = np.nan
+    command = [fereg.path, write_csv(tmp_path / "groups.csv", frame), "y ~ x1", "--by=group", "--format=json"]
+    lines = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False).stdout
+    seen = [
+        "error" if line.startswith(b"fereg: ") else json.loads(line)["by"]["level"]
+        for line in lines.splitlines()
+    ]
+    assert seen == [entry for group in range(300) for entry in ["error", str(group)][group % 70 != 69 :]]
 
 
 def test_both_precisions_judge_a_model_without_regressors_by_its_residuals(fereg, panel):

@@ -15,8 +15,11 @@ static bool escape_json(FILE *out, uint32_t character) {
 
 void put_literal(json *to, const char *key, const char *literal) {
     fputs(to->needs_comma ? ", " : "", to->out);
-    if (key)
-        fprintf(to->out, "\"%s\": ", key);
+    if (key) {
+        fputc('"', to->out);
+        fputs(key, to->out);
+        fputs("\": ", to->out);
+    }
     fputs(literal, to->out);
     to->needs_comma = *literal != '{' && *literal != '[';
 }

@@ -14,7 +14,7 @@ enum { MAX_FRACTION_TERMS = 100000 };
 
 /* I_x(a, b) at x = 1 / (1 + odds), for x up to the mean a / (a + b). This is DiDonato and Morris's form of
  * the continued fraction, which takes 1 - x apart from x and so loses nothing when a is huge. */
-static double beta_lower_tail(double a, double b, double odds) {
+static double beta_lower_tail(double a, double b, double log_beta, double odds) {
     double x = 1 / (1 + odds), y = 1 / (1 + 1 / odds);
     double gap = a * y - b * x + 1;
     double fraction = a * gap / (a + 1), upper = fraction, lower = 0;
@@ -28,16 +28,29 @@ static double beta_lower_tail(double a, double b, double odds) {
         if (fabs(upper * lower - 1) <= 2 * DBL_EPSILON)
             break;
     }
-    return exp(-a * log1p(odds) - b * log1p(1 / odds) - gsl_sf_lnbeta(a, b)) / fraction;
+    return exp(-a * log1p(odds) - b * log1p(1 / odds) - log_beta) / fraction;
+}
+
+/* Halves of the degrees of freedom, and the logarithm of their beta function. */
+typedef struct {
+    double a, b, log_beta;
+} f_shape;
+
+static f_shape shape_of(double numerator_df, double denominator_df) {
+    const double a = fmin(denominator_df, ENDLESS_DF) / 2, b = numerator_df / 2;
+    return (f_shape){a, b, a > 0 && b > 0 ? gsl_sf_lnbeta(a, b) : NAN};
+}
+
+static double upper_tail(f_shape f, double statistic) {
+    const double odds = statistic * (f.b / f.a);
+    if (odds <= 0)
+        return 1;
+    return statistic >= 1 ? beta_lower_tail(f.a, f.b, f.log_beta, odds)
+                          : 1 - beta_lower_tail(f.b, f.a, f.log_beta, 1 / odds);
 }
 
 double f_p_value(double statistic, double numerator_df, double denominator_df) {
-    if (isnan(statistic))
-        return NAN;
-    double a = fmin(denominator_df, ENDLESS_DF) / 2, b = numerator_df / 2, odds = statistic * (b / a);
-    if (odds <= 0)
-        return 1;
-    return statistic >= 1 ? beta_lower_tail(a, b, odds) : 1 - beta_lower_tail(b, a, 1 / odds);
+    return isnan(statistic) ? NAN : upper_tail(shape_of(numerator_df, denominator_df), statistic);
 }
 
 double t_p_value(double statistic, double df) {
@@ -46,12 +59,13 @@ double t_p_value(double statistic, double df) {
 
 double f_critical_value(double p_value, double numerator_df, double denominator_df) {
     assert(p_value > 0 && p_value < 1);
+    const f_shape shape = shape_of(numerator_df, denominator_df);
     double low = 0, high = 2;
-    while (f_p_value(high, numerator_df, denominator_df) > p_value)
+    while (upper_tail(shape, high) > p_value)
         high *= 2;
     while (high - low > 2 * DBL_EPSILON * high) {
         double middle = (low + high) / 2;
-        if (f_p_value(middle, numerator_df, denominator_df) >= p_value)
+        if (upper_tail(shape, middle) >= p_value)
             low = middle;
         else
             high = middle;
