@@ -87,6 +87,42 @@ def test_few_iterations_in_every_precision(fereg, device, panel, model):
         assert fit["rss"] == pytest.approx(weight @ residuals**2, rel=tolerance)
 
 
+def test_trends_where_the_firms_are_too_densely_linked_to_eliminate(fereg, device, tmp_path):
+    """Each worker has two firms of one region, but for eight who change region. Without a hierarchy for the
+    trends, this takes over 90 iterations."""
+    random = np.random.default_rng(3)
+    worker, year = np.divmod(np.arange(10000 * YEARS), YEARS)
+    late = 1 * (year >= YEARS // 2)
+    firm = (worker + late * (worker < 8)) % 4 * 400 + random.integers(400, size=(10000, 2))[worker, late]
+    frame = with_outcome(random, {"worker": worker, "firm": firm}, 1) | {
+        "year": year,
+        "date": 20200101 + year,
+    }
+    estimate, residuals = direct_fit(frame, "worker[year] + firm[year]", np.ones(len(year)))
+    path = write_csv(tmp_path / "regions.csv", frame)
+    for precision in PRECISIONS if device == "cpu" else ["mixed"]:
+        fit = fereg.fit(
+            path, "y ~ x1 | worker[date] + firm[date]", "--device", device, "--precision", precision
+        )
+        assert fit["solver"]["iterations"] <= 60, precision
+        assert by_term(fit)["x1"] == pytest.approx(estimate, rel=PRECISIONS[precision])
+        assert fit["rss"] == pytest.approx(residuals @ residuals, rel=PRECISIONS[precision])
+
+
+def test_stayers_and_repeated_cycles_on_the_cpu(fereg, tmp_path):
+    """Rows far outnumber the graph's edges. Some workers end in the firm in which they began."""
+    frame = hard_panel(workers=15000, firms=900)
+    firms = frame["firm"].reshape(-1, YEARS)
+    assert ((firms[:, 0] == firms[:, -1]) & (np.ptp(firms, axis=1) > 0)).any()
+    path = write_csv(tmp_path / "panel.csv", frame)
+    for effects in "worker + firm", "worker + firm + year":
+        estimate, residuals = direct_fit(frame, effects, np.ones(firms.size))
+        fit = fereg.fit(path, f"y ~ x1 | {effects}", "--device", "cpu", "--threads", 3)
+        assert fit["solver"]["iterations"] <= 25
+        assert by_term(fit)["x1"] == pytest.approx(estimate, rel=1e-7)
+        assert fit["rss"] == pytest.approx(residuals @ residuals, rel=1e-7)
+
+
 def test_an_absorbed_regressor_is_found_on_a_hard_panel(fereg, panel):
     fit = fereg.fit(panel[1], "y ~ x1 + sqrt(ring) | worker[year] + ring[year]")
     assert fit["omitted"] == ["sqrt(ring)"]

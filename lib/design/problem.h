@@ -47,6 +47,10 @@ typedef struct {
     const code_source *parts;
 } factor_source;
 
+static inline bool same_numbers(const number_source *a, const number_source *b) {
+    return a->fill == b->fill && a->state == b->state;
+}
+
 static inline bool same_codes(const code_source *a, const code_source *b) {
     return a && b ? a->fill == b->fill && a->state == b->state : a == b;
 }

@@ -225,3 +225,29 @@ void build_matrix(prepared_problem *prepared) {
         add_to_matrix(prepared, &(absorbed_effect){each->levels, 1, &each->term}, false);
     find_diagonal(prepared);
 }
+
+static bool has_slope_on(const effect_source *shape, const number_source *variable) {
+    bool found = false;
+    for (int slope = 0; slope < shape->slope_count; slope++)
+        found |= same_numbers(&shape->slopes[slope], variable);
+    return found;
+}
+
+normal_system describe_system(const prepared_problem *prepared) {
+    normal_system system = {&prepared->matrix, prepared->weights.root, prepared->inverse_diagonal,
+                            .slope_count = 0};
+    const effect_source *major = &prepared->given->effects[prepared->structure.major];
+    const minor_term *intercept = prepared->matrix.minor;
+    for (int i = 0; i < prepared->given->effect_count; i++) {
+        const effect_source *shape = &prepared->given->effects[i];
+        const absorbed_term *terms = prepared->effects[i].terms;
+        if (shape == major)
+            continue;
+        for (int term = 1; shape->has_intercept && term <= shape->slope_count; term++)
+            if (intercept->count > FEW_UNKNOWNS && has_slope_on(major, &shape->slopes[term - 1]))
+                system.slopes[system.slope_count++] = (shared_slope){
+                    intercept, term, terms[term].on_earlier, terms[term].scale, terms[0].inverse_norm};
+        intercept += prepared->effects[i].term_count;
+    }
+    return system;
+}

@@ -79,11 +79,12 @@ static bool sums_outgrow_float(const block_solver *solver) {
            (solver->prepared->needed > BY_DIAGONAL || longest_leg(solver) >= FLOAT_SUM_ITERATIONS);
 }
 
-/* Just before a restart, which writes the vectors anew, but for the columns of h that pad it. */
+/* Just before a restart, which writes the vectors anew, but for the columns that pad h and p. */
 static void move_to_double(block_solver *solver) {
     const int64_t length = (int64_t)solver->prepared->matrix.entries * solver->pass.shape.float_stride;
-    engine_zero(solver->prepared->on, solver->vectors.h.at, (size_t)length * sizeof(float));
     advance_vectors_step *vectors = &solver->vectors;
+    engine_zero(solver->prepared->on, vectors->h.at, (size_t)length * sizeof(float));
+    engine_zero(solver->prepared->on, vectors->p.at, (size_t)length * sizeof(float));
     vectors->p.is_float = vectors->z.is_float = vectors->h.is_float = vectors->hbar.is_float = false;
 }
 
@@ -170,9 +171,7 @@ static bool adopt(block_solver *solver, preconditioning wanted) {
     if (wanted == BY_DIAGONAL)
         return false;
     if (!prepared->inverse)
-        prepared->inverse =
-            preconditioner_new(prepared->on, (normal_system){&prepared->matrix, prepared->weights.root,
-                                                             prepared->inverse_diagonal});
+        prepared->inverse = preconditioner_new(prepared->on, describe_system(prepared));
     const preconditioning before = solver->method;
     prepared->needed = wanted;
     solver->method = preconditioner_raise(prepared->inverse, wanted);

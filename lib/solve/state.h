@@ -149,6 +149,7 @@ void unmix_companions(const prepared_problem *prepared, int effect, doubles mino
 
 /* absorbed_terms.c: builds the effects' terms, the sweep's matrix and its diagonal for the weights. */
 void build_matrix(prepared_problem *prepared);
+normal_system describe_system(const prepared_problem *prepared);
 void pad_last_strip(const prepared_problem *prepared, void *array, size_t size);
 
 /* judging.c. `tried` is the last method that was built or found not to suit. */

@@ -101,12 +101,63 @@ STEP(solve_densely) {
     s->out.at[i * s->stride + j] = sum;
 }
 
+/* ---- Trends: level i ---- */
+
+/* Between an effect's terms, which lie together in a level vector, and its levels' coefficients on a trend.
+ */
+typedef struct {
+    doubles profile; /* term by term: the coefficients that give a level the trend */
+    int64_t first, levels;
+    int terms, stride;
+    doubles right, solved;
+} trend_map;
+
+/* Term j. The last is the slope itself. */
+typedef struct {
+    trend_map map;
+    doubles on_earlier, scale;
+    double mean;
+} take_profile_step;
+
+STEP(take_profile) {
+    const int64_t at = j * s->map.levels + i;
+    if (j + 1 < s->map.terms)
+        s->map.profile.at[at] = s->on_earlier.at[at] - (j == 0 ? s->mean : 0);
+    else
+        s->map.profile.at[at] = s->scale.at[i] > 0 ? 1 / s->scale.at[i] : 0;
+}
+
+typedef struct {
+    trend_map map;
+    doubles vector;
+} gather_trend_step;
+
+STEP(gather_trend) {
+    const trend_map map = s->map;
+    double sum = 0;
+    for (int64_t at = i; at < map.terms * map.levels; at += map.levels)
+        sum += map.profile.at[at] * s->vector.at[(map.first + at) * map.stride + j];
+    map.right.at[i * map.stride + j] = sum;
+}
+
+typedef gather_trend_step spread_trend_step;
+
+STEP(spread_trend) {
+    const trend_map map = s->map;
+    for (int64_t at = i; at < map.terms * map.levels; at += map.levels)
+        s->vector.at[(map.first + at) * map.stride + j] +=
+            map.profile.at[at] * map.solved.at[i * map.stride + j];
+}
+
 #define FOR_EACH_CYCLE_STEP(X)                                                                               \
     X(smooth_first, 1)                                                                                       \
     X(restrict_residual, 8)                                                                                  \
     X(add_correction, 1)                                                                                     \
     X(smooth_last, 8)                                                                                        \
     X(take_residual, 8)                                                                                      \
-    X(solve_densely, 16)
+    X(solve_densely, 16)                                                                                     \
+    X(take_profile, 1)                                                                                       \
+    X(gather_trend, 2)                                                                                       \
+    X(spread_trend, 2)
 
 #endif

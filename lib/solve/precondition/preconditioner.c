@@ -1,7 +1,7 @@
 #include "solve/precondition/preconditioner.h"
 
 #include "solve/precondition/elimination.h"
-#include "solve/precondition/multigrid.h"
+#include "solve/precondition/trends.h"
 
 #include <stdlib.h>
 
@@ -12,6 +12,8 @@ struct preconditioner {
     scope memory;
     int hierarchy_count;
     hierarchy hierarchies[MAX_TERMS];
+    int trend_count;
+    trend_hierarchy *trends;
     elimination factor;
 
     scope block_memory;
@@ -34,6 +36,7 @@ void preconditioner_free(preconditioner *self) {
         return;
     release_scope(&self->block_memory);
     release_scope(&self->memory);
+    free(self->trends);
     free(self);
 }
 
@@ -41,7 +44,7 @@ static bool is_intercept(const preconditioner *self, doubles multiplier) {
     return multiplier.at == self->system.root_weight.at;
 }
 
-/* For the intercept with the most levels, and each other that has more than a few. */
+/* For the intercept with the most levels, and each other that has more than a few. Then for their trends. */
 static void build_hierarchies(preconditioner *self) {
     const sweep_matrix *matrix = self->system.matrix;
     const minor_term *end = matrix->minor + matrix->minor_count, *largest = NULL;
@@ -53,6 +56,10 @@ static void build_hierarchies(preconditioner *self) {
     for (const minor_term *term = matrix->minor; term < end; term++)
         if (term == largest || (is_intercept(self, term->multiplier) && term->count > FEW_UNKNOWNS))
             build_hierarchy(&self->memory, &self->system, term, &self->hierarchies[self->hierarchy_count++]);
+    self->trends = host_array(self->memory.on, self->system.slope_count, sizeof *self->trends);
+    for (int i = 0; self->trends && i < self->system.slope_count; i++)
+        build_trend(&self->memory, &self->system, &self->system.slopes[i],
+                    &self->trends[self->trend_count++]);
 }
 
 preconditioning preconditioner_raise(preconditioner *self, preconditioning wanted) {
@@ -80,6 +87,8 @@ void preconditioner_set_block(preconditioner *self, int columns, int stride) {
     self->stride = stride;
     for (int i = 0; columns > 0 && i < cycles_in_use(self); i++)
         self->cycles[i] = new_cycle_vectors(&self->block_memory, &self->hierarchies[i], columns, stride);
+    for (int i = 0; columns > 0 && cycles_in_use(self) > 0 && i < self->trend_count; i++)
+        set_trend_block(&self->block_memory, &self->trends[i], columns, stride);
     if (columns > 0 && self->factor.stage_count > 0) {
         self->substituted = new_doubles(&self->block_memory, (int64_t)self->system.matrix->entries * stride);
         self->remainder = zero_doubles(&self->block_memory, (int64_t)self->system.matrix->entries * stride);
@@ -89,6 +98,8 @@ void preconditioner_set_block(preconditioner *self, int columns, int stride) {
 static void apply_cycles(const preconditioner *self, doubles right, doubles out) {
     for (int i = 0; i < cycles_in_use(self); i++)
         apply_hierarchy(&self->hierarchies[i], &self->cycles[i], right, out);
+    for (int i = 0; cycles_in_use(self) > 0 && i < self->trend_count; i++)
+        add_trend(&self->trends[i], right, out);
 }
 
 /* The remainder's part of the inverse of A'A is the inverse of what the stages leave, so the other methods

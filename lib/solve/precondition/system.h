@@ -4,10 +4,20 @@
 
 #include "solve/coding.h"
 
+/* A minor effect's slope on a variable on which the major effect has one too. Its variable is the sum of
+ * on_earlier[t] * earlier multiplier t, and its own multiplier over `scale`, level by level. */
+typedef struct {
+    const minor_term *intercept; /* the first of the effect's terms */
+    int earlier;                 /* of those before the slope */
+    doubles on_earlier, scale, inverse_weight;
+} shared_slope;
+
 typedef struct {
     const sweep_matrix *matrix;
     doubles root_weight; /* the multiplier of every intercept, and of no slope */
     doubles inverse_diagonal;
+    int slope_count;
+    shared_slope slopes[MAX_TERMS];
 } normal_system;
 
 /* A term with no more levels than this costs LSMR a few iterations at most. */
