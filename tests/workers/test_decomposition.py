@@ -151,6 +151,16 @@ def test_refusals(fereg, path, arguments, status, words):
     assert words in fereg.fails(path, *arguments, "--decompose", status=status)
 
 
+def test_hours_of_exact_leverages_are_refused(release, tmp_path):
+    random = np.random.default_rng(5)
+    frame = {"y": random.normal(size=400_000), "worker": np.arange(400_000) // 2}
+    path = write_csv(tmp_path / "movers.csv", frame | {"firm": random.integers(60_000, size=400_000)})
+    message = release.fails(
+        path, "y ~ 1 | worker + firm", "--decompose", "--draws=0", "--device=cpu", "--threads=1", status=1
+    )
+    assert "exact leverages" in message and "hours; --draws 200 estimates them" in message
+
+
 def test_a_draw_that_cannot_tell_a_leverage_from_one_is_an_error(fereg, tmp_path):
     """Both workers have equal signs in some draws, whose equations are then all zero."""
     rows = "y,worker,firm\n" + "".join(f"{row * row % 7},{row // 6},{row % 2}\n" for row in range(12))

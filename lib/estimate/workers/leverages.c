@@ -16,8 +16,9 @@ static fereg_status check_hours(const leverage_request *asked, const prepared_pr
                                 fereg_error *error) {
     const int firms = asked->found->graph.firms;
     const double columns = asked->draws ? (double)asked->draws * SOLVES_OF_DRAW : firms;
-    const double hours = hours_for(prepared, asked->expected_iterations,
-                                   (effort){.solves = columns / BLOCK_COLUMNS, .solved_columns = columns});
+    /* The firms' graph is as large as the matches, so each iteration's cycle is one more pass. */
+    const effort needed = {columns / BLOCK_COLUMNS, columns, .passes = columns * asked->expected_iterations};
+    const double hours = hours_for(prepared, asked->expected_iterations, needed);
     if (hours <= MOST_HOURS)
         return FEREG_OK;
     if (asked->draws)
