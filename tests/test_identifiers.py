@@ -85,7 +85,9 @@ def test_a_name_is_found_in_any_case(fereg, name, typed):
     assert fereg.fit("-", f"y ~ x | `{typed}`", input=table(["a", "b"], name))["df_absorbed"] == 2
 
 
-@pytest.mark.parametrize("pattern", ["1.{} e", "1.{}p", "1{} (p)", "1.{} bep", "1.{}†"])
+@pytest.mark.parametrize(
+    "pattern", ["1.{} e", "1.{}p", "1{} (p)", "1.{} bep", "1.{}†", "1.{} [1]", "1{} (12)"]
+)
 def test_numbers_with_flags_are_no_categories(fereg, pattern):
     content = table([pattern.format(i) for i in range(24)])
     message = fereg.fails("-", "y ~ x + id", input=content, status=1)

@@ -177,6 +177,8 @@ bool spell_exactly(span text, char mark, exact_number *exact) {
 flagging flagging_of(span text) {
     enum { LONGEST_FLAG = 3 };
     span number = text;
+    for (size_t at = text.length; at-- > 1;) /* a footnote's number is part of the flag */
+        number.length = text.at[at] == '(' || text.at[at] == '[' ? at : number.length;
     while (number.length > 0 && !is_digit(number.at[number.length - 1]))
         number.length--;
     span flag = span_after(text, number.length);

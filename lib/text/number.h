@@ -24,7 +24,7 @@ char implied_mark(span text);
  * minus. Such a cell is badly written data, not a category. */
 bool resembles_number(span text);
 
-/* A number with up to three letters after it, as statistical offices mark estimates: "1.05 e", "105 (p)". A
+/* A number with up to three letters after it, as statistical offices mark estimates: "1.05 e", "1.5 [1]". A
  * whole number needs a space or a bracket, and may still be a category, as in "1 no". */
 typedef enum { NOT_FLAGGED, FLAGGED_WHOLE, FLAGGED_FRACTION } flagging;
 flagging flagging_of(span text);
