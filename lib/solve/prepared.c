@@ -13,14 +13,16 @@ static row_weights take_weights(scope *owner, const prepared_problem *prepared, 
     if (!weights.at || rows == 0)
         return (row_weights){.sum = (double)rows, .mean = 1};
     row_weights taken = {.root = new_doubles(owner, rows)};
-    RUN(prepared->on, gather_doubles, rows, .raw = weights, .out = taken.root, .order = order);
-    taken.sum = sum_of_products(prepared->on, taken.root, (doubles){0}, rows);
+    const doubles ordered = order.at ? taken.root : weights;
+    if (order.at)
+        RUN(prepared->on, gather_doubles, rows, .raw = weights, .out = ordered, .order = order);
+    taken.sum = sum_of_products(prepared->on, ordered, (doubles){0}, rows);
     taken.mean = taken.sum / (double)rows;
     if (!isfinite(taken.mean))
         engine_fail(prepared->on, FEREG_BAD_DATA, "the sum of the weights overflows; rescale them");
     if (taken.mean == 0)
         engine_fail(prepared->on, FEREG_BAD_DATA, "no row has any weight");
-    RUN(prepared->on, take_roots, rows, taken.root, taken.mean);
+    RUN(prepared->on, take_roots, rows, ordered, taken.root, taken.mean);
     return taken;
 }
 

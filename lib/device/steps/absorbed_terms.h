@@ -45,13 +45,14 @@ STEP(find_examples) {
         RACY_WRITE(found, (int32_t)source_row(s->order, i) + 1);
 }
 
+/* `roots` may be `weights`. */
 typedef struct {
-    doubles values;
+    doubles weights, roots;
     double unit;
 } take_roots_step;
 
 STEP(take_roots) {
-    s->values.at[i] = sqrt(s->values.at[i] / s->unit);
+    s->roots.at[i] = sqrt(s->weights.at[i] / s->unit);
 }
 
 typedef struct {

@@ -18,7 +18,7 @@ static doubles weigh_by_trend(scope *owner, const trend_map *map, const minor_te
         RUN(owner->on, subtract_term, rows, terms->level, doubles_from(map->profile, term * map->levels),
             terms[term].multiplier, root);
     RUN(owner->on, gather_doubles, rows, root, root, .out = root);
-    RUN(owner->on, take_roots, rows, root, 1);
+    RUN(owner->on, take_roots, rows, root, root, 1);
     return root;
 }
 
