@@ -47,6 +47,11 @@ void *rows_alloc(size_t bytes) {
     return posix_memalign(&block, ALIGNMENT, bytes > 0 ? bytes : 1) == 0 ? block : NULL;
 }
 
+void *rows_alloc_zeros(size_t bytes) {
+    void *block = rows_alloc(bytes);
+    return block && bytes < HUGE_PAGE ? memset(block, 0, bytes) : block;
+}
+
 void *rows_resize(void *block, size_t bytes, size_t new_bytes) {
     if (bytes >= HUGE_PAGE && new_bytes >= HUGE_PAGE) {
         if (new_bytes > bytes && !fits(new_bytes - bytes))

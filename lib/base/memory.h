@@ -11,6 +11,9 @@ size_t host_memory_available(void);
 /* Uninitialised, aligned to 64 bytes, on huge pages where large. NULL if it does not fit. */
 void *rows_alloc(size_t bytes);
 
+/* The same, all zero. A large block's pages are left for the threads that first use them. */
+void *rows_alloc_zeros(size_t bytes);
+
 /* Like realloc, but a large block keeps its pages instead of being copied. `block` may be NULL with no bytes.
  * Gives NULL, and leaves the block as it was, if the new size does not fit. */
 void *rows_resize(void *block, size_t bytes, size_t new_bytes);

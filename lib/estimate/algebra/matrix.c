@@ -1,9 +1,9 @@
 #include "estimate/algebra/matrix.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 
 #include <math.h>
-#include <string.h>
 
 struct algebra_block {
     struct algebra_block *older;
@@ -13,12 +13,11 @@ struct algebra_block {
 
 static void *allocate_bytes(algebra *memory, size_t size) {
     size_t bytes = sizeof(struct algebra_block) + size;
-    struct algebra_block *block = memory->failed ? NULL : rows_alloc(bytes);
+    struct algebra_block *block = memory->failed ? NULL : rows_alloc_zeros(bytes);
     if (!block) {
         memory->failed = true;
         return NULL;
     }
-    memset(block, 0, bytes);
     block->older = memory->newest;
     block->bytes = bytes;
     memory->newest = block;
@@ -56,10 +55,12 @@ matrix copy_of(algebra *memory, matrix source) {
 }
 
 matrix transposed(algebra *memory, matrix source) {
+    enum { BAND = 32 }; /* rows of the source, whose lines then stay in the cache */
     matrix result = zero_matrix(memory, source.columns, source.rows);
-    for (int i = 0; i < result.rows; i++)
-        for (int j = 0; j < result.columns; j++)
-            CELL(result, i, j) = CELL(source, j, i);
+    for (int first = 0; first < result.columns; first += BAND)
+        for (int i = 0; i < result.rows; i++)
+            for (int j = first; j < smaller(first + BAND, result.columns); j++)
+                CELL(result, i, j) = CELL(source, j, i);
     return result;
 }
 
