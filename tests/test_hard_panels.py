@@ -109,6 +109,23 @@ def test_trends_where_the_firms_are_too_densely_linked_to_eliminate(fereg, devic
         assert fit["rss"] == pytest.approx(residuals @ residuals, rel=PRECISIONS[precision])
 
 
+def test_a_firm_whose_only_mover_comes_at_its_mean_year(fereg, device, tmp_path):
+    """All that the workers' slopes leave of such a firm's is the rounding of that mean."""
+    random = np.random.default_rng(3)
+    worker, year = np.divmod(np.arange(1500), 5)
+    firm = np.where(worker < 240, worker // 4, 60 + random.integers(9, size=1500))
+    visits = (worker >= 240) & (year == 2)
+    firm[visits] = np.arange(60)
+    frame = with_outcome(random, {"worker": worker, "firm": firm}, 1)
+    frame |= {"year": year, "w": random.uniform(0.1, 10, 69)[firm]}
+    estimate, _ = direct_fit(frame, "worker[year] + firm[year]", frame["w"])
+    path = write_csv(tmp_path / "visits.csv", frame)
+    for precision, tolerance in PRECISIONS.items():
+        options = "--weights=w", "--device", device, "--precision", precision
+        fit = fereg.fit(path, "y ~ x1 | worker[year] + firm[year]", *options)
+        assert by_term(fit)["x1"] == pytest.approx(estimate, rel=tolerance), precision
+
+
 def test_stayers_and_repeated_cycles_on_the_cpu(fereg, tmp_path):
     """Rows far outnumber the graph's edges. Some workers end in the firm in which they began."""
     frame = hard_panel(workers=15000, firms=900)

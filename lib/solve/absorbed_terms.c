@@ -184,6 +184,10 @@ static void find_diagonal(prepared_problem *prepared) {
         step.major[i] = matrix->major[i];
     for (int i = 0; i < matrix->minor_count; i++) {
         step.term = matrix->minor[i];
+        /* A slope's norm in a level is 1, and its multiplier at the level's mean is rounding. */
+        const bool is_slope = step.term.multiplier.at != prepared->weights.root.at &&
+                              i < matrix->minor_count - prepared->companion_count;
+        step.noise = is_slope ? SLOPE_NOISE_SHARE : 0;
         step.diagonal = new_tally(&scratch, step.term.count, matrix->rows);
         engine_run(prepared->on, STEP_sum_diagonal, &step, matrix->rows, 1);
         RUN(prepared->on, gather_doubles, step.term.count,

@@ -192,6 +192,7 @@ typedef struct {
     minor_term term;
     tally diagonal;
     double least_share; /* of the squares */
+    double noise;       /* what a spell may leave by its multipliers' own rounding */
 } sum_diagonal_step;
 
 #define SPELL_NOISE_SHARE 1e-13
@@ -214,7 +215,7 @@ STEP_FUNCTION int64_t add_spell(const sum_diagonal_step *s, int64_t first, int w
     }
     if (left < s->least_share * squares)
         left = s->least_share * squares;
-    if (left > SPELL_NOISE_SHARE * squares)
+    if (left > SPELL_NOISE_SHARE * squares + s->noise)
         tally_add(s->diagonal, s->term.level.at[first], left, worker);
     return end;
 }
