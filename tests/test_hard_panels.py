@@ -35,8 +35,8 @@ def hard_panel(workers=1200, firms=150):
     }
 
 
-def direct_fit(frame, effects, weights):
-    """The coefficient and the residuals, by sparse LU and refinement in extended precision."""
+def direct_demean(frame, effects, weights):
+    """What the effects leave of y and x1, by sparse LU and refinement in extended precision."""
     rows, blocks = np.arange(len(weights)), []
     for effect in effects.split(" + "):
         levels = dense.codes(frame[effect.removesuffix("[year]")])
@@ -51,7 +51,12 @@ def direct_fit(frame, effects, weights):
     )
     for _ in range(8):
         left -= dummies @ factor.solve((dummies.T @ (weights[:, None] * left)).astype(float))
-    y, x = left.T.astype(float)
+    return left.T.astype(float)
+
+
+def direct_fit(frame, effects, weights):
+    """The coefficient and the residuals."""
+    y, x = direct_demean(frame, effects, weights)
     estimate = (weights * x) @ y / ((weights * x) @ x)
     return estimate, y - estimate * x
 
@@ -138,6 +143,22 @@ def test_stayers_and_repeated_cycles_on_the_cpu(fereg, tmp_path):
         assert fit["solver"]["iterations"] <= 25
         assert by_term(fit)["x1"] == pytest.approx(estimate, rel=1e-7)
         assert fit["rss"] == pytest.approx(residuals @ residuals, rel=1e-7)
+
+
+@pytest.mark.parametrize("islands", [0, 3])
+def test_clusters_and_components_over_many_rows(fereg, device, tmp_path, islands):
+    """Clusters straddle the threads' shares. The first rows join every firm but the islands."""
+    random = np.random.default_rng(6)
+    worker = np.repeat(np.arange(3000), random.integers(2, 15, 3000))
+    firm = np.where(worker < 3000 - islands, random.integers(9, size=len(worker)), worker)
+    frame = with_outcome(random, {"worker": worker, "firm": firm}, 1) | {"year": 0 * worker}
+    y, x = direct_demean(frame, "worker + firm", np.ones(len(worker)))
+    scores = np.bincount(worker, x * (y - x * (x @ y) / (x @ x)))
+    options = "--cluster=worker", "--threads=4", "--device", device
+    fit = fereg.fit(write_csv(tmp_path / "panel.csv", frame), "y ~ x1 | worker + firm", *options)
+    assert fit["components"] == 1 + islands
+    factor = (len(y) - 1) / (len(y) - 1 - (9 + islands)) * 3000 / 2999
+    assert fit["vcov"][0][0] == pytest.approx(factor * (scores @ scores) / (x @ x) ** 2, rel=1e-7)
 
 
 def test_an_absorbed_regressor_is_found_on_a_hard_panel(fereg, panel):

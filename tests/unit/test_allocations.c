@@ -20,7 +20,7 @@ static void release_counting(engine *self, void *memory, size_t bytes, memory_ki
     real_calls.release(self, memory, bytes, kind);
 }
 
-/* A shuffled chain with one singleton, so that sorting, peeling and multigrid all run. */
+/* A shuffled chain with one singleton, so that sorting, peeling and multigrid, for trends too, all run. */
 static void fill_codes(const void *is_firm, int64_t first, int64_t count, int32_t *out) {
     for (int64_t row = first; row < first + count; row++) {
         const int64_t place = row * 7 % ROWS;
@@ -53,8 +53,8 @@ static fereg_status use_prepared(prepared_problem *prepared, fereg_error *error)
 }
 
 static fereg_status fit(engine *on, fereg_error *error) {
-    const effect_source effects[] = {{.factor = FACTORS[0], .has_intercept = true},
-                                     {.factor = FACTORS[1], .has_intercept = true}};
+    const effect_source effects[] = {{FACTORS[0], true, 1, &WEIGHTS, &(int){-1}},
+                                     {FACTORS[1], true, 1, &WEIGHTS, &(int){-1}}};
     const problem given = {
         .rows = ROWS, .effect_count = 2, .effects = effects, .has_constant = true, .weights = &WEIGHTS};
     prepared_problem *prepared = NULL;
