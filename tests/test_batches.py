@@ -122,11 +122,12 @@ def test_a_note_that_many_levels_share_is_counted(fereg, tmp_path):
 def test_levels_and_their_errors_stay_whole_and_in_order_in_one_stream(fereg, tmp_path):
     frame = chain(6000, 4) | {"group": np.arange(6000) // 20}
     frame["y"][frame["group"] % 70 == 69] = np.nan
-    command = [fereg.path, write_csv(tmp_path / "groups.csv", frame), "y ~ x1", "--by=group", "--format=json"]
-    lines = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False).stdout
+    path = write_csv(tmp_path / "groups.csv", frame)
+    done = fereg.run(path, "y ~ x1", "--by=group", "--format=json", stderr=subprocess.STDOUT)
+    assert done.returncode == 1
     seen = [
-        "error" if line.startswith(b"fereg: ") else json.loads(line)["by"]["level"]
-        for line in lines.splitlines()
+        "error" if line.startswith("fereg: ") else json.loads(line)["by"]["level"]
+        for line in done.stdout.splitlines()
     ]
     assert seen == [entry for group in range(300) for entry in ["error", str(group)][group % 70 != 69 :]]
 

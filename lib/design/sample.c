@@ -164,7 +164,7 @@ static bool same_effect(const effect_source *a, const effect_source *b) {
     bool same = a->has_intercept == b->has_intercept && a->slope_count == b->slope_count &&
                 same_factor(&a->factor, &b->factor);
     for (int i = 0; same && i < a->slope_count; i++)
-        same = a->slopes[i].state == b->slopes[i].state;
+        same = same_numbers(&a->slopes[i], &b->slopes[i]);
     return same;
 }
 
