@@ -138,14 +138,14 @@ typedef struct {
 } join_levels_step;
 
 STEP_IN_SERIES(join_levels) {
-    int32_t last_a = -1, last_b = -1, set = -1; /* `set` is some node of the set that `last_b` is in */
+    int32_t last_b = -1, set = -1; /* `set` is some node of the set that `last_b` is in */
     for (int64_t row = begin * s->stride; row < end * s->stride; row += s->stride) {
         const int32_t a = s->first.at[row], b = s->second.at[row];
-        if (b == last_b && (a == last_a || RACY_READ(&s->parent.at[a]) == set))
+        if (b == last_b && RACY_READ(&s->parent.at[a]) == set)
             continue;
         if (row == 0 || a != s->first.at[row - 1] || b != s->second.at[row - 1]) {
             set = unite(s->parent, a, s->first_count + b);
-            last_a = a, last_b = b;
+            last_b = b;
         }
     }
 }

@@ -64,17 +64,22 @@ static void visit(const hierarchy *levels, const cycle_vectors *vectors, int lev
 void apply_hierarchy(const hierarchy *levels, const cycle_vectors *vectors, doubles right, doubles out) {
     const level_graph *net = levels->graphs;
     const int64_t first = (int64_t)levels->first * vectors->stride;
-    right = doubles_from(right, first), out = doubles_from(out, first);
-    const doubles left = levels->cycles > 1 ? vectors->right[0] : right;
+    right = doubles_from(right, first);
+    out = doubles_from(out, first);
+    if (levels->cycles == 1) {
+        visit(levels, vectors, 0, right, out, false);
+        return;
+    }
+    const doubles left = vectors->right[0];
     for (int cycle = 0; cycle < levels->cycles; cycle++) {
         const double place = (1 + cos(M_PI * (cycle + 0.5) / levels->cycles)) / 2;
         const double length = 1 / (LEAST_EIGENVALUE + place * (BOOST - LEAST_EIGENVALUE));
-        if (cycle > 0)
-            RUN_2D(vectors->on, take_residual, net->nodes, vectors->bundles, .net = *net, .right = right,
-                   .guess = out, .out = left, .stride = vectors->stride, .boost = length);
-        else if (levels->cycles > 1)
+        if (cycle == 0)
             RUN(vectors->on, restore_column, (int64_t)net->nodes * vectors->stride, as_reals(right),
                 .out = left, .unit = length);
+        else
+            RUN_2D(vectors->on, take_residual, net->nodes, vectors->bundles, .net = *net, .right = right,
+                   .guess = out, .out = left, .stride = vectors->stride, .boost = length);
         visit(levels, vectors, 0, left, out, cycle > 0);
     }
 }

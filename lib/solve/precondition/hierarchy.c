@@ -138,8 +138,8 @@ static doubles dense_inverse(scope *owner, level_graph net) {
     return uploaded;
 }
 
-/* Three cycles halve the iterations, which pays where one costs little beside a sweep. On a GPU, its many
- * launches never do. */
+/* Three cycles nearly halve the iterations, which pays where one costs little beside a sweep. That is known
+ * only for the CPU: on a GPU a cycle is many launches. */
 static int cycles_worth_making(const engine *on, const hierarchy *levels, int64_t rows) {
     const int64_t size = levels->graphs[0].nodes + levels->graphs[0].edges.count;
     const bool is_cheap = on->calls.device == FEREG_DEVICE_CPU && ROWS_PER_CHEAP_EDGE * size <= rows;
