@@ -10,7 +10,11 @@ static bool is_control(uint32_t character) {
 
 void put_character(FILE *out, uint32_t character, escaper escape) {
     char bytes[MAX_UTF8_BYTES];
-    if (!escape || !escape(out, character))
+    if (escape && escape(out, character))
+        return;
+    if (character >= ' ' && character < 0x7f)
+        putc_unlocked((int)character, out);
+    else
         fwrite(bytes, 1, (size_t)(write_utf8(bytes, is_control(character) ? ' ' : character) - bytes), out);
 }
 

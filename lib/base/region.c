@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAGE_BYTES = 2000 };
+enum { PAGE_BYTES = 2000, BRIEF_BYTES = 256 };
 
 struct region {
     region *previous;
@@ -34,9 +34,12 @@ char *region_printf(region **memory, const char *format, ...) {
     va_list arguments, again;
     va_start(arguments, format);
     va_copy(again, arguments);
-    const int length = vsnprintf(NULL, 0, format, arguments);
+    char brief[BRIEF_BYTES];
+    const int length = vsnprintf(brief, sizeof brief, format, arguments);
     char *text = length < 0 ? NULL : region_alloc(memory, (size_t)length + 1, 1);
-    if (text)
+    if (text && length < BRIEF_BYTES)
+        memcpy(text, brief, (size_t)length);
+    else if (text)
         vsnprintf(text, (size_t)length + 1, format, again);
     va_end(again);
     va_end(arguments);

@@ -13,19 +13,25 @@ static bool escape_json(FILE *out, uint32_t character) {
     return may_end_a_line && fprintf(out, "\\u%04x", character) != 0;
 }
 
+/* Under --by, writing results is the longest part that has only one thread. */
+static void put_plain(FILE *out, const char *text) {
+    for (; *text; text++)
+        putc_unlocked(*text, out);
+}
+
 void put_literal(json *to, const char *key, const char *literal) {
-    fputs(to->needs_comma ? ", " : "", to->out);
+    put_plain(to->out, to->needs_comma ? ", " : "");
     if (key) {
-        fputc('"', to->out);
-        fputs(key, to->out);
-        fputs("\": ", to->out);
+        put_plain(to->out, "\"");
+        put_plain(to->out, key);
+        put_plain(to->out, "\": ");
     }
-    fputs(literal, to->out);
+    put_plain(to->out, literal);
     to->needs_comma = *literal != '{' && *literal != '[';
 }
 
 void close_with(json *to, char bracket) {
-    fputc(bracket, to->out);
+    putc_unlocked(bracket, to->out);
     to->needs_comma = true;
 }
 
@@ -33,7 +39,7 @@ void put_text(json *to, const char *key, const char *text) {
     put_literal(to, key, text ? "\"" : "null");
     if (text) {
         put_escaped(to->out, text, escape_json);
-        fputc('"', to->out);
+        putc_unlocked('"', to->out);
     }
 }
 
