@@ -161,12 +161,13 @@ def test_no_header(fereg):
 def test_the_end_of_a_file_on_many_threads(fereg, tmp_path):
     """Wherever the last chunk begins, it finds the footer, and any chunk finds a NUL."""
     path, row = tmp_path / "long.csv", "1.5,2.25," + "a" * 54 + "\n"
-    for count in (2**14 - 1, 2**14 + 2**10 - 1, 2**14 + 2**10, 2**15):
+    for count in (2**14 - 1, 2**14 + 2**10 - 1, 2**14 + 2**10, 2**14 + 2**10 + 1, 2**15):
         content = "y,x,note\n" + row.replace("1", "7") + row * (count - 1) + "Source: " + "b" * 99 + "\nEnd\n"
         path.write_text(content)
         for source, piped in ((path, None), ("-", content)):
             assert fereg.fit(source, "y ~ 0 + x", "--threads", "3", input=piped)["n_obs"] == count
-    for place, line in ((200, 4), (9 + 64 * 2**14 + 20, 2**14 + 2), (len(content), 2**15 + 4)):
+    seam = 9 + 64 * 2**14
+    for place, line in ((200, 4), (seam - 3, 2**14 + 1), (seam + 20, 2**14 + 2), (len(content), 2**15 + 4)):
         path.write_text(content[:place] + "\0" + content[place:])
         assert f"line {line} has a NUL" in fereg.fails(path, "y ~ x", "--threads", "3", status=1)
 

@@ -49,8 +49,10 @@ void parse_block(csv_block *block, span text, const csv_dialect *dialect) {
 
 void split_block(csv_block *block, span text, const csv_dialect *dialect) {
     assert(dialect->width > 0 && text.length < UINT32_MAX);
-    if (!scan_block(block, text, dialect, machine_vectors()))
+    const bool is_plain = scan_block(block, text, dialect, machine_vectors());
+    if (!is_plain)
         parse_block(block, text, dialect);
+    block->has_nul = !is_plain && has_nul(text);
 }
 
 void csv_block_free(csv_block *block) {

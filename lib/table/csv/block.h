@@ -22,17 +22,22 @@ typedef struct {
     int32_t lines;     /* in those */
     block_fault fault; /* of the record after those */
     size_t ragged_cells;
+    bool has_nul; /* anywhere in the text */
 
     cell_list cells;
     buffer scanned_starts, row_lines;
 } csv_block;
 
+static inline bool has_nul(span text) {
+    return text.length > 0 && memchr(text.at, '\0', text.length);
+}
+
 /* `text` is empty or ends with a newline, and lies in a buffer. Blank rows are left out. */
 void split_block(csv_block *block, span text, const csv_dialect *dialect);
 void csv_block_free(csv_block *block);
 
-/* The two ways to do it. scan_block is false unless every record is plain: of full width, not blank, and with
- * quotes only around whole cells. */
+/* The two ways to do it. scan_block is false unless every record is plain: of full width, not blank, without
+ * NUL, and with quotes only around whole cells. */
 bool scan_block(csv_block *block, span text, const csv_dialect *dialect, vector_level vectors);
 void parse_block(csv_block *block, span text, const csv_dialect *dialect);
 

@@ -1,8 +1,8 @@
 /* Reads a CSV file's rows on all threads. Each takes a chunk, guesses that a record begins after its first
  * newline, and splits from there. Then, in file order, each joins what the chunk before left unfinished to
  * its own first line. If that makes whole records the guess was right; if not, the chunk is split again.
- * Converting the cells comes last, and waits for no one. The last chunk is longer than the others by the
- * footer's reach, or up to that, so that it holds any footer whole. */
+ * Converting the cells comes last, and waits for no one. The last chunk is never shorter than the footer's
+ * reach, unless the file is, so that it holds any footer whole. */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "table/bounds.h"
@@ -70,17 +70,25 @@ static span whole_lines(span text, char newline) {
     return (span){text.at, last ? (size_t)(last + 1 - text.at) : 0};
 }
 
+/* The last chunk is split while all others wait, so that of a long file is no more than the footer's reach.
+ */
+static fereg_status fetch_from_file(chunk_reader *reader, int64_t chunk, fereg_error *error) {
+    const csv_file *file = reader->file;
+    const int64_t first = file->layout.first_byte, offset = first + chunk * CSV_CHUNK_BYTES;
+    const int64_t size = source_size(file->input);
+    const int64_t tail = size - (int64_t)footer_reach(&file->rows->context->options->read);
+    const int64_t last = tail - first > CSV_CHUNK_BYTES ? tail : first;
+    reader->is_last = offset >= last;
+    const int64_t length = reader->is_last ? size - last : smaller(CSV_CHUNK_BYTES, last - offset);
+    return source_read(file->input, smaller(offset, last), (size_t)larger(length, 0), &reader->chunk, error);
+}
+
 /* A stream tells that its end is near only by being read that far. */
-static fereg_status fetch_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
+static fereg_status fetch_from_stream(chunk_reader *reader, int64_t chunk, fereg_error *error) {
     csv_file *file = reader->file;
     buffer *bytes = &reader->chunk, *ahead = &file->read_ahead;
     const int64_t offset = file->layout.first_byte + chunk * CSV_CHUNK_BYTES;
     const size_t longest = CSV_CHUNK_BYTES + footer_reach(&file->rows->context->options->read);
-    bytes->size = 0;
-    if (source_is_seekable(file->input)) {
-        reader->is_last = offset + (int64_t)longest > source_size(file->input);
-        return source_read(file->input, offset, reader->is_last ? longest : CSV_CHUNK_BYTES, bytes, error);
-    }
     if (!buffer_append(bytes, ahead->bytes, ahead->size))
         return FAIL_NO_MEMORY(error);
     TRY(source_read(file->input, offset + (int64_t)bytes->size, longest - bytes->size, bytes, error));
@@ -97,10 +105,12 @@ static fereg_status fetch_chunk(chunk_reader *reader, int64_t chunk, fereg_error
 
 static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
     const csv_dialect *dialect = &reader->file->layout.dialect;
-    TRY(fetch_chunk(reader, chunk, error));
+    reader->chunk.size = 0;
+    TRY((source_is_seekable(reader->file->input) ? fetch_from_file : fetch_from_stream)(reader, chunk,
+                                                                                        error));
     const span text = buffer_span(&reader->chunk);
-    reader->has_nul = memchr(text.at, '\0', text.length) != NULL;
     if (reader->is_last) {
+        reader->has_nul = has_nul(text);
         reader->lacks_newline = text.length > 0 && text.at[text.length - 1] != dialect->newline;
         return buffer_append(&reader->chunk, &dialect->newline, reader->lacks_newline)
                    ? FEREG_OK
@@ -108,7 +118,10 @@ static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error 
     }
     const char *newline = memchr(text.at, dialect->newline, text.length);
     reader->body_start = newline ? (size_t)(newline + 1 - text.at) : text.length;
-    split_block(&reader->body, whole_lines(span_after(text, reader->body_start), dialect->newline), dialect);
+    const span body = whole_lines(span_after(text, reader->body_start), dialect->newline);
+    split_block(&reader->body, body, dialect);
+    reader->has_nul = reader->body.has_nul || has_nul((span){text.at, reader->body_start}) ||
+                      has_nul(span_after(text, reader->body_start + body.length));
     return FEREG_OK;
 }
 
@@ -271,7 +284,7 @@ static fereg_status open_csv(source *input, const run_context *context, file_out
 }
 
 static bool is_text(span head) {
-    return !memchr(head.at, '\0', head.length);
+    return !has_nul(head);
 }
 
 const file_format CSV_FORMAT = {

@@ -14,7 +14,8 @@ enum { FIRST_HEAD_BYTES = 64 << 10, ENOUGH_RECORDS = 32 };
 typedef struct {
     source *input;
     const run_context *context;
-    buffer head; /* ends with a newline if it is the whole file */
+    span head;
+    buffer ended; /* holds `head` if that is the whole file, with a newline after it */
     bool is_whole;
     span text; /* past the byte-order mark, a sep= line and the lines to skip */
     int64_t lines_above;
@@ -94,7 +95,7 @@ fereg_status refuse_nul(span text, const char *file, int64_t first_line, fereg_e
 /* Gives the delimiter that Excel's sep= line names, or 0. */
 static char skip_preamble(detection *work) {
     const read_options *options = &work->context->options->read;
-    work->text = buffer_span(&work->head);
+    work->text = work->head;
     while (take_prefix(&work->text, "\ufeff"))
         continue;
     span line = work->text;
@@ -112,10 +113,10 @@ static fereg_status sample_head(detection *work, size_t size, csv_dialect *diale
     TRY(source_peek(work->input, size, &head, error));
     TRY(refuse_nul(head, source_name(work->input), 1, error));
     work->is_whole = head.length < size;
-    work->head.size = 0;
-    if (!buffer_append(&work->head, head.at, head.length) ||
-        !buffer_append(&work->head, "\n", work->is_whole))
+    if (work->is_whole &&
+        !(buffer_append(&work->ended, head.at, head.length) && buffer_append(&work->ended, "\n", 1)))
         return FAIL_NO_MEMORY(error);
+    work->head = work->is_whole ? buffer_span(&work->ended) : head;
     const read_options *options = &work->context->options->read;
     const char named = skip_preamble(work), chosen = options->delimiter;
     if (work->is_whole)
@@ -133,8 +134,8 @@ static char usual_newline(const record_sample *sample) {
 }
 
 static int64_t estimate_rows(const detection *work, const csv_layout *layout) {
-    const int64_t size = source_size(work->input), seen = (int64_t)work->head.size - layout->first_byte;
-    const char *at = work->head.bytes + layout->first_byte, *end = work->head.bytes + work->head.size;
+    const int64_t size = source_size(work->input), seen = (int64_t)work->head.length - layout->first_byte;
+    const char *at = work->head.at + layout->first_byte, *end = work->head.at + work->head.length;
     int64_t lines = 1;
     for (; (at = memchr(at, layout->dialect.newline, (size_t)(end - at))); at++)
         lines++;
@@ -201,7 +202,7 @@ static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *o
     if (dialect->width > MAX_COLUMNS)
         return FAIL(error, FEREG_BAD_DATA, "%s has %d columns; the limit is %d", source_name(work->input),
                     dialect->width, MAX_COLUMNS);
-    layout->first_byte = sample->records[header + 1].start - work->head.bytes;
+    layout->first_byte = sample->records[header + 1].start - work->head.at;
     layout->first_line = work->lines_above + sample->records[header + 1].line + 1;
     if (!name_columns(sample, header, has_unnamed, dialect->width, outline))
         return FAIL_NO_MEMORY(error);
@@ -225,7 +226,7 @@ fereg_status detect_layout(source *input, const run_context *context, csv_layout
                            file_outline *outline, fereg_error *error) {
     detection work = {.input = input, .context = context};
     const fereg_status status = detect(&work, layout, outline, error);
-    buffer_free(&work.head);
+    buffer_free(&work.ended);
     cell_list_free(&work.sample.cells);
     return status;
 }

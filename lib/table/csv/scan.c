@@ -12,6 +12,7 @@ typedef struct {
     uint32_t *next_start;
     int64_t newlines; /* outside quotes */
     bool has_quoted_newline, is_odd;
+    uint64_t nuls;
 } scan_result;
 
 static inline uint64_t find_portably(const char *at, char wanted) {
@@ -53,6 +54,7 @@ scan(span text, const csv_dialect *dialect, uint32_t *starts, byte_finder find, 
             text.length - offset < STRIDE ? (1ULL << (text.length - offset)) - 1 : UINT64_MAX;
         uint64_t newlines = find(at, newline) & wanted, ends = (find(at, delimiter) & wanted) | newlines;
         const uint64_t quotes = find(at, '"') & wanted;
+        result.nuls |= find(at, '\0') & wanted;
         uint64_t other_ends = find(at, newline == '\n' ? '\r' : '\n') & wanted;
         if (quotes | in_quotes) {
             const uint64_t inside = running_parity(quotes) ^ in_quotes, borders = ends | quotes;
@@ -155,7 +157,7 @@ bool scan_block(csv_block *block, span text, const csv_dialect *dialect, vector_
     starts[0] = 0;
     const scan_result result = scan_text(text, dialect, starts + 1, vectors);
     const int64_t width = dialect->width, cells = result.newlines * width;
-    if (result.is_odd || cells > result.next_start - starts - 1)
+    if (result.is_odd || result.nuls || cells > result.next_start - starts - 1)
         return false;
     for (const uint32_t *start = starts; start < starts + cells; start += width)
         if (text.at[start[width] - 1] != dialect->newline ||
