@@ -53,12 +53,12 @@ typedef struct {
     crowded_entries crowds;
 } sweep_matrix;
 
-static inline bool has_multipliers(const sweep_matrix *matrix) {
+static inline bool has_multipliers(const sweep_matrix *swept) {
     bool any = false;
-    for (int i = 0; i < matrix->major_count; i++)
-        any |= matrix->major[i].multiplier.at != NULL;
-    for (int i = 0; i < matrix->minor_count; i++)
-        any |= matrix->minor[i].multiplier.at != NULL;
+    for (int i = 0; i < swept->major_count; i++)
+        any |= swept->major[i].multiplier.at != NULL;
+    for (int i = 0; i < swept->minor_count; i++)
+        any |= swept->minor[i].multiplier.at != NULL;
     return any;
 }
 
@@ -68,7 +68,12 @@ typedef struct {
     int float_stride; /* instead, in vectors of floats; at most twice as long */
     int tile_rows;    /* or more, in some passes */
     int copies;       /* of `scattered` */
+    bool is_folded;   /* a sweep leaves their sum in the first, and the others zero */
 } sweep_shape;
+
+PORTABLE int copies_to_sum(sweep_shape shape) {
+    return shape.is_folded ? 1 : shape.copies;
+}
 
 PORTABLE int stride_of(sweep_shape shape, bool is_float) {
     return is_float ? shape.float_stride : shape.stride;
@@ -93,17 +98,17 @@ typedef struct {
 } straddling_rows;
 
 /* Side 0 is the group that began in an earlier tile; side 1 the one that begins here and goes on. */
-PORTABLE straddling_rows find_straddling(const sweep_matrix *matrix, int tile_rows, int64_t tile, int side) {
-    const int64_t begin = tile * tile_rows, end = smaller(begin + tile_rows, matrix->rows);
-    const int32_t *bounds = matrix->group_start.at + matrix->group.at[side == 0 ? begin : end - 1];
+PORTABLE straddling_rows find_straddling(const sweep_matrix *swept, int tile_rows, int64_t tile, int side) {
+    const int64_t begin = tile * tile_rows, end = smaller(begin + tile_rows, swept->rows);
+    const int32_t *bounds = swept->group_start.at + swept->group.at[side == 0 ? begin : end - 1];
     const int32_t start = bounds[0], stop = bounds[1];
     const bool straddles = side == 0 ? start < begin : start >= begin && stop > end;
     straddling_rows found = {larger(start, begin), straddles ? smaller(stop, end) : 0, start / tile_rows};
     return found;
 }
 
-PORTABLE int64_t straddle_index(const sweep_matrix *matrix, const sweep_pass *pass, int64_t tile, int term) {
-    return (tile * matrix->major_count + term) * pass->shape.stride;
+PORTABLE int64_t straddle_index(const sweep_matrix *swept, const sweep_pass *pass, int64_t tile, int term) {
+    return (tile * swept->major_count + term) * pass->shape.stride;
 }
 
 #endif

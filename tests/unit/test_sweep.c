@@ -82,12 +82,16 @@ static double sweep_by_definition(sweep_case test, int j) {
     return squares;
 }
 
+static void fill_from(const upload_source *self, int64_t first, int64_t count, void *out) {
+    memcpy(out, (const char *)self->state + (size_t)first * self->element_size,
+           (size_t)count * self->element_size);
+}
+
 /* Padded with zeros to a whole strip. */
 static void *put(scope *owner, const void *values, int64_t count, size_t size) {
     void *copy = new_records(owner, count, size).at;
     engine_zero(owner->on, copy, (size_t)(divide_up(count, STRIP) * STRIP) * size);
-    engine_copy(owner->on, copy, values, (size_t)count * size);
-    download_int(owner->on, (ints){copy}, 0); /* waits */
+    owner->on->calls.upload(owner->on, copy, count, &(upload_source){fill_from, values, size});
     return copy;
 }
 
@@ -145,8 +149,12 @@ static void check_column(engine *on, sweep_case test, const sweep_pass *pass, re
     double error = 0;
     for (int64_t entry = 0; entry < ENTRIES; entry++) {
         double sum = 0;
-        for (int64_t copy = 0; copy < pass->shape.copies; copy++)
-            sum += real_at(scattered, (copy * ENTRIES + entry) * stride_of(pass->shape, test.is_float) + j);
+        for (int64_t copy = 0; copy < pass->shape.copies; copy++) {
+            const double part =
+                real_at(scattered, (copy * ENTRIES + entry) * stride_of(pass->shape, test.is_float) + j);
+            sum += part;
+            error += copy < copies_to_sum(pass->shape) ? 0 : part * part;
+        }
         error += (sum - gradient[entry]) * (sum - gradient[entry]);
     }
     static double stored[ROWS];

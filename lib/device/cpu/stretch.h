@@ -19,7 +19,8 @@ typedef struct {
 } tile_state;
 
 #define times(multiplier, row, value)                                                                        \
-    (form.weighted && (multiplier) ? (real)(multiplier)[row] * (value) : (value))
+    (form.multipliers == ANY_MULTIPLIERS && (multiplier) ? (real)(multiplier)[row] * (value) : (value))
+#define times_root(value) (form.multipliers == ONE_FOR_ALL ? root * (value) : (value))
 
 ALWAYS_INLINE void OVER_REAL(prefetch)(const tile_state *tile, loop_form form, int32_t level) {
     const int64_t first = (int64_t)level * form.quads;
@@ -48,6 +49,7 @@ ALWAYS_INLINE void OVER_REAL(gather)(const tile_state *tile, loop_form form, int
     for (int q = 0; q < form.quads; q++)
         sums[q] = (quad){0};
     for (int64_t row = begin; row < end; row++, z += form.quads) {
+        const real root = form.multipliers == ONE_FOR_ALL ? (real)major[row] : 1;
         quad fitted[MAX_QUADS] = {0};
         for (int i = form.skipped; gathers && i < form.minors; i++) {
             const quad *entry = tile->minor[i].gathered + (int64_t)tile->minor[i].level[row] * form.quads;
@@ -57,8 +59,8 @@ ALWAYS_INLINE void OVER_REAL(gather)(const tile_state *tile, loop_form form, int
             }
         }
         for (int q = 0; q < form.quads; q++) {
-            z[q] = form.restarts ? z[q] - fitted[q] : fitted[q];
-            sums[q] += times(major, row, z[q]);
+            z[q] = form.restarts ? z[q] - times_root(fitted[q]) : times_root(fitted[q]);
+            sums[q] += times(major, row, times_root(z[q]));
         }
     }
 }
@@ -71,12 +73,14 @@ ALWAYS_INLINE void OVER_REAL(scatter)(const tile_state *tile, loop_form form, in
     const double *major = tile->job->matrix->major[0].multiplier.at;
     quad squares[MAX_QUADS] = {0}, run[MAX_QUADS] = {0};
     for (int64_t row = begin; row < end; row++, z += form.quads) {
+        const real root = form.multipliers == ONE_FOR_ALL ? (real)major[row] : 1;
         quad left[MAX_QUADS];
         for (int q = 0; q < form.quads; q++) {
-            left[q] = z[q] - times(major, row, means[q]);
+            left[q] = z[q] - times(major, row, times_root(means[q]));
             if (form.restarts)
                 z[q] = left[q];
             squares[q] += left[q] * left[q];
+            left[q] = times_root(left[q]);
         }
         if (form.minors == 0)
             continue;
@@ -127,7 +131,7 @@ ALWAYS_INLINE void OVER_REAL(sweep_group)(const tile_state *tile, loop_form form
     quad means[MAX_QUADS];
     OVER_REAL(gather)(tile, form, begin, end, z, means);
     OVER_REAL(take_means)(matrix, form, group, 0, known, means);
-    for (int term = 1; form.weighted && term < matrix->major_count; term++) {
+    for (int term = 1; form.multipliers == ANY_MULTIPLIERS && term < matrix->major_count; term++) {
         const double *multiplier = matrix->major[term].multiplier.at;
         quad slopes[MAX_QUADS];
         OVER_REAL(sum_term)(multiplier, form, begin, end, z, slopes);
@@ -155,7 +159,7 @@ ALWAYS_INLINE void OVER_REAL(sweep_groups)(tile_state *tile, loop_form form, int
         for (int64_t row = start; prefetches && !is_creeping && row < stop; row++)
             OVER_REAL(prefetch)(tile, form, tile->minor[0].level[row + ROWS_AHEAD]);
         if (skips && stays(tile->minor[0].level, start, stop)) {
-            const loop_form without = {form.quads, form.minors, form.weighted, false, 1};
+            const loop_form without = {form.quads, form.minors, form.multipliers, false, 1};
             if (form.minors > 1)
                 OVER_REAL(sweep_group)(tile, without, group, start, stop, NULL, z, squares);
             continue;
@@ -172,22 +176,28 @@ ALWAYS_INLINE void OVER_REAL(sweep_in_form)(tile_state *tile, int quads, loop_fo
                                             int64_t end, const group_totals *known) {
 #define IN_FORM(...) OVER_REAL(sweep_groups)(tile, (loop_form){quads, __VA_ARGS__, 0}, begin, end, known)
     const bool restarts = _Generic((real)0, double : form.restarts, default : false); /* none is in float */
-    if (restarts && quads == 1 && form.minors == 1 && !form.weighted)
-        IN_FORM(1, false, true);
-    else if (restarts && form.minors == 2 && !form.weighted)
-        IN_FORM(2, false, true);
+    const bool is_plain = form.multipliers == NO_MULTIPLIERS;
+    const bool is_weighted = form.multipliers == ONE_FOR_ALL && quads == 1;
+    if (restarts && quads == 1 && form.minors == 1 && is_plain)
+        IN_FORM(1, NO_MULTIPLIERS, true);
+    else if (restarts && form.minors == 2 && is_plain)
+        IN_FORM(2, NO_MULTIPLIERS, true);
+    else if (restarts && form.minors == 2 && is_weighted)
+        IN_FORM(2, ONE_FOR_ALL, true);
     else if (restarts)
-        IN_FORM(form.minors, true, true);
-    else if (form.minors == 1 && !form.weighted)
-        IN_FORM(1, false, false);
-    else if (form.minors == 2 && !form.weighted)
-        IN_FORM(2, false, false);
+        IN_FORM(form.minors, ANY_MULTIPLIERS, true);
+    else if (form.minors == 1 && is_plain)
+        IN_FORM(1, NO_MULTIPLIERS, false);
+    else if (form.minors == 2 && is_plain)
+        IN_FORM(2, NO_MULTIPLIERS, false);
+    else if (form.minors == 2 && is_weighted)
+        IN_FORM(2, ONE_FOR_ALL, false);
     else if (form.minors == 1 && quads == 1)
-        IN_FORM(1, true, false);
+        IN_FORM(1, ANY_MULTIPLIERS, false);
     else if (form.minors == 2 && quads == 1)
-        IN_FORM(2, true, false);
+        IN_FORM(2, ANY_MULTIPLIERS, false);
     else
-        IN_FORM(form.minors, true, false);
+        IN_FORM(form.minors, ANY_MULTIPLIERS, false);
 #undef IN_FORM
 }
 
@@ -212,3 +222,4 @@ static void OVER_REAL(sweep_stretch)(tile_state *tile, loop_form form, int64_t b
 }
 
 #undef times
+#undef times_root

@@ -12,6 +12,7 @@ enum {
     MAX_QUADS = BLOCK_COLUMNS / QUAD,
     STRETCH_QUADS = 768,      /* the rows in hand fit the first-level cache */
     RESTART_ROWS = 64,        /* few, so that fetching the columns overlaps the arithmetic */
+    FOLDED_VALUES = 2048,     /* of a copy at a time */
     CACHED_BYTES = 256 << 10, /* a larger table is prefetched, */
     ROWS_AHEAD = 24,          /* this far ahead, */
     GROUPS_AHEAD = 12         /* or this far where levels creep */
@@ -26,10 +27,13 @@ typedef struct {
     double *squares;      /* BLOCK_COLUMNS for each tile */
 } sweep_job;
 
+/* ONE_FOR_ALL: the terms are intercepts, with the root of the weight. */
+typedef enum { NO_MULTIPLIERS, ONE_FOR_ALL, ANY_MULTIPLIERS } multiplier_form;
+
 /* What the compiler makes a copy of the loops for, where it is a constant. */
 typedef struct {
     int quads, minors;
-    bool weighted; /* a term may have a multiplier */
+    multiplier_form multipliers;
     bool restarts;
     int skipped; /* 1 if the largest minor term is left out */
 } loop_form;
@@ -53,6 +57,13 @@ static int largest_minor(const sweep_matrix *matrix) {
     for (int i = 1; i < matrix->minor_count; i++)
         largest = matrix->minor[i].count > matrix->minor[largest].count ? i : largest;
     return largest;
+}
+
+static multiplier_form multipliers_of(const sweep_matrix *matrix) {
+    bool are_one = matrix->major_count == 1;
+    for (int i = 0; i < matrix->minor_count; i++)
+        are_one &= matrix->minor[i].multiplier.at == matrix->major[0].multiplier.at;
+    return !has_multipliers(matrix) ? NO_MULTIPLIERS : are_one ? ONE_FOR_ALL : ANY_MULTIPLIERS;
 }
 
 /* Where levels repeat or count up, most rows need no line of their own. */
@@ -109,7 +120,8 @@ sweep_shape cpu_shape_sweep(const engine *self, const sweep_matrix *matrix, int 
     return (sweep_shape){.stride = stride,
                          .float_stride = stride,
                          .tile_rows = (int)divide_up(larger(matrix->rows, 1), copies),
-                         .copies = (int)copies};
+                         .copies = (int)copies,
+                         .is_folded = true};
 }
 
 void cpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass) {
@@ -126,6 +138,9 @@ void cpu_sweep(engine *self, const sweep_matrix *matrix, const sweep_pass *pass)
     parallel_for(self->context->pool, tiles, 1, task, &job);
     job.sums_straddling = false;
     parallel_for(self->context->pool, tiles, 1, task, &job);
+    if (pass->shape.copies > 1)
+        parallel_for(self->context->pool, matrix->entries, FOLDED_VALUES / pass->shape.stride,
+                     pass->gathered.is_float ? fold_entries_float : fold_entries_double, &job);
     for (int64_t tile = 0; tile < tiles; tile++)
         for (int j = 0; j < pass->block.count; j++)
             pass->squares.at[j] += job.squares[tile * BLOCK_COLUMNS + j];

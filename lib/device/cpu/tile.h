@@ -17,7 +17,7 @@ VECTORISED static void OVER_REAL(sum_long_group)(tile_state *tile, loop_form for
             load_columns(tile->job->pass, start, stop, (double *)tile->z);
         if (form.quads == 1)
             OVER_REAL(gather)
-        (tile, (loop_form){1, form.minors, true, form.restarts, 0}, start, stop, tile->z, sums);
+        (tile, (loop_form){1, form.minors, ANY_MULTIPLIERS, form.restarts, 0}, start, stop, tile->z, sums);
         else OVER_REAL(gather)(tile, form, start, stop, tile->z, sums);
         for (int term = 0; term < matrix->major_count; term++) {
             if (term > 0)
@@ -90,7 +90,7 @@ static void OVER_REAL(open_tile)(tile_state *tile, const sweep_job *job, loop_fo
 static void OVER_REAL(take_tile)(void *state, int64_t number, int64_t end, int thread) {
     const sweep_job *job = state;
     const loop_form form = {job->pass->shape.stride / QUAD, job->matrix->minor_count,
-                            has_multipliers(job->matrix), job->pass->is_restart, 0};
+                            multipliers_of(job->matrix), job->pass->is_restart, 0};
     (void)end, (void)thread;
     tile_state tile;
     OVER_REAL(open_tile)(&tile, job, form, number);
@@ -98,6 +98,25 @@ static void OVER_REAL(take_tile)(void *state, int64_t number, int64_t end, int t
         OVER_REAL(sum_straddling)(&tile, form, number);
     else
         OVER_REAL(sweep_tile)(&tile, form, number);
+}
+
+/* Moves entries of every copy into the first. Sorted rows often leave a tile few of the levels, so zeros are
+ * not written again. */
+VECTORISED static void OVER_REAL(fold_entries)(void *state, int64_t begin, int64_t end, int thread) {
+    const sweep_job *job = state;
+    const int64_t stride = job->pass->shape.stride, length = (end - begin) * stride;
+    real *restrict first = (real *)job->pass->scattered.at + begin * stride;
+    (void)thread;
+    for (int64_t copy = 1; copy < job->pass->shape.copies; copy++) {
+        real *restrict part = first + copy * job->matrix->entries * stride;
+        int64_t used = 0;
+        for (int64_t i = 0; i < length; i++) {
+            first[i] += part[i];
+            used += part[i] != 0;
+        }
+        if (used > 0)
+            memset(part, 0, (size_t)length * sizeof *part);
+    }
 }
 
 #undef tile_state

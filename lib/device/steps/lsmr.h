@@ -22,10 +22,11 @@ typedef struct {
 
 STEP(collect_gradient) {
     const int64_t at = place_in(s->p, s->shape, i, j);
+    const int copies = copies_to_sum(s->shape);
     double sum = 0;
-    for (int copy = 0; copy < s->shape.copies; copy++)
+    for (int copy = 0; copy < copies; copy++)
         sum += real_at(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j));
-    for (int copy = 0; copy < s->shape.copies; copy++)
+    for (int copy = 0; copy < copies; copy++)
         set_real(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j), 0);
     if (s->is_restart && s->pulls[j].at)
         sum += s->pulls[j].at[i];

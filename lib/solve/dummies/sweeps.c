@@ -69,7 +69,8 @@ static doubles sweep_term(engine *on, const dummy_term *term, const sweep_pass *
     const int64_t length = (int64_t)term->matrix.entries * pass->shape.stride;
     engine_sweep(on, &term->matrix, pass);
     return fold_tally(
-        on, (tally){.sums = {pass->scattered.at}, .stride = length, .copies = pass->shape.copies}, length);
+        on, (tally){.sums = {pass->scattered.at}, .stride = length, .copies = copies_to_sum(pass->shape)},
+        length);
 }
 
 void restart_dummies(prepared_problem *prepared, within_column *const *block, int count, doubles pending,
