@@ -113,10 +113,12 @@ __global__ void do_nothing() {}
 
 /* Asking about a kernel also shows that this build has code for the chip. */
 cudaError_t describe_device(gpu_engine *gpu) {
+    int threads_of_each = 0;
     const struct {
         int *value;
         cudaDeviceAttr attribute;
     } wanted[] = {{&gpu->multiprocessors, cudaDevAttrMultiProcessorCount},
+                  {&threads_of_each, cudaDevAttrMaxThreadsPerMultiProcessor},
                   {&gpu->shared_bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor},
                   {&gpu->reserved_bytes, cudaDevAttrReservedSharedMemoryPerBlock},
                   {&gpu->cache_bytes, cudaDevAttrL2CacheSize}};
@@ -126,6 +128,7 @@ cudaError_t describe_device(gpu_engine *gpu) {
     for (const auto &each : wanted)
         if (result == cudaSuccess)
             result = cudaDeviceGetAttribute(each.value, each.attribute, DEVICE);
+    gpu->calls.threads_at_once = gpu->multiprocessors * threads_of_each;
     return result;
 }
 

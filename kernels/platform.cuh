@@ -32,15 +32,10 @@ STEP_FUNCTION uint64_t atomic_replace_word(uint64_t *target, uint64_t expected, 
     return atomicCAS(reinterpret_cast<word *>(target), word{expected}, word{value});
 }
 
-/* The sum over each run of `width` threads, a power of two. The whole warp must call it. */
 STEP_FUNCTION double sum_across(double value, int width) {
     for (int distance = width / 2; distance > 0; distance /= 2)
         value += __shfl_xor_sync(0xffffffffU, value, distance);
     return value;
-}
-
-STEP_FUNCTION double sum_over_lanes(double value) {
-    return sum_across(value, STEP_LANES);
 }
 
 #ifdef __CUDACC__

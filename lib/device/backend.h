@@ -34,6 +34,7 @@ typedef enum { OWN_MEMORY, HOST_OVERFLOW } memory_kind;
 typedef struct {
     fereg_device device;
     bool wants_strips;
+    int threads_at_once;  /* that take an item of a step each; 0 where threads take ranges */
     size_t smallest_slab; /* 0 gives each array an allocation of its own, for memory checkers */
 
     /* NULL if there is no room. A back end in host memory has no overflow. */
@@ -45,7 +46,7 @@ typedef struct {
     /* Copies from host memory, and waits. Any thread may call it, one at a time. A failure only
      * gives false. NULL for a back end in host memory. */
     bool (*send)(engine *self, void *target, const void *host, size_t bytes);
-    void (*copy)(engine *self, void *target, const void *source, size_t bytes);
+    void (*copy)(engine *self, void *target, const void *source, size_t bytes);   /* between its own arrays */
     void (*download)(engine *self, void *host, const void *source, size_t bytes); /* waits */
     void (*zero)(engine *self, void *target, size_t bytes);
 

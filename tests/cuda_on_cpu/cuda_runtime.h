@@ -96,6 +96,7 @@ enum { cudaHostRegisterDefault, cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum { cudaMemcpyHostToDevice, cudaMemcpyDefault };
 enum cudaDeviceAttr {
     cudaDevAttrMultiProcessorCount,
+    cudaDevAttrMaxThreadsPerMultiProcessor,
     cudaDevAttrMaxSharedMemoryPerMultiprocessor,
     cudaDevAttrReservedSharedMemoryPerBlock,
     cudaDevAttrL2CacheSize
@@ -209,7 +210,7 @@ inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
 /* An H100 or a T4, but with three resident blocks: enough to meet, and few enough that each takes several
  * tiles. */
 inline cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
-    const int hopper[] = {3, 228 << 10, 1 << 10, 50 << 20}, turing[] = {3, 64 << 10, 0, 4 << 20};
+    const int hopper[] = {3, 256, 228 << 10, 1 << 10, 50 << 20}, turing[] = {3, 256, 64 << 10, 0, 4 << 20};
     *value = getenv("EMULATE_TURING") ? turing[attribute] : hopper[attribute];
     return cudaSuccess;
 }

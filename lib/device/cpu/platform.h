@@ -10,7 +10,8 @@
 /* How many neighbouring items interleave their rows. */
 enum { STEP_LANES = 1 };
 
-static inline double sum_over_lanes(double value) {
+/* The sum over each run of `width` lanes, a power of two. All lanes must call it. */
+static inline double sum_across(double value, __attribute__((unused)) int width) {
     return value;
 }
 

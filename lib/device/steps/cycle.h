@@ -13,26 +13,40 @@ typedef struct {
     int stride;
     double boost; /* of the coarse correction */
     bool adds;    /* to what `out` holds */
+    int team;     /* lanes that share a node's edges, a power of two */
 } cycle_level;
 
-/* A CPU walks a node's edges once for four columns, to which its level vectors are padded. In the steps that
- * take a residual, j counts these bundles. */
+/* A CPU walks a node's edges once for four columns, to which its level vectors are padded. A GPU's lanes walk
+ * them in teams, or a node with many would hold up the launch. So in the steps that take a residual, j counts
+ * the lanes of each bundle's team, and i may pass the last node to fill a warp. */
 enum { CPU_BUNDLE = 4, BUNDLE = STEP_LANES > 1 ? 1 : CPU_BUNDLE };
 
+typedef struct {
+    int64_t node, first_column;
+    int lane, size;
+    bool writes; /* for the team */
+} team_member;
+
+STEP_FUNCTION team_member join_team(const cycle_level *s, int64_t i, int j) {
+    const int size = STEP_LANES > 1 ? s->team : 1, lane = j & (size - 1);
+    const team_member self = {STEP_LANES > 1 ? smaller(i, s->net.nodes - 1) : i, (int64_t)(j / size) * BUNDLE,
+                              lane, size, STEP_LANES == 1 || (lane == 0 && i < s->net.nodes)};
+    return self;
+}
+
 /* Gives the place of the first. */
-STEP_FUNCTION int64_t find_residuals(const cycle_level *s, int64_t node, int j, double *residuals) {
-    const int64_t first = (int64_t)j * BUNDLE, at = node * s->stride + first;
-    const int32_t end = s->net.start.at[node + 1];
+STEP_FUNCTION int64_t find_residuals(const cycle_level *s, team_member self, double *residuals) {
+    const int64_t at = self.node * s->stride + self.first_column, end = s->net.start.at[self.node + 1];
     double own[BUNDLE], flows[BUNDLE] = {0};
     for (int k = 0; k < BUNDLE; k++)
         own[k] = s->guess.at[at + k];
-    for (int32_t edge = s->net.start.at[node]; edge < end; edge++) {
-        const double *other = s->guess.at + (int64_t)s->net.edges.to.at[edge] * s->stride + first;
+    for (int64_t edge = s->net.start.at[self.node] + (int64_t)self.lane; edge < end; edge += self.size) {
+        const double *other = s->guess.at + (int64_t)s->net.edges.to.at[edge] * s->stride + self.first_column;
         for (int k = 0; k < BUNDLE; k++)
             flows[k] += s->net.edges.weight.at[edge] * (own[k] - other[k]);
     }
     for (int k = 0; k < BUNDLE; k++)
-        residuals[k] = s->right.at[at + k] - flows[k];
+        residuals[k] = (self.writes ? s->right.at[at + k] : 0) - sum_across(flows[k], self.size);
     return at;
 }
 
@@ -48,14 +62,13 @@ STEP(smooth_first) {
 typedef cycle_level restrict_residual_step;
 
 STEP(restrict_residual) {
-    const int64_t aggregate = s->aggregate.at[i];
-    if (aggregate < 0)
-        return;
+    const team_member self = join_team(s, i, j);
+    const int64_t aggregate = s->aggregate.at[self.node];
     double residuals[BUNDLE];
-    find_residuals(s, i, j, residuals);
-    for (int k = 0; k < BUNDLE; k++)
-        if (BUNDLE == 1 || residuals[k] != 0) /* as it is in the padding */
-            atomic_add_double(&s->coarse_right.at[aggregate * s->stride + (int64_t)j * BUNDLE + k],
+    find_residuals(s, self, residuals);
+    for (int k = 0; self.writes && aggregate >= 0 && k < BUNDLE; k++)
+        if (residuals[k] != 0) /* as it is in the padding */
+            atomic_add_double(&s->coarse_right.at[aggregate * s->stride + self.first_column + k],
                               residuals[k]);
 }
 
@@ -70,9 +83,10 @@ STEP(add_correction) {
 typedef cycle_level smooth_last_step;
 
 STEP(smooth_last) {
+    const team_member self = join_team(s, i, j);
     double residuals[BUNDLE];
-    const int64_t at = find_residuals(s, i, j, residuals);
-    for (int k = 0; k < BUNDLE; k++) {
+    const int64_t at = find_residuals(s, self, residuals);
+    for (int k = 0; self.writes && k < BUNDLE; k++) {
         const double smoothed = s->guess.at[at + k] + residuals[k] * s->net.damped_inverse.at[i];
         s->out.at[at + k] = smoothed + (s->adds ? s->out.at[at + k] : 0);
     }
@@ -82,23 +96,38 @@ STEP(smooth_last) {
 typedef cycle_level take_residual_step;
 
 STEP(take_residual) {
+    const team_member self = join_team(s, i, j);
     double residuals[BUNDLE];
-    const int64_t at = find_residuals(s, i, j, residuals);
-    for (int k = 0; k < BUNDLE; k++)
+    const int64_t at = find_residuals(s, self, residuals);
+    for (int k = 0; self.writes && k < BUNDLE; k++)
         s->out.at[at + k] = s->boost * residuals[k];
 }
 
-typedef struct {
-    doubles inverse, right, out;
-    int32_t nodes;
-    int stride;
-} solve_densely_step;
+/* out = guess * right, where `guess` is a matrix of nodes x nodes. */
+typedef cycle_level solve_densely_step;
 
 STEP(solve_densely) {
-    double sum = 0;
-    for (int64_t node = 0; node < s->nodes; node++)
-        sum += s->inverse.at[i * s->nodes + node] * s->right.at[node * s->stride + j];
-    s->out.at[i * s->stride + j] = sum;
+    const team_member self = join_team(s, i, j);
+    const double *row = s->guess.at + self.node * s->net.nodes;
+    double sums[BUNDLE] = {0};
+    for (int64_t other = self.lane; other < s->net.nodes; other += self.size)
+        for (int k = 0; k < BUNDLE; k++)
+            sums[k] += row[other] * s->right.at[other * s->stride + self.first_column + k];
+    for (int k = 0; k < BUNDLE; k++) {
+        const int64_t at = self.node * s->stride + self.first_column + k;
+        const double sum = sum_across(sums[k], self.size);
+        if (self.writes)
+            s->out.at[at] = sum + (s->adds ? s->out.at[at] : 0);
+    }
+}
+
+typedef struct {
+    doubles matrix;
+    int64_t size;
+} set_identity_step;
+
+STEP(set_identity) {
+    s->matrix.at[i * s->size + j] = i == j;
 }
 
 /* ---- Trends: level i ---- */
@@ -155,7 +184,8 @@ STEP(spread_trend) {
     X(add_correction, 1)                                                                                     \
     X(smooth_last, 8)                                                                                        \
     X(take_residual, 8)                                                                                      \
-    X(solve_densely, 16)                                                                                     \
+    X(solve_densely, 64)                                                                                     \
+    X(set_identity, 1)                                                                                       \
     X(take_profile, 1)                                                                                       \
     X(gather_trend, 2)                                                                                       \
     X(spread_trend, 2)

@@ -89,7 +89,7 @@ STEP_FUNCTION void tally_add(tally parts, int64_t index, double value, int worke
 
 /* For a walk of width 1, whose lanes all get here: they make one addition between them. */
 STEP_FUNCTION void tally_add_together(tally parts, int64_t index, double value, int worker) {
-    const double sum = sum_over_lanes(value);
+    const double sum = sum_across(value, STEP_LANES);
     if (worker % STEP_LANES == 0)
         tally_add(parts, index, sum, worker / STEP_LANES);
 }

@@ -26,17 +26,36 @@ cycle_vectors new_cycle_vectors(scope *owner, const hierarchy *levels, int colum
     return vectors;
 }
 
+/* A launch of this many times the threads that run at once still takes about the least time that any does. */
+enum { FREE_MULTIPLE = 4 };
+enum { WHOLE_TEAM = 32 }; /* a warp */
+
+/* Runs a step with the largest teams that cost nothing. */
+static void run_in_teams(const cycle_vectors *vectors, int name, cycle_level step) {
+    const int64_t threads = (int64_t)FREE_MULTIPLE * vectors->on->calls.threads_at_once,
+                  nodes = step.net.nodes;
+    step.stride = vectors->stride;
+    step.team = 1;
+    while (step.team < WHOLE_TEAM && 2 * nodes * vectors->bundles * step.team <= threads)
+        step.team *= 2;
+    const int64_t to_a_warp = step.team > 1 ? WHOLE_TEAM / step.team : 1;
+    engine_run(vectors->on, name, &step, divide_up(nodes, to_a_warp) * to_a_warp,
+               vectors->bundles * step.team);
+}
+
 static void visit(const hierarchy *levels, const cycle_vectors *vectors, int level, doubles right,
                   doubles out, bool adds) {
-    engine *on = vectors->on;
     const level_graph *net = &levels->graphs[level], *coarse = net + 1;
-    const int columns = vectors->columns, stride = vectors->stride, next = level + 1;
+    const int next = level + 1;
     if (next == levels->depth) {
-        RUN_2D(on, solve_densely, net->nodes, columns, levels->last_inverse, right, out, net->nodes, stride);
+        run_in_teams(
+            vectors, STEP_solve_densely,
+            (cycle_level){*net, .right = right, .guess = levels->last_inverse, .out = out, .adds = adds});
         return;
     }
     /* Two visits of a graph a third the size keep the cycle's cost linear. */
-    const bool twice = next + 1 < levels->depth && 3 * coarse->edges.count <= net->edges.count;
+    const bool is_exact = next + 1 == levels->depth && !levels->is_flattened;
+    const bool twice = !is_exact && 3 * coarse->edges.count <= net->edges.count;
     const cycle_level step = {*net,
                               levels->aggregates[level],
                               right,
@@ -45,19 +64,49 @@ static void visit(const hierarchy *levels, const cycle_vectors *vectors, int lev
                               vectors->right[next],
                               vectors->out[next],
                               coarse->nodes,
-                              stride,
+                              vectors->stride,
                               twice ? BOOST : 1,
-                              adds};
-    engine_run(on, STEP_smooth_first, &step, net->nodes, columns);
-    engine_run(on, STEP_restrict_residual, &step, net->nodes, vectors->bundles);
+                              .adds = adds};
+    engine_run(vectors->on, STEP_smooth_first, &step, net->nodes, vectors->columns);
+    run_in_teams(vectors, STEP_restrict_residual, step);
     visit(levels, vectors, next, step.coarse_right, step.coarse_out, false);
     if (twice) {
-        RUN_2D(on, take_residual, coarse->nodes, vectors->bundles, .net = *coarse, .right = step.coarse_right,
-               .guess = step.coarse_out, .out = step.coarse_right, .stride = stride, .boost = 1);
+        run_in_teams(vectors, STEP_take_residual,
+                     (cycle_level){*coarse, .right = step.coarse_right, .guess = step.coarse_out,
+                                   .out = step.coarse_right, .boost = 1});
         visit(levels, vectors, next, step.coarse_right, step.coarse_out, true);
     }
-    engine_run(on, STEP_add_correction, &step, net->nodes, columns);
-    engine_run(on, STEP_smooth_last, &step, net->nodes, vectors->bundles);
+    engine_run(vectors->on, STEP_add_correction, &step, net->nodes, vectors->columns);
+    run_in_teams(vectors, STEP_smooth_last, step);
+}
+
+/* Most of a cycle's launches are for its smallest graphs, and their part of it is linear. So its matrix is
+ * formed once, as the cycle of the identity, where one launch can multiply by it. That takes tens of
+ * megabytes, which a limit on memory may not spare. */
+void flatten_hierarchy(scope *owner, hierarchy *levels) {
+    const int64_t most_cells =
+        owner->on->limit > 0 ? 0 : (int64_t)FREE_MULTIPLE * owner->on->calls.threads_at_once;
+    int first = levels->depth - 1;
+    while (first > 0 &&
+           (int64_t)levels->graphs[first - 1].nodes * levels->graphs[first - 1].nodes <= most_cells)
+        first--;
+    if (first == levels->depth - 1)
+        return;
+    hierarchy rest = {.depth = levels->depth - first, .last_inverse = levels->last_inverse};
+    for (int level = 0; level < rest.depth; level++) {
+        rest.graphs[level] = levels->graphs[first + level];
+        rest.aggregates[level] = levels->aggregates[first + level];
+    }
+    const int size = rest.graphs->nodes;
+    levels->last_inverse = new_doubles(owner, (int64_t)size * size);
+    levels->depth = first + 1;
+    levels->is_flattened = true;
+    scope scratch = {owner->on};
+    const doubles identity = new_doubles(&scratch, (int64_t)size * size);
+    const cycle_vectors vectors = new_cycle_vectors(&scratch, &rest, size, size);
+    RUN_2D(owner->on, set_identity, size, size, identity, size);
+    visit(&rest, &vectors, 0, identity, levels->last_inverse, false);
+    release_scope(&scratch);
 }
 
 /* Several cycles are steps of Richardson's method, whose lengths make Chebyshev's polynomial. */
@@ -78,8 +127,8 @@ void apply_hierarchy(const hierarchy *levels, const cycle_vectors *vectors, doub
             RUN(vectors->on, restore_column, (int64_t)net->nodes * vectors->stride, as_reals(right),
                 .out = left, .unit = length);
         else
-            RUN_2D(vectors->on, take_residual, net->nodes, vectors->bundles, .net = *net, .right = right,
-                   .guess = out, .out = left, .stride = vectors->stride, .boost = length);
+            run_in_teams(vectors, STEP_take_residual,
+                         (cycle_level){*net, .right = right, .guess = out, .out = left, .boost = length});
         visit(levels, vectors, 0, left, out, cycle > 0);
     }
 }

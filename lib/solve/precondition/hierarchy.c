@@ -148,7 +148,7 @@ static int cycles_worth_making(const engine *on, const hierarchy *levels, int64_
 
 void build_hierarchy(scope *owner, const normal_system *system, const minor_term *intercept,
                      hierarchy *made) {
-    made->first = intercept->first;
+    *made = (hierarchy){.first = intercept->first};
     level_graph *last = made->graphs;
     *last = finest_graph(owner, system, (coding){intercept->level, intercept->count});
     for (; last->nodes > DENSE_NODES; last++)
@@ -156,4 +156,5 @@ void build_hierarchy(scope *owner, const normal_system *system, const minor_term
     made->last_inverse = dense_inverse(owner, *last);
     made->depth = (int)(last - made->graphs) + 1;
     made->cycles = cycles_worth_making(owner->on, made, system->matrix->rows);
+    flatten_hierarchy(owner, made);
 }

@@ -15,10 +15,14 @@ typedef struct {
     level_graph graphs[MAX_GRAPHS];
     ints aggregates[MAX_GRAPHS]; /* of each node in the next graph, or -1 */
     doubles last_inverse;        /* dense */
+    bool is_flattened;           /* that is not exact, but a cycle on graphs that are gone */
 } hierarchy;
 
 /* The major effect's first term must be an intercept too. The arrays belong to `owner`. */
 void build_hierarchy(scope *owner, const normal_system *system, const minor_term *intercept, hierarchy *made);
+
+/* On a GPU, replaces the smallest graphs by the matrix of their cycle. */
+void flatten_hierarchy(scope *owner, hierarchy *levels);
 
 typedef struct {
     engine *on;
