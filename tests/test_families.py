@@ -70,6 +70,17 @@ def test_fits_equal_dense_ones(fereg, device, tmp_path, family, precision, toler
             assert_like_dense(fit, dense_glm.fit(family, model, offset), tolerance)
 
 
+def test_poisson_starts_near_where_effects_explain_most(fereg, tmp_path):
+    random = np.random.default_rng(5)
+    a, b, x = random.integers(40, size=12000), random.integers(30, size=12000), random.normal(size=12000)
+    mean = np.exp(3 + random.normal(size=40)[a] + 2 * random.normal(size=30)[b] + x / 10)
+    frame = {"y": random.poisson(mean * random.gamma(2, 0.5, 12000)), "x": x, "a": a, "b": b}
+    fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), "y ~ x | a + b", "--family=poisson")
+    model = dense.Model(frame["y"], {"x": x}, [dense.Effect(a), dense.Effect(b)], robust=True)
+    assert_like_dense(fit, dense_glm.fit("poisson", model))
+    assert fit["solver"]["outer_iterations"] <= 5
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_frequency_weights_repeat_rows(fereg, tmp_path, family):
     frame = draw_panel(family, 1)

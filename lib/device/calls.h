@@ -29,6 +29,16 @@ void engine_run(engine *self, int step, const void *arguments, int64_t count, in
 tally new_tally(scope *owner, int64_t size, int64_t additions);
 doubles fold_tally(engine *self, tally parts, int64_t size);
 
+/* Runs a step that walks the rows and whose last argument is a tally, and fetches its sums into an array. */
+#define SUM_OVER_ROWS(on, name, rows, totals, ...)                                                           \
+    do {                                                                                                     \
+        scope for_tally = {on};                                                                              \
+        const tally parts = new_tally(&for_tally, COUNT_OF(totals), walks_over(rows));                       \
+        RUN(on, name, walks_over(rows), __VA_ARGS__, parts);                                                 \
+        engine_download(on, totals, fold_tally(on, parts, COUNT_OF(totals)).at, sizeof(totals));             \
+        release_scope(&for_tally);                                                                           \
+    } while (0)
+
 /* Replaces `count` values by the sums of those before them, and writes and gives the total after them. */
 int32_t running_total(engine *self, ints values, int64_t count);
 

@@ -172,10 +172,12 @@ static void add_to_matrix(prepared_problem *prepared, const absorbed_effect *eff
     }
 }
 
-static void find_diagonal(prepared_problem *prepared) {
+void find_diagonal(prepared_problem *prepared) {
     const sweep_matrix *matrix = &prepared->matrix;
+    if (prepared->inverse_diagonal.at)
+        return;
     scope scratch = {prepared->on};
-    prepared->inverse_diagonal = new_doubles(&prepared->weighted_memory, matrix->entries);
+    const doubles inverse = new_doubles(&prepared->weighted_memory, matrix->entries);
     sum_diagonal_step step = {.rows = matrix->rows,
                               .group = matrix->group,
                               .major_count = matrix->major_count,
@@ -192,10 +194,11 @@ static void find_diagonal(prepared_problem *prepared) {
         engine_run(prepared->on, STEP_sum_diagonal, &step, matrix->rows, 1);
         RUN(prepared->on, gather_doubles, step.term.count,
             .raw = fold_tally(prepared->on, step.diagonal, step.term.count),
-            .out = doubles_from(prepared->inverse_diagonal, step.term.first));
+            .out = doubles_from(inverse, step.term.first));
         release_scope(&scratch);
     }
-    RUN(prepared->on, invert, matrix->entries, prepared->inverse_diagonal);
+    RUN(prepared->on, invert, matrix->entries, inverse);
+    prepared->inverse_diagonal = engine_failed(prepared->on) ? (doubles){0} : inverse;
 }
 
 void build_matrix(prepared_problem *prepared) {
@@ -227,7 +230,7 @@ void build_matrix(prepared_problem *prepared) {
     for (slope_companion *each = prepared->companions;
          each < prepared->companions + prepared->companion_count; each++)
         add_to_matrix(prepared, &(absorbed_effect){each->levels, 1, &each->term}, false);
-    find_diagonal(prepared);
+    prepared->inverse_diagonal = (doubles){0};
 }
 
 static bool has_slope_on(const effect_source *shape, const number_source *variable) {

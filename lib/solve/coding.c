@@ -76,15 +76,19 @@ void reorder_coding(scope *owner, coding *changed, ints order, int64_t rows) {
                        (coding){gathered(owner, changed->of_row, order, rows), changed->range});
 }
 
-void drop_unused(scope *owner, coding *changed, int64_t rows) {
-    narrow_range(owner, changed, rows);
-    const ints used = zero_ints(owner, (int64_t)changed->range + 1);
-    RUN(owner->on, mark_used, rows, changed->of_row, used);
+void keep_used(scope *owner, coding *changed, ints used, int64_t rows) {
     const int32_t count = running_total(owner->on, used, changed->range);
     if (count < changed->range)
         RUN(owner->on, gather_ints, rows, used, changed->of_row, changed->of_row);
     changed->range = count;
     release_array(owner, used.at);
+}
+
+void drop_unused(scope *owner, coding *changed, int64_t rows) {
+    narrow_range(owner, changed, rows);
+    const ints used = zero_ints(owner, (int64_t)changed->range + 1);
+    RUN(owner->on, mark_used, rows, changed->of_row, used);
+    keep_used(owner, changed, used, rows);
 }
 
 ints value_by_level(scope *owner, coding of, ints values, int64_t rows) {

@@ -28,6 +28,10 @@ coding upload_factor(scope *owner, const factor_source *factor, int64_t rows);
 void reorder_coding(scope *owner, coding *changed, ints order, int64_t rows);
 void drop_unused(scope *owner, coding *changed, int64_t rows);
 
+/* The same where the codes in use are flagged already, in an array of `owner` with an entry to spare, which
+ * is released. */
+void keep_used(scope *owner, coding *changed, ints used, int64_t rows);
+
 /* For each level of `of`, the value of one of its rows. */
 ints value_by_level(scope *owner, coding of, ints values, int64_t rows);
 

@@ -249,6 +249,7 @@ double solve_block(prepared_problem *prepared, within_column *const *columns, in
         download_double(prepared->on, solver.pass.squares,
                         0); /* waits, so that the time counts as demeaning */
     } else {
+        find_diagonal(prepared);
         allocate_vectors(&solver, options->precision != FEREG_DOUBLE);
         iterate(&solver);
     }

@@ -31,6 +31,10 @@ doubles prepared_upload(scope *owner, const prepared_problem *prepared, const nu
 fereg_status prepared_subset(prepared_problem *prepared, ints excluded, prepared_problem **made,
                              fereg_error *error);
 
+/* Exchanges the owner's values of the rows of `from` for those of its subset. */
+doubles prepared_carry(scope *owner, const prepared_problem *subset, const prepared_problem *from,
+                       doubles values);
+
 /* ---- Weights: finite and not negative. A weight of 0 masks its row: the row stays in all counts and arrays,
  * adds to no sum, and has no values or results. Absent weights are the problem's. ---- */
 

@@ -4,6 +4,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* ---- Weights ---- */
 
@@ -88,39 +89,50 @@ static fereg_status free_on_failure(prepared_problem **made, fereg_status status
     return status;
 }
 
-static prepared_problem *prepare(engine *on, const problem *given, ints dropped) {
-    prepared_problem *prepared = allocate_like(&(prepared_problem){.on = on, .given = given});
-    if (!prepared)
-        return NULL;
-    scope scratch = {on};
-    const doubles weights = given->weights ? new_doubles(&scratch, given->rows) : (doubles){0};
-    if (given->weights)
-        upload_numbers(on, weights, given->weights, given->rows);
+/* The levels are those of `facts.rows` rows so far, which lie in the problem by `order`. */
+static void prepare(prepared_problem *prepared, ints order, ints dropped) {
+    const problem *given = prepared->given;
+    sample_structure *structure = &prepared->structure;
+    scope scratch = {prepared->on};
+    structure->order = order;
+    const doubles weights =
+        given->weights ? prepared_upload(&scratch, prepared, given->weights) : (doubles){0};
     build_structure(prepared, weights, dropped);
-    prepared->given_weights = take_weights(&prepared->memory, prepared, weights, prepared->structure.order);
+    prepared->given_weights = take_weights(&prepared->memory, prepared, weights, structure->order);
     release_scope(&scratch);
+    if (order.at)
+        RUN(prepared->on, gather_ints, prepared->facts.rows, order, structure->order, structure->order);
     apply_weights(prepared, prepared->given_weights);
-    return prepared;
 }
 
 fereg_status prepared_new(engine *on, const problem *given, prepared_problem **made, fereg_error *error) {
     assert(given->rows > 0 && given->rows <= INT32_MAX && given->effect_count <= MAX_ABSORBED_TERMS);
-    *made = prepare(on, given, (ints){0});
+    prepared_problem *whole = *made =
+        allocate_like(&(prepared_problem){.on = on, .given = given, .facts.rows = given->rows});
+    for (int i = 0; whole && i < given->effect_count; i++)
+        whole->structure.levels[i] = upload_factor(&whole->memory, &given->effects[i].factor, given->rows);
+    if (whole)
+        prepare(whole, (ints){0}, (ints){0});
     return free_on_failure(made, engine_check(on, error));
 }
 
+/* It starts from the levels of `prepared`, which are on the back end and sorted. As rows are dropped, it gets
+ * arrays of its own. */
 fereg_status prepared_subset(prepared_problem *prepared, ints excluded, prepared_problem **made,
                              fereg_error *error) {
-    const int64_t rows = prepared->facts.rows, all_rows = prepared->given->rows;
-    scope scratch = {prepared->on};
-    const ints dropped = zero_ints(&scratch, all_rows + 1), flags = new_ints(&scratch, rows + 1);
-    RUN(prepared->on, invert_flags, all_rows, dropped);
-    RUN(prepared->on, flag_excluded, rows, excluded, prepared->structure.order, flags, dropped);
-    const int64_t count = prepared->facts.excluded + running_total(prepared->on, flags, rows);
-    prepared_problem *subset = *made = prepare(prepared->on, prepared->given, dropped);
-    release_scope(&scratch);
+    const int64_t rows = prepared->facts.rows;
+    prepared_problem *subset = *made =
+        allocate_like(&(prepared_problem){.on = prepared->on, .given = prepared->given, .facts.rows = rows});
     if (!subset)
         return engine_check(prepared->on, error);
+    memcpy(subset->structure.levels, prepared->structure.levels, sizeof subset->structure.levels);
+    scope scratch = {prepared->on};
+    const ints dropped = new_ints(&scratch, rows + 1), flags = new_ints(&scratch, rows + 1);
+    RUN(prepared->on, flag_excluded, rows, excluded, flags, dropped);
+    const int64_t count = prepared->facts.excluded + running_total(prepared->on, flags, rows);
+    release_array(&scratch, flags.at);
+    prepare(subset, prepared->structure.order, dropped);
+    release_scope(&scratch);
     subset->facts.excluded = count;
     subset->facts.singletons -= count;
     return free_on_failure(made, subset->facts.rows > 0

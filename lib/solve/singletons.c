@@ -8,16 +8,17 @@ static bool take_censuses(prepared_problem *prepared, const peel_singletons_step
     for (int i = 0; i < peel->effects; i++) {
         const int32_t range = prepared->structure.levels[i].range;
         engine_zero(prepared->on, peel->census[i].at, (size_t)range * sizeof(uint64_t));
-        RUN(prepared->on, take_census, prepared->given->rows, peel->codes[i], peel->dropped, counts,
+        RUN(prepared->on, take_census, prepared->facts.rows, peel->codes[i], peel->dropped, counts,
             peel->census[i]);
         RUN(prepared->on, find_singleton, range, peel->census[i], found);
     }
     return download_int(prepared->on, found, 0) != 0;
 }
 
-ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped) {
+ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped, ints *used) {
     const problem *given = prepared->given;
-    int32_t kept_count = (int32_t)given->rows;
+    const int64_t rows = prepared->facts.rows;
+    int32_t kept_count = (int32_t)rows;
     ints kept = {0};
     scope scratch = {prepared->on};
     peel_singletons_step peel = {.effects = given->keep_singletons ? 0 : given->effect_count,
@@ -29,14 +30,19 @@ ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped) {
     const ints found = new_ints(&scratch, 1);
     while (take_censuses(prepared, &peel, given->weights_are_counts ? weights : (doubles){0}, found)) {
         if (!peel.dropped.at)
-            peel.dropped = zero_ints(&scratch, given->rows + 1);
+            peel.dropped = zero_ints(&scratch, rows + 1);
         for (peel.start = 0; peel.start < peel.effects; peel.start++)
             engine_run(prepared->on, STEP_peel_singletons, &peel,
                        prepared->structure.levels[peel.start].range, 1);
     }
+    for (int i = 0; i < peel.effects; i++) {
+        const int32_t range = prepared->structure.levels[i].range;
+        used[i] = new_ints(&prepared->memory, (int64_t)range + 1);
+        RUN(prepared->on, flag_counted, range, peel.census[i], used[i]);
+    }
     if (peel.dropped.at) {
-        RUN(prepared->on, invert_flags, given->rows, peel.dropped);
-        kept = flagged_rows(&prepared->memory, peel.dropped, given->rows, &kept_count);
+        RUN(prepared->on, invert_flags, rows, peel.dropped);
+        kept = flagged_rows(&prepared->memory, peel.dropped, rows, &kept_count);
     }
     release_scope(&scratch);
     prepared->facts.rows = kept_count;

@@ -135,11 +135,13 @@ static inline double relative_error(const lsmr_state *state) {
     return state->reference > 0 ? fmin(state->error / state->reference, 1) : 0;
 }
 
-/* singletons.c: the rows that are left, in order; absent if that is all of them. `dropped` flags rows of the
- * problem that are gone already, has an entry to spare, is overwritten, and may be absent. */
-ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped);
+/* singletons.c: those of `facts.rows` rows that are left, in order; absent if that is all of them. `dropped`
+ * flags rows that are gone already, has an entry to spare, is overwritten, and may be absent. Unless
+ * singletons are kept, `used` gets each effect's flags for keep_used. */
+ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped, ints *used);
 
-/* structure.c: sets it, and the facts on rows and levels. The second serves any sorted groups. */
+/* structure.c: completes it from the levels of `facts.rows` rows, which `order` then counts, and sets the
+ * facts on rows and levels. The second serves any sorted groups. */
 void build_structure(prepared_problem *prepared, doubles weights, ints dropped);
 void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *strips);
 
@@ -147,8 +149,10 @@ void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_star
 void add_companions(prepared_problem *prepared, int effect, int slope, doubles variable, doubles raw_squares);
 void unmix_companions(const prepared_problem *prepared, int effect, doubles minor, doubles coefficients);
 
-/* absorbed_terms.c: builds the effects' terms, the sweep's matrix and its diagonal for the weights. */
+/* absorbed_terms.c: builds the effects' terms and the sweep's matrix for the weights. Its diagonal waits for
+ * the first solve, which under a family's given weights never comes. */
 void build_matrix(prepared_problem *prepared);
+void find_diagonal(prepared_problem *prepared);
 normal_system describe_system(const prepared_problem *prepared);
 void pad_last_strip(const prepared_problem *prepared, void *array, size_t size);
 

@@ -10,11 +10,14 @@ static int64_t parameters_of(const prepared_problem *prepared, int effect) {
     return (int64_t)prepared->structure.levels[effect].range * (shape->has_intercept + shape->slope_count);
 }
 
-static void number_levels(prepared_problem *prepared) {
+static void number_levels(prepared_problem *prepared, const ints *used) {
     for (int i = 0; i < prepared->given->effect_count; i++) {
         coding *levels = &prepared->structure.levels[i];
         reorder_coding(&prepared->memory, levels, prepared->structure.order, prepared->facts.rows);
-        drop_unused(&prepared->memory, levels, prepared->facts.rows);
+        if (used[i].at)
+            keep_used(&prepared->memory, levels, used[i], prepared->facts.rows);
+        else
+            drop_unused(&prepared->memory, levels, prepared->facts.rows);
         prepared->facts.effects[i].levels = levels->range;
         if (parameters_of(prepared, i) > parameters_of(prepared, prepared->structure.major))
             prepared->structure.major = i;
@@ -56,14 +59,11 @@ void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_star
 }
 
 void build_structure(prepared_problem *prepared, doubles weights, ints dropped) {
-    const problem *given = prepared->given;
-    for (int i = 0; i < given->effect_count; i++)
-        prepared->structure.levels[i] =
-            upload_factor(&prepared->memory, &given->effects[i].factor, given->rows);
-    prepared->structure.order = find_kept_rows(prepared, weights, dropped);
-    if (prepared->facts.rows == 0 || given->effect_count == 0)
+    ints used[MAX_ABSORBED_TERMS] = {0};
+    prepared->structure.order = find_kept_rows(prepared, weights, dropped, used);
+    if (prepared->facts.rows == 0 || prepared->given->effect_count == 0)
         return;
-    number_levels(prepared);
+    number_levels(prepared, used);
     sort_by_major(prepared);
     sample_structure *made = &prepared->structure;
     describe_groups(&prepared->memory, made->levels[made->major], prepared->facts.rows, &made->group_start,
@@ -83,9 +83,8 @@ coding prepared_levels(const prepared_problem *prepared, int effect) {
     return prepared->structure.levels[effect];
 }
 
-doubles prepared_upload(scope *owner, const prepared_problem *prepared, const number_source *source) {
-    const doubles raw = new_doubles(owner, prepared->given->rows);
-    upload_numbers(prepared->on, raw, source, prepared->given->rows);
+/* `raw` is the owner's, and in the problem's order. */
+static doubles put_in_order(scope *owner, const prepared_problem *prepared, doubles raw) {
     if (!prepared->structure.order.at)
         return raw;
     const doubles ordered = new_doubles(owner, prepared->facts.rows);
@@ -93,6 +92,26 @@ doubles prepared_upload(scope *owner, const prepared_problem *prepared, const nu
         .order = prepared->structure.order);
     release_array(owner, raw.at);
     return ordered;
+}
+
+doubles prepared_upload(scope *owner, const prepared_problem *prepared, const number_source *source) {
+    const int64_t rows = prepared->given->rows;
+    if (prepared->structure.order.at)
+        return put_in_order(owner, prepared, borrow_numbers(owner, source, rows, (doubles){0}));
+    const doubles raw = new_doubles(owner, rows);
+    upload_numbers(prepared->on, raw, source, rows);
+    return raw;
+}
+
+doubles prepared_carry(scope *owner, const prepared_problem *subset, const prepared_problem *from,
+                       doubles values) {
+    if (!from->structure.order.at)
+        return put_in_order(owner, subset, values);
+    const doubles raw = new_doubles(owner, from->given->rows);
+    RUN(from->on, restore_column, from->facts.rows, as_reals(values), .out = raw,
+        .order = from->structure.order, .unit = 1);
+    release_array(owner, values.at);
+    return put_in_order(owner, subset, raw);
 }
 
 fereg_status prepared_fetch_kept(prepared_problem *prepared, uint8_t *kept, fereg_error *error) {

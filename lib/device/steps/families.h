@@ -34,8 +34,8 @@ typedef struct {
 
 /* With d = log(mean / y), y log(y / mean) - (y - mean) is y (e^d - 1 - d). Near 0 its terms cancel, so there
  * it comes from the series. */
-STEP_FUNCTION row_likelihood poisson_likelihood(double y, double eta) {
-    const double mean = exp(eta), d = y > 0 ? eta - log(y) : 1;
+STEP_FUNCTION row_likelihood poisson_likelihood(double y, double log_y, double eta) {
+    const double mean = exp(eta), d = eta - log_y;
     const double series = d * d * (1. / 2 + d * (1. / 6 + d * (1. / 24 + d * (1. / 120 + d * (1. / 720)))));
     const row_likelihood row = {2 * (fabs(d) < 0.02 ? y * series : mean - y - y * d), y - mean, mean};
     return row;
@@ -75,8 +75,9 @@ STEP_FUNCTION row_likelihood probit_likelihood(double sign, double eta, bool is_
     return row;
 }
 
-STEP_FUNCTION row_likelihood likelihood_of(fereg_family family, double y, double eta, bool is_expected) {
-    return family == FEREG_POISSON ? poisson_likelihood(y, eta)
+STEP_FUNCTION row_likelihood likelihood_of(fereg_family family, double y, double log_y, double eta,
+                                           bool is_expected) {
+    return family == FEREG_POISSON ? poisson_likelihood(y, log_y, eta)
            : family == FEREG_LOGIT ? logit_likelihood(2 * y - 1, eta)
                                    : probit_likelihood(2 * y - 1, eta, is_expected);
 }
@@ -94,14 +95,16 @@ STEP_FUNCTION double runaway_direction(fereg_family family, double y) {
 
 /* A Poisson row's log-likelihood where the mean is y: y log y - y - log y!. Its terms cancel for large y, so
  * it comes from Stirling's series, which is exact to rounding from 16 on. */
-STEP_FUNCTION double saturated_poisson(double y) {
-    const double n = y < 16 ? y + 16 : y, r = 1 / (n * n);
-    const double series = (1. / 12 - r * (1. / 360 - r * (1. / 1260 - r * (1. / 1680 - r / 1188)))) / n;
-    const double at_n = -log(2 * M_PI * n) / 2 - series;
-    double rising = 1;
-    for (int k = 1; y < 16 && k <= 16; k++)
-        rising *= (y + k) / n;
-    return y == 0 ? 0 : y < 16 ? at_n + 16 + y * log(y / n) + log(rising) : at_n;
+STEP_FUNCTION double saturated_poisson(double y, double log_y) {
+    const double n = y < 16 ? y + 16 : y, inverse = 1 / n, r = inverse * inverse;
+    const double series =
+        (1. / 12 - r * (1. / 360 - r * (1. / 1260 - r * (1. / 1680 - r * (1. / 1188))))) * inverse;
+    if (y >= 16)
+        return -(log(2 * M_PI) + log_y) / 2 - series;
+    double rising = 1; /* (y + 1) ... (y + 16) / n^16, by pairs from both ends */
+    for (int k = 1; k <= 8; k++)
+        rising *= (y + k) * (y + 17 - k) * r;
+    return 16 - log(2 * M_PI) / 2 - series + y * log_y - (y + 0.5) * log(n) + log(rising);
 }
 
 #endif

@@ -4,10 +4,16 @@
 
 #include "device/steps/separation.h"
 
+#include <float.h>
+
+#define LOG_OF_LEAST (-745.0)
+
 enum { TOTAL_WEIGHT, TOTAL_OUTCOME, TOTAL_Y_LOG_Y, TOTAL_SATURATED, OUTCOME_TOTALS };
 
+/* For Poisson, also takes the outcomes' logarithms, in which the least number stands in for 0. */
 typedef struct {
     observed_rows seen;
+    doubles log_outcome;
     tally sums;
 } sum_outcomes_step;
 
@@ -17,29 +23,35 @@ STEP(sum_outcomes) {
         const double y = s->seen.outcome.at[row], weight = at_or_one(s->seen.weight, row);
         sums[TOTAL_WEIGHT] += weight;
         sums[TOTAL_OUTCOME] += weight * y;
-        if (s->seen.family == FEREG_POISSON && y > 0) {
-            sums[TOTAL_Y_LOG_Y] += weight * y * log(y);
-            sums[TOTAL_SATURATED] += weight * saturated_poisson(y);
-        }
+        if (s->seen.family != FEREG_POISSON)
+            continue;
+        const double log_y = s->log_outcome.at[row] = y > 0 ? log(y) : LOG_OF_LEAST;
+        sums[TOTAL_Y_LOG_Y] += weight * y * log_y;
+        sums[TOTAL_SATURATED] += y > 0 ? weight * saturated_poisson(y, log_y) : 0;
     }
     tally_all(s->sums, sums, OUTCOME_TOTALS, worker);
 }
 
-/* A Poisson mean starts halfway between y and the mean of its level, and so on the level's own scale. A
- * probability starts about halfway between y and 1/2. */
+/* A level whose outcomes are all 0 is left as it is. */
+typedef struct {
+    doubles sums, divisors;
+} divide_sums_step;
+
+STEP(divide_sums) {
+    s->sums.at[i] = s->sums.at[i] > 0 && s->divisors.at[i] > 0 ? s->sums.at[i] / s->divisors.at[i] : 1;
+}
+
+/* For Poisson, `eta` holds a guess at the mean. Newton's step overshoots from one that is far too low, so it
+ * is raised to a quarter of y. A probability starts about halfway between y and 1/2. */
 typedef struct {
     observed_rows seen;
-    ints level; /* may be absent */
-    doubles level_sum, level_rows;
-    double mean;
     doubles eta;
 } start_predictor_step;
 
 STEP(start_predictor) {
     const double y = s->seen.outcome.at[i];
-    const double own = s->level.at ? s->level_sum.at[s->level.at[i]] / s->level_rows.at[s->level.at[i]] : 0;
     s->eta.at[i] = s->seen.family == FEREG_POISSON
-                       ? log((y + (own > 0 ? own : s->mean)) / 2)
+                       ? log(at_least(s->eta.at[i], at_least(y / 4, DBL_MIN)))
                        : (2 * y - 1) * (s->seen.family == FEREG_LOGIT ? 1.1 : 0.67);
 }
 
@@ -51,7 +63,7 @@ enum { WEIGHED_DEVIANCE, WEIGHED_RAISED_ROWS, WEIGHED_SQUARES, WEIGHED_SUMS }; /
  * weight would vanish. */
 typedef struct {
     observed_rows seen;
-    doubles eta, direction;
+    doubles log_outcome, eta, direction; /* the first, for Poisson */
     double multiple;
     doubles offset, working; /* the first may be absent */
     double least_information, largest_quotient;
@@ -61,13 +73,14 @@ typedef struct {
 } weigh_rows_step;
 
 STEP(weigh_rows) {
+    const double least_share = 1 / s->largest_quotient;
     double sums[WEIGHED_SUMS] = {0};
     WALK(row, i, s->seen.rows) {
         const double eta = s->eta.at[row] + s->multiple * s->direction.at[row];
         const double given = at_or_one(s->seen.weight, row), offset = s->offset.at ? s->offset.at[row] : 0;
-        const row_likelihood own =
-            likelihood_of(s->seen.family, s->seen.outcome.at[row], eta, s->is_expected);
-        const double needed = fabs(own.score) / s->largest_quotient;
+        const row_likelihood own = likelihood_of(s->seen.family, s->seen.outcome.at[row],
+                                                 at_or_one(s->log_outcome, row), eta, s->is_expected);
+        const double needed = fabs(own.score) * least_share;
         const double information = at_least(own.information, at_least(needed, s->least_information));
         s->change.at[row] = eta - offset + own.score / information - s->working.at[row];
         s->eta.at[row] = eta;
@@ -130,6 +143,7 @@ STEP(restore_predictor) {
 
 #define FOR_EACH_REWEIGHTING_STEP(X)                                                                         \
     X(sum_outcomes, 512)                                                                                     \
+    X(divide_sums, 1)                                                                                        \
     X(start_predictor, 8)                                                                                    \
     X(weigh_rows, 512)                                                                                       \
     X(find_direction, 64)                                                                                    \

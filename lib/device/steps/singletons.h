@@ -45,6 +45,12 @@ STEP(find_singleton) {
         settle(s->found.at, 1);
 }
 
+typedef find_singleton_step flag_counted_step;
+
+STEP(flag_counted) {
+    s->found.at[i] = ((const uint64_t *)s->census.at)[i] != 0;
+}
+
 /* Drops the row of a level of effect `start`, and follows the chain of singletons that this makes. */
 typedef struct {
     int effects, start;
@@ -77,18 +83,18 @@ STEP(invert_flags) {
     s->flags.at[i] = !s->flags.at[i];
 }
 
-/* Sets `flags` by the prepared problem's rows, and `dropped` by the problem's. */
 typedef struct {
-    ints excluded, order, flags, dropped;
+    ints excluded, flags, dropped;
 } flag_excluded_step;
 
 STEP(flag_excluded) {
-    s->dropped.at[source_row(s->order, i)] = s->flags.at[i] = s->excluded.at[i] != 0;
+    s->dropped.at[i] = s->flags.at[i] = s->excluded.at[i] != 0;
 }
 
 #define FOR_EACH_SINGLETON_STEP(X)                                                                           \
     X(take_census, 1)                                                                                        \
     X(find_singleton, 1)                                                                                     \
+    X(flag_counted, 1)                                                                                       \
     X(peel_singletons, 1)                                                                                    \
     X(invert_flags, 1)                                                                                       \
     X(flag_excluded, 1)

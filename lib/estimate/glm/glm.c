@@ -39,7 +39,8 @@ static double null_deviance(const family_fit *fit, const double *totals) {
 static fereg_status maximise(family_fit *fit, fereg_error *error) {
     likelihood_fit *fitted = &fit->fitted;
     double totals[OUTCOME_TOTALS];
-    SUM_OVER_ROWS(fit->rows.on, sum_outcomes, fitted->seen.rows, totals, fitted->seen);
+    fitted->log_outcome = is_binary(fit) ? (doubles){0} : new_doubles(&fit->rows, fitted->seen.rows);
+    SUM_OVER_ROWS(fit->rows.on, sum_outcomes, fitted->seen.rows, totals, fitted->seen, fitted->log_outcome);
     fitted->eta = new_doubles(&fit->rows, fitted->seen.rows);
     TRY(engine_check(fit->rows.on, error));
     fitted->weight_sum = totals[TOTAL_WEIGHT];
@@ -51,6 +52,7 @@ static fereg_status maximise(family_fit *fit, fereg_error *error) {
         return FAIL(error, FEREG_BAD_DATA, "the outcome %s is %d in all the rows used", outcome,
                     fitted->mean > 0);
     TRY(maximise_likelihood(&fit->asked, fitted, error));
+    release_array(&fit->rows, fitted->log_outcome.at);
 
     const double log_likelihood = totals[TOTAL_SATURATED] - fitted->deviance / 2;
     const double of_constant = totals[TOTAL_SATURATED] - null_deviance(fit, totals) / 2;

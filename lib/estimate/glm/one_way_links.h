@@ -2,7 +2,7 @@
 #ifndef FEREG_ESTIMATE_GLM_ONE_WAY_LINKS_H
 #define FEREG_ESTIMATE_GLM_ONE_WAY_LINKS_H
 
-#include "estimate/glm/observations.h"
+#include "solve/on_device.h"
 
 /* Sets `separated` for zeros of a Poisson outcome that the intercepts of these two effects separate: all of
  * them, unless the levels' graph is very long. */

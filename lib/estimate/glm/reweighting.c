@@ -47,28 +47,30 @@ typedef struct {
     int stalls, runaways;                     /* iterations in a row */
 } newton;
 
-static void start_predictor(const newton *work) {
+/* Scales Poisson's means to each effect's sums in turn, at far less cost than the regressions it saves. */
+static void scale_to_sums(const newton *work, doubles means) {
     const prepared_problem *prepared = work->asked->request.prepared;
+    const int effects = work->asked->request.problem->effect_count;
     const observed_rows seen = work->fit->seen;
-    scope scratch = {work->on};
-    coding levels = {0};
-    doubles sums = {0}, rows = {0};
-    if (seen.family == FEREG_POISSON && work->asked->request.problem->effect_count > 0) {
-        levels = prepared_levels(prepared, prepared_major_effect(prepared));
-        sums = sum_by_level(&scratch, levels, seen.outcome, (doubles){0}, seen.rows);
-        rows = sum_by_level(&scratch, levels, (doubles){0}, (doubles){0}, seen.rows);
+    RUN(work->on, fill_doubles, seen.rows, means, work->fit->mean);
+    for (int turn = 0; turn < effects; turn++) {
+        const coding levels = prepared_levels(prepared, (prepared_major_effect(prepared) + turn) % effects);
+        scope scratch = {work->on};
+        const doubles factors = sum_by_level(&scratch, levels, seen.outcome, seen.weight, seen.rows);
+        RUN(work->on, divide_sums, levels.range, factors,
+            sum_by_level(&scratch, levels, means, seen.weight, seen.rows));
+        RUN(work->on, scale_by_level, seen.rows, levels.of_row, factors, means);
+        release_scope(&scratch);
     }
-    RUN(work->on, start_predictor, seen.rows, seen, levels.of_row, sums, rows, work->fit->mean,
-        work->fit->eta);
-    release_scope(&scratch);
 }
 
 /* The covariance takes the expected information, and takes it as it is, within rounding. */
 static void move_and_weigh(newton *work, double multiple, bool is_for_covariance) {
     const observed_rows seen = work->fit->seen;
-    SUM_OVER_ROWS(work->on, weigh_rows, seen.rows, work->weighed, seen, work->fit->eta, work->direction,
-                  multiple, work->offset, work->working, LEAST_INFORMATION * work->usual_information,
-                  is_for_covariance ? 1e14 : 1e6, is_for_covariance, work->weight, work->change);
+    SUM_OVER_ROWS(work->on, weigh_rows, seen.rows, work->weighed, seen, work->fit->log_outcome,
+                  work->fit->eta, work->direction, multiple, work->offset, work->working,
+                  LEAST_INFORMATION * work->usual_information, is_for_covariance ? 1e14 : 1e6,
+                  is_for_covariance, work->weight, work->change);
 }
 
 /* The information of all rows under a constant alone. */
@@ -224,7 +226,9 @@ static fereg_status weigh_for_covariance(newton *work) {
 
 static fereg_status run_newton(newton *work) {
     likelihood_fit *fit = work->fit;
-    start_predictor(work);
+    if (fit->seen.family == FEREG_POISSON)
+        scale_to_sums(work, fit->eta);
+    RUN(work->on, start_predictor, fit->seen.rows, fit->seen, fit->eta);
     TRY(start_regressions(work));
     for (bool is_done = false; !is_done;) {
         if (fit->iterations == MAX_ITERATIONS)

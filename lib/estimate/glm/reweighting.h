@@ -7,6 +7,7 @@
 typedef struct {
     /* Given. */
     observed_rows seen;
+    doubles log_outcome;     /* for Poisson, until the maximum is found */
     double weight_sum, mean; /* of the outcome, under the given weights */
     doubles eta;             /* gets the linear predictor */
 

@@ -22,6 +22,12 @@ static const double FIRST_HEAVY_WEIGHT = 256, WEIGHT_GROWTH = 8, RECTIFIER_TOLER
 /* Against the typical positive fitted value. Smaller separated ones are found once the larger have gone. */
 static const double SLACK = 1e-7, LEAST_SEPARATED = 1e-2;
 
+static observed_rows observe(scope *owner, const family_model *asked, doubles outcome) {
+    const prepared_problem *prepared = asked->request.prepared;
+    return (observed_rows){asked->request.options->family, outcome, prepared_given_weights(owner, prepared),
+                           prepared_facts(prepared)->rows};
+}
+
 static void flag_levels(const family_model *asked, observed_rows seen, ints separated) {
     const prepared_problem *prepared = asked->request.prepared;
     engine *on = prepared_engine(prepared);
@@ -111,36 +117,36 @@ static fereg_status flag_separated(const family_model *asked, scope *scratch, ob
     return engine_check(on, error);
 }
 
-static fereg_status drop_some(family_model *asked, prepared_problem **subset, observed_rows seen,
-                              bool *has_dropped, fereg_error *error) {
-    scope scratch = {prepared_engine(asked->request.prepared)};
-    const ints separated = zero_ints(&scratch, seen.rows);
+static fereg_status drop_some(family_model *asked, prepared_problem **subset, scope *owner,
+                              observed_rows *seen, bool *has_dropped, fereg_error *error) {
+    scope scratch = {owner->on};
+    const ints separated = zero_ints(&scratch, seen->rows);
     prepared_problem *rest = NULL;
-    fereg_status status = flag_separated(asked, &scratch, seen, separated, has_dropped, error);
+    fereg_status status = flag_separated(asked, &scratch, *seen, separated, has_dropped, error);
     if (status == FEREG_OK && *has_dropped)
         status = prepared_subset(asked->request.prepared, separated, &rest, error);
     release_scope(&scratch);
-    if (rest) {
-        prepared_free(*subset);
-        asked->request.prepared = *subset = rest;
-    }
+    if (!rest)
+        return status;
+    const doubles outcome = prepared_carry(owner, rest, asked->request.prepared, seen->outcome);
+    release_array(owner, seen->weight.at);
+    prepared_free(*subset);
+    asked->request.prepared = *subset = rest;
+    *seen = observe(owner, asked, outcome);
     return status;
 }
 
 fereg_status drop_separated_rows(family_model *asked, prepared_problem **subset, scope *owner,
                                  observed_rows *seen, fereg_error *error) {
     const int64_t disconnected = prepared_facts(asked->request.prepared)->excluded;
-    for (bool has_dropped = true; has_dropped;) {
-        const sample_facts *facts = prepared_facts(asked->request.prepared);
-        if (facts->rows == 0)
-            return FAIL(error, FEREG_BAD_DATA,
-                        "no rows are left: %" PRId64 " are separated, and %" PRId64 " are singletons",
-                        facts->excluded - disconnected, facts->singletons);
-        release_scope(owner);
-        *seen = observe(owner, asked);
-        if (asked->request.options->separation == SEPARATION_NONE)
-            break;
-        TRY(drop_some(asked, subset, *seen, &has_dropped, error));
-    }
+    *seen = observe(owner, asked,
+                    prepared_upload(owner, asked->request.prepared, asked->listed->columns[0].source));
+    for (bool may_have = asked->request.options->separation != SEPARATION_NONE; may_have && seen->rows > 0;)
+        TRY(drop_some(asked, subset, owner, seen, &may_have, error));
+    const sample_facts *facts = prepared_facts(asked->request.prepared);
+    if (facts->rows == 0)
+        return FAIL(error, FEREG_BAD_DATA,
+                    "no rows are left: %" PRId64 " are separated, and %" PRId64 " are singletons",
+                    facts->excluded - disconnected, facts->singletons);
     return engine_check(owner->on, error);
 }

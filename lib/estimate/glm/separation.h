@@ -3,7 +3,8 @@
 #ifndef FEREG_ESTIMATE_GLM_SEPARATION_H
 #define FEREG_ESTIMATE_GLM_SEPARATION_H
 
-#include "estimate/glm/observations.h"
+#include "estimate/glm/family_model.h"
+#include "solve/on_device.h"
 
 /* Drops them as the model's options say, with the singletons that this makes, until none is left. If any go,
  * the request's prepared problem becomes `*subset`, which the caller frees, also after a failure. `*seen`

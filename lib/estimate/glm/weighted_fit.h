@@ -3,9 +3,9 @@
 #ifndef FEREG_ESTIMATE_GLM_WEIGHTED_FIT_H
 #define FEREG_ESTIMATE_GLM_WEIGHTED_FIT_H
 
-#include "estimate/glm/observations.h"
-
-#include "estimate/algebra/matrix.h" /* last, as the sweep names a parameter `matrix` */
+#include "estimate/algebra/matrix.h"
+#include "estimate/glm/family_model.h"
+#include "solve/on_device.h"
 
 /* Starts as zero, and is closed even after a failure. */
 typedef struct {

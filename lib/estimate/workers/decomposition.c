@@ -1,7 +1,6 @@
 #include "estimate/workers/decomposition.h"
 
 #include "base/error.h"
-#include "estimate/glm/observations.h"
 #include "estimate/resampling/draws.h"
 #include "estimate/workers/leverages.h"
 
