@@ -16,6 +16,7 @@ enum { BLOCK_THREADS = 256 };
 enum { DEVICE = 0 }; /* the first that CUDA_VISIBLE_DEVICES leaves */
 
 struct staging_area;
+struct scripted_engine;
 
 struct gpu_engine : engine {
     cudaStream_t stream;
@@ -25,6 +26,10 @@ struct gpu_engine : engine {
     int cache_bytes;    /* L2 */
     int code_version;   /* of the kernels that it runs, such as 90; through PTX, it may be below the chip's */
     staging_area *staging;
+
+    /* Atomic, and for scripted.cu: the engines whose scripts wait, and whether a thread is running some. */
+    scripted_engine *waiting;
+    bool runs_scripts;
 };
 
 static inline gpu_engine *as_gpu(engine *self) {
@@ -54,8 +59,8 @@ struct block_shape {
 
 /* Every launch goes through here. */
 template <typename... Parameters, typename... Arguments>
-void launch(engine *self, void (*kernel)(Parameters...), int64_t blocks, block_shape each,
-            const Arguments &...arguments) {
+cudaError_t try_launch(const gpu_engine *gpu, void (*kernel)(Parameters...), int64_t blocks, block_shape each,
+                       const Arguments &...arguments) {
     static_assert((std::is_trivially_copyable_v<Parameters> && ...), "a kernel takes plain structs only");
     static_assert(!(std::is_pointer_v<Parameters> || ...), "a kernel takes spans, never bare pointers");
     assert(blocks <= INT32_MAX);
@@ -63,8 +68,13 @@ void launch(engine *self, void (*kernel)(Parameters...), int64_t blocks, block_s
     config.gridDim = dim3(static_cast<unsigned>(blocks));
     config.blockDim = dim3(static_cast<unsigned>(each.threads));
     config.dynamicSmemBytes = each.shared_bytes;
-    config.stream = as_gpu(self)->stream;
-    succeeded(self, cudaLaunchKernelEx(&config, kernel, arguments...));
+    config.stream = gpu->stream;
+    return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+template <typename Kernel, typename... Arguments>
+void launch(engine *self, Kernel kernel, int64_t blocks, block_shape each, const Arguments &...arguments) {
+    succeeded(self, try_launch(as_gpu(self), kernel, blocks, each, arguments...));
 }
 
 /* How many blocks of a kernel the GPU runs at once. */

@@ -5,9 +5,10 @@ import shlex
 import subprocess
 
 import dense
+import dense_glm
 import numpy as np
 import pytest
-from panels import as_expected, assert_fit, chain, write_csv
+from panels import as_expected, assert_fit, by_term, chain, with_outcome, write_csv
 
 
 @pytest.fixture
@@ -92,12 +93,13 @@ def test_the_solver_holds_no_more_for_later_models(fereg, device, panel):
     assert len(peaks) == 300 and max(peaks[150:]) <= 1.1 * max(peaks[:150])
 
 
-def test_many_small_levels_are_fitted_on_threads_in_order(fereg, tmp_path):
+def test_many_small_levels_are_fitted_on_threads_in_order(fereg, device, tmp_path):
     frame = chain(6000, 4) | {"group": np.arange(6000) // 20}
     frame["y"][40:60] = np.nan
     frame["worker"][80:100] = 1000 + np.arange(20)
     path = write_csv(tmp_path / "groups.csv", frame)
-    fits = fereg.fits(path, "y ~ x1 + i(firm) | worker", "--by", "group", "--threads", 4, status=1)
+    options = "--by=group", "--threads=4", f"--device={device}"
+    fits = fereg.fits(path, "y ~ x1 + i(firm) | worker", *options, status=1)
     assert [fit["by"]["level"] for fit in fits] == [str(group) for group in range(300)]
     assert [group for group, fit in enumerate(fits) if "error" in fit] == [2, 4]
     assert fits[0]["seconds"]["read"] > 0 == fits[1]["seconds"]["read"]
@@ -105,6 +107,57 @@ def test_many_small_levels_are_fitted_on_threads_in_order(fereg, tmp_path):
         rows = {name: column[frame["group"] == group] for name, column in frame.items()}
         regressors = {"x1": rows["x1"]} | {f"firm::{k}": 1.0 * (rows["firm"] == k) for k in (1, 2, 3)}
         assert_fit(fits[group], dense.fit(dense.Model(rows["y"], regressors, [dense.Effect(rows["worker"])])))
+
+
+def test_levels_on_threads_end_when_their_results_cannot_be_written(fereg, device, tmp_path):
+    path = write_csv(tmp_path / "groups.csv", chain(6000, 4) | {"group": np.arange(6000) // 20})
+    with open("/dev/full", "w") as full:
+        options = "--by=group", "--threads=3", "--format=json", f"--device={device}"
+        done = fereg.run(path, "y ~ x1 | worker", *options, stdout=full)
+    assert done.returncode == 1 and done.stderr.count("No space left on device") == 1
+
+
+def mixed_levels(rows, levels):
+    """Unsorted, with singletons in some of the levels."""
+    random = np.random.default_rng(rows)
+    frame = with_outcome(random, {"a": random.integers(rows // levels // 5, size=rows)})
+    others = {"b": 7, "group": levels, "count": 6, "t": 30}
+    frame |= {name: random.integers(size, size=rows) for name, size in others.items()}
+    return frame | {"w": random.uniform(0.2, 5, rows), "count": frame["count"] + 1}
+
+
+def rows_used(frame, group):
+    kept = dense.without_singletons(
+        frame["group"] == group, [frame["a"], frame["b"]], np.ones(len(frame["a"]))
+    )
+    return {name: column[kept] for name, column in frame.items()}
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-6), ("mixed", 1e-6), ("single", 1e-4)])
+def test_small_levels_that_share_launches_equal_dense_fits(fereg, gpu, tmp_path, precision, tolerance):
+    frame = mixed_levels(1200, 3)
+    path = write_csv(tmp_path / "groups.csv", frame)
+    options = "--by=group", "--threads=3", "--weights=w", f"--device={gpu}", f"--precision={precision}"
+    linear = fereg.fits(path, "y ~ x1 + x2 | a + b[t]", "--cluster=a", *options)
+    poisson = fereg.fits(path, "count ~ x1 + x2 | a + b", "--family=poisson", "--vcov=robust", *options)
+    for group in range(3):
+        rows = rows_used(frame, group)
+        x, a, b = {name: rows[name] for name in ("x1", "x2")}, dense.Effect(rows["a"]), rows["b"]
+        trends = [a, dense.Effect(b, slopes=[rows["t"]])]
+        model = dense.Model(rows["y"], x, trends, weights=rows["w"], clusters=[rows["a"]])
+        assert_fit(linear[group], dense.fit(model), tolerance)
+        model = dense.Model(rows["count"], x, [a, dense.Effect(b)], weights=rows["w"], robust=True)
+        expected = dense_glm.fit("poisson", model)
+        assert by_term(poisson[group], "std_error") == pytest.approx(expected["std_errors"], rel=tolerance)
+        assert by_term(poisson[group]) == pytest.approx(expected["estimates"], abs=tolerance / 10)
+        assert linear[group]["solver"]["device"] == poisson[group]["solver"]["device"] == "gpu"
+
+
+def test_small_levels_keep_to_a_limit_on_the_gpus_memory(fereg, gpu, tmp_path):
+    path = write_csv(tmp_path / "groups.csv", mixed_levels(1200, 3))
+    options = "--by=group", "--threads=3", f"--device={gpu}", "--gpu-memory=1K"
+    fits = fereg.fits(path, "y ~ x1 | a + b", *options, status=1)
+    assert len(fits) == 3 and all("memory" in fit["error"] for fit in fits)
 
 
 def test_a_note_that_many_levels_share_is_counted(fereg, tmp_path):

@@ -86,7 +86,7 @@ static void wake_workers(thread_pool *pool) {
     pthread_mutex_unlock(&pool->lock);
 }
 
-void parallel_for(thread_pool *pool, int64_t count, int64_t grain, range_task task, void *state) {
+void parallel_begin(thread_pool *pool, int64_t count, int64_t grain, range_task task, void *state) {
     assert(count <= 0 || grain > 0);
     assert(pool->epoch % 2 == 0 && "a task must not start a loop");
     pool->task = task;
@@ -94,17 +94,25 @@ void parallel_for(thread_pool *pool, int64_t count, int64_t grain, range_task ta
     pool->count = count;
     pool->grain = grain;
     pool->next = 0;
-    if (count <= grain || pool->threads == 1) {
-        take_ranges(pool, 0);
+    if (count <= grain || pool->threads == 1)
         return;
-    }
     pool->epoch++;
     wake_workers(pool);
     start_workers(pool, smaller(pool->threads, divide_up(count, grain)) - 1);
+}
+
+void parallel_finish(thread_pool *pool) {
     take_ranges(pool, 0);
+    if (pool->epoch % 2 == 0)
+        return;
     pool->epoch++;
     while (pool->inside > 0)
         sched_yield();
+}
+
+void parallel_for(thread_pool *pool, int64_t count, int64_t grain, range_task task, void *state) {
+    parallel_begin(pool, count, grain, task, state);
+    parallel_finish(pool);
 }
 
 thread_pool *pool_new(int threads) {

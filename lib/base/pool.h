@@ -18,4 +18,8 @@ typedef void (*range_task)(void *state, int64_t begin, int64_t end, int thread);
  * rising order, and returns when all are done. One loop at a time: a task must not start another. */
 void parallel_for(thread_pool *pool, int64_t count, int64_t grain, range_task task, void *state);
 
+/* The same in two halves, between which the caller is free for other work. */
+void parallel_begin(thread_pool *pool, int64_t count, int64_t grain, range_task task, void *state);
+void parallel_finish(thread_pool *pool);
+
 #endif

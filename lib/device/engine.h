@@ -1,5 +1,4 @@
-/* An opened back end, CPU or GPU, with its memory. It serves one thread at a time, and shares nothing with
- * other engines. */
+/* An opened back end, CPU or GPU, with its memory. It serves one thread at a time. */
 #ifndef FEREG_DEVICE_ENGINE_H
 #define FEREG_DEVICE_ENGINE_H
 
@@ -11,6 +10,11 @@ typedef struct engine engine;
  * neither the pool nor the callbacks and may run on a thread of its own. */
 fereg_status engine_open_cpu(const run_context *context, engine **opened, fereg_error *error);
 fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_error *error);
+
+/* An engine for fits of a few thousand rows on `gpu`, which must outlive it. Such engines, each on a thread
+ * of its own, share their launches. */
+fereg_status engine_open_scripted(engine *gpu, const run_context *context, engine **opened,
+                                  fereg_error *error);
 
 /* After engine_open_gpu has failed: whether the machine has a GPU all the same, so that the reason, such as a
  * driver that is too old, is worth telling. */

@@ -21,50 +21,61 @@ static fereg_status derive_first_stages(job_queue *queue, fereg_error *error) {
     return FEREG_OK;
 }
 
-static fereg_status deliver(fitter *work, job_queue *queue, const fit *made, fereg_error *error) {
+static fereg_status deliver(fitter *work, const fit *made, fereg_error *error) {
     const run_options *options = work->context->options;
-    const job *head = queue->first;
-    const bool is_fitted = !made->result.error;
     if (stop_requested(work->context))
         return FAIL(error, FEREG_STOPPED, "interrupted");
     if (options->on_result && !options->on_result(&made->result, options->user))
         return FAIL(error, FEREG_STOPPED, "stopped by the caller");
-    restart_watch(&work->watch, is_fitted);
-    return is_fitted && head->parsed->options.first_stage && head->columns->endogenous > 0
-               ? derive_first_stages(queue, error)
-               : FEREG_OK;
-}
-
-static void retire(job_queue *queue, job_fits *fits) {
-    const bool is_spoilt = fits->main.saving.is_spoilt;
-    clear_fits(fits);
-    if (is_spoilt)
-        solver_close(queue->first->solver);
-    queue_pop(queue);
+    restart_watch(&work->watch, !made->result.error);
+    return FEREG_OK;
 }
 
 static fereg_status run_first_job(fitter *work, job_queue *queue, fereg_error *error) {
+    job *head = queue->first;
     job_fits fits = {0};
-    const fereg_status status = complete_job(work, queue->first, &fits) == FEREG_STOPPED
-                                    ? FAIL(error, FEREG_STOPPED, "interrupted")
-                                    : deliver(work, queue, &fits.main, error);
-    retire(queue, &fits);
+    fereg_status status = complete_job(work, head, &fits) == FEREG_STOPPED
+                              ? FAIL(error, FEREG_STOPPED, "interrupted")
+                              : deliver(work, &fits.main, error);
+    if (status == FEREG_OK && !fits.main.result.error && head->parsed->options.first_stage &&
+        head->columns->endogenous > 0)
+        status = derive_first_stages(queue, error);
+    const bool is_spoilt = fits.main.saving.is_spoilt;
+    clear_fits(&fits);
+    if (is_spoilt)
+        solver_close(head->solver);
+    queue_pop(queue);
     return status;
+}
+
+static fereg_status deliver_wave(fitter *work, wave done, fereg_error *error) {
+    for (job_fits *fits = done.fits; fits < done.fits + done.count; fits++) {
+        fereg_seconds *seconds = &fits->main.result.seconds;
+        seconds->read = work->watch.seconds.read;
+        seconds->gpu_start += work->watch.seconds.gpu_start;
+        seconds->total += seconds->read + work->watch.seconds.gpu_start;
+        TRY(deliver(work, &fits->main, error));
+    }
+    return FEREG_OK;
 }
 
 static fereg_status run_small_jobs(fitter *work, job_queue *queue, lanes **all, fereg_error *error) {
     if (!*all && !(*all = lanes_new(work)))
         return FAIL_NO_MEMORY(error);
-    job_fits *fits;
-    const int count = lanes_complete_jobs(*all, queue->first, &fits);
     fereg_status status = FEREG_OK;
-    for (int i = 0; i < count; i++) {
-        fereg_seconds *seconds = &fits[i].main.result.seconds;
-        seconds->read = work->watch.seconds.read;
-        seconds->total += seconds->read;
+    wave done = lanes_start(*all, queue->first);
+    lanes_wait(*all);
+    while (done.count > 0) {
+        const wave next = lanes_start(*all, status == FEREG_OK ? done.last->next : NULL);
         if (status == FEREG_OK)
-            status = deliver(work, queue, &fits[i].main, error);
-        retire(queue, &fits[i]);
+            status = deliver_wave(work, done, error);
+        lanes_wait(*all);
+        lanes_clear(*all, done);
+        for (int i = 0; i < done.count; i++)
+            queue_pop(queue);
+        if (status == FEREG_OK)
+            status = queue_fill(queue, error);
+        done = next;
     }
     return status;
 }

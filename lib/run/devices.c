@@ -100,7 +100,9 @@ fereg_status devices_choose(devices *engines, workload work, fereg_device *devic
     if (*device == FEREG_DEVICE_AUTO)
         *device = choose_automatically(engines, work);
     fereg_status status = FEREG_OK;
-    if (*device == FEREG_DEVICE_GPU)
+    if (*device == FEREG_DEVICE_GPU && engines->shared_gpu && !engines->gpu)
+        status = engine_open_scripted(engines->shared_gpu, engines->context, &engines->gpu, error);
+    else if (*device == FEREG_DEVICE_GPU)
         status = check_gpu(engines, error);
     else if (!engines->cpu)
         status = engine_open_cpu(engines->context, &engines->cpu, error);

@@ -8,9 +8,10 @@
 
 #include <pthread.h>
 
-/* Starts as zero but for the first field, and must not move. */
+/* Starts as zero but for the first two fields, and must not move. */
 typedef struct {
     const run_context *context;
+    engine *shared_gpu; /* a lane's: the session's GPU, if that is open */
 
     /* While the GPU is required: the options whose stop flag is raised should it fail to start, and that flag
      * as it was. */

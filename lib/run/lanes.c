@@ -6,95 +6,108 @@
 
 #include <stdlib.h>
 
-/* Each job keeps its arrays until its result is delivered, and an arena with many arrays is slow. */
-enum { JOBS_PER_LANE = 4 };
+/* In a wave. Several even out the threads' shares. */
+enum { JOBS_PER_THREAD = 4 };
 
 typedef struct {
     run_context context;
     devices engines;
     fitter work;
+    job *held;
+    job_fits *fits;
 } lane;
 
 struct lanes {
     const fitter *whole;
+    thread_pool *pool;   /* not the session's, which a result's receiver may use meanwhile */
     run_options options; /* without callbacks, which belong to the session's thread */
     solver_list no_solvers;
-
-    int job_count;
-    job *jobs[MAX_JOBS];
-    stopwatch watches[MAX_JOBS];
+    int width, next; /* of a wave, and where the next begins */
     job_fits fits[MAX_JOBS];
-
-    int count;
-    lane each[];
+    lane each[MAX_JOBS];
 };
 
 lanes *lanes_new(const fitter *whole) {
-    const int count = pool_threads(whole->context->pool);
-    lanes *all = calloc(1, sizeof *all + (size_t)count * sizeof(lane));
+    const int threads = pool_threads(whole->context->pool);
+    lanes *all = calloc(1, sizeof *all);
     if (!all)
         return NULL;
     all->whole = whole;
+    all->pool = pool_new(threads);
     all->options.stop = whole->context->options->stop;
-    for (; all->count < count; all->count++) {
-        lane *own = &all->each[all->count];
+    all->width = (int)smaller((int64_t)JOBS_PER_THREAD * threads, MAX_JOBS / 2);
+    bool has_memory = all->pool;
+    for (int i = 0; i < 2 * all->width; i++) {
+        lane *own = &all->each[i];
         own->context = (run_context){.pool = pool_new(1), .options = &all->options};
-        own->engines.context = &own->context;
+        own->engines = (devices){.context = &own->context, .shared_gpu = whole->engines->gpu};
         own->work = (fitter){.context = &own->context,
                              .engines = &own->engines,
                              .rows = whole->rows,
                              .solvers = &all->no_solvers};
-        if (!own->context.pool) {
-            lanes_free(all);
-            return NULL;
-        }
+        own->fits = &all->fits[i];
+        has_memory = has_memory && own->context.pool;
     }
-    return all;
+    if (has_memory)
+        return all;
+    lanes_free(all);
+    return NULL;
 }
 
 void lanes_free(lanes *all) {
-    for (int i = 0; all && i < all->count; i++) {
+    if (!all)
+        return;
+    for (int i = 0; i < 2 * all->width; i++) {
         devices_close(&all->each[i].engines);
         pool_free(all->each[i].context.pool);
     }
+    pool_free(all->pool);
     free(all);
 }
 
-static void open_jobs(void *state, int64_t begin, int64_t end, int thread) {
-    lanes *all = state;
-    fitter *work = &all->each[begin].work;
+static void open_lane(void *state, int64_t begin, int64_t end, int thread) {
+    lane *own = (lane *)state + begin;
     (void)end, (void)thread;
-    for (int64_t i = begin; i < all->job_count; i += all->count) {
-        work->watch = stopwatch_start();
-        all->jobs[i]->solver->device = FEREG_DEVICE_CPU;
-        open_job(work, all->jobs[i], &all->jobs[i]->error);
-        stopwatch_lap(&work->watch, &work->watch.seconds.prepare);
-        all->watches[i] = work->watch;
-    }
+    own->work.watch = stopwatch_start();
+    if (own->held->solver->device == FEREG_DEVICE_AUTO)
+        own->held->solver->device = FEREG_DEVICE_CPU;
+    open_job(&own->work, own->held, &own->held->error);
+    stopwatch_lap(&own->work.watch, &own->work.watch.seconds.prepare);
 }
 
-static void finish_jobs(void *state, int64_t begin, int64_t end, int thread) {
-    lanes *all = state;
-    fitter *work = &all->each[begin].work;
+static void finish_lane(void *state, int64_t begin, int64_t end, int thread) {
+    lane *own = (lane *)state + begin;
     (void)end, (void)thread;
-    for (int64_t i = begin; i < all->job_count; i += all->count) {
-        work->watch = (stopwatch){.lap_start = seconds_now(), .seconds = all->watches[i].seconds};
-        complete_job(work, all->jobs[i], &all->fits[i]);
-    }
+    own->work.watch.lap_start = seconds_now();
+    complete_job(&own->work, own->held, own->fits);
 }
 
 /* A failure on the way stays in the job's own error, which complete_job then reports. */
-int lanes_complete_jobs(lanes *all, job *first, job_fits **fits) {
-    thread_pool *pool = all->whole->context->pool;
-    const int64_t most = smaller(MAX_JOBS, (int64_t)JOBS_PER_LANE * all->count);
-    all->job_count = 0;
-    for (job *next = first; next && next->is_small && all->job_count < most; next = next->next)
-        all->jobs[all->job_count++] = next;
-    parallel_for(pool, all->count, 1, open_jobs, all);
-    for (int i = 0; i < all->job_count; i++)
-        if (all->jobs[i]->error.status == FEREG_OK)
-            list_job_columns(all->whole->data, all->jobs[i], &all->jobs[i]->error);
-    parallel_for(pool, all->count, 1, finish_jobs, all);
-    *fits = all->fits;
-    return all->job_count;
+wave lanes_start(lanes *all, job *first) {
+    lane *each = &all->each[all->next];
+    int count = 0;
+    for (job *next = first; next && next->is_small && count < all->width; next = next->next)
+        each[count++].held = next;
+    parallel_for(all->pool, count, 1, open_lane, each);
+    for (int i = 0; i < count; i++)
+        if (each[i].held->error.status == FEREG_OK)
+            list_job_columns(all->whole->data, each[i].held, &each[i].held->error);
+    parallel_begin(all->pool, count, 1, finish_lane, each);
+    all->next = all->width - all->next;
+    return (wave){count, count > 0 ? each[count - 1].held : NULL, each->fits};
+}
+
+void lanes_wait(lanes *all) {
+    parallel_finish(all->pool);
+}
+
+static void clear_lane(void *state, int64_t begin, int64_t end, int thread) {
+    lane *own = (lane *)state + begin;
+    (void)end, (void)thread;
+    clear_fits(own->fits);
+    solver_close(own->held->solver);
+}
+
+void lanes_clear(lanes *all, wave done) {
+    parallel_for(all->pool, done.count, 1, clear_lane, &all->each[done.fits - all->fits]);
 }

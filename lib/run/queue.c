@@ -5,14 +5,16 @@
 
 #include <stdlib.h>
 
-enum { MAX_SHARED_SOLVERS = 8, MAX_SMALL_ROWS = 1 << 15 };
+enum { MAX_SHARED_SOLVERS = 8, SMALL_CPU_ROWS = 1 << 15, SMALL_GPU_ROWS = 1 << 12 };
 
-/* With fewer levels than threads, each level does better with all of them. */
+/* With fewer levels than threads, each level does better with all of them. A limit on the GPU's memory is
+ * left whole for each fit. */
 static bool is_small(const job_queue *queue, const job *added) {
     const model_options *options = &added->parsed->options;
-    return added->split && split_count(added->split->levels) >= queue->threads &&
-           added->sample->rows->problem.rows <= MAX_SMALL_ROWS && options->device != FEREG_DEVICE_GPU &&
-           !options->first_stage;
+    const int gpu_rows = queue->limits_gpu_memory ? 0 : SMALL_GPU_ROWS;
+    return added->split && split_count(added->split->levels) >= queue->threads && !options->first_stage &&
+           added->sample->rows->problem.rows <=
+               (options->device == FEREG_DEVICE_GPU ? gpu_rows : SMALL_CPU_ROWS);
 }
 
 static fereg_status assign_solver(job_queue *queue, job *added) {

@@ -13,11 +13,12 @@ typedef struct {
     const bound_model *bound;
 } planned_model;
 
-/* Starts as zero but for the first five fields. */
+/* Starts as zero but for the first six fields. */
 typedef struct {
     design *data;
     solver_list *solvers;
     int threads;
+    bool limits_gpu_memory;
     const planned_model *next_model, *models_end;
 
     int64_t next_level;

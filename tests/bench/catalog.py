@@ -24,7 +24,7 @@ TWO_SLOPES = {"formula": "y ~ x1 + x2 | id1[year] + id2[year]"}
 POISSON = ("--family=poisson",)
 SEPARATION_BY_EFFECTS = (*POISSON, "--separation=effects")
 CONLEY: dict[str, Any] = {"cluster": "", "options": ("--vcov=conley:100", "--coordinates=lat,lon")}
-BY_GROUP: dict[str, Any] = {"cluster": "id", "device": "auto", "options": ("--by=group",)}
+BY_GROUP: dict[str, Any] = {"cluster": "id", "options": ("--by=group",)}
 
 
 def medium_files(results: Results, workloads: Sequence[str] = WORKLOADS) -> list[Data]:

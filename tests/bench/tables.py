@@ -85,14 +85,11 @@ def additions(results: Results) -> Rows:
             gigabytes(fit["device_bytes"]),
         )
     staggered, akm = medium_files(results, ("staggered", "akm"))
-    groups, session = results.fereg(staggered, **catalog.BY_GROUP), results.fereg(akm, tool="session")
+    pooled, session = results.fereg(staggered)["wall"], results.fereg(akm, tool="session")
+    on_cores, on_gpu = (results.fereg(staggered, **catalog.BY_GROUP, device=name) for name in ("auto", "gpu"))
     for label, run, seconds, without in (
-        (
-            "`--by`, 400 rows a group: whole command, on all cores",
-            groups,
-            groups["wall"],
-            results.fereg(staggered)["wall"],
-        ),
+        ("`--by`, 400 rows a group: whole command", on_cores, on_cores["wall"], pooled),
+        ("the same with `--device gpu`", on_gpu, on_gpu["wall"], pooled),
         (
             "waiting for a further model in a session, `akm`",
             session,

@@ -3,9 +3,13 @@
 #define FEREG_TESTS_ENGINES_H
 
 #include "check.h"
-#include "device/engine.h"
+#include "device/backend.h"
 
 #include <stdlib.h>
+
+static inline bool is_scripted(const engine *on) {
+    return on->calls.device == FEREG_DEVICE_GPU && !on->calls.send;
+}
 
 /* A GPU that does not open is a failure under FEREG_REAL_GPU, and is otherwise left out aloud. */
 static inline void on_each_engine(void (*test)(engine *on)) {
@@ -18,6 +22,10 @@ static inline void on_each_engine(void (*test)(engine *on)) {
     }
     if (engine_open_gpu(&context, &on, &error) == FEREG_OK) {
         test(on);
+        engine *scripted = NULL;
+        if (CHECK(engine_open_scripted(on, &context, &scripted, &error) == FEREG_OK))
+            test(scripted);
+        engine_close(scripted);
         engine_close(on);
     } else {
         printf("not run on a GPU: %s\n", error.message);

@@ -64,7 +64,7 @@ static void read_ahead(engine *on, size_t limit, int64_t sent_numbers) {
 }
 
 static void check_engine(engine *on) {
-    if (on->calls.device != FEREG_DEVICE_GPU)
+    if (on->calls.device != FEREG_DEVICE_GPU || is_scripted(on))
         return;
     read_ahead(on, 0, PIECE);
     read_ahead(on, (size_t)100 << 20, 0);

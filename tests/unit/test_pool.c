@@ -42,7 +42,10 @@ static void *run_loops(void *pool) {
                     .grain = 1 << turn % 11};
         for (int thread = 0; thread < MOST_THREADS; thread++)
             run.last_begin[thread] = -1;
-        parallel_for(pool, run.count, run.grain, visit, &run);
+        parallel_begin(pool, run.count, run.grain, visit, &run);
+        if (turn % 30 == 1)
+            pause_briefly();
+        parallel_finish(pool);
         for (int i = 0; i < MOST_ITEMS; i++)
             if (run.visits[i] != (i < run.count) || run.broken_promises > 0)
                 return pool;

@@ -111,7 +111,8 @@ fereg_status prepare_job(fitter *work, job *head, fereg_error *error) {
 static int column_limit(const job *head) {
     const shared_solver *solver = head->solver;
     const int own = head->columns->count;
-    if (solver->is_frugal || head->parsed->options.precision == FEREG_BOTH)
+    const bool is_alone = solver->jobs == 1 && solver->store.count == 0;
+    if (is_alone || solver->is_frugal || head->parsed->options.precision == FEREG_BOTH)
         return own;
     const int64_t room = prepared_room_for_columns(solver->prepared) / 2 + solver->store.count / 2;
     return (int)larger(own, smaller(own + MAX_EXTRA_COLUMNS, room));
