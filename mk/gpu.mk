@@ -25,7 +25,7 @@ CUDA_ROOTS := $(dir $(realpath $(shell command -v $(NVCC)))).. $(CUDA_HOME)
 CUDA_LIB_FOLDERS := $(wildcard $(foreach root,$(CUDA_ROOTS),$(root)/lib64 $(root)/targets/*/lib $(root)/lib))
 PTX_ARCHS := $(sort $(firstword $(CUDA_ARCHS)) $(lastword $(CUDA_ARCHS)))
 GPU_OBJECTS := $(call objects_of,$(KERNEL_SOURCES))
-GPU_LIBS := $(addprefix -L,$(CUDA_LIB_FOLDERS)) -lcudart_static -l:libstdc++.a -ldl -lrt
+GPU_LIBS := $(addprefix -L,$(CUDA_LIB_FOLDERS)) -lcudart_static -l:libstdc++.a -static-libgcc -ldl -lrt
 # NVCCFLAGS=-lineinfo gives profilers and checkers the source lines, but crashes the assembler of CUDA 12.0.
 COMPILE_KERNEL = $(NVCC) -std=c++17 -O3 $(PROJECT_CPPFLAGS) -MMD -MP $(NVCCFLAGS) \
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
