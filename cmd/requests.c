@@ -103,7 +103,7 @@ static fereg_status add_line(request_list *requests, line_splitter *from, const 
 
 static fereg_status add_lines(request_list *requests, span text, bool is_typed, const command_line *defaults,
                               fereg_error *error) {
-    if (memchr(text.at, '\0', text.length))
+    if (has_nul(text))
         return FAIL(error, FEREG_BAD_USAGE, "the line is not text");
     line_splitter from = {.reader = {text, 1}, .is_typed = is_typed};
     from.letters = NEW_ARRAY(&from.scratch, text.length + 2, char);

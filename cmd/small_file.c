@@ -16,7 +16,7 @@ fereg_status read_small_file(const char *path, int most_mib, const char *kind, r
     if (status == FEREG_OK && text.length > most)
         status = FAIL(error, FEREG_BAD_USAGE, "%s is larger than %d MiB, which is the limit of %s",
                       file->name, most_mib, kind);
-    if (status == FEREG_OK && memchr(text.at, '\0', text.length))
+    if (status == FEREG_OK && has_nul(text))
         status = FAIL(error, FEREG_BAD_USAGE, "%s is not text", file->name);
     if (status == FEREG_OK) {
         take_prefix(&text, "\ufeff");

@@ -11,8 +11,9 @@ enum { MAX_SHARED_SOLVERS = 8, SMALL_CPU_ROWS = 1 << 15, SMALL_GPU_ROWS = 1 << 1
  * left whole for each fit. */
 static bool is_small(const job_queue *queue, const job *added) {
     const model_options *options = &added->parsed->options;
-    const int gpu_rows = queue->limits_gpu_memory ? 0 : SMALL_GPU_ROWS;
-    return added->split && split_count(added->split->levels) >= queue->threads && !options->first_stage &&
+    const int threads = pool_threads(queue->context->pool);
+    const int gpu_rows = queue->context->options->gpu_memory_limit > 0 ? 0 : SMALL_GPU_ROWS;
+    return added->split && split_count(added->split->levels) >= threads && !options->first_stage &&
            added->sample->rows->problem.rows <=
                (options->device == FEREG_DEVICE_GPU ? gpu_rows : SMALL_CPU_ROWS);
 }

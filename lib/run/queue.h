@@ -13,12 +13,11 @@ typedef struct {
     const bound_model *bound;
 } planned_model;
 
-/* Starts as zero but for the first six fields. */
+/* Starts as zero but for the first five fields. */
 typedef struct {
     design *data;
     solver_list *solvers;
-    int threads;
-    bool limits_gpu_memory;
+    const run_context *context;
     const planned_model *next_model, *models_end;
 
     int64_t next_level;

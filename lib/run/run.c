@@ -125,8 +125,7 @@ static fereg_status read_and_fit(run *state, const fereg_plan *plan, fereg_error
                    session->data,     &session->solvers, state->watch};
     job_queue queue = {.data = session->data,
                        .solvers = &session->solvers,
-                       .threads = pool_threads(session->context.pool),
-                       .limits_gpu_memory = session->options.gpu_memory_limit > 0,
+                       .context = &session->context,
                        .next_model = state->models,
                        .models_end = state->models + state->model_count};
     return fit_all_jobs(&work, &queue, error);

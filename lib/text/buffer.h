@@ -46,6 +46,10 @@ static inline bool spans_equal(span a, span b) {
     return a.length == b.length && memcmp(a.at, b.at, a.length) == 0;
 }
 
+static inline bool has_nul(span text) {
+    return text.length > 0 && memchr(text.at, '\0', text.length);
+}
+
 /* Each removes its text from that end of the span, if it is there. */
 static inline bool take_prefix(span *text, const char *prefix) {
     size_t length = strlen(prefix);

@@ -28,10 +28,6 @@ typedef struct {
     buffer scanned_starts, row_lines;
 } csv_block;
 
-static inline bool has_nul(span text) {
-    return text.length > 0 && memchr(text.at, '\0', text.length);
-}
-
 /* `text` is empty or ends with a newline, and lies in a buffer. Blank rows are left out. */
 void split_block(csv_block *block, span text, const csv_dialect *dialect);
 void csv_block_free(csv_block *block);

@@ -70,8 +70,7 @@ static span whole_lines(span text, char newline) {
     return (span){text.at, last ? (size_t)(last + 1 - text.at) : 0};
 }
 
-/* The last chunk is split while all others wait, so that of a long file is no more than the footer's reach.
- */
+/* All threads wait while the last chunk is split, so in a long file it is only the footer's reach. */
 static fereg_status fetch_from_file(chunk_reader *reader, int64_t chunk, fereg_error *error) {
     const csv_file *file = reader->file;
     const int64_t first = file->layout.first_byte, offset = first + chunk * CSV_CHUNK_BYTES;
@@ -106,8 +105,10 @@ static fereg_status fetch_from_stream(chunk_reader *reader, int64_t chunk, fereg
 static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
     const csv_dialect *dialect = &reader->file->layout.dialect;
     reader->chunk.size = 0;
-    TRY((source_is_seekable(reader->file->input) ? fetch_from_file : fetch_from_stream)(reader, chunk,
-                                                                                        error));
+    if (source_is_seekable(reader->file->input))
+        TRY(fetch_from_file(reader, chunk, error));
+    else
+        TRY(fetch_from_stream(reader, chunk, error));
     const span text = buffer_span(&reader->chunk);
     if (reader->is_last) {
         reader->has_nul = has_nul(text);

@@ -45,7 +45,7 @@ static bool is_sas_transport(span head) {
 }
 
 static bool is_spss(span head) {
-    return (take_prefix(&head, "$FL2") || take_prefix(&head, "$FL3")) && memchr(head.at, '\0', head.length);
+    return (take_prefix(&head, "$FL2") || take_prefix(&head, "$FL3")) && has_nul(head);
 }
 
 const readstat_dialect *find_readstat_dialect(span head) {
