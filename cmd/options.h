@@ -3,7 +3,7 @@
 #define FEREG_CMD_OPTIONS_H
 
 #include "formats/style.h"
-#include "options/table.h"
+#include "session/options/table.h"
 
 enum { SAVE_KINDS = FEREG_SAVE_WITHIN + 1 };
 

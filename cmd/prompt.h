@@ -3,8 +3,8 @@
 #ifndef FEREG_CMD_PROMPT_H
 #define FEREG_CMD_PROMPT_H
 
+#include "base/text/buffer.h"
 #include "fereg.h"
-#include "text/buffer.h"
 
 /* On a terminal, Ctrl-C from now on raises `*interrupted` instead of ending the command. */
 void prompt_open(const fereg_session *session, volatile sig_atomic_t *interrupted);

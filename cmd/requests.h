@@ -3,8 +3,8 @@
 #define FEREG_CMD_REQUESTS_H
 
 #include "base/region.h"
+#include "base/text/buffer.h"
 #include "options.h"
-#include "text/buffer.h"
 
 /* One formula. It is the tag of its models' results. */
 typedef struct request {

@@ -1,8 +1,8 @@
 #include "small_file.h"
 
 #include "base/error.h"
+#include "io/bytes/source.h"
 #include "scratch.h"
-#include "table/bytes/source.h"
 
 fereg_status read_small_file(const char *path, int most_mib, const char *kind, region **memory,
                              small_file *file, fereg_error *error) {

@@ -2,7 +2,7 @@
 #ifndef FEREG_CMD_WORDS_H
 #define FEREG_CMD_WORDS_H
 
-#include "text/buffer.h"
+#include "base/text/buffer.h"
 
 typedef struct {
     span rest;

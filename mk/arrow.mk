@@ -3,7 +3,7 @@
 # PYARROW=FOLDER names another wheel's pyarrow folder. `make arrow` builds the module alone.
 
 ARROW_FOLDER := $(BUILD)/fereg-arrow
-ARROW_SOURCE := lib/table/arrow/module.cpp
+ARROW_SOURCE := lib/io/arrow/module.cpp
 
 ifndef PYARROW
 SYSTEM_ARROW := $(shell pkg-config --exists 'parquet >= 19' 2>/dev/null && echo parquet arrow)
@@ -32,7 +32,7 @@ ifeq ($(ARROW_FILES),)
 endif
 
 # It does little but call Arrow, so it is neither optimised much nor sanitized.
-$(ARROW_FOLDER)/module.so: $(ARROW_SOURCE) lib/table/arrow/module.h $(WHEEL_LIBRARIES)
+$(ARROW_FOLDER)/module.so: $(ARROW_SOURCE) lib/io/arrow/module.h $(WHEEL_LIBRARIES)
 	@mkdir -p $(@D)
 	$(CXX) $(ARROW_FLAGS) $(WARNINGS) -O1 -fPIC -fvisibility=hidden -shared -o $@ $< $(LDFLAGS) $(ARROW_LIBS)
 

@@ -3,8 +3,8 @@
 #include "../scratch.h"
 #include "../small_file.h"
 #include "base/error.h"
+#include "io/csv/records.h"
 #include "style.h"
-#include "table/csv/records.h"
 
 #include <strings.h>
 

@@ -2,7 +2,7 @@
 #ifndef FEREG_CMD_FORMATS_LABEL_FILE_H
 #define FEREG_CMD_FORMATS_LABEL_FILE_H
 
-#include "options/option.h"
+#include "base/option.h"
 
 /* For a label_file. It adds to the labels of earlier files. */
 option_setter read_label_file;

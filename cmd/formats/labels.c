@@ -2,7 +2,7 @@
 
 #include "../scratch.h"
 #include "base/vcov.h"
-#include "options/table.h"
+#include "session/options/table.h"
 
 #include <assert.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef FEREG_CMD_STYLE_H
 #define FEREG_CMD_STYLE_H
 
-#include "options/option.h"
+#include "base/option.h"
 
 typedef enum {
     FORMAT_TABLE,

@@ -1,6 +1,6 @@
 #include "text.h"
 
-#include "text/unicode.h"
+#include "base/text/unicode.h"
 
 #include <utf8proc.h>
 

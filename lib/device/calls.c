@@ -1,7 +1,7 @@
 #include "device/calls.h"
 
-#include "design/selection.h"
 #include "device/ahead.h"
+#include "frame/selection.h"
 
 #include <assert.h>
 #include <string.h>

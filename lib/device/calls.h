@@ -2,9 +2,9 @@
 #ifndef FEREG_DEVICE_CALLS_H
 #define FEREG_DEVICE_CALLS_H
 
-#include "design/problem.h"
 #include "device/arena.h"
 #include "device/steps/all.h"
+#include "frame/problem.h"
 
 void engine_download(engine *self, void *host, const void *source, size_t bytes);
 int32_t download_int(engine *self, ints values, int64_t index);

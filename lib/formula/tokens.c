@@ -1,8 +1,8 @@
 /* Text to tokens, and faults that point at them. */
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/text/number.h"
 #include "formula/parser.h"
-#include "text/number.h"
 
 #include <assert.h>
 #include <stdarg.h>

@@ -7,8 +7,8 @@
 #ifndef FEREG_SOLVE_PREPARED_H
 #define FEREG_SOLVE_PREPARED_H
 
-#include "design/problem.h"
 #include "device/engine.h"
+#include "frame/problem.h"
 
 typedef struct prepared_problem prepared_problem;
 typedef struct within_column within_column;

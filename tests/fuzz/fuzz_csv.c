@@ -3,8 +3,8 @@
  * threads against one. */
 #include "../unit/same_blocks.h"
 #include "base/numbers.h"
-#include "table/bytes/source.h"
-#include "table/cells/vectors.h"
+#include "io/bytes/source.h"
+#include "io/cells/vectors.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* What strtod reads whole must come out the same, by the slow path and by the fast one. */
-#include "table/cells/plain.h"
-#include "table/cells/vectors.h"
-#include "table/csv/records.h"
-#include "text/dates.h"
-#include "text/number.h"
+#include "base/text/dates.h"
+#include "base/text/number.h"
+#include "io/cells/plain.h"
+#include "io/cells/vectors.h"
+#include "io/csv/records.h"
 
 #include <stdlib.h>
 

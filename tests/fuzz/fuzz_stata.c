@@ -1,7 +1,7 @@
 /* Reads the input as a Stata file of the formats that fereg decodes itself: each of its first columns as
  * numbers, and then as levels, with their labels. */
-#include "table/format.h"
-#include "table/table.h"
+#include "io/format.h"
+#include "io/table.h"
 
 #include <stdio.h>
 #include <stdlib.h>

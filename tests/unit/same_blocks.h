@@ -2,7 +2,7 @@
 #ifndef FEREG_TESTS_SAME_BLOCKS_H
 #define FEREG_TESTS_SAME_BLOCKS_H
 
-#include "table/csv/block.h"
+#include "io/csv/block.h"
 
 static inline bool same_cells(span a, span b) {
     buffer first = {0}, second = {0};

@@ -3,7 +3,7 @@
 #include "device/ahead.h"
 #include "device/calls.h"
 #include "engines.h"
-#include "table/table.h"
+#include "io/table.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
 /* The fast paths of the CSV reader against libcsv and strtod, on seeded random input. */
 #include "base/numbers.h"
+#include "base/text/number.h"
 #include "check.h"
+#include "io/cells/plain.h"
+#include "io/cells/vectors.h"
 #include "same_blocks.h"
-#include "table/cells/plain.h"
-#include "table/cells/vectors.h"
-#include "text/number.h"
 
 #include <stdlib.h>
 

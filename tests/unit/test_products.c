@@ -1,6 +1,6 @@
 /* Large products from several threads at once, as the lanes and the tiles make them, are all exact. */
 #include "check.h"
-#include "estimate/algebra/matrix.h"
+#include "stats/matrix.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 /* A table that is read more than once: from a file, and from a caller's Arrow stream. */
 #include "check.h"
-#include "table/arrow/abi.h"
-#include "table/table.h"
+#include "io/arrow/abi.h"
+#include "io/table.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #include "base/csv_cell.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
-#include "options/table.h"
-#include "run/terms.h"
+#include "session/options/table.h"
+#include "session/terms.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "../formats.h"
 #include "base/vcov.h"
 #include "json_writer.h"
-#include "options/table.h"
+#include "session/options/table.h"
 
 static void put_sample(json *to, const fereg_result *result) {
     put_text(to, "outcome", result->outcome);

@@ -1,7 +1,7 @@
 #include "events.h"
 
-#include "text/dates.h"
-#include "text/number.h"
+#include "base/text/dates.h"
+#include "base/text/number.h"
 
 #include <math.h>
 #include <stdlib.h>

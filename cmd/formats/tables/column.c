@@ -2,8 +2,8 @@
 #include "../shown.h"
 #include "base/numbers.h"
 #include "numbers.h"
-#include "options/table.h"
 #include "page.h"
+#include "session/options/table.h"
 #include "tests.h"
 
 #include <assert.h>

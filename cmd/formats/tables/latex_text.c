@@ -2,8 +2,8 @@
 
 #include "../text.h"
 #include "base/numbers.h"
-#include "text/number.h"
-#include "text/unicode.h"
+#include "base/text/number.h"
+#include "base/text/unicode.h"
 
 #include <math.h>
 

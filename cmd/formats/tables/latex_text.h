@@ -2,7 +2,7 @@
 #ifndef FEREG_CMD_FORMATS_LATEX_TEXT_H
 #define FEREG_CMD_FORMATS_LATEX_TEXT_H
 
-#include "text/buffer.h"
+#include "base/text/buffer.h"
 
 #include <stdio.h>
 

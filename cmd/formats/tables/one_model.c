@@ -3,8 +3,8 @@
 #include "../shown.h"
 #include "../text.h"
 #include "numbers.h"
-#include "options/table.h"
 #include "precision.h"
+#include "session/options/table.h"
 #include "tests.h"
 
 #include <inttypes.h>

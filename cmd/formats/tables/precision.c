@@ -2,8 +2,8 @@
 
 #include "../text.h"
 #include "numbers.h"
-#include "options/table.h"
-#include "run/terms.h"
+#include "session/options/table.h"
+#include "session/terms.h"
 
 #include <float.h>
 #include <math.h>

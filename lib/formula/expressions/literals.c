@@ -1,8 +1,8 @@
 /* Numbers, texts and lists of them. */
 #include "base/numbers.h"
+#include "base/text/number.h"
+#include "base/text/unicode.h"
 #include "formula/expressions/tree.h"
-#include "text/number.h"
-#include "text/unicode.h"
 
 #include <math.h>
 

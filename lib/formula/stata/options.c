@@ -1,7 +1,7 @@
 /* The options of a Stata line. Each is obeyed, ignored because it cannot change the results, or refused. */
 #include "base/numbers.h"
+#include "base/text/number.h"
 #include "formula/stata/reader.h"
-#include "text/number.h"
 
 /* Capitals are the shortest abbreviation. These steer only printing or the solver. */
 static const char *const IGNORED[] = {"NOHEader",     "NOTABle",      "NOFOOTnote", "NOFOoter",

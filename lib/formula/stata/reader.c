@@ -1,7 +1,7 @@
 /* Words and brackets of a Stata line. */
 #include "formula/stata/reader.h"
 
-#include "text/number.h"
+#include "base/text/number.h"
 
 int offset_of(const stata_reader *line, const char *at) {
     return (int)(at - line->in->text);

@@ -3,8 +3,8 @@
 #ifndef FEREG_FORMULA_STATA_READER_H
 #define FEREG_FORMULA_STATA_READER_H
 
+#include "base/text/buffer.h"
 #include "formula/grammar.h"
-#include "text/buffer.h"
 
 typedef enum { REGHDFE, IVREGHDFE, PPMLHDFE } stata_command;
 

@@ -1,6 +1,6 @@
 /* One variable of a Stata line, and the operators before it. */
+#include "base/text/number.h"
 #include "formula/stata/reader.h"
-#include "text/number.h"
 
 #include <math.h>
 #include <strings.h>

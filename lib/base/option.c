@@ -1,0 +1,89 @@
+#include "base/option.h"
+
+#include "base/error.h"
+#include "base/text/number.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+
+fereg_status refuse_value(const option_value *value, const char *wanted) {
+    return FAIL(value->error, FEREG_BAD_USAGE, "--%s takes %s, not '%.60s'", value->option->name, wanted,
+                value->text);
+}
+
+fereg_status read_choice(const option_value *value, span word, const char *const *choices, unsigned *chosen) {
+    char list[256] = "";
+    for (unsigned i = 0; choices[i]; i++) {
+        if (spans_equal(word, span_of(choices[i]))) {
+            *chosen = i;
+            return FEREG_OK;
+        }
+        const size_t used = strlen(list);
+        if (*choices[i])
+            snprintf(list + used, sizeof list - used, "%s%s",
+                     used == 0        ? ""
+                     : choices[i + 1] ? ", "
+                                      : " or ",
+                     choices[i]);
+    }
+    return refuse_value(value, list);
+}
+
+fereg_status read_count(const option_value *value, span digits, int least, int most, int *count) {
+    double number = 0;
+    if (parse_number(digits, '.', &number) && number == floor(number) && number >= least &&
+        number <= (most ? most : INT_MAX)) {
+        *count = (int)number;
+        return FEREG_OK;
+    }
+    char wanted[64];
+    snprintf(wanted, sizeof wanted, most ? "a whole number from %d to %d" : "a whole number from %d up",
+             least, most);
+    return refuse_value(value, wanted);
+}
+
+fereg_status read_number(const option_value *value, span digits, double least, double bound,
+                         const char *wanted, double *number) {
+    double read = 0;
+    if (!parse_number(digits, '.', &read) || !(read >= least && read < bound))
+        return refuse_value(value, wanted);
+    *number = read;
+    return FEREG_OK;
+}
+
+fereg_status set_flag(const option_value *value, void *field) {
+    (void)value;
+    *(bool *)field = true;
+    return FEREG_OK;
+}
+
+static bool takes_back(const option_value *value) {
+    return !*value->text && !value->option->keeps_empty;
+}
+
+fereg_status set_text(const option_value *value, void *field) {
+    const char *copy = region_printf(value->memory, "%s", value->text);
+    if (!copy)
+        return FAIL_NO_MEMORY(value->error);
+    *(const char **)field = takes_back(value) ? NULL : copy;
+    return FEREG_OK;
+}
+
+fereg_status set_list(const option_value *value, void *field) {
+    text_list *list = field;
+    const char **texts = region_append(value->memory, list->texts, list->count, sizeof *texts);
+    if (!texts)
+        return FAIL_NO_MEMORY(value->error);
+    TRY(set_text(value, &texts[list->count]));
+    *list = takes_back(value) ? (text_list){0} : (text_list){texts, list->count + 1};
+    return FEREG_OK;
+}
+
+fereg_status set_choice(const option_value *value, void *field) {
+    return read_choice(value, span_of(value->text), value->option->choices, field);
+}
+
+fereg_status set_count(const option_value *value, void *field) {
+    return read_count(value, span_of(value->text), value->option->least, value->option->most, field);
+}

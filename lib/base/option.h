@@ -1,0 +1,59 @@
+/* An option as a row of a table: its name, its line of help, and how its text becomes a field of a struct.
+ * The same rows serve the library's callers, the command line, batch lines and --help. */
+#ifndef FEREG_BASE_OPTION_H
+#define FEREG_BASE_OPTION_H
+
+#include "base/region.h"
+#include "base/settings.h"
+#include "base/text/buffer.h"
+
+typedef struct option_row option_row;
+
+/* One use of an option. */
+typedef struct {
+    const option_row *option;
+    const char *text; /* empty for a flag */
+    region **memory;  /* for what the field will point to */
+    fereg_error *error;
+} option_value;
+
+/* A wrong value is FEREG_BAD_USAGE, and leaves the field as it was. */
+typedef fereg_status option_setter(const option_value *value, void *field);
+
+struct option_row {
+    const char *name;
+    const char *value_name; /* NULL for a flag */
+    const char *help;
+    option_setter *set;
+    size_t offset;              /* of the field */
+    bool is_per_model;          /* so a batch line may give it */
+    bool is_original;           /* in 0.1.0, whose abbreviations hold whatever is added */
+    bool keeps_empty;           /* an empty text is a value; otherwise it takes an earlier one back */
+    char letter;                /* of its short form */
+    int least, most;            /* for set_count; no bound above if `most` is 0 */
+    const char *const *choices; /* for set_choice: the words for 0, 1 and so on, then NULL */
+};
+
+/* The rows end with one that has no name. */
+typedef struct {
+    const char *title;
+    const option_row *rows;
+} option_group;
+
+/* For a bool, a const char *, a text_list, an enumeration and an int. Texts are copied. */
+option_setter set_flag, set_text, set_list, set_choice, set_count;
+
+/* ---- For other setters ---- */
+
+/* Fails with "--name takes `wanted`, not 'text'". */
+fereg_status refuse_value(const option_value *value, const char *wanted);
+
+/* These read a part of the value. */
+fereg_status read_choice(const option_value *value, span word, const char *const *choices, unsigned *chosen);
+fereg_status read_count(const option_value *value, span digits, int least, int most, int *count);
+
+/* Takes least <= number < bound. */
+fereg_status read_number(const option_value *value, span digits, double least, double bound,
+                         const char *wanted, double *number);
+
+#endif

@@ -1,0 +1,302 @@
+/* A model's terms as columns: one for a product of numbers, and one for each combination of dummies. */
+#include "base/error.h"
+#include "base/numbers.h"
+#include "frame/columns/expansion.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A term's parts, sorted. It is also the state of the code source that its dummies share. */
+typedef struct {
+    int axis_count;
+    axis axes[MAX_TERM_PARTS];
+    int slowness[MAX_TERM_PARTS];
+    node *numbers; /* the product of the other parts, or NULL */
+    const char *numbers_name;
+
+    int32_t combinations, strides[MAX_TERM_PARTS]; /* a combination is the sum of dummy times stride */
+    int32_t *code_of_combination;
+    row_set used;
+    code_source codes;
+} split_term;
+
+static const char *joined(expansion *work, const char *first, const char *second) {
+    return first && second ? EXPANSION_TEXT(work, "%s:%s", first, second) : first ? first : second;
+}
+
+static int32_t dummy_along(const split_term *parts, int index, int32_t combination) {
+    return combination / parts->strides[index] % parts->axes[index].count;
+}
+
+/* ---- Sources ---- */
+
+/* A singleton may have a level that was not listed, and then counts as the first; its values are not used. */
+static void fill_dummy_codes(const void *state, int64_t first, int64_t count, int32_t *restrict out) {
+    const split_term *parts = state;
+    memset(out, 0, (size_t)count * sizeof *out);
+    for (int j = 0; j < parts->axis_count; j++) {
+        const axis *along = &parts->axes[j];
+        for (int64_t i = 0; i < count; i++) {
+            const int32_t dummy =
+                along->dummy_of_pair[pair_in_row(along, row_at(parts->used.rows, first + i))];
+            out[i] = (dummy | out[i]) < 0 ? -1 : out[i] + dummy * parts->strides[j];
+        }
+    }
+    for (int64_t i = 0; i < count; i++)
+        out[i] = out[i] < 0 ? parts->codes.range - 1 : parts->code_of_combination[out[i]];
+}
+
+static void fill_dummy(const void *state, int64_t first, int64_t count, double *out) {
+    const dummy_source *dummy = state;
+    const number_source *multiplier = dummy->multiplier;
+    if (multiplier)
+        multiplier->fill(multiplier->state, first, count, out);
+    for (int64_t done = 0; done < count; done += BATCH_ROWS) {
+        int32_t codes[BATCH_ROWS];
+        const int64_t batch = smaller(BATCH_ROWS, count - done);
+        dummy->codes->fill(dummy->codes->state, first + done, batch, codes);
+        for (int64_t i = 0; i < batch; i++)
+            out[done + i] = codes[i] != dummy->code ? 0 : multiplier ? out[done + i] : 1;
+    }
+}
+
+/* NULL stands for 1. */
+static fereg_status source_of(expansion *work, node *value, const number_source **source) {
+    *source = NULL;
+    if (!value)
+        return FEREG_OK;
+    TRY(resolve_node(work->data, value, work->error));
+    row_view *view = EXPANSION_ARRAY(work, 1, row_view);
+    number_source *made = EXPANSION_ARRAY(work, 1, number_source);
+    if (!view || !made)
+        return FAIL_NO_MEMORY(work->error);
+    *view = (row_view){.value = value, .list = work->rows->input_row};
+    *made = numbers_of_view(view);
+    *source = made;
+    return FEREG_OK;
+}
+
+/* ---- Columns ---- */
+
+static fereg_status add_column(expansion *work, regressor column) {
+    regressors *made = work->made;
+    if (!column.name || !column.key)
+        return FAIL_NO_MEMORY(work->error);
+    if (made->count == MAX_MODEL_COLUMNS)
+        return fail_for_columns(work, column.family ? column.family : column.name);
+    if ((made->count & (made->count - 1)) == 0) { /* the room doubles at each power of two */
+        regressor *grown = realloc((void *)made->columns, (2 * (size_t)made->count + 1) * sizeof *grown);
+        if (!grown)
+            return FAIL_NO_MEMORY(work->error);
+        made->columns = grown;
+    }
+    ((regressor *)made->columns)[made->count++] = column;
+    return FEREG_OK;
+}
+
+static fereg_status add_numbers(expansion *work, const char *name, node *value) {
+    regressor column = {.name = name, .key = EXPANSION_TEXT(work, "%d", value ? value->id : -1)};
+    TRY(source_of(work, value, &column.source));
+    return add_column(work, column);
+}
+
+/* The last axis makes the family's levels. */
+static fereg_status name_combination(expansion *work, const split_term *parts, int32_t combination,
+                                     regressor *column) {
+    const axis *last = &parts->axes[parts->axis_count - 1];
+    const axis_dummy *varying = &last->dummies[dummy_along(parts, parts->axis_count - 1, combination)];
+    *column = (regressor){varying->name,   varying->family, varying->level,
+                          last->reference, varying->key,    .cohort = varying->cohort};
+    for (int i = parts->axis_count - 2; i >= 0; i--) {
+        const axis_dummy *earlier = &parts->axes[i].dummies[dummy_along(parts, i, combination)];
+        if (!(column->name = joined(work, earlier->name, column->name)) ||
+            !(column->family = joined(work, earlier->name, column->family)) ||
+            !(column->key = joined(work, earlier->key, column->key)))
+            return FAIL_NO_MEMORY(work->error);
+    }
+    if (parts->numbers) {
+        column->name = joined(work, column->name, parts->numbers_name);
+        column->key = EXPANSION_TEXT(work, "%s*%d", column->key, parts->numbers->id);
+        if (!(column->family = joined(work, column->family, parts->numbers_name)))
+            return FAIL_NO_MEMORY(work->error);
+    }
+    if (!column->family)
+        column->level = column->reference = NULL;
+    return FEREG_OK;
+}
+
+static fereg_status add_combination(expansion *work, const split_term *parts, int32_t combination,
+                                    const number_source *multiplier) {
+    regressor column;
+    TRY(name_combination(work, parts, combination, &column));
+    dummy_source *dummy = EXPANSION_ARRAY(work, 1, dummy_source);
+    number_source *source = EXPANSION_ARRAY(work, 1, number_source);
+    if (!dummy || !source)
+        return FAIL_NO_MEMORY(work->error);
+    *dummy = column.dummy =
+        (dummy_source){&parts->codes, parts->code_of_combination[combination], multiplier};
+    *source = (number_source){fill_dummy, dummy};
+    column.source = source;
+    return add_column(work, column);
+}
+
+/* A bit for each axis. */
+static unsigned axes_at_base(const split_term *parts, int32_t combination) {
+    unsigned at_base = 0;
+    for (int i = 0; i < parts->axis_count; i++)
+        at_base |= (unsigned)(parts->axes[i].base == dummy_along(parts, i, combination)) << i;
+    return at_base;
+}
+
+static fereg_status number_combinations(expansion *work, const coded_term *coded, split_term *parts) {
+    parts->combinations = 1;
+    for (const axis *along = parts->axes; along < parts->axes + parts->axis_count; along++)
+        if ((parts->combinations *= along->count) > MAX_MODEL_COLUMNS)
+            return fail_for_columns(work, along->first.name);
+    for (int i = 0; parts->combinations > 0 && i < parts->axis_count; i++) {
+        parts->strides[i] = 1;
+        for (int j = 0; j < parts->axis_count; j++)
+            parts->strides[i] *= parts->slowness[j] < parts->slowness[i] ? parts->axes[j].count : 1;
+    }
+    int32_t *codes = parts->code_of_combination = EXPANSION_ARRAY(work, parts->combinations, int32_t);
+    if (!codes)
+        return FAIL_NO_MEMORY(work->error);
+    int32_t count = 0;
+    for (int32_t i = 0; i < parts->combinations; i++)
+        codes[i] = coded->omits_bases[axes_at_base(parts, i)] ? -1 : count++;
+    for (int32_t i = 0; i < parts->combinations; i++)
+        codes[i] = codes[i] < 0 ? count : codes[i];
+    parts->codes = (code_source){fill_dummy_codes, parts, count + 1};
+    return FEREG_OK;
+}
+
+static fereg_status add_dummies(expansion *work, const coded_term *coded, const split_term *found) {
+    split_term *parts = EXPANSION_ARRAY(work, 1, split_term);
+    if (!parts)
+        return FAIL_NO_MEMORY(work->error);
+    *parts = *found;
+    const number_source *multiplier = NULL;
+    TRY(source_of(work, parts->numbers, &multiplier));
+    TRY(number_combinations(work, coded, parts));
+    for (int32_t i = 0; i < parts->combinations; i++)
+        if (parts->code_of_combination[i] < parts->codes.range - 1)
+            TRY(add_combination(work, parts, i, multiplier));
+    return FEREG_OK;
+}
+
+/* ---- Terms ---- */
+
+static fereg_status multiply_by(expansion *work, split_term *parts, node *numbers, const char *name) {
+    parts->numbers =
+        parts->numbers
+            ? intern_node(work->data, (node){.op = OP_MULTIPLY, .left = parts->numbers, .right = numbers})
+            : numbers;
+    parts->numbers_name = joined(work, parts->numbers_name, name);
+    return parts->numbers && parts->numbers_name ? FEREG_OK : FAIL_NO_MEMORY(work->error);
+}
+
+static fereg_status add_part(expansion *work, const coded_term *coded, int index, split_term *parts) {
+    const term_part *part = coded->bound->written->parts[index];
+    const bound_part bound = coded->bound->parts[index];
+    const part_coding coding = coded->codings[index];
+    if (coding == AS_NUMBER || (coding == WITHOUT_BASE && !bound.levels)) /* a comparison is its own dummy */
+        return multiply_by(work, parts, bound.numbers, part->name);
+    node *second = NULL;
+    if (bound.second && pairs_factors(work->data, bound))
+        second = bound.second->levels;
+    else if (bound.second)
+        TRY(multiply_by(work, parts, bound.second->numbers, part->second->name));
+    node *levels = bound.levels ? bound.levels
+                                : intern_node(work->data,
+                                              (node){NODE_LEVELS, .left = bound.numbers, .name = part->name});
+    if (!levels)
+        return FAIL_NO_MEMORY(work->error);
+    if (!bound.levels && coded->bound->written->count > 1)
+        TRY(WARN(work,
+                 "as in fixest, %s is a factor in its product, with dummies for 0 too; as.numeric() around "
+                 "it gives the plain product",
+                 part->name));
+    parts->slowness[parts->axis_count] = coded->slowness[index];
+    axis *added = &parts->axes[parts->axis_count++];
+    TRY(begin_axis(work, part, levels, second, added));
+    return part->kind == PART_COHORTS ? choose_cohort_dummies(work, part, added)
+                                      : choose_dummies(work, part, coding == WITHOUT_BASE, added);
+}
+
+static fereg_status add_term_columns(expansion *work, const coded_term *coded) {
+    const term *product = coded->bound->written;
+    split_term parts = {.used = work->used};
+    for (int i = 0; i < product->count; i++)
+        TRY(add_part(work, coded, i, &parts));
+    if (parts.axis_count > 0)
+        return add_dummies(work, coded, &parts);
+    if (product->is_nested)
+        TRY(WARN(work, "as in R, a/b is a + a:b, so the model has the product %s; to divide, write I(a/b)",
+                 parts.numbers_name));
+    return add_numbers(work, parts.numbers_name, parts.numbers);
+}
+
+static fereg_status add_all_columns(expansion *work) {
+    const bound_model *bound = work->rows->state->bound;
+    regressors *made = work->made;
+    made->has_intercept = work->terms->has_intercept;
+    for (int i = 0; i < work->terms->effect_count; i++)
+        made->has_intercept &= !work->terms->effects[i].has_intercept;
+    TRY(add_numbers(work, work->terms->outcome.name, bound->outcome));
+    if (made->has_intercept)
+        TRY(add_numbers(work, "(Intercept)", NULL));
+    const coded_term *next = code_terms(work);
+    if (!next)
+        return FAIL_NO_MEMORY(work->error);
+    int *counts[REGRESSOR_ROLES] = {&made->exogenous, &made->endogenous, &made->instruments};
+    for (int role = 0, before = 1; role < REGRESSOR_ROLES; role++, before = made->count) {
+        for (int i = 0; i < bound->regressors[role].count; i++)
+            TRY(add_term_columns(work, next++));
+        *counts[role] = made->count - before;
+    }
+    return FEREG_OK;
+}
+
+/* The caller releases `passing`, if it is set. */
+static fereg_status list_rows(expansion *work, selected_rows *passing) {
+    const sample *rows = work->rows;
+    work->listed = work->used;
+    if (work->terms->spelling != SPELLING_R || rows->state->bound->parsed->options.connected != CONNECTED_ANY)
+        return FEREG_OK;
+    work->listed.kept = NULL;
+    if (!rows->state->has_dummies || rows->missing + rows->zero_weight == 0)
+        return FEREG_OK;
+    TRY(select_rows(work->data, &rows->state->passing, passing, work->error));
+    work->listed.rows = all_of(passing->list);
+    return FEREG_OK;
+}
+
+fereg_status regressors_new(design *data, const sample *rows, const uint8_t *kept, regressors **made,
+                            fereg_error *error) {
+    expansion work = {data,
+                      rows,
+                      rows->state->bound->parsed->terms,
+                      .used = {all_of(rows->state->list), kept},
+                      .made = calloc(1, sizeof(regressors)),
+                      .error = error};
+    if (!work.made)
+        return FAIL_NO_MEMORY(error);
+    selected_rows passing = {0};
+    fereg_status status = list_rows(&work, &passing);
+    if (status == FEREG_OK)
+        status = add_all_columns(&work);
+    row_list_release(passing.list);
+    if (status == FEREG_OK)
+        *made = work.made;
+    else
+        regressors_free(work.made);
+    return status;
+}
+
+void regressors_free(regressors *columns) {
+    if (!columns)
+        return;
+    free((void *)columns->columns);
+    region_free(columns->memory);
+    free(columns);
+}

@@ -1,0 +1,139 @@
+/* Expressions bound to a table. Equal ones are one node, so a node's address stands for its values, and what
+ * has been learnt about it serves every model. */
+#ifndef FEREG_FRAME_NODES_H
+#define FEREG_FRAME_NODES_H
+
+#include "base/region.h"
+#include "formula/terms.h"
+#include "frame/design.h"
+
+typedef enum {
+    NODE_OPERATION, /* `op`; an OP_AS_FLOAT or OP_IN rounds if the column `right` is a float */
+    NODE_EITHER,    /* `right` if the columns under it are text, and otherwise `left` */
+    NODE_PAIRS,     /* the levels `left` and `right` combined */
+    NODE_MATCH,     /* the labels of the levels `left` and `right`, compared by `op` */
+    NODE_LEVELS,    /* the codes of `column`, or of the whole numbers that `left` gives */
+    NODE_LOOKUP,    /* the labels of the levels `left`, compared by `op` with `values` */
+    NODE_PANEL,     /* the levels `left` as units and `right` as times; the `right` of an OP_LAG */
+    NODE_PERIODS    /* the levels `left` as periods, by the rule that `number` stands for */
+} node_kind;
+
+typedef struct node {
+    node_kind kind;
+    operation op;
+    int column;
+    double number;
+    value_list values; /* of a lookup or an OP_IN */
+    struct node *left, *right;
+
+    int id;
+    struct node *next_in_bucket;
+    const char *name; /* for messages; NULL for a part of an expression */
+
+    /* Set by resolve_node. */
+    bool is_resolved;
+    const table_column *source; /* NULL for the levels of an expression */
+    const int32_t *codes;
+    int32_t range;
+    double first_value;                  /* of the levels of an expression */
+    int32_t *by_code;                    /* a lookup's answer, a match's code on the right, or a period */
+    const double *members;               /* of an OP_IN: sorted, with any NaN last */
+    struct node *chosen;                 /* of a NODE_EITHER */
+    const struct polynomial *polynomial; /* of an OP_SCALE, whose `right` is the filter */
+    struct period_numbers *periods;
+    struct panel_index *index;
+    fereg_error *fault; /* remembered where it took a pass to find */
+
+    enum { GAPS_UNKNOWN, HAS_GAPS, HAS_NO_GAPS } gaps;
+    int32_t *ranks; /* of each code in sorted order, once asked for */
+} node;
+
+enum { NODE_BUCKETS = 1024, REMEMBERED_SELECTIONS = 8 };
+
+struct design {
+    const table_header *header;
+    const run_context *context;
+    const table *rows;
+    column_uses *uses;
+    region *memory;
+    node *buckets[NODE_BUCKETS];
+    int node_count;
+    struct selection *selections[REMEMBERED_SELECTIONS]; /* the latest first */
+    int64_t splits_made;
+};
+
+/* Some of the table's rows: those that `list` has from `first` on or, without a list, those rows themselves.
+ * A listed row of -1 has only missing values. */
+typedef struct {
+    const int32_t *list;
+    int64_t first, count;
+} row_range;
+
+static inline int64_t row_at(row_range rows, int64_t i) {
+    return rows.list ? rows.list[rows.first + i] : rows.first + i;
+}
+
+enum { BATCH_ROWS = 256, ROW_GRAIN = 1 << 15 };
+
+/* ---- nodes.c ---- */
+
+/* The node equal to `wanted` in the fields above `id`. NULL when memory runs out. */
+node *intern_node(design *data, node wanted);
+void free_nodes(design *data);
+
+/* ---- resolve.c ---- */
+
+/* Makes a node ready to evaluate. FEREG_BAD_DATA if the table cannot give it. */
+fereg_status resolve_node(design *data, node *value, fereg_error *error);
+
+/* Whether any row's value is missing or infinite. */
+bool has_gaps(design *data, node *resolved);
+
+/* ---- lookups.c ---- */
+
+fereg_status answer_lookup(design *data, node *lookup, fereg_error *error);
+fereg_status match_labels(node *match, fereg_error *error);
+fereg_status sort_members(design *data, node *membership, fereg_error *error);
+bool is_member(const node *membership, double value);
+
+/* ---- scaled.c ---- */
+
+fereg_status find_polynomial(design *data, node *scaled, fereg_error *error);
+
+/* ---- whole_numbers.c ---- */
+
+fereg_status code_expression(design *data, node *levels, fereg_error *error);
+
+/* ---- pairs.c ---- */
+
+fereg_status code_pairs(design *data, node *pairs, fereg_error *error);
+
+/* The start of the label that a row has in some levels, or in pairs of them: "DEU^FRA". */
+typedef struct {
+    char text[160];
+} short_label;
+short_label row_label(const node *levels, int64_t row);
+
+/* ---- evaluate.c: a missing value is NaN, and levels give their codes ---- */
+
+void evaluate(const node *resolved, row_range rows, double *out);
+
+/* ---- levels.c ---- */
+
+/* The codes that some rows have, sorted, in an array from malloc. `kept`, if given, says which rows count. */
+fereg_status sorted_used_codes(design *data, const node *levels, row_range rows, const uint8_t *kept,
+                               int32_t **codes, int32_t *count, fereg_error *error);
+const char *code_label(const node *levels, int32_t code, label_buffer *room);
+double code_number(const node *levels, int32_t code);
+fereg_status rank_codes(node *levels, fereg_error *error);
+
+/* ---- panel.c ---- */
+
+fereg_status number_periods(design *data, node *periods, fereg_error *error);
+fereg_status index_panel(design *data, node *panel, fereg_error *error);
+void panel_index_free(struct panel_index *index);
+
+/* The row of the same unit `periods` earlier, or -1. */
+int32_t lagged_row(const struct panel_index *index, int64_t row, int32_t periods);
+
+#endif

@@ -1,0 +1,89 @@
+/* Finds the polynomials of scale() and poly() from the rows. */
+#include "base/error.h"
+#include "base/numbers.h"
+#include "frame/nodes.h"
+#include "frame/nodes/polynomial.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A spread below these shares of the mean, or of the first spread, is rounding. */
+#define LEAST_FIRST_SPREAD 1e-11
+#define LEAST_LATER_SPREAD 1e-7
+
+typedef struct {
+    double count, squares, moment; /* sums of 1, of q^2 and of (x - centre(0)) q^2 */
+} moments;
+
+typedef struct {
+    const node *scaled;
+    moments *by_range; /* added up in order, so that the threads leave no trace */
+} measuring;
+
+static void measure_range(void *state, int64_t begin, int64_t end, int thread) {
+    const measuring *work = state;
+    const polynomial *so_far = work->scaled->polynomial;
+    moments sums = {0};
+    (void)thread;
+    for (int64_t first = begin; first < end; first += BATCH_ROWS) {
+        const row_range rows = {NULL, first, smaller(BATCH_ROWS, end - first)};
+        double x[BATCH_ROWS], passes[BATCH_ROWS];
+        evaluate(work->scaled->left, rows, x);
+        if (work->scaled->right)
+            evaluate(work->scaled->right, rows, passes);
+        for (int64_t i = 0; i < rows.count; i++) {
+            if (!isfinite(x[i]) || (work->scaled->right && !islessgreater(passes[i], 0)))
+                continue;
+            const double q = polynomial_at(so_far, x[i]);
+            sums.count++;
+            sums.squares += q * q;
+            sums.moment += (x[i] - so_far->at[0].centre) * q * q;
+        }
+    }
+    work->by_range[begin / ROW_GRAIN] = sums;
+}
+
+static moments measure(const design *data, measuring *work) {
+    parallel_for(data->context->pool, data->rows->rows, ROW_GRAIN, measure_range, work);
+    moments total = {0};
+    for (int64_t i = 0; i < divide_up(data->rows->rows, ROW_GRAIN); i++) {
+        total.count += work->by_range[i].count;
+        total.squares += work->by_range[i].squares;
+        total.moment += work->by_range[i].moment;
+    }
+    return total;
+}
+
+/* One pass for each degree. False if x has too few values for it. */
+static bool find_recurrence(const design *data, measuring *work, polynomial *made, int degree) {
+    for (int k = 0; k <= degree; k++) {
+        made->degree = k;
+        made->at[k].spread = 1;
+        const moments sums = measure(data, work);
+        made->at[k].spread = sqrt(sums.squares / sums.count);
+        made->at[k].centre = made->at[0].centre + sums.moment / sums.squares;
+        made->multiple = work->scaled->number > 0 ? 1 / sqrt(sums.count) : sqrt(1 - 1 / sums.count);
+        const double least = k == 0   ? 0
+                             : k == 1 ? LEAST_FIRST_SPREAD * fabs(made->at[0].centre)
+                                      : LEAST_LATER_SPREAD * made->at[1].spread;
+        if (!(made->at[k].spread > least))
+            return false;
+    }
+    return true;
+}
+
+fereg_status find_polynomial(design *data, node *scaled, fereg_error *error) {
+    const int degree = (int)fmax(scaled->number, 1);
+    polynomial *made = region_alloc(&data->memory, 1, sizeof *made + (size_t)(degree + 1) * sizeof *made->at);
+    measuring work = {scaled, calloc((size_t)divide_up(data->rows->rows, ROW_GRAIN), sizeof(moments))};
+    scaled->polynomial = made;
+    const bool has_memory = made && work.by_range,
+               is_found = has_memory && find_recurrence(data, &work, made, degree);
+    free(work.by_range);
+    if (!has_memory)
+        return FAIL_NO_MEMORY(error);
+    return is_found ? FEREG_OK
+                    : FAIL(error, FEREG_BAD_DATA, "%s needs at least %d different values of %s",
+                           scaled->number > 0 ? "poly()" : "scale()", degree + 1,
+                           scaled->left->name ? scaled->left->name : "its argument");
+}

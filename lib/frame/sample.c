@@ -1,0 +1,181 @@
+/* Describes a model's effects, weights and clusters, in its rows, to the solver. */
+#include "frame/sample.h"
+
+#include "base/error.h"
+#include "base/vcov.h"
+#include "frame/panel.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+/* After the first failure, the functions here do nothing, and give NULL. */
+typedef struct {
+    sample *rows;
+    const bound_model *bound;
+    fereg_status status;
+    fereg_error *error;
+} sampling;
+
+static const void *checked(sampling *work, const void *made) {
+    if (!made && work->status == FEREG_OK)
+        work->status = FAIL_NO_MEMORY(work->error);
+    return work->status == FEREG_OK ? made : NULL;
+}
+
+static void *allocate(sampling *work, int count, size_t size) {
+    return (void *)checked(work, region_alloc(&work->rows->state->memory, (size_t)count, size));
+}
+
+static const row_view *view(sampling *work, const node *value) {
+    return checked(work, view_of(work->rows->state->list, value));
+}
+
+static const number_source *number_sources(sampling *work, node *const *values, int count) {
+    number_source *sources = allocate(work, count, sizeof *sources);
+    for (int i = 0; sources && i < count; i++)
+        sources[i] = numbers_of_view(view(work, values[i]));
+    return sources;
+}
+
+static factor_source factor_of(sampling *work, const bound_part *parts, int count) {
+    code_source *sources = allocate(work, count, sizeof *sources);
+    for (int i = 0; sources && i < count; i++) {
+        const row_view *codes = view(work, parts[i].levels);
+        sources[i] = codes ? codes_of_view(codes) : (code_source){0};
+    }
+    return (factor_source){count, sources};
+}
+
+static bool depends_only_on(const node *value, int column) {
+    if (!value)
+        return true;
+    if (value->op == OP_COLUMN)
+        return value->column == column;
+    return value->kind == NODE_OPERATION && depends_only_on(value->left, column) &&
+           depends_only_on(value->right, column);
+}
+
+/* In `firm[year] + year`, the second effect is the slope's key. */
+static int key_of_slope(const bound_model *bound, const node *slope) {
+    for (int i = 0; i < bound->parsed->terms->effect_count; i++) {
+        const bound_term *factor = &bound->effects[i].factor;
+        const node *levels = factor->written->count == 1 ? factor->parts[0].levels : NULL;
+        if (levels && levels->op == OP_COLUMN && !levels->source->codes_round_numbers &&
+            depends_only_on(slope, levels->column))
+            return i;
+    }
+    return -1;
+}
+
+static void describe_effects(sampling *work) {
+    const model_terms *terms = work->bound->parsed->terms;
+    problem *described = &work->rows->problem;
+    effect_source *effects = allocate(work, terms->effect_count, sizeof *effects);
+    const char **names = allocate(work, terms->effect_count, sizeof *names);
+    const char **term_names = allocate(work, MAX_EFFECT_TERMS, sizeof *term_names);
+    described->effect_count = terms->effect_count;
+    described->effects = effects;
+    described->has_constant = terms->has_intercept;
+    work->rows->effect_names = names;
+    work->rows->effect_term_names = term_names;
+    for (int i = 0; effects && names && term_names && i < terms->effect_count; i++) {
+        const effect_term *written = &terms->effects[i];
+        const bound_effect *bound = &work->bound->effects[i];
+        int *keys = allocate(work, written->slopes.count, sizeof *keys);
+        for (int slope = 0; keys && slope < written->slopes.count; slope++)
+            keys[slope] = key_of_slope(work->bound, bound->slopes[slope]);
+        effects[i] = (effect_source){factor_of(work, bound->factor.parts, written->factor.count),
+                                     written->has_intercept, written->slopes.count,
+                                     number_sources(work, bound->slopes, written->slopes.count), keys};
+        names[i] = written->name;
+        if (written->has_intercept)
+            *term_names++ = written->factor_name;
+        for (int slope = 0; slope < written->slopes.count; slope++)
+            *term_names++ = written->slope_names[slope];
+        described->has_constant |= written->has_intercept;
+    }
+}
+
+static void describe_dependence(sampling *work) {
+    const bound_model *bound = work->bound;
+    factor_source *clusters = allocate(work, bound->clusters.count, sizeof *clusters);
+    for (int i = 0; clusters && i < bound->clusters.count; i++)
+        clusters[i] =
+            factor_of(work, bound->clusters.terms[i].parts, bound->clusters.terms[i].written->count);
+    work->rows->dependence = (dependence){.cluster_count = bound->clusters.count, .clusters = clusters};
+    if (bound->coordinates[0])
+        work->rows->dependence.coordinates = number_sources(work, bound->coordinates, 2);
+    work->rows->cluster_names = bound->parsed->terms->cluster_names;
+    if (is_over_time(bound->parsed->options.vcov)) {
+        work->rows->dependence.time = factor_of(work, &(bound_part){.levels = bound->panel->right}, 1).parts;
+        work->rows->dependence.closes_gaps =
+            rule_of_periods(bound->panel->right).kind == TIME_STEP_CONSECUTIVE;
+    }
+    if (bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST)
+        work->rows->dependence.unit = factor_of(work, &(bound_part){.levels = bound->panel->left}, 1).parts;
+}
+
+static fereg_status describe(sampling *work) {
+    const bound_model *bound = work->bound;
+    work->rows->problem =
+        (problem){.rows = work->rows->state->list->count,
+                  .weights = bound->weights ? number_sources(work, &bound->weights, 1) : NULL,
+                  .weights_are_counts = bound->parsed->options.weight_type == FEREG_FREQUENCY,
+                  .keep_singletons = bound->parsed->options.keep_singletons,
+                  .offset = bound->offset ? number_sources(work, &bound->offset, 1) : NULL};
+    work->rows->weights_name = bound->weights ? bound->parsed->terms->weights->text : NULL;
+    describe_effects(work);
+    describe_dependence(work);
+    return work->status;
+}
+
+fereg_status sample_new(design *data, const bound_model *bound, const split *levels, int64_t level,
+                        sample **made, fereg_error *error) {
+    assert(data->rows && !levels == !bound->by);
+    sample *rows = calloc(1, sizeof *rows + sizeof(sample_state));
+    if (!rows)
+        return FAIL_NO_MEMORY(error);
+    rows->state = (sample_state *)(rows + 1);
+    rows->state->bound = bound;
+    rows->notes = bound->parsed->notes; /* a model with patterns may have more than before it was bound */
+    fereg_status status = choose_rows(data, levels, level, rows, error);
+    if (status == FEREG_OK)
+        status = describe(&(sampling){rows, bound, .error = error});
+    if (status == FEREG_OK)
+        *made = rows;
+    else
+        sample_free(rows);
+    return status;
+}
+
+void sample_free(sample *rows) {
+    if (!rows)
+        return;
+    row_list_release(rows->state->list);
+    region_free(rows->state->memory);
+    free(rows);
+}
+
+bool sample_has_dummies(const sample *rows) {
+    return rows->state->has_dummies;
+}
+
+static bool same_effect(const effect_source *a, const effect_source *b) {
+    bool same = a->has_intercept == b->has_intercept && a->slope_count == b->slope_count &&
+                same_factor(&a->factor, &b->factor);
+    for (int i = 0; same && i < a->slope_count; i++)
+        same = same_numbers(&a->slopes[i], &b->slopes[i]);
+    return same;
+}
+
+bool same_problem(const sample *a, const sample *b) {
+    const problem *first = &a->problem, *second = &b->problem;
+    bool same = a->state->list == b->state->list && a->state->bound->weights == b->state->bound->weights &&
+                first->weights_are_counts == second->weights_are_counts &&
+                first->has_constant == second->has_constant &&
+                first->keep_singletons == second->keep_singletons &&
+                first->effect_count == second->effect_count;
+    for (int i = 0; same && i < first->effect_count; i++)
+        same = same_effect(&first->effects[i], &second->effects[i]);
+    return same;
+}

@@ -1,0 +1,19 @@
+/* The inside of a sample. */
+#ifndef FEREG_FRAME_SAMPLE_H
+#define FEREG_FRAME_SAMPLE_H
+
+#include "frame/bound.h"
+#include "frame/selection.h"
+
+typedef struct sample_state {
+    const bound_model *bound;
+    row_list *list;
+    row_criteria passing; /* of the rows that pass the filter, complete or not */
+    bool has_dummies;
+    region *memory;
+} sample_state;
+
+/* sample_rows.c: sets the rows, their counts and the notes on them, given the bound model. */
+fereg_status choose_rows(design *data, const split *levels, int64_t level, sample *rows, fereg_error *error);
+
+#endif

@@ -1,0 +1,49 @@
+/* Arrow's types, as far as a column can have them. */
+#ifndef FEREG_IO_ARROW_TYPES_H
+#define FEREG_IO_ARROW_TYPES_H
+
+#include "io/arrow/abi.h"
+#include "io/collector.h"
+#include "io/typed/catalog.h"
+
+typedef enum {
+    STORED_OTHERWISE, /* lists, structs and the like */
+    STORED_NOT,       /* all are null */
+    STORED_AS_BITS,
+    STORED_SIGNED,
+    STORED_UNSIGNED,
+    STORED_AS_FLOATS,
+    STORED_AT_OFFSETS, /* this and the next two hold bytes */
+    STORED_IN_VIEWS,
+    STORED_IN_FIELDS
+} arrow_storage;
+
+typedef struct {
+    const char *name;
+    arrow_storage storage;
+    int width;      /* the bytes of a number, an offset or a field */
+    int decimals;   /* an integer counts units of 10^-decimals */
+    time_unit unit; /* of the value, since 1970 */
+    bool is_binary;
+} value_type;
+
+typedef struct {
+    value_type values;
+    value_type indices; /* into a dictionary of the values; without one, its width is 0 */
+} arrow_type;
+
+arrow_type type_of_field(const struct ArrowSchema *field);
+
+static inline span name_of_field(const struct ArrowSchema *field) {
+    return span_of(field->name ? field->name : "");
+}
+
+/* Describes the first columns as the fields of a schema, which must outlive them. False when memory runs out.
+ */
+bool describe_fields(catalog *columns, const struct ArrowSchema *schema);
+
+/* Fails unless a field of that type can fill the column. `file` is where the field is. */
+fereg_status check_type(const column_builder *column, const arrow_type *type, const char *file,
+                        fereg_error *error);
+
+#endif

@@ -1,0 +1,240 @@
+/* Cells to numbers and codes. The fast conversions take what they can, and the rest is looked at closely. */
+#include "io/cells/convert.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/text/number.h"
+#include "io/cells/plain.h"
+
+#include <assert.h>
+#include <math.h>
+
+enum { RUN_ROWS = 256 }; /* their text stays in the first-level cache from column to column */
+
+typedef struct {
+    collector *rows;
+    int thread;
+    int32_t first_row;
+    column_builder *column;
+    cell_run run;
+    const span *texts; /* in place of the run's grid */
+    int32_t left[RUN_ROWS];
+    buffer decoded;
+} conversion;
+
+static const read_options *options_of(const conversion *work) {
+    return &work->rows->context->options->read;
+}
+
+static cell_content content_at(const conversion *work, int32_t row) {
+    return work->texts ? (cell_content){trim(work->texts[row]), true}
+                       : content_of(cell_at(work->run.grid, row, work->run.column));
+}
+
+/* Lists all of the run's rows as left. */
+static int leave_all(conversion *work) {
+    for (int32_t row = work->run.begin; row < work->run.end; row++)
+        work->left[row - work->run.begin] = row;
+    return work->run.end - work->run.begin;
+}
+
+static bool is_numeric_mark(const collector *rows, double value) {
+    const double *marks = (const double *)rows->numeric_marks.bytes;
+    for (size_t i = 0; i < rows->numeric_marks.size / sizeof *marks; i++)
+        if (marks[i] == value)
+            return true;
+    return false;
+}
+
+/* ---- Numbers ---- */
+
+static double convert_odd_number(const conversion *work, int32_t row, column_census *census) {
+    const span text = content_at(work, row).text;
+    double value = NAN;
+    if (is_missing_number(text, options_of(work)) ||
+        parse_number(text, work->column->outline->decimal_mark, &value)) {
+        census->gaps += !isfinite(value);
+        return value;
+    }
+    census->texts++;
+    if (work->first_row + row < census->first_text_row) {
+        census->first_text_row = work->first_row + row;
+        census->first_text = excerpt_of(text);
+    }
+    const bool is_true = equal_ignoring_case(text, span_of("true"));
+    if (!is_true && !equal_ignoring_case(text, span_of("false")))
+        return NAN;
+    census->truths++;
+    return is_true;
+}
+
+static void convert_numbers(conversion *work) {
+    const cell_run run = work->run;
+    column_census *census = &work->column->censuses[work->thread];
+    double *out = work->column->numbers + work->first_row;
+    const int left = work->texts ? leave_all(work)
+                                 : convert_plain_numbers(run, work->column->outline->decimal_mark,
+                                                         work->rows->vectors, out, work->left);
+    for (int i = 0; i < left; i++)
+        out[work->left[i]] = convert_odd_number(work, work->left[i], census);
+    for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
+        if (is_numeric_mark(work->rows, out[row])) {
+            out[row] = NAN;
+            census->gaps++;
+        }
+    }
+}
+
+/* ---- Codes ---- */
+
+bool intern_labels(collector *rows, column_builder *column, int thread, label_query *queries, int count) {
+    const int64_t most = (int64_t)pool_threads(rows->context->pool) * MAX_QUERIES;
+    for (bool has_room = true; count > 0 && !dictionary_has_room(column->labels, most);) {
+        if (!has_room)
+            return false;
+        pthread_rwlock_unlock(&rows->growth);
+        pthread_rwlock_wrlock(&rows->growth);
+        has_room = dictionary_make_room(column->labels, most);
+        pthread_rwlock_unlock(&rows->growth);
+        pthread_rwlock_rdlock(&rows->growth);
+    }
+    if (!dictionary_intern(column->labels, thread, queries, count))
+        return false;
+    for (int i = 0; i < count; i++)
+        column->codes[queries[i].row] = code_of_entry(queries[i].entry);
+    return true;
+}
+
+/* Whether decode_content would leave the text as it is: printable ASCII without quotes. Eight bytes are
+ * tested at once; a borrow between them can only follow a byte that is odd itself. */
+static bool is_clean(span text) {
+    uint64_t odd = 0;
+    for (size_t i = 0; i < text.length; i += 8) {
+        const uint64_t word = load_word(text.at + i), others = word ^ in_each_byte('"');
+        const uint64_t found = word | (word - in_each_byte(' ')) | ((others - in_each_byte(1)) & ~others);
+        odd |= text.length - i < 8 ? found << (64 - 8 * (text.length - i)) : found;
+    }
+    return (odd & in_each_byte(0x80)) == 0;
+}
+
+static bool is_missing_label(const conversion *work, cell_content content) {
+    const bool is_literal = content.quoted || work->column->outline->is_verbatim;
+    return content.text.length == 0 || (!is_literal && is_usual_missing_mark(content.text)) ||
+           is_chosen_missing_mark(content.text, options_of(work));
+}
+
+static bool convert_labels(conversion *work, int count) {
+    column_builder *column = work->column;
+    label_query queries[MAX_QUERIES];
+    int waiting = 0;
+    for (int i = 0; i < count; i++) {
+        const int32_t row = work->first_row + work->left[i];
+        const cell_content content = content_at(work, work->left[i]);
+        if (is_missing_label(work, content) || (column->codes_texts_only && !isnan(column->numbers[row]))) {
+            column->codes[row] = MISSING_CODE;
+            column->censuses[work->thread].has_missing_code = true;
+            continue;
+        }
+        const bool clean = is_clean(content.text);
+        if (!clean &&
+            !decode_content((cell_content){content.text, content.quoted && !work->texts}, &work->decoded))
+            return false;
+        queries[waiting++] =
+            (label_query){.text = clean ? content.text : buffer_span(&work->decoded), .row = row};
+        if (waiting < MAX_QUERIES && clean)
+            continue;
+        if (!intern_labels(work->rows, column, work->thread, queries, waiting))
+            return false;
+        waiting = 0;
+    }
+    return intern_labels(work->rows, column, work->thread, queries, waiting);
+}
+
+void note_ids(column_builder *column, int thread, int32_t first_row, int count) {
+    column_census *census = &column->censuses[thread];
+    const int32_t *codes = column->codes + first_row;
+    uint32_t least = (uint32_t)census->least_id; /* unsigned, so that a missing code is never the least */
+    int32_t greatest = census->greatest_id;
+    for (int i = 0; i < count; i++) {
+        least = (uint32_t)codes[i] < least ? (uint32_t)codes[i] : least;
+        greatest = codes[i] > greatest ? codes[i] : greatest;
+    }
+    census->least_id = (int32_t)least;
+    census->greatest_id = greatest;
+}
+
+static bool convert_codes(conversion *work) {
+    const cell_run run = work->run;
+    column_census *census = &work->column->censuses[work->thread];
+    int32_t *out = work->column->codes + work->first_row;
+    const int left =
+        work->texts ? leave_all(work) : convert_plain_ids(run, work->rows->vectors, out, work->left);
+    for (int i = 0; i < left; i++)
+        out[work->left[i]] = MISSING_CODE;
+    for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
+        if (out[row] >= 0 && is_numeric_mark(work->rows, out[row])) {
+            out[row] = MISSING_CODE;
+            census->has_missing_code = true;
+        }
+    }
+    note_ids(work->column, work->thread, work->first_row + run.begin, run.end - run.begin);
+    return left == 0 || convert_labels(work, left);
+}
+
+/* ---- Both ---- */
+
+static bool convert_run(conversion *work) {
+    if (work->column->has_numbers)
+        convert_numbers(work);
+    return !work->column->has_codes || convert_codes(work);
+}
+
+/* Threads that reach a fresh huge page together would each clear one. So the thread that passes a column's
+ * own spot in a page asks for the page after next. */
+static void prepare_page_ahead(void *array, int64_t capacity, size_t size, size_t spot, int32_t first_row,
+                               int32_t rows) {
+    const size_t begin = (size_t)first_row * size + spot, end = begin + (size_t)rows * size;
+    if (begin / HUGE_PAGE != end / HUGE_PAGE)
+        rows_prepare_page(array, (size_t)capacity * size, end + HUGE_PAGE);
+}
+
+bool convert_texts(collector *rows, column_builder *column, int thread, int32_t first_row, const span *texts,
+                   int count) {
+    assert(texts && thread < pool_threads(rows->context->pool));
+    conversion work = {rows, thread, first_row, column, .texts = texts};
+    bool fits = true;
+    for (int32_t begin = 0; fits && begin < count; begin += RUN_ROWS) {
+        work.run = (cell_run){.begin = begin, .end = (int32_t)smaller(begin + RUN_ROWS, count)};
+        fits = convert_run(&work);
+    }
+    buffer_free(&work.decoded);
+    return fits;
+}
+
+fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, int32_t first_row,
+                            fereg_error *error) {
+    conversion work = {.rows = rows, .thread = thread, .first_row = first_row};
+    bool fits = true;
+    pthread_rwlock_rdlock(&rows->growth);
+    for (int32_t begin = 0; begin < grid->rows; begin += RUN_ROWS) {
+        for (int i = 0; fits && i < rows->column_count; i++) {
+            work.column = &rows->columns[i];
+            work.run =
+                (cell_run){grid, work.column->index, begin, (int32_t)smaller(begin + RUN_ROWS, grid->rows)};
+            fits = convert_run(&work);
+        }
+    }
+    for (int i = 0; fits && grid->rows > 0 && i < rows->column_count; i++) {
+        const column_builder *column = &rows->columns[i];
+        report_written(rows, column, thread, first_row, grid->rows);
+        const size_t spot = HUGE_PAGE / (size_t)rows->column_count * (size_t)i;
+        prepare_page_ahead(column->numbers, column->number_capacity, sizeof(double), spot, first_row,
+                           grid->rows);
+        prepare_page_ahead(column->codes, column->code_capacity, sizeof(int32_t), spot, first_row,
+                           grid->rows);
+    }
+    pthread_rwlock_unlock(&rows->growth);
+    buffer_free(&work.decoded);
+    return fits ? FEREG_OK : FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
+}

@@ -1,0 +1,189 @@
+#include "io/collector.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/text/number.h"
+#include "base/watcher.h"
+#include "io/bounds.h"
+#include "io/cells/vectors.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool open_column(column_builder *column, int threads) {
+    const column_look look = column->outline->is_verbatim ? LOOKS_TEXTUAL : column->outline->look;
+    const bool may_be_text = column->uses & USE_NUMBERS_OR_TEXT && look != LOOKS_NUMERIC;
+    column->has_numbers = column->uses & (USE_NUMBERS | USE_NUMBERS_OR_TEXT);
+    column->has_codes = column->uses & USE_CODES || may_be_text;
+    column->codes_texts_only = !(column->uses & USE_CODES) && look == LOOKS_EMPTY;
+    column->censuses = calloc((size_t)threads, sizeof *column->censuses);
+    for (int i = 0; column->censuses && i < threads; i++) {
+        column->censuses[i].least_id = column->censuses[i].first_text_row = INT32_MAX;
+        column->censuses[i].greatest_id = -1;
+    }
+    column->labels = column->has_codes ? dictionary_new(threads) : NULL;
+    return column->censuses && (column->labels || !column->has_codes);
+}
+
+static bool find_numeric_marks(collector *rows) {
+    const read_options *options = &rows->context->options->read;
+    double value = 0;
+    for (size_t i = 0; i < options->missing_marks.count; i++)
+        if (parse_number(span_of(options->missing_marks.texts[i]), '.', &value) &&
+            !buffer_append(&rows->numeric_marks, &value, sizeof value))
+            return false;
+    return true;
+}
+
+fereg_status collector_open(collector *rows, const file_outline *outline, const column_uses *uses,
+                            fereg_error *error) {
+    pthread_rwlockattr_t kind;
+    pthread_rwlockattr_init(&kind);
+    pthread_rwlockattr_setkind_np(&kind, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    pthread_rwlock_init(&rows->growth, &kind);
+    rows->vectors = machine_vectors();
+    rows->expected_rows = outline->expected_rows;
+    rows->columns = calloc((size_t)outline->column_count, sizeof *rows->columns);
+    if (!rows->columns || !find_numeric_marks(rows))
+        return FAIL_NO_MEMORY(error);
+    for (int index = 0; index < outline->column_count; index++) {
+        if (!uses[index])
+            continue;
+        column_builder *column = &rows->columns[rows->column_count++];
+        *column = (column_builder){.index = index, .uses = uses[index], .outline = &outline->columns[index]};
+        if (!open_column(column, pool_threads(rows->context->pool)))
+            return FAIL_NO_MEMORY(error);
+    }
+    return FEREG_OK;
+}
+
+void collector_free(collector *rows) {
+    for (int i = 0; i < rows->column_count; i++) {
+        column_builder *column = &rows->columns[i];
+        rows_free(column->numbers, (size_t)column->number_capacity * sizeof *column->numbers);
+        rows_free(column->codes, (size_t)column->code_capacity * sizeof *column->codes);
+        dictionary_free(column->labels);
+        free(column->censuses);
+        free(column->entry_of_code);
+        free(column->fault);
+    }
+    free(rows->columns);
+    buffer_free(&rows->numeric_marks);
+    buffer_free(&rows->jumps);
+}
+
+static bool resize_column(column_builder *column, int64_t capacity) {
+    if (column->has_numbers) {
+        double *numbers = rows_resize(column->numbers, (size_t)column->number_capacity * sizeof *numbers,
+                                      (size_t)capacity * sizeof *numbers);
+        if (!numbers)
+            return false;
+        column->numbers = numbers;
+        column->number_capacity = capacity;
+    }
+    if (column->has_codes) {
+        int32_t *codes = rows_resize(column->codes, (size_t)column->code_capacity * sizeof *codes,
+                                     (size_t)capacity * sizeof *codes);
+        if (!codes)
+            return false;
+        column->codes = codes;
+        column->code_capacity = capacity;
+    }
+    return true;
+}
+
+static int64_t bytes_per_row(const collector *rows) {
+    size_t bytes = 0;
+    for (int i = 0; i < rows->column_count; i++)
+        bytes += rows->columns[i].has_numbers * sizeof(double) + rows->columns[i].has_codes * sizeof(int32_t);
+    return (int64_t)bytes;
+}
+
+/* Pages count as used only once they are written, so the columns are checked together. */
+static bool resize_columns(collector *rows, int64_t capacity) {
+    const int64_t more = (capacity - rows->capacity) * bytes_per_row(rows);
+    if (more > 16 << 20 && (size_t)more > host_memory_available())
+        return false;
+    for (int i = 0; i < rows->column_count; i++)
+        if (!resize_column(&rows->columns[i], capacity))
+            return false;
+    rows->capacity = capacity;
+    return true;
+}
+
+static fereg_status grow(collector *rows, int64_t needed, fereg_error *error) {
+    const int64_t expected = rows->expected_rows + rows->expected_rows / 32;
+    const int64_t generous = needed <= expected ? expected : needed + needed / 4;
+    pthread_rwlock_wrlock(&rows->growth);
+    const bool grew = resize_columns(rows, smaller(generous, MAX_ROWS)) ||
+                      resize_columns(rows, smaller(needed + needed / 16, MAX_ROWS));
+    pthread_rwlock_unlock(&rows->growth);
+    if (grew)
+        return FEREG_OK;
+    return FAIL(error, FEREG_NO_MEMORY,
+                "out of memory after %" PRId64 " rows of %s: the columns in use take %" PRId64 " bytes a row",
+                rows->rows, rows->file, bytes_per_row(rows));
+}
+
+static bool note_line(collector *rows, int64_t row, int64_t line) {
+    const line_jump jump = {row, line};
+    if (rows->jumps.size > 0) {
+        const line_jump *last = (const line_jump *)(rows->jumps.bytes + rows->jumps.size) - 1;
+        if (last->line - last->row == line - row)
+            return true;
+    }
+    return buffer_append(&rows->jumps, &jump, sizeof jump);
+}
+
+static fereg_status fail_with_too_many_rows(const collector *rows, fereg_error *error) {
+    return FAIL(error, FEREG_BAD_DATA, "%s has more than %d rows, which is the limit", rows->file, MAX_ROWS);
+}
+
+fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t first_line, int32_t *first_row,
+                             fereg_error *error) {
+    const int64_t needed = rows->rows + grid->rows;
+    if (needed > MAX_ROWS)
+        return fail_with_too_many_rows(rows, error);
+    if (needed > rows->capacity)
+        TRY(grow(rows, needed, error));
+    for (int32_t row = 0; row < grid->rows && (row == 0 || grid->lines); row++)
+        if (!note_line(rows, rows->rows + row, first_line + (grid->lines ? grid->lines[row] : 0)))
+            return FAIL_NO_MEMORY(error);
+    *first_row = (int32_t)rows->rows;
+    rows->rows = needed;
+    return FEREG_OK;
+}
+
+fereg_status collector_extend(collector *rows, int64_t count, int32_t *first_row, fereg_error *error) {
+    if (count > MAX_ROWS)
+        return fail_with_too_many_rows(rows, error);
+    return collector_claim(rows, &(cell_grid){.rows = (int32_t)count}, rows->rows + 1, first_row, error);
+}
+
+void report_written(const collector *rows, const column_builder *column, int thread, int64_t first_row,
+                    int64_t count) {
+    row_watcher *watcher = rows->context->options->watcher;
+    /* A missing value takes its row out of the sample, whose columns are then no longer the table's. */
+    for (int i = 0; watcher && i < rows->column_count; i++)
+        if (rows->columns[i].censuses[thread].gaps > 0 || rows->columns[i].censuses[thread].has_missing_code)
+            return;
+    const column_census *census = &column->censuses[thread];
+    if (watcher && column->has_numbers && census->texts == 0)
+        watcher->written(watcher, (watched_array){column->index, column->numbers, sizeof(double)}, first_row,
+                         count);
+    if (watcher && column->has_codes && census->greatest_id >= 0) /* labels get their codes later */
+        watcher->written(watcher, (watched_array){column->index, column->codes, sizeof(int32_t)}, first_row,
+                         count);
+}
+
+row_place collector_place(const collector *rows, int64_t row) {
+    const line_jump *jump = (const line_jump *)(rows->jumps.bytes + rows->jumps.size) - 1;
+    while (jump->row > row)
+        jump--;
+    row_place place;
+    snprintf(place.text, sizeof place.text, "%.400s, %s %" PRId64, rows->file, rows->place_word,
+             jump->line + row - jump->row);
+    return place;
+}

@@ -1,0 +1,97 @@
+/* Tells the header from titles above it and rows below it, and names the columns. */
+#include "base/number_text.h"
+#include "base/text/number.h"
+#include "io/csv/layout.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    size_t filled;
+    bool has_number;
+} record_content;
+
+static record_content content_of_record(const record_sample *sample, int index) {
+    record_content found = {0};
+    for (size_t cell = 0; cell < sample->records[index].reach; cell++) {
+        const span text = sampled_text(sample, index, cell);
+        found.filled += !is_usual_missing_mark(text);
+        found.has_number = found.has_number || resembles_number(text);
+    }
+    return found;
+}
+
+/* The fullest record above the first that is mostly filled and has a number. Where there is no such record,
+ * or all above it are mostly empty, it is the first that is mostly filled. A wrong guess cannot pass
+ * unnoticed, as the models' names would not be found. */
+int find_header(const record_sample *sample) {
+    const size_t width = sample->usual_width;
+    int first_filled = -1, fullest = -1;
+    size_t most = 0;
+    for (int index = 0; index < sample->count; index++) {
+        const record *found = &sample->records[index];
+        const record_content content = content_of_record(sample, index);
+        if (2 * content.filled <= width || (found->reach > width && index > 0))
+            continue;
+        first_filled = first_filled < 0 ? index : first_filled;
+        if (content.has_number && found->count == width)
+            return fullest < 0 ? first_filled : fullest;
+        if (content.filled > most && found->reach <= width) {
+            most = content.filled;
+            fullest = index;
+        }
+    }
+    return first_filled < 0 ? 0 : first_filled;
+}
+
+/* Row names differ from each other. A row with one cell too many is more likely a fault. */
+bool has_row_names(const record_sample *sample, int header) {
+    const size_t width = sample->records[header].count + 1;
+    bool last_is_used = false;
+    double before = 0, value = 0;
+    for (int index = header + 1; index < sample->count; index++) {
+        const record *found = &sample->records[index];
+        const span name = sampled_text(sample, index, 0);
+        if (found->count != width)
+            return false;
+        if (!is_quoted(listed_cell(&sample->cells, found->first)) && parse_number(name, '.', &value)) {
+            if (value <= before)
+                return false;
+            before = value;
+        }
+        for (int earlier = header + 1; earlier < index; earlier++)
+            if (spans_equal(name, sampled_text(sample, earlier, 0)))
+                return false;
+        last_is_used |= found->reach == width;
+    }
+    return last_is_used && sample->count > header + 2;
+}
+
+/* A delimiter at the end of the header or of the rows makes a column without a name. */
+void measure_rows(const record_sample *sample, int header, size_t unnamed, csv_dialect *dialect) {
+    const record *names = &sample->records[header], *last = &sample->records[sample->count - 1];
+    const size_t named = unnamed + names->reach;
+    const bool rows_are_padded =
+        last->count == sample->usual_width && last->count > named && last->reach <= named;
+    const bool rows_are_shorter = last->count >= named && last->count < names->count;
+    dialect->width = (int)(rows_are_padded || rows_are_shorter ? last->count : unnamed + names->count);
+    dialect->named_columns = (int)named;
+    dialect->filled_columns = (int)(unnamed + names->count);
+}
+
+bool name_columns(const record_sample *sample, int header, size_t unnamed, int width, file_outline *outline) {
+    outline->columns = calloc((size_t)width, sizeof *outline->columns);
+    buffer name = {0};
+    for (size_t i = 0; outline->columns && i < (size_t)width; i++) {
+        char numbered[NUMBER_TEXT_SIZE + 1] = "v";
+        span cell = span_of("");
+        if (header < 0)
+            cell = span_between(numbered, write_integer(numbered + 1, (int64_t)i + 1));
+        else if (i >= unnamed && i - unnamed < sample->records[header].count)
+            cell = listed_cell(&sample->cells, sample->records[header].first + i - unnamed);
+        if (!decode_content(content_of(cell), &name) || !(outline->columns[i].name = strdup(name.bytes)))
+            break;
+        outline->column_count++;
+    }
+    buffer_free(&name);
+    return outline->column_count == width;
+}

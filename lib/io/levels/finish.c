@@ -1,0 +1,230 @@
+/* Once all rows are in: gives a column its final codes, and tells numbers from text. */
+#include "base/error.h"
+#include "base/number_text.h"
+#include "base/numbers.h"
+#include "base/text/number.h"
+#include "base/watcher.h"
+#include "io/cells/convert.h"
+#include "io/levels/spellings.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { GRAIN = 1 << 16, FEW_LEVELS = 12 };
+
+typedef struct {
+    collector *rows;
+    column_builder *column;
+    atomic_bool failed;
+    _Atomic uint64_t *first_rows; /* a bit for each row in which a label first occurs */
+    int32_t *labels_before;       /* per word of those bits */
+    int32_t *code_of_entry;
+} coding;
+
+static column_census merged_census(const collector *rows, const column_builder *column) {
+    column_census all = column->censuses[0];
+    for (int thread = 1; thread < pool_threads(rows->context->pool); thread++) {
+        const column_census *one = &column->censuses[thread];
+        all.texts += one->texts;
+        all.gaps += one->gaps;
+        all.truths += one->truths;
+        all.least_id = (int32_t)smaller(all.least_id, one->least_id);
+        all.greatest_id = (int32_t)larger(all.greatest_id, one->greatest_id);
+        all.has_missing_code |= one->has_missing_code;
+        if (one->first_text_row < all.first_text_row) {
+            all.first_text_row = one->first_text_row;
+            all.first_text = one->first_text;
+        }
+    }
+    return all;
+}
+
+static int64_t count_numbers(const collector *rows, const column_census *census) {
+    return rows->rows - census->texts - census->gaps;
+}
+
+static bool is_mostly_text(const collector *rows, const column_census *census) {
+    return census->texts > count_numbers(rows, census);
+}
+
+static void report_finished(const collector *rows, const column_builder *column, const void *values,
+                            size_t size) {
+    row_watcher *watcher = rows->context->options->watcher;
+    if (watcher && values)
+        watcher->finished(watcher, (watched_array){column->index, values, size});
+}
+
+/* ---- Codes ---- */
+
+static void shift_ids(void *state, int64_t begin, int64_t end, int thread) {
+    const column_builder *column = state;
+    const int32_t first_id = column->first_id;
+    (void)thread;
+    for (int32_t *code = column->codes + begin; code < column->codes + end; code++)
+        *code -= *code >= 0 ? first_id : 0;
+}
+
+static void intern_ids(void *state, int64_t begin, int64_t end, int thread) {
+    coding *work = state;
+    char texts[MAX_QUERIES][NUMBER_TEXT_SIZE] = {0};
+    label_query queries[MAX_QUERIES];
+    pthread_rwlock_rdlock(&work->rows->growth);
+    for (int64_t row = begin; row < end;) {
+        int count = 0;
+        for (; row < end && count < MAX_QUERIES; row++) {
+            if (work->column->codes[row] < 0)
+                continue;
+            const char *text_end = write_integer(texts[count], work->column->codes[row]);
+            queries[count] = (label_query){.text = span_between(texts[count], text_end), .row = (int32_t)row};
+            count++;
+        }
+        if (!intern_labels(work->rows, work->column, thread, queries, count))
+            work->failed = true;
+    }
+    pthread_rwlock_unlock(&work->rows->growth);
+}
+
+static void mark_first_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const coding *work = state;
+    (void)thread;
+    for (int32_t entry = (int32_t)begin; entry < end; entry++) {
+        const int32_t row = dictionary_first_row(work->column->labels, entry);
+        if (row >= 0)
+            work->first_rows[row / 64] |= 1ULL << (row % 64);
+    }
+}
+
+static void rank_entries(void *state, int64_t begin, int64_t end, int thread) {
+    const coding *work = state;
+    (void)thread;
+    for (int32_t entry = (int32_t)begin; entry < end; entry++) {
+        const int32_t row = dictionary_first_row(work->column->labels, entry);
+        work->code_of_entry[entry] = MISSING_CODE;
+        if (row < 0)
+            continue;
+        const uint64_t earlier = work->first_rows[row / 64] & ((1ULL << (row % 64)) - 1);
+        const int32_t code = work->labels_before[row / 64] + __builtin_popcountll(earlier);
+        work->code_of_entry[entry] = code;
+        work->column->entry_of_code[code] = entry;
+    }
+}
+
+static void recode_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const coding *work = state;
+    (void)thread;
+    for (int32_t *code = work->column->codes + begin; code < work->column->codes + end; code++)
+        if (*code != MISSING_CODE)
+            *code = work->code_of_entry[code_of_entry(*code)];
+}
+
+/* Labels are numbered as they first occur, so a file that is grouped by them needs no sorting. */
+static bool number_labels(coding *work, int32_t *range) {
+    thread_pool *pool = work->rows->context->pool;
+    const size_t words = (size_t)divide_up(work->rows->rows, 64);
+    const int32_t entries = dictionary_extent(work->column->labels);
+    work->first_rows = calloc(words, sizeof *work->first_rows);
+    work->labels_before = malloc(words * sizeof(int32_t));
+    work->code_of_entry = malloc((size_t)entries * sizeof(int32_t));
+    work->column->entry_of_code = malloc((size_t)entries * sizeof(int32_t));
+    const bool fits =
+        work->first_rows && work->labels_before && work->code_of_entry && work->column->entry_of_code;
+    if (fits) {
+        parallel_for(pool, entries, GRAIN, mark_first_rows, work);
+        for (size_t word = 0; word < words; word++) {
+            work->labels_before[word] = *range;
+            *range += __builtin_popcountll(work->first_rows[word]);
+        }
+        parallel_for(pool, entries, GRAIN, rank_entries, work);
+        parallel_for(pool, work->rows->rows, GRAIN, recode_rows, work);
+    }
+    free((void *)work->first_rows);
+    free(work->labels_before);
+    free(work->code_of_entry);
+    return fits;
+}
+
+static bool finish_codes(collector *rows, column_builder *column, const column_census *census,
+                         table_column *finished) {
+    const int64_t widest = smaller(4 * rows->rows + 65536, INT32_MAX);
+    finished->codes = column->codes;
+    finished->has_missing_code = census->has_missing_code;
+    finished->codes_round_numbers = column->outline->time.unit == IN_DAYS;
+    if (dictionary_extent(column->labels) == 0 && (int64_t)census->greatest_id - census->least_id < widest) {
+        /* A narrow range makes combined effects cheap, but costs a pass. */
+        const bool shifts = census->greatest_id >= 1 << 12 && census->least_id > census->greatest_id / 2;
+        column->first_id = shifts || census->greatest_id >= widest ? census->least_id : 0;
+        if (column->first_id > 0)
+            parallel_for(rows->context->pool, rows->rows, GRAIN, shift_ids, column);
+        else
+            report_finished(rows, column, column->codes, sizeof *column->codes);
+        finished->code_range = census->greatest_id - column->first_id + 1;
+        return true;
+    }
+    coding work = {.rows = rows, .column = column};
+    if (census->greatest_id >= 0)
+        parallel_for(rows->context->pool, rows->rows, GRAIN, intern_ids, &work);
+    if (work.failed)
+        return false;
+    dictionary_seal(column->labels);
+    const bool is_identifier = column->uses & USE_CODES || is_mostly_text(rows, census);
+    if (!column->outline->is_verbatim &&
+        !review_spellings(rows, column, is_identifier, &finished->has_missing_code))
+        return false;
+    return number_labels(&work, &finished->code_range);
+}
+
+/* ---- Numbers or text ---- */
+
+/* Most cells are text, and so are most levels: neither "n.a." among numbers, nor "$1,200", nor "1.05 e"
+ * makes categories. */
+static bool is_text(const collector *rows, const column_builder *column, const column_census *census,
+                    int32_t levels) {
+    if (!column->entry_of_code || !is_mostly_text(rows, census) ||
+        (column->codes_texts_only && count_numbers(rows, census) + census->truths > 0))
+        return false;
+    int64_t numeric_levels = 0;
+    const flagging numeric = levels > FEW_LEVELS ? FLAGGED_WHOLE : FLAGGED_FRACTION;
+    for (int32_t code = 0; code < levels; code++) {
+        const span label = dictionary_text(column->labels, column->entry_of_code[code]);
+        numeric_levels += resembles_number(label) || flagging_of(label) >= numeric;
+    }
+    return 2 * numeric_levels <= levels;
+}
+
+static void describe_first_text(const collector *rows, const column_builder *column,
+                                const column_census *census) {
+    const span text = span_of(census->first_text.text);
+    double value = 0;
+    const bool is_a_matter_of_marks = parse_number(text, '.', &value) || parse_number(text, ',', &value);
+    describe_error(column->fault, FEREG_BAD_DATA, "%s, column %s: '%s' %s",
+                   collector_place(rows, census->first_text_row).text,
+                   excerpt_of(span_of(column->outline->name)).text, text.at,
+                   is_a_matter_of_marks ? "leaves the decimal mark in doubt; give --decimal . or --decimal ,"
+                   : resembles_number(text) ? "is not a plain number"
+                   : flagging_of(text)
+                       ? "is a number with a flag or a unit; remove those, or use factor() for categories"
+                       : "is not a number; use --na if it marks a missing value, or factor() for categories");
+}
+
+fereg_status finish_column(collector *rows, column_builder *column, table_column *finished,
+                           fereg_error *error) {
+    const column_census census = merged_census(rows, column);
+    finished->levels = column;
+    if (column->has_codes && !finish_codes(rows, column, &census, finished))
+        return FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
+    finished->is_text =
+        column->uses & USE_NUMBERS_OR_TEXT &&
+        (column->outline->is_verbatim || is_text(rows, column, &census, finished->code_range));
+    if (census.texts == 0 || census.truths + census.gaps == rows->rows) {
+        finished->numbers = column->numbers;
+        finished->has_non_finite = census.gaps > 0;
+        finished->is_logical = finished->is_text && census.truths > 0;
+        report_finished(rows, column, column->numbers, sizeof *column->numbers);
+        return FEREG_OK;
+    }
+    finished->number_fault = column->fault = malloc(sizeof *column->fault);
+    if (!column->fault)
+        return FAIL_NO_MEMORY(error);
+    describe_first_text(rows, column, &census);
+    return FEREG_OK;
+}

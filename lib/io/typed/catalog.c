@@ -1,0 +1,133 @@
+#include "io/typed/catalog.h"
+
+#include "base/error.h"
+#include "base/number_text.h"
+#include "base/text/unicode.h"
+#include "io/bounds.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef struct {
+    const char *name;
+    size_t first, count; /* among all labels */
+} label_set;
+
+fereg_status catalog_open(catalog *list, file_outline *outline, int64_t column_count, const char *file,
+                          fereg_error *error) {
+    if (column_count < 1 || column_count > MAX_COLUMNS)
+        return FAIL(error, FEREG_BAD_DATA, "%s has %" PRId64 " columns; fereg reads from 1 to %d", file,
+                    column_count, MAX_COLUMNS);
+    list->outline = outline;
+    list->set_names = region_alloc(&list->memory, (size_t)column_count, sizeof *list->set_names);
+    outline->columns = calloc((size_t)column_count, sizeof *outline->columns);
+    if (!outline->columns || !list->set_names)
+        return FAIL_NO_MEMORY(error);
+    outline->column_count = (int)column_count;
+    return FEREG_OK;
+}
+
+void catalog_free(catalog *list) {
+    region_free(list->memory);
+    buffer_free(&list->sets);
+    buffer_free(&list->labels);
+    buffer_free(&list->clean);
+}
+
+/* Lives until the next call. NULL when memory runs out. */
+static const char *cleaned(catalog *list, span text) {
+    if (!buffer_reserve(&list->clean, 3 * text.length + 1))
+        return NULL;
+    write_clean_text(list->clean.bytes, text.length > 0 ? text : span_of(""));
+    return list->clean.bytes;
+}
+
+static const char *kept(catalog *list, span text) {
+    const char *clean = cleaned(list, text);
+    return clean ? region_printf(&list->memory, "%s", clean) : NULL;
+}
+
+bool catalog_describe(catalog *list, int index, column_facts facts) {
+    column_outline *column = &list->outline->columns[index];
+    const char *name = cleaned(list, facts.name);
+    *column = (column_outline){.name = name ? strdup(name) : NULL,
+                               .decimal_mark = '.',
+                               .look = facts.is_text ? LOOKS_TEXTUAL : LOOKS_NUMERIC,
+                               .time = facts.is_text ? (time_scale){0} : facts.time,
+                               .is_float = facts.is_float};
+    column->type = kept(list, facts.type);
+    column->label = kept(list, facts.label);
+    list->set_names[index] = kept(list, facts.is_text ? span_of("") : facts.label_set);
+    return column->name && column->type && column->label && list->set_names[index];
+}
+
+/* ---- Value labels ---- */
+
+static label_set *last_set(const catalog *list) {
+    return list->sets.size > 0 ? (label_set *)(list->sets.bytes + list->sets.size) - 1 : NULL;
+}
+
+bool catalog_add_label(catalog *list, span set, double value, span text) {
+    if (text.length == 0 || set.length == 0)
+        return true;
+    const char *name = cleaned(list, set);
+    if (!name)
+        return false;
+    if (!last_set(list) || strcmp(last_set(list)->name, name) != 0) {
+        const label_set fresh = {.name = kept(list, set), .first = list->labels.size / sizeof(value_label)};
+        if (!fresh.name || !buffer_append(&list->sets, &fresh, sizeof fresh))
+            return false;
+    }
+    const char *clean = kept(list, text);
+    const value_label label = {.value = value, .text = clean, .given_text = clean};
+    last_set(list)->count++;
+    return clean && buffer_append(&list->labels, &label, sizeof label);
+}
+
+static int compare_values(const void *a, const void *b) {
+    const double first = ((const value_label *)a)->value, second = ((const value_label *)b)->value;
+    return (first > second) - (first < second);
+}
+
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(((const value_label *)a)->given_text, ((const value_label *)b)->given_text);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const label_set *)a)->name, ((const label_set *)b)->name);
+}
+
+/* Values that share a label would give their dummies one name, so they become "other (8)" and "other (9)". */
+static bool put_in_order(catalog *list, value_label *labels, size_t count) {
+    qsort(labels, count, sizeof *labels, compare_texts);
+    for (value_label *label = labels; label < labels + count; label++) {
+        if ((label > labels && compare_texts(label, label - 1) == 0) ||
+            (label + 1 < labels + count && compare_texts(label, label + 1) == 0)) {
+            char value[NUMBER_TEXT_SIZE];
+            write_double(value, label->value);
+            if (!(label->text = region_printf(&list->memory, "%s (%s)", label->given_text, value)))
+                return false;
+        }
+    }
+    qsort(labels, count, sizeof *labels, compare_values);
+    return true;
+}
+
+bool catalog_attach_labels(catalog *list) {
+    label_set *sets = (label_set *)list->sets.bytes;
+    value_label *labels = (value_label *)list->labels.bytes;
+    const size_t count = list->sets.size / sizeof *sets;
+    if (count == 0)
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if (!put_in_order(list, labels + sets[i].first, sets[i].count))
+            return false;
+    qsort(sets, count, sizeof *sets, compare_names);
+    for (int i = 0; i < list->outline->column_count; i++) {
+        const label_set *set =
+            bsearch(&(label_set){.name = list->set_names[i]}, sets, count, sizeof *sets, compare_names);
+        if (set)
+            list->outline->columns[i].labels = (value_labels){labels + set->first, set->count};
+    }
+    return true;
+}

@@ -1,0 +1,37 @@
+/* Makes a typed file's outline, and owns its texts: types, labels and value labels. Texts come in UTF-8 or,
+ * where they are not valid as that, in Windows-1252. Functions that give a bool are false when memory runs
+ * out. */
+#ifndef FEREG_IO_TYPED_CATALOG_H
+#define FEREG_IO_TYPED_CATALOG_H
+
+#include "base/region.h"
+#include "io/format.h"
+
+/* Start from {0}. */
+typedef struct {
+    file_outline *outline;
+    region *memory;
+    const char **set_names; /* each column's set of value labels */
+    buffer sets, labels, clean;
+} catalog;
+
+fereg_status catalog_open(catalog *list, file_outline *outline, int64_t column_count, const char *file,
+                          fereg_error *error);
+void catalog_free(catalog *list);
+
+/* All but the name may be left out. */
+typedef struct {
+    span name, type, label, label_set;
+    bool is_text, is_float;
+    time_scale time;
+} column_facts;
+
+bool catalog_describe(catalog *list, int index, column_facts facts);
+
+/* The labels of one set come together. */
+bool catalog_add_label(catalog *list, span set, double value, span text);
+
+/* Gives the columns their value labels, once all are added. */
+bool catalog_attach_labels(catalog *list);
+
+#endif

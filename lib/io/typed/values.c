@@ -1,0 +1,169 @@
+#include "io/typed/values.h"
+
+#include "base/error.h"
+#include "base/number_text.h"
+#include "io/cells/convert.h"
+#include "io/cells/plain.h"
+
+#include <assert.h>
+#include <math.h>
+
+static fereg_status status_of(bool fits, value_run run, fereg_error *error) {
+    return fits ? FEREG_OK
+                : FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", run.rows->file);
+}
+
+/* ---- Numbers ---- */
+
+/* Gives the values with the user's missing marks as NaN, in `room` if there are any marks. */
+static const double *without_marks(value_run run, const double *values, double *room) {
+    const double *marks = (const double *)run.rows->numeric_marks.bytes;
+    for (size_t m = 0; m < run.rows->numeric_marks.size / sizeof *marks; m++, values = room) {
+        const double mark = run.column->outline->is_float ? (float)marks[m] : marks[m];
+        for (int i = 0; i < run.count; i++)
+            room[i] = values[i] == mark ? NAN : values[i];
+    }
+    return values;
+}
+
+/* Gives how many are missing or infinite. */
+static int store_numbers(value_run run, const double *values) {
+    double *restrict out = run.column->numbers + run.first_row;
+    int64_t gaps = 0;
+    for (int i = 0; i < run.count; i++) {
+        out[i] = values[i];
+        gaps += !isfinite(values[i]);
+    }
+    run.column->censuses[run.thread].gaps += gaps;
+    return (int)gaps;
+}
+
+enum { LEVEL_TEXT_SIZE = 48 }; /* a sign, 39 digits, and what the dictionary reads past them */
+
+static char *write_wide_integer(char *out, __int128 value) {
+    if (value == (int64_t)value)
+        return write_integer(out, (int64_t)value);
+    const int last_digit = (int)(value % 10);
+    return write_integer(write_wide_integer(out, value / 10), last_digit < 0 ? -last_digit : last_digit);
+}
+
+static span spell_level(char *room, double value, const __int128 *exact, bool is_truth) {
+    if (is_truth) {
+        memcpy(room, value != 0 ? "TRUE\0" : "FALSE", sizeof "FALSE");
+        return span_of(room);
+    }
+    if (exact)
+        return span_between(room, write_wide_integer(room, *exact));
+    const bool is_whole = fabs(value) < 0x1p63 && value == (double)(int64_t)value;
+    return span_between(room, is_whole ? write_integer(room, (int64_t)value) : write_double(room, value));
+}
+
+/* Gives codes to the rows that have none yet, through the dictionary. */
+static bool intern_levels(value_run run, const double *values, const __int128 *exact, bool are_truths) {
+    char texts[MAX_QUERIES][LEVEL_TEXT_SIZE] = {0};
+    label_query queries[MAX_QUERIES];
+    bool fits = true;
+    pthread_rwlock_rdlock(&run.rows->growth);
+    for (int i = 0; fits && i < run.count;) {
+        int count = 0;
+        for (; i < run.count && count < MAX_QUERIES; i++) {
+            if (isnan(values[i])) {
+                run.column->censuses[run.thread].has_missing_code = true;
+            } else if (run.column->codes[run.first_row + i] == MISSING_CODE) {
+                const span text = spell_level(texts[count], values[i], exact ? exact + i : NULL, are_truths);
+                queries[count++] = (label_query){.text = text, .row = run.first_row + i};
+            }
+        }
+        fits = intern_labels(run.rows, run.column, run.thread, queries, count);
+    }
+    pthread_rwlock_unlock(&run.rows->growth);
+    return fits;
+}
+
+/* Small whole numbers are their own codes, as in a text file. Gives whether all are. */
+static bool store_plain_ids(value_run run, const double *values) {
+    int32_t *restrict out = run.column->codes + run.first_row;
+    int32_t signs = 0;
+    for (int i = 0; i < run.count; i++) {
+        const int32_t id = (int32_t)(values[i] >= 0 && values[i] < PLAIN_ID_LIMIT ? values[i] : MISSING_CODE);
+        out[i] = id == values[i] ? id : MISSING_CODE;
+        signs |= out[i];
+    }
+    note_ids(run.column, run.thread, run.first_row, run.count);
+    return signs >= 0;
+}
+
+fereg_status put_numbers(value_run run, const double *values, const __int128 *exact, fereg_error *error) {
+    assert(run.count <= RUN_VALUES && run.first_row + run.count <= run.rows->rows);
+    double room[RUN_VALUES];
+    values = without_marks(run, values, room);
+    if (run.column->has_numbers)
+        store_numbers(run, values);
+    if (!run.column->has_codes)
+        return FEREG_OK;
+    if (run.column->outline->time.unit == IN_DAYS) {
+        for (int i = 0; i < run.count; i++)
+            room[i] = floor(values[i]);
+        values = room;
+    }
+    return status_of(store_plain_ids(run, values) || intern_levels(run, values, exact, false), run, error);
+}
+
+fereg_status put_truths(value_run run, const double *values, fereg_error *error) {
+    assert(run.count <= RUN_VALUES && run.first_row + run.count <= run.rows->rows);
+    if (run.column->has_numbers) {
+        const int truths = run.count - store_numbers(run, values);
+        run.column->censuses[run.thread].texts += truths;
+        run.column->censuses[run.thread].truths += truths;
+    }
+    if (!run.column->has_codes)
+        return FEREG_OK;
+    for (int i = 0; i < run.count; i++)
+        run.column->codes[run.first_row + i] = MISSING_CODE;
+    return status_of(intern_levels(run, values, NULL, true), run, error);
+}
+
+/* ---- Texts ---- */
+
+static void append(text_run *texts, buffer *target, const void *bytes, size_t size) {
+    texts->lacks_memory |= !buffer_append(target, bytes, size);
+}
+
+void add_text(text_run *texts, span text) {
+    append(texts, &texts->bytes, text.at, text.length);
+    append(texts, &texts->ends, &texts->bytes.size, sizeof(size_t));
+}
+
+void add_binary(text_run *texts, span bytes) {
+    bool is_text = true;
+    for (size_t i = 0; i < bytes.length; i++)
+        is_text &= (unsigned char)bytes.at[i] >= ' ' || (bytes.at[i] >= '\t' && bytes.at[i] <= '\r');
+    if (!is_text)
+        append(texts, &texts->bytes, "0x", 2);
+    for (; !is_text && bytes.length > 0; bytes = span_after(bytes, 1)) {
+        static const char DIGITS[] = "0123456789abcdef";
+        const unsigned char byte = (unsigned char)*bytes.at;
+        append(texts, &texts->bytes, (char[]){DIGITS[byte >> 4], DIGITS[byte & 15]}, 2);
+    }
+    add_text(texts, bytes);
+}
+
+fereg_status put_texts(value_run run, text_run *texts, fereg_error *error) {
+    if (texts->lacks_memory)
+        return status_of(false, run, error);
+    assert(run.count <= RUN_VALUES && texts->ends.size == (size_t)run.count * sizeof(size_t));
+    const size_t *ends = (const size_t *)texts->ends.bytes;
+    span list[RUN_VALUES];
+    for (int i = 0; i < run.count; i++)
+        list[i] = span_between(texts->bytes.bytes + (i > 0 ? ends[i - 1] : 0), texts->bytes.bytes + ends[i]);
+    texts->bytes.size = texts->ends.size = 0;
+    pthread_rwlock_rdlock(&run.rows->growth);
+    const bool fits = convert_texts(run.rows, run.column, run.thread, run.first_row, list, run.count);
+    pthread_rwlock_unlock(&run.rows->growth);
+    return status_of(fits, run, error);
+}
+
+void text_run_free(text_run *texts) {
+    buffer_free(&texts->bytes);
+    buffer_free(&texts->ends);
+}

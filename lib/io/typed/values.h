@@ -1,0 +1,45 @@
+/* How typed formats fill the columns: a run of one column's values at a time, from many threads at once. */
+#ifndef FEREG_IO_TYPED_VALUES_H
+#define FEREG_IO_TYPED_VALUES_H
+
+#include "base/numbers.h"
+#include "io/collector.h"
+
+enum { RUN_VALUES = 1024 };
+
+/* Rows that collector_extend has given. It must not be called while they are filled. */
+typedef struct {
+    collector *rows;
+    column_builder *column;
+    int thread;
+    int32_t first_row;
+    int count;
+} value_run;
+
+/* At most RUN_VALUES of them, which is what the functions below take. */
+static inline value_run run_within(value_run rows, int64_t skipped) {
+    rows.first_row += (int32_t)skipped;
+    rows.count = (int)smaller(RUN_VALUES, rows.count - skipped);
+    return rows;
+}
+
+/* NaN is missing. `exact`, if given, has the same values as integers, for identifiers that doubles round. */
+fereg_status put_numbers(value_run run, const double *values, const __int128 *exact, fereg_error *error);
+
+/* 0, 1 or NaN, as a text file's FALSE and TRUE. */
+fereg_status put_truths(value_run run, const double *values, fereg_error *error);
+
+/* Gathers a run's texts. Start from {0}. An empty text is missing. */
+typedef struct {
+    buffer bytes, ends;
+    bool lacks_memory;
+} text_run;
+
+void add_text(text_run *texts, span text);
+/* As text if it looks like it, and otherwise in hexadecimal. */
+void add_binary(text_run *texts, span bytes);
+/* Leaves `texts` empty. */
+fereg_status put_texts(value_run run, text_run *texts, fereg_error *error);
+void text_run_free(text_run *texts);
+
+#endif

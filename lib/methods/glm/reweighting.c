@@ -1,0 +1,259 @@
+/* With the score s and the information w of each row, Newton's step regresses the working outcome
+ * eta - offset + s / w on the model under the weights w, and takes the fitted values as the next eta -
+ * offset.
+ *
+ * The *move* is the step's root mean square under w. Its square is about the fall in the deviance, and about
+ * the next move. So that is as accurate as the next regression needs to be. */
+#include "methods/glm/reweighting.h"
+
+#include "base/error.h"
+
+#include <float.h>
+#include <math.h>
+
+enum {
+    USUAL_ITERATIONS = 10,
+    MAX_ITERATIONS = 200,
+    MAX_HALVINGS = 40,
+    MAX_STALLS = 50,
+    RUNAWAY_ITERATIONS = 3
+};
+
+/* The covariance has the weights from before the last move. In a sample this small, one light row can carry a
+ * coefficient's variance, so a move that was not quite nil is followed by another. */
+enum { FEW_ROWS = 10000 };
+
+static const double LOOSEST_TOLERANCE = 1e-3;
+
+/* Against the information of a row under a constant alone. */
+static const double LEAST_INFORMATION = 1e-30;
+
+/* Runaway rows count as such once all they have left is this share of one such row. In float, rounding stops
+ * them sooner. An outlier runs away too, until its share is about the usual size of the regressor over its
+ * own, so it takes more to blame a regressor. */
+static const double RUNAWAY_SHARE = 1e-5, RUNAWAY_SHARE_OF_TERM = 1e-8, RUNAWAY_SHARE_IN_SINGLE = 1e-2;
+
+typedef struct {
+    family_model *asked;
+    likelihood_fit *fit;
+    fereg_error *error;
+    engine *on;
+    doubles offset, working, change, weight, direction;
+    double usual_information;
+
+    solve_options solving; /* of the next regression */
+    double moves[MOVE_SUMS], weighed[WEIGHED_SUMS];
+    double *coefficients, *coefficient_moves; /* of the iteration before */
+    int stalls, runaways;                     /* iterations in a row */
+} newton;
+
+/* Scales Poisson's means to each effect's sums in turn, at far less cost than the regressions it saves. */
+static void scale_to_sums(const newton *work, doubles means) {
+    const prepared_problem *prepared = work->asked->request.prepared;
+    const int effects = work->asked->request.problem->effect_count;
+    const observed_rows seen = work->fit->seen;
+    RUN(work->on, fill_doubles, seen.rows, means, work->fit->mean);
+    for (int turn = 0; turn < effects; turn++) {
+        const coding levels = prepared_levels(prepared, (prepared_major_effect(prepared) + turn) % effects);
+        scope scratch = {work->on};
+        const doubles factors = sum_by_level(&scratch, levels, seen.outcome, seen.weight, seen.rows);
+        RUN(work->on, divide_sums, levels.range, factors,
+            sum_by_level(&scratch, levels, means, seen.weight, seen.rows));
+        RUN(work->on, scale_by_level, seen.rows, levels.of_row, factors, means);
+        release_scope(&scratch);
+    }
+}
+
+/* The covariance takes the expected information, and takes it as it is, within rounding. */
+static void move_and_weigh(newton *work, double multiple, bool is_for_covariance) {
+    const observed_rows seen = work->fit->seen;
+    SUM_OVER_ROWS(work->on, weigh_rows, seen.rows, work->weighed, seen, work->fit->log_outcome,
+                  work->fit->eta, work->direction, multiple, work->offset, work->working,
+                  LEAST_INFORMATION * work->usual_information, is_for_covariance ? 1e14 : 1e6,
+                  is_for_covariance, work->weight, work->change);
+}
+
+/* The information of all rows under a constant alone. */
+static double total_information(const newton *work) {
+    return work->usual_information * work->fit->weight_sum;
+}
+
+static double deviance_slack(const newton *work) {
+    return work->asked->request.solving.tolerance * (work->fit->deviance + total_information(work));
+}
+
+static double size_of_move(const newton *work) {
+    return sqrt(work->moves[MOVE_SQUARES] / total_information(work));
+}
+
+/* Halves the step until the deviance is finite and, but for the regression's error, has not risen. */
+static fereg_status take_step(newton *work, bool *is_whole) {
+    likelihood_fit *fit = work->fit;
+    const double bound = fit->deviance + deviance_slack(work);
+    for (int halvings = 0; halvings <= MAX_HALVINGS; halvings++) {
+        move_and_weigh(work, halvings == 0 ? 1 : -ldexp(1, -halvings), false);
+        const double deviance = work->weighed[WEIGHED_DEVIANCE];
+        *is_whole = halvings == 0;
+        if (isfinite(deviance) && deviance <= bound) {
+            fit->deviance = deviance;
+            return engine_check(work->on, work->error);
+        }
+    }
+    return FAIL(
+        work->error, FEREG_NOT_CONVERGED,
+        "the fit did not converge: no step lowers the deviance in iteration %d; look for extreme values "
+        "in the regressors and the offset",
+        fit->iterations);
+}
+
+/* A coefficient that has a limit approaches it by ever shorter moves. */
+static void watch_coefficients(newton *work) {
+    const weighted_fit *last = &work->fit->last;
+    work->fit->runaway_term = NULL;
+    for (int j = 1; j < last->count; j++) {
+        const double variance =
+            prepared_column_facts(last->columns[j].values)->centred_ss / total_information(work);
+        const double move = fabs(last->coefficients[j] - work->coefficients[j]);
+        if (move > 0.7 * work->coefficient_moves[j] && move * sqrt(variance) > 1e-6)
+            work->fit->runaway_term = last->columns[j].name;
+        work->coefficients[j] = last->coefficients[j];
+        work->coefficient_moves[j] = move;
+    }
+}
+
+/* Rows of little weight hardly show in the move, so they are counted as well. */
+static bool has_ended(newton *work, double move, bool is_accurate) {
+    likelihood_fit *fit = work->fit;
+    const double *moves = work->moves, information = total_information(work);
+    const double noise =
+        work->asked->request.solving.tolerance * fmax(1, sqrt(fit->last.outcome_squares / information));
+    const double share = work->solving.precision == FEREG_SINGLE                  ? RUNAWAY_SHARE_IN_SINGLE
+                         : fit->runaway_term && fit->seen.family != FEREG_POISSON ? RUNAWAY_SHARE_OF_TERM
+                                                                                  : RUNAWAY_SHARE;
+    const bool is_still = is_accurate && move < 10 * noise;
+    const bool runs_away = is_accurate && moves[MOVE_RUNAWAY_ROWS] > 0 && moves[MOVE_RESTLESS_ROWS] == 0 &&
+                           moves[MOVE_RUNAWAY_SQUARES] < share * information / (double)fit->seen.rows;
+    work->stalls = is_still ? work->stalls + 1 : 0;
+    work->runaways = runs_away ? work->runaways + 1 : 0;
+    if (work->runaways == RUNAWAY_ITERATIONS) {
+        fit->runaway_rows = (int64_t)moves[MOVE_RUNAWAY_ROWS];
+        return true;
+    }
+    fit->unsettled_rows = is_still ? (int64_t)(moves[MOVE_RESTLESS_ROWS] + moves[MOVE_RUNAWAY_ROWS]) : 0;
+    if (work->stalls == 1 && fit->seen.rows < FEW_ROWS && move > noise / 100)
+        return false;
+    return is_still && (fit->unsettled_rows == 0 || work->stalls == MAX_STALLS);
+}
+
+/* Before the first regression eta is no point of the model, so any finite deviance improves on it. */
+static fereg_status start_regressions(newton *work) {
+    likelihood_fit *fit = work->fit;
+    RUN(work->on, fill_doubles, fit->seen.rows, work->working, 0);
+    move_and_weigh(work, 0, false);
+    fit->deviance = INFINITY;
+    work->solving = work->asked->request.solving;
+    work->solving.tolerance = fmax(work->solving.tolerance, LOOSEST_TOLERANCE);
+    weighted_fit_close(&fit->last);
+    TRY(weighted_fit_open(&fit->last, work->asked, work->weight, work->change, work->solving.precision,
+                          work->error));
+    work->coefficients = algebra_alloc(&fit->last.memory, fit->last.count, sizeof(double));
+    work->coefficient_moves = algebra_alloc(&fit->last.memory, fit->last.count, sizeof(double));
+    return fit->last.memory.failed ? FAIL_NO_MEMORY(work->error) : FEREG_OK;
+}
+
+/* A row's eta takes on the rounding of its s / w, which moves the deviance by s times that. */
+static bool swamps_float(const newton *work) {
+    return work->solving.precision == FEREG_SINGLE &&
+           FLT_EPSILON / 2 * work->weighed[WEIGHED_SQUARES] > deviance_slack(work);
+}
+
+/* Rows that have long run away spread the weights further than the solver can follow. */
+static fereg_status solve_weighted(newton *work, const solve_options *options) {
+    const fereg_status status =
+        weighted_fit_solve(&work->fit->last, options, false, work->direction, work->error);
+    if (status != FEREG_NOT_CONVERGED || work->fit->iterations < USUAL_ITERATIONS ||
+        work->moves[MOVE_RUNAWAY_ROWS] == 0)
+        return status;
+    return FAIL(work->error, status,
+                "the fit did not converge: the model seems to separate %.0f or more rows, whose outcome it "
+                "predicts ever better; use fewer effects or slopes",
+                work->moves[MOVE_RUNAWAY_ROWS]);
+}
+
+static fereg_status iterate(newton *work, bool *is_done) {
+    likelihood_fit *fit = work->fit;
+    const double finest = work->asked->request.solving.tolerance;
+    fit->iterations++;
+    TRY(solve_weighted(work, &work->solving));
+    *is_done = fit->last.lost != NULL;
+    if (*is_done)
+        return FEREG_OK;
+    SUM_OVER_ROWS(work->on, find_direction, fit->seen.rows, work->moves, fit->seen, fit->eta, work->offset,
+                  work->working, work->change, work->weight, work->direction, fmax(1e-3, 1e4 * finest));
+    bool is_whole = false;
+    TRY(take_step(work, &is_whole));
+    watch_coefficients(work);
+
+    const double move = size_of_move(work);
+    *is_done = has_ended(work, move, is_whole && work->solving.tolerance == finest && fit->iterations > 1);
+    /* Runaway rows are lost on a loose solve, as their weights fall. */
+    const double wanted = move < 1e-3 || !is_whole ? finest : fmin(LOOSEST_TOLERANCE, move * move / 10);
+    work->solving.tolerance = fmax(finest, wanted);
+    if (*is_done)
+        return FEREG_OK;
+    if (!swamps_float(work))
+        return weighted_fit_update(&fit->last, work->weight, work->change, work->error);
+    work->asked->request.solving.precision = FEREG_MIXED;
+    return start_regressions(work);
+}
+
+/* One more regression, unless the last had the covariance's weights already. A row that the model finds all
+ * but impossible swells the outcome's norm, to which the tolerance is relative. */
+static fereg_status weigh_for_covariance(newton *work) {
+    likelihood_fit *fit = work->fit;
+    if (fit->last.lost || (fit->seen.family != FEREG_PROBIT && work->weighed[WEIGHED_RAISED_ROWS] == 0))
+        return FEREG_OK;
+    const double squares_before = work->weighed[WEIGHED_SQUARES];
+    move_and_weigh(work, 0, true);
+    solve_options options = work->asked->request.solving;
+    if (options.precision != FEREG_SINGLE)
+        options.tolerance =
+            fmax(fmin(options.tolerance, 1e-12),
+                 options.tolerance * fmin(1, sqrt(squares_before / work->weighed[WEIGHED_SQUARES])));
+    TRY(weighted_fit_update(&fit->last, work->weight, work->change, work->error));
+    return solve_weighted(work, &options);
+}
+
+static fereg_status run_newton(newton *work) {
+    likelihood_fit *fit = work->fit;
+    if (fit->seen.family == FEREG_POISSON)
+        scale_to_sums(work, fit->eta);
+    RUN(work->on, start_predictor, fit->seen.rows, fit->seen, fit->eta);
+    TRY(start_regressions(work));
+    for (bool is_done = false; !is_done;) {
+        if (fit->iterations == MAX_ITERATIONS)
+            return FAIL(
+                work->error, FEREG_NOT_CONVERGED,
+                "the fit did not converge: after %d iterations the linear predictor still moves by %.2g",
+                fit->iterations, size_of_move(work));
+        TRY(iterate(work, &is_done));
+    }
+    return weigh_for_covariance(work);
+}
+
+fereg_status maximise_likelihood(family_model *asked, likelihood_fit *fit, fereg_error *error) {
+    const prepared_problem *prepared = asked->request.prepared;
+    const number_source *offset = asked->request.problem->offset;
+    const int64_t rows = fit->seen.rows;
+    scope scratch = {prepared_engine(prepared)};
+    newton work = {asked, fit, error, scratch.on, .stalls = 0};
+    work.offset = offset ? prepared_upload(&scratch, prepared, offset) : (doubles){0};
+    work.working = new_doubles(&scratch, rows);
+    work.direction = zero_doubles(&scratch, rows);
+    work.change = new_doubles(&scratch, rows);
+    work.weight = new_doubles(&scratch, rows);
+    work.usual_information = fit->seen.family == FEREG_POISSON ? fit->mean : fit->mean * (1 - fit->mean);
+    const fereg_status status = run_newton(&work);
+    release_scope(&scratch);
+    return status;
+}

@@ -1,0 +1,29 @@
+/* Maximum likelihood by Newton's method, each iteration of which is a weighted regression. */
+#ifndef FEREG_METHODS_GLM_REWEIGHTING_H
+#define FEREG_METHODS_GLM_REWEIGHTING_H
+
+#include "methods/glm/weighted_fit.h"
+
+typedef struct {
+    /* Given. */
+    observed_rows seen;
+    doubles log_outcome;     /* for Poisson, until the maximum is found */
+    double weight_sum, mean; /* of the outcome, under the given weights */
+    doubles eta;             /* gets the linear predictor */
+
+    weighted_fit last; /* under the information at the maximum; the caller closes it */
+    double deviance;
+    int iterations;
+
+    /* Where there is no maximum: the rows whose eta grows without end, and a regressor whose coefficient
+     * does, or NULL if the effects alone take them there. */
+    int64_t runaway_rows;
+    const char *runaway_term;
+    int64_t unsettled_rows; /* whose weight is too small for the solver to settle them */
+} likelihood_fit;
+
+/* If `last.lost` is set afterwards, the iterations have ended early, and there is no result. Where float
+ * cannot hold the working outcome, the request's precision becomes FEREG_MIXED. */
+fereg_status maximise_likelihood(family_model *asked, likelihood_fit *fit, fereg_error *error);
+
+#endif

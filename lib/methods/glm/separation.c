@@ -1,0 +1,152 @@
+/* Zeros of a Poisson fit are separated if some combination z of regressors and effects is positive on them, 0
+ * where y > 0, and nowhere negative. The rectifier of Correia, Guimarães and Zylkin looks for one: it
+ * regresses u, at first 1 on the zeros, with a large weight where y > 0, keeps the fitted values that z could
+ * have as the next u, and repeats until they all can stay.
+ *
+ * For any such z, the sum of weight * z * u never falls, as the fit leaves it alone and the rectifying raises
+ * it. So once weight * u is below 1 in every row, there is no z: most data show that at the first fit. A row
+ * whose u is 0 adds nothing to that sum, so its weight is free. Raising it each time that the row has to be
+ * rectified turns the thousands of fits that some data need into tens. */
+#include "methods/glm/separation.h"
+
+#include "base/error.h"
+#include "methods/glm/one_way_links.h"
+#include "methods/glm/weighted_fit.h"
+
+#include <inttypes.h>
+
+enum { MAX_RECTIFIER_FITS = 200 };
+
+static const double FIRST_HEAVY_WEIGHT = 256, WEIGHT_GROWTH = 8, RECTIFIER_TOLERANCE = 1e-10;
+
+/* Against the typical positive fitted value. Smaller separated ones are found once the larger have gone. */
+static const double SLACK = 1e-7, LEAST_SEPARATED = 1e-2;
+
+static observed_rows observe(scope *owner, const family_model *asked, doubles outcome) {
+    const prepared_problem *prepared = asked->request.prepared;
+    return (observed_rows){asked->request.options->family, outcome, prepared_given_weights(owner, prepared),
+                           prepared_facts(prepared)->rows};
+}
+
+static void flag_levels(const family_model *asked, observed_rows seen, ints separated) {
+    const prepared_problem *prepared = asked->request.prepared;
+    engine *on = prepared_engine(prepared);
+    for (int effect = 0; effect < asked->request.problem->effect_count; effect++) {
+        if (!asked->request.problem->effects[effect].has_intercept)
+            continue;
+        scope scratch = {on};
+        const coding levels = prepared_levels(prepared, effect);
+        const ints marks = zero_ints(&scratch, 2 * (int64_t)levels.range);
+        RUN(on, mark_outcomes, seen.rows, seen, levels.of_row, marks);
+        RUN(on, flag_uniform_levels, seen.rows, seen, levels.of_row, marks, separated);
+        release_scope(&scratch);
+    }
+}
+
+static fereg_status fit_target(const family_model *asked, doubles weight, doubles target, doubles residual,
+                               fereg_error *error) {
+    const solve_options options = {FEREG_DOUBLE, RECTIFIER_TOLERANCE, asked->request.solving.max_iterations};
+    weighted_fit fit = {0};
+    fereg_status status = weighted_fit_open(&fit, asked, weight, target, FEREG_DOUBLE, error);
+    if (status == FEREG_OK)
+        status = weighted_fit_solve(&fit, &options, true, residual, error);
+    weighted_fit_close(&fit);
+    return status;
+}
+
+static fereg_status rectify(const family_model *asked, scope *scratch, observed_rows seen, ints separated,
+                            bool *has_found, fereg_error *error) {
+    engine *on = scratch->on;
+    const doubles target = new_doubles(scratch, seen.rows), weight = new_doubles(scratch, seen.rows),
+                  residual = new_doubles(scratch, seen.rows);
+    RUN(on, start_rectifier, seen.rows, seen, target, weight, FIRST_HEAVY_WEIGHT);
+    if (sum_of_products(on, target, (doubles){0}, seen.rows) == 0)
+        return FEREG_OK;
+    for (int fits = 0; fits < MAX_RECTIFIER_FITS; fits++) {
+        const fereg_status status = fit_target(asked, weight, target, residual, error);
+        if (status == FEREG_NOT_CONVERGED)
+            break;
+        TRY(status);
+        double sums[FIT_SUMS], violations[1];
+        SUM_OVER_ROWS(on, sum_rectified, seen.rows, sums, seen, target, residual, weight);
+        if (sums[FIT_LARGE_ROWS] == 0)
+            return FEREG_OK;
+        const double typical = sums[FIT_SQUARES] / sums[FIT_SUM];
+        SUM_OVER_ROWS(on, rectify, seen.rows, violations, seen, target, weight, SLACK * typical,
+                      LEAST_SEPARATED * typical, WEIGHT_GROWTH, separated);
+        *has_found = violations[0] == 0;
+        if (*has_found)
+            return FEREG_OK;
+    }
+    return FAIL(error, FEREG_NOT_CONVERGED,
+                "the search for separated rows did not converge; --separation effects does without it");
+}
+
+/* In sparse panels, most separation is between the major effect and one other. */
+static void flag_pairs(const family_model *asked, observed_rows seen, ints separated) {
+    const prepared_problem *prepared = asked->request.prepared;
+    const problem *given = asked->request.problem;
+    const int major = prepared_major_effect(prepared);
+    for (int other = 0; other < given->effect_count; other++)
+        if (other != major && given->effects[major].has_intercept && given->effects[other].has_intercept)
+            flag_one_way_links(prepared_engine(prepared), seen, prepared_levels(prepared, major),
+                               prepared_levels(prepared, other), separated);
+}
+
+static bool has_any(engine *on, ints flags, int64_t rows) {
+    scope scratch = {on};
+    const ints counted = zero_ints(&scratch, rows + 1);
+    RUN(on, gather_ints, rows, .values = flags, .out = counted);
+    const bool has = running_total(on, counted, rows) > 0;
+    release_scope(&scratch);
+    return has;
+}
+
+/* Flags some of the separated rows, if there are any, by the cheapest search that finds some. */
+static fereg_status flag_separated(const family_model *asked, scope *scratch, observed_rows seen,
+                                   ints separated, bool *has_found, fereg_error *error) {
+    engine *on = scratch->on;
+    flag_levels(asked, seen, separated);
+    *has_found = has_any(on, separated, seen.rows);
+    if (*has_found || seen.family != FEREG_POISSON || asked->request.options->separation != SEPARATION_ALL)
+        return engine_check(on, error);
+    flag_pairs(asked, seen, separated);
+    *has_found = has_any(on, separated, seen.rows);
+    if (!*has_found)
+        TRY(rectify(asked, scratch, seen, separated, has_found, error));
+    return engine_check(on, error);
+}
+
+static fereg_status drop_some(family_model *asked, prepared_problem **subset, scope *owner,
+                              observed_rows *seen, bool *has_dropped, fereg_error *error) {
+    scope scratch = {owner->on};
+    const ints separated = zero_ints(&scratch, seen->rows);
+    prepared_problem *rest = NULL;
+    fereg_status status = flag_separated(asked, &scratch, *seen, separated, has_dropped, error);
+    if (status == FEREG_OK && *has_dropped)
+        status = prepared_subset(asked->request.prepared, separated, &rest, error);
+    release_scope(&scratch);
+    if (!rest)
+        return status;
+    const doubles outcome = prepared_carry(owner, rest, asked->request.prepared, seen->outcome);
+    release_array(owner, seen->weight.at);
+    prepared_free(*subset);
+    asked->request.prepared = *subset = rest;
+    *seen = observe(owner, asked, outcome);
+    return status;
+}
+
+fereg_status drop_separated_rows(family_model *asked, prepared_problem **subset, scope *owner,
+                                 observed_rows *seen, fereg_error *error) {
+    const int64_t disconnected = prepared_facts(asked->request.prepared)->excluded;
+    *seen = observe(owner, asked,
+                    prepared_upload(owner, asked->request.prepared, asked->listed->columns[0].source));
+    for (bool may_have = asked->request.options->separation != SEPARATION_NONE; may_have && seen->rows > 0;)
+        TRY(drop_some(asked, subset, owner, seen, &may_have, error));
+    const sample_facts *facts = prepared_facts(asked->request.prepared);
+    if (facts->rows == 0)
+        return FAIL(error, FEREG_BAD_DATA,
+                    "no rows are left: %" PRId64 " are separated, and %" PRId64 " are singletons",
+                    facts->excluded - disconnected, facts->singletons);
+    return engine_check(owner->on, error);
+}

@@ -1,0 +1,15 @@
+/* Rows that the model can fit ever better by sending their linear predictor to infinity. They tell nothing
+ * about the other rows' estimates, and while they stay the likelihood has no maximum. */
+#ifndef FEREG_METHODS_GLM_SEPARATION_H
+#define FEREG_METHODS_GLM_SEPARATION_H
+
+#include "methods/glm/family_model.h"
+#include "solve/on_device.h"
+
+/* Drops them as the model's options say, with the singletons that this makes, until none is left. If any go,
+ * the request's prepared problem becomes `*subset`, which the caller frees, also after a failure. `*seen`
+ * gets the rows that are left, in arrays of `owner`, which holds nothing else. */
+fereg_status drop_separated_rows(family_model *asked, prepared_problem **subset, scope *owner,
+                                 observed_rows *seen, fereg_error *error);
+
+#endif

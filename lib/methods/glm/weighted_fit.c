@@ -1,0 +1,187 @@
+#include "methods/glm/weighted_fit.h"
+
+#include "methods/convergence.h"
+#include "methods/linear/regression.h"
+
+#include <assert.h>
+#include <math.h>
+
+/* The first weights of a logit or probit are even. If later ones leave a regressor only this share of its
+ * squares, which is near the solver's error, it rests wholly on rows that are predicted perfectly. */
+static const double SPENT_SHARE = 1e-14;
+
+fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, doubles weights, doubles outcome,
+                               fereg_precision precision, fereg_error *error) {
+    const int count = fit->count = asked->request.column_count;
+    assert(asked->request.columns[0].role == COLUMN_OUTCOME);
+    fit->asked = asked;
+    fit->columns = algebra_alloc(&fit->memory, count, sizeof *fit->columns);
+    fit->places = algebra_alloc(&fit->memory, count, sizeof *fit->places);
+    fit->coefficients = algebra_alloc(&fit->memory, count, sizeof *fit->coefficients);
+    fit->least = algebra_alloc(&fit->memory, count, sizeof *fit->least);
+    column_source *sources = algebra_alloc(&fit->memory, count, sizeof *sources);
+    within_column **values = algebra_alloc(&fit->memory, count, sizeof(within_column *));
+    if (fit->memory.failed)
+        return FAIL_NO_MEMORY(error);
+    TRY(prepared_fork(asked->request.prepared, weights, &fit->fork, error));
+    for (int j = 0; j < count; j++)
+        sources[j] = (column_source){asked->listed->columns[j].source, asked->listed->columns[j].dummy};
+    TRY(prepared_store(fit->fork, outcome, precision, values, error));
+    TRY(prepared_load_all(fit->fork, sources + 1, count - 1, precision, values + 1, error));
+    for (int j = 0; j < count; j++) {
+        fit->columns[j] = asked->request.columns[j];
+        fit->columns[j].values = values[j];
+        fit->places[j] = j;
+    }
+    return FEREG_OK;
+}
+
+void weighted_fit_close(weighted_fit *fit) {
+    prepared_free(fit->fork);
+    algebra_release(&fit->memory, NULL);
+    *fit = (weighted_fit){0};
+}
+
+fereg_status weighted_fit_update(weighted_fit *fit, doubles weights, doubles change_of_outcome,
+                                 fereg_error *error) {
+    TRY(prepared_set_weights(fit->fork, weights, error));
+    prepared_add(fit->fork, fit->columns[0].values, change_of_outcome);
+    return FEREG_OK;
+}
+
+static within_column **values_of_all(algebra *memory, const model_column *columns, int count) {
+    within_column **values = algebra_alloc(memory, count, sizeof(within_column *));
+    for (int j = 0; values && j < count; j++)
+        values[j] = columns[j].values;
+    return values;
+}
+
+/* The report adds up the iterations of all solves, and has the error of the last. */
+static fereg_status demean(weighted_fit *fit, algebra *scratch, const model_column *columns, int count,
+                           const solve_options *options, fereg_error *error) {
+    within_column **values = values_of_all(scratch, columns, count);
+    fereg_solver_report last = {.multigrid = fit->effort.multigrid};
+    if (!values)
+        return FAIL_NO_MEMORY(error);
+    TRY(prepared_demean(fit->fork, values, count, options, &last.iteration_seconds, error));
+    TRY(check_convergence(columns, count, options, &last, error));
+    last.iterations += fit->effort.iterations;
+    fit->effort = last;
+    return FEREG_OK;
+}
+
+static fereg_status take_products(const weighted_fit *fit, algebra *scratch, const model_column *columns,
+                                  int count, double *products, fereg_error *error) {
+    within_column **values = values_of_all(scratch, columns, count);
+    return values ? prepared_cross_products(fit->fork, values, count, products, error)
+                  : FAIL_NO_MEMORY(error);
+}
+
+/* `kept` is a rising list of regressors. */
+static void keep_only(weighted_fit *fit, column_list kept, matrix residual_weights) {
+    int count = 1;
+    for (int j = 1; j < fit->count; j++) {
+        if (count > kept.count || kept.at[count - 1] != j) {
+            prepared_drop(fit->fork, fit->columns[j].values);
+            continue;
+        }
+        fit->columns[count] = fit->columns[j];
+        fit->places[count] = fit->places[j];
+        fit->coefficients[count++] = -CELL(residual_weights, j, 0);
+    }
+    fit->count = count;
+}
+
+/* Whether every regressor keeps so much, of itself and beside the others, that no error of a loose solve can
+ * hide that it is collinear. */
+static bool are_clearly_independent(estimation *work, int count) {
+    double *least = algebra_alloc(work->scratch, count, sizeof *least);
+    for (int j = 0; least && j < count; j++)
+        least[j] = fmax(1e-2 * CELL(work->products, j, j), 1e-4 * loaded_squares(work, j));
+    const rank_rule rule = {least, work->collinearity.noise};
+    return find_basis(work->scratch, work->products, exogenous_and(work, COLUMN_ENDOGENOUS), rule)
+               .kept.count == count - 1;
+}
+
+/* After the first solve, a loose tolerance must not pass for collinearity. */
+static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_faint, doubles residual) {
+    rank_rule rule = work->collinearity;
+    if (keeps_faint)
+        rule.least = algebra_alloc(work->scratch, fit->count, sizeof(double));
+    for (int j = 0; rule.least && keeps_faint && j < fit->count; j++)
+        if (is_constant(work, j) || is_absorbed(work, j))
+            ((double *)rule.least)[j] = work->collinearity.least[j];
+    if (fit->has_solved)
+        rule = (rank_rule){fit->least, NULL};
+    const basis found =
+        find_basis(work->scratch, work->products, exogenous_and(work, COLUMN_ENDOGENOUS), rule);
+    const matrix weights = residual_weights(work->scratch, &found, outcome_weights(work));
+    TRY(check_memory(work));
+    for (int j = fit->count - 1; fit->has_solved && j > 0; j--)
+        if (j > found.kept.count || found.kept.at[j - 1] != j)
+            fit->lost = name_of(work, j);
+    if (fit->lost)
+        return FEREG_OK;
+
+    double squares;
+    TRY(form_residual(work, combine_columns(work, work->scratch, weights), &squares));
+    prepared_read(fit->fork, prepared_residual(fit->fork), residual);
+    fit->outcome_squares = CELL(work->products, 0, 0);
+    for (int i = 0;
+         !fit->has_solved && work->request->options->family != FEREG_POISSON && i < found.kept.count; i++)
+        fit->least[i + 1] = SPENT_SHARE * CELL(work->products, found.kept.at[i], found.kept.at[i]);
+    keep_only(fit, found.kept, weights);
+    fit->has_solved = true;
+    return FEREG_OK;
+}
+
+static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_options *options,
+                             bool keeps_faint, doubles residual, fereg_error *error) {
+    const matrix products = zero_matrix(scratch, fit->count, fit->count);
+    TRY(demean(fit, scratch, fit->columns, fit->count, options, error));
+    TRY(take_products(fit, scratch, fit->columns, fit->count, products.cells, error));
+    estimate_request request = fit->asked->request;
+    request.prepared = fit->fork;
+    request.column_count = fit->count;
+    request.columns = fit->columns;
+    request.products = products.cells;
+    request.solving = *options;
+    estimation work = {.request = &request, .error = error, .scratch = scratch, .lasting = scratch};
+    TRY(begin_estimation(&work));
+    const solve_options *finest = &fit->asked->request.solving;
+    if (!fit->has_solved && !keeps_faint && options->tolerance > finest->tolerance &&
+        !are_clearly_independent(&work, fit->count))
+        return solve_in(fit, scratch, finest, keeps_faint, residual, error);
+    return regress(fit, &work, keeps_faint, residual);
+}
+
+fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_faint,
+                                doubles residual, fereg_error *error) {
+    algebra scratch = {.pool = fit->asked->request.pool};
+    const fereg_status status = solve_in(fit, &scratch, options, keeps_faint, residual, error);
+    algebra_release(&scratch, NULL);
+    return status;
+}
+
+/* The omitted regressors are loaded anew, for the estimator to judge and to name. */
+fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, double *products,
+                                   fereg_error *error) {
+    const family_model *asked = fit->asked;
+    const int count = asked->request.column_count;
+    model_column *omitted = algebra_alloc(&fit->memory, count, sizeof *omitted);
+    if (!omitted)
+        return FAIL_NO_MEMORY(error);
+    int kept = 0;
+    for (int j = 0; j < count; j++) {
+        if (kept < fit->count && fit->places[kept] == j) {
+            columns[j].values = fit->columns[kept++].values;
+            continue;
+        }
+        TRY(prepared_load(fit->fork, asked->listed->columns[j].source, asked->request.solving.precision,
+                          &columns[j].values, error));
+        omitted[j - kept] = columns[j];
+    }
+    if (kept < count)
+        TRY(demean(fit, &fit->memory, omitted, count - kept, &asked->request.solving, error));
+    return take_products(fit, &fit->memory, columns, count, products, error);
+}

@@ -1,0 +1,47 @@
+/* Least squares of an outcome on the back end on a model's regressors and effects, under weights that may
+ * change. It works on a fork of the model's prepared problem, which stays as it is. */
+#ifndef FEREG_METHODS_GLM_WEIGHTED_FIT_H
+#define FEREG_METHODS_GLM_WEIGHTED_FIT_H
+
+#include "methods/glm/family_model.h"
+#include "solve/on_device.h"
+#include "stats/matrix.h"
+
+/* Starts as zero, and is closed even after a failure. */
+typedef struct {
+    const family_model *asked;
+    prepared_problem *fork;
+    algebra memory;
+
+    /* The outcome, then the regressors that the first solve has kept, in their order. */
+    int count;
+    model_column *columns;
+    int *places; /* among the model's columns */
+    double *coefficients;
+    double *least; /* what the effects and the earlier regressors must leave of each in later solves */
+    bool has_solved;
+
+    double outcome_squares; /* what the effects leave */
+    const char *lost;       /* a regressor that the latest weights have made collinear, or NULL */
+    fereg_solver_report effort;
+} weighted_fit;
+
+fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, doubles weights, doubles outcome,
+                               fereg_precision precision, fereg_error *error);
+void weighted_fit_close(weighted_fit *fit);
+
+/* The effects' span does not depend on the weights, so the next solve starts from the last. */
+fereg_status weighted_fit_update(weighted_fit *fit, doubles weights, doubles change_of_outcome,
+                                 fereg_error *error);
+
+/* The first solve drops the regressors that a linear model would omit, or with `keeps_faint` only those that
+ * are lost in rounding; it is made as accurate as that takes. Where a later one sets `lost`, `residual` is
+ * not written. */
+fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_faint,
+                                doubles residual, fereg_error *error);
+
+/* Gives all the model's `columns` their values under the present weights, and writes their cross-products. */
+fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, double *products,
+                                   fereg_error *error);
+
+#endif

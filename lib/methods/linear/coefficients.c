@@ -1,0 +1,129 @@
+#include "methods/linear/coefficients.h"
+
+/* With centred columns y - m_y = a + (x - m_x) b, so the user's intercept is a + m_y - m_x b. */
+static matrix uncentred_coefficients(estimation *work, const regression *solved) {
+    column_list kept = solved->regressors.kept;
+    matrix map = transposed(work->scratch, solved->regressors.recipe);
+    for (int i = 1; has_intercept(work, solved) && i < map.rows; i++)
+        add_multiple(row_of(map, 0), -shift_of(work, kept.at[i]), row_of(map, i));
+    return map;
+}
+
+/* Lists the kept columns in the request's order, and names the others. */
+static fereg_status order_columns(estimation *work, const regression *solved, column_list *ordered,
+                                  matrix *to_columns, fereg_result *result) {
+    column_list kept = solved->regressors.kept;
+    int size = work->request->column_count;
+    int *place = algebra_alloc(work->scratch, size, sizeof *place); /* in `kept`, from 1 */
+    const char **omitted = algebra_alloc(work->lasting, size, sizeof *omitted);
+    *ordered = (column_list){.at = algebra_alloc(work->scratch, kept.count, sizeof(int))};
+    *to_columns = zero_matrix(work->scratch, kept.count, kept.count);
+    const struct algebra_block *mark = work->scratch->newest;
+    matrix map = uncentred_coefficients(work, solved);
+    TRY(check_memory(work));
+    for (int i = 0; i < kept.count; i++)
+        place[kept.at[i]] = i + 1;
+
+    result->omitted = omitted;
+    result->omitted_count = 0;
+    for (int j = 0; j < size; j++) {
+        if (place[j] > 0) {
+            add_multiple(row_of(*to_columns, ordered->count), 1, row_of(map, place[j] - 1));
+            ordered->at[ordered->count++] = j;
+        } else if (j != work->outcome && role_of(work, j) != COLUMN_INSTRUMENT) {
+            omitted[result->omitted_count++] = name_of(work, j);
+        }
+    }
+    algebra_release(work->scratch, mark);
+    return FEREG_OK;
+}
+
+static const model_column *column_at(const estimation *work, column_list ordered, int place) {
+    return &work->request->columns[ordered.at[place]];
+}
+
+/* The end of the run of columns, from `first` on, that make one reported coefficient. */
+static int end_of_average(const estimation *work, column_list ordered, int first) {
+    const cohort_period *cohort = column_at(work, ordered, first)->cohort;
+    int end = first + 1;
+    for (; cohort && end < ordered.count; end++) {
+        const cohort_period *next = column_at(work, ordered, end)->cohort;
+        if (!next || next->period != cohort->period)
+            break;
+    }
+    return end;
+}
+
+static void name_coefficients(const estimation *work, column_list ordered, coefficient_list *listed) {
+    for (int first = 0; first < ordered.count; first = end_of_average(work, ordered, first)) {
+        const model_column *column = column_at(work, ordered, first);
+        if (column->role == COLUMN_INTERCEPT)
+            listed->intercept = listed->count;
+        listed->table[listed->count++] =
+            (fereg_coefficient){.term = column->cohort ? column->cohort->average_name : column->name,
+                                .family = column->family,
+                                .level = column->level,
+                                .reference = column->reference};
+    }
+}
+
+/* Each cohort counts by its weighted rows in the period, and each period in the ATT likewise. */
+static void weigh_cohorts(estimation *work, column_list ordered, coefficient_list *listed) {
+    listed->averaging = zero_matrix(work->scratch, listed->count, ordered.count);
+    matrix treated = zero_matrix(work->scratch, 1, listed->count);
+    double all_treated = 0;
+    for (int row = 0, first = 0; row < treated.columns; row++) {
+        const cohort_period *cohort = column_at(work, ordered, first)->cohort;
+        double total = 0;
+        for (int end = end_of_average(work, ordered, first); first < end; first++)
+            total += CELL(listed->averaging, row, first) =
+                cohort ? column_at(work, ordered, first)->cohort->weight : 1;
+        scale_matrix(row_of(listed->averaging, row), 1 / total);
+        if (cohort && cohort->period >= 0)
+            all_treated += CELL(treated, 0, row) = total;
+    }
+    if (all_treated > 0) {
+        scale_matrix(treated, 1 / all_treated);
+        listed->treated = treated;
+    }
+}
+
+static bool has_cohorts(const estimation *work, column_list ordered) {
+    for (int i = 0; i < ordered.count; i++)
+        if (column_at(work, ordered, i)->cohort)
+            return true;
+    return false;
+}
+
+matrix averaged(algebra *memory, const coefficient_list *listed, matrix by_kept_column) {
+    return listed->averaging.cells ? product(memory, listed->averaging, by_kept_column) : by_kept_column;
+}
+
+static fereg_status find_estimates(estimation *work, const regression *solved, column_list ordered,
+                                   double *by_column, coefficient_list *listed) {
+    matrix values = product(work->scratch, listed->to_columns, outcome_coordinates(work, solved));
+    for (int i = 0; i < values.rows; i++) {
+        if (role_of(work, ordered.at[i]) == COLUMN_INTERCEPT)
+            CELL(values, i, 0) += shift_of(work, work->outcome);
+        by_column[ordered.at[i]] = CELL(values, i, 0);
+    }
+    values = averaged(work->scratch, listed, values);
+    for (int i = 0; i < values.rows; i++)
+        listed->table[i].estimate = CELL(values, i, 0);
+    return check_memory(work);
+}
+
+fereg_status list_coefficients(estimation *work, const regression *solved, double *by_column,
+                               coefficient_list *listed, fereg_result *result) {
+    int kept = solved->regressors.kept.count;
+    column_list ordered;
+    *listed = (coefficient_list){.table = algebra_alloc(work->lasting, kept, sizeof *listed->table),
+                                 .intercept = -1,
+                                 .lacks_error = algebra_alloc(work->scratch, kept, sizeof(bool))};
+    TRY(order_columns(work, solved, &ordered, &listed->to_columns, result));
+    name_coefficients(work, ordered, listed);
+    if (has_cohorts(work, ordered))
+        weigh_cohorts(work, ordered, listed);
+    listed->map = averaged(work->scratch, listed, listed->to_columns);
+    return find_estimates(work, solved, ordered, by_column, listed);
+}

@@ -1,0 +1,120 @@
+#include "methods/linear/covariance.h"
+
+#include "base/vcov.h"
+#include "methods/linear/conley.h"
+
+#include <float.h>
+#include <math.h>
+
+static fereg_status count_clusters(const estimation *work, covariance_rule *rule) {
+    const estimate_request *request = work->request;
+    for (int way = 0; way < request->cluster_count; way++) {
+        int64_t count = prepared_facts(request->prepared)->clusters[way];
+        if (count < 2)
+            return FAIL(work->error, FEREG_BAD_DATA,
+                        "%s has only one cluster in the rows used; clustered errors need two or more",
+                        request->cluster_names[way]);
+        if (way == 0 || count < rule->groups)
+            rule->groups = count;
+    }
+    return FEREG_OK;
+}
+
+static fereg_status count_periods(const estimation *work, covariance_rule *rule) {
+    const model_options *options = work->request->options;
+    rule->groups = prepared_facts(work->request->prepared)->periods;
+    rule->lag = options->has_lag ? options->lag : (int)sqrt(sqrt((double)rule->groups));
+    if (rule->groups < 2)
+        return FAIL(
+            work->error, FEREG_BAD_DATA,
+            "the rows used have only one period; errors that are correlated over time need two or more");
+    return FEREG_OK;
+}
+
+fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule) {
+    *rule = (covariance_rule){
+        .type = work->request->options->vcov, .ways = work->request->cluster_count, .absorbed = absorbed};
+    if (is_over_time(rule->type))
+        return count_periods(work, rule);
+    return count_clusters(work, rule);
+}
+
+double residual_df(const estimation *work, const covariance_rule *rule, int kept) {
+    if (!is_linear(work))
+        return INFINITY;
+    return (double)(rule->groups > 0 ? rule->groups - 1 : work->observations - rule->absorbed - kept);
+}
+
+double small_sample_factor(const estimation *work, const covariance_rule *rule, int kept) {
+    /* ppmlhdfe charges for one parameter, however many there are. */
+    bool charges_all = is_linear(work) || work->request->options->dof == FEREG_DOF_FIXEST;
+    double rows = (double)work->observations, groups = (double)rule->groups;
+    double spare = rows - (charges_all ? (double)(rule->absorbed + kept) : 1);
+    if (rule->groups > 0)
+        return (rows - 1) / spare * groups / (groups - 1);
+    return (rule->type == FEREG_VCOV_IID && !is_linear(work) ? rows - 1 : rows) / spare;
+}
+
+/* The meat holds fourth powers, which leave the range of a double long before the cross-products do. */
+static fereg_status check_meat(const estimation *work, const projection *fit, matrix meat) {
+    double variance = fit->rss / (double)work->observations;
+    for (int i = 0; i < meat.rows; i++) {
+        int column = fit->columns.at[i];
+        bool underflows =
+            variance > 0 && CELL(work->products, column, column) * variance < DBL_MIN / DBL_EPSILON;
+        if (underflows || !isfinite(CELL(meat, i, i)))
+            return FAIL(
+                work->error, FEREG_BAD_DATA,
+                "the products of %s and the residual are too %s for a covariance; rescale the variables",
+                name_of(work, column), underflows ? "small" : "large");
+    }
+    return FEREG_OK;
+}
+
+static fereg_status sum_meat(estimation *work, int lag, const projection *fit, matrix *meat) {
+    int count = fit->columns.count;
+    *meat = zero_matrix(work->scratch, count, count);
+    within_column **columns = values_of(work, fit->columns);
+    TRY(check_memory(work));
+    TRY(work->request->options->vcov == FEREG_VCOV_CONLEY
+            ? sum_over_distance(work, columns, *meat)
+            : prepared_meat(work->request->prepared, columns, count, lag, meat->cells, work->error));
+    return check_meat(work, fit, *meat);
+}
+
+fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule, const projection *fit,
+                                   matrix *covariance) {
+    double factor = small_sample_factor(work, rule, fit->regressors);
+    if (rule->type == FEREG_VCOV_IID || fit->vectors.rows == 0) {
+        double dispersion = is_linear(work) ? fit->rss / (double)work->observations : 1;
+        *covariance = scaled_identity(work->scratch, fit->vectors.rows, factor * dispersion);
+        return check_memory(work);
+    }
+    matrix meat;
+    TRY(sum_meat(work, rule->lag, fit, &meat));
+    *covariance = sandwich(work->scratch, fit->vectors, meat);
+    scale_matrix(*covariance, factor);
+    return check_memory(work);
+}
+
+bool is_indefinite(algebra *memory, matrix covariance) {
+    double margin = ZERO_VARIANCE_SHARE * largest_on_diagonal(covariance) + DBL_MIN;
+    matrix shifted = copy_of(memory, covariance);
+    for (int i = 0; i < shifted.rows; i++)
+        CELL(shifted, i, i) += margin;
+    return find_full_basis(memory, shifted, 0).kept.count < shifted.rows;
+}
+
+double wald_f(algebra *memory, const covariance_rule *rule, matrix values, matrix covariance,
+              double usual_variance) {
+    /* The sums of scores over G clusters or periods add up to zero, so they span G - 1 dimensions. */
+    bool sums_groups = rule->type == FEREG_VCOV_DRISCOLL_KRAAY || rule->ways == 1;
+    if (values.rows == 0 || (sums_groups && values.rows >= rule->groups))
+        return NAN;
+    double least = ZERO_VARIANCE_SHARE * fmax(largest_on_diagonal(covariance), usual_variance);
+    basis whitening = find_full_basis(memory, covariance, least);
+    if (whitening.kept.count < values.rows)
+        return NAN;
+    double statistic = sum_of_squares(product(memory, whitening.recipe, values)) / values.rows;
+    return isfinite(statistic) ? statistic : NAN;
+}

@@ -1,0 +1,95 @@
+/* What the parts of one estimation share: the request, memory, notes, and what is known of each column. */
+#ifndef FEREG_METHODS_LINEAR_ESTIMATION_H
+#define FEREG_METHODS_LINEAR_ESTIMATION_H
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "device/sweep.h" /* before the type `matrix`, which its parameters would shadow */
+#include "methods/linear/request.h"
+#include "stats/basis.h"
+
+/* A regressor must keep this share of what the effects leave of its sum of squares. */
+#define COLLINEAR_SHARE 1e-9
+
+typedef struct {
+    const estimate_request *request;
+    fereg_error *error;
+    algebra *scratch; /* freed when the estimation ends */
+    algebra *lasting; /* for what the result points to */
+    region **texts;   /* lasts too */
+    note_list notes;
+
+    matrix products; /* the request's; never written */
+    rank_rule collinearity;
+    const double
+        *column_noise; /* the part of its noise that lies in the columns, and not in their products */
+    int outcome;
+    int64_t observations; /* with frequency weights, their sum */
+} estimation;
+
+/* Fills in all that follows `notes`. Fails if a column's sums are not finite or the outcome is constant. */
+fereg_status begin_estimation(estimation *work);
+
+static inline fereg_status check_memory(const estimation *work) {
+    return work->scratch->failed || work->lasting->failed ? FAIL_NO_MEMORY(work->error) : FEREG_OK;
+}
+
+/* A note that does not fit in memory shows at the next check_memory. */
+#define ADD_NOTE(work, ...)                                                                                  \
+    ((work)->lasting->failed |= !append_note(&(work)->notes, (work)->texts, __VA_ARGS__))
+
+static inline bool is_linear(const estimation *work) {
+    return work->request->options->family == FEREG_GAUSSIAN;
+}
+
+/* ---- Columns, by their position in the request ---- */
+
+static inline const char *name_of(const estimation *work, int column) {
+    return work->request->columns[column].name;
+}
+
+static inline column_role role_of(const estimation *work, int column) {
+    return work->request->columns[column].role;
+}
+
+/* The intercept, the exogenous regressors, and then the columns of `last_role`. */
+column_list exogenous_and(estimation *work, column_role last_role);
+
+/* What was subtracted from the column when it was loaded. */
+double shift_of(const estimation *work, int column);
+
+/* The sum of squares of the column as it was loaded, before demeaning. */
+double loaded_squares(const estimation *work, int column);
+
+bool is_constant(const estimation *work, int column);
+
+/* What the earlier regressors must leave of it, if the effects leave this sum of squares. */
+double least_to_keep(const estimation *work, int column, double within);
+
+/* Whether the effects alone leave too little of it. */
+bool is_absorbed(const estimation *work, int column);
+
+/* The share of its centred sum of squares that the effects leave. */
+double within_share(const estimation *work, int column);
+
+/* The demeaned columns of a list; NULL if the algebra fails. */
+within_column **values_of(const estimation *work, column_list columns);
+
+/* ---- Residuals ---- */
+
+typedef struct {
+    within_column **columns;
+    double *weights;
+    int count;
+} combination;
+
+/* A vector over the request's columns that picks the outcome. */
+matrix outcome_weights(const estimation *work);
+
+/* The columns whose entry in `weights`, a vector over all of the request's, is not zero. */
+combination combine_columns(const estimation *work, algebra *memory, matrix weights);
+
+/* Makes the combination the prepared problem's kept residual. */
+fereg_status form_residual(const estimation *work, combination residual, double *rss);
+
+#endif

@@ -1,0 +1,38 @@
+/* Least squares in one or two stages, from cross-products alone: which columns stay, and their coefficients.
+ */
+#ifndef FEREG_METHODS_LINEAR_REGRESSION_H
+#define FEREG_METHODS_LINEAR_REGRESSION_H
+
+#include "methods/linear/estimation.h"
+
+typedef struct {
+    /* Of the regressors, the endogenous ones last and replaced by their first-stage fits. */
+    basis regressors;
+    /* Of the exogenous regressors and then the excluded instruments. Without endogenous regressors, the same
+     * as `regressors`. */
+    basis instruments;
+    int exogenous_count; /* the intercept among them */
+    matrix scores;       /* row i makes the regressors' basis vector i from the instruments */
+    matrix residual;     /* the weight of each of the request's columns in the residual */
+} regression;
+
+/* Notes each column that it leaves out. Fails if the model is not identified. */
+fereg_status solve_regression(estimation *work, regression *solved);
+
+static inline bool has_intercept(const estimation *work, const regression *solved) {
+    column_list kept = solved->regressors.kept;
+    return kept.count > 0 && role_of(work, kept.at[0]) == COLUMN_INTERCEPT;
+}
+
+static inline matrix outcome_coordinates(const estimation *work, const regression *solved) {
+    return block_of(solved->regressors.coordinates, 0, work->outcome, solved->regressors.kept.count, 1);
+}
+
+/* The weights that leave of combinations of the request's columns, the columns of `target`, what a basis does
+ * not explain. */
+matrix residual_weights(algebra *memory, const basis *span, matrix target);
+
+/* Warns if the fit is perfect, or if rounding leaves the results few digits. */
+void judge_accuracy(estimation *work, const regression *solved, double rss);
+
+#endif

@@ -1,0 +1,50 @@
+/* What an estimation is given. */
+#ifndef FEREG_METHODS_LINEAR_REQUEST_H
+#define FEREG_METHODS_LINEAR_REQUEST_H
+
+#include "formula/hypothesis.h"
+#include "frame/design.h"
+#include "solve/prepared.h"
+
+typedef enum {
+    COLUMN_OUTCOME,
+    COLUMN_INTERCEPT, /* loaded from a NULL source; only in a model without effects that hold a constant */
+    COLUMN_EXOGENOUS,
+    COLUMN_ENDOGENOUS,
+    COLUMN_INSTRUMENT /* an excluded one */
+} column_role;
+
+typedef struct {
+    within_column *values; /* demeaned; one may serve in several roles */
+    column_role role;
+    const char *name, *family, *level, *reference; /* as in fereg_coefficient */
+    const cohort_period *cohort;                   /* NULL unless it comes from sunab() */
+} model_column;
+
+typedef struct {
+    prepared_problem *prepared; /* with `dependence` already set */
+    /* What the prepared problem was made from. Only flags and shapes are read, never a source. */
+    const problem *problem;
+    const dependence *dependence;
+    const char *const *effect_names; /* one per effect */
+    int cluster_count;
+    const char *const *cluster_names;
+
+    /* One outcome and any others, in any order. Coefficients come in this order. Of collinear regressors
+     * the later one goes, with the exogenous ones taken before the endogenous ones. */
+    int column_count;
+    const model_column *columns;
+    const double *products; /* prepared_cross_products of `columns` */
+
+    /* N, where the prepared problem's weights are the working weights of a family and do not tell it;
+     * otherwise 0.
+     */
+    int64_t observations;
+
+    solve_options solving;        /* as the columns were demeaned */
+    const model_options *options; /* as parsed, so `vcov` is not FEREG_VCOV_DEFAULT */
+    const hypotheses *asked;      /* NULL for none */
+    thread_pool *pool;
+} estimate_request;
+
+#endif

@@ -1,0 +1,261 @@
+/* A refit needs only the cross-products of the columns as they would be demeaned without the cluster. Where
+ * the effects are nested in the clusters, those are sums over the other clusters as they stand. Otherwise the
+ * cluster gets no weight, and the columns are demeaned again from where they are. */
+#include "methods/resampling/jackknife.h"
+
+#include "methods/resampling/clusters.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdatomic.h>
+
+/* A coefficient is unidentified if it moves along a lost direction by more than this cosine. */
+#define UNIDENTIFIED_COSINE 1e-5
+
+/* A column that lies within one cluster may show this many tolerances of itself outside. */
+#define STRAY_TOLERANCES 10
+
+#define OPTION "--jackknife"
+#define PHASE "jackknife"
+
+/* Its products are those of `columns`: the kept regressors, and then the outcome. */
+typedef struct {
+    const fitted_model *fit;
+    column_list columns;
+    matrix residual;    /* the model's, as weights on them */
+    matrix coordinates; /* of the regressors, on the model's basis */
+    double *noise;
+
+    matrix changes;            /* row g: what leaving out cluster g does to the outcome's coordinates */
+    atomic_bool *unidentified; /* for each reported coefficient */
+    atomic_bool has_failed;
+    matrix other_sums; /* if nested: for each product (i, j <= i), a row of its sums without each cluster */
+} refits;
+
+/* ---- One refit, on any thread ---- */
+
+static rank_rule rule_for_refit(const refits *all, algebra *memory, matrix products) {
+    const estimation *work = all->fit->work;
+    double stray = STRAY_TOLERANCES * work->request->solving.tolerance;
+    double *least = algebra_alloc(memory, products.rows, sizeof *least);
+    for (int j = 0; least && j < products.rows; j++) {
+        int column = all->columns.at[j];
+        least[j] = fmax(least_to_keep(work, column, CELL(products, j, j)),
+                        fmin(stray * stray, COLLINEAR_SHARE) * CELL(work->products, column, column));
+    }
+    return (rank_rule){least, all->noise};
+}
+
+/* What is left of a lost column is zero in the refit's rows, so the coefficients may move freely along it. */
+static void mark_unidentified(refits *all, algebra *memory, const basis *span, int lost) {
+    int count = all->coordinates.rows;
+    matrix picks = zero_matrix(memory, count + 1, 1), map = all->fit->listed.map;
+    if (picks.cells)
+        CELL(picks, lost, 0) = 1;
+    matrix direction =
+        product(memory, all->coordinates, block_of(residual_weights(memory, span, picks), 0, 0, count, 1));
+    matrix moves = product(memory, map, direction);
+    double limit = UNIDENTIFIED_COSINE * sqrt(sum_of_squares(direction));
+    for (int i = 0; i < moves.rows; i++)
+        if (fabs(CELL(moves, i, 0)) > limit * sqrt(sum_of_squares(row_of(map, i))))
+            all->unidentified[i] = true;
+}
+
+/* The change in the coefficients is the fit of the model's residual, in the refit's rows. */
+static void refit(refits *all, algebra *memory, matrix products, int cluster) {
+    int count = all->coordinates.rows;
+    basis span =
+        find_basis(memory, products, all_columns(memory, count), rule_for_refit(all, memory, products));
+    matrix change = copy_of(memory, all->residual);
+    add_multiple(change, -1, residual_weights(memory, &span, all->residual));
+    add_multiple(row_of(all->changes, cluster), 1,
+                 transposed(memory, product(memory, all->coordinates, block_of(change, 0, 0, count, 1))));
+    for (int j = 0, next = 0; !memory->failed && j < count; j++) {
+        if (next < span.kept.count && span.kept.at[next] == j)
+            next++;
+        else
+            mark_unidentified(all, memory, &span, j);
+    }
+}
+
+/* ---- Nested effects ---- */
+
+/* Taking a cluster's sum from the total would lose the others' digits beside a huge one. */
+static void sum_the_others(matrix sums, matrix later) {
+    for (int i = 0; i < sums.rows; i++) {
+        for (int g = sums.columns - 1; g > 0; g--)
+            CELL(later, 0, g - 1) = CELL(later, 0, g) + CELL(sums, i, g);
+        double earlier = 0;
+        for (int g = 0; g < sums.columns; g++) {
+            double own = CELL(sums, i, g);
+            CELL(sums, i, g) = earlier + CELL(later, 0, g);
+            earlier += own;
+        }
+    }
+}
+
+static fereg_status sum_products(refits *all) {
+    const estimation *work = all->fit->work;
+    int size = all->columns.count, clusters = all->changes.rows;
+    within_column **columns = values_of(work, all->columns);
+    matrix later = zero_matrix(work->scratch, 1, clusters);
+    all->other_sums = zero_matrix(work->scratch, size * (size + 1) / 2, clusters);
+    TRY(check_memory(work));
+    for (int i = 0; i < size; i++) {
+        TRY(report_fraction(work, PHASE, (double)i * i / size / size));
+        within_column *in_double;
+        double squares;
+        fereg_status status = prepared_combine(work->request->prepared, &columns[i], &(double){1}, 1,
+                                               &in_double, &squares, work->error);
+        if (status == FEREG_OK)
+            status = sum_by_cluster(work, columns, in_double,
+                                    block_of(all->other_sums, i * (i + 1) / 2, 0, i + 1, clusters));
+        prepared_drop(work->request->prepared, in_double);
+        TRY(status);
+    }
+    sum_the_others(all->other_sums, later);
+    return FEREG_OK;
+}
+
+static void refit_from_sums(void *state, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    refits *all = state;
+    algebra memory = {.busy_threads = pool_threads(all->fit->work->request->pool)};
+    const run_context *context = prepared_engine(all->fit->work->request->prepared)->context;
+    for (int cluster = (int)begin; cluster < end && !stop_requested(context); cluster++) {
+        matrix products = zero_matrix(&memory, all->columns.count, all->columns.count);
+        for (int i = 0, pair = 0; i < products.rows; i++)
+            for (int j = 0; j <= i; j++)
+                CELL(products, i, j) = CELL(products, j, i) = CELL(all->other_sums, pair++, cluster);
+        refit(all, &memory, products, cluster);
+        algebra_release(&memory, NULL);
+    }
+    if (memory.failed)
+        all->has_failed = true;
+}
+
+static fereg_status refit_nested(refits *all) {
+    const estimation *work = all->fit->work;
+    TRY(sum_products(all));
+    parallel_for(work->request->pool, all->changes.rows, 1 + 1024 / all->other_sums.rows, refit_from_sums,
+                 all);
+    work->scratch->failed |= all->has_failed;
+    return report_fraction(work, PHASE, 1);
+}
+
+/* ---- Other effects ---- */
+
+static fereg_status refit_in_fork(refits *all, prepared_problem *fork, int cluster) {
+    const estimation *work = all->fit->work;
+    const estimate_request *request = work->request;
+    int size = all->columns.count;
+    within_column **copies = values_of(work, all->columns);
+    matrix products = zero_matrix(work->scratch, size, size);
+    TRY(check_memory(work));
+    for (int j = 0; j < size; j++)
+        TRY(prepared_copy(fork, request->prepared, copies[j], &copies[j], work->error));
+    TRY(demean_again(work, OPTION, fork, copies, size, request->solving.precision));
+    TRY(prepared_cross_products(fork, copies, size, products.cells, work->error));
+    refit(all, work->scratch, products, cluster);
+    return FEREG_OK;
+}
+
+static fereg_status refit_masked(refits *all, scope *arrays) {
+    const estimation *work = all->fit->work;
+    prepared_problem *prepared = work->request->prepared;
+    int clusters = all->changes.rows;
+    const doubles weights = prepared_given_weights(arrays, prepared);
+    const doubles masked = new_doubles(arrays, prepared_facts(prepared)->rows);
+    matrix mask = zero_matrix(work->scratch, 1, clusters);
+    TRY(check_memory(work));
+    const struct algebra_block *mark = work->scratch->newest;
+    for (int cluster = 0; cluster < clusters; cluster++) {
+        TRY(report_fraction(work, PHASE, (double)cluster / clusters));
+        for (int g = 0; g < clusters; g++)
+            CELL(mask, 0, g) = g != cluster;
+        scale_clusters(work, weights, mask, masked);
+        prepared_problem *fork;
+        TRY(prepared_fork(prepared, masked, &fork, work->error));
+        fereg_status status = refit_in_fork(all, fork, cluster);
+        prepared_free(fork);
+        TRY(status);
+        algebra_release(work->scratch, mark);
+    }
+    return FEREG_OK;
+}
+
+/* ---- All of them ---- */
+
+static fereg_status check_size(const fitted_model *fit, bool is_nested) {
+    double clusters = (double)fit->rule.groups, size = fit->solved.regressors.kept.count + 1;
+    effort needed = {.operations = clusters * 3 * size * size * size, .bytes = 16 * clusters * size};
+    if (is_nested) {
+        needed.passes = size * size / 2;
+        needed.bytes += 4 * clusters * size * size;
+    } else {
+        needed.solves = clusters;
+        needed.solved_columns = clusters * size;
+        needed.passes = clusters * size * size / BLOCK_COLUMNS;
+    }
+    return check_effort(fit->work, needed, OPTION,
+                        is_nested ? "absorb dummies as effects, or leave the option out"
+                                  : "with many clusters, plain clustered errors serve as well");
+}
+
+static fereg_status begin_refits(const fitted_model *fit, refits *all) {
+    estimation *work = fit->work;
+    algebra *memory = work->scratch;
+    column_list kept = fit->solved.regressors.kept;
+    all->fit = fit;
+    all->columns = all_columns(memory, kept.count + 1);
+    all->noise = algebra_alloc(memory, kept.count + 1, sizeof *all->noise);
+    all->residual = zero_matrix(memory, kept.count + 1, 1);
+    all->coordinates = picked_columns(memory, fit->solved.regressors.coordinates, kept);
+    all->changes = zero_matrix(memory, (int)fit->rule.groups, kept.count);
+    all->unidentified = algebra_alloc(memory, fit->listed.count, sizeof *all->unidentified);
+    TRY(check_memory(work));
+    for (int j = 0; j <= kept.count; j++) {
+        int column = all->columns.at[j] = j < kept.count ? kept.at[j] : work->outcome;
+        all->noise[j] = work->collinearity.noise[column];
+        CELL(all->residual, j, 0) = CELL(fit->solved.residual, column, 0);
+    }
+    return FEREG_OK;
+}
+
+static void warn_of_unidentified(fitted_model *fit, const refits *all) {
+    int count = 0, first = 0;
+    for (int i = fit->listed.count - 1; i >= 0; i--) {
+        fit->listed.lacks_error[i] = all->unidentified[i];
+        count += fit->listed.lacks_error[i];
+        first = fit->listed.lacks_error[i] ? i : first;
+    }
+    if (count == 1)
+        ADD_NOTE(fit->work, FEREG_WARNING,
+                 "%s has no jackknife error: without one of the clusters it cannot be estimated",
+                 fit->listed.table[first].term);
+    else if (count > 1)
+        ADD_NOTE(
+            fit->work, FEREG_WARNING,
+            "%s and %d more have no jackknife error: without one of the clusters they cannot be estimated",
+            fit->listed.table[first].term, count - 1);
+}
+
+fereg_status jackknife(fitted_model *fit) {
+    estimation *work = fit->work;
+    assert(fit->rule.ways == 1 && fit->solved.exogenous_count == fit->solved.regressors.kept.count);
+    bool is_nested = effects_are_nested(work);
+    refits all = {0};
+    if (fit->listed.count > 0)
+        TRY(check_size(fit, is_nested));
+    TRY(begin_refits(fit, &all));
+    if (fit->listed.count > 0) {
+        scope arrays = {prepared_engine(work->request->prepared)};
+        fereg_status status = is_nested ? refit_nested(&all) : refit_masked(&all, &arrays);
+        release_scope(&arrays);
+        TRY(status);
+    }
+    fit->listed.spread = product(work->scratch, transposed(work->scratch, all.changes), all.changes);
+    scale_matrix(fit->listed.spread, 1 - 1 / (double)fit->rule.groups);
+    warn_of_unidentified(fit, &all);
+    return check_memory(work);
+}

@@ -1,0 +1,21 @@
+/* Names, patterns and expressions that stand for a model's coefficients. */
+#ifndef FEREG_METHODS_TESTING_FUNCTIONS_H
+#define FEREG_METHODS_TESTING_FUNCTIONS_H
+
+#include "methods/linear/inference.h"
+
+typedef struct {
+    const fitted_model *fit;
+    const fereg_result *result; /* for what was omitted */
+    const char *option;         /* that gave the name, for messages */
+} coefficient_names;
+
+/* The places of the coefficients that a shell pattern matches, or of the one that has it for its name. It is
+ * FEREG_BAD_DATA if there is none. */
+fereg_status match_coefficients(const coefficient_names *names, const char *pattern, column_list *matches);
+
+/* Gives the value at the estimates, and adds the exact derivatives to `gradient`, a row. */
+fereg_status evaluate_function(const coefficient_names *names, const expression *function, double *value,
+                               matrix gradient);
+
+#endif

@@ -1,0 +1,28 @@
+/* Getting a job's prepared problem and demeaned columns ready, and with them those of later jobs. A failure
+ * that spoils the prepared problem closes the solver; any other leaves it open. */
+#ifndef FEREG_SESSION_FIT_PREPARE_H
+#define FEREG_SESSION_FIT_PREPARE_H
+
+#include "session/fit/fitter.h"
+
+/* The model's options in one precision, with defaults filled in and the tolerance raised to what that
+ * precision can reach. */
+solve_options resolve_solve_options(const model_options *options, fereg_precision precision);
+
+/* Opens the solver, unless it is open. Fails if only singletons are left. */
+fereg_status open_job(fitter *work, const job *opened, fereg_error *error);
+
+/* Sets the `kept` of an open job's solver, unless it uses all the rows. */
+fereg_status find_singletons(const job *opened, fereg_error *error);
+
+/* Makes the list of columns of a job that is open, unless it has one. Only this uses the design's caches, and
+ * so belongs to the session's own thread. */
+fereg_status list_job_columns(design *data, job *listed, fereg_error *error);
+
+/* Opens the job, lists its columns and sets its dependence. */
+fereg_status prepare_job(fitter *work, job *head, fereg_error *error);
+
+/* Makes the solver's store serve the job. */
+fereg_status demean_job(fitter *work, const job *head, const solve_options *options, fereg_error *error);
+
+#endif

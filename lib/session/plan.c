@@ -1,0 +1,62 @@
+#include "session/plan.h"
+
+#include "base/error.h"
+#include "session/options/table.h"
+
+#include <stdlib.h>
+
+fereg_plan *fereg_plan_new(void) {
+    return calloc(1, sizeof(fereg_plan));
+}
+
+void plan_entry_release(plan_entry *entry) {
+    if (--entry->holders > 0)
+        return;
+    model_list_free(&entry->list);
+    region_free(entry->texts);
+    free(entry);
+}
+
+void fereg_plan_free(fereg_plan *plan) {
+    if (!plan)
+        return;
+    for (plan_entry *entry = plan->first, *next; entry; entry = next) {
+        next = entry->next;
+        plan_entry_release(entry);
+    }
+    free(plan);
+}
+
+fereg_status fereg_plan_add(fereg_plan *plan, const char *formula, const fereg_model_options *options,
+                            fereg_error *error) {
+    const fereg_settings settings = {.model = from_public_model_options(options)};
+    return fereg_plan_add_with(plan, formula, &settings, settings.model.tag, error);
+}
+
+fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
+                                 void *tag, fereg_error *error) {
+    plan->calls++;
+    plan_entry *entry = calloc(1, sizeof *entry);
+    if (!entry)
+        return FAIL_NO_MEMORY(error);
+    entry->holders = 1;
+    fereg_settings own = {.model = settings ? settings->model : (model_options){0}};
+    own.model.tag = tag;
+    fereg_status status = own_texts(&own, &entry->texts, error);
+    if (status == FEREG_OK)
+        status = parse_models(formula, &own.model, &entry->list, error);
+    if (status != FEREG_OK) {
+        error->formula = plan->calls;
+        plan_entry_release(entry);
+        return status;
+    }
+    entry->call = plan->calls;
+    *(plan->last ? &plan->last->next : &plan->first) = entry;
+    plan->last = entry;
+    plan->model_count += entry->list.count;
+    return FEREG_OK;
+}
+
+size_t fereg_plan_size(const fereg_plan *plan) {
+    return plan->model_count;
+}

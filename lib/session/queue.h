@@ -1,0 +1,40 @@
+/* A bounded window on the jobs that come next. It shows which of them can share work, and holds a solver only
+ * while a job in the window waits for it, so memory does not grow with the number of models. */
+#ifndef FEREG_SESSION_QUEUE_H
+#define FEREG_SESSION_QUEUE_H
+
+#include "session/job.h"
+#include "session/shared/solvers.h"
+
+enum { MAX_JOBS = 128 };
+
+typedef struct {
+    const model *parsed;
+    const bound_model *bound;
+} planned_model;
+
+/* Starts as zero but for the first five fields. */
+typedef struct {
+    design *data;
+    solver_list *solvers;
+    const run_context *context;
+    const planned_model *next_model, *models_end;
+
+    int64_t next_level;
+    shared_split *split; /* the latest */
+    job *first, *last;
+    int job_count, solver_count; /* the solvers of small jobs do not count */
+} job_queue;
+
+/* Adds jobs until the window is full; `first` is NULL afterwards only if none is left. */
+fereg_status queue_fill(job_queue *queue, fereg_error *error);
+
+/* Puts a job right behind the first, on its rows and with its solver, whose outcome is that column of the
+ * first's. */
+fereg_status queue_derive(job_queue *queue, fereg_role role, int outcome, fereg_error *error);
+
+/* Removes and frees the first job. */
+void queue_pop(job_queue *queue);
+void queue_clear(job_queue *queue);
+
+#endif

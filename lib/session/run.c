@@ -1,0 +1,141 @@
+#include "session/run.h"
+
+#include "base/error.h"
+#include "frame/bound.h"
+#include "session/batch.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+/* A session's first run decides on the GPU as if this many more models were to follow. */
+enum { EXPECTED_FURTHER_MODELS = 20 };
+
+typedef struct held_entry {
+    struct held_entry *next;
+    plan_entry *entry;
+} held_entry;
+
+typedef struct {
+    fereg_session *session;
+    planned_model *models;
+    size_t model_count;
+    stopwatch watch;
+} run;
+
+void release_plans(fereg_session *session) {
+    for (; session->held; session->held = session->held->next)
+        plan_entry_release(session->held->entry);
+}
+
+static fereg_status bind_entry(run *state, plan_entry *entry, fereg_error *error) {
+    fereg_session *session = state->session;
+    held_entry *held = region_alloc(&session->memory, 1, sizeof *held);
+    if (!held)
+        return FAIL_NO_MEMORY(error);
+    *held = (held_entry){session->held, entry};
+    session->held = held;
+    entry->holders++;
+    for (const model *parsed = entry->list.models; parsed < entry->list.models + entry->list.count;
+         parsed++) {
+        planned_model *planned = &state->models[state->model_count++];
+        TRY(design_bind(session->data, parsed, &planned->bound, error));
+        planned->parsed = planned->bound->parsed; /* with its patterns expanded */
+    }
+    return FEREG_OK;
+}
+
+static fereg_status bind_plan(run *state, const fereg_plan *plan, fereg_error *error) {
+    for (plan_entry *entry = plan->first; entry; entry = entry->next) {
+        const fereg_status status = bind_entry(state, entry, error);
+        if (status != FEREG_OK) {
+            error->formula = entry->call;
+            return status;
+        }
+    }
+    return FEREG_OK;
+}
+
+static bool requires_gpu(const run *state) {
+    for (size_t i = 0; i < state->model_count; i++)
+        if (state->models[i].parsed->options.device == FEREG_DEVICE_GPU)
+            return true;
+    return false;
+}
+
+/* Only a model that takes the file's rows as they come can use those that were sent ahead. */
+static bool may_send_rows_ahead(const run *state) {
+    for (size_t i = 0; i < state->model_count; i++) {
+        const model_options *options = &state->models[i].parsed->options;
+        if (options->device != FEREG_DEVICE_CPU && !options->by && !options->filter)
+            return true;
+    }
+    return false;
+}
+
+/* Models with `by` are left out: each level is sized up when its turn comes. */
+static workload automatic_workload(const run *state, int64_t rows) {
+    const fereg_session *session = state->session;
+    const column_uses *uses = design_uses(session->data);
+    workload work = {.rows = rows};
+    for (int i = 0; i < table_header_of(session->reader)->column_count; i++)
+        work.columns += uses[i] != 0;
+    for (size_t i = 0; i < state->model_count; i++) {
+        const model *parsed = state->models[i].parsed;
+        if (parsed->options.device == FEREG_DEVICE_AUTO && !parsed->options.by) {
+            work.models++;
+            work.iterates |= model_effect_count(parsed) > 1;
+        }
+    }
+    if (work.models > 0 && !session->is_single_run)
+        work.models += EXPECTED_FURTHER_MODELS;
+    return work;
+}
+
+static fereg_status read_rows(run *state, const table **rows, fereg_error *error) {
+    fereg_session *session = state->session;
+    devices *engines = &session->engines;
+    stopwatch *watch = &state->watch;
+    const bool needs_gpu = requires_gpu(state);
+    if (may_send_rows_ahead(state))
+        devices_watch_reading(engines, &session->options, table_header_of(session->reader));
+    if (needs_gpu)
+        devices_require_gpu(engines, &session->options);
+    devices_expect(engines, automatic_workload(state, table_header_of(session->reader)->expected_rows));
+    const fereg_status status = table_read(session->reader, design_uses(session->data), rows, error);
+    stopwatch_lap(watch, &watch->seconds.read);
+    if (needs_gpu) {
+        fereg_error absence;
+        if (devices_await_required(engines, &absence) != FEREG_OK &&
+            (status == FEREG_OK || status == FEREG_STOPPED))
+            return (*error = absence).status;
+        stopwatch_lap(watch, &watch->seconds.gpu_start);
+    }
+    TRY(status);
+    devices_expect(engines, automatic_workload(state, (*rows)->rows));
+    design_attach(session->data, *rows);
+    return FEREG_OK;
+}
+
+static fereg_status read_and_fit(run *state, const fereg_plan *plan, fereg_error *error) {
+    fereg_session *session = state->session;
+    TRY(bind_plan(state, plan, error));
+    const table *rows = NULL;
+    TRY(read_rows(state, &rows, error));
+    fitter work = {&session->context, &session->engines, rows,
+                   session->data,     &session->solvers, state->watch};
+    job_queue queue = {.data = session->data,
+                       .solvers = &session->solvers,
+                       .context = &session->context,
+                       .next_model = state->models,
+                       .models_end = state->models + state->model_count};
+    return fit_all_jobs(&work, &queue, error);
+}
+
+fereg_status run_plan(fereg_session *session, const fereg_plan *plan, stopwatch watch, fereg_error *error) {
+    assert(plan->model_count > 0);
+    run state = {session, calloc(plan->model_count, sizeof(planned_model)), .watch = watch};
+    const fereg_status status = state.models ? read_and_fit(&state, plan, error) : FAIL_NO_MEMORY(error);
+    devices_stop_watching(&session->engines, &session->options);
+    free(state.models);
+    return status;
+}

@@ -1,0 +1,29 @@
+/* A run from start to end: the models' columns, the rows while the GPU starts, the fits. */
+#ifndef FEREG_SESSION_RUN_H
+#define FEREG_SESSION_RUN_H
+
+#include "session/devices.h"
+#include "session/plan.h"
+#include "session/shared/solvers.h"
+#include "session/stopwatch.h"
+
+/* What lasts from one run to the next. Starts as zero, and must not move. */
+struct fereg_session {
+    run_options options;
+    bool is_single_run;
+    run_context context;
+    devices engines;
+    table_reader *reader;
+    design *data;
+    solver_list solvers;
+    struct held_entry *held; /* every formula that the design has seen */
+    region *memory;
+};
+
+/* The time on `watch` counts as reading. The plan is not empty. */
+fereg_status run_plan(fereg_session *session, const fereg_plan *plan, stopwatch watch, fereg_error *error);
+
+/* Once the design is gone. */
+void release_plans(fereg_session *session);
+
+#endif

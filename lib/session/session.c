@@ -1,0 +1,149 @@
+/* Opening and closing a session, and the calls that are a session of their own. */
+#include "base/error.h"
+#include "io/arrow/abi.h"
+#include "session/options/table.h"
+#include "session/run.h"
+
+#include <stdlib.h>
+
+enum { IDLE_SOLVERS = 4 }; /* the manual states it */
+
+/* One of the two is set; the stream until the table has taken it over. */
+typedef struct {
+    const char *path;
+    struct ArrowArrayStream *stream;
+} data_origin;
+
+static fereg_status start(fereg_session *session, data_origin *origin, fereg_error *error) {
+    fereg_settings own = {.run = session->options};
+    TRY(own_texts(&own, &session->memory, error));
+    session->options = own.run;
+    const run_options *options = &session->options;
+    if (options->threads < 0)
+        return FAIL(error, FEREG_BAD_USAGE, "the number of threads must be positive, not %d",
+                    options->threads);
+    session->context = (run_context){.pool = pool_new(options->threads), .options = options};
+    session->engines.context = &session->context;
+    session->solvers.idle_limit = session->is_single_run ? 0 : IDLE_SOLVERS;
+    if (!session->context.pool)
+        return FAIL_NO_MEMORY(error);
+    struct ArrowArrayStream *stream = origin->stream;
+    origin->stream = NULL;
+    TRY(stream ? table_open_stream(stream, &session->context, &session->reader, error)
+               : table_open(origin->path, &session->context, &session->reader, error));
+    if (!session->is_single_run)
+        TRY(table_keep_input(session->reader, error));
+    session->data = design_new(table_header_of(session->reader), &session->context);
+    return session->data ? FEREG_OK : FAIL_NO_MEMORY(error);
+}
+
+static fereg_status open_session(data_origin origin, run_options options, bool is_single_run,
+                                 fereg_session **session, fereg_error *error) {
+    *session = malloc(sizeof **session);
+    if (*session)
+        **session = (fereg_session){.options = options, .is_single_run = is_single_run};
+    const fereg_status status = *session ? start(*session, &origin, error) : FAIL_NO_MEMORY(error);
+    if (origin.stream)
+        ARROW_RELEASE(origin.stream);
+    if (status != FEREG_OK) {
+        fereg_session_close(*session);
+        *session = NULL;
+    }
+    return status;
+}
+
+static run_options join_options(const fereg_settings *settings, const fereg_callbacks *callbacks) {
+    run_options options = settings ? settings->run : (run_options){0};
+    if (callbacks) {
+        options.on_result = callbacks->on_result;
+        options.on_progress = callbacks->on_progress;
+        options.on_note = callbacks->on_note;
+        options.user = callbacks->user;
+        options.stop = callbacks->stop;
+    }
+    return options;
+}
+
+fereg_status fereg_session_open(const char *path, const fereg_settings *settings,
+                                const fereg_callbacks *callbacks, fereg_session **session,
+                                fereg_error *error) {
+    return open_session((data_origin){.path = path}, join_options(settings, callbacks), false, session,
+                        error);
+}
+
+fereg_status fereg_session_open_arrow(struct ArrowArrayStream *stream, const fereg_settings *settings,
+                                      const fereg_callbacks *callbacks, fereg_session **session,
+                                      fereg_error *error) {
+    return open_session((data_origin){.stream = stream}, join_options(settings, callbacks), false, session,
+                        error);
+}
+
+void fereg_session_close(fereg_session *session) {
+    if (!session)
+        return;
+    solvers_clear(&session->solvers);
+    devices_close(&session->engines);
+    design_free(session->data);
+    table_close(session->reader);
+    pool_free(session->context.pool);
+    release_plans(session);
+    region_free(session->memory);
+    free(session);
+}
+
+size_t fereg_session_column_count(const fereg_session *session) {
+    return (size_t)table_header_of(session->reader)->column_count;
+}
+
+fereg_column fereg_session_column(const fereg_session *session, size_t index) {
+    const table_header *header = table_header_of(session->reader);
+    if (index >= (size_t)header->column_count)
+        return (fereg_column){0};
+    return (fereg_column){header->names[index], header->types[index], header->labels[index]};
+}
+
+static fereg_status check_plan(const fereg_plan *plan, fereg_error *error) {
+    return plan->model_count > 0 ? FEREG_OK : FAIL(error, FEREG_BAD_USAGE, "there is no model to fit");
+}
+
+fereg_status fereg_session_run(fereg_session *session, const fereg_plan *plan, fereg_error *error) {
+    TRY(check_plan(plan, error));
+    return run_plan(session, plan, stopwatch_start(), error);
+}
+
+static fereg_status run_once(const fereg_plan *plan, const char *path, run_options options,
+                             fereg_error *error) {
+    const stopwatch since_opening = stopwatch_start();
+    fereg_session *session;
+    TRY(check_plan(plan, error));
+    TRY(open_session((data_origin){.path = path}, options, true, &session, error));
+    const fereg_status status = run_plan(session, plan, since_opening, error);
+    fereg_session_close(session);
+    return status;
+}
+
+fereg_status fereg_run(const fereg_plan *plan, const char *path, const fereg_run_options *options,
+                       fereg_error *error) {
+    return run_once(plan, path, from_public_run_options(options), error);
+}
+
+fereg_status fereg_run_with(const fereg_plan *plan, const char *path, const fereg_settings *settings,
+                            const fereg_callbacks *callbacks, fereg_error *error) {
+    return run_once(plan, path, join_options(settings, callbacks), error);
+}
+
+fereg_status fereg_list_columns(const char *path, const fereg_read_options *options,
+                                void (*on_name)(const char *name, void *user), void *user,
+                                fereg_error *error) {
+    const fereg_run_options given = {.read = options ? *options : (fereg_read_options){0}, .threads = 1};
+    fereg_session *session;
+    TRY(open_session((data_origin){.path = path}, from_public_run_options(&given), true, &session, error));
+    for (size_t i = 0; i < fereg_session_column_count(session); i++)
+        on_name(fereg_session_column(session, i).name, user);
+    fereg_session_close(session);
+    return FEREG_OK;
+}
+
+const char *fereg_version(void) {
+    return FEREG_VERSION;
+}

@@ -1,0 +1,155 @@
+/* Elimination on the rows of [P | I], with the candidates first. It turns row j into row j of the Cholesky
+ * factor, followed by row j of that factor's transposed inverse. The row of a skipped column is zero. */
+#include "stats/basis.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+
+enum { PANEL_ROWS = 64 }; /* rows reduced by one matrix product */
+
+typedef struct {
+    algebra *memory;
+    matrix products;
+    rank_rule rule;
+    int *order; /* the candidates, then the other columns */
+    int size;
+    matrix rows;
+    matrix multipliers;
+} elimination;
+
+column_list all_columns(algebra *memory, int count) {
+    column_list all = {.at = algebra_alloc(memory, count, sizeof(int))};
+    for (; all.at && all.count < count; all.count++)
+        all.at[all.count] = all.count;
+    return all;
+}
+
+matrix picked_columns(algebra *memory, matrix source, column_list picked) {
+    matrix result = zero_matrix(memory, source.rows, picked.count);
+    for (int i = 0; i < result.rows; i++)
+        for (int j = 0; j < result.columns; j++)
+            CELL(result, i, j) = CELL(source, i, picked.at[j]);
+    return result;
+}
+
+static int *candidates_first(algebra *memory, column_list candidates, int size) {
+    int *order = algebra_alloc(memory, size, sizeof *order);
+    bool *placed = algebra_alloc(memory, size, sizeof *placed);
+    if (!order || !placed)
+        return NULL;
+    int count = 0;
+    for (; count < candidates.count; count++) {
+        order[count] = candidates.at[count];
+        placed[order[count]] = true;
+    }
+    for (int column = 0; column < size; column++)
+        if (!placed[column])
+            order[count++] = column;
+    return order;
+}
+
+static void fill_rows(const elimination *work) {
+    for (int i = 0; i < work->rows.rows; i++) {
+        for (int j = i; j < work->size; j++)
+            CELL(work->rows, i, j) = CELL(work->products, work->order[i], work->order[j]);
+        CELL(work->rows, i, work->size + i) = 1;
+    }
+}
+
+/* Removes the finished rows [first, top) from the `count` rows that start at `top`. */
+static void reduce_rows(const elimination *work, int first, int top, int count) {
+    matrix multipliers = block_of(work->multipliers, 0, 0, count, top - first);
+    for (int i = 0; i < multipliers.rows; i++)
+        for (int j = 0; j < multipliers.columns; j++)
+            CELL(multipliers, i, j) = -CELL(work->rows, first + j, top + i);
+    add_product(work->memory, multipliers, block_of(work->rows, first, top, top - first, work->size),
+                block_of(work->rows, top, top, count, work->size));
+}
+
+/* The right half of a reduced row holds the weights that form the column's residual from the columns. */
+static double noise_in_residual(const elimination *work, int row) {
+    double sum = 0;
+    for (int j = 0; j <= row; j++) {
+        int column = work->order[j];
+        double weight = CELL(work->rows, row, work->size + j);
+        double noise = SUM_ROUNDING * CELL(work->products, column, column);
+        sum += weight * (weight * (noise + (work->rule.noise ? work->rule.noise[column] : 0)));
+    }
+    return sum;
+}
+
+static void finish_row(const elimination *work, int row) {
+    double left = CELL(work->rows, row, row);
+    bool adds =
+        left > work->rule.least[work->order[row]] && left > NOISE_MARGIN * noise_in_residual(work, row);
+    scale_matrix(block_of(work->rows, row, row, 1, work->size + 1), adds ? 1 / sqrt(left) : 0);
+    for (int j = 0; j < row; j++)
+        CELL(work->rows, row, j) = 0;
+}
+
+/* By halves, which leaves little to the small products. */
+static void finish_rows(const elimination *work, int top, int count) {
+    if (count == 1) {
+        finish_row(work, top);
+        return;
+    }
+    int half = count / 2;
+    finish_rows(work, top, half);
+    reduce_rows(work, top, top + half, count - half);
+    finish_rows(work, top + half, count - half);
+}
+
+static void eliminate(const elimination *work) {
+    for (int top = 0; top < work->rows.rows; top += PANEL_ROWS) {
+        int count = (int)smaller(PANEL_ROWS, work->rows.rows - top);
+        reduce_rows(work, 0, top, count);
+        finish_rows(work, top, count);
+    }
+}
+
+static bool was_kept(const elimination *work, int row) {
+    return CELL(work->rows, row, row) > 0;
+}
+
+static void collect_basis(const elimination *work, basis *found) {
+    int count = 0;
+    for (int row = 0; row < work->rows.rows; row++) {
+        if (!was_kept(work, row))
+            continue;
+        for (int j = 0; j < work->size; j++)
+            CELL(found->coordinates, count, work->order[j]) = CELL(work->rows, row, j);
+        for (int j = 0, column = 0; j <= row; j++)
+            if (was_kept(work, j))
+                CELL(found->recipe, count, column++) = CELL(work->rows, row, work->size + j);
+        found->kept.at[count++] = work->order[row];
+    }
+    found->kept.count = found->recipe.rows = found->recipe.columns = found->coordinates.rows = count;
+}
+
+basis find_basis(algebra *memory, matrix products, column_list candidates, rank_rule rule) {
+    int size = products.rows, count = candidates.count;
+    basis found = {.kept.at = algebra_alloc(memory, count, sizeof(int))};
+    found.recipe = zero_matrix(memory, count, count);
+    found.coordinates = zero_matrix(memory, count, size);
+
+    const struct algebra_block *mark = memory->newest;
+    elimination work = {.memory = memory, .products = products, .rule = rule, .size = size};
+    work.order = candidates_first(memory, candidates, size);
+    work.rows = zero_matrix(memory, count, size + count);
+    work.multipliers = zero_matrix(memory, (int)smaller(PANEL_ROWS, count), count);
+    if (memory->failed || !work.order || !rule.least)
+        return (basis){0};
+    fill_rows(&work);
+    eliminate(&work);
+    collect_basis(&work, &found);
+    algebra_release(memory, mark);
+    return found;
+}
+
+basis find_full_basis(algebra *memory, matrix products, double least) {
+    double *limits = algebra_alloc(memory, products.rows, sizeof *limits);
+    for (int i = 0; limits && i < products.rows; i++)
+        limits[i] = least;
+    return find_basis(memory, products, all_columns(memory, products.rows), (rank_rule){.least = limits});
+}

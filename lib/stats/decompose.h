@@ -1,0 +1,22 @@
+/* Decompositions by GSL. Its error handler aborts and is global, so no call may be able to raise an error:
+ * sizes agree by construction, and GSL allocates nothing. Matrices must be finite and not empty. Each result
+ * is empty if the algebra fails. */
+#ifndef FEREG_STATS_DECOMPOSE_H
+#define FEREG_STATS_DECOMPOSE_H
+
+#include "stats/matrix.h"
+
+/* The unit eigenvectors of a symmetric matrix, as rows, by rising eigenvalue. */
+matrix eigenvectors(algebra *memory, matrix symmetric);
+
+/* A symmetric matrix with its negative eigenvalues set to zero. */
+matrix positive_part(algebra *memory, matrix symmetric);
+
+/* Orthonormal rows that span all that is orthogonal to the independent columns of `tall`. */
+matrix orthogonal_complement(algebra *memory, matrix tall);
+
+/* The real s, rising, at which constant + s linear + s^2 quadratic is singular. Also empty if a cell is not
+ * finite, or if the iteration does not converge. */
+matrix singular_points(algebra *memory, matrix constant, matrix linear, matrix quadratic);
+
+#endif
