@@ -14,32 +14,32 @@ static fereg_status set_constant(const option_value *value, void *field) {
     return FEREG_OK;
 }
 
-#define ORIGINAL(field) .offset = offsetof(command_line, field), .is_original = true
-#define SAVE(kind) set_text, ORIGINAL(saves[kind]), .is_per_model = true
+#define OWN(field) .offset = offsetof(command_line, field)
+#define SAVE(kind) set_text, OWN(saves[kind]), .is_per_model = true
 
 static const option_row MODELS[] = {
-    {"batch", "FILE", "one model a line: a formula, then its options", set_text, ORIGINAL(batch)},
+    {"batch", "FILE", "one model a line: a formula, then its options", set_text, OWN(batch)},
     {"interactive", NULL, "keep the data, and answer such lines from standard input", set_constant,
-     .offset = offsetof(command_line, action), .least = DO_INTERACT},
+     OWN(action), .least = DO_INTERACT},
     {0}};
 
 static const option_row OUTPUT[] = {
-    {"output", "FILE", "write the results there", set_text, ORIGINAL(output), .letter = 'o'},
+    {"output", "FILE", "write the results there", set_text, OWN(output), .letter = 'o'},
     {"save-rows", "FILE", "fitted values, residuals and effects of each row", SAVE(FEREG_SAVE_ROWS)},
     {"save-effects", "FILE", "the estimate of each level", SAVE(FEREG_SAVE_EFFECTS)},
     {"save-within", "FILE", "the demeaned columns", SAVE(FEREG_SAVE_WITHIN)},
-    {"quiet", NULL, "no notes and no progress", set_constant, ORIGINAL(talk), .least = QUIET, .letter = 'q'},
-    {"verbose", NULL, "also say how the file was read and how long each phase took", set_constant,
-     ORIGINAL(talk), .least = VERBOSE, .letter = 'v'},
+    {"quiet", NULL, "no notes and no progress", set_constant, OWN(talk), .least = QUIET, .letter = 'q'},
+    {"verbose", NULL, "also say how the file was read and how long each phase took", set_constant, OWN(talk),
+     .least = VERBOSE, .letter = 'v'},
     {0}};
 
 static const option_row INFORMATION[] = {
-    {"columns", NULL, "list FILE's columns; with -v, also their types and labels", set_constant,
-     ORIGINAL(action), .least = DO_COLUMNS},
-    {"devices", NULL, "list the GPUs and cores that were found", set_constant, ORIGINAL(action),
+    {"columns", NULL, "list FILE's columns; with -v, also their types and labels", set_constant, OWN(action),
+     .least = DO_COLUMNS},
+    {"devices", NULL, "list the GPUs and cores that were found", set_constant, OWN(action),
      .least = DO_DEVICES},
-    {"version", NULL, "", set_constant, ORIGINAL(action), .least = DO_VERSION},
-    {"help", NULL, "", set_constant, ORIGINAL(action), .least = DO_HELP, .letter = 'h'},
+    {"version", NULL, "", set_constant, OWN(action), .least = DO_VERSION},
+    {"help", NULL, "", set_constant, OWN(action), .least = DO_HELP, .letter = 'h'},
     {0}};
 
 const option_group *command_option_group(size_t index, size_t *base) {
@@ -64,11 +64,10 @@ typedef struct {
     int count;
     const option_row *rows[MAX_OPTIONS];
     size_t offsets[MAX_OPTIONS];
-    struct option all[MAX_OPTIONS + 1], original[MAX_OPTIONS + 1];
+    struct option all[MAX_OPTIONS + 1];
 } option_index;
 
 static void index_options(option_index *index) {
-    struct option *original = index->original;
     const option_group *group;
     for (size_t i = 0, base; (group = command_option_group(i, &base)); i++) {
         for (const option_row *row = group->rows; row->name && index->count < MAX_OPTIONS; row++) {
@@ -77,8 +76,6 @@ static void index_options(option_index *index) {
             index->offsets[place] = base + row->offset;
             index->all[place] = (struct option){row->name, row->value_name ? required_argument : no_argument,
                                                 NULL, row->letter ? row->letter : FIRST_LONG_CODE + place};
-            if (row->is_original)
-                *original++ = index->all[place];
         }
     }
 }
@@ -89,16 +86,6 @@ static int place_of(const option_index *index, int code) {
     while (place >= 0 && index->all[place].val != code)
         place--;
     return place;
-}
-
-/* An abbreviation that later options have made ambiguous keeps its first meaning. */
-static int next_code(const option_index *index, int count, char **arguments) {
-    static const char LETTERS[] = "-:o:qvh";
-    const int code = getopt_long(count, arguments, LETTERS, index->all, NULL);
-    if (code != '?' || optopt != 0)
-        return code;
-    optind--;
-    return getopt_long(count, arguments, LETTERS, index->original, NULL);
 }
 
 static fereg_status fail_to_recognise(const option_index *index, int code, const char *argument,
@@ -140,7 +127,7 @@ fereg_status parse_arguments(int count, char **arguments, bool is_batch_line, co
     line->operand_count = 0;
     bool gave_vcov = false, gave_cluster = false;
     optind = 0;
-    for (int code; (code = next_code(&index, count, arguments)) != -1;) {
+    for (int code; (code = getopt_long(count, arguments, "-:o:qvh", index.all, NULL)) != -1;) {
         if (code == OPERAND) {
             line->operands[line->operand_count++] = optarg;
             continue;

@@ -26,7 +26,7 @@ typedef struct {
 /* Starts as zero but for the first two fields. report_close follows unless this fails. */
 fereg_status report_open(report *made, fereg_error *error);
 
-/* The callback for fereg_run. */
+/* The callback for fereg_run_with. */
 bool report_result(const fereg_result *result, void *state);
 
 /* For a session that answers line by line, which sets `has_several` before each. The first writes out all

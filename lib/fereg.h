@@ -6,8 +6,8 @@
  *
  * A call that returns a status other than FEREG_OK has filled in `error`, which is never NULL.
  *
- * A compiled program keeps working with later releases of libfereg.so.0: structs never change, but for fields
- * added at the end of fereg_result. Enumerations may gain values. New options are set by name. */
+ * The library's soname changes whenever a struct does, so a program that was built against another header
+ * fails to load. Options are set by name, as on the command line. */
 #ifndef FEREG_H
 #define FEREG_H
 
@@ -21,7 +21,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-#define FEREG_VERSION "0.2.0"
+#define FEREG_VERSION "0.3.0"
 
 /* The release of the library that is loaded, which may be later than the header's. */
 const char *fereg_version(void);
@@ -52,8 +52,6 @@ typedef struct {
 
 typedef enum { FEREG_DEVICE_AUTO, FEREG_DEVICE_GPU, FEREG_DEVICE_CPU } fereg_device;
 typedef enum { FEREG_DOUBLE, FEREG_SINGLE, FEREG_MIXED, FEREG_BOTH } fereg_precision;
-typedef enum { FEREG_ANALYTIC, FEREG_FREQUENCY, FEREG_PROBABILITY } fereg_weight_type;
-typedef enum { FEREG_DOF_REGHDFE, FEREG_DOF_FIXEST } fereg_dof;
 
 typedef enum {
     FEREG_VCOV_DEFAULT, /* clustered with `cluster`, else robust with probability weights, else iid */
@@ -67,38 +65,6 @@ typedef enum {
 } fereg_vcov;
 
 typedef enum { FEREG_GAUSSIAN, FEREG_POISSON, FEREG_LOGIT, FEREG_PROBIT } fereg_family;
-
-/* Some of a model's options, for fereg_plan_add; fereg_settings has all. Zero means the default. Texts are as
- * on the command line, and the plan copies them. */
-typedef struct {
-    const char *cluster; /* "a,b^c" */
-    const char *weights;
-    const char *filter;
-    const char *by;
-    const char *panel; /* "id,time" */
-    fereg_weight_type weight_type;
-    fereg_vcov vcov;
-    bool has_lag; /* without it, Driscoll-Kraay and Newey-West choose their lag */
-    int lag;
-    fereg_dof dof;
-    bool keep_singletons;
-    fereg_device device;
-    fereg_precision precision;
-    double tolerance;
-    int max_iterations;
-    double level; /* of confidence intervals, in percent */
-    void *tag;    /* the caller's own; comes back in each result */
-} fereg_model_options;
-
-/* What the reader would otherwise detect. */
-typedef struct {
-    char delimiter;
-    char decimal;
-    const char *const *missing_marks; /* in addition to the usual ones */
-    size_t missing_mark_count;
-    bool has_skip;
-    int64_t skip; /* lines above the header */
-} fereg_read_options;
 
 typedef struct {
     const char *phase; /* "read", "prepare", "demean", "estimate" or "save", or a method's name */
@@ -115,18 +81,6 @@ typedef struct {
 } fereg_note;
 
 typedef struct fereg_result fereg_result;
-
-/* For fereg_run. Zero means the default, and the callbacks are those of fereg_callbacks. */
-typedef struct {
-    fereg_read_options read;
-    int threads;
-    size_t gpu_memory_limit; /* in bytes */
-    bool (*on_result)(const fereg_result *result, void *user);
-    void (*on_progress)(const fereg_progress *progress, void *user);
-    void (*on_note)(const fereg_note *note, void *user);
-    void *user;
-    const volatile sig_atomic_t *stop;
-} fereg_run_options;
 
 /* Each may be NULL. They run on the thread that started the run, and get `user`. */
 typedef struct {
@@ -242,6 +196,7 @@ typedef struct {
 typedef struct {
     double deviance, log_likelihood, pseudo_r2;
     int outer_iterations;
+    bool is_bias_corrected; /* for the incidental parameters of a logit's or probit's effects */
 } fereg_likelihood;
 
 typedef struct {
@@ -260,7 +215,6 @@ typedef struct {
     fereg_variances plug_in, leave_out;
 } fereg_decomposition;
 
-/* Only the library makes one, so later releases can add fields at its end. */
 struct fereg_result {
     const char *formula; /* with sw() and c() expanded */
     void *tag;
@@ -271,7 +225,7 @@ struct fereg_result {
     const char *weights; /* NULL if none */
     int64_t n_obs;
     struct {
-        int64_t missing, filtered, zero_weight, singletons;
+        int64_t missing, filtered, zero_weight, singletons, no_comparison;
     } dropped;
 
     size_t coefficient_count;
@@ -305,7 +259,7 @@ struct fereg_result {
 
     struct fereg_fit *fit; /* private */
 
-    /* Since 0.2.0. A pointer to what was not asked for is NULL. */
+    /* A pointer to what was not asked for is NULL. */
     fereg_role role;
     const char *filter; /* as typed */
     int64_t input_rows; /* of the whole file */
@@ -341,31 +295,21 @@ typedef struct fereg_plan fereg_plan;
 fereg_plan *fereg_plan_new(void);
 void fereg_plan_free(fereg_plan *plan);
 
-/* Each parses a formula or a Stata line, and adds the models that it stands for; `tag` comes back in their
+/* Parses a formula or a Stata line, and adds the models that it stands for; `tag` comes back in their
  * results. A wrong formula, and options that do not go together, are FEREG_BAD_USAGE and add nothing. */
 fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
                                  void *tag, fereg_error *error);
-fereg_status fereg_plan_add(fereg_plan *plan, const char *formula, const fereg_model_options *options,
-                            fereg_error *error);
 
 /* The number of models added. One with "by" or "first-stage" counts once, though it gives several results. */
 size_t fereg_plan_size(const fereg_plan *plan);
 
 /* ---- One run ---- */
 
-/* Each checks every model against the header of `path` ("-" is standard input), reads the file once and fits
+/* Checks every model against the header of `path` ("-" is standard input), reads the file once and fits
  * them. An unknown column, or an empty plan, is FEREG_BAD_USAGE, and then nothing is fitted. A model that
  * cannot be fitted goes to on_result with its error, and is no failure of the run. */
 fereg_status fereg_run_with(const fereg_plan *plan, const char *path, const fereg_settings *settings,
                             const fereg_callbacks *callbacks, fereg_error *error);
-fereg_status fereg_run(const fereg_plan *plan, const char *path, const fereg_run_options *options,
-                       fereg_error *error);
-
-/* Passes each column name of a file to `on_name`, reading no further than the header needs. Fails if the file
- * cannot be read or is in no known format. `options` may be NULL. */
-fereg_status fereg_list_columns(const char *path, const fereg_read_options *options,
-                                void (*on_name)(const char *name, void *user), void *user,
-                                fereg_error *error);
 
 /* ---- Sessions ---- */
 
@@ -373,8 +317,8 @@ fereg_status fereg_list_columns(const char *path, const fereg_read_options *opti
  * run. */
 typedef struct fereg_session fereg_session;
 
-/* Reads the file's header, and fails as fereg_list_columns does; `*session` is then NULL. Columns are read
- * when a model first needs them, so the file must stay as it is. */
+/* Reads the file's header, and fails if the file cannot be read or is in no known format; `*session` is then
+ * NULL. Columns are read when a model first needs them, so the file must stay as it is. */
 fereg_status fereg_session_open(const char *path, const fereg_settings *settings,
                                 const fereg_callbacks *callbacks, fereg_session **session,
                                 fereg_error *error);

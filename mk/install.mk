@@ -5,7 +5,7 @@ LIBDIR ?= $(PREFIX)/lib
 ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
 PACKAGES ?= $(BUILD)
 DEB_COMPRESSION ?= xz
-SONAME := libfereg.so.0
+SONAME := libfereg.so.1
 # The command and the library look for it there, from where they are themselves.
 ARROW_HOME = $(PREFIX)/lib/fereg-arrow
 

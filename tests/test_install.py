@@ -19,10 +19,10 @@ ESTIMATE = "-0.00526264"
 def make(release):
     """Takes the binaries as they are: a test must not rebuild what others are running."""
     folder = release.path.parent
-    if not (folder / "libfereg.so.0").exists():
+    if not (folder / "libfereg.so.1").exists():
         pytest.fail("libfereg is not built: run make")
     clean = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-    command = ["make", "-s", f"BUILD={folder}", "-o", folder / "fereg", "-o", folder / "libfereg.so.0"]
+    command = ["make", "-s", f"BUILD={folder}", "-o", folder / "fereg", "-o", folder / "libfereg.so.1"]
     command += ["-o", folder / "fereg-arrow/module.so"]
     return lambda *arguments: subprocess.run([*command, *arguments], cwd=ROOT, env=clean, check=True)
 

@@ -67,7 +67,7 @@ static const char *const FORMAT_NAMES[] = {"table", "json", "csv", "markdown", "
 
 static const option_row ROWS[] = {
     {"format", "FORMAT", "table (default), json, csv, markdown, latex or html", set_choice, STYLE(format),
-     .is_original = true, .choices = FORMAT_NAMES},
+     .choices = FORMAT_NAMES},
     {"show", "PATTERN", "only these coefficients, such as 'year::*', in this order", set_list,
      PER_MODEL(shown)},
     {"hide", "PATTERN", "not these", set_list, PER_MODEL(hidden)},
@@ -79,7 +79,7 @@ static const option_row ROWS[] = {
     {"digits", "N", "significant digits (default 3)", set_count, STYLE(digits), .least = 1, .most = DBL_DIG},
     {"stars", "LEVELS", "0.1,0.05,0.01 (default), or none", set_stars, STYLE(stars)},
     {"stats", "LIST", "rows such as n,clusters,mean,r2,r2_within,first_stage", set_stats, STYLE(stats)},
-    {"plot", "FILE", "estimates and confidence intervals as SVG", set_text, STYLE(plot), .is_original = true},
+    {"plot", "FILE", "estimates and confidence intervals as SVG", set_text, STYLE(plot)},
     {"plot-title", "TEXT", "its title; an empty text removes it", set_text, STYLE(plot_title),
      .keeps_empty = true},
     {"x-title", "TEXT", "that of its horizontal axis", set_text, STYLE(x_title), .keeps_empty = true},

@@ -27,7 +27,6 @@ struct option_row {
     option_setter *set;
     size_t offset;              /* of the field */
     bool is_per_model;          /* so a batch line may give it */
-    bool is_original;           /* in 0.1.0, whose abbreviations hold whatever is added */
     bool keeps_empty;           /* an empty text is a value; otherwise it takes an earlier one back */
     char letter;                /* of its short form */
     int least, most;            /* for set_count; no bound above if `most` is 0 */

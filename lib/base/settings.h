@@ -1,5 +1,4 @@
-/* Every option of the library, as its own code reads it. Zero is each one's default. The structs of fereg.h
- * cannot grow, so they are converted to these, which can. */
+/* Every option of the library, as its own code reads it. Zero is each one's default. */
 #ifndef FEREG_BASE_SETTINGS_H
 #define FEREG_BASE_SETTINGS_H
 
@@ -26,6 +25,9 @@ typedef struct {
     int number; /* positive, with TIME_STEP_NUMBER */
 } period_rule;
 
+typedef enum { ANALYTIC_WEIGHTS, FREQUENCY_WEIGHTS, PROBABILITY_WEIGHTS } weight_kind;
+typedef enum { DOF_DEFAULT, DOF_EXACT, DOF_REGHDFE, DOF_FIXEST, DOF_NONE } dof_rule;
+typedef enum { BIAS_CORRECTION_ANALYTIC, BIAS_CORRECTION_NONE } bias_rule;
 typedef enum { SEPARATION_ALL, SEPARATION_EFFECTS, SEPARATION_NONE } separation_rule;
 typedef enum { RADEMACHER_WEIGHTS, WEBB_WEIGHTS } bootstrap_weights;
 typedef enum { CONNECTED_ANY, CONNECTED_LARGEST, CONNECTED_LEAVE_OUT } connected_set;
@@ -33,13 +35,14 @@ typedef enum { CONNECTED_ANY, CONNECTED_LARGEST, CONNECTED_LEAVE_OUT } connected
 /* What may differ from model to model. Texts are as typed, and NULL if absent. */
 typedef struct {
     const char *filter, *by, *weights, *panel;
-    fereg_weight_type weight_type;
+    weight_kind weight_type;
     period_rule time_step;
     bool keep_singletons;
     connected_set connected;
 
     fereg_family family;
     separation_rule separation;
+    bias_rule bias_correction;
 
     fereg_vcov vcov;
     const char *cluster, *coordinates;
@@ -48,7 +51,7 @@ typedef struct {
     double conley_km;
     bool conley_tapers; /* Bartlett's kernel */
     bool jackknife;
-    fereg_dof dof;
+    dof_rule dof;
     double level;
 
     text_list tests, combinations, bootstrapped;
@@ -71,7 +74,8 @@ typedef struct {
 typedef struct {
     char delimiter, decimal;
     text_list missing_marks, text_columns;
-    bool has_skip;
+    const char *encoding;
+    bool has_skip, has_skip_footer;
     int64_t skip;
     int skip_footer;
     bool no_header;
@@ -90,5 +94,8 @@ typedef struct {
     void *user;
     const volatile sig_atomic_t *stop;
 } run_options;
+
+/* The words for each value of an enumeration, ending with NULL. */
+extern const char *const DEVICE_NAMES[], *const PRECISION_NAMES[], *const VCOV_NAMES[], *const FAMILY_NAMES[];
 
 #endif

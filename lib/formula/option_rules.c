@@ -8,18 +8,10 @@ static void require(parser *in, bool holds, const char *complaint) {
 }
 
 static void check_values(parser *in, const model_options *options) {
-    require(in,
-            options->weight_type <= FEREG_PROBABILITY && options->vcov <= FEREG_VCOV_CONLEY &&
-                options->dof <= FEREG_DOF_FIXEST && options->device <= FEREG_DEVICE_CPU &&
-                options->precision <= FEREG_BOTH,
-            "an option has a value that its type does not list");
-    require(in, options->tolerance >= 0 && options->tolerance < 1, "--tol must be between 0 and 1");
-    require(in, options->max_iterations >= 0, "--max-iter must be positive");
-    require(in, options->level == 0 || (options->level >= 1 && options->level < 100),
-            "--level is in percent, at least 1 and below 100");
     require(in, !options->has_lag || (options->lag >= 0 && options->lag <= MAX_LAG),
             "the lag of --vcov must be from 0 to 10000");
-    require(in, options->weights || options->weight_type == FEREG_ANALYTIC, "--weight-type needs --weights");
+    require(in, options->weights || options->weight_type == ANALYTIC_WEIGHTS,
+            "--weight-type needs --weights");
 }
 
 static void settle_vcov(parser *in, model_options *options) {
@@ -35,9 +27,10 @@ static void settle_vcov(parser *in, model_options *options) {
             "Conley's errors need --vcov conley:KM and --coordinates LAT,LON");
     require(in, !is_conley || options->family == FEREG_GAUSSIAN,
             "Conley's errors are for linear models, not for this --family");
-    require(in, options->weight_type != FEREG_PROBABILITY || asked != FEREG_VCOV_IID,
+    require(in, options->weight_type != PROBABILITY_WEIGHTS || asked != FEREG_VCOV_IID,
             "probability weights imply robust errors, not --vcov iid");
-    const bool implies_robust = options->weight_type == FEREG_PROBABILITY || options->family == FEREG_POISSON;
+    const bool implies_robust =
+        options->weight_type == PROBABILITY_WEIGHTS || options->family == FEREG_POISSON;
     if (options->cluster)
         options->vcov = options->jackknife ? FEREG_VCOV_JACKKNIFE : FEREG_VCOV_CLUSTER;
     else if (asked == FEREG_VCOV_DEFAULT)

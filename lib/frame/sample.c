@@ -120,7 +120,7 @@ static fereg_status describe(sampling *work) {
     work->rows->problem =
         (problem){.rows = work->rows->state->list->count,
                   .weights = bound->weights ? number_sources(work, &bound->weights, 1) : NULL,
-                  .weights_are_counts = bound->parsed->options.weight_type == FEREG_FREQUENCY,
+                  .weights_are_counts = bound->parsed->options.weight_type == FREQUENCY_WEIGHTS,
                   .keep_singletons = bound->parsed->options.keep_singletons,
                   .offset = bound->offset ? number_sources(work, &bound->offset, 1) : NULL};
     work->rows->weights_name = bound->weights ? bound->parsed->terms->weights->text : NULL;

@@ -146,6 +146,6 @@ fereg_status choose_rows(design *data, const split *levels, int64_t level, sampl
         choose_level(levels, level, passing);
     choosing work = {data, rows, bound, *passing, .error = error};
     work.criteria.weights = bound->weights;
-    work.criteria.weights_are_counts = bound->parsed->options.weight_type == FEREG_FREQUENCY;
+    work.criteria.weights_are_counts = bound->parsed->options.weight_type == FREQUENCY_WEIGHTS;
     return select_complete_rows(&work);
 }

@@ -27,12 +27,6 @@ void fereg_plan_free(fereg_plan *plan) {
     free(plan);
 }
 
-fereg_status fereg_plan_add(fereg_plan *plan, const char *formula, const fereg_model_options *options,
-                            fereg_error *error) {
-    const fereg_settings settings = {.model = from_public_model_options(options)};
-    return fereg_plan_add_with(plan, formula, &settings, settings.model.tag, error);
-}
-
 fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
                                  void *tag, fereg_error *error) {
     plan->calls++;

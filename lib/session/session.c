@@ -19,9 +19,6 @@ static fereg_status start(fereg_session *session, data_origin *origin, fereg_err
     TRY(own_texts(&own, &session->memory, error));
     session->options = own.run;
     const run_options *options = &session->options;
-    if (options->threads < 0)
-        return FAIL(error, FEREG_BAD_USAGE, "the number of threads must be positive, not %d",
-                    options->threads);
     session->context = (run_context){.pool = pool_new(options->threads), .options = options};
     session->engines.context = &session->context;
     session->solvers.idle_limit = session->is_single_run ? 0 : IDLE_SOLVERS;
@@ -111,37 +108,15 @@ fereg_status fereg_session_run(fereg_session *session, const fereg_plan *plan, f
     return run_plan(session, plan, stopwatch_start(), error);
 }
 
-static fereg_status run_once(const fereg_plan *plan, const char *path, run_options options,
-                             fereg_error *error) {
+fereg_status fereg_run_with(const fereg_plan *plan, const char *path, const fereg_settings *settings,
+                            const fereg_callbacks *callbacks, fereg_error *error) {
     const stopwatch since_opening = stopwatch_start();
     fereg_session *session;
     TRY(check_plan(plan, error));
-    TRY(open_session((data_origin){.path = path}, options, true, &session, error));
+    TRY(open_session((data_origin){.path = path}, join_options(settings, callbacks), true, &session, error));
     const fereg_status status = run_plan(session, plan, since_opening, error);
     fereg_session_close(session);
     return status;
-}
-
-fereg_status fereg_run(const fereg_plan *plan, const char *path, const fereg_run_options *options,
-                       fereg_error *error) {
-    return run_once(plan, path, from_public_run_options(options), error);
-}
-
-fereg_status fereg_run_with(const fereg_plan *plan, const char *path, const fereg_settings *settings,
-                            const fereg_callbacks *callbacks, fereg_error *error) {
-    return run_once(plan, path, join_options(settings, callbacks), error);
-}
-
-fereg_status fereg_list_columns(const char *path, const fereg_read_options *options,
-                                void (*on_name)(const char *name, void *user), void *user,
-                                fereg_error *error) {
-    const fereg_run_options given = {.read = options ? *options : (fereg_read_options){0}, .threads = 1};
-    fereg_session *session;
-    TRY(open_session((data_origin){.path = path}, from_public_run_options(&given), true, &session, error));
-    for (size_t i = 0; i < fereg_session_column_count(session); i++)
-        on_name(fereg_session_column(session, i).name, user);
-    fereg_session_close(session);
-    return FEREG_OK;
 }
 
 const char *fereg_version(void) {

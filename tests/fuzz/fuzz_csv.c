@@ -95,8 +95,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     first_names kept = {0};
     fereg_error error;
-    if (compare_unpackers(path) && fereg_list_columns(path, NULL, keep_name, &kept, &error) == FEREG_OK)
+    fereg_session *session;
+    if (compare_unpackers(path) && fereg_session_open(path, NULL, NULL, &session, &error) == FEREG_OK) {
+        for (size_t i = 0; i < fereg_session_column_count(session); i++)
+            keep_name(fereg_session_column(session, i).name, &kept);
+        fereg_session_close(session);
         fit_models(path, &kept, size);
+    }
     close(file);
     return 0;
 }

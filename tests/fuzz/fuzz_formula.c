@@ -10,21 +10,23 @@ enum { MOST_MODELS_FITTED = 4 };
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *text = strndup((const char *)data, size), *rest = text;
     const char *formula = strsep(&rest, "\n"), *filter = strsep(&rest, "\n"), *weights = strsep(&rest, "\n");
-    const fereg_model_options options = {.filter = filter,
-                                         .weights = weights,
-                                         .cluster = rest,
-                                         .panel = "g,t",
-                                         .device = FEREG_DEVICE_CPU,
-                                         .max_iterations = 50};
     fereg_plan *plan = fereg_plan_new();
     fereg_error error;
-    if (fereg_plan_add(plan, formula, &options, &error) != FEREG_OK) {
+    fereg_settings *settings = fereg_settings_new();
+    const char *const options[][2] = {{"if", filter},   {"weights", weights}, {"cluster", rest},
+                                      {"panel", "g,t"}, {"device", "cpu"},    {"max-iter", "50"},
+                                      {"threads", "1"}};
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++)
+        if (options[i][1])
+            fereg_settings_set(settings, options[i][0], options[i][1], &error);
+    if (fereg_plan_add_with(plan, formula, settings, NULL, &error) != FEREG_OK) {
         if (error.caret < 0 || (size_t)error.caret > strlen(error.excerpt))
             abort();
     } else if (fereg_plan_size(plan) <= MOST_MODELS_FITTED) {
-        fereg_run(plan, "tests/fuzz/seeds/csv/plain.csv", &(fereg_run_options){.threads = 1}, &error);
+        fereg_run_with(plan, "tests/fuzz/seeds/csv/plain.csv", settings, NULL, &error);
     }
     fereg_plan_free(plan);
+    fereg_settings_free(settings);
     free(text);
     return 0;
 }

@@ -146,7 +146,7 @@ static void check_session(void) {
     fereg_session *session;
     fereg_plan *plan = fereg_plan_new();
     const fereg_callbacks callbacks = {.on_result = keep_mean, .user = &mean};
-    CHECK(fereg_plan_add(plan, "x ~ 0 + s", &(fereg_model_options){0}, &error) == FEREG_OK);
+    CHECK(fereg_plan_add_with(plan, "x ~ 0 + s", NULL, NULL, &error) == FEREG_OK);
     if (CHECK(fereg_session_open_arrow(&stream, NULL, &callbacks, &session, &error) == FEREG_OK))
         CHECK(fereg_session_run(session, plan, &error) == FEREG_OK && fabs(mean - 10) < 1e-12);
     fereg_session_close(session);

@@ -13,6 +13,7 @@ static void put_sample(json *to, const fereg_result *result) {
     PUT_COUNT(to, result->dropped, filtered);
     PUT_COUNT(to, result->dropped, zero_weight);
     PUT_COUNT(to, result->dropped, singletons);
+    PUT_COUNT(to, result->dropped, no_comparison);
     PUT_COUNT(to, *result, separated);
     PUT_COUNT(to, *result, disconnected);
     close_with(to, '}');
@@ -103,6 +104,8 @@ static void put_statistics(json *to, const fereg_result *result) {
         PUT_NUMBER(to, *result->likelihood, deviance);
         PUT_NUMBER(to, *result->likelihood, log_likelihood);
         PUT_NUMBER(to, *result->likelihood, pseudo_r2);
+        if (result->family != FEREG_POISSON)
+            put_truth(to, "bias_corrected", result->likelihood->is_bias_corrected);
     }
     if (result->first_stage_count == 0)
         return;

@@ -162,7 +162,8 @@ static void put_statistics(const column *own) {
                                               STAT_DEVIANCE, STAT_FIRST_STAGE}};
     const fereg_result *result = own->result;
     const fereg_likelihood fit =
-        result->likelihood ? *result->likelihood : (fereg_likelihood){NAN, NAN, NAN, 0};
+        result->likelihood ? *result->likelihood
+                           : (fereg_likelihood){.deviance = NAN, .log_likelihood = NAN, .pseudo_r2 = NAN};
     const struct {
         const char *label;
         grid_cell cell;

@@ -131,8 +131,9 @@ static const char *trimmed_text(stata_reader *line) {
 
 /* Sets the options, and gives the weights' expression as text. */
 static span take_weight_type(stata_reader *line, span clause) {
-    static const char *const TYPES[] = {
-        [FEREG_ANALYTIC] = "AWeights", [FEREG_FREQUENCY] = "FWeights", [FEREG_PROBABILITY] = "PWeights"};
+    static const char *const TYPES[] = {[ANALYTIC_WEIGHTS] = "AWeights",
+                                        [FREQUENCY_WEIGHTS] = "FWeights",
+                                        [PROBABILITY_WEIGHTS] = "PWeights"};
     model_options *options = &line->draft->options;
     enter_part(line, clause);
     const span type = take_word(line);
@@ -145,7 +146,7 @@ static span take_weight_type(stata_reader *line, span clause) {
     if (options->weights)
         ADD_NOTE(line->in, line->draft, FEREG_WARNING,
                  "the line has weights of its own, so --weights does not apply to it");
-    options->weight_type = (fereg_weight_type)found;
+    options->weight_type = (weight_kind)found;
     options->weights = has_more(line) ? trimmed_text(line) : NULL;
     if (!options->weights)
         FAIL_AT(line, line->at, "expected the weights");

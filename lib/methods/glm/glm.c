@@ -57,7 +57,7 @@ static fereg_status maximise(family_fit *fit, fereg_error *error) {
     const double log_likelihood = totals[TOTAL_SATURATED] - fitted->deviance / 2;
     const double of_constant = totals[TOTAL_SATURATED] - null_deviance(fit, totals) / 2;
     fit->likelihood = (fereg_likelihood){fitted->deviance, log_likelihood, 1 - log_likelihood / of_constant,
-                                         fitted->iterations};
+                                         fitted->iterations, false};
     return FEREG_OK;
 }
 

@@ -34,7 +34,7 @@ static void describe_effects(const estimate_request *request, bool clustered, fe
     for (int i = 0; i < request->problem->effect_count; i++) {
         const effect_source *effect = &request->problem->effects[i];
         bool nested = clustered && facts[i].nested && effect->has_intercept;
-        if (nested && request->options->dof == FEREG_DOF_FIXEST)
+        if (nested && request->options->dof == DOF_FIXEST)
             nested = fixest_sees_nesting(request, &effect->factor);
         effects[i] = (fereg_fixed_effect){
             .name = request->effect_names[i], .levels = facts[i].levels, .nested = nested};
@@ -91,7 +91,7 @@ static int64_t count_as_fixest(const problem *given, fereg_fixed_effect *effects
 static fereg_status count_by_rule(const estimate_request *request, bool clustered,
                                   fereg_fixed_effect *effects, int64_t *count, fereg_error *error) {
     describe_effects(request, clustered, effects);
-    if (request->options->dof == FEREG_DOF_REGHDFE)
+    if (request->options->dof != DOF_FIXEST)
         return count_as_reghdfe(request, effects, count, error);
     *count = count_as_fixest(request->problem, effects);
     return FEREG_OK;

@@ -47,7 +47,7 @@ double residual_df(const estimation *work, const covariance_rule *rule, int kept
 
 double small_sample_factor(const estimation *work, const covariance_rule *rule, int kept) {
     /* ppmlhdfe charges for one parameter, however many there are. */
-    bool charges_all = is_linear(work) || work->request->options->dof == FEREG_DOF_FIXEST;
+    bool charges_all = is_linear(work) || work->request->options->dof == DOF_FIXEST;
     double rows = (double)work->observations, groups = (double)rule->groups;
     double spare = rows - (charges_all ? (double)(rule->absorbed + kept) : 1);
     if (rule->groups > 0)

@@ -1,4 +1,4 @@
-/* Options as the library's callers give them: by name, or in the structs of the first release. */
+/* Options as the library's callers give them: by name. */
 #include "base/error.h"
 #include "session/options/table.h"
 
@@ -56,44 +56,4 @@ fereg_status own_texts(fereg_settings *settings, region **memory, fereg_error *e
         }
     }
     return FEREG_OK;
-}
-
-model_options from_public_model_options(const fereg_model_options *given) {
-    if (!given)
-        return (model_options){0};
-    return (model_options){.cluster = given->cluster,
-                           .weights = given->weights,
-                           .filter = given->filter,
-                           .by = given->by,
-                           .panel = given->panel,
-                           .weight_type = given->weight_type,
-                           .vcov = given->vcov,
-                           .has_lag = given->has_lag,
-                           .lag = given->lag,
-                           .dof = given->dof,
-                           .keep_singletons = given->keep_singletons,
-                           .device = given->device,
-                           .precision = given->precision,
-                           .tolerance = given->tolerance,
-                           .max_iterations = given->max_iterations,
-                           .level = given->level,
-                           .tag = given->tag};
-}
-
-run_options from_public_run_options(const fereg_run_options *given) {
-    if (!given)
-        return (run_options){0};
-    const fereg_read_options *read = &given->read;
-    return (run_options){.read = {.delimiter = read->delimiter,
-                                  .decimal = read->decimal,
-                                  .missing_marks = {read->missing_marks, read->missing_mark_count},
-                                  .has_skip = read->has_skip,
-                                  .skip = read->skip},
-                         .threads = given->threads,
-                         .gpu_memory_limit = given->gpu_memory_limit,
-                         .on_result = given->on_result,
-                         .on_progress = given->on_progress,
-                         .on_note = given->on_note,
-                         .user = given->user,
-                         .stop = given->stop};
 }

@@ -14,14 +14,7 @@ struct fereg_settings {
 enum { LIBRARY_OPTION_GROUPS = 6 };
 extern const option_group LIBRARY_OPTIONS[LIBRARY_OPTION_GROUPS];
 
-/* The words for each value of an enumeration, ending with NULL. */
-extern const char *const DEVICE_NAMES[], *const PRECISION_NAMES[], *const VCOV_NAMES[], *const FAMILY_NAMES[];
-
 /* settings.c: replaces every text by a copy in `memory`. */
 fereg_status own_texts(fereg_settings *settings, region **memory, fereg_error *error);
-
-/* settings.c: the structs of the public header as settings, which borrow their texts. NULL gives defaults. */
-model_options from_public_model_options(const fereg_model_options *given);
-run_options from_public_run_options(const fereg_run_options *given);
 
 #endif

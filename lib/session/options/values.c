@@ -5,6 +5,7 @@
 #include "base/vcov.h"
 #include "session/options/table.h"
 
+#include <ctype.h>
 #include <math.h>
 
 fereg_status set_time_step(const option_value *value, void *field) {
@@ -66,8 +67,11 @@ fereg_status set_vcov(const option_value *value, void *field) {
         FEREG_VCOV_IID,     FEREG_VCOV_ROBUST,         FEREG_VCOV_ROBUST,     FEREG_VCOV_ROBUST,
         FEREG_VCOV_CLUSTER, FEREG_VCOV_DRISCOLL_KRAAY, FEREG_VCOV_NEWEY_WEST, FEREG_VCOV_CONLEY};
     model_options model = *(model_options *)field;
-    const span word = {value->text, strcspn(value->text, ":")};
-    span rest = span_of(value->text + word.length);
+    char lowered[64] = "";
+    for (size_t i = 0; value->text[i] && i + 1 < sizeof lowered; i++)
+        lowered[i] = (char)tolower((unsigned char)value->text[i]);
+    const span word = {lowered, strcspn(lowered, ":")};
+    span rest = span_of(lowered + word.length);
     unsigned chosen = 0;
     TRY(read_choice(value, word, value->option->choices, &chosen));
     model.vcov = MEANINGS[chosen];
@@ -102,5 +106,12 @@ fereg_status set_skip(const option_value *value, void *field) {
     TRY(set_count(value, &lines));
     read->skip = lines;
     read->has_skip = true;
+    return FEREG_OK;
+}
+
+fereg_status set_skip_footer(const option_value *value, void *field) {
+    read_options *read = field;
+    TRY(set_count(value, &read->skip_footer));
+    read->has_skip_footer = true;
     return FEREG_OK;
 }

@@ -11,6 +11,6 @@ option_setter set_time_step, set_tolerance, set_level, set_byte_count, set_delim
 option_setter set_vcov, set_draws, set_seed;
 
 /* For the whole read_options. */
-option_setter set_skip;
+option_setter set_skip, set_skip_footer;
 
 #endif
