@@ -110,7 +110,35 @@ void fereg_settings_free(fereg_settings *settings);
 fereg_status fereg_settings_set(fereg_settings *settings, const char *name, const char *value,
                                 fereg_error *error);
 
+/* NULL when memory runs out. */
+fereg_settings *fereg_settings_copy(const fereg_settings *settings);
+
+/* The index-th value that the option holds, from 0: as it was given, or "" for a flag. NULL if there is none.
+ * The text lives as long as the settings. */
+const char *fereg_settings_get(const fereg_settings *settings, const char *name, size_t index);
+
+typedef struct {
+    const char *name;
+    const char *value_name; /* NULL for a flag */
+    const char *help, *group;
+    bool is_per_model; /* so a batch line may give it */
+} fereg_option;
+
+/* The options from 0, in the order of --help. All NULL past the last. */
+fereg_option fereg_option_at(size_t index);
+
 /* ---- Results. What is undefined is NaN. ---- */
+
+/* One factor of a term. "year::1981:log(capital)" has the parts {"year", "1981"} and {"log(capital)", NULL}.
+ */
+typedef struct {
+    const char *name, *level; /* `level` is NULL for a number */
+} fereg_term_part;
+
+typedef struct {
+    size_t part_count;
+    const fereg_term_part *parts;
+} fereg_term_parts;
 
 typedef struct {
     const char *term;
@@ -118,6 +146,8 @@ typedef struct {
     /* For a dummy: the term that made it, such as "year" or "year:capital", its level, and the level left
      * out. Otherwise NULL. */
     const char *family, *level, *reference;
+    size_t part_count; /* 0 for the intercept and for a combination */
+    const fereg_term_part *parts;
 } fereg_coefficient;
 
 typedef struct {
@@ -233,6 +263,7 @@ struct fereg_result {
     double level;
     size_t omitted_count;
     const char *const *omitted;
+    const fereg_term_parts *omitted_parts; /* one for each omitted term */
 
     fereg_vcov vcov_type;
     int lag;

@@ -15,7 +15,7 @@ static shown_term term_at(const fereg_result *result, size_t index) {
         return (shown_term){.value = result->coefficients[index]};
     index -= result->coefficient_count;
     if (index < result->omitted_count)
-        return (shown_term){{result->omitted[index], NAN, NAN, NAN, NAN, NAN, NAN, NULL, NULL, NULL},
+        return (shown_term){{result->omitted[index], NAN, NAN, NAN, NAN, NAN, NAN, NULL, NULL, NULL, 0, NULL},
                             .is_omitted = true};
     return (shown_term){result->combinations[index - result->omitted_count], .is_combination = true};
 }

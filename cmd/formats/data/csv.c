@@ -57,7 +57,7 @@ static void put_line(const csv_model *model, const fereg_coefficient *term) {
 }
 
 static fereg_coefficient blank_line(const char *term) {
-    return (fereg_coefficient){term, NAN, NAN, NAN, NAN, NAN, NAN, NULL, NULL, NULL};
+    return (fereg_coefficient){term, NAN, NAN, NAN, NAN, NAN, NAN, NULL, NULL, NULL, 0, NULL};
 }
 
 static void put_estimate(const csv_model *model, const char *term, double estimate) {
