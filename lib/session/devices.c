@@ -1,6 +1,6 @@
 #include "session/devices.h"
 
-#include "device/ahead.h"
+#include "base/error.h"
 
 enum { RESERVED_PER_CELL = 16, RESERVED_PER_ROW = 32 }; /* bytes */
 
@@ -10,7 +10,6 @@ static void *open_gpu(void *argument) {
     if (engine_open_gpu(engines->context, &engines->gpu, &engines->gpu_error) == FEREG_OK) {
         if (engines->bytes_to_reserve > 0)
             engine_reserve(engines->gpu, engines->bytes_to_reserve);
-        ahead_attach(engines->context->options->watcher, engines->gpu);
     } else if (engines->stopped_without_gpu) {
         __atomic_store_n(&engines->stopped_without_gpu->stop, &raised_flag, __ATOMIC_RELAXED);
     }
@@ -53,21 +52,6 @@ static fereg_status check_gpu(const devices *engines, fereg_error *error) {
     return engines->gpu ? FEREG_OK : error->status;
 }
 
-void devices_watch_reading(devices *engines, run_options *options, const table_header *header) {
-    await_gpu(engines);
-    options->watcher = ahead_new(header->column_count, header->expected_rows);
-    if (engines->gpu)
-        ahead_attach(options->watcher, engines->gpu);
-}
-
-void devices_stop_watching(devices *engines, run_options *options) {
-    if (!options->watcher)
-        return;
-    await_gpu(engines);
-    ahead_free(options->watcher);
-    options->watcher = NULL;
-}
-
 void devices_require_gpu(devices *engines, run_options *options) {
     await_gpu(engines);
     engines->stopped_without_gpu = options;
@@ -100,14 +84,21 @@ fereg_status devices_choose(devices *engines, workload work, fereg_device *devic
     if (*device == FEREG_DEVICE_AUTO)
         *device = choose_automatically(engines, work);
     fereg_status status = FEREG_OK;
-    if (*device == FEREG_DEVICE_GPU && engines->shared_gpu && !engines->gpu)
-        status = engine_open_scripted(engines->shared_gpu, engines->context, &engines->gpu, error);
-    else if (*device == FEREG_DEVICE_GPU)
+    if (*device == FEREG_DEVICE_GPU)
         status = check_gpu(engines, error);
     else if (!engines->cpu)
         status = engine_open_cpu(engines->context, &engines->cpu, error);
     *chosen = *device == FEREG_DEVICE_GPU ? engines->gpu : engines->cpu;
     return status;
+}
+
+void devices_abandon_gpu(devices *engines) {
+    if (engines->gpu_state == GPU_UNTOUCHED)
+        return;
+    engines->gpu_state = GPU_SETTLED;
+    engines->gpu = NULL;
+    describe_error(&engines->gpu_error, FEREG_GPU_FAILURE,
+                   "no usable GPU: CUDA does not survive fork(); start the child process afresh");
 }
 
 void devices_close(devices *engines) {

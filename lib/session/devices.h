@@ -3,15 +3,13 @@
 #define FEREG_SESSION_DEVICES_H
 
 #include "device/engine.h"
-#include "io/table.h"
 #include "session/device_rule.h"
 
 #include <pthread.h>
 
-/* Starts as zero but for the first two fields, and must not move. */
+/* Starts as zero but for the first field, and must not move. */
 typedef struct {
     const run_context *context;
-    engine *shared_gpu; /* a lane's: the session's GPU, if that is open */
 
     /* While the GPU is required: the options whose stop flag is raised should it fail to start, and that flag
      * as it was. */
@@ -29,11 +27,6 @@ typedef struct {
 /* Starts the GPU on a thread of its own if it is required, or if it would finish `work` first. */
 void devices_expect(devices *engines, workload work);
 
-/* From the first of these on, rows that are read under `options`, the context's, are also sent to the GPU, if
- * one is or gets open. The second frees what no fit has taken. */
-void devices_watch_reading(devices *engines, run_options *options, const table_header *header);
-void devices_stop_watching(devices *engines, run_options *options);
-
 /* Between these two, a GPU that fails to start stops what runs under `options`, so that a long file is not
  * read in vain. The second waits for the GPU, and fails with the reason if it did not start. */
 void devices_require_gpu(devices *engines, run_options *options);
@@ -42,6 +35,9 @@ fereg_status devices_await_required(devices *engines, fereg_error *error);
 /* Resolves `*device` if it is FEREG_DEVICE_AUTO, and waits until that engine is open. */
 fereg_status devices_choose(devices *engines, workload work, fereg_device *device, engine **chosen,
                             fereg_error *error);
+
+/* In a child of fork(), where CUDA can be neither used nor closed. */
+void devices_abandon_gpu(devices *engines);
 
 void devices_close(devices *engines);
 

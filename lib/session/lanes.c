@@ -40,7 +40,7 @@ lanes *lanes_new(const fitter *whole) {
     for (int i = 0; i < 2 * all->width; i++) {
         lane *own = &all->each[i];
         own->context = (run_context){.pool = pool_new(1), .options = &all->options};
-        own->engines = (devices){.context = &own->context, .shared_gpu = whole->engines->gpu};
+        own->engines = (devices){.context = &own->context};
         own->work = (fitter){.context = &own->context,
                              .engines = &own->engines,
                              .rows = whole->rows,
@@ -69,8 +69,7 @@ static void open_lane(void *state, int64_t begin, int64_t end, int thread) {
     lane *own = (lane *)state + begin;
     (void)end, (void)thread;
     own->work.watch = stopwatch_start();
-    if (own->held->solver->device == FEREG_DEVICE_AUTO)
-        own->held->solver->device = FEREG_DEVICE_CPU;
+    own->held->solver->device = FEREG_DEVICE_CPU;
     open_job(&own->work, own->held, &own->held->error);
     stopwatch_lap(&own->work.watch, &own->work.watch.seconds.prepare);
 }

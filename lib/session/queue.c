@@ -5,17 +5,14 @@
 
 #include <stdlib.h>
 
-enum { MAX_SHARED_SOLVERS = 8, SMALL_CPU_ROWS = 1 << 15, SMALL_GPU_ROWS = 1 << 12 };
+enum { MAX_SHARED_SOLVERS = 8, SMALL_JOB_ROWS = 1 << 15 };
 
-/* With fewer levels than threads, each level does better with all of them. A limit on the GPU's memory is
- * left whole for each fit. */
+/* With fewer levels than threads, each level does better with all of them. */
 static bool is_small(const job_queue *queue, const job *added) {
     const model_options *options = &added->parsed->options;
-    const int threads = pool_threads(queue->context->pool);
-    const int gpu_rows = queue->context->options->gpu_memory_limit > 0 ? 0 : SMALL_GPU_ROWS;
-    return added->split && split_count(added->split->levels) >= threads && !options->first_stage &&
-           added->sample->rows->problem.rows <=
-               (options->device == FEREG_DEVICE_GPU ? gpu_rows : SMALL_CPU_ROWS);
+    return added->split && split_count(added->split->levels) >= pool_threads(queue->context->pool) &&
+           !options->first_stage && options->device != FEREG_DEVICE_GPU &&
+           added->sample->rows->problem.rows <= SMALL_JOB_ROWS;
 }
 
 static fereg_status assign_solver(job_queue *queue, job *added) {

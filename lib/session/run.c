@@ -62,16 +62,6 @@ static bool requires_gpu(const run *state) {
     return false;
 }
 
-/* Only a model that takes the file's rows as they come can use those that were sent ahead. */
-static bool may_send_rows_ahead(const run *state) {
-    for (size_t i = 0; i < state->model_count; i++) {
-        const model_options *options = &state->models[i].parsed->options;
-        if (options->device != FEREG_DEVICE_CPU && !options->by && !options->filter)
-            return true;
-    }
-    return false;
-}
-
 /* Models with `by` are left out: each level is sized up when its turn comes. */
 static workload automatic_workload(const run *state, int64_t rows) {
     const fereg_session *session = state->session;
@@ -96,8 +86,6 @@ static fereg_status read_rows(run *state, const table **rows, fereg_error *error
     devices *engines = &session->engines;
     stopwatch *watch = &state->watch;
     const bool needs_gpu = requires_gpu(state);
-    if (may_send_rows_ahead(state))
-        devices_watch_reading(engines, &session->options, table_header_of(session->reader));
     if (needs_gpu)
         devices_require_gpu(engines, &session->options);
     devices_expect(engines, automatic_workload(state, table_header_of(session->reader)->expected_rows));
@@ -135,7 +123,6 @@ fereg_status run_plan(fereg_session *session, const fereg_plan *plan, stopwatch 
     assert(plan->model_count > 0);
     run state = {session, calloc(plan->model_count, sizeof(planned_model)), .watch = watch};
     const fereg_status status = state.models ? read_and_fit(&state, plan, error) : FAIL_NO_MEMORY(error);
-    devices_stop_watching(&session->engines, &session->options);
     free(state.models);
     return status;
 }
