@@ -109,6 +109,7 @@ typedef struct {
     const number_source *source; /* NULL for the intercept, as prepared_load expects */
     dummy_source dummy;          /* the same values, for a dummy */
     const cohort_period *cohort; /* NULL unless it comes from sunab(), of which a model has at most one */
+    fereg_term_parts parts;      /* of the term; for a dummy of sunab(), of its average */
 } regressor;
 
 /* In `columns`: the outcome, then the exogenous regressors, the endogenous ones and the instruments. The

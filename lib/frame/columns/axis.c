@@ -188,6 +188,8 @@ static fereg_status add_named_dummy(expansion *work, axis *to, int32_t pair) {
     TRY(add_dummy(work, to, pair, &dummy));
     const char *first = to->first.levels[pair / to->second.count].label;
     dummy->level = to->second.source ? to->second.levels[pair % to->second.count].label : first;
+    dummy->parts[0] = (fereg_term_part){to->first.name, first};
+    dummy->parts[1] = (fereg_term_part){to->second.name, dummy->level};
     dummy->family = to->second.source
                         ? EXPANSION_TEXT(work, "%s::%s:%s", to->first.name, first, to->second.name)
                         : to->first.name;

@@ -120,6 +120,8 @@ static fereg_status add_cohort_dummy(expansion *work, axis *to, dated_pair added
     dummy->name = EXPANSION_TEXT(work, "%s::%s:cohort::%s", to->second.name, period,
                                  to->first.levels[added.pair / to->second.count].label);
     dummy->level = EXPANSION_TEXT(work, "%s", period);
+    dummy->parts[0] = (fereg_term_part){to->second.name, dummy->level};
+    dummy->parts[1] = (fereg_term_part){"cohort", to->first.levels[added.pair / to->second.count].label};
     return described->average_name && dummy->name && dummy->level ? FEREG_OK : FAIL_NO_MEMORY(work->error);
 }
 
@@ -171,6 +173,7 @@ fereg_status choose_cohort_dummies(expansion *work, const term_part *part, axis 
     for (int32_t i = 0; i < count && !part->is_unaveraged; i++) {
         chosen->dummies[i].family = chosen->second.name;
         chosen->dummies[i].cohort = &described[i];
+        chosen->dummies[i].parts[1] = (fereg_term_part){0};
     }
     weigh_dummies(work, chosen, described);
     chosen->reference = reference_nearest_treatment(part->second->choice.references);

@@ -64,6 +64,7 @@ int32_t find_level(const expansion *work, const level_list *list, const expressi
 typedef struct {
     const char *name, *family, *level, *key;
     const cohort_period *cohort;
+    fereg_term_part parts[2]; /* the second has no name if there is only one */
 } axis_dummy;
 
 enum { IS_LISTED = 1, IS_USED = 2 };
