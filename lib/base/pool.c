@@ -126,9 +126,16 @@ thread_pool *pool_new(int threads) {
     }
     pool->threads = threads;
     pool->workers = workers;
+    pool_forget_threads(pool);
+    return pool;
+}
+
+void pool_forget_threads(thread_pool *pool) {
+    pool->started = 0;
+    pool->inside = 0;
+    /* The old lock and condition may still count the parent's threads as their holders or waiters. */
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
-    return pool;
 }
 
 void pool_free(thread_pool *pool) {

@@ -11,6 +11,9 @@ thread_pool *pool_new(int threads);
 void pool_free(thread_pool *pool);
 int pool_threads(const thread_pool *pool);
 
+/* For a child of fork(), which has none of its parent's threads. The next loop starts new ones. */
+void pool_forget_threads(thread_pool *pool);
+
 /* `thread` is below pool_threads(); 0 is the caller. */
 typedef void (*range_task)(void *state, int64_t begin, int64_t end, int thread);
 

@@ -7,10 +7,13 @@
 #include "session/shared/solvers.h"
 #include "session/stopwatch.h"
 
+#include <sys/types.h>
+
 /* What lasts from one run to the next. Starts as zero, and must not move. */
 struct fereg_session {
     run_options options;
     bool is_single_run;
+    pid_t process; /* that started the threads and the GPU */
     run_context context;
     devices engines;
     table_reader *reader;

@@ -5,6 +5,7 @@
 #include "session/run.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { IDLE_SOLVERS = 4 }; /* the manual states it */
 
@@ -38,7 +39,7 @@ static fereg_status open_session(data_origin origin, run_options options, bool i
                                  fereg_session **session, fereg_error *error) {
     *session = malloc(sizeof **session);
     if (*session)
-        **session = (fereg_session){.options = options, .is_single_run = is_single_run};
+        **session = (fereg_session){.options = options, .is_single_run = is_single_run, .process = getpid()};
     const fereg_status status = *session ? start(*session, &origin, error) : FAIL_NO_MEMORY(error);
     if (origin.stream)
         ARROW_RELEASE(origin.stream);
@@ -75,9 +76,20 @@ fereg_status fereg_session_open_arrow(struct ArrowArrayStream *stream, const fer
                         error);
 }
 
+/* A child of fork() inherits the data and what was prepared on the CPU, but no threads and no GPU. */
+static void recover_from_fork(fereg_session *session) {
+    if (session->process == getpid())
+        return;
+    session->process = getpid();
+    pool_forget_threads(session->context.pool);
+    solvers_abandon_gpu(&session->solvers);
+    devices_abandon_gpu(&session->engines);
+}
+
 void fereg_session_close(fereg_session *session) {
     if (!session)
         return;
+    recover_from_fork(session);
     solvers_clear(&session->solvers);
     devices_close(&session->engines);
     design_free(session->data);
@@ -105,6 +117,7 @@ static fereg_status check_plan(const fereg_plan *plan, fereg_error *error) {
 
 fereg_status fereg_session_run(fereg_session *session, const fereg_plan *plan, fereg_error *error) {
     TRY(check_plan(plan, error));
+    recover_from_fork(session);
     return run_plan(session, plan, stopwatch_start(), error);
 }
 

@@ -70,6 +70,14 @@ bool solvers_hold_memory(const solver_list *list, const shared_solver *besides) 
     return false;
 }
 
+void solvers_abandon_gpu(solver_list *list) {
+    for (shared_solver **link = &list->first; *link;)
+        if ((*link)->device == FEREG_DEVICE_GPU)
+            *link = (*link)->next;
+        else
+            link = &(*link)->next;
+}
+
 void solvers_clear(solver_list *list) {
     free_idle_beyond(list, 0);
     assert(!list->first);

@@ -24,6 +24,9 @@ void solvers_make_room(const solver_list *list, const shared_solver *opening);
 /* Whether any solver but this one holds memory. */
 bool solvers_hold_memory(const solver_list *list, const shared_solver *besides);
 
+/* In a child of fork(): forgets those on the GPU, whose memory only the parent can free. */
+void solvers_abandon_gpu(solver_list *list);
+
 /* No job may be waiting. */
 void solvers_clear(solver_list *list);
 
