@@ -7,6 +7,8 @@
 #include <math.h>
 #include <stdio.h>
 
+static const text_list FLAG_TEXT = {(const char *const[]){""}, 1};
+
 fereg_status refuse_value(const option_value *value, const char *wanted) {
     return FAIL(value->error, FEREG_BAD_USAGE, "--%s takes %s, not '%.60s'", value->option->name, wanted,
                 value->text);
@@ -86,4 +88,27 @@ fereg_status set_choice(const option_value *value, void *field) {
 
 fereg_status set_count(const option_value *value, void *field) {
     return read_count(value, span_of(value->text), value->option->least, value->option->most, field);
+}
+
+text_list given_texts(const given_option *list, const char *name) {
+    while (list && strcmp(list->option->name, name) != 0)
+        list = list->earlier;
+    return list ? list->texts : (text_list){0};
+}
+
+fereg_status give_option(const option_value *value, void *field, const given_option **list) {
+    const option_row *row = value->option;
+    given_option *added = region_alloc(value->memory, 1, sizeof *added);
+    if (!added)
+        return FAIL_NO_MEMORY(value->error);
+    *added = (given_option){.option = row, .earlier = *list};
+    if (row->is_repeatable || row->set == set_list)
+        added->texts = given_texts(*list, row->name);
+    if (row->value_name)
+        TRY(set_list(value, &added->texts));
+    else
+        added->texts = FLAG_TEXT;
+    TRY(row->set(value, field));
+    *list = added;
+    return FEREG_OK;
 }

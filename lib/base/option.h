@@ -27,6 +27,7 @@ struct option_row {
     option_setter *set;
     size_t offset;              /* of the field */
     bool is_per_model;          /* so a batch line may give it */
+    bool is_repeatable;         /* so each use adds a value, as set_list's always does */
     bool keeps_empty;           /* an empty text is a value; otherwise it takes an earlier one back */
     char letter;                /* of its short form */
     int least, most;            /* for set_count; no bound above if `most` is 0 */
@@ -41,6 +42,19 @@ typedef struct {
 
 /* For a bool, a const char *, a text_list, an enumeration and an int. Texts are copied. */
 option_setter set_flag, set_text, set_list, set_choice, set_count;
+
+/* An option that has been set. The list is never changed once made, so copies of settings share its tail. */
+typedef struct given_option {
+    const option_row *option;
+    text_list texts; /* its values as typed: one, unless it is repeatable; none if they were taken back */
+    const struct given_option *earlier;
+} given_option;
+
+/* Sets `field` from the value, and puts the option at the head of the list. */
+fereg_status give_option(const option_value *value, void *field, const given_option **list);
+
+/* The values as typed that the option of this name holds. */
+text_list given_texts(const given_option *list, const char *name);
 
 /* ---- For other setters ---- */
 

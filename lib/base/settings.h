@@ -67,6 +67,7 @@ typedef struct {
     double tolerance;
     int max_iterations;
 
+    const struct given_option *given; /* every option as it was typed, the latest first */
     void *tag;
 } model_options;
 

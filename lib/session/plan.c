@@ -13,7 +13,7 @@ void plan_entry_release(plan_entry *entry) {
     if (--entry->holders > 0)
         return;
     model_list_free(&entry->list);
-    region_free(entry->texts);
+    fereg_settings_free(entry->settings);
     free(entry);
 }
 
@@ -34,11 +34,12 @@ fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fe
     if (!entry)
         return FAIL_NO_MEMORY(error);
     entry->holders = 1;
-    fereg_settings own = {.model = settings ? settings->model : (model_options){0}};
-    own.model.tag = tag;
-    fereg_status status = own_texts(&own, &entry->texts, error);
-    if (status == FEREG_OK)
-        status = parse_models(formula, &own.model, &entry->list, error);
+    entry->settings = fereg_settings_copy(settings);
+    if (entry->settings)
+        entry->settings->model.tag = tag;
+    const fereg_status status = entry->settings
+                                    ? parse_models(formula, &entry->settings->model, &entry->list, error)
+                                    : FAIL_NO_MEMORY(error);
     if (status != FEREG_OK) {
         error->formula = plan->calls;
         plan_entry_release(entry);

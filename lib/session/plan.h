@@ -11,8 +11,8 @@ typedef struct plan_entry {
     struct plan_entry *next;
     atomic_int holders;
     model_list list;
-    region *texts; /* of the options */
-    size_t call;   /* of fereg_plan_add, from 1 */
+    fereg_settings *settings; /* which hold the options' texts */
+    size_t call;              /* of fereg_plan_add, from 1 */
 } plan_entry;
 
 struct fereg_plan {

@@ -11,6 +11,7 @@
 
 /* What lasts from one run to the next. Starts as zero, and must not move. */
 struct fereg_session {
+    fereg_settings *settings; /* which hold the options' texts */
     run_options options;
     bool is_single_run;
     pid_t process; /* that started the threads and the GPU */

@@ -15,10 +15,22 @@ typedef struct {
     struct ArrowArrayStream *stream;
 } data_origin;
 
-static fereg_status start(fereg_session *session, data_origin *origin, fereg_error *error) {
-    fereg_settings own = {.run = session->options};
-    TRY(own_texts(&own, &session->memory, error));
-    session->options = own.run;
+static run_options join_options(run_options options, const fereg_callbacks *callbacks) {
+    if (callbacks) {
+        options.on_result = callbacks->on_result;
+        options.on_progress = callbacks->on_progress;
+        options.on_note = callbacks->on_note;
+        options.user = callbacks->user;
+        options.stop = callbacks->stop;
+    }
+    return options;
+}
+
+static fereg_status start(fereg_session *session, data_origin *origin, const fereg_callbacks *callbacks,
+                          fereg_error *error) {
+    if (!session->settings)
+        return FAIL_NO_MEMORY(error);
+    session->options = join_options(session->settings->run, callbacks);
     const run_options *options = &session->options;
     session->context = (run_context){.pool = pool_new(options->threads), .options = options};
     session->engines.context = &session->context;
@@ -35,12 +47,14 @@ static fereg_status start(fereg_session *session, data_origin *origin, fereg_err
     return session->data ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
-static fereg_status open_session(data_origin origin, run_options options, bool is_single_run,
+static fereg_status open_session(data_origin origin, const fereg_settings *settings,
+                                 const fereg_callbacks *callbacks, bool is_single_run,
                                  fereg_session **session, fereg_error *error) {
     *session = malloc(sizeof **session);
     if (*session)
-        **session = (fereg_session){.options = options, .is_single_run = is_single_run, .process = getpid()};
-    const fereg_status status = *session ? start(*session, &origin, error) : FAIL_NO_MEMORY(error);
+        **session = (fereg_session){
+            .settings = fereg_settings_copy(settings), .is_single_run = is_single_run, .process = getpid()};
+    const fereg_status status = *session ? start(*session, &origin, callbacks, error) : FAIL_NO_MEMORY(error);
     if (origin.stream)
         ARROW_RELEASE(origin.stream);
     if (status != FEREG_OK) {
@@ -50,30 +64,16 @@ static fereg_status open_session(data_origin origin, run_options options, bool i
     return status;
 }
 
-static run_options join_options(const fereg_settings *settings, const fereg_callbacks *callbacks) {
-    run_options options = settings ? settings->run : (run_options){0};
-    if (callbacks) {
-        options.on_result = callbacks->on_result;
-        options.on_progress = callbacks->on_progress;
-        options.on_note = callbacks->on_note;
-        options.user = callbacks->user;
-        options.stop = callbacks->stop;
-    }
-    return options;
-}
-
 fereg_status fereg_session_open(const char *path, const fereg_settings *settings,
                                 const fereg_callbacks *callbacks, fereg_session **session,
                                 fereg_error *error) {
-    return open_session((data_origin){.path = path}, join_options(settings, callbacks), false, session,
-                        error);
+    return open_session((data_origin){.path = path}, settings, callbacks, false, session, error);
 }
 
 fereg_status fereg_session_open_arrow(struct ArrowArrayStream *stream, const fereg_settings *settings,
                                       const fereg_callbacks *callbacks, fereg_session **session,
                                       fereg_error *error) {
-    return open_session((data_origin){.stream = stream}, join_options(settings, callbacks), false, session,
-                        error);
+    return open_session((data_origin){.stream = stream}, settings, callbacks, false, session, error);
 }
 
 /* A child of fork() inherits the data and what was prepared on the CPU, but no threads and no GPU. */
@@ -96,6 +96,7 @@ void fereg_session_close(fereg_session *session) {
     table_close(session->reader);
     pool_free(session->context.pool);
     release_plans(session);
+    fereg_settings_free(session->settings);
     region_free(session->memory);
     free(session);
 }
@@ -126,7 +127,7 @@ fereg_status fereg_run_with(const fereg_plan *plan, const char *path, const fere
     const stopwatch since_opening = stopwatch_start();
     fereg_session *session;
     TRY(check_plan(plan, error));
-    TRY(open_session((data_origin){.path = path}, join_options(settings, callbacks), true, &session, error));
+    TRY(open_session((data_origin){.path = path}, settings, callbacks, true, &session, error));
     const fereg_status status = run_plan(session, plan, since_opening, error);
     fereg_session_close(session);
     return status;

@@ -57,6 +57,24 @@ static void check_settings(fereg_settings *settings) {
     CHECK(fereg_settings_set(settings, "clu", "year", &error) == FEREG_BAD_USAGE);
     CHECK(fereg_settings_set(settings, "format", "json", &error) == FEREG_BAD_USAGE);
     CHECK(fereg_settings_set(settings, "vcov", "newey-west:x", &error) == FEREG_BAD_USAGE);
+    CHECK(!fereg_settings_get(settings, "vcov", 0) &&
+          *fereg_settings_get(settings, "keep-singletons", 0) == 0);
+}
+
+static void check_copies(void) {
+    fereg_error error;
+    fereg_settings *first = fereg_settings_new();
+    CHECK(fereg_settings_set(first, "test", "a", &error) == FEREG_OK);
+    CHECK(fereg_settings_set(first, "by", "state", &error) == FEREG_OK);
+    fereg_settings *copy = fereg_settings_copy(first);
+    CHECK(fereg_settings_set(first, "test", "b", &error) == FEREG_OK);
+    CHECK(fereg_settings_set(copy, "by", "", &error) == FEREG_OK);
+    CHECK(strcmp(fereg_settings_get(first, "by", 0), "state") == 0 && !fereg_settings_get(copy, "by", 0));
+    fereg_settings_free(first);
+    CHECK(fereg_settings_set(copy, "test", "c", &error) == FEREG_OK);
+    CHECK(strcmp(fereg_settings_get(copy, "test", 0), "a") == 0);
+    CHECK(strcmp(fereg_settings_get(copy, "test", 1), "c") == 0 && !fereg_settings_get(copy, "test", 2));
+    fereg_settings_free(copy);
 }
 
 /* The file has each state's 30 years in order, from 63. */
@@ -88,6 +106,7 @@ int main(void) {
     const fereg_callbacks callbacks = {.on_result = keep, .user = &last, .stop = &stop};
     CHECK(strcmp(fereg_version(), FEREG_VERSION) == 0);
     check_settings(settings);
+    check_copies();
     CHECK(fereg_session_open("data/none.csv", NULL, NULL, &session, &error) == FEREG_IO_FAILURE && !session);
     if (!CHECK(fereg_session_open("data/cigar.csv", settings, &callbacks, &session, &error) == FEREG_OK))
         return finish_checks();

@@ -2,16 +2,62 @@
 #include "base/error.h"
 #include "session/options/table.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
+/* Texts never change once they are set, so a copy of some settings shares those that the original has. */
+typedef struct shared_texts {
+    region *memory;
+    struct shared_texts *earlier;
+    atomic_int holders;
+} shared_texts;
+
 fereg_settings *fereg_settings_new(void) {
-    return calloc(1, sizeof(fereg_settings));
+    return fereg_settings_copy(NULL);
+}
+
+fereg_settings *fereg_settings_copy(const fereg_settings *settings) {
+    fereg_settings *copy = malloc(sizeof *copy);
+    shared_texts *texts = malloc(sizeof *texts);
+    if (!copy || !texts) {
+        free(copy);
+        free(texts);
+        return NULL;
+    }
+    *copy = settings ? *settings : (fereg_settings){0};
+    *texts = (shared_texts){.earlier = copy->texts, .holders = 1};
+    if (texts->earlier)
+        texts->earlier->holders++;
+    copy->texts = texts;
+    return copy;
 }
 
 void fereg_settings_free(fereg_settings *settings) {
-    if (settings)
-        region_free(settings->memory);
+    shared_texts *texts = settings ? settings->texts : NULL;
+    for (shared_texts *earlier; texts && --texts->holders == 0; texts = earlier) {
+        earlier = texts->earlier;
+        region_free(texts->memory);
+        free(texts);
+    }
     free(settings);
+}
+
+/* NULL past the last. */
+static const option_row *row_at(size_t index, const char **group_title) {
+    for (int group = 0; group < LIBRARY_OPTION_GROUPS; group++) {
+        *group_title = LIBRARY_OPTIONS[group].title;
+        for (const option_row *row = LIBRARY_OPTIONS[group].rows; row->name; row++)
+            if (index-- == 0)
+                return row;
+    }
+    return NULL;
+}
+
+fereg_option fereg_option_at(size_t index) {
+    const char *group;
+    const option_row *row = row_at(index, &group);
+    return row ? (fereg_option){row->name, row->value_name, row->help, group, row->is_per_model}
+               : (fereg_option){0};
 }
 
 static const option_row *find_option(const char *name) {
@@ -29,31 +75,11 @@ fereg_status fereg_settings_set(fereg_settings *settings, const char *name, cons
         return FAIL(error, FEREG_BAD_USAGE, "the library has no option '%.60s'", name);
     if (!value != !row->value_name)
         return FAIL(error, FEREG_BAD_USAGE, "--%s %s", name, value ? "takes no value" : "needs a value");
-    return row->set(&(option_value){row, value ? value : "", &settings->memory, error},
-                    (char *)settings + row->offset);
+    return give_option(&(option_value){row, value ? value : "", &settings->texts->memory, error},
+                       (char *)settings + row->offset, &settings->model.given);
 }
 
-static bool own_text(const char **text, region **memory) {
-    return !*text || (*text = region_printf(memory, "%s", *text)) != NULL;
-}
-
-static bool own_list(text_list *list, region **memory) {
-    const char **texts = region_append(memory, list->texts, list->count, sizeof *texts);
-    list->texts = texts;
-    for (size_t i = 0; texts && i < list->count; i++)
-        if (!own_text(&texts[i], memory))
-            return false;
-    return texts != NULL;
-}
-
-fereg_status own_texts(fereg_settings *settings, region **memory, fereg_error *error) {
-    for (int group = 0; group < LIBRARY_OPTION_GROUPS; group++) {
-        for (const option_row *row = LIBRARY_OPTIONS[group].rows; row->name; row++) {
-            void *field = (char *)settings + row->offset;
-            if ((row->set == set_text && !own_text(field, memory)) ||
-                (row->set == set_list && !own_list(field, memory)))
-                return FAIL_NO_MEMORY(error);
-        }
-    }
-    return FEREG_OK;
+const char *fereg_settings_get(const fereg_settings *settings, const char *name, size_t index) {
+    const text_list values = given_texts(settings ? settings->model.given : NULL, name);
+    return index < values.count ? values.texts[index] : NULL;
 }

@@ -67,6 +67,10 @@ fereg_status set_vcov(const option_value *value, void *field) {
         FEREG_VCOV_IID,     FEREG_VCOV_ROBUST,         FEREG_VCOV_ROBUST,     FEREG_VCOV_ROBUST,
         FEREG_VCOV_CLUSTER, FEREG_VCOV_DRISCOLL_KRAAY, FEREG_VCOV_NEWEY_WEST, FEREG_VCOV_CONLEY};
     model_options model = *(model_options *)field;
+    if (!*value->text) {
+        ((model_options *)field)->vcov = FEREG_VCOV_DEFAULT;
+        return FEREG_OK;
+    }
     char lowered[64] = "";
     for (size_t i = 0; value->text[i] && i + 1 < sizeof lowered; i++)
         lowered[i] = (char)tolower((unsigned char)value->text[i]);
