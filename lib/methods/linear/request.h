@@ -19,6 +19,8 @@ typedef struct {
     column_role role;
     const char *name, *family, *level, *reference; /* as in fereg_coefficient */
     const cohort_period *cohort;                   /* NULL unless it comes from sunab() */
+    const number_source *source; /* of its values before demeaning; NULL for the intercept */
+    fereg_term_parts parts;      /* of the coefficient that is reported */
 } model_column;
 
 typedef struct {
