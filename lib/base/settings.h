@@ -45,6 +45,7 @@ typedef struct {
     bias_rule bias_correction;
 
     fereg_vcov vcov;
+    bool is_vcov_implied; /* `vcov` was not asked for, so the data may still choose another */
     const char *cluster, *coordinates;
     bool has_lag;
     int lag;
