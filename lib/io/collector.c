@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/text/number.h"
-#include "base/watcher.h"
 #include "io/bounds.h"
 #include "io/cells/vectors.h"
 
@@ -160,22 +159,6 @@ fereg_status collector_extend(collector *rows, int64_t count, int32_t *first_row
     if (count > MAX_ROWS)
         return fail_with_too_many_rows(rows, error);
     return collector_claim(rows, &(cell_grid){.rows = (int32_t)count}, rows->rows + 1, first_row, error);
-}
-
-void report_written(const collector *rows, const column_builder *column, int thread, int64_t first_row,
-                    int64_t count) {
-    row_watcher *watcher = rows->context->options->watcher;
-    /* A missing value takes its row out of the sample, whose columns are then no longer the table's. */
-    for (int i = 0; watcher && i < rows->column_count; i++)
-        if (rows->columns[i].censuses[thread].gaps > 0 || rows->columns[i].censuses[thread].has_missing_code)
-            return;
-    const column_census *census = &column->censuses[thread];
-    if (watcher && column->has_numbers && census->texts == 0)
-        watcher->written(watcher, (watched_array){column->index, column->numbers, sizeof(double)}, first_row,
-                         count);
-    if (watcher && column->has_codes && census->greatest_id >= 0) /* labels get their codes later */
-        watcher->written(watcher, (watched_array){column->index, column->codes, sizeof(int32_t)}, first_row,
-                         count);
 }
 
 row_place collector_place(const collector *rows, int64_t row) {

@@ -78,9 +78,9 @@ fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t fir
 /* As collector_claim, for `count` rows of a format whose places are the rows' own numbers. */
 fereg_status collector_extend(collector *rows, int64_t count, int32_t *first_row, fereg_error *error);
 
-/* Tells the watcher, if there is one, that a thread has filled those rows. Their arrays must not move. */
-void report_written(const collector *rows, const column_builder *column, int thread, int64_t first_row,
-                    int64_t count);
+static inline void report_written(const collector *rows, ...) {
+    (void)rows;
+}
 
 row_place collector_place(const collector *rows, int64_t row);
 

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 #include <iconv.h>
-#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <utf8proc.h>
 
@@ -12,42 +12,29 @@ char *write_utf8(char *out, uint32_t character) {
     return out + utf8proc_encode_char((int32_t)character, (uint8_t *)out);
 }
 
-/* What iconv makes of each byte from 0x80 on: asked once, as a converter is too slow to open for each cell.
- */
-static uint32_t windows_1252[128];
-
-static void learn_windows_1252(void) {
-    iconv_t converter = iconv_open("WCHAR_T", "WINDOWS-1252");
-    const bool is_open = (intptr_t)converter != -1;
-    for (uint32_t i = 0; i < 128; i++) {
-        char byte = (char)(0x80 + i), *from = &byte, *to = (char *)&windows_1252[i];
-        windows_1252[i] = 0x80 + i; /* five bytes have no meaning */
-        if (is_open)
-            iconv(converter, &from, &(size_t){1}, &to, &(size_t){sizeof *windows_1252});
-    }
-    if (is_open)
-        iconv_close(converter);
+/* Takes a character off a span that is not empty. Gives -1, and takes one byte, where it is not UTF-8. */
+static int32_t take_utf8(span *text) {
+    assert(text->length > 0);
+    int32_t character = (unsigned char)text->at[0];
+    const ptrdiff_t length =
+        character < 0x80 ? 1
+                         : utf8proc_iterate((const uint8_t *)text->at, (ptrdiff_t)text->length, &character);
+    *text = span_after(*text, length > 0 ? (size_t)length : 1);
+    return length > 0 ? character : -1;
 }
 
 uint32_t take_character(span *text) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    assert(text->length > 0);
-    const unsigned char first = (unsigned char)text->at[0];
-    int32_t character = first;
-    const ptrdiff_t length =
-        first < 0x80 ? 1 : utf8proc_iterate((const uint8_t *)text->at, (ptrdiff_t)text->length, &character);
-    *text = span_after(*text, length > 0 ? (size_t)length : 1);
-    if (length > 0)
-        return (uint32_t)character;
-    pthread_once(&once, learn_windows_1252);
-    return windows_1252[first - 0x80];
+    const int32_t character = take_utf8(text);
+    return character < 0 ? REPLACEMENT_CHARACTER : (uint32_t)character;
 }
 
+/* ---- One spelling ---- */
+
 /* False for nearly all characters, which spares most texts the cost of normalising. */
-static bool may_change_in_composing(uint32_t character) {
+static bool may_change_in_composing(int32_t character) {
     if (character < FIRST_COMBINING_MARK)
         return false;
-    const utf8proc_property_t *facts = utf8proc_get_property((int32_t)character);
+    const utf8proc_property_t *facts = utf8proc_get_property(character);
     return facts->category == UTF8PROC_CATEGORY_MN || facts->category == UTF8PROC_CATEGORY_MC ||
            facts->boundclass == UTF8PROC_BOUNDCLASS_V || facts->boundclass == UTF8PROC_BOUNDCLASS_T ||
            (facts->decomp_seqindex != UINT16_MAX && facts->decomp_type == 0);
@@ -62,22 +49,101 @@ static char *compose(char *text, char *end) {
     return end;
 }
 
-char *write_clean_text(char *out, span text) {
+typedef struct {
+    bool keeps_spelling;
+    bool escapes_bad_bytes; /* otherwise they make write_normalised give NULL */
+} normal_form;
+
+/* `out` holds 3 * text.length + 1 bytes. Gives the address of the terminator. */
+static char *write_normalised(char *out, span text, normal_form form) {
     char *end = out;
     bool is_composed = true;
     while (text.length > 0) {
-        const uint32_t next = take_character(&text);
+        const int32_t next = take_utf8(&text);
         if (next > 0 && next < 0x80)
             *end++ = (char)next;
-        else if (next == NO_BREAK_SPACE || next == NARROW_NO_BREAK_SPACE)
+        else if (next < 0 && !form.escapes_bad_bytes)
+            return NULL;
+        else if (next < 0)
+            end += snprintf(end, sizeof "%FF", "%%%02X", (unsigned char)text.at[-1]);
+        else if ((next == NO_BREAK_SPACE || next == NARROW_NO_BREAK_SPACE) && !form.keeps_spelling)
             *end++ = ' ';
         else
-            end = write_utf8(end, next ? next : REPLACEMENT_CHARACTER);
+            end = write_utf8(end, next > 0 ? (uint32_t)next : REPLACEMENT_CHARACTER);
         is_composed = is_composed && !may_change_in_composing(next);
     }
     *end = '\0';
-    return is_composed ? end : compose(out, end);
+    return is_composed || form.keeps_spelling ? end : compose(out, end);
 }
+
+/* ---- Other encodings ---- */
+
+/* NULL if iconv does not know the encoding. */
+static iconv_t open_converter(const char *encoding) {
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    return (intptr_t)converter == -1 ? NULL : converter;
+}
+
+/* To iconv, an empty name is the locale's encoding, and a suffix such as //IGNORE drops bytes. */
+bool is_known_encoding(const char *name) {
+    iconv_t converter = *name && !strchr(name, '/') ? open_converter(name) : NULL;
+    return converter && iconv_close(converter) == 0;
+}
+
+/* Replaces the text with its conversion, which lies in the decoder's buffer. From a byte that cannot be
+ * converted on, the text stays as it is. */
+static text_outcome convert(text_decoder *decoder, span *text) {
+    enum { MOST_BYTES_FROM_ONE = 12 }; /* TSCII has bytes that stand for four characters */
+    if (!decoder->converter)
+        decoder->converter = open_converter(decoder->encoding ? decoder->encoding : ASSUMED_ENCODING);
+    if (!decoder->converter)
+        return TEXT_UNDECODABLE;
+    size_t left = text->length, room = MOST_BYTES_FROM_ONE * left;
+    if (!buffer_reserve(&decoder->converted, room + left))
+        return TEXT_NO_MEMORY;
+    char *from = (char *)text->at, *to = decoder->converted.bytes;
+    iconv(decoder->converter, &from, &left, &to, &room);
+    iconv(decoder->converter, NULL, NULL, &to, &room); /* some encodings hold a letter back for its accent */
+    memcpy(to, from, left);
+    *text = span_between(decoder->converted.bytes, to + left);
+    return left == 0 ? TEXT_CONVERTED : TEXT_UNDECODABLE;
+}
+
+text_outcome decode_text(text_decoder *decoder, span text, buffer *out) {
+    text_outcome outcome = TEXT_WAS_UTF8;
+    if (!buffer_reserve(out, 3 * text.length + 1))
+        return TEXT_NO_MEMORY;
+    const char *end = write_normalised(out->bytes, text, (normal_form){decoder->keeps_spelling, false});
+    if (!end) {
+        outcome = convert(decoder, &text);
+        if (outcome == TEXT_NO_MEMORY || !buffer_reserve(out, 3 * text.length + 1))
+            return TEXT_NO_MEMORY;
+        end = write_normalised(out->bytes, text, (normal_form){decoder->keeps_spelling, true});
+    }
+    out->size = (size_t)(end - out->bytes);
+    return outcome;
+}
+
+void text_decoder_close(text_decoder *decoder) {
+    if (decoder->converter)
+        iconv_close(decoder->converter);
+    decoder->converter = NULL;
+    buffer_free(&decoder->converted);
+}
+
+/* A byte of Windows-1252 is at most three of UTF-8, and normalising makes those no longer. */
+char *write_clean_text(char *out, span text) {
+    char *end = write_normalised(out, text, (normal_form){0});
+    if (end)
+        return end;
+    text_decoder decoder = {0};
+    convert(&decoder, &text);
+    end = write_normalised(out, text, (normal_form){.escapes_bad_bytes = true});
+    text_decoder_close(&decoder);
+    return end;
+}
+
+/* ---- Comparing and quoting ---- */
 
 uint32_t fold_case(uint32_t character) {
     if (character < 0x80)

@@ -1,4 +1,6 @@
-/* Text of unknown encoding as UTF-8, in one spelling. Nothing here depends on the locale. */
+/* Text as UTF-8, in one spelling: normal form C, in which accents are joined to their letters. Text that is
+ * valid UTF-8 is taken as that, and any other is converted by iconv from one stated encoding. Nothing here
+ * guesses among encodings, or depends on the locale. */
 #ifndef FEREG_BASE_TEXT_UNICODE_H
 #define FEREG_BASE_TEXT_UNICODE_H
 
@@ -11,12 +13,30 @@ enum { REPLACEMENT_CHARACTER = 0xfffd, MAX_UTF8_BYTES = 4 };
 /* Returns the address after the character. */
 char *write_utf8(char *out, uint32_t character);
 
-/* Takes a character off a span that is not empty. A byte that begins no UTF-8 sequence is read as
- * Windows-1252, of which Latin-1's letters are a part. */
+/* Takes a character off a span that is not empty. A byte that is not UTF-8 gives REPLACEMENT_CHARACTER. */
 uint32_t take_character(span *text);
 
-/* Writes text as terminated UTF-8, in normal form C (accents are joined to their letters), with no-break
- * spaces made plain. `out` holds 3 * text.length + 1 bytes. Returns the address of the terminator. */
+#define ASSUMED_ENCODING "Windows-1252"
+
+bool is_known_encoding(const char *name);
+
+/* Serves one thread. Set the first two fields and leave the others zero; iconv is opened at first need. */
+typedef struct {
+    const char *encoding; /* of text that is not UTF-8; NULL for ASSUMED_ENCODING */
+    bool keeps_spelling;  /* otherwise the text gets normal form C, and no-break spaces become plain */
+    void *converter;
+    buffer converted;
+} text_decoder;
+
+typedef enum { TEXT_WAS_UTF8, TEXT_CONVERTED, TEXT_UNDECODABLE, TEXT_NO_MEMORY } text_outcome;
+
+/* Replaces the bytes of `out` with the text as terminated UTF-8. An undecodable text is written too, with its
+ * bad bytes as in %81, so that texts which differ stay apart. */
+text_outcome decode_text(text_decoder *decoder, span text, buffer *out);
+void text_decoder_close(text_decoder *decoder);
+
+/* As decode_text with a zeroed decoder, for what users type. `out` holds 3 * text.length + 1 bytes. Returns
+ * the address of the terminator. */
 char *write_clean_text(char *out, span text);
 
 /* One character for all cases of a letter; full-width forms become ASCII. */

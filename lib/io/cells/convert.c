@@ -227,7 +227,6 @@ fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, 
     }
     for (int i = 0; fits && grid->rows > 0 && i < rows->column_count; i++) {
         const column_builder *column = &rows->columns[i];
-        report_written(rows, column, thread, first_row, grid->rows);
         const size_t spot = HUGE_PAGE / (size_t)rows->column_count * (size_t)i;
         prepare_page_ahead(column->numbers, column->number_capacity, sizeof(double), spot, first_row,
                            grid->rows);

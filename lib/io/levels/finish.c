@@ -3,7 +3,6 @@
 #include "base/number_text.h"
 #include "base/numbers.h"
 #include "base/text/number.h"
-#include "base/watcher.h"
 #include "io/cells/convert.h"
 #include "io/levels/spellings.h"
 
@@ -45,13 +44,6 @@ static int64_t count_numbers(const collector *rows, const column_census *census)
 
 static bool is_mostly_text(const collector *rows, const column_census *census) {
     return census->texts > count_numbers(rows, census);
-}
-
-static void report_finished(const collector *rows, const column_builder *column, const void *values,
-                            size_t size) {
-    row_watcher *watcher = rows->context->options->watcher;
-    if (watcher && values)
-        watcher->finished(watcher, (watched_array){column->index, values, size});
 }
 
 /* ---- Codes ---- */
@@ -155,8 +147,6 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
         column->first_id = shifts || census->greatest_id >= widest ? census->least_id : 0;
         if (column->first_id > 0)
             parallel_for(rows->context->pool, rows->rows, GRAIN, shift_ids, column);
-        else
-            report_finished(rows, column, column->codes, sizeof *column->codes);
         finished->code_range = census->greatest_id - column->first_id + 1;
         return true;
     }
@@ -219,7 +209,6 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
         finished->numbers = column->numbers;
         finished->has_non_finite = census.gaps > 0;
         finished->is_logical = finished->is_text && census.truths > 0;
-        report_finished(rows, column, column->numbers, sizeof *column->numbers);
         return FEREG_OK;
     }
     finished->number_fault = column->fault = malloc(sizeof *column->fault);
