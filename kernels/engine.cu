@@ -94,7 +94,6 @@ backend gpu_calls() {
     calls.release = ON_DEVICE(release);
     calls.available = ON_DEVICE(available);
     calls.upload = ON_DEVICE(gpu_upload);
-    calls.send = ON_DEVICE(gpu_send);
     calls.copy = ON_DEVICE(gpu_copy);
     calls.download = ON_DEVICE(gpu_download);
     calls.zero = ON_DEVICE(zero);

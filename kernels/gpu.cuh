@@ -16,7 +16,6 @@ enum { BLOCK_THREADS = 256 };
 enum { DEVICE = 0 }; /* the first that CUDA_VISIBLE_DEVICES leaves */
 
 struct staging_area;
-struct scripted_engine;
 
 struct gpu_engine : engine {
     cudaStream_t stream;
@@ -26,10 +25,6 @@ struct gpu_engine : engine {
     int cache_bytes;    /* L2 */
     int code_version;   /* of the kernels that it runs, such as 90; through PTX, it may be below the chip's */
     staging_area *staging;
-
-    /* Atomic, and for scripted.cu: the engines whose scripts wait, and whether a thread is running some. */
-    scripted_engine *waiting;
-    bool runs_scripts;
 };
 
 static inline gpu_engine *as_gpu(engine *self) {
@@ -59,8 +54,8 @@ struct block_shape {
 
 /* Every launch goes through here. */
 template <typename... Parameters, typename... Arguments>
-cudaError_t try_launch(const gpu_engine *gpu, void (*kernel)(Parameters...), int64_t blocks, block_shape each,
-                       const Arguments &...arguments) {
+void launch(engine *self, void (*kernel)(Parameters...), int64_t blocks, block_shape each,
+            const Arguments &...arguments) {
     static_assert((std::is_trivially_copyable_v<Parameters> && ...), "a kernel takes plain structs only");
     static_assert(!(std::is_pointer_v<Parameters> || ...), "a kernel takes spans, never bare pointers");
     assert(blocks <= INT32_MAX);
@@ -68,13 +63,8 @@ cudaError_t try_launch(const gpu_engine *gpu, void (*kernel)(Parameters...), int
     config.gridDim = dim3(static_cast<unsigned>(blocks));
     config.blockDim = dim3(static_cast<unsigned>(each.threads));
     config.dynamicSmemBytes = each.shared_bytes;
-    config.stream = gpu->stream;
-    return cudaLaunchKernelEx(&config, kernel, arguments...);
-}
-
-template <typename Kernel, typename... Arguments>
-void launch(engine *self, Kernel kernel, int64_t blocks, block_shape each, const Arguments &...arguments) {
-    succeeded(self, try_launch(as_gpu(self), kernel, blocks, each, arguments...));
+    config.stream = as_gpu(self)->stream;
+    succeeded(self, cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
 /* How many blocks of a kernel the GPU runs at once. */
@@ -90,7 +80,6 @@ int64_t resident_blocks(engine *self, Kernel kernel, block_shape each) {
 cudaError_t open_staging(gpu_engine *self);
 void close_staging(gpu_engine *self);
 void gpu_upload(engine *self, void *target, int64_t count, const upload_source *source);
-bool gpu_send(engine *self, void *target, const void *host, size_t bytes);
 void gpu_copy(engine *self, void *target, const void *source, size_t bytes);
 void gpu_download(engine *self, void *host, const void *source, size_t bytes);
 

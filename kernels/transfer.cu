@@ -80,21 +80,6 @@ void close_staging(gpu_engine *self) {
     free(area);
 }
 
-/* The pages are pinned where they lie, as a copy through the buffers would cost the reading as much time as
- * it saves later. */
-bool gpu_send(engine *self, void *target, const void *host, size_t bytes) {
-    void *pinned = const_cast<void *>(host);
-    if (cudaHostRegister(pinned, bytes, cudaHostRegisterDefault) != cudaSuccess) {
-        cudaGetLastError();
-        return false;
-    }
-    cudaStream_t stream = as_gpu(self)->stream;
-    const bool sent = cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, stream) == cudaSuccess &&
-                      cudaStreamSynchronize(stream) == cudaSuccess;
-    cudaHostUnregister(pinned);
-    return sent;
-}
-
 void gpu_upload(engine *self, void *target, int64_t count, const upload_source *source) {
     upload_job job = {as_gpu(self), static_cast<char *>(target), source};
     parallel_for(self->context->pool, count, BUFFER_BYTES / static_cast<int64_t>(source->element_size),

@@ -43,9 +43,6 @@ typedef struct {
     size_t (*available)(engine *self);
 
     void (*upload)(engine *self, void *target, int64_t count, const upload_source *source);
-    /* Copies from host memory, and waits. Any thread may call it, one at a time. A failure only
-     * gives false. NULL for a back end in host memory. */
-    bool (*send)(engine *self, void *target, const void *host, size_t bytes);
     void (*copy)(engine *self, void *target, const void *source, size_t bytes);   /* between its own arrays */
     void (*download)(engine *self, void *host, const void *source, size_t bytes); /* waits */
     void (*zero)(engine *self, void *target, size_t bytes);
@@ -70,8 +67,6 @@ struct engine {
     backend calls;
     const run_context *context;
     fereg_error failure; /* the first since the last engine_check */
-
-    struct rows_ahead *ahead; /* NULL unless rows were sent during the reading */
 
     struct memory_block *blocks;
     size_t limit;      /* on `held`; 0 for none */

@@ -1,6 +1,5 @@
 #include "device/calls.h"
 
-#include "device/ahead.h"
 #include "frame/selection.h"
 
 #include <assert.h>
@@ -31,16 +30,9 @@ static void fill_from_array(const upload_source *self, int64_t first, int64_t co
     memcpy(out, (const char *)self->state + (size_t)first * size, (size_t)count * size);
 }
 
-/* `array` is the table's own that the source copies, or NULL. */
-static void upload(engine *self, void *target, int64_t count, upload_source source, const void *array) {
-    if (count <= 0 || !can_go_on(self))
-        return;
-    const int64_t there = ahead_take(self, array, target, count);
-    const size_t skipped = (size_t)there * source.element_size;
-    if (there > 0)
-        source = (upload_source){fill_from_array, (const char *)array + skipped, source.element_size};
-    if (there < count && can_go_on(self))
-        self->calls.upload(self, (char *)target + skipped, count - there, &source);
+static void upload(engine *self, void *target, int64_t count, upload_source source) {
+    if (count > 0 && can_go_on(self))
+        self->calls.upload(self, target, count, &source);
 }
 
 static void fill_codes(const upload_source *self, int64_t first, int64_t count, void *out) {
@@ -55,14 +47,12 @@ static void fill_numbers(const upload_source *self, int64_t first, int64_t count
 
 ints upload_codes(scope *owner, const code_source *source, int64_t count) {
     const ints codes = new_ints(owner, count);
-    upload(owner->on, codes.at, count, (upload_source){fill_codes, source, sizeof(int32_t)},
-           array_behind_codes(source));
+    upload(owner->on, codes.at, count, (upload_source){fill_codes, source, sizeof(int32_t)});
     return codes;
 }
 
 void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count) {
-    upload(self, target.at, count, (upload_source){fill_numbers, source, sizeof(double)},
-           array_behind_numbers(source));
+    upload(self, target.at, count, (upload_source){fill_numbers, source, sizeof(double)});
 }
 
 doubles borrow_numbers(scope *owner, const number_source *source, int64_t count, doubles room) {
@@ -76,7 +66,7 @@ doubles borrow_numbers(scope *owner, const number_source *source, int64_t count,
 
 doubles upload_array(scope *owner, const double *values, int64_t count) {
     const doubles copy = new_doubles(owner, count);
-    upload(owner->on, copy.at, count, (upload_source){fill_from_array, values, sizeof *values}, NULL);
+    upload(owner->on, copy.at, count, (upload_source){fill_from_array, values, sizeof *values});
     return copy;
 }
 

@@ -11,11 +11,6 @@ typedef struct engine engine;
 fereg_status engine_open_cpu(const run_context *context, engine **opened, fereg_error *error);
 fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_error *error);
 
-/* An engine for fits of a few thousand rows on `gpu`, which must outlive it. Such engines, each on a thread
- * of its own, share their launches. */
-fereg_status engine_open_scripted(engine *gpu, const run_context *context, engine **opened,
-                                  fereg_error *error);
-
 /* After engine_open_gpu has failed: whether the machine has a GPU all the same, so that the reason, such as a
  * driver that is too old, is worth telling. */
 bool gpu_is_present(void);

@@ -12,12 +12,6 @@ fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_
     return fail_not_built(error);
 }
 
-fereg_status engine_open_scripted(engine *gpu, const run_context *context, engine **opened,
-                                  fereg_error *error) {
-    (void)gpu;
-    return engine_open_gpu(context, opened, error);
-}
-
 bool gpu_is_present(void) {
     return false;
 }

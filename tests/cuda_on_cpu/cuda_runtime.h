@@ -92,7 +92,7 @@ enum cudaError_t {
     cudaErrorUnsupportedPtxVersion
 };
 enum { cudaHostAllocDefault, cudaHostAllocMapped, cudaStreamNonBlocking, cudaEventDisableTiming };
-enum { cudaHostRegisterDefault, cudaFuncAttributeMaxDynamicSharedMemorySize };
+enum { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum { cudaMemcpyHostToDevice, cudaMemcpyDefault };
 enum cudaDeviceAttr {
     cudaDevAttrMultiProcessorCount,
@@ -181,8 +181,6 @@ cudaError_t nothing_to_do(Arguments...) {
 #define cudaEventCreateWithFlags make_handle
 #define cudaStreamSynchronize nothing_to_do
 #define cudaEventSynchronize nothing_to_do
-#define cudaHostRegister nothing_to_do
-#define cudaHostUnregister nothing_to_do
 #define cudaFuncSetAttribute nothing_to_do
 #define cudaEventRecord nothing_to_do
 #define cudaGetLastError nothing_to_do

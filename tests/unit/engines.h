@@ -7,10 +7,6 @@
 
 #include <stdlib.h>
 
-static inline bool is_scripted(const engine *on) {
-    return on->calls.device == FEREG_DEVICE_GPU && !on->calls.send;
-}
-
 /* A GPU that does not open is a failure under FEREG_REAL_GPU, and is otherwise left out aloud. */
 static inline void on_each_engine(void (*test)(engine *on)) {
     const run_context context = {pool_new(2), &(run_options){.threads = 2}};
@@ -22,10 +18,6 @@ static inline void on_each_engine(void (*test)(engine *on)) {
     }
     if (engine_open_gpu(&context, &on, &error) == FEREG_OK) {
         test(on);
-        engine *scripted = NULL;
-        if (CHECK(engine_open_scripted(on, &context, &scripted, &error) == FEREG_OK))
-            test(scripted);
-        engine_close(scripted);
         engine_close(on);
     } else {
         printf("not run on a GPU: %s\n", error.message);

@@ -163,10 +163,7 @@ static void fail_each_allocation(engine *on, fereg_status (*work)(engine *on, fe
     CHECK(allowed > 50);
 }
 
-/* A scripted engine has the GPU's own allocations. */
 static void test_all(engine *on) {
-    if (is_scripted(on))
-        return;
     real_calls = on->calls;
     on->calls.acquire = acquire_or_fail;
     on->calls.release = release_counting;

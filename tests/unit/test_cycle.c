@@ -28,7 +28,7 @@ static int apply_cycle(prepared_problem *prepared, int threads_at_once, const do
 }
 
 static void test_cycles(engine *on) {
-    if (on->calls.device != FEREG_DEVICE_GPU || is_scripted(on))
+    if (on->calls.device != FEREG_DEVICE_GPU)
         return;
     const code_source codes[] = {{fill_codes, NULL, ROWS / 4}, {fill_codes, "", FIRMS}};
     const effect_source effects[] = {{{1, &codes[0]}, .has_intercept = true},
