@@ -13,24 +13,21 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 COMMON_FLAGS = $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden \
 	-fno-math-errno $(SANITIZER_FLAGS) $(CFLAGS) -MMD -MP
 COMPILE_C = $(CC) -std=c11 $(COMMON_FLAGS)
+COMPILE_CXX = $(CXX) -std=c++17 $(COMMON_FLAGS)
 LINK = $(CC) -pthread -Wl,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)
 
 # STATIC=1 links programs with every library that has an archive, for machines that lack them.
 ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lutf8proc -lzstd -lbz2 -llzma
-# The archive of OpenBLAS costs little at the start of a run; its shared library costs milliseconds.
-OPENBLAS ?= $(firstword $(wildcard /usr/lib/*/openblas-serial/libopenblas.a) -lopenblas)
-ifneq ($(filter %.a,$(OPENBLAS)),)
-PROJECT_CPPFLAGS += -DLOCK_OPENBLAS
-OPENBLAS_LOCK := -Wl,--wrap=blas_memory_alloc,--wrap=blas_memory_free,--undefined=__wrap_blas_memory_alloc
-endif
-OTHER_LIBS = $(OPENBLAS_LOCK) $(OPENBLAS) -lisal -lreadstat $(GPU_LIBS) -ldl -lm
+# C++'s library is always linked from its archive, because loading the shared one would slow every start.
+OTHER_LIBS = -lisal -lreadstat $(GPU_LIBS) $(CXX_LIBS) -ldl -lm
+CXX_LIBS := -l:libstdc++.a -static-libgcc
 LIBS = -ledit $(ARCHIVED_LIBS) $(OTHER_LIBS)
 ifdef STATIC
 LIBS = -Wl,-Bstatic -ledit -ltinfo -lbsd -lmd $(ARCHIVED_LIBS) -Wl,-Bdynamic $(OTHER_LIBS)
 endif
 
-objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
-LIB_SOURCES := $(filter-out lib/device/no_gpu.c,$(wildcard lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c))
+objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(1:.c=))
+LIB_SOURCES := $(filter-out lib/device/no_gpu.c,$(wildcard lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c lib/base/*.cpp))
 LIB_OBJECTS = $(call objects_of,$(LIB_SOURCES)) $(GPU_OBJECTS)
 CMD_OBJECTS := $(call objects_of,$(wildcard cmd/*.c cmd/*/*.c cmd/*/*/*.c))
 
@@ -50,6 +47,13 @@ $(BUILD)/libfereg-internal.a: $(LIB_OBJECTS)
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE_C) -c -o $@ $<
+
+$(BUILD)/obj/%.cpp.o: %.cpp
+	@mkdir -p $(@D)
+	$(COMPILE_CXX) -c -o $@ $<
+
+# Strict C forbids fused multiply-adds, which halve the time of a large product.
+$(BUILD)/obj/lib/stats/products.o: COMPILE_C += -ffp-contract=fast
 
 clean:
 	rm -rf $(BUILD)

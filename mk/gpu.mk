@@ -1,7 +1,7 @@
 # The GPU back end: compiled by nvcc, by the host's compiler for tests (EMULATE_GPU=1), or left out.
 
 KERNEL_SOURCES := $(wildcard kernels/*.cu)
-EMULATION_FLAGS := -std=c++17 -Itests/cuda_on_cpu -Wno-unknown-pragmas -DGPU_BUILD='"CUDA on the CPU"'
+EMULATION_FLAGS := -Itests/cuda_on_cpu -Wno-unknown-pragmas -DGPU_BUILD='"CUDA on the CPU"'
 
 CUDA_VERSION := $(if $(NVCC),$(shell $(NVCC) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p'))
 ifneq ($(filter $(firstword $(subst ., ,$(CUDA_VERSION))),6 7 8 9 10 11),)
@@ -11,8 +11,7 @@ endif
 
 ifdef EMULATE_GPU
 GPU_OBJECTS := $(call objects_of,$(KERNEL_SOURCES) tests/cuda_on_cpu/fibres.cpp)
-GPU_LIBS := -lstdc++
-COMPILE_KERNEL = $(CXX) -x c++ $(EMULATION_FLAGS) $(COMMON_FLAGS)
+COMPILE_KERNEL = $(COMPILE_CXX) -x c++ $(EMULATION_FLAGS)
 
 else ifneq ($(NVCC),)
 # Turing to Blackwell, as far as this nvcc knows them. The first and the last are also kept as PTX, which the
@@ -25,7 +24,7 @@ CUDA_ROOTS := $(dir $(realpath $(shell command -v $(NVCC)))).. $(CUDA_HOME)
 CUDA_LIB_FOLDERS := $(wildcard $(foreach root,$(CUDA_ROOTS),$(root)/lib64 $(root)/targets/*/lib $(root)/lib))
 PTX_ARCHS := $(sort $(firstword $(CUDA_ARCHS)) $(lastword $(CUDA_ARCHS)))
 GPU_OBJECTS := $(call objects_of,$(KERNEL_SOURCES))
-GPU_LIBS := $(addprefix -L,$(CUDA_LIB_FOLDERS)) -lcudart_static -l:libstdc++.a -static-libgcc -ldl -lrt
+GPU_LIBS := $(addprefix -L,$(CUDA_LIB_FOLDERS)) -lcudart_static -lrt
 # NVCCFLAGS=-lineinfo gives profilers and checkers the source lines, but crashes the assembler of CUDA 12.0.
 COMPILE_KERNEL = $(NVCC) -std=c++17 -O3 $(PROJECT_CPPFLAGS) -MMD -MP $(NVCCFLAGS) \
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
@@ -38,11 +37,7 @@ else
 GPU_OBJECTS := $(call objects_of,lib/device/no_gpu.c)
 endif
 
-$(BUILD)/obj/%.o: %.cu
-	@mkdir -p $(@D)
-	$(COMPILE_KERNEL) -c -o $@ $<
-
-$(BUILD)/obj/%.o: %.cpp
+$(BUILD)/obj/%.cu.o: %.cu
 	@mkdir -p $(@D)
 	$(COMPILE_KERNEL) -c -o $@ $<
 

@@ -28,4 +28,4 @@ tidy/%.c:
 	clang-tidy --quiet $*.c -- -std=c11 $(PROJECT_CPPFLAGS)
 
 tidy/%:
-	clang-tidy --quiet $* -- -x c++ $(EMULATION_FLAGS) $(PROJECT_CPPFLAGS)
+	clang-tidy --quiet $* -- -x c++ -std=c++17 $(EMULATION_FLAGS) $(PROJECT_CPPFLAGS)

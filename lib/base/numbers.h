@@ -11,6 +11,14 @@
 #define PORTABLE static inline
 #endif
 
+/* Also compiles a function for an extension of x86, such as "avx2". The version is chosen as the program
+ * starts, which is too soon for ThreadSanitizer. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define CLONED_FOR(extension) __attribute__((target_clones(extension, "default")))
+#else
+#define CLONED_FOR(extension)
+#endif
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 PORTABLE int64_t smaller(int64_t a, int64_t b) {

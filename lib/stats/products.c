@@ -1,35 +1,71 @@
-/* Products of matrices. Small ones go to GSL's own BLAS, which needs no memory. Large ones go to OpenBLAS
- * tile by tile, on the run's threads: the build that is linked starts none of its own. */
+/* Products of matrices. A large one is cut into tiles for the run's threads, and each tile is blocked for
+ * the cache and the registers as in Goto and van de Geijn, "Anatomy of high-performance matrix
+ * multiplication", ACM TOMS 34(3), 2008: a narrow panel of the right factor is copied to contiguous
+ * memory, and a patch of the sum stays in registers while it runs down that panel.
+ *
+ * GSL's BLAS takes the small products, but is seven times slower on a large one. A tuned BLAS would be
+ * little faster than these loops, and does not suit a library that must start at once and report a lack of
+ * memory: OpenBLAS starts threads as it loads or else is not safe on several, and never returns if it
+ * cannot map its buffer. */
 #include "stats/matrix.h"
 
 #include "base/numbers.h"
 
 #include <assert.h>
 #include <gsl/gsl_cblas.h>
-#include <sys/mman.h>
 
-/* OpenBLAS by its Fortran name, as its C name is taken by GSL's. Its matrices lie column by column. */
-void dgemm_(const char *transposes_a, const char *transposes_b, const int *m, const int *n, const int *k,
-            const double *alpha, const double *a, const int *a_stride, const double *b, const int *b_stride,
-            const double *beta, double *c, const int *c_stride);
+enum { TILE = 256, LARGE_PRODUCT = 1 << 18 };
 
-enum { TILE = 256, LARGE_PRODUCT = 1 << 18, OPENBLAS_BUFFER = 129 << 20 };
+/* A patch of the sum takes twelve of AVX's sixteen registers, and a panel fits the first-level cache. */
+enum { QUAD = 4, PATCH_ROWS = 6, PATCH_QUADS = 2, PANEL_COLUMNS = PATCH_QUADS * QUAD, PANEL_ROWS = 256 };
+
+typedef double quad __attribute__((vector_size(QUAD * sizeof(double))));
+
+typedef struct {
+    quad rows[PANEL_ROWS][PATCH_QUADS];
+} panel;
 
 typedef struct {
     matrix left, right, sum;
     bool is_symmetric; /* then the tiles above the diagonal are skipped */
-    bool uses_openblas;
+    bool is_large;
 } product_job;
 
-static void multiply(bool uses_openblas, matrix left, matrix right, matrix sum) {
-    const int strides[] = {(int)left.stride, (int)right.stride, (int)sum.stride};
-    const double one = 1;
-    if (uses_openblas)
-        dgemm_("N", "N", &sum.columns, &sum.rows, &left.columns, &one, right.cells, &strides[1], left.cells,
-               &strides[0], &one, sum.cells, &strides[2]);
-    else
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, sum.rows, sum.columns, left.columns, 1,
-                    left.cells, strides[0], right.cells, strides[1], 1, sum.cells, strides[2]);
+/* sum += left right. A patch that overhangs the last row repeats it, and the repeats are not stored. */
+CLONED_FOR("fma") static void add_panel_product(matrix left, const panel *right, matrix sum) {
+    for (int top = 0; top < sum.rows; top += PATCH_ROWS) {
+        const double *rows[PATCH_ROWS];
+        for (int i = 0; i < PATCH_ROWS; i++)
+            rows[i] = &CELL(left, smaller(top + i, sum.rows - 1), 0);
+        quad patch[PATCH_ROWS][PATCH_QUADS] = {0};
+        for (int k = 0; k < left.columns; k++)
+            for (int i = 0; i < PATCH_ROWS; i++)
+                for (int q = 0; q < PATCH_QUADS; q++)
+                    patch[i][q] += rows[i][k] * right->rows[k][q];
+        for (int i = 0; i < smaller(PATCH_ROWS, sum.rows - top); i++)
+            for (int j = 0; j < sum.columns; j++)
+                CELL(sum, top + i, j) += patch[i][j / QUAD][j % QUAD];
+    }
+}
+
+static void add_large_product(matrix left, matrix right, matrix sum) {
+    panel packed;
+    for (int top = 0; top < right.rows; top += PANEL_ROWS) {
+        const int depth = (int)smaller(PANEL_ROWS, right.rows - top);
+        for (int column = 0; column < right.columns; column += PANEL_COLUMNS) {
+            const int width = (int)smaller(PANEL_COLUMNS, right.columns - column);
+            for (int k = 0; k < depth; k++)
+                for (int j = 0; j < PANEL_COLUMNS; j++)
+                    packed.rows[k][j / QUAD][j % QUAD] = j < width ? CELL(right, top + k, column + j) : 0;
+            add_panel_product(block_of(left, 0, top, left.rows, depth), &packed,
+                              block_of(sum, 0, column, sum.rows, width));
+        }
+    }
+}
+
+static void add_small_product(matrix left, matrix right, matrix sum) {
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, sum.rows, sum.columns, left.columns, 1, left.cells,
+                (int)left.stride, right.cells, (int)right.stride, 1, sum.cells, (int)sum.stride);
 }
 
 /* Leaves out the columns of zeros at both ends of the tile's rows of `left`. */
@@ -42,10 +78,11 @@ static void add_tile(const product_job *job, int top, int column) {
         for (int j = job->left.columns; j > end; j--)
             end = CELL(job->left, row, j - 1) != 0 ? j : end;
     }
+    void (*const add)(matrix, matrix, matrix) = job->is_large ? add_large_product : add_small_product;
     if (first < end)
-        multiply(job->uses_openblas, block_of(job->left, top, first, rows, end - first),
-                 block_of(job->right, first, column, end - first, width),
-                 block_of(job->sum, top, column, rows, width));
+        add(block_of(job->left, top, first, rows, end - first),
+            block_of(job->right, first, column, end - first, width),
+            block_of(job->sum, top, column, rows, width));
 }
 
 static void add_tiles(void *state, int64_t begin, int64_t end, int thread) {
@@ -57,24 +94,14 @@ static void add_tiles(void *state, int64_t begin, int64_t end, int thread) {
             add_tile(job, (int)(tile % tiles_down) * TILE, (int)(tile / tiles_down) * TILE);
 }
 
-/* OpenBLAS maps a buffer for each thread that is in it, and under a tight ulimit tries for ever. */
-static bool has_room_for_buffers(int64_t threads) {
-    size_t bytes = (size_t)threads * OPENBLAS_BUFFER;
-    void *room =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return room != MAP_FAILED && munmap(room, bytes) == 0;
-}
-
 static void run_product(const algebra *memory, product_job job) {
     if (!job.left.cells || !job.right.cells || !job.sum.cells)
         return;
     assert(job.left.columns == job.right.rows && job.sum.rows == job.left.rows &&
            job.sum.columns == job.right.columns);
     int64_t tiles = divide_up(job.sum.rows, TILE) * divide_up(job.sum.columns, TILE);
-    bool is_large = (double)job.sum.rows * job.sum.columns * job.left.columns >= LARGE_PRODUCT;
-    int64_t threads = is_large && memory->pool ? smaller(tiles, pool_threads(memory->pool)) : 1;
-    job.uses_openblas = is_large && has_room_for_buffers(larger(threads, memory->busy_threads));
-    if (threads > 1)
+    job.is_large = (double)job.sum.rows * job.sum.columns * job.left.columns >= LARGE_PRODUCT;
+    if (job.is_large && memory->pool && tiles > 1)
         parallel_for(memory->pool, tiles, 1, add_tiles, &job);
     else
         add_tiles(&job, 0, tiles, 0);

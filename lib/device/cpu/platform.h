@@ -2,6 +2,8 @@
 #ifndef FEREG_DEVICE_CPU_PLATFORM_H
 #define FEREG_DEVICE_CPU_PLATFORM_H
 
+#include "base/numbers.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -46,14 +48,7 @@ static inline uint64_t atomic_replace_word(uint64_t *target, uint64_t expected, 
     return expected;
 }
 
-/* Compiles a function for AVX2 as well, chosen when the program starts, which is too soon for
- * ThreadSanitizer. */
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
-#define VECTORISED
-#endif
-
+#define VECTORISED CLONED_FOR("avx2")
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 #endif
