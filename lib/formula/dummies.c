@@ -1,7 +1,9 @@
-/* The functions that make dummies, and their arguments. Which columns follow is told in design/columns. */
+/* The functions that make dummies, and their arguments. Which columns follow is told in frame/columns. */
 #include "base/numbers.h"
+#include "base/text/number.h"
 #include "formula/grammar.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -160,28 +162,54 @@ static term_part *parse_indicators(parser *in) {
 
 /* ---- sunab() ---- */
 
+static bool is_whole(const expression *value) {
+    return value->op == OP_NUMBER && value->number == floor(value->number);
+}
+
+/* A bin stands for a time, so its values and its name must be times. */
+static void parse_time_bins(parser *in, level_choice *choice) {
+    const int offset = in->next->offset;
+    if (has_bins(choice))
+        fail_at(in, offset, "bin serves both the cohorts and the times, so it excludes bin.c and bin.p");
+    parse_bins(in, choice);
+    for (const level_bin *bin = choice->bins; bin && bin < choice->bins + choice->bin_count; bin++) {
+        double name = 0;
+        bool are_whole =
+            !bin->label || (parse_number(span_of(bin->label), '.', &name) && name == floor(name));
+        for (int i = 0; i < bin->values.count; i++)
+            are_whole &= is_whole(bin->values.values[i]);
+        if (!are_whole)
+            fail_at(in, offset, "the bins of sunab() take whole numbers, as their values and as their names");
+    }
+}
+
 /* The time's references are periods since treatment. */
 static term_part *parse_cohorts(parser *in) {
-    enum { COHORTS, PERIODS, UNAVERAGED, AVERAGE_EFFECT };
-    static const char *const NAMES[] = {"ref.c", "ref.p", "no_agg", "att"};
+    enum { COHORTS, PERIODS, BINS, COHORT_BINS, TIME_BINS, AVERAGE_EFFECT, UNAVERAGED };
+    static const char *const NAMES[] = {"ref.c", "ref.p", "bin", "bin.c", "bin.p", "att", "no_agg"};
     accept_keyword(in, "cohort");
     term_part *cohort = parse_part(in, PART_COHORTS);
     expect_symbol(in, ",");
     accept_keyword(in, "period");
     term_part *time = parse_part(in, PART_FACTOR);
-    const expression **before = kept_memory(in, 1, sizeof(expression *));
-    *before = number_leaf(in, -1, in->next->offset);
-    time->choice.references = (value_list){1, before};
     for (unsigned given = 0; accept_symbol(in, ",");) {
-        const int place =
-            begin_argument(in, NAMES, (int)COUNT_OF(NAMES), &given,
-                           "sunab() takes a cohort and a time, then ref.c, ref.p, no_agg and att");
+        const int place = begin_argument(
+            in, NAMES, (int)COUNT_OF(NAMES), &given,
+            "sunab() takes a cohort and a time, then ref.c, ref.p, bin, bin.c, bin.p, att and no_agg");
+        const token *value = in->next;
         if (place == UNAVERAGED)
             cohort->is_unaveraged = parse_truth(in);
         else if (place == AVERAGE_EFFECT)
             parse_truth(in); /* it is always reported */
-        else
+        else if (place == COHORTS || place == PERIODS)
             (place == COHORTS ? cohort : time)->choice.references = parse_values(in);
+        else
+            parse_time_bins(in, &(place == COHORT_BINS ? cohort : time)->choice);
+        if (place == BINS) {
+            in->next = value;
+            parse_time_bins(in, &cohort->choice);
+            cohort->shares_bins = true;
+        }
     }
     for (int i = 0; i < time->choice.references.count; i++)
         if (time->choice.references.values[i]->op != OP_NUMBER)

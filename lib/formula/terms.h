@@ -28,6 +28,10 @@ typedef struct {
     int bin_width; /* of bin="bin::2" */
 } level_choice;
 
+static inline bool has_bins(const level_choice *choice) {
+    return choice->bin_count > 0 || choice->bin_width > 0;
+}
+
 typedef struct term_part {
     part_kind kind;
     const char *name;
@@ -36,6 +40,7 @@ typedef struct term_part {
     uint64_t hash;   /* of the key */
     /* The key; but the parts that poly() stands for share one, as they are one variable to R. */
     const char *variable;
+    fereg_term_part split_name; /* of a number that is named "stem::level", as in poly(); otherwise NULL */
 
     const expression *base; /* of a factor: the level to leave out, if any is, in place of the first */
     bool has_no_base;       /* Stata's ibn.g */
@@ -44,6 +49,7 @@ typedef struct term_part {
     const struct term_part *second; /* of i(g, x): a value or a factor; may be NULL */
     bool omits_first;               /* ref=TRUE */
     bool is_unaveraged;             /* sunab(no_agg=TRUE) */
+    bool shares_bins;               /* sunab(bin=): the cohorts have the same bins as the times */
 } term_part;
 
 static inline bool is_of_polynomial(const term_part *part) {

@@ -110,6 +110,8 @@ typedef struct {
     dummy_source dummy;          /* the same values, for a dummy */
     const cohort_period *cohort; /* NULL unless it comes from sunab(), of which a model has at most one */
     fereg_term_parts parts;      /* of the term; for a dummy of sunab(), of its average */
+    /* What it is computed from: the product of its numbers, if it has any, then its factors, then NULL. */
+    const struct node *const *inputs;
 } regressor;
 
 /* In `columns`: the outcome, then the exogenous regressors, the endogenous ones and the instruments. The

@@ -57,6 +57,10 @@ static bool is_among(double period, value_list periods) {
     return false;
 }
 
+static bool is_reference_period(double period, value_list given) {
+    return given.count > 0 ? is_among(period, given) : period == -1;
+}
+
 /* Lists a cohort's pairs that get a dummy. It must be seen both before and after its treatment. */
 static fereg_status list_cohort(expansion *work, const term_part *part, const axis *of, const calendar *dates,
                                 int32_t cohort, dated_pair *pairs, int32_t *count) {
@@ -67,7 +71,8 @@ static fereg_status list_cohort(expansion *work, const term_part *part, const ax
         const dated_pair next = {cohort * of->second.count + time, time_at(dates, time) - treated};
         is_seen_before |= of->occurs[next.pair] && next.period < 0;
         is_seen_after |= of->occurs[next.pair] && next.period >= 0;
-        if (of->occurs[next.pair] & IS_USED && !is_among(next.period, part->second->choice.references))
+        if (of->occurs[next.pair] & IS_USED &&
+            !is_reference_period(next.period, part->second->choice.references))
             pairs[end++] = next;
     }
     if (is_seen_before && is_seen_after)
@@ -153,6 +158,8 @@ static fereg_status warn_of_missing_cohorts(expansion *work, const level_list *c
 }
 
 static const char *reference_nearest_treatment(value_list periods) {
+    if (periods.count == 0)
+        return "-1";
     const expression *nearest = periods.values[0];
     for (int i = 1; i < periods.count; i++)
         nearest = fabs(periods.values[i]->number) < fabs(nearest->number) ? periods.values[i] : nearest;

@@ -23,7 +23,8 @@ int32_t find_level(const expansion *work, const level_list *list, const expressi
     for (int32_t place = list->count - 1; place >= 0; place--) {
         if (strcmp(list->levels[place].label, wanted->text) == 0)
             spelled = place;
-        if (is_number && list->levels[place].number == stored)
+        if (is_number && !(isfinite(number) && fabs(number) >= 0x1p53) &&
+            list->levels[place].number == stored)
             valued = place;
     }
     return spelled < 0 || (valued >= 0 && work->terms->spelling == SPELLING_STATA) ? valued : spelled;
@@ -173,6 +174,5 @@ fereg_status list_levels(expansion *work, node *source, const term_part *part, l
     TRY(status);
     if (work->terms->spelling == SPELLING_STATA)
         TRY(refuse_fractions(work, list));
-    const bool has_bins = part->choice.bin_count > 0 || part->choice.bin_width > 0;
-    return has_bins && list->count > 0 ? bin_levels(work, &part->choice, list) : FEREG_OK;
+    return has_bins(&part->choice) && list->count > 0 ? bin_levels(work, &part->choice, list) : FEREG_OK;
 }

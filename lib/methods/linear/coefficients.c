@@ -16,6 +16,7 @@ static fereg_status order_columns(estimation *work, const regression *solved, co
     int size = work->request->column_count;
     int *place = algebra_alloc(work->scratch, size, sizeof *place); /* in `kept`, from 1 */
     const char **omitted = algebra_alloc(work->lasting, size, sizeof *omitted);
+    fereg_term_parts *omitted_parts = algebra_alloc(work->lasting, size, sizeof *omitted_parts);
     *ordered = (column_list){.at = algebra_alloc(work->scratch, kept.count, sizeof(int))};
     *to_columns = zero_matrix(work->scratch, kept.count, kept.count);
     const struct algebra_block *mark = work->scratch->newest;
@@ -25,12 +26,14 @@ static fereg_status order_columns(estimation *work, const regression *solved, co
         place[kept.at[i]] = i + 1;
 
     result->omitted = omitted;
+    result->omitted_parts = omitted_parts;
     result->omitted_count = 0;
     for (int j = 0; j < size; j++) {
         if (place[j] > 0) {
             add_multiple(row_of(*to_columns, ordered->count), 1, row_of(map, place[j] - 1));
             ordered->at[ordered->count++] = j;
         } else if (j != work->outcome && role_of(work, j) != COLUMN_INSTRUMENT) {
+            omitted_parts[result->omitted_count] = work->request->columns[j].parts;
             omitted[result->omitted_count++] = name_of(work, j);
         }
     }
@@ -63,7 +66,9 @@ static void name_coefficients(const estimation *work, column_list ordered, coeff
             (fereg_coefficient){.term = column->cohort ? column->cohort->average_name : column->name,
                                 .family = column->family,
                                 .level = column->level,
-                                .reference = column->reference};
+                                .reference = column->reference,
+                                .part_count = column->parts.part_count,
+                                .parts = column->parts.parts};
     }
 }
 

@@ -59,7 +59,8 @@ static model_column *describe_columns(const regressors *listed, region **memory)
                                     .family = column->family,
                                     .level = column->level,
                                     .reference = column->reference,
-                                    .cohort = column->cohort};
+                                    .cohort = column->cohort,
+                                    .parts = column->parts};
     }
     return columns;
 }
