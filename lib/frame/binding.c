@@ -35,7 +35,7 @@ static const expression *meaning_of(const binding *work, const expression *name)
     return is_column ? name : name->otherwise;
 }
 
-/* `name` is a column, or a pair of identifiers. */
+/* `name` is a column; or it stands for a pair of identifiers, or for the levels of an expression. */
 node *bind_column(binding *work, const expression *name, node_kind kind, column_uses use) {
     int column = 0;
     if (!name || work->has_failed)
@@ -46,6 +46,10 @@ node *bind_column(binding *work, const expression *name, node_kind kind, column_
              *right = bind_column(work, meant->right, kind, use);
         return make_node(work, (node){NODE_PAIRS, .left = left, .right = right, .name = name->text});
     }
+    if (meant != name && meant->op == OP_COLUMN)
+        return bind_column(work, meant, kind, use);
+    if (meant != name && !meant->is_constant)
+        return make_node(work, (node){NODE_LEVELS, .left = bind_value(work, meant), .name = name->text});
     if (table_find_column(work->data->header, name->text, &column, work->error) != FEREG_OK) {
         point_at(work->error, name->spot);
         if (name->fault)
@@ -144,6 +148,21 @@ static node *bind_membership(binding *work, const expression *value) {
     return make_node(work, (node){.op = OP_OTHERWISE, .left = found, .right = if_missing});
 }
 
+/* How many times each row counts in scale() and poly(): not at all unless it passes the filter, and then as
+ * often as a frequency weight repeats it. NULL if every row counts once. */
+static node *bind_row_counts(binding *work) {
+    node *counts = NULL, *filter = work->bound->filter;
+    if (work->bound->parsed->options.weight_type == FREQUENCY_WEIGHTS && !work->is_in_counts) {
+        work->is_in_counts = true; /* the weights may hold a scale() themselves */
+        counts = bind_value(work, work->terms->weights);
+        work->is_in_counts = false;
+    }
+    if (!filter)
+        return counts;
+    counts = counts ? counts : make_node(work, (node){.op = OP_NUMBER, .number = 1});
+    return make_node(work, (node){.op = OP_WHEN, .left = filter, .right = counts});
+}
+
 static node *bind_meaning(binding *work, const expression *value) {
     if (value->op == OP_COLUMN)
         return bind_column(work, value, NODE_OPERATION, USE_NUMBERS);
@@ -155,7 +174,7 @@ static node *bind_meaning(binding *work, const expression *value) {
         return bind_membership(work, value);
     node *left = bind_value(work, value->left);
     node *right = value->op == OP_LAG     ? bind_panel(work, true)
-                  : value->op == OP_SCALE ? work->bound->filter
+                  : value->op == OP_SCALE ? bind_row_counts(work)
                                           : bind_value(work, value->right);
     return make_node(work, (node){.op = value->op, .number = value->number, .left = left, .right = right});
 }

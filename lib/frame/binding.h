@@ -10,7 +10,7 @@ typedef struct {
     const model_terms *terms;
     bound_model *bound;
     fereg_error *error;
-    bool has_failed;
+    bool has_failed, is_in_counts;
 } binding;
 
 void *binding_memory(binding *work, int count, size_t size);

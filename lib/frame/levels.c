@@ -21,6 +21,8 @@ const char *code_label(const node *levels, int32_t code, label_buffer *room) {
 double code_number(const node *levels, int32_t code) {
     if (levels->source)
         return level_number(levels->source, code);
+    if (levels->level_values)
+        return levels->level_values[code];
     return code == 0 ? -INFINITY : code == levels->range - 1 ? INFINITY : levels->first_value + code;
 }
 

@@ -13,6 +13,7 @@ typedef enum {
     NODE_PAIRS,     /* the levels `left` and `right` combined */
     NODE_MATCH,     /* the labels of the levels `left` and `right`, compared by `op` */
     NODE_LEVELS,    /* the codes of `column`, or of the whole numbers that `left` gives */
+    NODE_FILLED,    /* a column's levels `left`, and one more, `number`, in the rows where `right` is true */
     NODE_LOOKUP,    /* the labels of the levels `left`, compared by `op` with `values` */
     NODE_PANEL,     /* the levels `left` as units and `right` as times; the `right` of an OP_LAG */
     NODE_PERIODS    /* the levels `left` as periods, by the rule that `number` stands for */
@@ -35,11 +36,12 @@ typedef struct node {
     const table_column *source; /* NULL for the levels of an expression */
     const int32_t *codes;
     int32_t range;
-    double first_value;                  /* of the levels of an expression */
+    double first_value;                  /* of the levels of an expression, if they rise by 1 */
+    const double *level_values;          /* or else of each of them */
     int32_t *by_code;                    /* a lookup's answer, a match's code on the right, or a period */
     const double *members;               /* of an OP_IN: sorted, with any NaN last */
     struct node *chosen;                 /* of a NODE_EITHER */
-    const struct polynomial *polynomial; /* of an OP_SCALE, whose `right` is the filter */
+    const struct polynomial *polynomial; /* of an OP_SCALE, whose `right` counts the rows */
     struct period_numbers *periods;
     struct panel_index *index;
     fereg_error *fault; /* remembered where it took a pass to find */
@@ -103,6 +105,7 @@ fereg_status find_polynomial(design *data, node *scaled, fereg_error *error);
 /* ---- whole_numbers.c ---- */
 
 fereg_status code_expression(design *data, node *levels, fereg_error *error);
+fereg_status fill_levels(design *data, node *filled, fereg_error *error);
 
 /* ---- pairs.c ---- */
 

@@ -1,5 +1,5 @@
 /* scale() and poly(): the polynomials in x that are orthonormal over the rows that pass the filter and have
- * an x. With q(-1) = 0 and q(0) = 1, they follow from
+ * an x, each repeated by its frequency weight. With q(-1) = 0 and q(0) = 1, they follow from
  *
  *   spread(k+1) q(k+1) = (x - centre(k)) q(k) - spread(k) q(k-1)
  *

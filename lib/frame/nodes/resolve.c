@@ -26,6 +26,8 @@ static fereg_status resolve_own_part(design *data, node *value, fereg_error *err
     switch (value->kind) {
     case NODE_LEVELS:
         return value->left ? code_expression(data, value, error) : resolve_column(data, value, error);
+    case NODE_FILLED:
+        return fill_levels(data, value, error);
     case NODE_LOOKUP:
         return answer_lookup(data, value, error);
     case NODE_MATCH:

@@ -27,17 +27,18 @@ static void measure_range(void *state, int64_t begin, int64_t end, int thread) {
     (void)thread;
     for (int64_t first = begin; first < end; first += BATCH_ROWS) {
         const row_range rows = {NULL, first, smaller(BATCH_ROWS, end - first)};
-        double x[BATCH_ROWS], passes[BATCH_ROWS];
+        double x[BATCH_ROWS], counts[BATCH_ROWS];
         evaluate(work->scaled->left, rows, x);
         if (work->scaled->right)
-            evaluate(work->scaled->right, rows, passes);
+            evaluate(work->scaled->right, rows, counts);
         for (int64_t i = 0; i < rows.count; i++) {
-            if (!isfinite(x[i]) || (work->scaled->right && !islessgreater(passes[i], 0)))
+            const double count = work->scaled->right ? counts[i] : 1;
+            if (!isfinite(x[i]) || !isfinite(count) || count <= 0)
                 continue;
             const double q = polynomial_at(so_far, x[i]);
-            sums.count++;
-            sums.squares += q * q;
-            sums.moment += (x[i] - so_far->at[0].centre) * q * q;
+            sums.count += count;
+            sums.squares += count * q * q;
+            sums.moment += count * (x[i] - so_far->at[0].centre) * q * q;
         }
     }
     work->by_range[begin / ROW_GRAIN] = sums;

@@ -1,4 +1,6 @@
-/* An expression's whole numbers as levels. The first code and the last are -Inf and Inf. */
+/* An expression's whole numbers as levels, whose codes rise with them. Small numbers are their own codes,
+ * less the least, between a first code for -Inf and a last for Inf. Large ones, such as the identifiers of
+ * census tracts, are ranked among the values that occur. */
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -6,18 +8,20 @@
 
 #include <math.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 
-enum { MAX_EXPRESSION_LEVEL = 1 << 24 };          /* either side of zero */
+enum { MAX_SMALL_NUMBER = 1 << 24 };              /* either side of zero */
 enum { MINUS_INFINITY = -2, PLUS_INFINITY = -3 }; /* their codes until the range is known */
 
 typedef struct {
     const node *value;
     int32_t *codes;
     _Atomic int32_t least, greatest;
-    atomic_bool has_fraction;
+    atomic_bool has_large, has_inexact; /* a double holds no whole number from 2^53 on for certain */
 } expression_coding;
 
-/* At first, a code is the value plus MAX_EXPRESSION_LEVEL. */
+/* At first, a code is the value plus MAX_SMALL_NUMBER. */
 static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
     expression_coding *work = state;
     double values[BATCH_ROWS];
@@ -27,11 +31,11 @@ static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
         if (row % BATCH_ROWS == 0)
             evaluate(work->value, (row_range){NULL, row, smaller(BATCH_ROWS, end - row)}, values);
         const double value = values[row % BATCH_ROWS];
-        const bool is_level = fabs(value) <= MAX_EXPRESSION_LEVEL && value == (int32_t)value;
+        const bool is_level = fabs(value) <= MAX_SMALL_NUMBER && value == (int32_t)value;
         if (!is_level && isfinite(value))
-            work->has_fraction = true;
+            *(value == floor(value) && fabs(value) < 0x1p53 ? &work->has_large : &work->has_inexact) = true;
         const int32_t otherwise = !isinf(value) ? -1 : value < 0 ? MINUS_INFINITY : PLUS_INFINITY;
-        work->codes[row] = is_level ? (int32_t)value + MAX_EXPRESSION_LEVEL : otherwise;
+        work->codes[row] = is_level ? (int32_t)value + MAX_SMALL_NUMBER : otherwise;
         least = is_level ? smaller(least, work->codes[row]) : least;
         greatest = larger(greatest, work->codes[row]);
     }
@@ -54,21 +58,119 @@ static void shift_codes(void *state, int64_t begin, int64_t end, int thread) {
                                           : -1;
 }
 
+/* ---- Large numbers ---- */
+
+typedef struct {
+    node *levels;
+    double *values; /* of each row */
+} ranking;
+
+static void list_values(void *state, int64_t begin, int64_t end, int thread) {
+    const ranking *work = state;
+    (void)thread;
+    evaluate(work->levels->left, (row_range){NULL, begin, end - begin}, work->values + begin);
+}
+
+/* Moves each value that is not missing to the front, once, and gives their number. `slots` is a hash table of
+ * their places there, with -1 in an empty slot. */
+static int32_t keep_distinct(double *values, int64_t rows, int32_t *slots, size_t slot_count) {
+    int32_t count = 0;
+    memset(slots, -1, slot_count * sizeof *slots);
+    for (int64_t row = 0; row < rows; row++) {
+        const double value = values[row] + 0.0; /* which makes 0 of -0 */
+        if (isnan(value))
+            continue;
+        size_t slot = mix_bits(isinf(value) ? 0 : (uint64_t)(int64_t)value) % slot_count;
+        while (slots[slot] >= 0 && values[slots[slot]] != value)
+            slot = (slot + 1) % slot_count;
+        if (slots[slot] < 0)
+            values[slots[slot] = count++] = value;
+    }
+    return count;
+}
+
+static int compare_values(const void *first, const void *second) {
+    const double a = *(const double *)first, b = *(const double *)second;
+    return (a > b) - (a < b);
+}
+
+static void find_ranks(void *state, int64_t begin, int64_t end, int thread) {
+    const ranking *work = state;
+    const double *sorted = work->levels->level_values;
+    list_values(state, begin, end, thread);
+    for (int64_t row = begin; row < end; row++) {
+        const double *value = &work->values[row];
+        const double *found = isnan(*value) ? NULL
+                                            : bsearch(value, sorted, (size_t)work->levels->range,
+                                                      sizeof *value, compare_values);
+        ((int32_t *)work->levels->codes)[row] = found ? (int32_t)(found - sorted) : -1;
+    }
+}
+
+/* False when memory runs out. */
+static bool rank_values(design *data, node *levels) {
+    const int64_t rows = data->rows->rows;
+    const size_t slot_count = (size_t)(rows + rows / 2 + 1);
+    ranking work = {levels, rows_alloc((size_t)rows * sizeof(double))};
+    int32_t *slots = rows_alloc(slot_count * sizeof *slots);
+    double *sorted = NULL;
+    if (work.values && slots) {
+        parallel_for(data->context->pool, rows, ROW_GRAIN, list_values, &work);
+        levels->range = keep_distinct(work.values, rows, slots, slot_count);
+        levels->level_values = sorted = region_alloc(&data->memory, (size_t)levels->range, sizeof *sorted);
+    }
+    if (sorted) {
+        memcpy(sorted, work.values, (size_t)levels->range * sizeof *sorted);
+        qsort(sorted, (size_t)levels->range, sizeof *sorted, compare_values);
+        parallel_for(data->context->pool, rows, ROW_GRAIN, find_ranks, &work);
+    }
+    rows_free(slots, slot_count * sizeof *slots);
+    rows_free(work.values, (size_t)rows * sizeof(double));
+    return sorted != NULL;
+}
+
 fereg_status code_expression(design *data, node *levels, fereg_error *error) {
     const int64_t rows = data->rows->rows;
-    expression_coding work = {levels->left, rows_alloc((size_t)rows * sizeof(int32_t)), INT32_MAX, -1, false};
+    expression_coding work = {levels->left, rows_alloc((size_t)rows * sizeof(int32_t)), INT32_MAX, -1, false,
+                              false};
     if (!work.codes)
         return FAIL_NO_MEMORY(error);
     levels->codes = work.codes;
     parallel_for(data->context->pool, rows, ROW_GRAIN, code_rows, &work);
-    if (work.has_fraction)
+    if (work.has_inexact)
         return FAIL(error, FEREG_BAD_DATA,
-                    "%s cannot make dummies: an expression must give whole numbers, up to %d", levels->name,
-                    MAX_EXPRESSION_LEVEL);
+                    "%s cannot make dummies: an expression must give whole numbers, under 2^53",
+                    levels->name);
+    if (work.has_large)
+        return rank_values(data, levels) ? FEREG_OK : FAIL_NO_MEMORY(error);
     if (work.greatest < 0)
         work.least = 0;
     parallel_for(data->context->pool, rows, ROW_GRAIN, shift_codes, &work);
     levels->range = work.greatest - work.least + 3;
-    levels->first_value = work.least - MAX_EXPRESSION_LEVEL - 1;
+    levels->first_value = work.least - MAX_SMALL_NUMBER - 1;
+    return FEREG_OK;
+}
+
+/* ---- A column's levels and one more ---- */
+
+static void fill_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const node *filled = state;
+    int32_t *codes = (int32_t *)filled->codes;
+    double conditions[BATCH_ROWS];
+    (void)thread;
+    for (int64_t row = begin; row < end; row++) {
+        if (row % BATCH_ROWS == 0)
+            evaluate(filled->right, (row_range){NULL, row, smaller(BATCH_ROWS, end - row)}, conditions);
+        const double condition = conditions[row % BATCH_ROWS];
+        codes[row] = isnan(condition) ? -1 : condition != 0 ? filled->range - 1 : filled->left->codes[row];
+    }
+}
+
+fereg_status fill_levels(design *data, node *filled, fereg_error *error) {
+    filled->range = filled->left->range + 1;
+    filled->codes = rows_alloc((size_t)data->rows->rows * sizeof *filled->codes);
+    if (!filled->codes)
+        return FAIL_NO_MEMORY(error);
+    parallel_for(data->context->pool, data->rows->rows, ROW_GRAIN, fill_rows, filled);
     return FEREG_OK;
 }
