@@ -176,6 +176,15 @@ static void set_family(stata_reader *line) {
     options->family = family;
 }
 
+/* Without effects, ivreghdfe is ivreg2, which applies no small-sample factor unless it is asked to. */
+static void set_degrees_of_freedom(stata_reader *line, const stata_options *given) {
+    model_options *options = &line->draft->options;
+    const bool is_large_sample =
+        line->command == IVREGHDFE && given->absorb.length == 0 && !given->is_small_sample;
+    if (options->dof == DOF_DEFAULT)
+        options->dof = is_large_sample ? DOF_NONE : DOF_REGHDFE;
+}
+
 static void set_offset(stata_reader *line, const stata_options *given) {
     enter_part(line, given->offset);
     const expression *value = parse_stata_value(line);
@@ -188,10 +197,6 @@ static void set_constant(stata_reader *line, const stata_options *given) {
     const bool has_effects = given->absorb.length > 0;
     if (given->drops_constant && !has_effects && line->command != IVREGHDFE)
         fail_at(line->in, -1, "noconstant needs absorb(); for a model through the origin, write y ~ 0 + x");
-    if (line->command == IVREGHDFE && !has_effects && !given->is_small_sample)
-        ADD_NOTE(
-            line->in, line->draft, FEREG_WARNING,
-            "without absorb(), these are the standard errors that ivreghdfe gives under its option small");
     if (given->drops_constant && has_effects)
         ADD_NOTE(line->in, line->draft, FEREG_NOTE,
                  "noconstant is ignored: with absorb(), none is reported anyway");
@@ -252,6 +257,7 @@ void parse_stata_line(parser *in, const char *typed, model_draft *draft) {
     const stata_options given = parse_stata_options(&line);
     const span weights = found.weights.at ? take_weight_type(&line, found.weights) : found.weights;
     set_family(&line);
+    set_degrees_of_freedom(&line, &given);
     parse_shared_options(in, draft);
     if (weights.at) {
         enter_part(&line, weights);
