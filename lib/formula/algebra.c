@@ -17,10 +17,22 @@ term_part *new_part(parser *in, part_kind kind, const char *name, const expressi
     return part;
 }
 
+term_part *column_part(parser *in, part_kind kind, const expression *column) {
+    term_part *part = new_part(in, kind, column->text, column);
+    if (needs_backticks(column->text))
+        set_key(part, KEPT_TEXT(in, "`%s`", column->text));
+    return part;
+}
+
+term_part *typed_part(parser *in, part_kind kind, const token *first, const expression *value) {
+    term_part *part = new_part(in, kind, name_between(in, first, in->next), value);
+    set_key(part, key_between(in, first, in->next));
+    return part;
+}
+
 term_part *parse_part(parser *in, part_kind kind) {
     const token *first = in->next;
-    const expression *value = parse_expression(in);
-    return new_part(in, kind, name_between(in, first, in->next), value);
+    return typed_part(in, kind, first, parse_expression(in));
 }
 
 static int occurrences(const term *product, int skipped, const term_part *part) {

@@ -17,7 +17,7 @@ static term_list parse_matching_columns(parser *in, model_draft *draft, part_kin
     term_list terms = {0};
     for (int i = 0; i < found.count; i++) {
         const expression *column = column_named(in, found.names[i], first->offset);
-        add_terms(in, &terms, single_term(in, new_part(in, kind, column->text, column)));
+        add_terms(in, &terms, single_term(in, column_part(in, kind, column)));
     }
     return terms;
 }
@@ -42,7 +42,7 @@ term_list parse_effect_name(parser *in, model_draft *draft) {
         if ((name->kind != TOKEN_NAME && name->kind != TOKEN_QUOTED_NAME) || is_symbol(name + 1, "("))
             fail_expecting(in, "the column of a fixed effect, or factor() of an expression");
         const expression *column = column_named(in, in->next++->text, name->offset);
-        return single_term(in, new_part(in, PART_EFFECT, column->text, column));
+        return single_term(in, column_part(in, PART_EFFECT, column));
     }
     expect_symbol(in, ")");
     return effect;
@@ -74,14 +74,15 @@ static term_list parse_polynomial(parser *in) {
     int degree = 0;
     bool is_raw = false;
     parse_polynomial_arguments(in, &degree, &is_raw);
-    const char *name = name_between(in, call, in->next);
+    const char *name = name_between(in, call, in->next), *key = key_between(in, call, in->next);
     term_list terms = {0};
     for (int power = 1; power == 1 || power <= degree; power++) {
         expression *value = new_operation(in, is_raw ? OP_POWER : OP_SCALE, call->offset, variable,
                                           is_raw ? number_leaf(in, power, call->offset) : NULL);
         value->number = is_raw ? 0 : power;
         term_part *part = new_part(in, PART_VALUE, KEPT_TEXT(in, "%s::%d", name, power), value);
-        part->variable = name;
+        set_key(part, KEPT_TEXT(in, "%s::%d", key, power));
+        part->variable = key;
         add_terms(in, &terms, single_term(in, part));
     }
     return terms;
@@ -111,8 +112,9 @@ static term_list parse_several_lags(parser *in) {
         const int first = parse_lag(in), last = accept_symbol(in, ":") ? parse_lag(in) : first;
         for (int lag = first, step = last < first ? -1 : 1; lag != last + step; lag += step) {
             const char *name = KEPT_TEXT(in, "%s(%s,%d)", function->text, lagged->name, lag);
-            const expression *value = shifted(in, function, lagged->value, lag);
-            add_terms(in, &lags, single_term(in, new_part(in, PART_VALUE, name, value)));
+            term_part *part = new_part(in, PART_VALUE, name, shifted(in, function, lagged->value, lag));
+            set_key(part, KEPT_TEXT(in, "%s(%s,%d)", function->text, lagged->key, lag));
+            add_terms(in, &lags, single_term(in, part));
         }
     } while (is_list && accept_symbol(in, ","));
     if (is_list)
@@ -142,5 +144,5 @@ term_list parse_regressor(parser *in, model_draft *draft) {
     if (value->op == OP_POWER && in->next[-1].kind != TOKEN_NUMBER && !is_symbol(in->next - 1, ")"))
         fail_at(in, value->spot.offset,
                 "a^b is a combined effect, which belongs after |; for a power, write I(a^b)");
-    return single_term(in, new_part(in, PART_VALUE, name_between(in, first, in->next), value));
+    return single_term(in, typed_part(in, PART_VALUE, first, value));
 }

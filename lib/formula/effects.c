@@ -2,6 +2,8 @@
  * fe(a) + fe(a)&t is a[t]. */
 #include "formula/grammar.h"
 
+#include <string.h>
+
 static effect_term *effect_for(model_terms *terms, const term *factor) {
     for (int i = 0; i < terms->effect_count; i++)
         if (same_product(&terms->effects[i].factor, -1, factor))
@@ -77,6 +79,41 @@ static void check_cohorts(parser *in, const model_terms *terms) {
         }
 }
 
+/* Whether the term, its dummies or one of its other parts would be printed under the name of `column`. */
+static bool has_name_of(const term *product, const term_part *column) {
+    const char *rest = column->name;
+    for (int i = 0; i < product->count; i++) {
+        const term_part *part = product->parts[i];
+        if (strcmp(part->key, column->key) == 0)
+            return false;
+        if (strcmp(part->name, column->name) == 0)
+            return true;
+        const size_t length = strlen(part->name);
+        const bool goes_on = rest && strncmp(rest, part->name, length) == 0;
+        if (goes_on && (rest[length] ? strncmp(rest + length, "::", 2) == 0 : i == product->count - 1))
+            return true;
+        rest = goes_on && rest[length] == ':' ? rest + length + 1 : NULL;
+    }
+    return false;
+}
+
+/* A column such as `log(a)` or `a:b` keeps its backticks where another term has its name. */
+static void tell_names_apart(const model_terms *terms) {
+    const term_list *roles[] = {&terms->exogenous, &terms->endogenous, &terms->instruments};
+    for (int role = 0; role < 3; role++)
+        for (const term *each = roles[role]->terms; each < roles[role]->terms + roles[role]->count; each++)
+            for (int i = 0; i < each->count; i++) {
+                term_part *part = (term_part *)each->parts[i];
+                if (part->kind != PART_VALUE || !strchr(part->key, '`') || is_of_polynomial(part))
+                    continue;
+                bool is_taken = terms->has_intercept && strcmp(part->name, "(Intercept)") == 0;
+                for (int other = 0; other < 3; other++)
+                    for (int j = 0; j < roles[other]->count; j++)
+                        is_taken |= has_name_of(&roles[other]->terms[j], part);
+                part->name = is_taken ? part->key : part->name;
+            }
+}
+
 void finish_terms(parser *in, term_list all, model_terms *terms) {
     term_list absorbed = {0}, exogenous = {0};
     for (int i = 0; i < all.count; i++)
@@ -86,5 +123,6 @@ void finish_terms(parser *in, term_list all, model_terms *terms) {
     collect_effects(in, absorbed, terms);
     check_roles(in, terms);
     check_cohorts(in, terms);
+    tell_names_apart(terms);
     terms->spelling = in->spelling;
 }

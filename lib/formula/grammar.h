@@ -28,7 +28,10 @@ name_list columns_between(parser *in, model_draft *draft, const char *first, con
 term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value);
 void set_key(term_part *part, const char *key);
 
-/* A part named as its expression was typed. */
+term_part *column_part(parser *in, part_kind kind, const expression *column);
+
+/* A part named as its expression was typed: from `first` to here, or from here on. */
+term_part *typed_part(parser *in, part_kind kind, const token *first, const expression *value);
 term_part *parse_part(parser *in, part_kind kind);
 
 /* A term without parts is the intercept. */

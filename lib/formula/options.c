@@ -20,6 +20,25 @@ static const expression *take_column(parser *in, const char **at, const char *st
                         (int)(first - in->text));
 }
 
+/* A column, or factor() of an expression, unless a column has that very name. */
+static const expression *take_levels(parser *in, const char **at, const char *stops) {
+    const char *first = *at + strspn(*at, " ");
+    if (strncmp(first, "factor(", 7) != 0 && strncmp(first, "as.factor(", 10) != 0)
+        return take_column(in, at, stops);
+    const int offset = (int)(first - in->text);
+    tokenize_between(in, offset, (int)strlen(in->text));
+    in->next += 2;
+    const expression *value = parse_expression(in);
+    expect_symbol(in, ")");
+    *at = in->text + in->next->offset;
+    if (**at && !strchr(stops, **at))
+        fail_at(in, in->next->offset, "expected the name to end here");
+    expression *name = clone_expression(
+        in, column_named(in, KEPT_TEXT(in, "%.*s", in->next[-1].offset + 1 - offset, first), offset));
+    name->otherwise = value;
+    return name;
+}
+
 /* Replaces the text by a copy, and gives whether there is one. */
 static bool begin_option(parser *in, const char *option, const char **text) {
     if (*text) {
@@ -33,10 +52,6 @@ static bool begin_option(parser *in, const char *option, const char **text) {
 static int tilde_length(const parser *in) {
     const int spaces = (int)strspn(in->text, " ");
     return in->text[spaces] == '~' ? spaces + 1 : 0;
-}
-
-static const expression *parse_one_column(parser *in) {
-    return take_column(in, &(const char *){in->text + tilde_length(in)}, "");
 }
 
 static const expression *parse_whole_expression(parser *in, const char *continuations) {
@@ -62,7 +77,8 @@ static const expression *parse_weights(parser *in) {
     in->scratch = attempt.scratch;
     if (value && strchr(in->text, '`'))
         return value;
-    expression *name = clone_expression(in, parse_one_column(in));
+    expression *name =
+        clone_expression(in, take_column(in, &(const char *){in->text + tilde_length(in)}, ""));
     name->otherwise = value;
     if (!value && strpbrk(in->text, "()*/+^"))
         name->fault = attempt.error;
@@ -72,8 +88,8 @@ static const expression *parse_weights(parser *in) {
 static void parse_clusters(parser *in, model_terms *terms) {
     term_list clusters = {0}, way = single_term(in, NULL);
     for (const char *at = in->text + tilde_length(in);; at++) {
-        const expression *column = take_column(in, &at, tilde_length(in) ? "+^" : ",^");
-        way = multiply_terms(in, way, single_term(in, new_part(in, PART_EFFECT, column->text, column)));
+        const expression *column = take_levels(in, &at, tilde_length(in) ? "+^" : ",^");
+        way = multiply_terms(in, way, single_term(in, column_part(in, PART_EFFECT, column)));
         if (*at == '^')
             continue;
         add_terms(in, &clusters, way);
@@ -90,10 +106,10 @@ static void parse_clusters(parser *in, model_terms *terms) {
 
 /* a^b, unless a column has that very name. */
 static const expression *take_identifier(parser *in, const char **at, const char *stops) {
-    const expression *identifier = take_column(in, at, stops);
+    const expression *identifier = take_levels(in, at, stops);
     while (**at == '^') {
         ++*at;
-        const expression *part = take_column(in, at, stops);
+        const expression *part = take_levels(in, at, stops);
         const int offset = identifier->spot.offset;
         expression *both = clone_expression(
             in, column_named(in, KEPT_TEXT(in, "%.200s^%s", identifier->text, part->text), offset));
@@ -130,7 +146,7 @@ void parse_options(parser *in, model_options *options, model_terms *terms) {
     in->next = &NOWHERE;
     settle_options(in, options);
     if (begin_option(in, "--by", &options->by))
-        terms->by = parse_one_column(in);
+        terms->by = take_levels(in, &(const char *){in->text + tilde_length(in)}, "");
     if (begin_option(in, "--cluster", &options->cluster))
         parse_clusters(in, terms);
     if (begin_option(in, "--panel", &options->panel))

@@ -69,8 +69,11 @@ void expect_symbol(parser *in, const char *symbol);
  * the way; or else the bracket that closes, or the end. */
 const token *find_at_top(const token *at, const char *symbols);
 
-/* The tokens from `first` to before `end`, as a name. */
+/* The tokens from `first` to before `end`, without spaces. A name has no backticks either. A key keeps those
+ * that are needed, so that the column `log(a)` is not taken for the logarithm. */
 const char *name_between(parser *in, const token *first, const token *end);
+const char *key_between(parser *in, const token *first, const token *end);
+bool needs_backticks(const char *name);
 
 void enter_nesting(parser *in);
 

@@ -203,12 +203,28 @@ const token *find_at_top(const token *at, const char *symbols) {
     return at;
 }
 
-const char *name_between(parser *in, const token *first, const token *end) {
-    char *name = kept_memory(in, (size_t)(end->offset - first->offset) + 1, 1), *out = name;
+bool needs_backticks(const char *name) {
+    const char *end = name;
+    while (is_name_byte(end))
+        end++;
+    return *end || number_end(name) == end;
+}
+
+static const char *text_between(parser *in, const token *first, const token *end, bool keeps_backticks) {
+    char *text = kept_memory(in, (size_t)(end->offset - first->offset) + 1, 1), *out = text;
     for (const token *at = first; at < end; at++)
-        out = at->kind == TOKEN_QUOTED_NAME ? stpcpy(out, at->text)
-                                            : mempcpy(out, in->text + at->offset, (size_t)at->length);
-    return name;
+        out = at->kind == TOKEN_QUOTED_NAME && !(keeps_backticks && needs_backticks(at->text))
+                  ? stpcpy(out, at->text)
+                  : mempcpy(out, in->text + at->offset, (size_t)at->length);
+    return text;
+}
+
+const char *name_between(parser *in, const token *first, const token *end) {
+    return text_between(in, first, end, false);
+}
+
+const char *key_between(parser *in, const token *first, const token *end) {
+    return text_between(in, first, end, true);
 }
 
 void enter_nesting(parser *in) {

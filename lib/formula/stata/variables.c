@@ -186,6 +186,6 @@ term_list shifted_column(stata_reader *line, const stata_operators *operators, c
         fail_at(in, offset, "this makes more than %d terms, which is the limit", MAX_FORMULA_TERMS);
     const expression *column = column_named(in, name, offset);
     term_list parts = {0};
-    add_shifts(in, operators, 0, new_part(in, PART_VALUE, column->text, column), 0, 0, &parts);
+    add_shifts(in, operators, 0, column_part(in, PART_VALUE, column), 0, 0, &parts);
     return parts;
 }
