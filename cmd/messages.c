@@ -59,7 +59,9 @@ void print_error(const char *subject, const fereg_error *error) {
 }
 
 void print_note(const char *subject, const fereg_note *note) {
-    static const char *const KINDS[] = {"", "note: ", "warning: "};
-    if ((int)note->severity + chosen_talk >= FEREG_NOTE)
+    static const char *const KINDS[] = {"", "note: ", "note: ", "warning: "};
+    if (note->severity >= (chosen_talk == QUIET    ? FEREG_WARNING
+                           : chosen_talk == NORMAL ? FEREG_ADVICE
+                                                   : FEREG_DETAIL))
         print_line(KINDS[note->severity], subject, note->text);
 }

@@ -73,7 +73,12 @@ typedef struct {
     double error_estimate;
 } fereg_progress;
 
-typedef enum { FEREG_DETAIL, FEREG_NOTE, FEREG_WARNING } fereg_severity;
+typedef enum {
+    FEREG_DETAIL,
+    FEREG_ADVICE, /* a note that holds for many models alike, so that it need be shown only once */
+    FEREG_NOTE,
+    FEREG_WARNING
+} fereg_severity;
 
 typedef struct {
     fereg_severity severity;
@@ -128,6 +133,11 @@ typedef struct {
 fereg_option fereg_option_at(size_t index);
 
 /* ---- Results. What is undefined is NaN. ---- */
+
+typedef struct {
+    const char *name, *type;
+    const char *label; /* NULL if the file gives none */
+} fereg_column;
 
 /* One factor of a term. "year::1981:log(capital)" has the parts {"year", "1981"} and {"log(capital)", NULL}.
  */
@@ -220,7 +230,7 @@ typedef struct {
     const char *term;
     size_t bin_count;
     const fereg_bin *bins;
-    double intercept, slope; /* of the model's own line */
+    double intercept, slope; /* of the model's own line; NaN unless that is one term, the one binned */
 } fereg_binscatter;
 
 typedef struct {
@@ -245,77 +255,88 @@ typedef struct {
     fereg_variances plug_in, leave_out;
 } fereg_decomposition;
 
+/* Plain data. A list that has nothing in it has a count of 0, and a pointer to what was not asked for is
+ * NULL. */
 struct fereg_result {
+    /* Which model this is. */
     const char *formula; /* with sw() and c() expanded */
+    fereg_role role;
+    const char *by_name, *by_level; /* NULL without "by" */
     void *tag;
-    const char *by_name, *by_level; /* NULL without `by` */
-    const fereg_error *error;       /* NULL if the model was fitted; otherwise nothing below is set */
+    const fereg_error *error; /* NULL if the model was fitted; otherwise nothing below is set */
 
+    /* What it was fitted to. */
+    fereg_family family;
     const char *outcome;
-    const char *weights; /* NULL if none */
+    fereg_term_parts outcome_parts; /* a first stage's outcome may be a product or a dummy */
+    const char *weights, *filter;   /* as typed; NULL if there are none */
+    size_t column_count;
+    const fereg_column *columns; /* those of the file that the model reads, named as it names them */
+
+    /* The rows. */
+    int64_t input_rows; /* of the whole file */
     int64_t n_obs;
     struct {
         int64_t missing, filtered, zero_weight, singletons, no_comparison;
     } dropped;
+    int64_t infinite; /* of dropped.missing, the rows that have every value, but an infinite one */
+    int64_t separated, disconnected; /* further rows that were dropped */
+    double outcome_mean;
 
+    /* The estimates. Their statistics are t, or z where df_residual is 0. */
     size_t coefficient_count;
     const fereg_coefficient *coefficients;
-    double level;
+    double level; /* of confidence intervals, in per cent */
     size_t omitted_count;
     const char *const *omitted;
     const fereg_term_parts *omitted_parts; /* one for each omitted term */
 
+    /* Their covariance. */
     fereg_vcov vcov_type;
-    int lag;
     const double *vcov; /* coefficient_count squared */
     size_t cluster_count;
     const fereg_cluster *clusters;
+    int lag;
+    double conley_km;
+    bool conley_tapers; /* by Bartlett's kernel */
+
+    /* The fixed effects. */
     size_t fixed_effect_count;
     const fereg_fixed_effect *fixed_effects;
+    size_t absorbed_term_count;
+    const char *const *absorbed_terms; /* each intercept and slope: "state", "state[[year]]" */
+    int64_t components;                /* that the first two effects form; 0 with fewer effects */
 
+    /* How well it fits. */
     int64_t df_absorbed, df_residual;
     double rss, rmse, r2, r2_adjusted, r2_within, f_statistic, f_p_value;
+    const fereg_likelihood *likelihood; /* unless the family is Gaussian */
 
+    /* Its instruments. */
     size_t first_stage_count;
     const fereg_first_stage *first_stage;
     double kleibergen_paap_f;
+    const fereg_iv_tests *iv_tests;
 
-    fereg_solver_report solver;
-    fereg_seconds seconds;
-    size_t note_count;
-    const fereg_note *notes;
-
-    const fereg_result *single; /* with FEREG_BOTH: the fit in single precision, which may have failed */
-    fereg_comparison comparison;
-
-    struct fereg_fit *fit; /* private */
-
-    /* A pointer to what was not asked for is NULL. */
-    fereg_role role;
-    const char *filter; /* as typed */
-    int64_t input_rows; /* of the whole file */
-    int64_t infinite;   /* of dropped.missing, the rows that have every value, but an infinite one */
-    int64_t separated, disconnected; /* further rows that were dropped */
-    double outcome_mean;
-    int64_t components; /* that the first two effects form; 0 with fewer effects */
-    size_t absorbed_term_count;
-    const char *const *absorbed_terms; /* each intercept and slope: "state", "state[[year]]" */
-
+    /* What further options ask for. */
     size_t test_count;
     const fereg_test *tests;
     size_t combination_count;
     const fereg_coefficient *combinations;
-    const fereg_iv_tests *iv_tests;
-    const fereg_binscatter *binscatter;
-
-    fereg_family family; /* unless Gaussian, statistics are z, df_residual is 0 and `likelihood` is set */
-    const fereg_likelihood *likelihood;
-
     size_t bootstrap_count;
     const fereg_bootstrap *bootstrap;
-    double conley_km;
-    bool conley_tapers; /* by Bartlett's kernel */
     const fereg_decomposition *decomposition;
+    const fereg_binscatter *binscatter;
+
+    /* How it was computed. */
+    fereg_solver_report solver;
+    fereg_seconds seconds;
+    size_t note_count;
+    const fereg_note *notes;
+    const fereg_result *single; /* with FEREG_BOTH: the fit in single precision, which may have failed */
+    fereg_comparison comparison;
+
+    struct fereg_fit *fit; /* private; NULL in a copy */
 };
 
 /* ---- Plans ---- */
@@ -366,15 +387,9 @@ void fereg_session_close(fereg_session *session);
 /* As fereg_run_with. The plan may be freed afterwards. The session stays usable after any failure. */
 fereg_status fereg_session_run(fereg_session *session, const fereg_plan *plan, fereg_error *error);
 
-/* The texts live as long as the session. */
-typedef struct {
-    const char *name, *type;
-    const char *label; /* NULL if the file gives none */
-} fereg_column;
-
 size_t fereg_session_column_count(const fereg_session *session);
 
-/* From 0. All NULL past the last. */
+/* From 0. All NULL past the last. The texts live as long as the session. */
 fereg_column fereg_session_column(const fereg_session *session, size_t index);
 
 /* ---- More of a fitted model. Call these from within on_result. ----
