@@ -35,6 +35,8 @@ struct bound_model {
     node *coordinates[2];
     node *offset, *weights, *filter, *by; /* NULL if absent */
     node *panel, *lag_panel;              /* of errors over time, and of lags; NULL if unused */
+    size_t column_count;
+    const fereg_column *columns; /* of the file, that it reads */
 };
 
 /* Once the rows are read: the node that a part stands for, and whether it makes dummies. */

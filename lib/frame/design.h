@@ -67,6 +67,8 @@ typedef struct {
     const char *weights_name; /* NULL if none */
     int64_t input_rows;       /* of the whole file */
     const int32_t *input_row; /* per row of the problem, rising, from 0; NULL if every input row is there */
+    size_t column_count;
+    const fereg_column *columns; /* of the file, that the model reads */
     struct sample_state *state;
 } sample;
 

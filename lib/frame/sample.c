@@ -137,6 +137,8 @@ fereg_status sample_new(design *data, const bound_model *bound, const split *lev
         return FAIL_NO_MEMORY(error);
     rows->state = (sample_state *)(rows + 1);
     rows->state->bound = bound;
+    rows->column_count = bound->column_count;
+    rows->columns = bound->columns;
     rows->notes = bound->parsed->notes; /* a model with patterns may have more than before it was bound */
     fereg_status status = choose_rows(data, levels, level, rows, error);
     if (status == FEREG_OK)

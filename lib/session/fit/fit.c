@@ -25,6 +25,9 @@ static fereg_result name_result(const job *fitted) {
 static void describe_sample(const job *fitted, fereg_result *result) {
     const sample *rows = fitted->sample->rows;
     result->outcome = fitted->columns->columns[0].name;
+    result->outcome_parts = fitted->columns->columns[0].parts;
+    result->column_count = rows->column_count;
+    result->columns = rows->columns;
     result->weights = rows->weights_name;
     result->filter = fitted->parsed->options.filter;
     result->conley_km = fitted->parsed->options.conley_km;
