@@ -131,6 +131,28 @@ cudaError_t describe_device(gpu_engine *gpu) {
     return result;
 }
 
+/* Some cards report no clock or bus, such as those that share the host's memory. */
+double attribute_or(double unknown, cudaDeviceAttr attribute) {
+    int value = 0;
+    if (cudaDeviceGetAttribute(&value, attribute, DEVICE) != cudaSuccess)
+        cudaGetLastError();
+    return value > 0 ? value : unknown;
+}
+
+/* A multiprocessor makes 64 multiply-adds of floats in a cycle up to compute capability 8.0, and 128 after
+ * it. Memory moves its bus's width twice in a cycle. CUDA gives both clocks in kilohertz. */
+gpu_rates find_rates(int multiprocessors) {
+    const double capability = 10 * attribute_or(INFINITY, cudaDevAttrComputeCapabilityMajor) +
+                              attribute_or(0, cudaDevAttrComputeCapabilityMinor);
+    const double clock = 1e3 * attribute_or(INFINITY, cudaDevAttrClockRate);
+    const double memory_clock = 1e3 * attribute_or(INFINITY, cudaDevAttrMemoryClockRate);
+    gpu_rates rates = {};
+    rates.single_flops = 2 * clock * multiprocessors * (capability <= 80 ? 64 : 128);
+    rates.double_flops = rates.single_flops / attribute_or(1, cudaDevAttrSingleToDoublePrecisionPerfRatio);
+    rates.bytes_per_second = 2 * memory_clock * attribute_or(INFINITY, cudaDevAttrGlobalMemoryBusWidth) / 8;
+    return rates;
+}
+
 cudaError_t start(gpu_engine *gpu) {
     cudaError_t result = cudaSetDevice(DEVICE);
     if (result == cudaSuccess)
@@ -176,6 +198,7 @@ fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_
         close_engine(gpu);
         return fail_unusable(result, error);
     }
+    gpu->rates = find_rates(gpu->multiprocessors);
     *opened = gpu;
     return FEREG_OK;
 }

@@ -14,6 +14,10 @@ void engine_fail(engine *self, fereg_status status, const char *format, ...) {
     va_end(arguments);
 }
 
+gpu_rates engine_rates(const engine *gpu) {
+    return gpu->rates;
+}
+
 bool can_go_on(engine *self) {
     if (stop_requested(self->context))
         engine_fail(self, FEREG_STOPPED, "interrupted");

@@ -66,6 +66,7 @@ typedef struct {
 struct engine {
     backend calls;
     const run_context *context;
+    gpu_rates rates;     /* zero for the CPU */
     fereg_error failure; /* the first since the last engine_check */
 
     struct memory_block *blocks;

@@ -15,6 +15,14 @@ fereg_status engine_open_gpu(const run_context *context, engine **opened, fereg_
  * driver that is too old, is worth telling. */
 bool gpu_is_present(void);
 
+/* A card's peak rates, from its attributes. One that the driver does not report is infinite. */
+typedef struct {
+    double double_flops, single_flops; /* operations a second; a multiply-add counts as two */
+    double bytes_per_second;           /* of its own memory */
+} gpu_rates;
+
+gpu_rates engine_rates(const engine *gpu);
+
 /* A hint that about this much memory will be wanted; it may follow engine_open_gpu on that thread. */
 void engine_reserve(engine *self, size_t bytes);
 

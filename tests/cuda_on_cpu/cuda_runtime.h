@@ -99,7 +99,13 @@ enum cudaDeviceAttr {
     cudaDevAttrMaxThreadsPerMultiProcessor,
     cudaDevAttrMaxSharedMemoryPerMultiprocessor,
     cudaDevAttrReservedSharedMemoryPerBlock,
-    cudaDevAttrL2CacheSize
+    cudaDevAttrL2CacheSize,
+    cudaDevAttrComputeCapabilityMajor,
+    cudaDevAttrComputeCapabilityMinor,
+    cudaDevAttrClockRate,
+    cudaDevAttrMemoryClockRate,
+    cudaDevAttrGlobalMemoryBusWidth,
+    cudaDevAttrSingleToDoublePrecisionPerfRatio
 };
 
 /* Handles are allocated, so that the leak checker sees one that is never destroyed. */
@@ -206,10 +212,15 @@ inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
 }
 
 /* An H100 or a T4, but with three resident blocks: enough to meet, and few enough that each takes several
- * tiles. */
+ * tiles. Their clock is raised to give the real card's rates. EMULATE_DOUBLE_RATIO=N makes double precision
+ * N times slower than single. */
 inline cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
-    const int hopper[] = {3, 256, 228 << 10, 1 << 10, 50 << 20}, turing[] = {3, 256, 64 << 10, 0, 4 << 20};
+    const int hopper[] = {3, 256, 228 << 10, 1 << 10, 50 << 20, 9, 0, 1980000 / 3 * 132, 2619000, 5120, 2};
+    const int turing[] = {3, 256, 64 << 10, 0, 4 << 20, 7, 5, 1590000 / 3 * 40, 5001000, 256, 32};
+    const char *ratio = getenv("EMULATE_DOUBLE_RATIO");
     *value = getenv("EMULATE_TURING") ? turing[attribute] : hopper[attribute];
+    if (ratio && attribute == cudaDevAttrSingleToDoublePrecisionPerfRatio)
+        *value = static_cast<int>(strtol(ratio, nullptr, 10));
     return cudaSuccess;
 }
 
