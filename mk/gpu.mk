@@ -14,10 +14,15 @@ GPU_OBJECTS := $(call objects_of,$(KERNEL_SOURCES) tests/cuda_on_cpu/fibres.cpp)
 COMPILE_KERNEL = $(COMPILE_CXX) -x c++ $(EMULATION_FLAGS)
 
 else ifneq ($(NVCC),)
-# Turing to Blackwell, as far as this nvcc knows them. The first and the last are also kept as PTX, which the
-# driver compiles for chips between them and after them.
+# The kernels are built for this machine's cards, if it has any and nvcc knows them all. Otherwise, and always for a
+# package, they are built for Turing to Blackwell, as far as nvcc knows those. The first and the last architecture are
+# also kept as PTX, which the driver compiles for chips between them and after them.
 ifndef CUDA_ARCHS
-CUDA_ARCHS := $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),75 80 90 100 120)
+KNOWN_ARCHS := $(filter-out 5% 6% 70 72,$(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)))
+CARD_ARCHS := $(if $(filter deb,$(MAKECMDGOALS)),,\
+	$(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | sort -nu))
+CUDA_ARCHS := $(strip $(or $(if $(filter-out $(KNOWN_ARCHS),$(CARD_ARCHS)),,$(strip $(CARD_ARCHS))),\
+	$(filter $(KNOWN_ARCHS),75 80 90 100 120)))
 endif
 # The runtime must be this nvcc's own, and CUDA_HOME may name another toolkit.
 CUDA_ROOTS := $(dir $(realpath $(shell command -v $(NVCC)))).. $(CUDA_HOME)
@@ -32,6 +37,12 @@ COMPILE_KERNEL = $(NVCC) -std=c++17 -O3 $(PROJECT_CPPFLAGS) -MMD -MP $(NVCCFLAGS
 	$(if $(WERROR),--Werror all-warnings) \
 	$(addprefix -Xcompiler ,-fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)) \
 	-DGPU_BUILD='"CUDA $(CUDA_VERSION) for $(addprefix sm_,$(CUDA_ARCHS)) and PTX"'
+
+# An empty file is named for the architectures, so that the kernels are compiled again for others.
+ARCHS_STAMP := $(BUILD)/obj/kernels/built-for-$(shell echo $(CUDA_ARCHS) | tr ' ' -)
+$(GPU_OBJECTS): $(ARCHS_STAMP)
+$(ARCHS_STAMP):
+	@mkdir -p $(@D) && rm -f $(@D)/built-for-* && touch $@
 
 else
 GPU_OBJECTS := $(call objects_of,lib/device/no_gpu.c)

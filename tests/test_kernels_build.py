@@ -61,13 +61,20 @@ def test_a_driver_that_is_too_old_is_named(release, tmp_path):
     assert worth_a_gpu.stderr.count(f"using the CPU: {reason}") == 1
 
 
-def planned_build(tmp_path, version, *settings):
-    """What make would do with an nvcc of that version."""
-    nvcc = tmp_path / "nvcc"
-    nvcc.write_text(f"#!/bin/sh\necho 'Cuda compilation tools, release {version}, V{version}.0'\n")
-    nvcc.chmod(0o755)
-    command = ["make", "--dry-run", "kernels", f"NVCC={nvcc}", f"BUILD={tmp_path}/build", *settings]
-    plain = {"PATH": os.environ["PATH"]}
+KNOWN = "61 70 75 80 86 89 90 100 120"
+
+
+def planned_build(tmp_path, version, *settings, cards=""):
+    """What make would do with an nvcc of that version, on a machine with cards of those capabilities."""
+    programs = {
+        "nvcc": f"echo 'release {version}, V{version}.0'; printf 'sm_%s\\n' {KNOWN}",
+        "nvidia-smi": f"printf '%s\\n' {cards}",
+    }
+    for name, script in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    command = ["make", "--dry-run", "kernels", f"NVCC={tmp_path}/nvcc", f"BUILD={tmp_path}/build", *settings]
+    plain = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     return subprocess.run(command, cwd=ROOT, env=plain, capture_output=True, text=True, check=True).stdout
 
 
@@ -80,3 +87,20 @@ def test_an_nvcc_that_is_too_old_gives_a_build_for_the_cpu(tmp_path):
 def test_chips_between_the_built_ones_have_ptx(tmp_path):
     plan = planned_build(tmp_path, "12.0", "CUDA_ARCHS=75 80 120")
     assert set(re.findall(r"code=(\w+)", plan)) == {"sm_75", "sm_80", "sm_120", "compute_75", "compute_120"}
+
+
+@pytest.mark.parametrize(
+    ("cards", "goals", "built"),
+    [
+        ("8.9 8.9", [], "89"),
+        ("12.0 7.5", [], "75 120"),
+        ("", [], "75 80 90 100 120"),
+        ("'NVIDIA-SMI has failed'", [], "75 80 90 100 120"),
+        ("9.0 13.0", [], "75 80 90 100 120"),
+        ("6.1", [], "75 80 90 100 120"),
+        ("9.0", ["deb", "--old-file=deb"], "75 80 90 100 120"),
+    ],
+)
+def test_make_builds_for_the_cards_at_hand_but_a_package_for_all(tmp_path, cards, goals, built):
+    plan = planned_build(tmp_path, "12.9", *goals, cards=cards)
+    assert set(re.findall(r"code=sm_(\d+)", plan)) == set(built.split())
