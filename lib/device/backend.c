@@ -14,8 +14,8 @@ void engine_fail(engine *self, fereg_status status, const char *format, ...) {
     va_end(arguments);
 }
 
-gpu_rates engine_rates(const engine *gpu) {
-    return gpu->rates;
+const gpu_rates *engine_rates(const engine *gpu) {
+    return &gpu->rates;
 }
 
 bool can_go_on(engine *self) {

@@ -21,7 +21,7 @@ typedef struct {
     double bytes_per_second;           /* of its own memory */
 } gpu_rates;
 
-gpu_rates engine_rates(const engine *gpu);
+const gpu_rates *engine_rates(const engine *gpu);
 
 /* A hint that about this much memory will be wanted; it may follow engine_open_gpu on that thread. */
 void engine_reserve(engine *self, size_t bytes);
