@@ -352,6 +352,9 @@ void fereg_plan_free(fereg_plan *plan);
 fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
                                  void *tag, fereg_error *error);
 
+/* Whether the text is read as a Stata line, in which quotes and # have other meanings than in a formula. */
+bool fereg_is_stata_line(const char *text);
+
 /* The number of models added. One with "by" or "first-stage" counts once, though it gives several results. */
 size_t fereg_plan_size(const fereg_plan *plan);
 

@@ -78,7 +78,7 @@ static const option_row READING[] = {
     {"as-text", "COL", "keep a column as it is spelled", set_list, RUN(read.text_columns)},
     {"skip", "N", "lines above the header", set_skip, RUN(read)},
     {"skip-footer", "N", "lines below the table", set_skip_footer, RUN(read)},
-    {"encoding", "NAME", "of text that is not UTF-8 (the file's own, or windows-1252)", set_text,
+    {"encoding", "NAME", "of text that is not UTF-8 (the file's own, or windows-1252)", set_encoding,
      RUN(read.encoding)},
     {"no-header", NULL, "name the columns v1, v2 and so on", set_flag, RUN(read.no_header)},
     {0}};

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text/number.h"
+#include "base/text/unicode.h"
 #include "base/vcov.h"
 #include "session/options/table.h"
 
@@ -118,4 +119,10 @@ fereg_status set_skip_footer(const option_value *value, void *field) {
     TRY(set_count(value, &read->skip_footer));
     read->has_skip_footer = true;
     return FEREG_OK;
+}
+
+fereg_status set_encoding(const option_value *value, void *field) {
+    if (*value->text && !is_known_encoding(value->text))
+        return refuse_value(value, "a name that `iconv -l` lists, such as windows-1251 or shift_jis");
+    return set_text(value, field);
 }

@@ -5,7 +5,8 @@
 #include "base/option.h"
 
 /* For the field of that name. */
-option_setter set_time_step, set_tolerance, set_level, set_byte_count, set_delimiter, set_decimal;
+option_setter set_time_step, set_tolerance, set_level, set_byte_count, set_delimiter, set_decimal,
+    set_encoding;
 
 /* For the whole model_options. */
 option_setter set_vcov, set_draws, set_seed;
