@@ -88,7 +88,6 @@ typedef struct {
     read_options read;
     int threads;
     size_t gpu_memory_limit;
-    struct row_watcher *watcher; /* of the present reading; may be NULL */
 
     bool (*on_result)(const fereg_result *result, void *user);
     void (*on_progress)(const fereg_progress *progress, void *user);

@@ -55,3 +55,7 @@ fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fe
 size_t fereg_plan_size(const fereg_plan *plan) {
     return plan->model_count;
 }
+
+bool fereg_is_stata_line(const char *text) {
+    return is_stata_line(text);
+}
