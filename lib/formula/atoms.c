@@ -83,6 +83,7 @@ static term_list parse_polynomial(parser *in) {
         term_part *part = new_part(in, PART_VALUE, KEPT_TEXT(in, "%s::%d", name, power), value);
         set_key(part, KEPT_TEXT(in, "%s::%d", key, power));
         part->variable = key;
+        part->split_name = (fereg_term_part){name, KEPT_TEXT(in, "%d", power)};
         add_terms(in, &terms, single_term(in, part));
     }
     return terms;

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 const char *code_label(const node *levels, int32_t code, label_buffer *room) {
+    if (levels->kind == NODE_FILLED && code < levels->left->range)
+        return code_label(levels->left, code, room);
     if (levels->source)
         return level_label(levels->source, code, room);
     const double number = code_number(levels, code);
@@ -19,6 +21,8 @@ const char *code_label(const node *levels, int32_t code, label_buffer *room) {
 }
 
 double code_number(const node *levels, int32_t code) {
+    if (levels->kind == NODE_FILLED)
+        return code < levels->left->range ? code_number(levels->left, code) : levels->number;
     if (levels->source)
         return level_number(levels->source, code);
     if (levels->level_values)

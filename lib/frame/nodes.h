@@ -91,6 +91,19 @@ fereg_status resolve_node(design *data, node *value, fereg_error *error);
 /* Whether any row's value is missing or infinite. */
 bool has_gaps(design *data, node *resolved);
 
+/* ---- variables.c: `inputs` are resolved nodes, and end with NULL ---- */
+
+/* The first or the second node whose value in a row this one reads; NULL if it has no more. */
+const node *node_operand(const node *resolved, int index);
+
+typedef enum { READS_NOTHING, READS_VARIABLE, READS_OTHERS, READS_BOTH } variable_use;
+
+/* `variable` may be any node, such as a ratio; the columns within it then do not count as others. */
+variable_use use_of_variable(const node *const *inputs, const node *variable);
+
+/* The column or lag that they all are functions of; NULL if they read none, or several. */
+const node *only_variable(const node *const *inputs);
+
 /* ---- lookups.c ---- */
 
 fereg_status answer_lookup(design *data, node *lookup, fereg_error *error);

@@ -51,10 +51,10 @@ static term_list level_dummies(parser *in, const term_part *variable, value_list
     for (int i = 0; i < levels.count; i++) {
         const expression *level = levels.values[i];
         const expression *is_level = new_operation(in, OP_EQUAL, level->spot.offset, variable->value, level);
-        add_terms(
-            in, &dummies,
-            single_term(in, new_part(in, PART_VALUE, KEPT_TEXT(in, "%s::%s", variable->name, level->text),
-                                     new_operation(in, OP_AS_NUMBER, level->spot.offset, is_level, NULL))));
+        term_part *dummy = new_part(in, PART_VALUE, KEPT_TEXT(in, "%s::%s", variable->name, level->text),
+                                    new_operation(in, OP_AS_NUMBER, level->spot.offset, is_level, NULL));
+        dummy->split_name = (fereg_term_part){variable->name, level->text};
+        add_terms(in, &dummies, single_term(in, dummy));
     }
     return dummies;
 }

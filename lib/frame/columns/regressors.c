@@ -13,6 +13,8 @@ typedef struct {
     int slowness[MAX_TERM_PARTS];
     node *numbers; /* the product of the other parts, or NULL */
     const char *numbers_name;
+    size_t number_count;
+    fereg_term_part number_parts[MAX_TERM_PARTS];
 
     int32_t combinations, strides[MAX_TERM_PARTS]; /* a combination is the sum of dummy times stride */
     int32_t *code_of_combination;
@@ -94,9 +96,38 @@ static fereg_status add_column(expansion *work, regressor column) {
     return FEREG_OK;
 }
 
-static fereg_status add_numbers(expansion *work, const char *name, node *value) {
-    regressor column = {.name = name, .key = EXPANSION_TEXT(work, "%d", value ? value->id : -1)};
-    TRY(source_of(work, value, &column.source));
+/* Sets what a column is made of. As in its name, the dummies come before the numbers. */
+static fereg_status list_parts(expansion *work, const split_term *parts, int32_t combination,
+                               regressor *column) {
+    fereg_term_part *listed =
+        EXPANSION_ARRAY(work, 2 * (size_t)parts->axis_count + parts->number_count, fereg_term_part);
+    const node **inputs = EXPANSION_ARRAY(work, 2 * parts->axis_count + 2, const node *);
+    if (!listed || !inputs)
+        return FAIL_NO_MEMORY(work->error);
+    column->inputs = inputs;
+    if (parts->numbers)
+        *inputs++ = parts->numbers;
+    size_t count = 0;
+    for (int i = 0; i < parts->axis_count; i++) {
+        const axis *along = &parts->axes[i];
+        const axis_dummy *dummy = &along->dummies[dummy_along(parts, i, combination)];
+        listed[count++] = dummy->parts[0];
+        if (dummy->parts[1].name)
+            listed[count++] = dummy->parts[1];
+        *inputs++ = along->first.source;
+        if (along->second.source)
+            *inputs++ = along->second.source;
+    }
+    memcpy(listed + count, parts->number_parts, parts->number_count * sizeof *listed);
+    column->parts = (fereg_term_parts){count + parts->number_count, listed};
+    return FEREG_OK;
+}
+
+static fereg_status add_numbers(expansion *work, const split_term *parts) {
+    regressor column = {.name = parts->numbers_name,
+                        .key = EXPANSION_TEXT(work, "%d", parts->numbers ? parts->numbers->id : -1)};
+    TRY(list_parts(work, parts, 0, &column));
+    TRY(source_of(work, parts->numbers, &column.source));
     return add_column(work, column);
 }
 
@@ -129,6 +160,7 @@ static fereg_status add_combination(expansion *work, const split_term *parts, in
                                     const number_source *multiplier) {
     regressor column;
     TRY(name_combination(work, parts, combination, &column));
+    TRY(list_parts(work, parts, combination, &column));
     dummy_source *dummy = EXPANSION_ARRAY(work, 1, dummy_source);
     number_source *source = EXPANSION_ARRAY(work, 1, number_source);
     if (!dummy || !source)
@@ -186,12 +218,14 @@ static fereg_status add_dummies(expansion *work, const coded_term *coded, const 
 
 /* ---- Terms ---- */
 
-static fereg_status multiply_by(expansion *work, split_term *parts, node *numbers, const char *name) {
+static fereg_status multiply_by(expansion *work, split_term *parts, node *numbers, const term_part *part) {
+    parts->number_parts[parts->number_count++] =
+        part->split_name.name ? part->split_name : (fereg_term_part){part->name, NULL};
     parts->numbers =
         parts->numbers
             ? intern_node(work->data, (node){.op = OP_MULTIPLY, .left = parts->numbers, .right = numbers})
             : numbers;
-    parts->numbers_name = joined(work, parts->numbers_name, name);
+    parts->numbers_name = joined(work, parts->numbers_name, part->name);
     return parts->numbers && parts->numbers_name ? FEREG_OK : FAIL_NO_MEMORY(work->error);
 }
 
@@ -200,12 +234,12 @@ static fereg_status add_part(expansion *work, const coded_term *coded, int index
     const bound_part bound = coded->bound->parts[index];
     const part_coding coding = coded->codings[index];
     if (coding == AS_NUMBER || (coding == WITHOUT_BASE && !bound.levels)) /* a comparison is its own dummy */
-        return multiply_by(work, parts, bound.numbers, part->name);
+        return multiply_by(work, parts, bound.numbers, part);
     node *second = NULL;
     if (bound.second && pairs_factors(work->data, bound))
         second = bound.second->levels;
     else if (bound.second)
-        TRY(multiply_by(work, parts, bound.second->numbers, part->second->name));
+        TRY(multiply_by(work, parts, bound.second->numbers, part->second));
     node *levels = bound.levels ? bound.levels
                                 : intern_node(work->data,
                                               (node){NODE_LEVELS, .left = bound.numbers, .name = part->name});
@@ -219,8 +253,11 @@ static fereg_status add_part(expansion *work, const coded_term *coded, int index
     parts->slowness[parts->axis_count] = coded->slowness[index];
     axis *added = &parts->axes[parts->axis_count++];
     TRY(begin_axis(work, part, levels, second, added));
-    return part->kind == PART_COHORTS ? choose_cohort_dummies(work, part, added)
-                                      : choose_dummies(work, part, coding == WITHOUT_BASE, added);
+    if (part->kind == PART_COHORTS)
+        return choose_cohort_dummies(work, part, added);
+    term_part of_factors = *part; /* as in fixest, ref2 and keep2 mean nothing for a number */
+    of_factors.second = second ? part->second : NULL;
+    return choose_dummies(work, &of_factors, coding == WITHOUT_BASE, added);
 }
 
 static fereg_status add_term_columns(expansion *work, const coded_term *coded) {
@@ -233,7 +270,7 @@ static fereg_status add_term_columns(expansion *work, const coded_term *coded) {
     if (product->is_nested)
         TRY(WARN(work, "as in R, a/b is a + a:b, so the model has the product %s; to divide, write I(a/b)",
                  parts.numbers_name));
-    return add_numbers(work, parts.numbers_name, parts.numbers);
+    return add_numbers(work, &parts);
 }
 
 static fereg_status add_all_columns(expansion *work) {
@@ -242,9 +279,11 @@ static fereg_status add_all_columns(expansion *work) {
     made->has_intercept = work->terms->has_intercept;
     for (int i = 0; i < work->terms->effect_count; i++)
         made->has_intercept &= !work->terms->effects[i].has_intercept;
-    TRY(add_numbers(work, work->terms->outcome.name, bound->outcome));
+    split_term outcome = {0};
+    TRY(multiply_by(work, &outcome, bound->outcome, &work->terms->outcome));
+    TRY(add_numbers(work, &outcome));
     if (made->has_intercept)
-        TRY(add_numbers(work, "(Intercept)", NULL));
+        TRY(add_numbers(work, &(split_term){.numbers_name = "(Intercept)"}));
     const coded_term *next = code_terms(work);
     if (!next)
         return FAIL_NO_MEMORY(work->error);

@@ -121,7 +121,7 @@ static fereg_bin place_bin(const binning *work, const fereg_result *fitted, size
     }
     const double critical_value = (dummies->conf_high - dummies->estimate) / dummies->std_error;
     const double margin = critical_value * sqrt(fmax(variance, 0));
-    return (fereg_bin){work->bins[k].mean, y, y - margin, y + margin};
+    return (fereg_bin){.x = work->bins[k].mean, y, y - margin, y + margin};
 }
 
 static fereg_status place_bins(const binning *work, const fereg_result *fitted, binned_term **made) {
