@@ -1,4 +1,12 @@
-/* --test and --combine, over the parser of expressions. */
+/* The texts of --test and --combine:
+ *
+ *   test        = pattern | equations {"," equations}
+ *   equations   = expression "=" expression {"=" expression}
+ *   combination = [name ":="] expression
+ *
+ * An expression is that of formulas, with coefficients as its operands. Printed names such as temp^2, log(x)
+ * and age::18-24 also read as arithmetic, so at each operand the longest name of a term is taken first.
+ * Brackets, as in (temp)^2, and backticks, as in log(`x`), break up a name and so ask for the arithmetic. */
 #include "formula/hypothesis.h"
 
 #include "formula/expressions/tree.h"
@@ -13,17 +21,97 @@ static const char *trimmed(parser *in, int first, int end) {
     return KEPT_TEXT(in, "%.*s", end - first, in->text + first);
 }
 
+/* ---- Printed names ---- */
+
+/* The rest of `typed` after `wanted`, or NULL if it does not begin with that. */
+static const char *after_exactly(const char *typed, const char *wanted) {
+    const size_t length = strlen(wanted);
+    return typed && strncmp(typed, wanted, length) == 0 ? typed + length : NULL;
+}
+
+/* The same, but for any spaces that were typed. */
+static const char *after(const char *typed, const char *wanted) {
+    for (; typed && *wanted; typed++) {
+        if (*typed == *wanted)
+            wanted++;
+        else if (*typed != ' ')
+            return NULL;
+    }
+    return typed;
+}
+
+/* An operator or the end must follow a name: temp^2 does not begin temp^20, nor temp^2:rain. */
+static const char *if_name_ends(const char *rest) {
+    return rest && strchr("+-*/^%<>=!&|,)", rest[strspn(rest, " ")]) ? rest : NULL;
+}
+
+/* The rest of `typed` after the parts that are not yet `taken`, a bit for each, in any order. Spaces count in
+ * a level, so that the level A+ is not read in "rating::A + x". */
+static const char *after_parts(const char *typed, fereg_term_parts of, unsigned taken) {
+    if (taken + 1 == 1U << of.part_count)
+        return if_name_ends(typed);
+    for (size_t i = 0; i < of.part_count; i++) {
+        const char *rest = taken >> i & 1 ? NULL : after(taken ? after(typed, ":") : typed, of.parts[i].name);
+        if (of.parts[i].level)
+            rest = after_exactly(after(rest, "::"), of.parts[i].level);
+        if (rest && (rest = after_parts(rest, of, taken | 1U << i)))
+            return rest;
+    }
+    return NULL;
+}
+
+typedef struct {
+    const char *term; /* as printed; NULL if there is none */
+    const char *rest; /* of the text */
+} found_name;
+
+/* Of two names that are equally long, one that is typed just as it is printed comes first. */
+static void keep_longer(found_name *found, const char *typed, const char *printed, fereg_term_parts of) {
+    const char *rest =
+        of.part_count > 0 ? after_parts(typed, of, 0) : if_name_ends(after_exactly(typed, printed));
+    if (rest && (rest > found->rest || (rest == found->rest && after_exactly(typed, printed) == rest)))
+        *found = (found_name){printed, rest};
+}
+
+static found_name longest_name(const fereg_result *fitted, const char *typed) {
+    found_name found = {NULL, typed};
+    for (size_t i = 0; i < fitted->coefficient_count; i++) {
+        const fereg_coefficient *each = &fitted->coefficients[i];
+        keep_longer(&found, typed, each->term, (fereg_term_parts){each->part_count, each->parts});
+    }
+    for (size_t i = 0; i < fitted->omitted_count; i++)
+        keep_longer(&found, typed, fitted->omitted[i], fitted->omitted_parts[i]);
+    return found;
+}
+
+const char *term_called(const fereg_result *fitted, const char *text) {
+    const found_name found = longest_name(fitted, text);
+    return *found.rest ? NULL : found.term;
+}
+
 /* ---- Coefficients as operands ---- */
 
-static const token *closing_bracket(parser *in, const token *call) {
-    const token *end = find_at_top(call + 2, "");
+/* NULL if no printed name comes next. A number stays one, even beside a column that is called 0. */
+static const expression *parse_printed_name(parser *in, const fereg_result *fitted) {
+    const token *first = in->next, *end = first;
+    const found_name found = longest_name(fitted, in->text + first->offset);
+    while (in->text + end->offset < found.rest)
+        end++;
+    if (!found.term || (first->kind == TOKEN_NUMBER && end == first + 1))
+        return NULL;
+    in->next = end;
+    return new_leaf(in, OP_COLUMN, found.term, first->offset);
+}
+
+static const token *closing_bracket(parser *in, const token *open) {
+    const token *end = find_at_top(open + 1, "");
     if (!is_symbol(end, ")"))
-        fail_at(in, call[1].offset, "this bracket is not closed");
+        fail_at(in, open->offset, "this bracket is not closed");
     return end;
 }
 
 static const expression *parse_matches(parser *in, coefficient_use use) {
-    const token *first = in->next + 2, *end = closing_bracket(in, in->next);
+    const token *first = in->next + 2, *end = closing_bracket(in, in->next + 1);
     if (first == end)
         fail_at(in, end->offset, "expected a pattern of coefficients, such as year::*");
     const bool is_quoted =
@@ -35,59 +123,42 @@ static const expression *parse_matches(parser *in, coefficient_use use) {
     return matches;
 }
 
-static bool starts_call(const token *at) {
-    return at->kind == TOKEN_NAME && is_symbol(at + 1, "(");
-}
-
-/* The end of a name such as x, l(x,1), year::-2 or a:log(b). */
-static const token *end_of_name(parser *in, const token *at) {
-    at = starts_call(at) ? closing_bracket(in, at) + 1 : at + 1;
-    while (is_symbol(at, ":")) {
-        while (is_symbol(at, ":"))
-            at++;
-        at += is_symbol(at, "-");
-        if (at->kind != TOKEN_NAME && at->kind != TOKEN_NUMBER)
-            fail_at(in, at->offset, "this coefficient's name needs `backticks`");
-        at = starts_call(at) ? closing_bracket(in, at) + 1 : at + 1;
+/* The end of a name, a number, a call or brackets, with any powers; `at` itself if none stands there. */
+static const token *end_of_part(parser *in, const token *at) {
+    for (;; at += 1 + is_symbol(at + 1, "-")) {
+        at += at->kind == TOKEN_NAME && is_symbol(at + 1, "(");
+        if (is_symbol(at, "("))
+            at = closing_bracket(in, at);
+        else if (at->kind == TOKEN_SYMBOL || at->kind == TOKEN_END)
+            return at;
+        if (!is_symbol(++at, "^"))
+            return at;
     }
-    return at;
 }
 
-static const expression *parse_function(parser *in) {
-    enum { MOST_ARGUMENTS = 64 };
-    const token *name = in->next++;
-    argument *arguments = scratch_memory(in, MOST_ARGUMENTS, sizeof *arguments);
-    int count = 0;
-    expect_symbol(in, "(");
-    do {
-        argument *next = &arguments[count++];
-        if (in->next->kind == TOKEN_NAME && is_symbol(in->next + 1, "=")) {
-            next->keyword = in->next;
-            in->next += 2;
-        }
-        next->value = parse_expression(in);
-    } while (count < MOST_ARGUMENTS && accept_symbol(in, ","));
-    expect_symbol(in, ")");
-    return call_function(in, name, arguments, count);
-}
-
-/* log(x) is the coefficient of that name if the model has one, and otherwise the logarithm of that of x. With
- * backticks inside, it is always the logarithm. */
-static const expression *parse_coefficient(parser *in) {
-    const token *first = in->next;
-    if (is_call(first, "sum") || is_call(first, "mean"))
-        return parse_matches(in, is_call(first, "sum") ? SUM_OF_MATCHES : MEAN_OF_MATCHES);
-    if (first->kind != TOKEN_NAME)
+/* What can only be a name, whether or not the model has it: a lag, or parts joined by colons, such as
+ * year::-2 and a:log(b). NULL if neither comes next. */
+static const expression *parse_other_name(parser *in) {
+    const token *first = in->next, *end = end_of_part(in, first);
+    if (!is_symbol(end, ":") && !is_call(first, "l") && !is_call(first, "f") && !is_call(first, "d"))
         return NULL;
-    const token *end = end_of_name(in, first);
-    if (end == first + 1 || memchr(in->text + first->offset, '`', (size_t)(end->offset - first->offset)))
-        return NULL;
-    expression *named = new_leaf(in, OP_COLUMN, name_between(in, first, end), first->offset);
-    const bool is_lag = is_call(first, "l") || is_call(first, "f") || is_call(first, "d");
-    if (starts_call(first) && !is_lag && end == closing_bracket(in, first) + 1)
-        named->otherwise = parse_function(in);
+    while (is_symbol(end, ":")) {
+        while (is_symbol(end, ":"))
+            end++;
+        const token *part = end + is_symbol(end, "-");
+        if ((end = end_of_part(in, part)) == part)
+            fail_at(in, part->offset, "this coefficient's name needs `backticks`");
+    }
     in->next = end;
-    return named;
+    return new_leaf(in, OP_COLUMN, name_between(in, first, end), first->offset);
+}
+
+/* The parser's `front_end` is the result, or NULL while the options are only being checked. */
+static const expression *parse_coefficient(parser *in) {
+    if (is_call(in->next, "sum") || is_call(in->next, "mean"))
+        return parse_matches(in, is_call(in->next, "sum") ? SUM_OF_MATCHES : MEAN_OF_MATCHES);
+    const expression *printed = in->front_end ? parse_printed_name(in, in->front_end) : NULL;
+    return printed ? printed : parse_other_name(in);
 }
 
 static const expression *parse_between(parser *in, int first, int end) {
@@ -98,7 +169,33 @@ static const expression *parse_between(parser *in, int first, int end) {
     return value;
 }
 
+static const expression *try_function(parser *in) {
+    if (setjmp(in->escape) != 0)
+        return NULL;
+    return parse_between(in, 0, (int)strlen(in->text));
+}
+
+fereg_status parse_function_of(const fereg_result *fitted, const char *option, const char *text,
+                               region **memory, const expression **function, fereg_error *error) {
+    parser in = {.memory = memory,
+                 .error = error,
+                 .subject = option,
+                 .text = text,
+                 .parse_own_operand = parse_coefficient,
+                 .front_end = fitted};
+    *function = try_function(&in);
+    region_free(in.scratch);
+    if (!*function && error->status == FEREG_BAD_USAGE)
+        error->status = FEREG_BAD_DATA; /* it concerns this model alone */
+    return *function ? FEREG_OK : error->status;
+}
+
 /* ---- The options ---- */
+
+static const char *checked_expression(parser *in, int first, int end) {
+    parse_between(in, first, end);
+    return trimmed(in, first, end);
+}
 
 static bool is_equals(const token *at) {
     return is_symbol(at, "=") || is_symbol(at, "==");
@@ -123,9 +220,9 @@ static int count_equations(const token *at) {
 
 /* Equations are parted by commas, and may chain: a = b = 0. */
 static void parse_equations(parser *in, const token *at, equation *out) {
-    for (const expression *left = NULL;;) {
+    for (const char *left = NULL;;) {
         const token *end = next_separator(at);
-        const expression *side = parse_between(in, at->offset, end->offset);
+        const char *side = checked_expression(in, at->offset, end->offset);
         if (left)
             *out++ = (equation){left, side};
         else if (!is_equals(end))
@@ -162,7 +259,7 @@ static named_expression parse_combination(parser *in, const char *text) {
     const char *name = trimmed(in, 0, name_end);
     if (has_name && !*name)
         fail_at(in, 0, "expected a name before ':='");
-    return (named_expression){name, parse_between(in, has_name ? name_end + 2 : 0, end)};
+    return (named_expression){name, checked_expression(in, has_name ? name_end + 2 : 0, end)};
 }
 
 hypotheses parse_hypotheses(parser *in, const model_options *options) {
@@ -171,9 +268,7 @@ hypotheses parse_hypotheses(parser *in, const model_options *options) {
     const char **patterns = kept_memory(in, options->bootstrapped.count, sizeof *patterns);
     if (options->bootstrapped.count > 0 && options->has_draws && options->draws == 0)
         fail_at(in, -1, "--bootstrap needs --draws of 1 or more");
-    const formula_spelling spelling = in->spelling;
-    const expression *(*parse_own_operand)(parser *) = in->parse_own_operand;
-    in->spelling = SPELLING_R;
+    in->front_end = NULL;
     in->parse_own_operand = parse_coefficient;
     for (size_t i = 0; i < options->tests.count; i++)
         tests[i] = parse_test(in, options->tests.texts[i]);
@@ -181,8 +276,7 @@ hypotheses parse_hypotheses(parser *in, const model_options *options) {
         combinations[i] = parse_combination(in, options->combinations.texts[i]);
     for (size_t i = 0; i < options->bootstrapped.count; i++)
         patterns[i] = KEPT_TEXT(in, "%s", options->bootstrapped.texts[i]);
-    in->spelling = spelling;
-    in->parse_own_operand = parse_own_operand;
+    in->parse_own_operand = NULL;
     return (hypotheses){(int)options->tests.count, (int)options->combinations.count, tests, combinations,
                         (text_list){patterns, options->bootstrapped.count}};
 }

@@ -1,8 +1,9 @@
-/* What --test and --combine ask about a model's coefficients. In these expressions a column is the
- * coefficient of that name. */
+/* What --test and --combine ask about a model's coefficients. Their expressions are checked with the options,
+ * but kept as text: what they mean depends on the coefficients' names, which only the fit can tell. */
 #ifndef FEREG_FORMULA_HYPOTHESIS_H
 #define FEREG_FORMULA_HYPOTHESIS_H
 
+#include "base/region.h"
 #include "base/settings.h"
 #include "formula/expression.h"
 
@@ -10,7 +11,7 @@
 typedef enum { ONE_COEFFICIENT, SUM_OF_MATCHES, MEAN_OF_MATCHES } coefficient_use;
 
 typedef struct {
-    const expression *left, *right;
+    const char *left, *right;
 } equation;
 
 typedef struct {
@@ -20,8 +21,7 @@ typedef struct {
 } joint_hypothesis;
 
 typedef struct {
-    const char *name;
-    const expression *value;
+    const char *name, *value;
 } named_expression;
 
 typedef struct {
@@ -33,5 +33,14 @@ typedef struct {
 
 struct parser;
 hypotheses parse_hypotheses(struct parser *in, const model_options *options);
+
+/* The printed name of the term, estimated or omitted, that `text` names with its parts in any order. NULL if
+ * there is none. */
+const char *term_called(const fereg_result *fitted, const char *text);
+
+/* Reads one side of an equation, or a combination, given to `option`. In the tree, which lives in `memory`, a
+ * column stands for the coefficient of that name. */
+fereg_status parse_function_of(const fereg_result *fitted, const char *option, const char *text,
+                               region **memory, const expression **function, fereg_error *error);
 
 #endif

@@ -2,29 +2,25 @@
 
 #include <fnmatch.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 /* ---- Names ---- */
 
-/* -1 if there is none. An expression reads (Intercept) as a name in brackets. */
-static int place_of(const coefficient_list *listed, const char *name) {
-    for (int i = 0; i < listed->count; i++)
-        if (strcmp(listed->table[i].term, name) == 0)
+/* -1 if there is none. The intercept may be typed without its brackets. */
+static int place_of(const coefficient_names *names, const char *name) {
+    const coefficient_list *listed = &names->fit->listed;
+    const char *printed = term_called(names->result, name);
+    for (int i = 0; printed && i < listed->count; i++)
+        if (listed->table[i].term == printed)
             return i;
     return strcmp(name, "Intercept") == 0 ? listed->intercept : -1;
-}
-
-static bool was_omitted(const fereg_result *result, const char *name) {
-    for (size_t i = 0; i < result->omitted_count; i++)
-        if (strcmp(result->omitted[i], name) == 0)
-            return true;
-    return false;
 }
 
 static fereg_status fail_to_find(const coefficient_names *names, const char *name, const char *complaint) {
     const coefficient_list *listed = &names->fit->listed;
     fereg_error *error = names->fit->work->error;
-    if (was_omitted(names->result, name))
+    if (term_called(names->result, name))
         return FAIL(error, FEREG_BAD_DATA, "%s: %.200s was omitted, so it has no coefficient", names->option,
                     name);
     if (listed->count == 0)
@@ -38,29 +34,60 @@ static fereg_status fail_to_find(const coefficient_names *names, const char *nam
                 complaint, name, listed->table[example].term);
 }
 
+/* The first colon that is not one of the two before a level, or else the end. */
+static const char *end_of_part(const char *pattern) {
+    while (*pattern && (*pattern != ':' || pattern[1] == ':'))
+        pattern += *pattern == ':' ? 2 : 1;
+    return pattern;
+}
+
+/* Whether the parts of the pattern match those of the term that are not yet `taken`, a bit for each, in some
+ * order. */
+static bool matches_parts(const char *pattern, const fereg_coefficient *of, unsigned taken) {
+    enum { MOST_BYTES = 512 };
+    const char *end = end_of_part(pattern);
+    char glob[MOST_BYTES], name[MOST_BYTES];
+    if (snprintf(glob, sizeof glob, "%.*s", (int)(end - pattern), pattern) >= MOST_BYTES)
+        return false;
+    for (size_t i = 0; i < of->part_count; i++) {
+        const char *level = of->parts[i].level;
+        const unsigned with_it = taken | 1U << i;
+        if (with_it != taken &&
+            snprintf(name, sizeof name, "%s%s%s", of->parts[i].name, level ? "::" : "", level ? level : "") <
+                MOST_BYTES &&
+            fnmatch(glob, name, 0) == 0 &&
+            (*end ? matches_parts(end + 1, of, with_it) : with_it + 1 == 1U << of->part_count))
+            return true;
+    }
+    return false;
+}
+
 fereg_status match_coefficients(const coefficient_names *names, const char *pattern, column_list *matches) {
     const coefficient_list *listed = &names->fit->listed;
     *matches = (column_list){.at = algebra_alloc(names->fit->work->scratch, listed->count, sizeof(int))};
     TRY(check_memory(names->fit->work));
-    int exact = place_of(listed, pattern);
+    int exact = place_of(names, pattern);
     for (int i = 0; i < listed->count; i++)
-        if (exact >= 0 ? i == exact : fnmatch(pattern, listed->table[i].term, 0) == 0)
+        if (exact >= 0 ? i == exact
+                       : fnmatch(pattern, listed->table[i].term, 0) == 0 ||
+                             matches_parts(pattern, &listed->table[i], 0))
             matches->at[matches->count++] = i;
     return matches->count > 0 ? FEREG_OK : fail_to_find(names, pattern, "matches");
 }
 
 /* ---- Expressions ---- */
 
+static fereg_status evaluate_tree(const coefficient_names *names, const expression *function, double *value,
+                                  matrix gradient);
+
 static fereg_status evaluate_name(const coefficient_names *names, const expression *name, double *value,
                                   matrix gradient) {
     const coefficient_list *listed = &names->fit->listed;
     coefficient_use use = (coefficient_use)name->number;
-    int place = place_of(listed, name->text);
+    int place = place_of(names, name->text);
     column_list used = {&place, 1};
     if (use != ONE_COEFFICIENT)
         TRY(match_coefficients(names, name->text, &used));
-    else if (place < 0 && name->otherwise && !was_omitted(names->result, name->text))
-        return evaluate_function(names, name->otherwise, value, gradient);
     else if (place < 0)
         return fail_to_find(names, name->text, "is called");
     double share = use == MEAN_OF_MATCHES ? 1.0 / used.count : 1;
@@ -137,10 +164,10 @@ static fereg_status evaluate_operation(const coefficient_names *names, const exp
     matrix sides = zero_matrix(memory, 2, gradient.columns);
     TRY(check_memory(names->fit->work));
     double left = 0, right = 0;
-    TRY(evaluate_function(names, function->left, &left, row_of(sides, 0)));
+    TRY(evaluate_tree(names, function->left, &left, row_of(sides, 0)));
     *value = left;
     if (function->right) {
-        TRY(evaluate_function(names, function->right, &right, row_of(sides, 1)));
+        TRY(evaluate_tree(names, function->right, &right, row_of(sides, 1)));
         apply_binary(function->op, 1, value, &right);
     } else {
         apply_unary(function->op, 1, value);
@@ -152,8 +179,8 @@ static fereg_status evaluate_operation(const coefficient_names *names, const exp
     return FEREG_OK;
 }
 
-fereg_status evaluate_function(const coefficient_names *names, const expression *function, double *value,
-                               matrix gradient) {
+static fereg_status evaluate_tree(const coefficient_names *names, const expression *function, double *value,
+                                  matrix gradient) {
     if (function->op == OP_COLUMN)
         return evaluate_name(names, function, value, gradient);
     if (function->op >= OP_MISSING)
@@ -163,4 +190,16 @@ fereg_status evaluate_function(const coefficient_names *names, const expression 
         return FEREG_OK;
     return FAIL(names->fit->work->error, FEREG_BAD_DATA,
                 "%s: text, lags, scale() and %%in%% can only be part of a coefficient's name", names->option);
+}
+
+fereg_status evaluate_function(const coefficient_names *names, const char *text, double *value,
+                               matrix gradient) {
+    region *memory = NULL;
+    const expression *function = NULL;
+    fereg_status status =
+        parse_function_of(names->result, names->option, text, &memory, &function, names->fit->work->error);
+    if (status == FEREG_OK)
+        status = evaluate_tree(names, function, value, gradient);
+    region_free(memory);
+    return status;
 }

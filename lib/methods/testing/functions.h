@@ -6,16 +6,16 @@
 
 typedef struct {
     const fitted_model *fit;
-    const fereg_result *result; /* for what was omitted */
+    const fereg_result *result; /* with its coefficients and omitted terms */
     const char *option;         /* that gave the name, for messages */
 } coefficient_names;
 
-/* The places of the coefficients that a shell pattern matches, or of the one that has it for its name. It is
- * FEREG_BAD_DATA if there is none. */
+/* The places of the coefficients that a shell pattern matches, or of the one that has it for its name. The
+ * parts of a product may stand in any order. It is FEREG_BAD_DATA if there is none. */
 fereg_status match_coefficients(const coefficient_names *names, const char *pattern, column_list *matches);
 
-/* Gives the value at the estimates, and adds the exact derivatives to `gradient`, a row. */
-fereg_status evaluate_function(const coefficient_names *names, const expression *function, double *value,
+/* Gives the value of an expression at the estimates, and adds the exact derivatives to `gradient`, a row. */
+fereg_status evaluate_function(const coefficient_names *names, const char *text, double *value,
                                matrix gradient);
 
 #endif
