@@ -35,6 +35,24 @@ static const expression *meaning_of(const binding *work, const expression *name)
     return is_column ? name : name->otherwise;
 }
 
+/* A result carries these, so that a table can be labelled after the file has been closed. The room doubles
+ * whenever the count reaches a power of two. */
+static void list_column(binding *work, const char *name, int column) {
+    bound_model *bound = work->bound;
+    const table_header *header = work->data->header;
+    const size_t count = bound->column_count;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(bound->columns[i].name, name) == 0)
+            return;
+    fereg_column *columns = (fereg_column *)bound->columns;
+    if ((count & (count - 1)) == 0 && !(columns = binding_memory(work, 2 * (int)count + 1, sizeof *columns)))
+        return;
+    for (size_t i = 0; columns != bound->columns && i < count; i++)
+        columns[i] = bound->columns[i];
+    columns[bound->column_count++] = (fereg_column){name, header->types[column], header->labels[column]};
+    bound->columns = columns;
+}
+
 /* `name` is a column; or it stands for a pair of identifiers, or for the levels of an expression. */
 node *bind_column(binding *work, const expression *name, node_kind kind, column_uses use) {
     int column = 0;
@@ -57,6 +75,7 @@ node *bind_column(binding *work, const expression *name, node_kind kind, column_
         work->has_failed = true;
         return NULL;
     }
+    list_column(work, name->text, column);
     work->data->uses[column] |= use;
     return make_node(work, (node){kind, OP_COLUMN, column, .name = work->data->header->names[column]});
 }
