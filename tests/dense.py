@@ -30,7 +30,7 @@ class Model:
     weights: Array = None
     clusters: list[Array] = field(default_factory=list)
     robust: bool = False
-    dof: str = "reghdfe"
+    dof: str = "exact"
 
 
 def codes(*labels: Array) -> Array:
@@ -53,10 +53,14 @@ def without_singletons(kept: Array, factors: list[Array], counts: Array) -> Arra
             return kept
 
 
+def orthonormal(columns: Array) -> Array:
+    norms = np.linalg.norm(columns, axis=0)
+    basis, singular, _ = np.linalg.svd(columns / np.where(norms > 0, norms, 1), full_matrices=False)
+    return basis[:, singular > 1e-10]
+
+
 def residuals(columns: Array, on: Array) -> Array:
-    norms = np.linalg.norm(on, axis=0)
-    basis, singular, _ = np.linalg.svd(on / np.where(norms > 0, norms, 1), full_matrices=False)
-    basis = basis[:, singular > 1e-10]
+    basis = orthonormal(on)
     return columns - basis @ (basis.T @ columns)
 
 
@@ -87,9 +91,25 @@ def slope_levels(effect: Effect, dof: str) -> int:
     return sum(dof == "fixest" or bool(spread(slope[rows])) for slope in effect.slopes for rows in levels)
 
 
+def rank(effects: list[Effect]) -> int:
+    """Each level's columns are made orthonormal first, so that a trend in calendar years costs no digits."""
+    blocks = []
+    for effect in effects:
+        for rows in dummies(effect.labels).T > 0:
+            slopes = [s - (s[rows][0] if effect.has_intercept else 0) for s in effect.slopes]
+            terms = np.column_stack([np.ones(len(rows))] * effect.has_intercept + slopes)[rows]
+            basis = orthonormal(terms)
+            blocks.append(np.zeros((len(rows), basis.shape[1])))
+            blocks[-1][rows] = basis
+    return int(np.linalg.matrix_rank(np.hstack(blocks), tol=1e-9)) if blocks else 0
+
+
 def absorbed(model: Model) -> int:
     factors = [effect.labels for effect in model.effects if effect.has_intercept]
     free = [f for f in factors if not any(codes(f, c).max() == codes(f).max() for c in model.clusters)]
+    if model.dof == "exact":
+        of_slopes = rank(model.effects) - rank([Effect(f) for f in factors])
+        return max(rank([Effect(f) for f in free]), bool(factors)) + of_slopes
     count = sum(slope_levels(effect, model.dof) for effect in model.effects) + bool(factors)
     for index, factor in enumerate(free):
         earlier = free[:index] if model.dof == "reghdfe" else []
@@ -97,7 +117,8 @@ def absorbed(model: Model) -> int:
     return count
 
 
-def covariance(model: Model, x: Array, residual: Array, spare: int) -> Array:
+def covariance(model: Model, x: Array, residual: Array, spare: int, scales: Array = 1.0) -> Array:
+    """Negative eigenvalues are clipped for the regressors over `scales`."""
     bread, scores, n = np.linalg.inv(x.T @ x), x * residual[:, None], len(x)
     if not model.clusters:
         return (
@@ -112,8 +133,15 @@ def covariance(model: Model, x: Array, residual: Array, spare: int) -> Array:
             np.add.at(sums, codes(*ways), scores)
             meat -= (-1) ** size * sums.T @ sums
     g = min(len(np.unique(way)) for way in model.clusters)
-    values, vectors = np.linalg.eigh(bread @ meat @ bread * (n - 1) / spare * g / (g - 1))
-    return vectors * np.maximum(values, 0) @ vectors.T
+    units = np.outer(scales, scales)
+    values, vectors = np.linalg.eigh(bread @ meat @ bread * (n - 1) / spare * g / (g - 1) * units)
+    return vectors * np.maximum(values, 0) @ vectors.T / units
+
+
+def deviations(columns: Array, weights: Array = None) -> Array:
+    """The intercept's is 1."""
+    squares = (columns - np.average(columns, axis=0, weights=weights)) ** 2
+    return np.where(np.ptp(columns, axis=0) > 0, np.sqrt(np.average(squares, axis=0, weights=weights)), 1)
 
 
 def independent(raw: Array, within: Array) -> list[int]:
@@ -139,16 +167,18 @@ def fit(model: Model) -> dict[str, Any]:
     spare = len(y) - len(kept) - absorbed(model)
     names = [list(named)[j] for j in kept]
     total = weights @ (model.outcome - np.average(model.outcome, weights=weights)) ** 2
+    scales = 1.0 if model.dof == "fixest" else deviations(raw[:, kept], weights)
+    df = min((len(np.unique(way)) - 1 for way in model.clusters), default=spare)
     return {
         "n_obs": len(y),
         "estimates": dict(zip(names, estimates, strict=True)),
         "std_errors": dict(
-            zip(names, np.sqrt(np.diag(covariance(model, fitted_x, residual, spare))), strict=True)
+            zip(names, np.sqrt(np.diag(covariance(model, fitted_x, residual, spare, scales))), strict=True)
         ),
         "omitted": [name for name in named if name not in names],
         "df_absorbed": absorbed(model),
-        "df_residual": min((len(np.unique(way)) - 1 for way in model.clusters), default=spare),
-        "rss": residual @ residual,
+        "df_residual": df if model.dof == "fixest" else min(df, spare),
+        "rss": residual @ residual / weights.mean(),
         "r2": 1 - residual @ residual / total,
         "r2_within": 1 - residual @ residual / (y @ y) if model.effects else None,
         "residuals": residual / np.sqrt(weights),

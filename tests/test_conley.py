@@ -37,8 +37,10 @@ def dense_errors(frame, names, km, tapers):
     within = dense.demean(model, np.column_stack([frame[name] for name in [*names, "y"]]))
     x = within[:, :-1]
     influence = (x * dense.residuals(within[:, -1:], x)) @ np.linalg.inv(x.T @ x)
+    scales = dense.deviations(np.column_stack([frame[name] for name in names]), frame["w"])
+    influence *= scales
     values, vectors = np.linalg.eigh(influence.T @ kernel(frame, km, tapers) @ influence)
-    variances = vectors**2 @ np.maximum(values, 0) * len(x) / (len(x) - len(names) - 4)
+    variances = vectors**2 @ np.maximum(values, 0) / scales**2 * len(x) / (len(x) - len(names) - 4)
     return dict(zip(names, np.sqrt(variances), strict=True)), values.min() < 0
 
 

@@ -112,7 +112,7 @@ def draw_case(seed):
     )
     vcov, dof = (
         pick(random, ["iid", "robust", "id", "firm", "id,firm", "region^t"]),
-        pick(random, ["reghdfe", "fixest"]),
+        pick(random, ["exact", "reghdfe", "fixest"]),
     )
     arguments = [spell(random, terms, effects, has_instruments), "--panel", "id,t", "--dof", dof]
     arguments += ["--weights", "w", "--weight-type", weight_type] if weight_type else []

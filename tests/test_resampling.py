@@ -217,10 +217,18 @@ def test_few_clusters_get_a_note_until_it_is_heeded(fereg):
     assert ["--bootstrap" in note for note in notes] == [True, False, False, False]
 
 
-def test_hours_of_refits_are_refused(release, tmp_path):
-    row = np.arange(300_000)
-    path = write_csv(tmp_path / "many.csv", {"g": row, "t": row % 7, "x": row % 11, "y": row % 13})
-    message = release.fails(
-        path, "y ~ x | t", "--cluster", "g", "--jackknife", "--device", "cpu", "--threads", 2, status=1
+@pytest.mark.parametrize("effects", ["| g", "| school + year"])
+def test_single_precision_counts_ties_as_double_does(fereg, tmp_path, effects):
+    """x varies in three clusters only, so a quarter of all signs can give back the sample's t."""
+    frame = draw_frame(3, 9, 200)
+    frame["year"] = frame["year"] + 5 * (frame["g"] < 3)
+    path = write_csv(tmp_path / "a.csv", frame | {"x": frame["x1"] * (frame["g"] < 3)})
+    single, double = (
+        fereg.fit(path, f"y ~ x {effects}", "--cluster", "g", "--bootstrap", "x", "--precision", precision)
+        for precision in ("single", "double")
     )
-    assert "300000 clusters" in message and "hours" in message
+    model = dense_model(frame | {"x": frame["x1"] * (frame["g"] < 3)}, "| school + year", False, ["x"])
+    model.effects = model.effects if "year" in effects else [dense.Effect(frame["g"])]
+    signs = np.array(list(itertools.product([1, -1], repeat=9)))
+    assert double["bootstrap"][0]["p_value"] == refitted_p_value(model, frame["g"], signs, "x", 0)
+    assert single["bootstrap"] == [approx(double["bootstrap"][0], rel=1e-4)]

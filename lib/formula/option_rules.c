@@ -25,12 +25,13 @@ static void settle_vcov(parser *in, model_options *options) {
             "Driscoll-Kraay and Newey-West errors need --panel ID,TIME");
     require(in, !is_conley || (options->coordinates && options->conley_km > 0),
             "Conley's errors need --vcov conley:KM and --coordinates LAT,LON");
-    require(in, !is_conley || options->family == FEREG_GAUSSIAN,
-            "Conley's errors are for linear models, not for this --family");
     require(in, options->weight_type != PROBABILITY_WEIGHTS || asked != FEREG_VCOV_IID,
             "probability weights imply robust errors, not --vcov iid");
+    const bool is_weighted_family =
+        options->family != FEREG_GAUSSIAN && options->weights && options->weight_type == ANALYTIC_WEIGHTS;
     const bool implies_robust =
-        options->weight_type == PROBABILITY_WEIGHTS || options->family == FEREG_POISSON;
+        options->weight_type == PROBABILITY_WEIGHTS || options->family == FEREG_POISSON || is_weighted_family;
+    options->is_vcov_implied = asked == FEREG_VCOV_DEFAULT && !options->cluster;
     if (options->cluster)
         options->vcov = options->jackknife ? FEREG_VCOV_JACKKNIFE : FEREG_VCOV_CLUSTER;
     else if (asked == FEREG_VCOV_DEFAULT)
@@ -48,6 +49,8 @@ static void settle_decomposition(parser *in, model_options *options) {
 void settle_options(parser *in, model_options *options) {
     check_values(in, options);
     settle_vcov(in, options);
+    if (options->dof == DOF_DEFAULT)
+        options->dof = DOF_EXACT;
     if (options->decompose)
         settle_decomposition(in, options);
 }

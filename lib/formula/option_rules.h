@@ -4,7 +4,7 @@
 
 #include "formula/parser.h"
 
-/* Also fills in what one option implies for another: `vcov` and `connected`. */
+/* Also fills in what one option implies for another: `vcov`, `dof` and `connected`. */
 void settle_options(parser *in, model_options *options);
 
 /* Once the terms are complete. */

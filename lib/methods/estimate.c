@@ -25,7 +25,7 @@ static fereg_status describe_sample(estimation *work, absorbed_parameters *absor
     fereg_fixed_effect *effects = algebra_alloc(work->lasting, effect_count, sizeof *effects);
     fereg_cluster *clusters = algebra_alloc(work->lasting, request->cluster_count, sizeof *clusters);
     TRY(check_memory(work));
-    TRY(count_absorbed(request, effects, absorbed, work->error));
+    TRY(count_absorbed(work, effects, absorbed));
     for (int way = 0; way < request->cluster_count; way++)
         clusters[way] =
             (fereg_cluster){request->cluster_names[way], prepared_facts(request->prepared)->clusters[way]};
@@ -53,17 +53,19 @@ static double within_squares(const estimation *work) {
 
 static void describe_fit(const estimation *work, double rss, int64_t unclustered_parameters,
                          fereg_result *result) {
-    result->rss = is_linear(work) ? rss : NAN; /* and so is all that follows from it */
+    rss = is_linear(work) ? rss : NAN; /* and so is all that follows from it */
+    /* Weights that are no counts are scaled to a mean of 1, which puts the RMSE in the outcome's units. */
+    result->rss = rss * ((double)work->observations / prepared_facts(work->request->prepared)->weight_sum);
     result->outcome_mean =
         is_linear(work) ? prepared_column_facts(work->request->columns[work->outcome].values)->mean : NAN;
     double spare = (double)(work->observations - unclustered_parameters);
-    double unexplained = result->rss / loaded_squares(work, work->outcome), within = within_squares(work);
+    double unexplained = rss / loaded_squares(work, work->outcome), within = within_squares(work);
     bool has_within = work->request->problem->effect_count > 0 &&
                       within > NOISE_MARGIN * work->collinearity.noise[work->outcome];
     result->rmse = spare > 0 ? sqrt(result->rss / spare) : NAN;
     result->r2 = 1 - unexplained;
     result->r2_adjusted = spare > 0 ? 1 - unexplained * (double)(work->observations - 1) / spare : NAN;
-    result->r2_within = has_within ? 1 - result->rss / within : NAN;
+    result->r2_within = has_within ? 1 - rss / within : NAN;
 }
 
 static fereg_status find_rss(estimation *work, const regression *solved, estimate *fit, double *rss) {
@@ -74,9 +76,13 @@ static fereg_status find_rss(estimation *work, const regression *solved, estimat
     return FEREG_OK;
 }
 
-static fereg_status check_observations(const fitted_model *fit) {
+/* Effects that are nested in the clusters are free in the covariance's factor, but still use up rows. */
+static fereg_status check_observations(const fitted_model *fit, absorbed_parameters counted) {
     const estimation *work = fit->work;
-    int64_t absorbed = fit->rule.absorbed, parameters = absorbed + fit->solved.regressors.kept.count;
+    int64_t kept = fit->solved.regressors.kept.count, absorbed = counted.charged;
+    if (work->observations > absorbed + kept && work->observations <= counted.unclustered + kept)
+        TRY(rank_of_effects(work, &absorbed));
+    int64_t parameters = absorbed + kept;
     if (work->observations > parameters)
         return FEREG_OK;
     return FAIL(work->error, FEREG_BAD_DATA,
@@ -90,6 +96,7 @@ static fereg_status find_spread(fitted_model *fit, fereg_result *result) {
     const regression *solved = &fit->solved;
     projection on_scores = {fit->rss, solved->regressors.kept.count, solved->instruments.kept,
                             solved->scores};
+    fit->rounding = fit->is_perfect ? 0 : rounding_variance(fit->work, &fit->rule, fit->rss);
     fit->df = residual_df(fit->work, &fit->rule, on_scores.regressors);
     result->vcov_type = fit->rule.type;
     result->lag = fit->rule.lag;
@@ -107,7 +114,7 @@ static fereg_status fit_model(estimation *work, estimate *made, fereg_result *re
     TRY(describe_sample(work, &absorbed, result));
     TRY(choose_covariance(work, absorbed.charged, &fit.rule));
     TRY(solve_regression(work, &fit.solved));
-    TRY(check_observations(&fit));
+    TRY(check_observations(&fit, absorbed));
     TRY(list_coefficients(work, &fit.solved, made->column_coefficients, &fit.listed, result));
 
     TRY(find_rss(work, &fit.solved, made, &fit.rss));

@@ -80,8 +80,7 @@ static doubles spread_variable(scope *owner, const prepared_problem *prepared, c
     return spread;
 }
 
-static doubles load_variable(scope *owner, const prepared_problem *prepared, const effect_source *shape,
-                             int slope) {
+doubles load_variable(scope *owner, const prepared_problem *prepared, const effect_source *shape, int slope) {
     const int key = shape->slope_keys[slope];
     if (key >= 0 && prepared->structure.levels[key].range <= MAX_KEY_LEVELS)
         return spread_variable(owner, prepared, &shape->slopes[slope], prepared->structure.levels[key]);
@@ -233,7 +232,7 @@ void build_matrix(prepared_problem *prepared) {
     prepared->inverse_diagonal = (doubles){0};
 }
 
-static bool has_slope_on(const effect_source *shape, const number_source *variable) {
+bool has_slope_on(const effect_source *shape, const number_source *variable) {
     bool found = false;
     for (int slope = 0; slope < shape->slope_count; slope++)
         found |= same_numbers(&shape->slopes[slope], variable);

@@ -1,6 +1,6 @@
 #include "solve/coding.h"
 
-enum { SMALL_RANGE = 1 << 12, SCOUTING_STRIDE = 509, GLANCE_ROWS_PER_LEVEL = 32 };
+enum { SMALL_RANGE = 1 << 12, SCOUTING_STRIDE = 509, PREFIX_ROWS_PER_LEVEL = 32 };
 
 /* Whether an array with an entry per code costs no more than a few with one per row. */
 static bool is_modest(int64_t range, int64_t rows) {
@@ -147,16 +147,15 @@ coding connect_levels(scope *owner, coding first, coding second, int64_t rows) {
     return take_components(owner, join_rows(owner, first, second, rows), (int64_t)first.range + second.range);
 }
 
-/* Every component has a level of the smaller effect. The first rows often join all of those, as years. */
-int32_t count_components(engine *on, coding first, coding second, int64_t rows) {
-    if (first.range > second.range) /* roots are low numbers; few of them stay cached */
-        return count_components(on, second, first, rows);
-    const int64_t glance = (int64_t)GLANCE_ROWS_PER_LEVEL * first.range + SMALL_RANGE;
-    if (rows > 4 * glance && count_components(on, first, second, glance) == 1)
-        return 1;
-    scope scratch = {on};
-    const int32_t count =
-        take_components(&scratch, join_rows(&scratch, first, second, rows), first.range).range;
-    release_scope(&scratch);
-    return count;
+/* The first rows often join all levels of `first`, as when those are years, and then the rest need no pass.
+ */
+coding label_components(scope *owner, coding first, coding second, int64_t rows) {
+    const int64_t prefix = (int64_t)PREFIX_ROWS_PER_LEVEL * first.range + SMALL_RANGE;
+    if (rows > 4 * prefix) {
+        const coding early = label_components(owner, first, second, prefix);
+        if (early.range == 1)
+            return early;
+        release_array(owner, early.of_row.at);
+    }
+    return take_components(owner, join_rows(owner, first, second, rows), first.range);
 }

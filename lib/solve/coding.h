@@ -47,7 +47,8 @@ bool is_nested(engine *on, coding inner, coding outer, int64_t rows);
 /* The connected component of each level of `first`, and then of `second`, in the graph that rows make. */
 coding connect_levels(scope *owner, coding first, coding second, int64_t rows);
 
-/* Their number, where every level has a row. */
-int32_t count_components(engine *on, coding first, coding second, int64_t rows);
+/* The same for the levels of `first` alone, which is quickest if it has the fewer. Where every level has a
+ * row, the result's range is the number of components. */
+coding label_components(scope *owner, coding first, coding second, int64_t rows);
 
 #endif

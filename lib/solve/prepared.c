@@ -143,6 +143,8 @@ fereg_status prepared_subset(prepared_problem *prepared, ints excluded, prepared
 fereg_status prepared_fork(prepared_problem *prepared, doubles weights, prepared_problem **made,
                            fereg_error *error) {
     *made = allocate_like(prepared);
+    if (*made && !prepared->origin)
+        (*made)->origin = prepared;
     return free_on_failure(made, *made ? prepared_set_weights(*made, weights, error)
                                        : engine_check(prepared->on, error));
 }

@@ -10,6 +10,11 @@ _Static_assert((int)MAX_ABSORBED_TERMS <= (int)MAX_TERMS, "a sweep must hold eve
 
 enum { MAX_CLUSTER_SETS = 1 << MAX_CLUSTER_WAYS };
 
+typedef struct {
+    uint32_t effects; /* a bit for each; 0 until a rank is asked for */
+    int64_t rank;
+} known_rank;
+
 /* What no weights change. Arrays per row are in its order: without singletons, and sorted by the major
  * effect. */
 typedef struct {
@@ -18,7 +23,9 @@ typedef struct {
     coding levels[MAX_ABSORBED_TERMS];
     ints group_start;
     records strips;
-    int64_t components[MAX_ABSORBED_TERMS][MAX_ABSORBED_TERMS]; /* 0 until known */
+    /* What rank.c has found so far. A fork uses those of its origin. */
+    coding components[MAX_ABSORBED_TERMS][MAX_ABSORBED_TERMS];
+    known_rank ranks[3];
 } sample_structure;
 
 typedef struct {
@@ -83,6 +90,7 @@ struct within_column {
 /* A fork starts as a copy with empty scopes, so it uses its origin's arrays and frees only its own. */
 struct prepared_problem {
     engine *on;
+    prepared_problem *origin; /* of a fork; otherwise NULL */
     const problem *given;
     sample_facts facts;
 
@@ -154,6 +162,8 @@ void unmix_companions(const prepared_problem *prepared, int effect, doubles mino
 void build_matrix(prepared_problem *prepared);
 void find_diagonal(prepared_problem *prepared);
 normal_system describe_system(const prepared_problem *prepared);
+doubles load_variable(scope *owner, const prepared_problem *prepared, const effect_source *shape, int slope);
+bool has_slope_on(const effect_source *shape, const number_source *variable);
 void pad_last_strip(const prepared_problem *prepared, void *array, size_t size);
 
 /* judging.c. `tried` is the last method that was built or found not to suit. */

@@ -124,12 +124,3 @@ fereg_status prepared_fetch_kept(prepared_problem *prepared, uint8_t *kept, fere
     free(order);
     return engine_check(prepared->on, error);
 }
-
-fereg_status prepared_components(prepared_problem *prepared, int a, int b, int64_t *count,
-                                 fereg_error *error) {
-    if (prepared->structure.components[a][b] == 0)
-        prepared->structure.components[a][b] = prepared->structure.components[b][a] = count_components(
-            prepared->on, prepared_levels(prepared, a), prepared_levels(prepared, b), prepared->facts.rows);
-    *count = prepared->structure.components[a][b];
-    return engine_check(prepared->on, error);
-}

@@ -7,6 +7,7 @@
 #include "device/steps/codes.h"
 #include "device/steps/columns.h"
 #include "device/steps/cycle.h"
+#include "device/steps/digits.h"
 #include "device/steps/dummies.h"
 #include "device/steps/elimination.h"
 #include "device/steps/graphs.h"
@@ -14,6 +15,7 @@
 #include "device/steps/offsets.h"
 #include "device/steps/pair_table.h"
 #include "device/steps/places.h"
+#include "device/steps/rank.h"
 #include "device/steps/resampling.h"
 #include "device/steps/reweighting.h"
 #include "device/steps/singletons.h"
@@ -24,6 +26,7 @@
     FOR_EACH_CODE_STEP(X)                                                                                    \
     FOR_EACH_COLUMN_STEP(X)                                                                                  \
     FOR_EACH_CYCLE_STEP(X)                                                                                   \
+    FOR_EACH_DIGIT_STEP(X)                                                                                   \
     FOR_EACH_DUMMY_STEP(X)                                                                                   \
     FOR_EACH_ELIMINATION_STEP(X)                                                                             \
     FOR_EACH_GRAPH_STEP(X)                                                                                   \
@@ -31,6 +34,7 @@
     FOR_EACH_OFFSET_STEP(X)                                                                                  \
     FOR_EACH_PAIR_TABLE_STEP(X)                                                                              \
     FOR_EACH_PLACE_STEP(X)                                                                                   \
+    FOR_EACH_RANK_STEP(X)                                                                                    \
     FOR_EACH_RESAMPLING_STEP(X)                                                                              \
     FOR_EACH_REWEIGHTING_STEP(X)                                                                             \
     FOR_EACH_SINGLETON_STEP(X)                                                                               \

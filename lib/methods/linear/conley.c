@@ -8,7 +8,7 @@
 
 static const double EARTH_RADIUS_KM = 6376; /* as fixest has it */
 
-/* Roughly, the pairs of places that are tried in a second. */
+/* The pairs of places that are tried between two reports of progress. */
 static const double PAIRS_ON_A_CORE = 3e8, PAIRS_ON_A_GPU = 1e11;
 
 typedef struct {
@@ -58,32 +58,23 @@ static void sort_into_cubes(neighbourhood *around) {
     release_scope(&scratch);
 }
 
-static fereg_status foresee_seconds(const neighbourhood *around, int passes, double *seconds) {
+static double count_pairs(const neighbourhood *around) {
     engine *on = around->memory->on;
     const doubles candidates = new_doubles(around->memory, around->places.count);
     RUN(on, count_candidates, around->places.count, around->places, candidates);
-    const double pairs = sum_of_products(on, candidates, (doubles){0}, around->places.count);
-    const double speed = on->calls.device == FEREG_DEVICE_GPU
-                             ? PAIRS_ON_A_GPU
-                             : PAIRS_ON_A_CORE * pool_threads(on->context->pool);
-    *seconds = pairs * passes / speed;
-    if (*seconds > 3600)
-        return FAIL(
-            around->work->error, FEREG_BAD_DATA,
-            "Conley's errors would take about %.0f hours, for %.2g pairs of places; round the coordinates, "
-            "or lower the cutoff",
-            ceil(*seconds / 3600), pairs);
-    return engine_check(on, around->work->error);
+    return sum_of_products(on, candidates, (doubles){0}, around->places.count);
 }
 
-/* In parts of about a second, between which it can be stopped. */
+/* The work is done in parts, between which it can be stopped. */
 static fereg_status smooth(const neighbourhood *around, doubles scores, doubles smoothed, int columns) {
     engine *on = around->memory->on;
     const int passes = (int)divide_up(columns, PLACE_COLUMNS);
     const double angle = around->work->request->options->conley_tapers ? around->angle : 0;
-    double seconds = 0;
-    TRY(foresee_seconds(around, passes, &seconds));
-    const int64_t count = around->places.count, part = divide_up(count, 1 + (int64_t)seconds);
+    const double pairs_in_part = on->calls.device == FEREG_DEVICE_GPU
+                                     ? PAIRS_ON_A_GPU
+                                     : PAIRS_ON_A_CORE * pool_threads(on->context->pool);
+    const int64_t parts = 1 + (int64_t)(count_pairs(around) * passes / pairs_in_part);
+    const int64_t count = around->places.count, part = divide_up(count, parts);
     for (int64_t first = 0; first < count; first += part) {
         TRY(report_progress(on->context,
                             (fereg_progress){.phase = "Conley", .fraction = (double)first / (double)count},

@@ -40,12 +40,19 @@ fereg_status choose_covariance(const estimation *work, int64_t absorbed, covaria
 }
 
 double residual_df(const estimation *work, const covariance_rule *rule, int kept) {
-    if (!is_linear(work))
+    const dof_rule dof = work->request->options->dof;
+    const int64_t spare = work->observations - rule->absorbed - kept;
+    if (!is_linear(work) || dof == DOF_NONE)
         return INFINITY;
-    return (double)(rule->groups > 0 ? rule->groups - 1 : work->observations - rule->absorbed - kept);
+    if (rule->groups == 0)
+        return (double)spare;
+    return (double)(rule->ways > 0 && dof != DOF_FIXEST ? smaller(rule->groups - 1, spare)
+                                                        : rule->groups - 1);
 }
 
 double small_sample_factor(const estimation *work, const covariance_rule *rule, int kept) {
+    if (work->request->options->dof == DOF_NONE)
+        return 1;
     /* ppmlhdfe charges for one parameter, however many there are. */
     bool charges_all = is_linear(work) || work->request->options->dof == DOF_FIXEST;
     double rows = (double)work->observations, groups = (double)rule->groups;
@@ -97,21 +104,34 @@ fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule
     return check_memory(work);
 }
 
-bool is_indefinite(algebra *memory, matrix covariance) {
-    double margin = ZERO_VARIANCE_SHARE * largest_on_diagonal(covariance) + DBL_MIN;
+/* A family's dispersion is Pearson's here, since Poisson's outcome may be in any unit. Where the working
+ * residuals are all but zero, that would be rounding itself, and so it has a floor. */
+double rounding_variance(const estimation *work, const covariance_rule *rule, double rss) {
+    if (rule->type == FEREG_VCOV_IID)
+        return 0;
+    if (!is_linear(work))
+        rss = fmax(rss, ZERO_VARIANCE_SHARE * prepared_facts(work->request->prepared)->weight_sum);
+    return ZERO_VARIANCE_SHARE * rss / (double)work->observations;
+}
+
+bool is_indefinite(algebra *memory, matrix covariance, double rounding) {
+    double margin = fmax(ZERO_VARIANCE_SHARE * largest_on_diagonal(covariance), rounding) + DBL_MIN;
     matrix shifted = copy_of(memory, covariance);
     for (int i = 0; i < shifted.rows; i++)
         CELL(shifted, i, i) += margin;
     return find_full_basis(memory, shifted, 0).kept.count < shifted.rows;
 }
 
+/* The sums of scores over G clusters or periods add up to zero, so they span G - 1 dimensions. */
+bool has_too_few_groups(const covariance_rule *rule, int restrictions) {
+    return (rule->type == FEREG_VCOV_DRISCOLL_KRAAY || rule->ways == 1) && restrictions >= rule->groups;
+}
+
 double wald_f(algebra *memory, const covariance_rule *rule, matrix values, matrix covariance,
-              double usual_variance) {
-    /* The sums of scores over G clusters or periods add up to zero, so they span G - 1 dimensions. */
-    bool sums_groups = rule->type == FEREG_VCOV_DRISCOLL_KRAAY || rule->ways == 1;
-    if (values.rows == 0 || (sums_groups && values.rows >= rule->groups))
+              double rounding) {
+    if (values.rows == 0 || has_too_few_groups(rule, values.rows))
         return NAN;
-    double least = ZERO_VARIANCE_SHARE * fmax(largest_on_diagonal(covariance), usual_variance);
+    double least = fmax(ZERO_VARIANCE_SHARE * largest_on_diagonal(covariance), rounding);
     basis whitening = find_full_basis(memory, covariance, least);
     if (whitening.kept.count < values.rows)
         return NAN;

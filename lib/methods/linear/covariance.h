@@ -5,7 +5,7 @@
 
 #include "methods/linear/estimation.h"
 
-/* A variance under this share of the largest one, or of the usual one, is zero. */
+/* A variance under this share of the largest one, or of the iid one, is only rounding. */
 #define ZERO_VARIANCE_SHARE 1e-10
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
 /* Fails if there is only one cluster or period. */
 fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule);
 
-/* The degrees of freedom of t and F; infinite unless the model is linear. */
+/* The degrees of freedom of t and F; infinite for a family, and under --dof none. */
 double residual_df(const estimation *work, const covariance_rule *rule, int kept);
 
 /* A regression whose residual is the prepared problem's kept one. */
@@ -37,12 +37,18 @@ double small_sample_factor(const estimation *work, const covariance_rule *rule, 
 fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule, const projection *fit,
                                    matrix *covariance);
 
-/* Whether an eigenvalue is negative by more than rounding. */
-bool is_indefinite(algebra *memory, matrix covariance);
+/* A coordinate's variance is only rounding if it is under this, in a regression that leaves this RSS. */
+double rounding_variance(const estimation *work, const covariance_rule *rule, double rss);
 
-/* The Wald statistic that all values are zero, over their number; NaN if the covariance has too low a rank.
- * `usual_variance` tells a covariance that is all rounding from one that is small. */
+/* Whether an eigenvalue is negative by more than rounding. */
+bool is_indefinite(algebra *memory, matrix covariance, double rounding);
+
+/* Whether no covariance from so few clusters or periods can have the rank that a test needs. */
+bool has_too_few_groups(const covariance_rule *rule, int restrictions);
+
+/* The Wald statistic that all values are zero, over their number. It is NaN if the covariance is singular,
+ * or in some direction no more than `rounding`. */
 double wald_f(algebra *memory, const covariance_rule *rule, matrix values, matrix covariance,
-              double usual_variance);
+              double rounding);
 
 #endif

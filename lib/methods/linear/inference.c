@@ -1,10 +1,13 @@
 #include "methods/linear/inference.h"
 
+#include "solve/on_device.h"
 #include "stats/decompose.h"
 #include "stats/distributions.h"
 #include "stats/systems.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #define DEFAULT_LEVEL 95
 
@@ -24,6 +27,53 @@ static void infer_from_variance(const fitted_model *fit, double variance, fereg_
     of->conf_high = of->estimate + fit->critical_value * of->std_error;
 }
 
+/* ---- Variances that are only rounding ---- */
+
+/* The variance under which that of a function is rounding, from its gradient on the coordinates. */
+static double rounding_along(const fitted_model *fit, matrix direction) {
+    return fit->rounding * sum_of_squares(direction);
+}
+
+static const char *cause_of_rounding(const fitted_model *fit) {
+    if (fit->rule.type == FEREG_VCOV_CONLEY)
+        return "the rows that bear on it are all within the cutoff of each other; lower the cutoff";
+    if (fit->rule.ways > 1)
+        return "it rests on one cluster, or the ways of clustering leave it no positive variance";
+    if (fit->rule.ways == 1)
+        return "it rests on one cluster, or is fitted within each cluster apart";
+    return fit->rule.groups > 0 ? "it rests on one period, or on rows that are fitted exactly"
+                                : "it rests on rows that are fitted exactly, such as a group of one row";
+}
+
+static void warn_of_rounding(const fitted_model *fit, const char *first, int count) {
+    char others[sizeof " and 2147483647 more have"] = " has";
+    if (count > 1)
+        snprintf(others, sizeof others, " and %d more have", count - 1);
+    ADD_NOTE(fit->work, FEREG_WARNING,
+             "%.200s%s no standard error: the variance is zero but for rounding, as when %s", first, others,
+             cause_of_rounding(fit));
+}
+
+static void note_missing_test(const fitted_model *fit, fereg_severity severity, const char *name, int count,
+                              const char *tested) {
+    estimation *work = fit->work;
+    if (fit->is_perfect)
+        ADD_NOTE(work, severity, "%s has no statistic: the fit is perfect", name);
+    else if (fit->rule.groups > 0 && count >= fit->rule.groups)
+        ADD_NOTE(work, severity, "%s has no statistic: %d %s are too many for %" PRId64 " %s", name, count,
+                 tested, fit->rule.groups, fit->rule.ways > 0 ? "clusters" : "periods");
+    else
+        ADD_NOTE(work, severity, "%s has no statistic: some combination of the %s has no %s", name, tested,
+                 fit->rule.type == FEREG_VCOV_JACKKNIFE ? "jackknife error" : "variance beyond rounding");
+}
+
+void explain_missing_test(const fitted_model *fit, const char *name, int count, const char *tested) {
+    if (name)
+        note_missing_test(fit, FEREG_WARNING, name, count, tested);
+    else
+        fit->work->lasting->failed = true;
+}
+
 /* ---- Functions of the coefficients ---- */
 
 static bool has_errors(const coefficient_list *listed, matrix gradients) {
@@ -35,9 +85,16 @@ static bool has_errors(const coefficient_list *listed, matrix gradients) {
 
 void infer_function(const fitted_model *fit, matrix gradient, fereg_coefficient *function) {
     algebra *memory = fit->work->scratch;
-    matrix variance = sandwich(memory, product(memory, gradient, fit->listed.map), fit->listed.spread);
-    bool is_known = variance.cells && has_errors(&fit->listed, gradient);
-    infer_from_variance(fit, is_known ? CELL(variance, 0, 0) : NAN, function);
+    const coefficient_list *listed = &fit->listed;
+    matrix direction = product(memory, gradient, averaged(memory, listed, listed->to_columns));
+    double variance = trace_of(sandwich(memory, product(memory, gradient, listed->map), listed->spread));
+    if (!has_errors(listed, gradient))
+        variance = NAN;
+    if (variance < rounding_along(fit, direction)) {
+        warn_of_rounding(fit, function->term, 1);
+        variance = NAN;
+    }
+    infer_from_variance(fit, variance, function);
 }
 
 bool test_restrictions(const fitted_model *fit, matrix gradients, matrix values, fereg_test *test) {
@@ -52,39 +109,115 @@ bool test_restrictions(const fitted_model *fit, matrix gradients, matrix values,
     if (!make_orthonormal(memory, &tested, sizes))
         return false;
     test->df = tested.values.rows;
-    test->f_statistic =
-        has_errors(&fit->listed, gradients)
-            ? wald_f(memory, &fit->rule, tested.values,
-                     sandwich(memory, tested.directions, fit->listed.spread), usual_variance(fit))
-            : NAN;
+    test->f_statistic = has_errors(&fit->listed, gradients)
+                            ? wald_f(memory, &fit->rule, tested.values,
+                                     sandwich(memory, tested.directions, fit->listed.spread), fit->rounding)
+                            : NAN;
     test->p_value = f_p_value(test->f_statistic, test->df, fit->df);
     return true;
 }
 
 /* ---- The table ---- */
 
-/* Sets the negative eigenvalues of the columns' covariance to zero. That undoes the coordinates, so from here
- * on the spread is that of the coefficients, each in its own unit. */
-static void clip_covariance(estimation *work, coefficient_list *listed) {
-    algebra *memory = work->scratch;
-    matrix covariance = sandwich(memory, listed->to_columns, listed->spread);
+/* A family's columns were measured under its working weights, so the regressor is read again. */
+static double variance_under_given_weights(const estimation *work, const number_source *source) {
+    const prepared_problem *prepared = work->request->prepared;
+    const int64_t rows = prepared_facts(prepared)->rows;
+    scope arrays = {prepared_engine(prepared)};
+    const doubles values = prepared_upload(&arrays, prepared, source);
+    const doubles weights = prepared_given_weights(&arrays, prepared);
+    const double total = weights.at ? sum_of_products(arrays.on, weights, (doubles){0}, rows) : (double)rows;
+    const double mean = sum_of_products(arrays.on, values, weights, rows) / total;
+    RUN(arrays.on, subtract_term, rows, zero_ints(&arrays, rows), upload_array(&arrays, &mean, 1),
+        .values = values);
+    RUN(arrays.on, gather_doubles, rows, .raw = values, .factor = values, .out = values);
+    const double squares = sum_of_products(arrays.on, values, weights, rows);
+    release_scope(&arrays);
+    return squares / total;
+}
+
+/* Weighted, over the rows used, and before the effects are removed. A constant regressor has none, and is
+ * measured by its size, which leaves the intercept as it is. */
+static double standard_deviation(const estimation *work, int column) {
+    const model_column *given = &work->request->columns[column];
+    const column_facts *facts = prepared_column_facts(given->values);
+    if (given->role == COLUMN_INTERCEPT)
+        return 1;
+    if (is_constant(work, column))
+        return fabs(facts->mean);
+    return sqrt(is_linear(work) ? facts->centred_ss / prepared_facts(work->request->prepared)->weight_sum
+                                : variance_under_given_weights(work, given->source));
+}
+
+/* The map from the coordinates to the coefficients of the regressors over their standard deviations. */
+static matrix to_standardised(const fitted_model *fit, matrix scales) {
+    const column_list kept = fit->solved.regressors.kept;
+    matrix map = copy_of(fit->work->scratch, fit->listed.to_columns);
+    for (int i = 0; scales.cells && i < map.rows; i++) {
+        int row = 0; /* the map's rows are in the request's order */
+        for (int j = 0; j < kept.count; j++)
+            row += kept.at[j] < kept.at[i];
+        CELL(scales, row, 0) =
+            fit->work->request->options->dof == DOF_FIXEST ? 1 : standard_deviation(fit->work, kept.at[i]);
+        scale_matrix(row_of(map, row), CELL(scales, row, 0));
+    }
+    return map;
+}
+
+/* Sets the negative eigenvalues to zero, as Cameron, Gelbach and Miller (2011) propose. Eigenvalues depend on
+ * the regressors' units, so they are taken for standardised regressors. That undoes the coordinates: from
+ * here on, the list's covariance is that of the coefficients, each scaled to the iid variance of one. */
+static void clip_covariance(fitted_model *fit) {
+    algebra *memory = fit->work->scratch;
+    coefficient_list *listed = &fit->listed;
+    matrix scales = zero_matrix(memory, listed->to_columns.rows, 1), map = to_standardised(fit, scales);
+    matrix covariance = sandwich(memory, map, listed->spread);
     if (memory->failed || !is_finite_matrix(covariance))
         return;
     listed->spread = positive_part(memory, covariance);
     matrix units = zero_matrix(memory, covariance.rows, covariance.rows);
     for (int i = 0; i < units.rows; i++) {
-        double unit = CELL(units, i, i) = sqrt(sum_of_squares(row_of(listed->to_columns, i)));
+        double unit = sqrt(sum_of_squares(row_of(map, i)));
+        CELL(units, i, i) = unit / CELL(scales, i, 0);
         scale_matrix(row_of(listed->spread, i), 1 / unit);
-        scale_matrix(block_of(listed->spread, 0, i, units.rows, 1), 1 / unit);
+        scale_matrix(column_of(listed->spread, i), 1 / unit);
     }
     listed->map = averaged(memory, listed, units);
-    ADD_NOTE(work, FEREG_WARNING, "the %s covariance had negative eigenvalues, which were set to zero",
-             work->request->options->vcov == FEREG_VCOV_CONLEY ? "Conley" : "multi-way clustered");
+    ADD_NOTE(fit->work, FEREG_WARNING, "the %s covariance had negative eigenvalues, which were set to zero",
+             fit->rule.type == FEREG_VCOV_CONLEY ? "Conley" : "multi-way clustered");
 }
 
-static fereg_status report_covariance(const fitted_model *fit, matrix *covariance) {
+/* Flags the coefficients whose variance, as the list has it, is only rounding. */
+static void flag_rounding(const fitted_model *fit, matrix covariance, bool *is_rounding) {
+    matrix directions = averaged(fit->work->scratch, &fit->listed, fit->listed.to_columns);
+    for (int i = 0; covariance.cells && i < directions.rows; i++)
+        is_rounding[i] |= !fit->listed.lacks_error[i] &&
+                          fabs(CELL(covariance, i, i)) < rounding_along(fit, row_of(directions, i));
+}
+
+static void remove_undefined(const fitted_model *fit, const bool *is_rounding, matrix covariance) {
+    const coefficient_list *listed = &fit->listed;
+    int count = 0, first = 0;
+    for (int i = 0; i < listed->count; i++) {
+        if (is_rounding[i] && count++ == 0)
+            first = i;
+        for (int j = 0; (listed->lacks_error[i] || is_rounding[i]) && j < listed->count; j++)
+            CELL(covariance, i, j) = CELL(covariance, j, i) = NAN;
+    }
+    if (count > 0)
+        warn_of_rounding(fit, listed->table[first].term, count);
+}
+
+/* Clipping adds to every variance, so one that is only rounding must be known before it, as well as after. */
+static fereg_status report_covariance(fitted_model *fit, bool clips, matrix *covariance) {
     estimation *work = fit->work;
     const coefficient_list *listed = &fit->listed;
+    bool *is_rounding = algebra_alloc(work->scratch, listed->count, sizeof *is_rounding);
+    if (clips) {
+        flag_rounding(fit, sandwich(work->scratch, listed->map, listed->spread), is_rounding);
+        clip_covariance(fit);
+        TRY(engine_check(prepared_engine(work->request->prepared), work->error));
+    }
     *covariance = sandwich(work->lasting, listed->map, listed->spread);
     TRY(check_memory(work));
     for (int i = 0; i < listed->count; i++)
@@ -92,9 +225,8 @@ static fereg_status report_covariance(const fitted_model *fit, matrix *covarianc
             return FAIL(work->error, FEREG_BAD_DATA,
                         "the variance of the coefficient of %s overflows; rescale the variables",
                         listed->table[i].term);
-    for (int i = 0; i < listed->count; i++)
-        for (int j = 0; listed->lacks_error[i] && j < listed->count; j++)
-            CELL(*covariance, i, j) = CELL(*covariance, j, i) = NAN;
+    flag_rounding(fit, *covariance, is_rounding);
+    remove_undefined(fit, is_rounding, *covariance);
     return FEREG_OK;
 }
 
@@ -103,7 +235,7 @@ static fereg_test test_coordinates(const fitted_model *fit) {
     int first = fit->listed.intercept >= 0, tested = fit->listed.count - first;
     double f =
         wald_f(fit->work->scratch, &fit->rule, rows_from(outcome_coordinates(fit->work, &fit->solved), first),
-               block_of(fit->listed.spread, first, first, tested, tested), usual_variance(fit));
+               block_of(fit->listed.spread, first, first, tested, tested), fit->rounding);
     return (fereg_test){.f_statistic = f, .p_value = f_p_value(f, tested, fit->df)};
 }
 
@@ -123,18 +255,22 @@ static fereg_test test_reported(const fitted_model *fit) {
 fereg_status infer_coefficients(fitted_model *fit, fereg_result *result) {
     estimation *work = fit->work;
     coefficient_list *listed = &fit->listed;
+    if (fit->is_perfect)
+        scale_matrix(listed->spread, 0);
+    fit->is_all_rounding = fabs(largest_on_diagonal(listed->spread)) < fit->rounding;
     bool clips = (fit->rule.ways > 1 || fit->rule.type == FEREG_VCOV_CONLEY) &&
-                 is_indefinite(work->scratch, listed->spread);
-    if (clips)
-        clip_covariance(work, listed);
+                 is_indefinite(work->scratch, listed->spread, fit->rounding);
     matrix covariance;
-    TRY(report_covariance(fit, &covariance));
+    TRY(report_covariance(fit, clips, &covariance));
     fit->critical_value = t_critical_value(significance_of(work), fit->df);
     for (int i = 0; i < listed->count; i++)
         infer_from_variance(fit, CELL(covariance, i, i), &listed->table[i]);
 
     bool is_plain = !clips && !listed->averaging.cells && is_finite_matrix(covariance);
     fereg_test all = is_plain ? test_coordinates(fit) : test_reported(fit);
+    int tested = listed->count - (listed->intercept >= 0);
+    if (tested > 0 && isnan(all.f_statistic) && is_finite_matrix(covariance) && !clips && !fit->is_perfect)
+        note_missing_test(fit, FEREG_NOTE, "the F test of all regressors", tested, "coefficients");
     result->coefficients = listed->table;
     result->coefficient_count = (size_t)listed->count;
     result->vcov = covariance.cells;

@@ -12,14 +12,12 @@ typedef struct {
     regression solved;
     coefficient_list listed;
     double rss;
+    double rounding;       /* the variance of a coordinate under which it is only rounding */
+    bool is_perfect;       /* the residuals are only rounding, so errors are zero and nothing can be tested */
+    bool is_all_rounding;  /* every variance is, although the residuals are not */
     double df;             /* of t and F; infinite for z and chi-squared */
     double critical_value; /* of t, at the level of the intervals */
 } fitted_model;
-
-/* What a coordinate's variance would be under iid errors, roughly. */
-static inline double usual_variance(const fitted_model *fit) {
-    return fit->rss / (double)fit->work->observations;
-}
 
 /* Sets the result's coefficients, level, vcov and F test, and the model's critical value, from the list's
  * spread. */
@@ -29,12 +27,16 @@ fereg_status infer_coefficients(fitted_model *fit, fereg_result *result);
 double significance_of(const estimation *work);
 
 /* Sets the standard error, statistic, p-value and interval of a function of the coefficients, from its
- * estimate and its gradient, a row. */
+ * estimate and its gradient, a row. Where the variance is only rounding they are NaN, with a warning. */
 void infer_function(const fitted_model *fit, matrix gradient, fereg_coefficient *function);
 
 /* Tests that functions of the coefficients are zero, from a value and a row of `gradients` for each. Those
  * that follow from earlier ones do not count in `df`. False if they contradict each other. Overwrites
  * `values`. */
 bool test_restrictions(const fitted_model *fit, matrix gradients, matrix values, fereg_test *test);
+
+/* Warns that a test has no statistic, and says why. It is of `count` things that are called `tested`. A NULL
+ * name stands for one that memory did not suffice for. */
+void explain_missing_test(const fitted_model *fit, const char *name, int count, const char *tested);
 
 #endif

@@ -20,8 +20,15 @@ enum {
     TASKS_PER_REPORT = 256
 };
 
-/* Finding a draw's roots, in the time of a product's operations. */
-#define OPERATIONS_PER_DRAW 1e5
+/* A draw whose |t| is within this share of the sample's is a tie, and does not exceed it. Columns that are
+ * stored as floats leave more rounding in both. */
+#define TIE_MARGIN 1e-9
+#define SINGLE_TIE_MARGIN 2e-6
+
+/* The columns' errors may be this many times the solver's tolerance, but are never taken to be over the most.
+ */
+#define ERROR_IN_TOLERANCES 30
+#define MOST_ERROR 1e-4
 
 typedef struct {
     responses known;
@@ -41,7 +48,7 @@ static double dot(matrix a, matrix b) {
     return sum;
 }
 
-/* Equal weights give back the sample's own |t|, and the solver's error must not break that tie. */
+/* Equal weights give back the sample's own |t|, however loose the solver's tolerance. */
 static bool are_all_equal(matrix weights) {
     for (int g = 1; g < weights.columns; g++)
         if (CELL(weights, 0, g) != CELL(weights, 0, 0))
@@ -49,17 +56,33 @@ static bool are_all_equal(matrix weights) {
     return true;
 }
 
-/* The residual under the null is e + t a times the sample's error, which is divided out here. */
+/* So do weights that are equal in just the clusters that bear on the coefficient, at every null value. No
+ * margin on t can keep that tie, since the columns' errors count for more as t grows or nears zero. */
+static bool repeats_the_sample(const drawn_statistic *draw, double error) {
+    const double scale = draw->variance[0];
+    return fabs(draw->estimate[1] * draw->estimate[1] - scale) <= error * scale &&
+           draw->estimate[0] * draw->estimate[0] + draw->variance[2] <= error * error * scale;
+}
+
+/* The residual under the null is e + t a times the sample's error, which is divided out here. The statistic
+ * is shrunk by the margin for ties. */
 static drawn_statistic statistic_of(const bootstrap_run *run, matrix weights, matrix of_e, matrix of_a) {
     const response_part *parts = run->known.parts;
+    const solve_options *solving = &run->known.fit->work->request->solving;
     double unit = 1 / run->sample_error;
-    return (drawn_statistic){{unit * dot(weights, parts[RESIDUAL_PART].on_influence),
-                              dot(weights, parts[INFLUENCE_PART].on_influence)},
-                             {unit * dot(of_e, of_e) * unit, 2 * unit * dot(of_e, of_a), dot(of_a, of_a)}};
+    drawn_statistic draw = {{unit * dot(weights, parts[RESIDUAL_PART].on_influence),
+                             dot(weights, parts[INFLUENCE_PART].on_influence)},
+                            {unit * dot(of_e, of_e) * unit, 2 * unit * dot(of_e, of_a), dot(of_a, of_a)}};
+    if (are_all_equal(weights) ||
+        repeats_the_sample(&draw, fmin(ERROR_IN_TOLERANCES * solving->tolerance, MOST_ERROR)))
+        return (drawn_statistic){0};
+    for (int power = 0; power < 2; power++)
+        draw.estimate[power] /= 1 + (solving->precision == FEREG_SINGLE ? SINGLE_TIE_MARGIN : TIE_MARGIN);
+    return draw;
 }
 
 static fereg_status make_draws(bootstrap_run *run, int first, int count) {
-    algebra memory = {.busy_threads = pool_threads(run->known.fit->work->request->pool)};
+    algebra memory = {0};
     int clusters = (int)run->known.fit->rule.groups;
     matrix weights = zero_matrix(&memory, count, clusters);
     matrix scores[PARTS] = {zero_matrix(&memory, count, clusters), zero_matrix(&memory, count, clusters)};
@@ -68,9 +91,8 @@ static fereg_status make_draws(bootstrap_run *run, int first, int count) {
     for (int part = 0; part < PARTS && status == FEREG_OK && !memory.failed; part++)
         status = find_scores(&run->known, &memory, part, weights, scores[part]);
     for (int i = 0; i < count && !memory.failed; i++)
-        if (!are_all_equal(row_of(weights, i)))
-            run->draws[first + i] = statistic_of(run, row_of(weights, i), row_of(scores[RESIDUAL_PART], i),
-                                                 row_of(scores[INFLUENCE_PART], i));
+        run->draws[first + i] = statistic_of(run, row_of(weights, i), row_of(scores[RESIDUAL_PART], i),
+                                             row_of(scores[INFLUENCE_PART], i));
     if (memory.failed)
         run->has_failed = true;
     algebra_release(&memory, NULL);
@@ -113,7 +135,7 @@ static fereg_status test_direction(bootstrap_run *run, double value, matrix dire
     scale_matrix(direction, 1 / length);
     TRY(find_responses(&run->known, direction));
     run->sample_error = sqrt(sum_of_squares(run->known.parts[RESIDUAL_PART].on_influence));
-    if (!(run->sample_error * run->sample_error > ZERO_VARIANCE_SHARE * usual_variance(run->known.fit))) {
+    if (run->known.fit->is_perfect || !(run->sample_error * run->sample_error > run->known.fit->rounding)) {
         ADD_NOTE(run->known.fit->work, FEREG_WARNING,
                  "%s has no bootstrap: its clustered error is zero, as when it varies in one cluster only",
                  made->term);
@@ -179,12 +201,8 @@ static fereg_status plan_run(const fitted_model *fit, int coefficients, bootstra
                  run->plan.count);
     run->known =
         (responses){.fit = fit, .method = choose_method(fit, run->plan.count), .count = coefficients};
-    effort needed = effort_of(&run->known, run->plan.count);
-    needed.operations += OPERATIONS_PER_DRAW * run->plan.count * coefficients;
-    needed.bytes += 4.0 * sizeof *run->draws * run->plan.count;
-    return check_effort(
-        fit->work, needed, OPTION,
-        "take fewer --draws or coefficients; with many clusters, plain clustered errors serve as well");
+    return check_room(fit->work, bytes_of_responses(&run->known) + 4.0 * sizeof *run->draws * run->plan.count,
+                      OPTION, "take fewer --draws, or absorb dummies as effects");
 }
 
 static void note_few_clusters(const fitted_model *fit) {
@@ -193,7 +211,7 @@ static void note_few_clusters(const fitted_model *fit) {
                           fit->listed.count > 0 &&
                           fit->solved.exogenous_count == fit->solved.regressors.kept.count;
     if (could_resample && work->request->asked && fit->rule.groups < FEW_CLUSTERS)
-        ADD_NOTE(work, FEREG_NOTE,
+        ADD_NOTE(work, FEREG_ADVICE,
                  "with only %" PRId64
                  " clusters, tests may reject too often; --bootstrap and --jackknife allow for that",
                  fit->rule.groups);

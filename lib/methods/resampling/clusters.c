@@ -57,16 +57,12 @@ fereg_status demean_again(const estimation *work, const char *option, prepared_p
     return FEREG_OK;
 }
 
-fereg_status check_effort(const estimation *work, effort needed, const char *option, const char *remedy) {
-    int iterations = prepared_column_facts(work->request->columns[work->outcome].values)->iterations;
-    double hours = hours_for(work->request->prepared, iterations, needed);
-    bool fits = needed.bytes < (double)host_memory_available();
-    if (fits && hours <= MOST_HOURS)
+fereg_status check_room(const estimation *work, double bytes, const char *option, const char *remedy) {
+    if (bytes < (double)host_memory_available())
         return FEREG_OK;
-    return FAIL(work->error, FEREG_BAD_DATA, "%s over %" PRId64 " clusters%s would take about %.1f %s; %s",
-                option, prepared_facts(work->request->prepared)->clusters[0],
-                effects_are_nested(work) ? "" : ", with effects that are not nested in them,",
-                fits ? hours : needed.bytes / 1e9, fits ? "hours" : "GB of memory", remedy);
+    return FAIL(work->error, FEREG_BAD_DATA,
+                "%s over %" PRId64 " clusters would take about %.1f GB of memory; %s", option,
+                prepared_facts(work->request->prepared)->clusters[0], bytes / 1e9, remedy);
 }
 
 fereg_status report_fraction(const estimation *work, const char *phase, double fraction) {

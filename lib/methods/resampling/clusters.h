@@ -1,8 +1,7 @@
-/* What the bootstrap and the jackknife share: sums and solves cluster by cluster, and an eye on the time. */
+/* What the bootstrap and the jackknife share: sums and solves cluster by cluster. */
 #ifndef FEREG_METHODS_RESAMPLING_CLUSTERS_H
 #define FEREG_METHODS_RESAMPLING_CLUSTERS_H
 
-#include "methods/effort.h"
 #include "methods/linear/inference.h"
 #include "solve/on_device.h"
 
@@ -20,8 +19,8 @@ void scale_clusters(const estimation *work, doubles values, matrix factors, doub
 fereg_status demean_again(const estimation *work, const char *option, prepared_problem *prepared,
                           within_column *const *columns, int count, fereg_precision precision);
 
-/* Refuses what would take over an hour, or more memory than there is. */
-fereg_status check_effort(const estimation *work, effort needed, const char *option, const char *remedy);
+/* Refuses a job that needs more memory than the host has. */
+fereg_status check_room(const estimation *work, double bytes, const char *option, const char *remedy);
 
 /* Fails once a stop is requested. */
 fereg_status report_fraction(const estimation *work, const char *phase, double fraction);

@@ -5,8 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define TIE_MARGIN 1e-9
-
 /* An interval that holds so large a t has no end. */
 #define ENDLESS_T 1e12
 
@@ -21,11 +19,9 @@ typedef struct {
 
 static polynomial excess_of(const drawn_statistic *draw) {
     const double *estimate = draw->estimate, *variance = draw->variance;
-    double tie = (1 + TIE_MARGIN) * (1 + TIE_MARGIN);
     return (polynomial){DEGREE,
                         {estimate[0] * estimate[0], 2 * estimate[0] * estimate[1],
-                         estimate[1] * estimate[1] - tie * variance[0], -tie * variance[1],
-                         -tie * variance[2]}};
+                         estimate[1] * estimate[1] - variance[0], -variance[1], -variance[2]}};
 }
 
 static bool is_positive(const polynomial *curve, double t) {

@@ -12,7 +12,7 @@ typedef struct {
     double estimate[2], variance[3];
 } drawn_statistic;
 
-/* The share of the draws that exceed |t| by more than a tie. */
+/* The share of the draws that exceed |t|. */
 double bootstrap_p_value(const drawn_statistic *draws, int count, double t);
 
 /* The least and the greatest t whose p-value is above `significance`; NaN if there is none. */

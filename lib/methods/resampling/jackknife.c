@@ -18,6 +18,8 @@
 #define OPTION "--jackknife"
 #define PHASE "jackknife"
 
+enum { SUMS_PER_TASK = 1024, TASKS_PER_REPORT = 8 };
+
 /* Its products are those of `columns`: the kept regressors, and then the outcome. */
 typedef struct {
     const fitted_model *fit;
@@ -29,6 +31,7 @@ typedef struct {
     matrix changes;            /* row g: what leaving out cluster g does to the outcome's coordinates */
     atomic_bool *unidentified; /* for each reported coefficient */
     atomic_bool has_failed;
+    int first;         /* of the clusters that the threads are sharing */
     matrix other_sums; /* if nested: for each product (i, j <= i), a row of its sums without each cluster */
 } refits;
 
@@ -102,7 +105,7 @@ static fereg_status sum_products(refits *all) {
     all->other_sums = zero_matrix(work->scratch, size * (size + 1) / 2, clusters);
     TRY(check_memory(work));
     for (int i = 0; i < size; i++) {
-        TRY(report_fraction(work, PHASE, (double)i * i / size / size));
+        TRY(report_fraction(work, PHASE, 0.5 * i * i / size / size));
         within_column *in_double;
         double squares;
         fereg_status status = prepared_combine(work->request->prepared, &columns[i], &(double){1}, 1,
@@ -120,9 +123,8 @@ static fereg_status sum_products(refits *all) {
 static void refit_from_sums(void *state, int64_t begin, int64_t end, int thread) {
     (void)thread;
     refits *all = state;
-    algebra memory = {.busy_threads = pool_threads(all->fit->work->request->pool)};
-    const run_context *context = prepared_engine(all->fit->work->request->prepared)->context;
-    for (int cluster = (int)begin; cluster < end && !stop_requested(context); cluster++) {
+    algebra memory = {0};
+    for (int cluster = all->first + (int)begin; cluster < all->first + end; cluster++) {
         matrix products = zero_matrix(&memory, all->columns.count, all->columns.count);
         for (int i = 0, pair = 0; i < products.rows; i++)
             for (int j = 0; j <= i; j++)
@@ -137,10 +139,15 @@ static void refit_from_sums(void *state, int64_t begin, int64_t end, int thread)
 static fereg_status refit_nested(refits *all) {
     const estimation *work = all->fit->work;
     TRY(sum_products(all));
-    parallel_for(work->request->pool, all->changes.rows, 1 + 1024 / all->other_sums.rows, refit_from_sums,
-                 all);
+    const int64_t clusters = all->changes.rows, grain = 1 + SUMS_PER_TASK / all->other_sums.rows;
+    const int64_t together = grain * TASKS_PER_REPORT * pool_threads(work->request->pool);
+    for (int64_t first = 0; first < clusters; first += together) {
+        TRY(report_fraction(work, PHASE, 0.5 + 0.5 * (double)first / (double)clusters));
+        all->first = (int)first;
+        parallel_for(work->request->pool, smaller(together, clusters - first), grain, refit_from_sums, all);
+    }
     work->scratch->failed |= all->has_failed;
-    return report_fraction(work, PHASE, 1);
+    return FEREG_OK;
 }
 
 /* ---- Other effects ---- */
@@ -188,18 +195,8 @@ static fereg_status refit_masked(refits *all, scope *arrays) {
 
 static fereg_status check_size(const fitted_model *fit, bool is_nested) {
     double clusters = (double)fit->rule.groups, size = fit->solved.regressors.kept.count + 1;
-    effort needed = {.operations = clusters * 3 * size * size * size, .bytes = 16 * clusters * size};
-    if (is_nested) {
-        needed.passes = size * size / 2;
-        needed.bytes += 4 * clusters * size * size;
-    } else {
-        needed.solves = clusters;
-        needed.solved_columns = clusters * size;
-        needed.passes = clusters * size * size / BLOCK_COLUMNS;
-    }
-    return check_effort(fit->work, needed, OPTION,
-                        is_nested ? "absorb dummies as effects, or leave the option out"
-                                  : "with many clusters, plain clustered errors serve as well");
+    return check_room(fit->work, clusters * size * (16 + (is_nested ? 4 * size : 0)), OPTION,
+                      "absorb dummies as effects, or leave the option out");
 }
 
 static fereg_status begin_refits(const fitted_model *fit, refits *all) {

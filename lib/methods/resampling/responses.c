@@ -3,9 +3,6 @@
 /* Two matrices of this order take 270 MB. */
 enum { MOST_CLUSTERS_IN_MATRIX = 4096 };
 
-/* The loops over one weight take as long as this many operations of a product. */
-enum { OPERATIONS_PER_WEIGHT = 100 };
-
 response_method choose_method(const fitted_model *fit, int draws) {
     bool is_nested = effects_are_nested(fit->work);
     int64_t other_way = (int64_t)PARTS * (is_nested ? fit->solved.regressors.kept.count : draws);
@@ -14,18 +11,9 @@ response_method choose_method(const fitted_model *fit, int draws) {
     return is_nested ? BY_DIAGONAL : BY_SOLVING;
 }
 
-effort effort_of(const responses *planned, int draws) {
-    const fitted_model *fit = planned->fit;
-    double clusters = (double)fit->rule.groups, kept = fit->solved.regressors.kept.count,
-           count = planned->count;
-    double inner = planned->method == BY_MATRIX ? clusters : 2 * kept;
-    double solved = planned->method == BY_SOLVING ? (double)PARTS * draws : clusters;
-    solved *= effects_are_nested(fit->work) ? 0 : count;
-    return (effort){.solves = solved / BLOCK_COLUMNS,
-                    .solved_columns = solved,
-                    .passes = count * 3 * kept,
-                    .operations = count * draws * clusters * (OPERATIONS_PER_WEIGHT + 2 * PARTS * inner),
-                    .bytes = 5 * sizeof(double) * clusters * inner};
+double bytes_of_responses(const responses *planned) {
+    double clusters = (double)planned->fit->rule.groups, kept = planned->fit->solved.regressors.kept.count;
+    return 5 * sizeof(double) * clusters * (planned->method == BY_MATRIX ? clusters : 2 * kept);
 }
 
 fereg_status report_share(const responses *known, double share) {

@@ -35,7 +35,7 @@ typedef struct {
 } responses;
 
 response_method choose_method(const fitted_model *fit, int draws);
-effort effort_of(const responses *planned, int draws);
+double bytes_of_responses(const responses *planned);
 
 /* Reports that this share of one coefficient's work is done. Making a matrix counts as the first half. */
 fereg_status report_share(const responses *known, double share);

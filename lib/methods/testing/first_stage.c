@@ -48,7 +48,7 @@ fereg_status fit_on_instruments(const first_stages *stages, matrix target, auxil
 
 double auxiliary_f(const fitted_model *fit, auxiliary_fit tested) {
     return wald_f(fit->work->scratch, &fit->rule, tested.values, tested.covariance,
-                  tested.rss / (double)fit->work->observations);
+                  rounding_variance(fit->work, &fit->rule, tested.rss));
 }
 
 /* Rows that make, from the request's columns, combinations of the endogenous regressors which are
@@ -87,6 +87,17 @@ static fereg_status kleibergen_paap(const first_stages *stages, double *f) {
     return FEREG_OK;
 }
 
+void explain_if_missing(const first_stages *stages, double statistic, const char *name) {
+    const fitted_model *fit = stages->fit;
+    if (!isnan(statistic))
+        return;
+    if (fit->work->observations <= fit->rule.absorbed + fit->solved.instruments.kept.count)
+        ADD_NOTE(fit->work, FEREG_WARNING, "%s has no statistic: the instruments leave no degree of freedom",
+                 name);
+    else
+        explain_missing_test(fit, name, stages->excluded_recipe.rows, "instruments");
+}
+
 static void note_weakness(estimation *work, const fereg_result *result) {
     bool is_single = result->first_stage_count == 1;
     if (result->kleibergen_paap_f < WEAK_F)
@@ -108,6 +119,7 @@ fereg_status test_first_stages(first_stages *stages, fereg_result *result) {
         algebra_release(work->scratch, mark);
         TRY(fit_on_instruments(stages, column_of(stages->endogenous, i), &stages->last));
         tests[i] = (fereg_first_stage){name_of(work, columns[i]), auxiliary_f(stages->fit, stages->last)};
+        explain_if_missing(stages, tests[i].f_statistic, "the first stage's F");
     }
     result->first_stage = tests;
     result->first_stage_count = (size_t)count;
@@ -115,6 +127,8 @@ fereg_status test_first_stages(first_stages *stages, fereg_result *result) {
         TRY(kleibergen_paap(stages, &result->kleibergen_paap_f));
     else
         result->kleibergen_paap_f = tests[0].f_statistic;
+    if (count > 1)
+        explain_if_missing(stages, result->kleibergen_paap_f, "Kleibergen and Paap's F");
     note_weakness(work, result);
     return check_memory(work);
 }

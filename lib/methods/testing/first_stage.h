@@ -33,6 +33,9 @@ fereg_status fit_on_instruments(const first_stages *stages, matrix target, auxil
 /* The Wald statistic that its coordinates vanish, over their number. */
 double auxiliary_f(const fitted_model *fit, auxiliary_fit tested);
 
+/* Warns, with the cause, if a statistic of the excluded instruments is NaN. */
+void explain_if_missing(const first_stages *stages, double statistic, const char *name);
+
 /* Sets the result's first_stage, first_stage_count and kleibergen_paap_f, and notes a weak one. */
 fereg_status test_first_stages(first_stages *stages, fereg_result *result);
 

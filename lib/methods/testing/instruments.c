@@ -13,7 +13,9 @@ static fereg_status test_overidentification(const first_stages *stages, fereg_iv
     const fitted_model *fit = stages->fit;
     algebra *memory = fit->work->scratch;
     int df = tests->overidentification_df = stages->excluded_recipe.rows - stages->endogenous.columns;
-    if (df == 0)
+    /* Two-step GMM inverts S, which G clusters or periods make of rank G at most. */
+    if (df == 0 || fit->is_perfect || fit->is_all_rounding ||
+        has_too_few_groups(&fit->rule, stages->excluded_recipe.rows - 1))
         return FEREG_OK;
     matrix spare =
         orthogonal_complement(memory, product(memory, stages->excluded_coordinates, stages->endogenous));
@@ -67,8 +69,11 @@ static fereg_status test_endogeneity(const first_stages *stages, fereg_iv_tests 
     algebra *memory = fit->work->scratch;
     int count = stages->endogenous.columns;
     matrix vectors = span_with_fits(stages);
-    if (vectors.rows <= count)
+    if (vectors.rows <= count) {
+        ADD_NOTE(fit->work, FEREG_WARNING,
+                 "the test of endogeneity has no statistic: the instruments fit the regressors exactly");
         return FEREG_OK;
+    }
     matrix residual = residual_weights(memory, &stages->exogenous, outcome_weights(fit->work));
     matrix coordinates = product(memory, vectors, product(memory, fit->work->products, residual));
     add_multiple(residual, -1, product(memory, transposed(memory, vectors), coordinates));
@@ -78,16 +83,20 @@ static fereg_status test_endogeneity(const first_stages *stages, fereg_iv_tests 
     on.vectors = picked_columns(memory, rows_from(vectors, count), on.columns);
     auxiliary_fit augmented = {.values = rows_from(coordinates, count)};
     TRY(fit_auxiliary(fit, on, residual, &augmented));
-    tests->endogeneity_f = auxiliary_f(fit, augmented);
+    tests->endogeneity_f = fit->is_perfect ? NAN : auxiliary_f(fit, augmented);
+    if (isnan(tests->endogeneity_f))
+        explain_missing_test(fit, "the test of endogeneity", on.vectors.rows, "first-stage residuals");
     tests->endogeneity_p_value =
         f_p_value(tests->endogeneity_f, on.vectors.rows, residual_df(fit->work, &fit->rule, on.regressors));
     return FEREG_OK;
 }
 
 /* Montiel Olea and Pflueger's, which on orthonormal instruments is |pi|^2 / trace V. */
-static double effective_f(auxiliary_fit first_stage) {
+static double effective_f(const fitted_model *fit, auxiliary_fit first_stage) {
     double variance = trace_of(first_stage.covariance);
-    return variance > 0 ? sum_of_squares(first_stage.values) / variance : NAN;
+    return variance > rounding_variance(fit->work, &fit->rule, first_stage.rss)
+               ? sum_of_squares(first_stage.values) / variance
+               : NAN;
 }
 
 static fereg_status run_all_tests(first_stages *stages, fereg_result *result) {
@@ -98,13 +107,18 @@ static fereg_status run_all_tests(first_stages *stages, fereg_result *result) {
     tests->endogeneity_f = tests->endogeneity_p_value = NAN;
     tests->anderson_rubin_f = tests->anderson_rubin_p_value = tests->effective_f = NAN;
     TRY(test_overidentification(stages, tests));
+    if (tests->overidentification_df > 0)
+        explain_if_missing(stages, tests->overidentification, "the test of overidentification");
     TRY(test_endogeneity(stages, tests));
     TRY(test_first_stages(stages, result));
     tests->has_one_endogenous = stages->endogenous.columns == 1;
     if (!tests->has_one_endogenous)
         return FEREG_OK;
-    tests->effective_f = effective_f(stages->last);
-    return anderson_rubin(stages, tests);
+    tests->effective_f = effective_f(stages->fit, stages->last);
+    explain_if_missing(stages, tests->effective_f, "the effective F");
+    TRY(anderson_rubin(stages, tests));
+    explain_if_missing(stages, tests->anderson_rubin_f, "Anderson and Rubin's test");
+    return FEREG_OK;
 }
 
 fereg_status test_instruments(const fitted_model *fit, fereg_result *result) {
