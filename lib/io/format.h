@@ -4,6 +4,7 @@
 
 #include "io/bytes/source.h"
 #include "io/cells/cells.h"
+#include "io/levels/order.h"
 #include "io/typed/times.h"
 
 /* How much of a file's start `recognises` gets, unless the file is shorter. */
@@ -28,19 +29,24 @@ typedef struct {
     char *name; /* from malloc; the reader frees it */
     char decimal_mark;
     column_look look;
-    bool is_verbatim; /* --as-text names it */
+    bool
+        is_verbatim; /* its cells are text whatever they look like, as --as-text names it or it is a factor */
     /* Of typed formats, which own the texts. */
     const char *type, *label;
     value_labels labels;
     time_scale time;
-    const char *zone; /* that the file names for times which it stores in UTC */
+    const char *encoding;  /* as the file's outline has it */
+    bool assumes_encoding; /* its name or a value label is not UTF-8, and no encoding is known */
     bool is_float;
+    bool is_factor, is_ordered; /* as R's factor() and ordered() */
+    level_order *order;         /* of a factor's levels, or NULL if they are sorted; the reader frees it */
 } column_outline;
 
 typedef struct {
     int column_count;
     column_outline *columns; /* from malloc; the reader frees them */
     int64_t expected_rows;   /* -1 if unknown */
+    const char *encoding;    /* of text that is not UTF-8: --encoding, or else the file's own, or NULL */
 } file_outline;
 
 typedef struct collector collector;

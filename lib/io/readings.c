@@ -73,6 +73,7 @@ static table_column joined(const table_column *old, column_uses served, const ta
     both.numbers = with_numbers->numbers;
     both.number_fault = with_numbers->number_fault;
     both.has_non_finite = with_numbers->has_non_finite;
+    both.long_wholes = (served & USE_ALL_DIGITS ? old : fresh)->long_wholes;
     both.is_text = old->is_text || fresh->is_text;
     both.is_logical = old->is_logical || fresh->is_logical;
     return both;
@@ -83,13 +84,15 @@ static fereg_status add_columns(readings *read, collector *rows, table_column *f
         const table_column *old = &read->data.columns[rows->columns[i].index];
         fresh[i] = (table_column){.name = old->name, .is_float = old->is_float};
         TRY(finish_column(rows, &rows->columns[i], &fresh[i], error));
+        fresh[i].is_logical &= !rows->columns[i].outline->is_factor;
     }
     for (int i = 0; i < rows->column_count; i++) {
         const int index = rows->columns[i].index;
-        const char *zone = rows->columns[i].outline->zone;
-        if (zone && !read->served[index])
-            report_note(rows->context, FEREG_NOTE, "%s is read in UTC, and not as the time of %s",
-                        fresh[i].name, excerpt_of(span_of(zone)).text);
+        if (rows->columns[i].outline->assumes_encoding && !read->served[index])
+            report_note(rows->context, FEREG_NOTE,
+                        "%s, column %s: its name or its value labels are not UTF-8, and are read as %s; "
+                        "--encoding names another",
+                        rows->file, fresh[i].name, ASSUMED_ENCODING);
         read->data.columns[index] = joined(&read->data.columns[index], read->served[index], &fresh[i]);
         read->served[index] |= uses_served(rows, &rows->columns[i], &fresh[i]);
     }

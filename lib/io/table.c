@@ -22,11 +22,45 @@ struct table_reader {
     readings read;
 };
 
+/* Formats that fereg does not read, but whose users can be told the way out. */
+static fereg_status refuse_known_formats(const char *file, span head, fereg_error *error) {
+#define SIGNATURE(bytes)                                                                                     \
+    { bytes, sizeof(bytes) - 1 }
+    static const char RDS[] = "an .rds file; in R, convert it with "
+                              "arrow::write_parquet(readRDS(FILE), \"data.parquet\")";
+    static const char RDA[] = "an .rda file; in R, load() it, and convert a data frame with "
+                              "arrow::write_parquet(FRAME, \"data.parquet\")";
+    static const char POR[] =
+        "an SPSS portable file; save it as .sav in SPSS or PSPP, or in R convert it with "
+        "haven::write_sav(haven::read_por(FILE), \"data.sav\")";
+    static const char CPORT[] = "a SAS CPORT file; in SAS, convert it to .sas7bdat with PROC CIMPORT";
+    static const struct {
+        span signature;
+        size_t offset;
+        const char *advice;
+    } KNOWN[] = {{SIGNATURE("X\n\0\0\0"), 0, RDS},
+                 {SIGNATURE("RDX2\nX\n"), 0, RDA},
+                 {SIGNATURE("RDX3\nX\n"), 0, RDA},
+                 {SIGNATURE("RDA2\nA\n"), 0, RDA},
+                 {SIGNATURE("RDA3\nA\n"), 0, RDA},
+                 {SIGNATURE("ASCII SPSS PORT FILE"), 40, POR},
+                 {SIGNATURE("**COMPRESSED** **COMPRESSED**"), 0, CPORT}};
+#undef SIGNATURE
+    for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
+        const span signature = KNOWN[i].signature;
+        if (head.length >= KNOWN[i].offset + signature.length &&
+            spans_equal((span){head.at + KNOWN[i].offset, signature.length}, signature))
+            return FAIL(error, FEREG_BAD_DATA, "%s is %s", file, KNOWN[i].advice);
+    }
+    return FEREG_OK;
+}
+
 static fereg_status choose_format(table_reader *reader, fereg_error *error) {
     static const file_format *const FORMATS[] = {&STATA_FORMAT, &READSTAT_FORMAT, &PARQUET_FORMAT,
                                                  &ARROW_FORMAT, &CSV_FORMAT};
     span head;
     TRY(source_peek(reader->input, FORMAT_HEAD_BYTES, &head, error));
+    TRY(refuse_known_formats(source_name(reader->input), head, error));
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
         if (FORMATS[i]->recognises(head)) {
             reader->format = FORMATS[i];
@@ -108,6 +142,7 @@ static fereg_status new_reader(const run_context *context, table_reader **reader
     if (!*reader)
         return FAIL_NO_MEMORY(error);
     (*reader)->context = context;
+    (*reader)->outline.encoding = context->options->read.encoding;
     return FEREG_OK;
 }
 
@@ -150,8 +185,10 @@ void table_close(table_reader *reader) {
     readings_free(&reader->read);
     if (reader->format)
         reader->format->close(reader->format_state);
-    for (int i = 0; i < reader->outline.column_count; i++)
+    for (int i = 0; i < reader->outline.column_count; i++) {
         free(reader->outline.columns[i].name);
+        level_order_free(reader->outline.columns[i].order);
+    }
     free(reader->outline.columns);
     free(reader->texts);
     source_close(reader->input);

@@ -105,18 +105,6 @@ def test_booleans_and_texts_of_numbers_are_as_in_csv(fereg, pa):
         assert_fit(fit, as_expected(expected), 1e-12)
 
 
-def test_a_note_tells_that_a_time_zone_is_not_applied(fereg, pa):
-    times = {
-        name: pa.array([0, 3600], pa.timestamp("s", zone))
-        for name, zone in [("t", "Asia/Tokyo"), ("u", "UTC")]
-    }
-    done = fereg.ok(
-        "-", "y ~ 0 + i(t)", "y ~ u", "--format", "csv", input=parquet_file(with_outcome(pa, **times))
-    )
-    assert "t::1970-01-01 01:00:00" in done.stdout
-    assert done.stderr.count("UTC") == 1 and "Asia/Tokyo" in done.stderr
-
-
 def test_a_nested_column_cannot_be_used(fereg, table):
     assert "column nested: its type is struct" in fereg.fails(
         "-", "y ~ nested", input=parquet_file(table), status=1
@@ -154,6 +142,8 @@ class TestFolder:
             ("b", b"", "b is no Parquet file"),
             ("b", b"PAR1\x15 and no more", "b: the Parquet file is damaged"),
             ("_delta_log/0.json", b"{}", "Delta table"),
+            (".hoodie/hoodie.properties", b"", "Hudi table"),
+            ("metadata/v1.metadata.json", b"{}", "Iceberg table"),
         ],
     )
     def test_an_odd_part_is_never_left_out(self, fereg, pa, tmp_path, name, content, message):
@@ -164,13 +154,20 @@ class TestFolder:
         )
         assert message in fereg.fails(tmp_path, "y ~ x", status=1)
 
+    def test_a_folder_within_a_table_that_has_a_log(self, fereg, pa, tmp_path):
+        write_part(tmp_path / "data/year=2020/a", pa.table({"y": [1.0, 3, 2], "x": [1, 2, 4]}))
+        (tmp_path / "metadata").mkdir()
+        assert fereg.fit(tmp_path / "data", "y ~ x")["n_obs"] == 3
+        (tmp_path / "metadata/00001-5f2c.metadata.json").touch()
+        for folder in ("data", "data/year=2020"):
+            assert "Iceberg table" in fereg.fails(tmp_path / folder, "y ~ x", status=1)
+
     def test_empty(self, fereg, tmp_path):
         assert "without Parquet files" in fereg.fails(tmp_path, "y ~ x", status=1)
 
 
 def test_cut_or_damaged(fereg, table):
     parquet, stream = parquet_file(table, write_page_checksum=True), ipc_file(table, True, 500)
-    whole_batches = ipc_file(table.slice(0, 1000), True, 500)[:-8]
     flipped = bytearray(parquet_file(table.select(["y", "x"]), write_page_checksum=True))
     flipped[5000] ^= 1
     for data in (
@@ -179,10 +176,13 @@ def test_cut_or_damaged(fereg, table):
         bytes(flipped),
         ipc_file(table)[:-20],
         stream[:-100],
-        whole_batches,
         stream * 2,
     ):
         assert "damaged or cut short" in fereg.fails("-", "y ~ x", input=data, status=1)
+
+
+def test_a_stream_needs_no_end_mark(fereg, table):
+    assert_is_panel(fereg, "-", input=ipc_file(table, True, 500)[:-8])
 
 
 def test_a_claim_of_more_rows(fereg, pa):
@@ -197,4 +197,5 @@ def test_a_claim_of_more_rows(fereg, pa):
 def test_without_the_module(release, table, tmp_path):
     (tmp_path / "bin").mkdir()
     alone = Fereg(shutil.copy(release.path, tmp_path / "bin"))
-    assert "install-dependencies" in alone.fails("-", "y ~ x", input=parquet_file(table), status=1)
+    message = alone.fails("-", "y ~ x", input=parquet_file(table), status=1)
+    assert "fereg-arrow/module.so" in message and "install-dependencies" in message

@@ -62,8 +62,22 @@ static bool take_year_last(span *text, bool day_first, date *parsed) {
     return take_integer(text, 4, 4, &parsed->year);
 }
 
-/* 9:30, 09:30:15.25 or 9:30 PM. */
-static bool take_time(span *text, double *seconds) {
+bool take_utc_offset(span *text, int *seconds) {
+    const bool is_named = take_prefix(text, "Z") || take_prefix(text, "UTC");
+    const int sign = take_prefix(text, "-") ? -1 : take_prefix(text, "+");
+    int hours = 0, minutes = 0;
+    const bool has_hours = sign != 0 && take_integer(text, 1, 2, &hours);
+    if (has_hours) {
+        take_prefix(text, ":");
+        take_integer(text, 0, 2, &minutes);
+    }
+    *seconds = sign * 60 * (60 * hours + minutes);
+    return is_named || has_hours;
+}
+
+/* 9:30, 09:30:15.25, 9:30 PM or 09:30:00-05:00. */
+static bool take_time(span *text, date *parsed) {
+    double *seconds = &parsed->seconds;
     int hours = 0, part = 0;
     if (!take_integer(text, 1, 2, &hours))
         return false;
@@ -77,6 +91,8 @@ static bool take_time(span *text, double *seconds) {
     else if (take_suffix(text, " PM") || take_suffix(text, " pm"))
         hours = hours % 12 + 12;
     *seconds += 3600 * hours;
+    take_prefix(text, " ");
+    parsed->has_offset = take_utc_offset(text, &parsed->offset);
     while (take_one_of(text, "0123456789:+- ZUTC"))
         continue;
     return hours < 24;
@@ -95,7 +111,7 @@ bool parse_date(span text, bool day_first, date *parsed) {
         if (!take_year_last(&rest, day_first, parsed))
             return false;
     }
-    if (take_one_of(&rest, " T") && !take_time(&rest, &parsed->seconds))
+    if (take_one_of(&rest, " T") && !take_time(&rest, parsed))
         return false;
     return rest.length == 0 && is_in_calendar(*parsed);
 }
@@ -122,5 +138,21 @@ int64_t day_number(date when) {
 }
 
 double date_place(date when) {
-    return (double)day_number(when) + when.seconds / (24 * 60 * 60);
+    return (double)day_number(when) + (when.seconds - when.offset) / DAY_SECONDS;
+}
+
+int64_t days_since_1970(date when) {
+    return day_number(when) - day_number((date){1970, 1, .day = 1});
+}
+
+/* The mean length of a year gives the year to within one, and the longest month's the month. */
+date date_after_1970(int64_t days) {
+    date found = {1971 + (int)floor((double)days / 365.2425), 1, .day = 1};
+    while (days_since_1970(found) > days)
+        found.year--;
+    found.month += (int)(days - days_since_1970(found)) / 31;
+    if (found.month < 12 && days_since_1970((date){found.year, found.month + 1, .day = 1}) <= days)
+        found.month++;
+    found.day += (int)(days - days_since_1970(found));
+    return found;
 }

@@ -7,20 +7,32 @@
 
 #include <stdint.h>
 
+enum { DAY_SECONDS = 24 * 60 * 60 };
+
 typedef struct {
     int year, month, day;
     int months;     /* that the spelling spans: 3 for a quarter, 0 for a day */
-    double seconds; /* since midnight */
+    double seconds; /* since midnight, by the local clock */
+    bool has_offset;
+    int offset; /* the seconds by which that clock is ahead of UTC; 0 if that is not known */
 } date;
 
-/* `day_first` settles 01/02/2020. A month or a longer period gives its first day. A time zone is ignored. */
+/* `day_first` settles 01/02/2020. A month or a longer period gives its first day. */
 bool parse_date(span text, bool day_first, date *parsed);
+
+/* Takes Z, UTC, +02, -0500 or +05:30 off the text. */
+bool take_utc_offset(span *text, int *seconds);
 
 /* Reads 2001, 20011 (a quarter), 200101 or 20010131. */
 bool date_of_digits(double number, date *parsed);
 
-/* Days since an arbitrary origin: whole ones, and with the time of day. */
+/* Days since an arbitrary origin: whole ones by the local calendar, and with the time of day. The second is
+ * in UTC if the offset is known, so that it keeps rising as the clocks go back. */
 int64_t day_number(date when);
 double date_place(date when);
+
+/* Each is the other's inverse. */
+int64_t days_since_1970(date when);
+date date_after_1970(int64_t days);
 
 #endif

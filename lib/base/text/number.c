@@ -156,16 +156,35 @@ char implied_mark(span text) {
     return with_point ? '.' : ',';
 }
 
+/* As read_magnitude, with the zeros at the end moved into the exponent. */
+static bool read_significant_digits(span text, char mark, decimal *number) {
+    if (mark == UNKNOWN_MARK)
+        mark = implied_mark(text) == ',' ? ',' : '.';
+    if (!read_magnitude(text, mark, number))
+        return false;
+    for (; number->count > 0 && number->digits[number->count - 1] == '0'; number->count--)
+        number->exponent++;
+    return true;
+}
+
+long_whole parse_long_whole(span text, char mark) {
+    const bool negative = take_sign(&text);
+    decimal number;
+    if (!read_significant_digits(text, mark, &number) || number.exponent < 0)
+        return 0;
+    long_whole value = 0;
+    for (int i = 0; i < number.count; i++)
+        value = 10 * value + (unsigned)(number.digits[i] - '0');
+    for (int i = 0; i < number.exponent && value != 0; i++)
+        value *= 10;
+    return negative ? -value : value;
+}
+
 bool spell_exactly(span text, char mark, exact_number *exact) {
     const bool negative = take_sign(&text);
     decimal number;
-    if (mark == UNKNOWN_MARK)
-        mark = implied_mark(text) == ',' ? ',' : '.';
-    if (!read_magnitude(text, mark, &number))
-        return false;
-    for (; number.count > 0 && number.digits[number.count - 1] == '0'; number.count--)
-        number.exponent++;
-    if (number.count > EXACT_DIGITS || number.dropped_non_zero)
+    if (!read_significant_digits(text, mark, &number) || number.count > EXACT_DIGITS ||
+        number.dropped_non_zero)
         return false;
     *exact = (exact_number){"0", number.count == 0 || number.exponent >= 0, number.is_grouped};
     if (number.count > 0)

@@ -39,6 +39,17 @@ typedef struct {
 /* For a text that parse_number takes. False if it is infinite, or has more digits than EXACT_DIGITS. */
 bool spell_exactly(span text, char mark, exact_number *exact);
 
+/* From 2^53 on, a double rounds whole numbers, so two identifiers may get the same one. They then differ by
+ * little, and their values modulo 2^128 tell which is the larger. A value of 0 is unknown. */
+typedef unsigned __int128 long_whole;
+
+static inline bool is_long(double number) {
+    return number >= 0x1p53 || number <= -0x1p53;
+}
+
+/* Gives 0 if the text is no whole number. */
+long_whole parse_long_whole(span text, char mark);
+
 double scale_in_extended_precision(uint64_t digits, int exponent);
 
 /* digits * 10^exponent, correctly rounded. Where both factors are exact doubles, one operation does it. */

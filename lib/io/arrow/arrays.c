@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/text/number.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { NO_PLACE = -1 }; /* of a null */
@@ -82,9 +83,11 @@ static double half_float(uint16_t bits) {
 static double scaled(__int128 integer, int decimals) {
     if (integer < 0 && integer > -((__int128)1 << 126))
         return -scaled(-integer, decimals);
-    if (integer != (uint64_t)integer)
-        return (double)((long double)integer / powl(10, decimals));
-    return scale_decimal((uint64_t)integer, -decimals);
+    if (integer == (uint64_t)integer)
+        return scale_decimal((uint64_t)integer, -decimals);
+    /* An identifier must round as it does in a column of integers, so that the two compare. */
+    const __int128 whole = whole_of_decimal(integer, decimals);
+    return whole != 0 ? (double)whole : (double)((long double)integer / powl(10, decimals));
 }
 
 static void gather_numbers(const places *run, const value_type *type, double *restrict out) {
@@ -104,6 +107,8 @@ static void gather_numbers(const places *run, const value_type *type, double *re
         GATHER(LOAD(float, bytes, place));
     else if (is_float)
         GATHER(half_float(LOAD(uint16_t, bytes, place)));
+    else if (type->time.unit == IN_YEARS)
+        GATHER(1970 + (double)LOAD(int64_t, bytes, place));
     else if (is_plain && type->width == 8)
         GATHER(LOAD(int64_t, bytes, place));
     else if (is_plain && type->width == 4)
@@ -113,12 +118,15 @@ static void gather_numbers(const places *run, const value_type *type, double *re
 #undef GATHER
 }
 
-static bool has_rounded_integer(const value_type *type, const double *numbers, int count) {
-    if (type->storage == STORED_AS_FLOATS || type->width < 8 || type->decimals != 0)
+/* Whether any of the integers has more digits than a double is sure to keep. */
+static bool may_be_rounded(const value_type *type, const double *numbers, int count) {
+    if (type->storage == STORED_AS_FLOATS || type->width < 8 || type->decimals < 0 ||
+        type->decimals > MOST_DECIMALS || type->time.unit == IN_YEARS)
         return false;
+    const double limit = scale_decimal(1, DBL_DIG - type->decimals);
     int64_t rounded = 0;
     for (int i = 0; i < count; i++)
-        rounded += fabs(numbers[i]) >= 0x1p53;
+        rounded += fabs(numbers[i]) >= limit;
     return rounded > 0;
 }
 
@@ -128,12 +136,14 @@ static fereg_status put_gathered_numbers(value_run target, const places *run, co
     gather_numbers(run, type, numbers);
     if (type->storage == STORED_AS_BITS)
         return put_truths(target, numbers, error);
-    if (!target.column->has_codes || !has_rounded_integer(type, numbers, run->count))
+    const bool needs_digits = target.column->has_codes;
+    if (!needs_digits || !may_be_rounded(type, numbers, run->count))
         return put_numbers(target, numbers, NULL, error);
-    __int128 exact[RUN_VALUES];
+    exact_decimals exact;
+    exact.decimals = type->decimals;
     for (int i = 0; i < run->count; i++)
-        exact[i] = run->at[i] == NO_PLACE ? 0 : integer_at(type, run->array->buffers[1], run->at[i]);
-    return put_numbers(target, numbers, exact, error);
+        exact.integers[i] = run->at[i] == NO_PLACE ? 0 : integer_at(type, run->array->buffers[1], run->at[i]);
+    return put_numbers(target, numbers, &exact, error);
 }
 
 /* ---- Texts ---- */
@@ -165,7 +175,45 @@ static fereg_status put_gathered_texts(value_run target, const places *run, cons
     return put_texts(target, texts, error);
 }
 
-/* ---- Either ---- */
+/* ---- The order of a factor's levels ---- */
+
+static span entry_at(const struct ArrowArray *entries, const value_type *type, int64_t index) {
+    const int64_t place = entries->offset + index;
+    const bool is_null =
+        entries->null_count != 0 && entries->buffers[0] && !bit_at(entries->buffers[0], place);
+    return is_null ? span_of("") : bytes_at(entries, type, place);
+}
+
+/* Tells one dictionary from another. Each batch brings its own, nearly always a copy of the last, and one of
+ * firms may be longer than the batch; so of a long one only evenly spaced entries are read. */
+static uint64_t fingerprint_of(const struct ArrowArray *entries, const value_type *type) {
+    enum { SAMPLED_ENTRIES = 1024 };
+    uint64_t hash = (uint64_t)entries->length;
+    for (int64_t i = 0; i < entries->length; i += divide_up(entries->length, SAMPLED_ENTRIES)) {
+        const span text = entry_at(entries, type, i);
+        for (size_t at = 0; at < text.length; at++)
+            hash = 257 * hash + (unsigned char)text.at[at];
+        hash = mix_bits(hash);
+    }
+    return hash;
+}
+
+/* False when memory runs out. */
+static bool note_dictionary(value_run target, const struct ArrowArray *entries, const value_type *type) {
+    level_order *order = target.column->outline->order;
+    const uint64_t fingerprint = fingerprint_of(entries, type);
+    if (level_order_has(order, fingerprint, target.first_row))
+        return true;
+    text_run texts = {0};
+    for (int64_t i = 0; i < entries->length; i++)
+        (type->is_binary ? add_binary : add_text)(&texts, entry_at(entries, type, i));
+    const bool fits = !texts.lacks_memory &&
+                      level_order_add(order, fingerprint, target.first_row, &texts.bytes, &texts.ends);
+    text_run_free(&texts);
+    return fits;
+}
+
+/* ---- Any field ---- */
 
 static fereg_status put_run(value_run target, const arrow_type *type, const struct ArrowArray *batch,
                             int field, int64_t begin, text_run *texts, fereg_error *error) {
@@ -186,12 +234,14 @@ static fereg_status put_run(value_run target, const arrow_type *type, const stru
 
 fereg_status put_field(value_run target, const arrow_type *type, const struct ArrowArray *batch, int field,
                        int64_t begin, fereg_error *error) {
+    const struct ArrowArray *entries = batch->children[field]->dictionary;
+    if (target.column->outline->order && entries && type->values.storage >= STORED_AT_OFFSETS &&
+        !note_dictionary(target, entries, &type->values))
+        return FAIL_NO_MEMORY(error);
     text_run texts = {0};
     fereg_status status = FEREG_OK;
     for (int64_t done = 0; status == FEREG_OK && done < target.count; done += RUN_VALUES)
         status = put_run(run_within(target, done), type, batch, field, begin + done, &texts, error);
     text_run_free(&texts);
-    if (status == FEREG_OK)
-        report_written(target.rows, target.column, target.thread, target.first_row, target.count);
     return status;
 }

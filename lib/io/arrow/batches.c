@@ -129,8 +129,8 @@ static fereg_status read_all(batch_reader *reader, fereg_error *error) {
     const collector *rows = reader->rows;
     for (int i = 0; i < rows->column_count; i++) {
         reader->fields[i] = rows->columns[i].index;
-        reader->types[i] = type_of_field(data->schema.children[reader->fields[i]]);
-        TRY(check_type(&rows->columns[i], &reader->types[i], rows->file, error));
+        TRY(type_for_column(&rows->columns[i], data->schema.children[reader->fields[i]], rows->file,
+                            &reader->types[i], error));
     }
     if (data->input)
         TRY(start_file(data, reader->fields, rows->column_count, pool_threads(rows->context->pool), error));

@@ -3,6 +3,9 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Keys and values are escaped as in a URL. NULL when memory runs out. */
@@ -45,13 +48,49 @@ static fereg_status add_part(folder *listing, const folder_part *part, fereg_err
     return buffer_append(&listing->parts, part, sizeof *part) ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
+/* ---- Delta, Hudi and Iceberg keep the parts that they have replaced, and only their logs tell which are
+ * current. Read as a plain folder, such a table would give rows twice, and rows that were deleted. ---- */
+
+static bool has_entry(const char *path, const char *subfolder, const char *pattern) {
+    char inner[PATH_MAX];
+    DIR *entries = snprintf(inner, sizeof inner, "%s/%s", path, subfolder) < PATH_MAX ? opendir(inner) : NULL;
+    if (!entries)
+        return false;
+    bool is_found = false;
+    for (const struct dirent *entry; !is_found && (entry = readdir(entries));)
+        is_found = fnmatch(pattern, entry->d_name, 0) == 0;
+    closedir(entries);
+    return is_found;
+}
+
+static fereg_status refuse_logged_table(const char *path, fereg_error *error) {
+    const char *kind = has_entry(path, "_delta_log", "*")                      ? "a Delta"
+                       : has_entry(path, ".hoodie", "*")                       ? "a Hudi"
+                       : has_entry(path, "metadata", "[v0-9]*.metadata.json*") ? "an Iceberg"
+                                                                               : NULL;
+    return kind ? FAIL(error, FEREG_BAD_DATA,
+                       "%s is %s table, which keeps the parts that it has replaced; export it as Parquet",
+                       path, kind)
+                : FEREG_OK;
+}
+
+/* One partition of such a table, or Iceberg's data folder, holds old parts too. */
+static fereg_status refuse_logged_table_above(const char *path, fereg_error *error) {
+    char above[PATH_MAX];
+    if (!realpath(path, above))
+        return fail_to_open(path, error);
+    for (char *slash; (slash = strrchr(above, '/')) > above;) {
+        *slash = '\0';
+        TRY(refuse_logged_table(above, error));
+    }
+    return FEREG_OK;
+}
+
+/* ---- Parts ---- */
+
 static fereg_status walk(folder *listing, const folder_part *above, fereg_error *error);
 
 static fereg_status visit(folder *listing, const folder_part *above, const char *name, fereg_error *error) {
-    if (strcmp(name, "_delta_log") == 0)
-        return FAIL(error, FEREG_BAD_DATA,
-                    "%s is a Delta table, which keeps the parts that it has replaced; export it as Parquet",
-                    above->path);
     if (name[0] == '.' || (name[0] == '_' && !strchr(name, '='))) /* markers, such as _SUCCESS */
         return FEREG_OK;
     folder_part part = *above;
@@ -67,6 +106,7 @@ static fereg_status visit(folder *listing, const folder_part *above, const char 
 }
 
 static fereg_status walk(folder *listing, const folder_part *above, fereg_error *error) {
+    TRY(refuse_logged_table(above->path, error));
     struct dirent **entries = NULL;
     const int count = scandir(above->path, &entries, NULL, versionsort);
     if (count < 0)
@@ -88,6 +128,7 @@ fereg_status fail_to_open(const char *path, fereg_error *error) {
 }
 
 fereg_status list_folder(const char *path, folder *listing, fereg_error *error) {
+    TRY(refuse_logged_table_above(path, error));
     TRY(walk(listing, &(folder_part){.path = path}, error));
     return part_count(listing) > 0
                ? FEREG_OK

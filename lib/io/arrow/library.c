@@ -37,10 +37,12 @@ static bool find_module(char *path, size_t size) {
 fereg_status load_arrow(arrow_origin origin, const arrow_module **module, fereg_error *error) {
     char path[PATH_MAX];
     if (!find_module(path, sizeof path))
-        return FAIL(error, FEREG_IO_FAILURE,
-                    "%s: this %s needs Apache Arrow, and fereg was built without it; run "
-                    "packaging/install-dependencies, or pip install pyarrow, and make fereg again",
-                    origin.name, origin.kind);
+        return FAIL(
+            error, FEREG_IO_FAILURE,
+            "%s: this %s needs the module fereg-arrow/module.so, which is neither beside fereg nor in "
+            "../lib; copy its folder there or, if make found no Apache Arrow, run "
+            "packaging/install-dependencies and make again",
+            origin.name, origin.kind);
     void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
     *module = library ? dlsym(library, NAME_OF(ARROW_MODULE_SYMBOL)) : NULL;
     return *module ? FEREG_OK

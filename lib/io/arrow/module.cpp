@@ -104,6 +104,8 @@ Status open_reader(const file_pointer &input, parquet_file *file) {
     parquet::ArrowReaderProperties batches(false);
     batches.set_pre_buffer(false);
     batches.set_batch_size(32 << 10);
+    /* Spark's timestamps, if read as nanoseconds, would wrap around after the year 2262. */
+    batches.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(input, pages));
     ARROW_RETURN_NOT_OK(builder.properties(batches)->Build().Value(&file->reader));
@@ -163,13 +165,11 @@ Status export_file(const file_pointer &input, const arrow::ipc::IpcReadOptions &
     return export_batches(reader->schema(), next, out);
 }
 
-/* Arrow takes a stream that is cut between two batches for a whole one, and ignores what follows its end. */
+/* A stream ends with a mark, or just with its last batch. Arrow would ignore whatever follows the mark, such
+ * as a second stream. */
 Status export_stream(const file_pointer &input, const arrow::ipc::IpcReadOptions &options,
                      ArrowArrayStream *out) {
     ARROW_ASSIGN_OR_RAISE(const int64_t size, input->GetSize());
-    ARROW_ASSIGN_OR_RAISE(const auto tail, input->ReadAt(size - 8, 8));
-    if (tail->ToString() != std::string("\xff\xff\xff\xff\0\0\0\0", 8))
-        return Status::Invalid("it lacks the mark of its end");
     ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::io::RandomAccessFile::GetStream(input, 0, size));
     ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ipc::RecordBatchStreamReader::Open(bytes, options));
     auto next = [reader, bytes, size]() -> Result<batch_pointer> {

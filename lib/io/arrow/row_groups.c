@@ -65,8 +65,8 @@ static fereg_status put_chunk(const parquet_table *data, const open_part *part, 
     if (field < 0)
         return FAIL(error, FEREG_BAD_DATA, "%s lacks the column %s, which the first part has",
                     part->origin.name, target.column->outline->name);
-    const arrow_type type = type_of_field(part->schema.children[field]);
-    TRY(check_type(target.column, &type, part->origin.name, error));
+    arrow_type type;
+    TRY(type_for_column(target.column, part->schema.children[field], part->origin.name, &type, error));
     struct ArrowArrayStream stream;
     arrow_fault fault;
     if (!data->module->stream_column(part->file, group, field, &stream, &fault))

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* By the start of their format strings. */
@@ -29,12 +30,12 @@ static const struct {
     {"z", {"binary", STORED_AT_OFFSETS, 4, .is_binary = true}},
     {"Z", {"binary", STORED_AT_OFFSETS, 8, .is_binary = true}},
     {"vz", {"binary", STORED_IN_VIEWS, 16, .is_binary = true}},
-    {"tdD", {"date", STORED_SIGNED, 4, .unit = IN_DAYS}},
-    {"tdm", {"date", STORED_SIGNED, 8, 3, .unit = IN_SECONDS}},
-    {"tss", {"timestamp", STORED_SIGNED, 8, 0, .unit = IN_SECONDS}},
-    {"tsm", {"timestamp", STORED_SIGNED, 8, 3, .unit = IN_SECONDS}},
-    {"tsu", {"timestamp", STORED_SIGNED, 8, 6, .unit = IN_SECONDS}},
-    {"tsn", {"timestamp", STORED_SIGNED, 8, 9, .unit = IN_SECONDS}},
+    {"tdD", {"date", STORED_SIGNED, 4, .time.unit = IN_DAYS}},
+    {"tdm", {"date", STORED_SIGNED, 8, 3, .time.unit = IN_SECONDS}},
+    {"tss", {"timestamp", STORED_SIGNED, 8, 0, .time.unit = IN_SECONDS}},
+    {"tsm", {"timestamp", STORED_SIGNED, 8, 3, .time.unit = IN_SECONDS}},
+    {"tsu", {"timestamp", STORED_SIGNED, 8, 6, .time.unit = IN_SECONDS}},
+    {"tsn", {"timestamp", STORED_SIGNED, 8, 9, .time.unit = IN_SECONDS}},
     {"tts", {"time", STORED_SIGNED, 4, .decimals = 0}},
     {"ttm", {"time", STORED_SIGNED, 4, .decimals = 3}},
     {"ttu", {"time", STORED_SIGNED, 8, .decimals = 6}},
@@ -74,11 +75,81 @@ static value_type type_of_format(const char *format) {
     return (value_type){.name = "unknown"};
 }
 
-arrow_type type_of_field(const struct ArrowSchema *field) {
-    if (!field->dictionary)
-        return (arrow_type){.values = type_of_format(field->format)};
-    const char *values = field->dictionary->dictionary ? "?" : field->dictionary->format;
-    return (arrow_type){type_of_format(values), type_of_format(field->format)};
+/* ---- Metadata ---- */
+
+static span take_counted(const char **metadata) {
+    int32_t length = 0;
+    memcpy(&length, *metadata, sizeof length);
+    *metadata += sizeof length + (size_t)length;
+    return (span){*metadata - length, (size_t)length};
+}
+
+/* Metadata is a count of pairs, and then each key and each value after its length. The span is empty if the
+ * key is absent. */
+static span metadata_value(const struct ArrowSchema *schema, const char *key) {
+    const char *next = schema->metadata;
+    int32_t count = 0;
+    if (next) {
+        memcpy(&count, next, sizeof count);
+        next += sizeof count;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const span name = take_counted(&next), value = take_counted(&next);
+        if (spans_equal(name, span_of(key)))
+            return value;
+    }
+    return span_of("");
+}
+
+/* The place of a name among names of three letters, or the last place if it is absent. */
+static int place_among(const char *names, const char *name) {
+    const char *found = *name ? strstr(names, name) : NULL;
+    return (found ? (int)(found - names) : (int)strlen(names) - 3) / 3;
+}
+
+/* A period of pandas is a count of its frequency's unit since 1970. The frequency is given as {"freq": "M"},
+ * "2W-FRI" or "Q-MAR", where a multiple changes no count, and the ending is the last day of a week or the
+ * last month of a fiscal year. */
+static value_type period_type(span metadata) {
+    static const struct {
+        const char *name, *older_name;
+        time_unit unit;
+        int decimals;
+    } FREQUENCIES[] = {{"Y", "A", IN_YEARS, 0},      {"Q", "Q", IN_QUARTERS, 0},  {"M", "M", IN_MONTHS, 0},
+                       {"W", "W", IN_SEVEN_DAYS, 0}, {"B", "B", IN_WEEKDAYS, 0},  {"D", "D", IN_DAYS, 0},
+                       {"h", "H", IN_HOURS, 0},      {"min", "T", IN_MINUTES, 0}, {"s", "S", IN_SECONDS, 0},
+                       {"ms", "L", IN_SECONDS, 3},   {"us", "U", IN_SECONDS, 6},  {"ns", "N", IN_SECONDS, 9}};
+    char json[64], name[4] = "", ending[4] = "";
+    snprintf(json, sizeof json, "%.*s", (int)metadata.length, metadata.at);
+    sscanf(json, "{ \"freq\" :%*[ \"0-9]%3[A-Za-z]-%3[A-Z]", name, ending);
+    for (size_t i = 0; i < COUNT_OF(FREQUENCIES); i++) {
+        if (strcmp(name, FREQUENCIES[i].name) != 0 && strcmp(name, FREQUENCIES[i].older_name) != 0)
+            continue;
+        time_scale time = {.unit = FREQUENCIES[i].unit};
+        if (time.unit == IN_SEVEN_DAYS) /* week 1 of those that end on Sundays began on 29 December 1969 */
+            time.epoch = -10 + (place_among("MONTUEWEDTHUFRISATSUN", ending) + 1) % 7;
+        else
+            time.months_early = 11 - place_among("JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC", ending);
+        return (value_type){"period", STORED_SIGNED, 8, FREQUENCIES[i].decimals, .time = time};
+    }
+    return (value_type){.name = "period of an unknown frequency"};
+}
+
+/* ---- Fields ---- */
+
+static const struct ArrowSchema *values_of(const struct ArrowSchema *field) {
+    return field->dictionary ? field->dictionary : field;
+}
+
+static arrow_type type_of_field(const struct ArrowSchema *field) {
+    const struct ArrowSchema *values = values_of(field);
+    arrow_type type = {.values = type_of_format(values->dictionary ? "?" : values->format)};
+    if (strcmp(values->format, "l") == 0 &&
+        spans_equal(metadata_value(values, "ARROW:extension:name"), span_of("pandas.period")))
+        type.values = period_type(metadata_value(values, "ARROW:extension:metadata"));
+    if (field->dictionary)
+        type.indices = type_of_format(field->format);
+    return type;
 }
 
 /* A field of nulls may be anything in a folder's other parts. */
@@ -94,36 +165,63 @@ static bool is_float(const value_type *type) {
 }
 
 /* A timestamp's format is "tsu:" or the like, and then its zone, if it has one. */
-static const char *zone_of(const struct ArrowSchema *field) {
-    const char *colon = strncmp(field->format, "ts", 2) == 0 ? strchr(field->format, ':') : NULL;
-    return colon && colon[1] && !strstr(colon, "UTC") && strcmp(colon, ":+00:00") != 0 ? colon + 1 : NULL;
+static const char *zone_name(const struct ArrowSchema *field) {
+    const char *format = values_of(field)->format;
+    const char *colon = strncmp(format, "ts", 2) == 0 ? strchr(format, ':') : NULL;
+    return colon && colon[1] ? colon + 1 : NULL;
+}
+
+/* R's factors and pandas' categoricals are written as dictionaries in the order of their levels. Other
+ * programs list the texts as they first occur, which means nothing, unless they flag the order. */
+static bool describe_factor(catalog *columns, const struct ArrowSchema *schema, int index) {
+    enum { ORDERED_FLAG = 1 };
+    column_outline *column = &columns->outline->columns[index];
+    column->is_verbatim = column->is_factor = true;
+    column->is_ordered = schema->children[index]->flags & ORDERED_FLAG;
+    const bool has_order = column->is_ordered || metadata_value(schema, "pandas").length > 0 ||
+                           metadata_value(schema, "r").length > 0;
+    return !has_order || (column->order = level_order_new()) != NULL;
 }
 
 bool describe_fields(catalog *columns, const struct ArrowSchema *schema) {
     for (int i = 0; i < schema->n_children; i++) {
-        const value_type type = type_of_field(schema->children[i]).values;
-        const column_facts facts = {.name = name_of_field(schema->children[i]),
-                                    .type = span_of(type.name),
-                                    .is_float = is_float(&type),
-                                    .time = {type.unit, SINCE_1970}};
+        const struct ArrowSchema *field = schema->children[i];
+        const value_type type = type_of_field(field).values;
+        column_facts facts = {.name = name_of_field(field),
+                              .type = span_of(type.name),
+                              .is_float = is_float(&type),
+                              .time = type.time};
+        if (zone_name(field))
+            facts.time.zone = load_time_zone(&columns->memory, zone_name(field));
         if (!catalog_describe(columns, i, facts))
             return false;
         columns->outline->columns[i].look = look_of(&type);
-        columns->outline->columns[i].zone = zone_of(schema->children[i]);
+        if (field->dictionary && type.storage >= STORED_AT_OFFSETS && !describe_factor(columns, schema, i))
+            return false;
     }
     return true;
 }
 
-fereg_status check_type(const column_builder *column, const arrow_type *type, const char *file,
-                        fereg_error *error) {
+fereg_status type_for_column(const column_builder *column, const struct ArrowSchema *field, const char *file,
+                             arrow_type *type, fereg_error *error) {
+    *type = type_of_field(field);
     const column_outline *first = column->outline;
     const column_look look = look_of(&type->values);
+    time_scale time = type->values.time;
+    time.zone = first->time.zone;
     if (type->values.storage == STORED_OTHERWISE)
         return FAIL(error, FEREG_BAD_DATA, "%s, column %s: its type is %s, which no model can use", file,
                     first->name, type->values.name);
     if (look != LOOKS_EMPTY &&
-        (type->values.unit != first->time.unit || (first->look != LOOKS_EMPTY && look != first->look)))
-        return FAIL(error, FEREG_BAD_DATA, "%s, column %s: its type is %s, but %s in the first part", file,
-                    first->name, type->values.name, first->type);
+        (!same_time_scale(time, first->time) || (first->look != LOOKS_EMPTY && look != first->look)))
+        return FAIL(error, FEREG_BAD_DATA, "%s, column %s: its type is %s, but %s%s in the first part", file,
+                    first->name, type->values.name,
+                    strcmp(type->values.name, first->type) == 0 ? "another kind of " : "", first->type);
+    if (zone_name(field) && !first->time.zone && strcmp(zone_name(field), "UTC") != 0)
+        return FAIL(
+            error, FEREG_BAD_DATA,
+            "%s, column %s: its time zone, %.60s, is not in this system's tzdata, or not in the first "
+            "part; install tzdata, or set TZDIR to its folder",
+            file, first->name, zone_name(field));
     return FEREG_OK;
 }

@@ -21,9 +21,9 @@ typedef enum {
 typedef struct {
     const char *name;
     arrow_storage storage;
-    int width;      /* the bytes of a number, an offset or a field */
-    int decimals;   /* an integer counts units of 10^-decimals */
-    time_unit unit; /* of the value, since 1970 */
+    int width;       /* the bytes of a number, an offset or a field */
+    int decimals;    /* an integer counts units of 10^-decimals */
+    time_scale time; /* of the value, but for its zone */
     bool is_binary;
 } value_type;
 
@@ -31,8 +31,6 @@ typedef struct {
     value_type values;
     value_type indices; /* into a dictionary of the values; without one, its width is 0 */
 } arrow_type;
-
-arrow_type type_of_field(const struct ArrowSchema *field);
 
 static inline span name_of_field(const struct ArrowSchema *field) {
     return span_of(field->name ? field->name : "");
@@ -42,8 +40,8 @@ static inline span name_of_field(const struct ArrowSchema *field) {
  */
 bool describe_fields(catalog *columns, const struct ArrowSchema *schema);
 
-/* Fails unless a field of that type can fill the column. `file` is where the field is. */
-fereg_status check_type(const column_builder *column, const arrow_type *type, const char *file,
-                        fereg_error *error);
+/* Gives the field's type, or fails if that cannot fill the column. `file` is where the field is. */
+fereg_status type_for_column(const column_builder *column, const struct ArrowSchema *field, const char *file,
+                             arrow_type *type, fereg_error *error);
 
 #endif

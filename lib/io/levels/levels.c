@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-_Static_assert(sizeof(label_buffer) >= NUMBER_TEXT_SIZE, "a label buffer holds any number");
+_Static_assert(sizeof(label_buffer) >= TIME_TEXT_SIZE, "a label buffer holds any number or time");
 
 static span level_text(const table_column *column, int32_t code, label_buffer *room) {
     const column_builder *levels = column->levels;
@@ -116,7 +116,25 @@ static int compare_placed(const void *first, const void *second, void *column) {
     return strcmp(level_text(column, a->code, &rooms[0]).at, level_text(column, b->code, &rooms[1]).at);
 }
 
+/* The levels that a factor's dictionaries list come in their order, and any others after them. */
+static fereg_status sort_as_listed(const table_column *column, int32_t *codes, int32_t count,
+                                   fereg_error *error) {
+    const column_outline *outline = column->levels->outline;
+    listed_label *labels = malloc((size_t)larger(count, 1) * sizeof *labels);
+    for (int32_t i = 0; labels && i < count; i++)
+        labels[i] = (listed_label){
+            .text = dictionary_text(column->levels->labels, column->levels->entry_of_code[codes[i]]).at,
+            .code = codes[i]};
+    const bool fits = labels && level_order_sort(outline->order, outline->encoding, labels, (size_t)count);
+    for (int32_t i = 0; fits && i < count; i++)
+        codes[i] = labels[i].code;
+    free(labels);
+    return fits ? FEREG_OK : FAIL_NO_MEMORY(error);
+}
+
 fereg_status sort_levels(const table_column *column, int32_t *codes, int32_t count, fereg_error *error) {
+    if (column->levels->outline->order && column->levels->entry_of_code)
+        return sort_as_listed(column, codes, count, error);
     placed_level *placed = malloc((size_t)larger(count, 1) * sizeof *placed);
     if (!placed)
         return FAIL_NO_MEMORY(error);

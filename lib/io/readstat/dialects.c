@@ -2,32 +2,36 @@
 #include "io/readstat/parser.h"
 #include "io/stata/conventions.h"
 
-#include <strings.h>
+#include <fnmatch.h>
+#include <stdio.h>
 
-/* `words` are separated by spaces. */
-static bool begins_with_one_of(span text, const char *words) {
-    for (size_t length = 0; *words; words += length + (words[length] == ' ')) {
-        length = strcspn(words, " ");
-        if (length <= text.length && strncasecmp(text.at, words, length) == 0)
-            return true;
-    }
-    return false;
+/* `pattern` is an extended glob. The whole name must match, but for its width and decimals, since users give
+ * formats of their own such names as YEARFMT. */
+static bool is_named(span format, const char *pattern) {
+    while (format.length > 0 && strchr("0123456789.", format.at[format.length - 1]))
+        format.length--;
+    char name[40];
+    snprintf(name, sizeof name, "%.*s", (int)format.length, format.at);
+    return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
+/* A format may show only a part of a date, as MONNAME does. ???DF is a language's form of EURDF. Times of day
+ * and durations stay numbers. */
 static time_scale sas_time_scale(span format) {
-    if (begins_with_one_of(format, "DATETIME DATEAMPM DTDATE DTMONYY DTYYQC MDYAMPM NLDATM EURDFDT E8601DT "
-                                   "E8601DZ E8601DN B8601DT B8601DZ B8601DN IS8601DT IS8601DZ IS8601DN"))
-        return (time_scale){IN_SECONDS, SINCE_1960};
-    if (begins_with_one_of(format,
-                           "DATE YYMM MMDDYY DDMMYY MMYY MONYY YYMON YYQ WEEKDAT WORDDAT JULIAN NLDATE "
-                           "EURDFDD EURDFDE EURDFMY E8601DA B8601DA IS8601DA"))
-        return (time_scale){IN_DAYS, SINCE_1960};
+    if (is_named(format, "@(DATETIME|DATEAMPM|MDYAMPM|DT@(DATE|MONYY|WKDATX|WEEKV|YEAR|YYQC)|NLDATM*|???DFDT|"
+                         "@([BE]|IS)8601@(D[NTXZ]|LX)|JDATET*|JNENGOT*)"))
+        return (time_scale){IN_SECONDS, .epoch = SINCE_1960};
+    if (is_named(format, "@(DATE|DAY|DOWNAME|MONNAME|MONTH|MONYY|QTR|QTRR|YEAR|YYMON|WEEKDAY|WEEKDAT[EX]|"
+                         "WORDDAT[EX]|?(YY)WEEK[UVW]|@(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQ|YYQR)?([BCDNPS])|"
+                         "JULDAY|JULIAN|PDJUL[GI]|HDATE|HEBDATE|MINGUO|?(J)NENGO|JDATE*|NLDATE*|"
+                         "???DF@(DD|DE|DN|DWN|MN|MY|WDX|WKX)|@([BE]|IS)8601DA)"))
+        return (time_scale){IN_DAYS, .epoch = SINCE_1960};
     return (time_scale){0};
 }
 
 static time_scale spss_time_scale(span format) {
-    return begins_with_one_of(format, "DATE ADATE EDATE JDATE SDATE QYR MOYR WKYR YMDHMS")
-               ? (time_scale){IN_SECONDS, SINCE_1582}
+    return is_named(format, "@(?([AEJS])DATE|DATETIME|QYR|MOYR|WKYR|YMDHMS)")
+               ? (time_scale){IN_SECONDS, .epoch = SINCE_1582}
                : (time_scale){0};
 }
 
@@ -50,10 +54,10 @@ static bool is_spss(span head) {
 
 const readstat_dialect *find_readstat_dialect(span head) {
     static const readstat_dialect DIALECTS[] = {
-        {"Stata", is_old_stata, readstat_parse_dta, stata_time_scale, false},
-        {"SAS", is_sas, readstat_parse_sas7bdat, sas_time_scale, true},
-        {"SAS transport", is_sas_transport, readstat_parse_xport, sas_time_scale, false},
-        {"SPSS", is_spss, readstat_parse_sav, spss_time_scale, true}};
+        {"Stata", is_old_stata, readstat_parse_dta, stata_time_scale},
+        {"SAS", is_sas, readstat_parse_sas7bdat, sas_time_scale},
+        {"SAS transport", is_sas_transport, readstat_parse_xport, sas_time_scale},
+        {"SPSS", is_spss, readstat_parse_sav, spss_time_scale}};
     for (size_t i = 0; i < COUNT_OF(DIALECTS); i++)
         if (DIALECTS[i].recognises(head))
             return &DIALECTS[i];

@@ -3,6 +3,7 @@
 #ifndef FEREG_IO_READSTAT_PARSER_H
 #define FEREG_IO_READSTAT_PARSER_H
 
+#include "io/readstat/deleted_rows.h"
 #include "io/typed/catalog.h"
 
 #include <readstat.h>
@@ -12,7 +13,6 @@ typedef struct {
     bool (*recognises)(span head);
     readstat_error_t (*parse)(readstat_parser_t *parser, const char *path, void *user);
     time_scale (*time_scale_of)(span display_format);
-    bool names_its_encoding;
 } readstat_dialect;
 
 /* NULL if the file is of none. */
@@ -24,6 +24,8 @@ typedef struct {
     catalog columns;
     int described;     /* how many of the columns */
     int64_t row_bytes; /* in a SAS transport file */
+    deleted_rows deleted;
+    const char *given_encoding;
 
     buffer window;
     int64_t window_start, position;

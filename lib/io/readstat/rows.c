@@ -19,6 +19,7 @@ typedef struct {
     int next_variable;
     int next_column; /* among those in use */
     int row_count;
+    size_t next_deleted;
 } second_pass;
 
 static fereg_status hand_over(second_pass *pass, fereg_error *error) {
@@ -46,11 +47,21 @@ static int choose_variable(int index, readstat_variable_t *variable, const char 
     return READSTAT_HANDLER_OK;
 }
 
+/* Rows are asked for in order. */
+static bool is_deleted(second_pass *pass, int row) {
+    const int64_t *rows = (const int64_t *)pass->file->deleted.rows.bytes;
+    const size_t count = pass->file->deleted.rows.size / sizeof *rows;
+    while (pass->next_deleted < count && rows[pass->next_deleted] < row)
+        pass->next_deleted++;
+    return pass->next_deleted < count && rows[pass->next_deleted] == row;
+}
+
 static int take_value(int row, readstat_variable_t *variable, readstat_value_t value, void *state) {
     second_pass *pass = state;
     gathered_column *column = &pass->columns[pass->next_column];
     const bool is_missing = readstat_value_is_missing(value, variable);
-    (void)row;
+    if (is_deleted(pass, row))
+        return READSTAT_HANDLER_OK;
     if (readstat_variable_get_type_class(variable) == READSTAT_TYPE_CLASS_STRING) {
         const char *text = is_missing ? NULL : readstat_string_value(value);
         add_text(&column->texts, span_of(text ? text : ""));

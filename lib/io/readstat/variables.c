@@ -21,7 +21,10 @@ static int result_of(readstat_file *file, bool fits) {
 static int take_sizes(readstat_metadata_t *metadata, void *state) {
     const first_pass *pass = state;
     readstat_file *file = pass->file;
-    pass->outline->expected_rows = metadata->row_count;
+    pass->outline->expected_rows = metadata->row_count - (int64_t)(file->deleted.rows.size / sizeof(int64_t));
+    if (!file->given_encoding && metadata->file_encoding &&
+        !(pass->outline->encoding = region_printf(&file->columns.memory, "%s", metadata->file_encoding)))
+        return result_of(file, false);
     return handler_result(catalog_open(&file->columns, pass->outline, metadata->var_count,
                                        source_name(file->input), &file->failure));
 }
@@ -104,7 +107,10 @@ static fereg_status open_file(source *input, const run_context *context, file_ou
         return FAIL_NO_MEMORY(error);
     span head;
     TRY(source_peek(input, FORMAT_HEAD_BYTES, &head, error));
-    *file = (readstat_file){.input = input, .dialect = find_readstat_dialect(head)};
+    *file = (readstat_file){
+        .input = input, .dialect = find_readstat_dialect(head), .given_encoding = outline->encoding};
+    if (file->dialect->parse == readstat_parse_sas7bdat)
+        TRY(find_deleted_rows(input, &file->deleted, error));
     const readstat_callbacks_t handlers = {
         .metadata = take_sizes, .variable = take_variable, .value_label = take_label};
     TRY(run_readstat(file, handlers, &(first_pass){file, outline}, error));
@@ -122,8 +128,10 @@ static fereg_status open_file(source *input, const run_context *context, file_ou
 
 static void close_file(void *state) {
     readstat_file *file = state;
-    if (file)
-        catalog_free(&file->columns);
+    if (!file)
+        return;
+    catalog_free(&file->columns);
+    deleted_rows_free(&file->deleted);
     free(file);
 }
 

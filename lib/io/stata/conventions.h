@@ -23,7 +23,7 @@ static inline time_scale stata_time_scale(span format) {
     if (take_prefix(&format, "%-") || take_prefix(&format, "%"))
         for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
             if (take_prefix(&format, FORMATS[i].start))
-                return (time_scale){FORMATS[i].unit, SINCE_1960};
+                return (time_scale){FORMATS[i].unit, .epoch = SINCE_1960};
     return (time_scale){0};
 }
 

@@ -122,8 +122,6 @@ static fereg_status read_stretch(void *state, int64_t index, int thread, fereg_e
         if (status == FEREG_OK)
             status = decode_piece(reader, buffer_span(&piece), row, thread, &texts, error);
     }
-    for (int i = 0; status == FEREG_OK && i < reader->rows->column_count; i++)
-        report_written(reader->rows, &reader->rows->columns[i], thread, begin, end - begin);
     buffer_free(&piece);
     text_run_free(&texts);
     return status;

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/number_text.h"
-#include "base/text/unicode.h"
 #include "io/bounds.h"
 
 #include <inttypes.h>
@@ -11,6 +10,7 @@
 typedef struct {
     const char *name;
     size_t first, count; /* among all labels */
+    bool assumes_encoding;
 } label_set;
 
 fereg_status catalog_open(catalog *list, file_outline *outline, int64_t column_count, const char *file,
@@ -19,6 +19,7 @@ fereg_status catalog_open(catalog *list, file_outline *outline, int64_t column_c
         return FAIL(error, FEREG_BAD_DATA, "%s has %" PRId64 " columns; fereg reads from 1 to %d", file,
                     column_count, MAX_COLUMNS);
     list->outline = outline;
+    list->decoder.encoding = outline->encoding;
     list->set_names = region_alloc(&list->memory, (size_t)column_count, sizeof *list->set_names);
     outline->columns = calloc((size_t)column_count, sizeof *outline->columns);
     if (!outline->columns || !list->set_names)
@@ -32,14 +33,15 @@ void catalog_free(catalog *list) {
     buffer_free(&list->sets);
     buffer_free(&list->labels);
     buffer_free(&list->clean);
+    text_decoder_close(&list->decoder);
 }
 
 /* Lives until the next call. NULL when memory runs out. */
 static const char *cleaned(catalog *list, span text) {
-    if (!buffer_reserve(&list->clean, 3 * text.length + 1))
-        return NULL;
-    write_clean_text(list->clean.bytes, text.length > 0 ? text : span_of(""));
-    return list->clean.bytes;
+    const text_outcome outcome =
+        decode_text(&list->decoder, text.length > 0 ? text : span_of(""), &list->clean);
+    list->has_assumed = outcome != TEXT_WAS_UTF8 && !list->decoder.encoding;
+    return outcome == TEXT_NO_MEMORY ? NULL : list->clean.bytes;
 }
 
 static const char *kept(catalog *list, span text) {
@@ -51,6 +53,8 @@ bool catalog_describe(catalog *list, int index, column_facts facts) {
     column_outline *column = &list->outline->columns[index];
     const char *name = cleaned(list, facts.name);
     *column = (column_outline){.name = name ? strdup(name) : NULL,
+                               .encoding = list->outline->encoding,
+                               .assumes_encoding = list->has_assumed,
                                .decimal_mark = '.',
                                .look = facts.is_text ? LOOKS_TEXTUAL : LOOKS_NUMERIC,
                                .time = facts.is_text ? (time_scale){0} : facts.time,
@@ -81,6 +85,7 @@ bool catalog_add_label(catalog *list, span set, double value, span text) {
     const char *clean = kept(list, text);
     const value_label label = {.value = value, .text = clean, .given_text = clean};
     last_set(list)->count++;
+    last_set(list)->assumes_encoding |= list->has_assumed;
     return clean && buffer_append(&list->labels, &label, sizeof label);
 }
 
@@ -126,8 +131,10 @@ bool catalog_attach_labels(catalog *list) {
     for (int i = 0; i < list->outline->column_count; i++) {
         const label_set *set =
             bsearch(&(label_set){.name = list->set_names[i]}, sets, count, sizeof *sets, compare_names);
-        if (set)
+        if (set) {
             list->outline->columns[i].labels = (value_labels){labels + set->first, set->count};
+            list->outline->columns[i].assumes_encoding |= set->assumes_encoding;
+        }
     }
     return true;
 }

@@ -1,10 +1,11 @@
-/* Makes a typed file's outline, and owns its texts: types, labels and value labels. Texts come in UTF-8 or,
- * where they are not valid as that, in Windows-1252. Functions that give a bool are false when memory runs
- * out. */
+/* Makes a typed file's outline, and owns its texts: types, labels and value labels. Those that are not UTF-8
+ * are converted, and none is refused, as it may belong to a column that no model uses. Functions that give a
+ * bool are false when memory runs out. */
 #ifndef FEREG_IO_TYPED_CATALOG_H
 #define FEREG_IO_TYPED_CATALOG_H
 
 #include "base/region.h"
+#include "base/text/unicode.h"
 #include "io/format.h"
 
 /* Start from {0}. */
@@ -13,6 +14,8 @@ typedef struct {
     region *memory;
     const char **set_names; /* each column's set of value labels */
     buffer sets, labels, clean;
+    text_decoder decoder;
+    bool has_assumed; /* that the last text was in ASSUMED_ENCODING */
 } catalog;
 
 fereg_status catalog_open(catalog *list, file_outline *outline, int64_t column_count, const char *file,

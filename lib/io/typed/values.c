@@ -38,7 +38,18 @@ static int store_numbers(value_run run, const double *values) {
     return (int)gaps;
 }
 
-enum { LEVEL_TEXT_SIZE = 48 }; /* a sign, 39 digits, and what the dictionary reads past them */
+__int128 whole_of_decimal(__int128 integer, int decimals) {
+    if (decimals < 0 || decimals > MOST_DECIMALS)
+        return 0;
+    __int128 unit = 1;
+    for (int i = 0; i < decimals; i++)
+        unit *= 10;
+    return integer % unit == 0 ? integer / unit : 0;
+}
+
+enum {
+    LEVEL_TEXT_SIZE = 56
+}; /* a sign, 39 digits, a point or an exponent, and what the dictionary reads past */
 
 static char *write_wide_integer(char *out, __int128 value) {
     if (value == (int64_t)value)
@@ -47,19 +58,32 @@ static char *write_wide_integer(char *out, __int128 value) {
     return write_integer(write_wide_integer(out, value / 10), last_digit < 0 ? -last_digit : last_digit);
 }
 
-static span spell_level(char *room, double value, const __int128 *exact, bool is_truth) {
-    if (is_truth) {
-        memcpy(room, value != 0 ? "TRUE\0" : "FALSE", sizeof "FALSE");
-        return span_of(room);
-    }
-    if (exact)
-        return span_between(room, write_wide_integer(room, *exact));
+/* NULL if it is a fraction that a double holds. That is spelled from the double, as in the runs that come
+ * without their digits, so that a value has one spelling. */
+static char *write_decimal(char *out, __int128 integer, int decimals) {
+    for (; decimals > 0 && integer % 10 == 0; decimals--)
+        integer /= 10;
+    if (decimals > 0 && fabs((double)integer) < 1e15)
+        return NULL;
+    char *end = write_wide_integer(out, integer);
+    if (decimals == 0)
+        return end;
+    if (decimals >= end - out - (integer < 0))
+        return write_integer(stpcpy(end, "e"), -decimals);
+    memmove(end - decimals + 1, end - decimals, (size_t)decimals + 1);
+    end[-decimals] = '.';
+    return end + 1;
+}
+
+static char *write_level(char *out, double value, bool is_truth) {
+    if (is_truth)
+        return stpcpy(out, value != 0 ? "TRUE" : "FALSE");
     const bool is_whole = fabs(value) < 0x1p63 && value == (double)(int64_t)value;
-    return span_between(room, is_whole ? write_integer(room, (int64_t)value) : write_double(room, value));
+    return is_whole ? write_integer(out, (int64_t)value) : write_double(out, value);
 }
 
 /* Gives codes to the rows that have none yet, through the dictionary. */
-static bool intern_levels(value_run run, const double *values, const __int128 *exact, bool are_truths) {
+static bool intern_levels(value_run run, const double *values, const exact_decimals *exact, bool are_truths) {
     char texts[MAX_QUERIES][LEVEL_TEXT_SIZE] = {0};
     label_query queries[MAX_QUERIES];
     bool fits = true;
@@ -70,8 +94,10 @@ static bool intern_levels(value_run run, const double *values, const __int128 *e
             if (isnan(values[i])) {
                 run.column->censuses[run.thread].has_missing_code = true;
             } else if (run.column->codes[run.first_row + i] == MISSING_CODE) {
-                const span text = spell_level(texts[count], values[i], exact ? exact + i : NULL, are_truths);
-                queries[count++] = (label_query){.text = text, .row = run.first_row + i};
+                char *text = texts[count];
+                const char *end = exact ? write_decimal(text, exact->integers[i], exact->decimals) : NULL;
+                end = end ? end : write_level(text, values[i], are_truths);
+                queries[count++] = (label_query){.text = span_between(text, end), .row = run.first_row + i};
             }
         }
         fits = intern_labels(run.rows, run.column, run.thread, queries, count);
@@ -93,7 +119,8 @@ static bool store_plain_ids(value_run run, const double *values) {
     return signs >= 0;
 }
 
-fereg_status put_numbers(value_run run, const double *values, const __int128 *exact, fereg_error *error) {
+fereg_status put_numbers(value_run run, const double *values, const exact_decimals *exact,
+                         fereg_error *error) {
     assert(run.count <= RUN_VALUES && run.first_row + run.count <= run.rows->rows);
     double room[RUN_VALUES];
     values = without_marks(run, values, room);

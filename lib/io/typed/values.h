@@ -23,8 +23,19 @@ static inline value_run run_within(value_run rows, int64_t skipped) {
     return rows;
 }
 
-/* NaN is missing. `exact`, if given, has the same values as integers, for identifiers that doubles round. */
-fereg_status put_numbers(value_run run, const double *values, const __int128 *exact, fereg_error *error);
+/* A run's values with all their digits, for identifiers that doubles round: integers[i] / 10^decimals. */
+enum { MOST_DECIMALS = 38 };
+typedef struct {
+    __int128 integers[RUN_VALUES];
+    int decimals; /* from 0 to MOST_DECIMALS */
+} exact_decimals;
+
+/* The value of such a decimal if it is a whole number, and otherwise 0. */
+__int128 whole_of_decimal(__int128 integer, int decimals);
+
+/* NaN is missing. `exact` may be NULL. */
+fereg_status put_numbers(value_run run, const double *values, const exact_decimals *exact,
+                         fereg_error *error);
 
 /* 0, 1 or NaN, as a text file's FALSE and TRUE. */
 fereg_status put_truths(value_run run, const double *values, fereg_error *error);
