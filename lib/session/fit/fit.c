@@ -63,7 +63,8 @@ static model_column *describe_columns(const regressors *listed, region **memory)
                                     .level = column->level,
                                     .reference = column->reference,
                                     .cohort = column->cohort,
-                                    .parts = column->parts};
+                                    .parts = column->parts,
+                                    .source = column->source};
     }
     return columns;
 }
@@ -133,7 +134,7 @@ static fereg_status fit_columns(fitter *work, const job *fitted, const solve_opt
                                                      : fit_by_likelihood(work, fitted, request, made);
 }
 
-static fereg_status close_if_spoilt(const job *fitted, fereg_status status) {
+static fereg_status close_solver_if_broken(const job *fitted, fereg_status status) {
     if (status != FEREG_OK && status != FEREG_BAD_DATA && status != FEREG_NOT_CONVERGED)
         solver_close(fitted->solver);
     return status;
@@ -155,6 +156,9 @@ static fereg_status join_notes(const job *fitted, const solve_options *options, 
         fits &= append_note(&all, &made->memory, FEREG_NOTE, "dropped %" PRId64 " singleton row%s",
                             singletons, singletons == 1 ? "" : "s");
     fits &= append_notes(&all, &made->memory, fitted->columns->notes);
+    if (options->precision == FEREG_MIXED && fitted->parsed->options.precision != FEREG_MIXED)
+        fits &= append_note(&all, &made->memory, FEREG_NOTE,
+                            "single precision is too coarse for this model, so it was fitted in mixed");
     if (asked_tolerance > 0 && asked_tolerance < options->tolerance)
         fits &= append_note(
             &all, &made->memory, FEREG_NOTE, "%s precision cannot reach a tolerance of %g; using %g",
@@ -214,12 +218,17 @@ fereg_status fit_job(fitter *work, const job *head, fereg_precision precision, f
     describe_sample(head, result);
 
     TRY(check_ranges(work, head, &made->error));
-    TRY(close_if_spoilt(head, fit_columns(work, head, &options, made)));
+    const fereg_status status = close_solver_if_broken(head, fit_columns(work, head, &options, made));
+    if (status == FEREG_BAD_DATA && precision == FEREG_SINGLE && head->solver->prepared) {
+        made->error = (fereg_error){0}; /* Float may be the cause. If not, the same failure comes again. */
+        return fit_job(work, head, FEREG_MIXED, made);
+    }
+    TRY(status);
     if (head->role == FEREG_MAIN_MODEL)
         TRY(join_notes(head, &options, made));
     allow_saving(work, head, &options, made);
     if (head->parsed->options.decompose)
-        TRY(close_if_spoilt(head, add_decomposition(head, made)));
+        TRY(close_solver_if_broken(head, add_decomposition(head, made)));
 
     result->solver.peak_bytes = prepared_take_peak_bytes(head->solver->prepared);
     stopwatch_lap(&work->watch, &work->watch.seconds.estimate);
