@@ -153,3 +153,13 @@ basis find_full_basis(algebra *memory, matrix products, double least) {
         limits[i] = least;
     return find_basis(memory, products, all_columns(memory, products.rows), (rank_rule){.least = limits});
 }
+
+matrix residual_weights(algebra *memory, const basis *span, matrix target) {
+    matrix coordinates = transposed(memory, product(memory, span->coordinates, target));
+    matrix coefficients = product(memory, coordinates, span->recipe);
+    matrix weights = copy_of(memory, target);
+    for (int j = 0; j < weights.columns; j++)
+        for (int i = 0; i < span->kept.count; i++)
+            CELL(weights, span->kept.at[i], j) -= CELL(coefficients, j, i);
+    return weights;
+}

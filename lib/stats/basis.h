@@ -40,4 +40,8 @@ basis find_basis(algebra *memory, matrix products, column_list candidates, rank_
 /* The basis of all columns in order, each of which must keep more than `least`. */
 basis find_full_basis(algebra *memory, matrix products, double least);
 
+/* The weights that leave of combinations of the columns what a basis does not explain. Each column of
+ * `target` is one combination. */
+matrix residual_weights(algebra *memory, const basis *span, matrix target);
+
 #endif

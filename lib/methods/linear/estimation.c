@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 /* What the effects leave of a column in double, as a share of its sum of squares, if they absorb it: LSMR
  * stops at a gradient of 1e-14 of the column, and ill-connected levels make the error up to 1e5 times that.
@@ -12,15 +13,22 @@
 #define DOUBLE_COLUMN_ROUNDING (16 * DBL_EPSILON)
 #define SINGLE_COLUMN_ROUNDING FLT_EPSILON
 
+struct replacement {
+    struct replacement *earlier;
+    int column;
+    matrix weights;
+    within_column *values;
+};
+
 static const column_facts *facts_of(const estimation *work, int column) {
-    return prepared_column_facts(work->request->columns[column].values);
+    return prepared_column_facts(work->given->columns[column].values);
 }
 
 static bool was_centred(const estimation *work, int column) {
     return work->request->problem->has_constant && role_of(work, column) != COLUMN_INTERCEPT;
 }
 
-static double uncentred_squares(const estimation *work, int column) {
+double uncentred_squares(const estimation *work, int column) {
     const column_facts *facts = facts_of(work, column);
     double mean = role_of(work, column) == COLUMN_INTERCEPT ? 1 : facts->mean;
     return facts->centred_ss + mean * mean * prepared_facts(work->request->prepared)->weight_sum;
@@ -43,12 +51,16 @@ bool is_constant(const estimation *work, int column) {
     return facts_of(work, column)->centred_ss <= input_noise(work, column);
 }
 
-static double noise_of(const estimation *work, int column) {
+static double storage_noise(const estimation *work, int column) {
     bool single = work->request->solving.precision == FEREG_SINGLE;
     double rounding = single ? SINGLE_COLUMN_ROUNDING : DOUBLE_COLUMN_ROUNDING;
-    double unsolved = fmin(facts_of(work, column)->error_estimate, work->request->solving.tolerance);
-    return input_noise(work, column) + rounding * rounding * loaded_squares(work, column) +
-           unsolved * unsolved * CELL(work->products, column, column);
+    return rounding * rounding * loaded_squares(work, column);
+}
+
+static double solver_noise(const estimation *work, int column) {
+    const column_facts *facts = prepared_column_facts(work->request->columns[column].values);
+    double unsolved = fmin(facts->error_estimate, work->request->solving.tolerance);
+    return unsolved * unsolved * CELL(work->products, column, column);
 }
 
 /* In double, a column's size before demeaning says little: one huge unit may make all of it. */
@@ -58,17 +70,22 @@ double least_to_keep(const estimation *work, int column, double within) {
         return COLLINEAR_SHARE * uncentred_squares(work, column);
     if (work->request->solving.precision == FEREG_SINGLE)
         return COLLINEAR_SHARE * centred;
+    if (is_replaced(work, column))
+        return COLLINEAR_SHARE * within;
     return fmax(COLLINEAR_SHARE * fmin(centred, within), ABSORBED_SHARE * loaded_squares(work, column));
+}
+
+static double given_within(const estimation *work, int column) {
+    return work->given->products[column * work->products.stride + column];
+}
+
+double within_share(const estimation *work, int column) {
+    return given_within(work, column) / facts_of(work, column)->centred_ss;
 }
 
 bool is_absorbed(const estimation *work, int column) {
     return work->request->problem->effect_count > 0 &&
-           CELL(work->products, column, column) <=
-               fmax(work->collinearity.least[column], NOISE_MARGIN * work->collinearity.noise[column]);
-}
-
-double within_share(const estimation *work, int column) {
-    return CELL(work->products, column, column) / facts_of(work, column)->centred_ss;
+           given_within(work, column) <= fmax(work->least[column], NOISE_MARGIN * work->noise[column]);
 }
 
 static fereg_status measure_columns(estimation *work) {
@@ -80,8 +97,8 @@ static fereg_status measure_columns(estimation *work) {
         return FAIL_NO_MEMORY(work->error);
     for (int j = 0; j < count; j++) {
         least[j] = least_to_keep(work, j, CELL(work->products, j, j));
-        in_columns[j] = noise_of(work, j);
-        noise[j] = in_columns[j] + facts_of(work, j)->product_error;
+        in_columns[j] = storage_noise(work, j) + solver_noise(work, j);
+        noise[j] = input_noise(work, j) + in_columns[j] + facts_of(work, j)->product_error;
         if (!isfinite(noise[j]) || !isfinite(CELL(work->products, j, j)))
             return FAIL(work->error, FEREG_BAD_DATA, "the sum of squares of %s overflows; rescale it",
                         name_of(work, j));
@@ -89,6 +106,8 @@ static fereg_status measure_columns(estimation *work) {
             work->outcome = j;
     }
     work->collinearity = (rank_rule){least, noise};
+    work->least = least;
+    work->noise = noise;
     work->column_noise = in_columns;
     return FEREG_OK;
 }
@@ -97,6 +116,7 @@ fereg_status begin_estimation(estimation *work) {
     const estimate_request *request = work->request;
     const sample_facts *facts = prepared_facts(request->prepared);
     int count = request->column_count;
+    work->given = request;
     work->products = (matrix){(double *)request->products, count, count, count};
     if (request->problem->weights_are_counts && !(facts->weight_sum < 0x1p62))
         return FAIL(work->error, FEREG_BAD_DATA, "the frequency weights add up to too many observations");
@@ -127,20 +147,101 @@ within_column **values_of(const estimation *work, column_list columns) {
     return values;
 }
 
-matrix outcome_weights(const estimation *work) {
+/* ---- Replaced columns ---- */
+
+/* The residual has all the rounding of its parts, but only the solver's error of its own. */
+static void measure_replacement(estimation *work, const struct replacement *made, double least) {
+    const int column = made->column;
+    const matrix weights = weights_of_given(work, work->scratch, unit_weights(work, column));
+    double in_data = 0, stored = 0;
+    for (int j = 0; j < weights.rows; j++) {
+        in_data += CELL(weights, j, 0) * (CELL(weights, j, 0) * input_noise(work, j));
+        stored += CELL(weights, j, 0) * (CELL(weights, j, 0) * storage_noise(work, j));
+    }
+    work->least[column] = least;
+    work->column_noise[column] = stored + solver_noise(work, column);
+    work->noise[column] = in_data + work->column_noise[column];
+}
+
+fereg_status replace_column(estimation *work, int column, matrix weights, within_column *values,
+                            double least) {
+    const int count = work->request->column_count;
+    struct replacement *made = algebra_alloc(work->scratch, 1, sizeof *made);
+    estimate_request *request = algebra_alloc(work->scratch, 1, sizeof *request);
+    model_column *columns = algebra_alloc(work->scratch, count, sizeof *columns);
+    const matrix products = zero_matrix(work->scratch, count, count);
+    if (!made || !request || !columns || !products.cells) {
+        prepared_drop(work->request->prepared, values);
+        return FAIL_NO_MEMORY(work->error);
+    }
+    *made = (struct replacement){work->replacements, column, weights, values};
+    memcpy(columns, work->request->columns, (size_t)count * sizeof *columns);
+    columns[column].values = values;
+    *request = *work->request;
+    request->columns = columns;
+    request->products = products.cells;
+    work->replacements = made;
+    work->request = request;
+    work->products = products;
+
+    within_column **all = values_of(work, all_columns(work->scratch, count));
+    TRY(check_memory(work));
+    TRY(prepared_cross_products(request->prepared, all, count, products.cells, work->error));
+    measure_replacement(work, made, least);
+    return check_memory(work);
+}
+
+void end_estimation(estimation *work) {
+    for (const struct replacement *each = work->replacements; each; each = each->earlier)
+        prepared_drop(work->request->prepared, each->values);
+    work->replacements = NULL;
+}
+
+/* The new column is the old one plus multiples of others. So a weight on it adds those multiples to the
+ * others' weights, and with a `sign` of -1 that is undone. */
+static void substitute(const struct replacement *made, double sign, matrix weights) {
+    for (int j = 0; j < weights.rows; j++)
+        if (j != made->column)
+            add_multiple(row_of(weights, j), sign * CELL(made->weights, j, 0), row_of(weights, made->column));
+}
+
+matrix weights_of_given(const estimation *work, algebra *memory, matrix weights) {
+    const matrix given = work->replacements ? copy_of(memory, weights) : weights;
+    for (const struct replacement *each = work->replacements; each; each = each->earlier)
+        substitute(each, 1, given);
+    return given;
+}
+
+static void undo_substitutions(const struct replacement *latest, matrix weights) {
+    if (!latest)
+        return;
+    undo_substitutions(latest->earlier, weights);
+    substitute(latest, -1, weights);
+}
+
+matrix weights_of_present(const estimation *work, algebra *memory, matrix weights) {
+    const matrix present = copy_of(memory, weights);
+    undo_substitutions(work->replacements, present);
+    return present;
+}
+
+/* ---- Residuals ---- */
+
+matrix unit_weights(const estimation *work, int column) {
     matrix weights = zero_matrix(work->scratch, work->products.rows, 1);
     if (weights.cells)
-        CELL(weights, work->outcome, 0) = 1;
+        CELL(weights, column, 0) = 1;
     return weights;
 }
 
 combination combine_columns(const estimation *work, algebra *memory, matrix weights) {
+    weights = weights_of_given(work, work->scratch, weights);
     combination sum = {.columns = algebra_alloc(memory, weights.rows, sizeof(within_column *))};
     sum.weights = algebra_alloc(memory, weights.rows, sizeof *sum.weights);
     for (int j = 0; sum.weights && j < weights.rows; j++) {
         if (CELL(weights, j, 0) == 0)
             continue;
-        sum.columns[sum.count] = work->request->columns[j].values;
+        sum.columns[sum.count] = work->given->columns[j].values;
         sum.weights[sum.count++] = CELL(weights, j, 0);
     }
     return sum;

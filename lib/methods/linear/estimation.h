@@ -19,16 +19,22 @@ typedef struct {
     region **texts;   /* lasts too */
     note_list notes;
 
-    matrix products; /* the request's; never written */
+    const estimate_request *given;    /* `request` as it was before any column was replaced */
+    struct replacement *replacements; /* the latest first */
+    matrix products;                  /* the request's; never written */
     rank_rule collinearity;
-    const double
-        *column_noise; /* the part of its noise that lies in the columns, and not in their products */
+    double *least, *noise; /* the arrays of that rule */
+    double *column_noise; /* the error that storing and demeaning leave in each column, as a sum of squares */
     int outcome;
     int64_t observations; /* with frequency weights, their sum */
 } estimation;
 
 /* Fills in all that follows `notes`. Fails if a column's sums are not finite or the outcome is constant. */
 fereg_status begin_estimation(estimation *work);
+
+/* Drops the columns that replaced others. Call it before the scratch memory is freed, also after a failure.
+ */
+void end_estimation(estimation *work);
 
 static inline fereg_status check_memory(const estimation *work) {
     return work->scratch->failed || work->lasting->failed ? FAIL_NO_MEMORY(work->error) : FEREG_OK;
@@ -61,6 +67,9 @@ double shift_of(const estimation *work, int column);
 /* The sum of squares of the column as it was loaded, before demeaning. */
 double loaded_squares(const estimation *work, int column);
 
+/* The sum of squares of its values about 0. */
+double uncentred_squares(const estimation *work, int column);
+
 bool is_constant(const estimation *work, int column);
 
 /* What the earlier regressors must leave of it, if the effects leave this sum of squares. */
@@ -75,6 +84,26 @@ double within_share(const estimation *work, int column);
 /* The demeaned columns of a list; NULL if the algebra fails. */
 within_column **values_of(const estimation *work, column_list columns);
 
+/* ---- Replaced columns ----
+ *
+ * A regressor that is nearly collinear with earlier ones may be replaced by its residual on them. That spans
+ * the same model, and loses no digits. The request's columns and products are then the new ones, as are all
+ * bases and weights that follow from them; means and sums of squares before demeaning stay the given ones. */
+
+/* `values` is the sum of the present columns under `weights`, and now belongs to the estimation. It must keep
+ * a sum of squares of `least` to stay in the model. */
+fereg_status replace_column(estimation *work, int column, matrix weights, within_column *values,
+                            double least);
+
+static inline bool is_replaced(const estimation *work, int column) {
+    return work->request->columns[column].values != work->given->columns[column].values;
+}
+
+/* These two restate each column of `weights`, which has a row for each of the request's columns: from a sum
+ * of the present columns to the same sum of the given ones, and back. */
+matrix weights_of_given(const estimation *work, algebra *memory, matrix weights);
+matrix weights_of_present(const estimation *work, algebra *memory, matrix weights);
+
 /* ---- Residuals ---- */
 
 typedef struct {
@@ -83,10 +112,15 @@ typedef struct {
     int count;
 } combination;
 
-/* A vector over the request's columns that picks the outcome. */
-matrix outcome_weights(const estimation *work);
+/* A vector over the request's columns that picks one of them. */
+matrix unit_weights(const estimation *work, int column);
 
-/* The columns whose entry in `weights`, a vector over all of the request's, is not zero. */
+static inline matrix outcome_weights(const estimation *work) {
+    return unit_weights(work, work->outcome);
+}
+
+/* Takes a vector over all of the request's columns, and gives that sum in terms of the given ones, which
+ * outlast the estimation. */
 combination combine_columns(const estimation *work, algebra *memory, matrix weights);
 
 /* Makes the combination the prepared problem's kept residual. */

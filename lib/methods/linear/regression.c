@@ -1,8 +1,13 @@
 #include "methods/linear/regression.h"
 
+#include "methods/linear/collinearity.h"
+
 #include <math.h>
 
 enum { MAX_OMISSIONS_NOTED = 8 }; /* for each role */
+
+/* No result is given whose relative error may exceed this, unless the user has asked for a looser --tol. */
+static const double FEW_DIGITS = 3e-4;
 
 static const char *reason_for_omitting(const estimation *work, int column) {
     if (role_of(work, column) != COLUMN_INTERCEPT && is_constant(work, column))
@@ -31,11 +36,11 @@ static void note_omissions(estimation *work, column_list candidates, column_list
                  instruments ? "instruments" : "regressors", omitted - MAX_OMISSIONS_NOTED);
 }
 
-static basis keep_independent(estimation *work, column_role last_role) {
+static fereg_status keep_independent(estimation *work, column_role last_role, basis *found) {
     column_list candidates = exogenous_and(work, last_role);
-    basis found = find_basis(work->scratch, work->products, candidates, work->collinearity);
-    note_omissions(work, candidates, found.kept, last_role == COLUMN_INSTRUMENT);
-    return found;
+    TRY(find_independent(work, candidates, found));
+    note_omissions(work, candidates, found->kept, last_role == COLUMN_INSTRUMENT);
+    return check_memory(work);
 }
 
 /* The cross-products once each endogenous regressor is replaced by its fit. Those with the instruments stay
@@ -84,8 +89,7 @@ static matrix first_stage_coefficients(estimation *work, const regression *solve
 
 static fereg_status use_instruments(estimation *work, regression *solved) {
     column_list wanted = solved->regressors.kept;
-    solved->instruments = keep_independent(work, COLUMN_INSTRUMENT);
-    TRY(check_memory(work));
+    TRY(keep_independent(work, COLUMN_INSTRUMENT, &solved->instruments));
     if (solved->instruments.kept.count < wanted.count)
         return FAIL(
             work->error, FEREG_BAD_DATA,
@@ -107,47 +111,6 @@ static fereg_status use_instruments(estimation *work, regression *solved) {
     return FEREG_OK;
 }
 
-matrix residual_weights(algebra *memory, const basis *span, matrix target) {
-    matrix coordinates = transposed(memory, product(memory, span->coordinates, target));
-    matrix coefficients = product(memory, coordinates, span->recipe);
-    matrix weights = copy_of(memory, target);
-    for (int j = 0; j < weights.columns; j++)
-        for (int i = 0; i < span->kept.count; i++)
-            CELL(weights, span->kept.at[i], j) -= CELL(coefficients, j, i);
-    return weights;
-}
-
-fereg_status solve_regression(estimation *work, regression *solved) {
-    basis found = keep_independent(work, COLUMN_ENDOGENOUS);
-    TRY(check_memory(work));
-    *solved = (regression){.regressors = found, .instruments = found, .scores = found.recipe};
-    for (int i = 0; i < found.kept.count; i++)
-        solved->exogenous_count += role_of(work, found.kept.at[i]) != COLUMN_ENDOGENOUS;
-    if (solved->exogenous_count < found.kept.count)
-        TRY(use_instruments(work, solved));
-    solved->residual = residual_weights(work->scratch, &solved->regressors, outcome_weights(work));
-    return check_memory(work);
-}
-
-/* ---- Accuracy ---- */
-
-/* A warning is due when a relative error may exceed this. */
-#define FEW_DIGITS 3e-4
-
-/* The relative error of a basis vector: errors in the columns count at first order, and those in their sums
- * of products as a share of the vector's unit square. */
-static double error_in_basis_vector(const estimation *work, const basis *span, int row) {
-    double in_columns = 0, in_sums = 0;
-    for (int j = 0; j <= row; j++) {
-        int column = span->kept.at[j];
-        double weight = CELL(span->recipe, row, j);
-        double beyond_usual = work->collinearity.noise[column] - work->column_noise[column];
-        in_columns += weight * (weight * work->column_noise[column]);
-        in_sums += weight * (weight * (SUM_ROUNDING * CELL(work->products, column, column) + beyond_usual));
-    }
-    return sqrt(in_columns) + in_sums;
-}
-
 static const char *remedy(const estimation *work) {
     if (work->request->solving.precision == FEREG_SINGLE)
         return "use --precision mixed";
@@ -155,51 +118,95 @@ static const char *remedy(const estimation *work) {
                                                                : "centre it or leave it out";
 }
 
-static void judge_regressors(estimation *work, const basis *span) {
+static fereg_status check_regressors(const estimation *work, const basis *span) {
+    const double tolerated = fmax(FEW_DIGITS, 100 * work->request->solving.tolerance);
     for (int row = 0; row < span->kept.count; row++) {
-        if (error_in_basis_vector(work, span, row) > FEW_DIGITS) {
-            ADD_NOTE(
-                work, FEREG_WARNING,
-                "%s has so little variation of its own that the results may have fewer than four correct "
-                "digits; %s",
-                name_of(work, span->kept.at[row]), remedy(work));
-            return;
-        }
+        const basis_error error = error_in_basis_vector(work, span, row);
+        if (error.from_columns + error.from_sums > tolerated)
+            return FAIL(work->error, FEREG_BAD_DATA,
+                        "%s has so little variation of its own that rounding would change the results; %s",
+                        name_of(work, span->kept.at[row]), remedy(work));
     }
+    return FEREG_OK;
 }
 
+/* The sum of squares that the errors in the columns could give the residual. */
 static double noise_in_residual(const estimation *work, matrix weights) {
     double sum = 0;
     for (int j = 0; j < weights.rows; j++)
-        sum += CELL(weights, j, 0) * (CELL(weights, j, 0) * work->column_noise[j]);
+        sum += CELL(weights, j, 0) * (CELL(weights, j, 0) * work->noise[j]);
     return sum;
 }
 
-/* A file that holds seven digits leaves as much of a regressor that the effects should absorb. */
+/* The products give the residual's size well enough for this. */
+static fereg_status check_residual_in_float(const estimation *work, matrix weights) {
+    if (!is_linear(work) || work->request->solving.precision != FEREG_SINGLE)
+        return FEREG_OK;
+    const matrix rss = sandwich(work->scratch, transposed(work->scratch, weights), work->products);
+    TRY(check_memory(work));
+    if (noise_in_residual(work, weights) > FEW_DIGITS * FEW_DIGITS * CELL(rss, 0, 0))
+        return FAIL(work->error, FEREG_BAD_DATA, "the residuals are too small for float; %s", remedy(work));
+    return FEREG_OK;
+}
+
+/* The outcome's coordinates become those of the request's coefficients, and all else follows from them. */
+static void impose_coefficients(estimation *work, const basis *span) {
+    const int count = work->request->column_count;
+    const matrix given = {(double *)work->request->coefficients, count, 1, 1};
+    const matrix fitted =
+        product(work->scratch, span->coordinates, weights_of_present(work, work->scratch, given));
+    for (int i = 0; i < fitted.rows; i++)
+        CELL(span->coordinates, i, work->outcome) = CELL(fitted, i, 0);
+}
+
+matrix coefficients_of_basis(const estimation *work, const basis *span) {
+    const matrix map = transposed(work->scratch, span->recipe);
+    if (!work->replacements)
+        return map;
+    const matrix of_all = zero_matrix(work->scratch, work->products.rows, map.columns);
+    for (int i = 0; of_all.cells && i < map.rows; i++)
+        add_multiple(row_of(of_all, span->kept.at[i]), 1, row_of(map, i));
+    const matrix given = transposed(work->scratch, weights_of_given(work, work->scratch, of_all));
+    return transposed(work->scratch, picked_columns(work->scratch, given, span->kept));
+}
+
+fereg_status solve_regression(estimation *work, regression *solved) {
+    basis found;
+    TRY(keep_independent(work, COLUMN_ENDOGENOUS, &found));
+    if (work->request->coefficients)
+        impose_coefficients(work, &found);
+    *solved = (regression){.regressors = found, .instruments = found, .scores = found.recipe};
+    for (int i = 0; i < found.kept.count; i++)
+        solved->exogenous_count += role_of(work, found.kept.at[i]) != COLUMN_ENDOGENOUS;
+    if (solved->exogenous_count < found.kept.count)
+        TRY(use_instruments(work, solved));
+    solved->residual = residual_weights(work->scratch, &solved->regressors, outcome_weights(work));
+    TRY(check_memory(work));
+    TRY(check_residual_in_float(work, solved->residual));
+    return check_regressors(work, &solved->regressors);
+}
+
+/* The digits of log(x) do not show that x was stored as a float, so the user has to judge. */
 static void note_slight_variation(estimation *work, column_list kept) {
     for (int i = 0; i < kept.count; i++) {
-        double share = within_share(work, kept.at[i]);
+        const double share = within_share(work, kept.at[i]);
         if (share < COLLINEAR_SHARE) {
-            ADD_NOTE(work, FEREG_NOTE,
-                     "the fixed effects leave only %.1g of the variance of %s; leave it out if that is just "
-                     "the rounding of its values in the file",
-                     share, name_of(work, kept.at[i]));
+            ADD_NOTE(
+                work, FEREG_NOTE,
+                "the fixed effects leave only %.1g of the variance of %s; leave it out if it was computed "
+                "from rounded values",
+                share, name_of(work, kept.at[i]));
             return;
         }
     }
+}
+
+bool is_perfect_fit(const estimation *work, const regression *solved, double rss) {
+    return is_linear(work) && rss <= NOISE_MARGIN * noise_in_residual(work, solved->residual);
 }
 
 void judge_accuracy(estimation *work, const regression *solved, double rss) {
     note_slight_variation(work, solved->regressors.kept);
-    judge_regressors(work, &solved->regressors);
-    if (!is_linear(work))
-        return;
-    double noise = noise_in_residual(work, solved->residual);
-    if (work->request->solving.precision == FEREG_SINGLE && noise > FEW_DIGITS * FEW_DIGITS * rss)
-        ADD_NOTE(
-            work, FEREG_WARNING,
-            "the residuals are so small that the standard errors may have fewer than four correct digits; %s",
-            remedy(work));
-    else if (rss <= NOISE_MARGIN * noise)
-        ADD_NOTE(work, FEREG_WARNING, "the fit is perfect: standard errors and tests only reflect rounding");
+    if (is_perfect_fit(work, solved, rss))
+        ADD_NOTE(work, FEREG_WARNING, "the fit is perfect, so its errors are zero and it has no tests");
 }

@@ -16,7 +16,8 @@ typedef struct {
     matrix residual;     /* the weight of each of the request's columns in the residual */
 } regression;
 
-/* Notes each column that it leaves out. Fails if the model is not identified. */
+/* Notes each column that it leaves out. Fails if the model is not identified, or if rounding would leave the
+ * results fewer than four correct digits. */
 fereg_status solve_regression(estimation *work, regression *solved);
 
 static inline bool has_intercept(const estimation *work, const regression *solved) {
@@ -28,11 +29,13 @@ static inline matrix outcome_coordinates(const estimation *work, const regressio
     return block_of(solved->regressors.coordinates, 0, work->outcome, solved->regressors.kept.count, 1);
 }
 
-/* The weights that leave of combinations of the request's columns, the columns of `target`, what a basis does
- * not explain. */
-matrix residual_weights(algebra *memory, const basis *span, matrix target);
+/* Column i holds the coefficients on the kept columns, as they were given, that make basis vector i. */
+matrix coefficients_of_basis(const estimation *work, const basis *span);
 
-/* Warns if the fit is perfect, or if rounding leaves the results few digits. */
+/* Whether a linear model's residual is no more than the rounding in its columns. */
+bool is_perfect_fit(const estimation *work, const regression *solved, double rss);
+
+/* Notes a perfect fit, and a regressor that the effects all but absorb. */
 void judge_accuracy(estimation *work, const regression *solved, double rss);
 
 #endif

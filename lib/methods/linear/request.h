@@ -19,8 +19,9 @@ typedef struct {
     column_role role;
     const char *name, *family, *level, *reference; /* as in fereg_coefficient */
     const cohort_period *cohort;                   /* NULL unless it comes from sunab() */
-    const number_source *source; /* of its values before demeaning; NULL for the intercept */
-    fereg_term_parts parts;      /* of the coefficient that is reported */
+    const number_source *source;   /* of its values before demeaning; NULL for the intercept */
+    const number_source *variable; /* as in `regressor` */
+    fereg_term_parts parts;        /* of the coefficient that is reported */
 } model_column;
 
 typedef struct {
@@ -42,6 +43,10 @@ typedef struct {
      * otherwise 0.
      */
     int64_t observations;
+
+    /* NULL, or one for each column: the estimates, where they are not those of least squares, as after a
+     * correction for bias. The residual and the covariance are then taken at these. */
+    const double *coefficients;
 
     solve_options solving;        /* as the columns were demeaned */
     const model_options *options; /* as parsed, so `vcov` is not FEREG_VCOV_DEFAULT */
