@@ -140,25 +140,15 @@ def test_later_effects_that_stand_in_for_the_first_two_warn(fereg, path, later, 
     assert ("warning: the decomposition is arbitrary" in done.stderr) == warns
 
 
-@pytest.mark.parametrize(
-    "arguments, status, words",
-    [
-        (["y ~ 1 | worker[year] + firm"], 2, "without slopes, not worker[year]"),
-        ([MODEL, "--draws", 2 * 10**9], 1, "hours; ask for fewer with --draws"),
-    ],
-)
-def test_refusals(fereg, path, arguments, status, words):
-    assert words in fereg.fails(path, *arguments, "--decompose", status=status)
+def test_slopes_are_refused(fereg, path):
+    message = fereg.fails(path, "y ~ 1 | worker[year] + firm", "--decompose", status=2)
+    assert "without slopes, not worker[year]" in message
 
 
-def test_hours_of_exact_leverages_are_refused(release, tmp_path):
-    random = np.random.default_rng(5)
-    frame = {"y": random.normal(size=400_000), "worker": np.arange(400_000) // 2}
-    path = write_csv(tmp_path / "movers.csv", frame | {"firm": random.integers(60_000, size=400_000)})
-    message = release.fails(
-        path, "y ~ 1 | worker + firm", "--decompose", "--draws=0", "--device=cpu", "--threads=1", status=1
+def test_a_panel_without_movers_is_an_error(fereg, path):
+    assert "needs movers" in fereg.fails(
+        path, "y ~ 1 | worker + factor(worker > 30)", "--decompose", status=1
     )
-    assert "exact leverages" in message and "hours; --draws 200 estimates them" in message
 
 
 def test_a_draw_that_cannot_tell_a_leverage_from_one_is_an_error(fereg, tmp_path):

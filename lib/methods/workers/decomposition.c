@@ -91,8 +91,7 @@ static fereg_status sum_biases(decomposing *work, int draws, double biases[EFFEC
                                       .draws = draws,
                                       .key = key_of_draws(work->asked->options),
                                       .solving =
-                                          solving_to(work, draws ? PROJECTION_TOLERANCE : EXACT_TOLERANCE),
-                                      .expected_iterations = work->asked->iterations};
+                                          solving_to(work, draws ? PROJECTION_TOLERANCE : EXACT_TOLERANCE)};
     TRY(find_leverages(on, &request, projected, work->error));
     double sums[BIAS_SUMS];
     SUM_OVER_ROWS(on, sum_biases, work->found.graph.movers, sums, work->found.graph, projected, outcome,
@@ -122,6 +121,12 @@ static fereg_status decompose(decomposing *work, fereg_decomposition *made, bool
     const int draws = options->has_draws ? options->draws : usual_draws;
     TRY(fit_effects(work, is_arbitrary));
     work->found = find_careers(&work->memory, work->asked->prepared, (doubles){0});
+    TRY(engine_check(work->memory.on, work->error));
+    if (work->found.graph.movers == 0)
+        return FAIL(
+            work->error, FEREG_BAD_DATA,
+            "--decompose needs movers, and no worker in the leave-out set moves between firms, so their "
+            "effects cannot be told apart; name the workers first, and the firms second");
     for (int effect = WORKERS; effect <= FIRMS; effect++)
         work->effects[effect] = describe_effect(work, effect);
     double plain[PLAIN_SUMS];
@@ -131,8 +136,7 @@ static fereg_status decompose(decomposing *work, fereg_decomposition *made, bool
     TRY(engine_check(work->memory.on, work->error));
 
     double biases[EFFECT_SUMS] = {[OF_FIRST] = plain[STAYERS_BIAS]};
-    if (work->found.graph.movers > 0)
-        TRY(sum_biases(work, draws, biases));
+    TRY(sum_biases(work, draws, biases));
     *made = (fereg_decomposition){.movers = work->found.graph.movers,
                                   .draws = draws,
                                   .var_outcome = plain[OF_OUTCOME] / (double)(work->rows - 1),

@@ -2,7 +2,6 @@
 #include "methods/workers/leverages.h"
 
 #include "base/error.h"
-#include "methods/effort.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -10,24 +9,6 @@
 
 static void copy_codes(const void *codes, int64_t first, int64_t count, int32_t *out) {
     memcpy(out, (const int32_t *)codes + first, (size_t)count * sizeof *out);
-}
-
-static fereg_status check_hours(const leverage_request *asked, const prepared_problem *prepared,
-                                fereg_error *error) {
-    const int firms = asked->found->graph.firms;
-    const double columns = asked->draws ? (double)asked->draws * SOLVES_OF_DRAW : firms;
-    /* The firms' graph is as large as the matches, so each iteration's cycle is one more pass. */
-    const effort needed = {columns / BLOCK_COLUMNS, columns, .passes = columns * asked->expected_iterations};
-    const double hours = hours_for(prepared, asked->expected_iterations, needed);
-    if (hours <= MOST_HOURS)
-        return FEREG_OK;
-    if (asked->draws)
-        return FAIL(error, FEREG_BAD_DATA,
-                    "--decompose with %d draws would take about %.1f hours; ask for fewer with --draws",
-                    asked->draws, hours);
-    return FAIL(error, FEREG_BAD_DATA,
-                "exact leverages for %d firms would take about %.1f hours; --draws 200 estimates them", firms,
-                hours);
 }
 
 static fereg_status solve_draws(scope *scratch, const leverage_request *asked, prepared_problem *prepared,
@@ -57,7 +38,6 @@ static fereg_status solve_draws(scope *scratch, const leverage_request *asked, p
 static fereg_status solve_all(const leverage_request *asked, prepared_problem *prepared, records projected,
                               fereg_error *error) {
     assert(prepared_major_effect(prepared) == WORKERS);
-    TRY(check_hours(asked, prepared, error));
     scope scratch = {prepared_engine(prepared)};
     const int all = asked->draws ? asked->draws : asked->found->graph.firms;
     engine_zero(scratch.on, projected.at, (size_t)asked->found->movers_matches * sizeof(match_sums));

@@ -11,10 +11,9 @@ typedef struct {
     int draws; /* 0 for the exact values */
     uint64_t key;
     solve_options solving;
-    int expected_iterations;
 } leverage_request;
 
-/* Fills in `projected`, the match_sums of the movers' matches. What would take hours is FEREG_BAD_DATA. */
+/* Fills in `projected`, the match_sums of the movers' matches. */
 fereg_status find_leverages(engine *on, const leverage_request *asked, records projected, fereg_error *error);
 
 #endif
