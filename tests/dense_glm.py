@@ -50,24 +50,54 @@ def log_likelihood(family: str, y: Array, mean: Array, weights: Array) -> float:
     return float(weights @ (special.xlogy(y, mean) + special.xlog1py(1 - y, -mean)))
 
 
-def fit(family: str, model: dense.Model, offset: Array = 0) -> dict[str, Any]:
-    """With the factors of --dof reghdfe. No regressor may be collinear."""
-    y, weights, effects = model.outcome, dense.weights_of(model), effect_columns(model)
-    x = np.column_stack(list(model.exogenous.values()))
-    design = np.hstack([x, effects])
+def maximise(family: str, model: dense.Model, design: Array, offset: Array) -> tuple[Array, Array]:
+    """The coefficients of the design's columns, and the linear predictor."""
+    y, weights = model.outcome, dense.weights_of(model)
     eta = np.log(y + y.mean() / 10) if family == "poisson" else y - 0.5
     for iteration in range(300):
         mean, slope, variance = moments(family, eta)
-        root = np.sqrt(weights * slope**2 / variance)
-        gradient = design.T @ (root**2 * (eta - offset) + weights * (y - mean) * slope / variance)
-        estimates = np.linalg.pinv(design.T * root**2 @ design, 1e-12, hermitian=True) @ gradient
+        information = weights * slope**2 / variance
+        gradient = design.T @ (information * (eta - offset) + weights * (y - mean) * slope / variance)
+        estimates = np.linalg.pinv(design.T * information @ design, 1e-12, hermitian=True) @ gradient
         move = offset + design @ estimates - eta
         if np.abs(move).max() < 1e-8:
-            break
+            return estimates, eta
         eta = eta + move * (1 if iteration < 20 else 0.3)  # a probit's expected information can overshoot
-    else:
-        raise AssertionError("the dense fit did not converge")
+    raise AssertionError("the dense fit did not converge")
 
+
+def regressors_of(model: dense.Model) -> Array:
+    return np.column_stack(list(model.exogenous.values()))
+
+
+def fit(family: str, model: dense.Model, offset: Array = 0) -> dict[str, Any]:
+    """With the factors of --dof reghdfe. No regressor may be collinear."""
+    design = np.hstack([regressors_of(model), effect_columns(model)])
+    return describe(family, model, *maximise(family, model, design, offset))
+
+
+def corrected_fit(family: str, model: dense.Model, offset: Array = 0) -> dict[str, Any]:
+    """With Fernández-Val and Weidner's correction, summed level by level."""
+    plain, x, effects = fit(family, model, offset), regressors_of(model), effect_columns(model)
+    mean, slope, variance = moments(family, plain["eta"])
+    w = dense.weights_of(model) / dense.weights_of(model).mean() * slope**2 / variance
+    z = w * (1 - 2 * mean if family == "logit" else -plain["eta"])
+    root = np.sqrt(w)[:, None]
+    within = dense.residuals(x * root, effects * root) / root
+    bias = sum(z[rows] @ within[rows] / w[rows].sum() for rows in effects.T > 0) / 2
+    estimates = list(plain["estimates"].values()) + np.linalg.solve(within.T * w @ within, bias)
+    return describe(family, model, estimates, maximise(family, model, effects, offset + x @ estimates)[1])
+
+
+def describe(family: str, model: dense.Model, estimates: Array, eta: Array) -> dict[str, Any]:
+    y, weights, x, effects = (
+        model.outcome,
+        dense.weights_of(model),
+        regressors_of(model),
+        effect_columns(model),
+    )
+    mean, slope, variance = moments(family, eta)
+    root = np.sqrt(weights * slope**2 / variance)
     within = (
         dense.residuals(x * root[:, None], effects * root[:, None]) if model.effects else x * root[:, None]
     )

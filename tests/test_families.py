@@ -11,6 +11,7 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import norm
 
 FAMILIES = ["poisson", "logit", "probit"]
+PLAIN = ["--bias-correction", "none"]
 
 
 def draw_panel(family, seed, rows=360):
@@ -63,7 +64,7 @@ def test_fits_equal_dense_ones(fereg, device, tmp_path, family, precision, toler
     for seed in range(4 if device == "cpu" else 1):
         frame = draw_panel(family, seed + len(precision) + ord(precision[0]))
         models = models_of(frame)
-        options = ["--family", family, "--device", device, "--precision", precision, "--batch", "-"]
+        options = ["--family", family, "--device", device, "--precision", precision, "--batch", "-", *PLAIN]
         lines = "\n".join(line for line, *_ in models)
         fits = fereg.fits(write_csv(tmp_path / "a.csv", frame), *options, input=lines)
         for fit, (_, model, offset) in zip(fits, models, strict=True):
@@ -84,7 +85,7 @@ def test_poisson_starts_near_where_effects_explain_most(fereg, tmp_path):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_frequency_weights_repeat_rows(fereg, tmp_path, family):
     frame = draw_panel(family, 1)
-    options = ["--family", family, "--vcov", "robust", "--weights", "w", "--weight-type", "frequency"]
+    options = ["--family", family, "--vcov", "robust", "--weights", "w", "--weight-type", "frequency", *PLAIN]
     fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), "y ~ x1 | a", *options)
     rows = {name: np.repeat(column, frame["w"]) for name, column in frame.items()}
     model = dense.Model(rows["y"], {"x1": rows["x1"]}, [dense.Effect(rows["a"])], robust=True)
@@ -99,7 +100,7 @@ def read_csv(path):
 def test_saved_rows_hold_means_and_effects_without_the_separated(fereg, device, tmp_path, family):
     frame = draw_panel(family, 2)
     frame["y"] = np.where(frame["a"] == 3, 0, frame["y"])
-    options = ["--family", family, "--device", device, "--save-rows", tmp_path / "rows.csv"]
+    options = ["--family", family, "--device", device, "--save-rows", tmp_path / "rows.csv", *PLAIN]
     fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), "y ~ x1 + offset(shift) | a + b", *options)
     kept = frame["a"] != 3
     used = {name: column[kept] for name, column in frame.items()}
@@ -168,11 +169,11 @@ def test_the_rows_and_the_regressor_that_go_are_named(fereg, separating):
 
 
 @pytest.mark.parametrize("rule", ["effects", "none"])
-def test_separation_that_is_left_in_is_never_silent(fereg, separating, rule):
-    done = fereg(separating, "y ~ x1 + I(x2 - x1) | a", "--family", "poisson", "--separation", rule)
-    assert done.returncode == 0 and "warning: I(x2-x1) has no finite estimate" in done.stderr
-    done = fereg(separating, "y ~ x1 + x2 | a", "--family", "poisson", "--separation", rule)
-    assert "no finite estimate" in done.stderr and "--separation all" in done.stderr
+def test_separation_that_is_left_in_is_an_error(fereg, separating, rule):
+    options = ["--family", "poisson", "--separation", rule]
+    assert "I(x2-x1) has no finite" in fereg.fails(separating, "y ~ x1 + I(x2 - x1) | a", *options, status=1)
+    message = fereg.fails(separating, "y ~ x1 + x2 | a", *options, status=1)
+    assert "no finite estimate" in message and "--separation all" in message
 
 
 @pytest.mark.parametrize("precision", ["double", "single"])
@@ -193,7 +194,6 @@ def test_levels_without_variation_go_or_get_a_warning(fereg, tmp_path, family):
     assert dropped["dropped"]["separated"] == (frame["a"] < 2).sum() == left["n_obs"] - dropped["n_obs"]
     assert by_term(left) == pytest.approx(by_term(dropped), rel=1e-6)
     assert "fixed effects separate" in fereg.ok(*arguments, "--separation", "none").stderr
-    assert "incidental parameter" in fereg.ok(*arguments).stderr
 
 
 @pytest.mark.parametrize("precision", ["double", "single"])
@@ -223,7 +223,7 @@ def test_an_outlier_that_the_model_finds_all_but_impossible(fereg, tmp_path, fam
     expected = dense_glm.fit(family, model)
     assert expected["mean"][0] < 1e-6
     fit = fereg.fit(
-        write_csv(tmp_path / "a.csv", frame), "y ~ x1 | a + b", "--family", family, "--vcov", "iid"
+        write_csv(tmp_path / "a.csv", frame), "y ~ x1 | a + b", "--family", family, "--vcov", "iid", *PLAIN
     )
     assert_like_dense(fit, expected)
 
@@ -232,7 +232,7 @@ def test_an_outlier_that_the_model_finds_all_but_impossible(fereg, tmp_path, fam
     ("formula", "family", "message"),
     [
         ("y - 1 ~ x", "poisson", "line 4: y-1 is -1, but a Poisson outcome cannot be negative"),
-        ("y ~ x", "logit", "line 3: y is 2.5, but the outcome of a logit or probit must be 0 or 1"),
+        ("y ~ x", "logit", "line 3: y is 2.5, but the outcome of a logit or probit must be 0, 1 or a share"),
         ("0*y ~ x", "poisson", "no rows are left: 4 are separated"),
         ("0*y + 1 ~ x", "probit", "is 1 in all the rows"),
     ],
@@ -264,7 +264,7 @@ def test_tests_lags_both_precisions_and_stata_lines(fereg, data):
 def test_cohorts_are_averaged_over_the_rows_that_are_not_separated(fereg, tmp_path, family):
     frame = draw_panel(family, 8, rows=900)
     frame |= {"y": np.where(frame["a"] == 3, 0, frame["y"]), "first": np.array([2, 3, 99])[frame["a"] % 3]}
-    options = ["--family", family, "--weights", "w"]
+    options = ["--family", family, "--weights", "w", *PLAIN]
     fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), "y ~ sunab(first, b) | a + b", *options)
     used = {name: column[frame["a"] != 3] for name, column in frame.items()}
     cells = {
@@ -309,15 +309,12 @@ def test_regressors_among_rows_that_slopes_separate(fereg, tmp_path, family):
     frame["y"] = np.where(is_separated, frame["t"] > 0, frame["y"])
     frame["x2"] *= is_separated
     path = write_csv(tmp_path / "a.csv", frame)
-    done = fereg.ok(path, "y ~ x1 | a[t] + b", "--family", family, "--format", "json")
+    fit = fereg.fit(path, "y ~ x1 | a[t] + b", "--family", family, *PLAIN)
     rest = {name: column[~is_separated] for name, column in frame.items()}
     effects = [dense.Effect(rest["a"], True, [rest["t"]]), dense.Effect(rest["b"])]
     expected = dense_glm.fit(family, dense.Model(rest["y"], {"x1": rest["x1"]}, effects))["estimates"]
-    assert by_term(json.loads(done.stdout)) == pytest.approx(expected, abs=1e-5)
-    assert "fixed effects separate" in done.stderr
-    assert "x2 has no finite" in fereg.fails(path, "y ~ x1 + x2 | a[t] + b", "--family", family, status=1)
-
-
-def test_a_perfect_fit_warns_that_robust_errors_are_rounding(fereg, tmp_path):
-    path = write_csv(tmp_path / "a.csv", draw_panel("poisson", 12))
-    assert "the fit is perfect" in fereg.ok(path, "exp(x1 + a/9) ~ x1 | a", "--family", "poisson").stderr
+    assert by_term(fit) == pytest.approx(expected, abs=1e-6)
+    assert fit["dropped"]["separated"] == is_separated.sum()
+    assert "x2 has no finite" in fereg.fails(
+        path, "y ~ x1 + x2 | a[t] + b", "--family", family, *PLAIN, status=1
+    )

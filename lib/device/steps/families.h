@@ -75,11 +75,35 @@ STEP_FUNCTION row_likelihood probit_likelihood(double sign, double eta, bool is_
     return row;
 }
 
+STEP_FUNCTION row_likelihood binary_likelihood(fereg_family family, double sign, double eta,
+                                               bool is_expected) {
+    return family == FEREG_LOGIT ? logit_likelihood(sign, eta) : probit_likelihood(sign, eta, is_expected);
+}
+
+STEP_FUNCTION bool is_share(double y) {
+    return y > 0 && y < 1;
+}
+
+/* The log-likelihood of a share where the mean is y. */
+STEP_FUNCTION double saturated_share(double y) {
+    return y * log(y) + (1 - y) * log1p(-y);
+}
+
+/* A share y counts as y of a 1 and 1 - y of a 0: the quasi-likelihood of Papke and Wooldridge (1996). */
+STEP_FUNCTION row_likelihood share_likelihood(fereg_family family, double y, double eta, bool is_expected) {
+    const row_likelihood one = binary_likelihood(family, 1, eta, is_expected),
+                         zero = binary_likelihood(family, -1, eta, is_expected);
+    const row_likelihood row = {
+        at_least(y * one.deviance + (1 - y) * zero.deviance + 2 * saturated_share(y), 0),
+        y * one.score + (1 - y) * zero.score, y * one.information + (1 - y) * zero.information};
+    return row;
+}
+
 STEP_FUNCTION row_likelihood likelihood_of(fereg_family family, double y, double log_y, double eta,
                                            bool is_expected) {
     return family == FEREG_POISSON ? poisson_likelihood(y, log_y, eta)
-           : family == FEREG_LOGIT ? logit_likelihood(2 * y - 1, eta)
-                                   : probit_likelihood(2 * y - 1, eta, is_expected);
+           : is_share(y)           ? share_likelihood(family, y, eta, is_expected)
+                                   : binary_likelihood(family, 2 * y - 1, eta, is_expected);
 }
 
 STEP_FUNCTION double mean_of(fereg_family family, double eta) {
@@ -90,7 +114,7 @@ STEP_FUNCTION double mean_of(fereg_family family, double eta) {
 
 /* The direction in which eta can run off and fit the row ever better: -1, 1, or 0 if there is none. */
 STEP_FUNCTION double runaway_direction(fereg_family family, double y) {
-    return y == 0 ? -1 : family != FEREG_POISSON;
+    return y == 0 ? -1 : y == 1 && family != FEREG_POISSON;
 }
 
 /* A Poisson row's log-likelihood where the mean is y: y log y - y - log y!. Its terms cancel for large y, so

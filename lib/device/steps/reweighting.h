@@ -8,7 +8,7 @@
 
 #define LOG_OF_LEAST (-745.0)
 
-enum { TOTAL_WEIGHT, TOTAL_OUTCOME, TOTAL_Y_LOG_Y, TOTAL_SATURATED, OUTCOME_TOTALS };
+enum { TOTAL_WEIGHT, TOTAL_OUTCOME, TOTAL_Y_LOG_Y, TOTAL_SATURATED, TOTAL_SHARES, OUTCOME_TOTALS };
 
 /* For Poisson, also takes the outcomes' logarithms, in which the least number stands in for 0. */
 typedef struct {
@@ -23,8 +23,13 @@ STEP(sum_outcomes) {
         const double y = s->seen.outcome.at[row], weight = at_or_one(s->seen.weight, row);
         sums[TOTAL_WEIGHT] += weight;
         sums[TOTAL_OUTCOME] += weight * y;
-        if (s->seen.family != FEREG_POISSON)
+        if (s->seen.family != FEREG_POISSON) {
+            const double saturated = is_share(y) ? weight * saturated_share(y) : 0;
+            sums[TOTAL_Y_LOG_Y] += saturated;
+            sums[TOTAL_SATURATED] += saturated;
+            sums[TOTAL_SHARES] += is_share(y);
             continue;
+        }
         const double log_y = s->log_outcome.at[row] = y > 0 ? log(y) : LOG_OF_LEAST;
         sums[TOTAL_Y_LOG_Y] += weight * y * log_y;
         sums[TOTAL_SATURATED] += y > 0 ? weight * saturated_poisson(y, log_y) : 0;
@@ -98,6 +103,12 @@ STEP(weigh_rows) {
  * outcome that is all but certain may drift either way while others run, and is not waited for. */
 enum { MOVE_SQUARES, MOVE_RESTLESS_ROWS, MOVE_RUNAWAY_ROWS, MOVE_RUNAWAY_SQUARES, MOVE_SUMS };
 
+#define RUNAWAY_MOVE 0.05
+
+STEP_FUNCTION double scaled_move(double move, double eta) {
+    return move / at_least(fabs(eta) / 100, 1);
+}
+
 /* Turns the regression's residual, in `direction`, into Newton's step: the new eta is the offset plus the
  * working outcome less its residual, so the effects themselves are never needed. */
 typedef struct {
@@ -113,19 +124,47 @@ STEP(find_direction) {
         const double working = s->working.at[row] + s->change.at[row];
         const double move =
             (s->offset.at ? s->offset.at[row] : 0) + working - s->direction.at[row] - s->eta.at[row];
-        const double scaled = move / at_least(fabs(s->eta.at[row]) / 100, 1);
+        const double scaled = scaled_move(move, s->eta.at[row]);
         const double outward = scaled * runaway_direction(s->seen.family, s->seen.outcome.at[row]);
         const double squares = s->weight.at[row] * move * move;
-        const bool is_certain =
-            s->seen.family != FEREG_POISSON && s->weight.at[row] < 1e-7 * at_or_one(s->seen.weight, row);
+        const bool is_certain = s->seen.family != FEREG_POISSON && !is_share(s->seen.outcome.at[row]) &&
+                                s->weight.at[row] < 1e-7 * at_or_one(s->seen.weight, row);
         s->working.at[row] = working;
         s->direction.at[row] = move;
         sums[MOVE_SQUARES] += squares;
         sums[MOVE_RESTLESS_ROWS] += !is_certain && outward <= 0 && fabs(scaled) > s->stillness;
-        sums[MOVE_RUNAWAY_ROWS] += outward > 0.05;
-        sums[MOVE_RUNAWAY_SQUARES] += outward > 0.05 ? squares : 0;
+        sums[MOVE_RUNAWAY_ROWS] += outward > RUNAWAY_MOVE;
+        sums[MOVE_RUNAWAY_SQUARES] += outward > RUNAWAY_MOVE ? squares : 0;
     }
     tally_all(s->sums, sums, MOVE_SUMS, worker);
+}
+
+typedef struct {
+    observed_rows seen;
+    doubles eta, move;
+    ints runs_away;
+} flag_runaways_step;
+
+STEP(flag_runaways) {
+    const double outward = runaway_direction(s->seen.family, s->seen.outcome.at[i]);
+    s->runs_away.at[i] = scaled_move(s->move.at[i], s->eta.at[i]) * outward > RUNAWAY_MOVE;
+}
+
+/* Adds one effect's term to the outcome whose regression gives the correction for bias: half of the density's
+ * relative slope at eta, over the information of the row's level. methods/glm/bias.c has the formula. */
+typedef struct {
+    fereg_family family;
+    doubles eta;
+    ints level, runs_away; /* the second may be absent */
+    doubles level_information;
+    double unit_weight; /* that of one observation */
+    doubles terms;
+} add_bias_term_step;
+
+STEP(add_bias_term) {
+    const double eta = s->eta.at[i], slope = s->family == FEREG_LOGIT ? -tanh(eta / 2) : -eta;
+    if (!s->runs_away.at || !s->runs_away.at[i])
+        s->terms.at[i] += slope * s->unit_weight / (2 * s->level_information.at[s->level.at[i]]);
 }
 
 /* In the problem's order: eta, or the fitted mean. */
@@ -147,6 +186,8 @@ STEP(restore_predictor) {
     X(start_predictor, 8)                                                                                    \
     X(weigh_rows, 512)                                                                                       \
     X(find_direction, 64)                                                                                    \
+    X(flag_runaways, 2)                                                                                      \
+    X(add_bias_term, 16)                                                                                     \
     X(restore_predictor, 8)                                                                                  \
     FOR_EACH_SEPARATION_STEP(X)
 

@@ -6,14 +6,18 @@
 
 /* ---- Levels ---- */
 
-/* marks[2 * level] is set if the level has an outcome of 0, and the next entry if it has a greater one. */
+/* marks[2 * level] is set if the level has an outcome under 1, and the next entry if it has one over 0. */
 typedef struct {
     observed_rows seen;
     ints level, marks;
 } mark_outcomes_step;
 
 STEP(mark_outcomes) {
-    settle(&s->marks.at[2 * (int64_t)s->level.at[i] + (s->seen.outcome.at[i] > 0)], 1);
+    const double y = s->seen.outcome.at[i];
+    int32_t *marks = &s->marks.at[2 * (int64_t)s->level.at[i]];
+    settle(&marks[y > 0], 1);
+    if (is_share(y))
+        settle(&marks[0], 1);
 }
 
 typedef struct {

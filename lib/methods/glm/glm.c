@@ -2,24 +2,19 @@
 
 #include "base/error.h"
 #include "base/notes.h"
-#include "methods/glm/reweighting.h"
+#include "methods/glm/bias.h"
 #include "methods/glm/separation.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-/* The estimates of a logit or probit are off by about 1 / T of themselves, with T rows to a level. */
-enum { FEW_ROWS_A_LEVEL = 20 };
-
-/* The deviance over the outcome's sum is about the mean square of the relative residuals. */
-static const double PERFECT_SHARE = 1e-20;
-
 struct family_fit {
-    family_model asked;   /* on the rows used */
-    int64_t disconnected; /* rows that were excluded from the start */
+    family_model asked;    /* on the rows used */
+    model_options options; /* those of `asked`, as the outcome has settled them */
+    int64_t disconnected;  /* rows that were excluded from the start */
     prepared_problem *subset;
-    scope rows;
+    scope rows, fitting; /* the second holds the arrays of one maximisation */
     likelihood_fit fitted;
     estimate *estimates;
     fereg_likelihood likelihood;
@@ -36,12 +31,25 @@ static double null_deviance(const family_fit *fit, const double *totals) {
     return 2 * (totals[TOTAL_Y_LOG_Y] - totals[TOTAL_WEIGHT] * (mean * log(mean) + of_zeros));
 }
 
+static int64_t count_observations(const family_fit *fit) {
+    return fit->asked.request.problem->weights_are_counts ? llround(fit->fitted.weight_sum)
+                                                          : fit->fitted.seen.rows;
+}
+
+/* The variance of a share is not that of a 0 or 1, and neither is the bias that the effects cause. */
+static bool settle_binary_options(family_fit *fit, bool has_shares) {
+    if (has_shares && fit->options.is_vcov_implied)
+        fit->options.vcov = FEREG_VCOV_ROBUST;
+    return !has_shares && fit->options.bias_correction != BIAS_CORRECTION_NONE &&
+           fit->asked.request.problem->effect_count > 0;
+}
+
 static fereg_status maximise(family_fit *fit, fereg_error *error) {
     likelihood_fit *fitted = &fit->fitted;
     double totals[OUTCOME_TOTALS];
-    fitted->log_outcome = is_binary(fit) ? (doubles){0} : new_doubles(&fit->rows, fitted->seen.rows);
+    fitted->log_outcome = is_binary(fit) ? (doubles){0} : new_doubles(&fit->fitting, fitted->seen.rows);
     SUM_OVER_ROWS(fit->rows.on, sum_outcomes, fitted->seen.rows, totals, fitted->seen, fitted->log_outcome);
-    fitted->eta = new_doubles(&fit->rows, fitted->seen.rows);
+    fitted->eta = new_doubles(&fit->fitting, fitted->seen.rows);
     TRY(engine_check(fit->rows.on, error));
     fitted->weight_sum = totals[TOTAL_WEIGHT];
     fitted->mean = totals[TOTAL_OUTCOME] / totals[TOTAL_WEIGHT];
@@ -51,13 +59,16 @@ static fereg_status maximise(family_fit *fit, fereg_error *error) {
     if (fitted->mean == 0 || (is_binary(fit) && fitted->mean >= 1))
         return FAIL(error, FEREG_BAD_DATA, "the outcome %s is %d in all the rows used", outcome,
                     fitted->mean > 0);
-    TRY(maximise_likelihood(&fit->asked, fitted, error));
-    release_array(&fit->rows, fitted->log_outcome.at);
+    const bool corrects = is_binary(fit) && settle_binary_options(fit, totals[TOTAL_SHARES] > 0);
+    if (corrects)
+        TRY(check_correctable(&fit->asked.request, count_observations(fit), error));
+    TRY(maximise_likelihood(&fit->asked, fitted, corrects ? correct_bias : NULL, &fit->fitting, error));
+    release_array(&fit->fitting, fitted->log_outcome.at);
 
     const double log_likelihood = totals[TOTAL_SATURATED] - fitted->deviance / 2;
     const double of_constant = totals[TOTAL_SATURATED] - null_deviance(fit, totals) / 2;
     fit->likelihood = (fereg_likelihood){fitted->deviance, log_likelihood, 1 - log_likelihood / of_constant,
-                                         fitted->iterations, false};
+                                         fitted->iterations, corrects};
     return FEREG_OK;
 }
 
@@ -103,21 +114,26 @@ static fereg_status reweigh_cohorts(family_fit *fit, model_column *columns, fere
     return engine_check(fit->rows.on, error);
 }
 
+/* One for each of the model's columns. */
+static const double *coefficients_by_column(weighted_fit *last) {
+    double *all = algebra_alloc(&last->memory, last->asked->request.column_count, sizeof *all);
+    for (int j = 1; all && j < last->count; j++)
+        all[last->places[j]] = last->coefficients[j];
+    return all;
+}
+
 static fereg_status estimate_at_maximum(family_fit *fit, model_column *columns, fereg_result *result,
                                         fereg_error *error) {
     likelihood_fit *fitted = &fit->fitted;
-    if (fitted->last.lost)
-        return fail_as_separated(fit, fitted->last.lost, error);
-    if (is_binary(fit) && fitted->runaway_rows > 0 && fitted->runaway_term)
-        return fail_as_separated(fit, fitted->runaway_term, error);
-
     estimate_request request = fit->asked.request;
     const matrix products = zero_matrix(&fitted->last.memory, request.column_count, request.column_count);
     TRY(weighted_fit_complete(&fitted->last, columns, products.cells, error));
     request.prepared = fitted->last.fork;
     request.products = products.cells;
-    request.observations =
-        request.problem->weights_are_counts ? llround(fitted->weight_sum) : fitted->seen.rows;
+    request.observations = count_observations(fit);
+    request.coefficients = fit->likelihood.is_bias_corrected ? coefficients_by_column(&fitted->last) : NULL;
+    if (fitted->last.memory.failed)
+        return FAIL_NO_MEMORY(error);
     TRY(estimate_model(&request, result, &fit->estimates, error));
     const char *misjudged = first_misjudged(&fitted->last, result);
     return misjudged ? fail_as_separated(fit, misjudged, error) : FEREG_OK;
@@ -130,42 +146,17 @@ static bool note_rows(family_fit *fit, const fereg_result *result, note_list *no
         fits &= append_note(notes, &fit->memory, FEREG_NOTE,
                             "dropped %" PRId64 " separated row%s, whose outcome the model predicts perfectly",
                             result->separated, result->separated == 1 ? "" : "s");
-    if (fitted->runaway_rows > 0 && fitted->runaway_term)
-        fits &= append_note(notes, &fit->memory, FEREG_WARNING,
-                            "%s has no finite estimate, as %" PRId64 " of the rows are separated; %s",
-                            fitted->runaway_term, fitted->runaway_rows, remedy_for_separation(fit));
-    else if (fitted->runaway_rows > 0)
+    if (fitted->runaway_rows > 0)
         fits &= append_note(notes, &fit->memory, FEREG_WARNING,
                             "the fixed effects separate %" PRId64
-                            " of the rows, which count in N but tell nothing",
+                            " of the rows, which count in N but tell nothing; --separation all drops them",
                             fitted->runaway_rows);
-    if (result->solver.precision != fit->asked.request.solving.precision)
-        fits &= append_note(
-            notes, &fit->memory, FEREG_NOTE,
-            "some outcomes are too far from their fitted means for float, so the columns are in double");
-    if (result->vcov_type != FEREG_VCOV_IID &&
-        fitted->deviance < PERFECT_SHARE * fitted->mean * fitted->weight_sum)
-        fits &= append_note(notes, &fit->memory, FEREG_WARNING,
-                            "the fit is perfect: standard errors and tests only reflect rounding");
     if (fitted->unsettled_rows > 0)
         fits &= append_note(notes, &fit->memory, FEREG_WARNING,
                             "the fitted means of %" PRId64
                             " rows are inexact: they are too small to bear on the estimates",
                             fitted->unsettled_rows);
     return fits;
-}
-
-static bool note_bias(family_fit *fit, const fereg_result *result, note_list *notes) {
-    for (size_t i = 0; is_binary(fit) && i < result->fixed_effect_count; i++) {
-        const double rows = (double)result->n_obs / (double)result->fixed_effects[i].levels;
-        if (rows < FEW_ROWS_A_LEVEL)
-            return append_note(
-                notes, &fit->memory, FEREG_NOTE,
-                "with %.3g rows to a level of %s, the estimates are biased away from 0, however many "
-                "levels there are (the incidental parameter problem)",
-                rows, result->fixed_effects[i].name);
-    }
-    return true;
 }
 
 static fereg_status describe(family_fit *fit, fereg_result *result, fereg_error *error) {
@@ -181,19 +172,39 @@ static fereg_status describe(family_fit *fit, fereg_result *result, fereg_error 
     result->likelihood = &fit->likelihood;
     note_list notes = {0};
     if (!note_rows(fit, result, &notes) ||
-        !append_notes(&notes, &fit->memory, (note_list){result->notes, result->note_count}) ||
-        !note_bias(fit, result, &notes))
+        !append_notes(&notes, &fit->memory, (note_list){result->notes, result->note_count}))
         return FAIL_NO_MEMORY(error);
     result->notes = notes.notes;
     result->note_count = notes.count;
     return FEREG_OK;
 }
 
+/* Drops the separated rows that a search finds, with any that ran away in the last maximisation, and begins
+ * another. */
+static fereg_status fit_unseparated(family_fit *fit, fereg_error *error) {
+    likelihood_fit *fitted = &fit->fitted;
+    weighted_fit_close(&fitted->last);
+    TRY(drop_separated_rows(&fit->asked, &fit->subset, &fit->rows, &fitted->seen, fitted->runs_away, error));
+    release_scope(&fit->fitting);
+    *fitted = (likelihood_fit){.seen = fitted->seen};
+    const sample_facts *facts = prepared_facts(fit->asked.request.prepared);
+    if (facts->rows == 0)
+        return FAIL(error, FEREG_BAD_DATA,
+                    "no rows are left: %" PRId64 " are separated, and %" PRId64 " are singletons",
+                    facts->excluded - fit->disconnected, facts->singletons);
+    TRY(maximise(fit, error));
+    const char *unbounded = fitted->last.lost          ? fitted->last.lost
+                            : fitted->runaway_rows > 0 ? fitted->runaway_term
+                                                       : NULL;
+    return unbounded ? fail_as_separated(fit, unbounded, error) : FEREG_OK;
+}
+
 static fereg_status fit_all(family_fit *fit, model_column *columns, fereg_result *result,
                             fereg_error *error) {
-    TRY(drop_separated_rows(&fit->asked, &fit->subset, &fit->rows, &fit->fitted.seen, error));
+    do
+        TRY(fit_unseparated(fit, error));
+    while (fit->fitted.runaway_rows > 0 && fit->options.separation == SEPARATION_ALL);
     TRY(reweigh_cohorts(fit, columns, error));
-    TRY(maximise(fit, error));
     TRY(estimate_at_maximum(fit, columns, result, error));
     return describe(fit, result, error);
 }
@@ -205,7 +216,10 @@ fereg_status fit_family(const family_model *asked, model_column *columns, fereg_
         return FAIL_NO_MEMORY(error);
     *fit = (family_fit){.asked = *asked,
                         .disconnected = prepared_facts(asked->request.prepared)->excluded,
-                        .rows = {prepared_engine(asked->request.prepared)}};
+                        .options = *asked->request.options,
+                        .rows = {prepared_engine(asked->request.prepared)},
+                        .fitting = {prepared_engine(asked->request.prepared)}};
+    fit->asked.request.options = &fit->options;
     const fereg_status status = fit_all(fit, columns, result, error);
     if (status != FEREG_OK) {
         family_fit_free(fit);
@@ -218,6 +232,7 @@ void family_drop_rows(family_fit *fit) {
     if (!fit)
         return;
     weighted_fit_close(&fit->fitted.last);
+    release_scope(&fit->fitting);
     release_scope(&fit->rows);
     prepared_free(fit->subset);
     fit->subset = NULL;

@@ -34,10 +34,11 @@ static const double LEAST_INFORMATION = 1e-30;
 static const double RUNAWAY_SHARE = 1e-5, RUNAWAY_SHARE_OF_TERM = 1e-8, RUNAWAY_SHARE_IN_SINGLE = 1e-2;
 
 typedef struct {
-    family_model *asked;
+    const family_model *asked;
     likelihood_fit *fit;
     fereg_error *error;
     engine *on;
+    scope *owner;
     doubles offset, working, change, weight, direction;
     double usual_information;
 
@@ -153,7 +154,6 @@ static fereg_status start_regressions(newton *work) {
     fit->deviance = INFINITY;
     work->solving = work->asked->request.solving;
     work->solving.tolerance = fmax(work->solving.tolerance, LOOSEST_TOLERANCE);
-    weighted_fit_close(&fit->last);
     TRY(weighted_fit_open(&fit->last, work->asked, work->weight, work->change, work->solving.precision,
                           work->error));
     work->coefficients = algebra_alloc(&fit->last.memory, fit->last.count, sizeof(double));
@@ -198,13 +198,13 @@ static fereg_status iterate(newton *work, bool *is_done) {
     *is_done = has_ended(work, move, is_whole && work->solving.tolerance == finest && fit->iterations > 1);
     /* Runaway rows are lost on a loose solve, as their weights fall. */
     const double wanted = move < 1e-3 || !is_whole ? finest : fmin(LOOSEST_TOLERANCE, move * move / 10);
-    work->solving.tolerance = fmax(finest, wanted);
+    work->solving.tolerance = fit->last.is_ill_conditioned ? finest : fmax(finest, wanted);
     if (*is_done)
         return FEREG_OK;
-    if (!swamps_float(work))
-        return weighted_fit_update(&fit->last, work->weight, work->change, work->error);
-    work->asked->request.solving.precision = FEREG_MIXED;
-    return start_regressions(work);
+    if (swamps_float(work))
+        return FAIL(work->error, FEREG_BAD_DATA,
+                    "some outcomes are too far from their fitted means for float; use --precision mixed");
+    return weighted_fit_update(&fit->last, work->weight, work->change, work->error);
 }
 
 /* One more regression, unless the last had the covariance's weights already. A row that the model finds all
@@ -224,36 +224,72 @@ static fereg_status weigh_for_covariance(newton *work) {
     return solve_weighted(work, &options);
 }
 
-static fereg_status run_newton(newton *work) {
+static fereg_status converge(newton *work) {
     likelihood_fit *fit = work->fit;
-    if (fit->seen.family == FEREG_POISSON)
-        scale_to_sums(work, fit->eta);
-    RUN(work->on, start_predictor, fit->seen.rows, fit->seen, fit->eta);
-    TRY(start_regressions(work));
+    const int last_allowed = fit->iterations + MAX_ITERATIONS;
+    work->stalls = work->runaways = 0;
     for (bool is_done = false; !is_done;) {
-        if (fit->iterations == MAX_ITERATIONS)
+        if (fit->iterations == last_allowed)
             return FAIL(
                 work->error, FEREG_NOT_CONVERGED,
                 "the fit did not converge: after %d iterations the linear predictor still moves by %.2g",
                 fit->iterations, size_of_move(work));
         TRY(iterate(work, &is_done));
     }
+    return FEREG_OK;
+}
+
+/* The corrected coefficients are not the best, so the first step to them may raise the deviance. */
+static fereg_status refit_effects(newton *work, coefficient_correction *correct) {
+    likelihood_fit *fit = work->fit;
+    move_and_weigh(work, 0, true);
+    TRY(correct(fit, work->weight, work->error));
+    if (fit->last.lost)
+        return FEREG_OK;
+    move_and_weigh(work, 0, false);
+    TRY(weighted_fit_update(&fit->last, work->weight, work->change, work->error));
+    fit->deviance = INFINITY;
+    work->solving.tolerance =
+        fmax(work->solving.tolerance, fit->last.is_ill_conditioned ? 0 : LOOSEST_TOLERANCE);
+    return converge(work);
+}
+
+static fereg_status run_newton(newton *work, coefficient_correction *correct) {
+    likelihood_fit *fit = work->fit;
+    if (fit->seen.family == FEREG_POISSON)
+        scale_to_sums(work, fit->eta);
+    RUN(work->on, start_predictor, fit->seen.rows, fit->seen, fit->eta);
+    TRY(start_regressions(work));
+    TRY(converge(work));
+    if (fit->runaway_rows > 0) {
+        fit->runs_away = new_ints(work->owner, fit->seen.rows);
+        RUN(work->on, flag_runaways, fit->seen.rows, fit->seen, fit->eta, work->direction, fit->runs_away);
+    }
+    if (fit->last.lost || (fit->runaway_rows > 0 && fit->runaway_term))
+        return FEREG_OK;
+    if (correct) {
+        const int64_t runaway_rows = fit->runaway_rows; /* as `runs_away` has them */
+        TRY(refit_effects(work, correct));
+        fit->runaway_rows = runaway_rows;
+        fit->runaway_term = NULL;
+    }
     return weigh_for_covariance(work);
 }
 
-fereg_status maximise_likelihood(family_model *asked, likelihood_fit *fit, fereg_error *error) {
+fereg_status maximise_likelihood(const family_model *asked, likelihood_fit *fit,
+                                 coefficient_correction *correct, scope *owner, fereg_error *error) {
     const prepared_problem *prepared = asked->request.prepared;
     const number_source *offset = asked->request.problem->offset;
     const int64_t rows = fit->seen.rows;
     scope scratch = {prepared_engine(prepared)};
-    newton work = {asked, fit, error, scratch.on, .stalls = 0};
+    newton work = {asked, fit, error, scratch.on, owner, .stalls = 0};
     work.offset = offset ? prepared_upload(&scratch, prepared, offset) : (doubles){0};
     work.working = new_doubles(&scratch, rows);
     work.direction = zero_doubles(&scratch, rows);
     work.change = new_doubles(&scratch, rows);
     work.weight = new_doubles(&scratch, rows);
     work.usual_information = fit->seen.family == FEREG_POISSON ? fit->mean : fit->mean * (1 - fit->mean);
-    const fereg_status status = run_newton(&work);
+    const fereg_status status = run_newton(&work, correct);
     release_scope(&scratch);
     return status;
 }

@@ -18,12 +18,19 @@ typedef struct {
     /* Where there is no maximum: the rows whose eta grows without end, and a regressor whose coefficient
      * does, or NULL if the effects alone take them there. */
     int64_t runaway_rows;
+    ints runs_away; /* flags them; absent if there are none */
     const char *runaway_term;
     int64_t unsettled_rows; /* whose weight is too small for the solver to settle them */
 } likelihood_fit;
 
-/* If `last.lost` is set afterwards, the iterations have ended early, and there is no result. Where float
- * cannot hold the working outcome, the request's precision becomes FEREG_MIXED. */
-fereg_status maximise_likelihood(family_model *asked, likelihood_fit *fit, fereg_error *error);
+/* Shifts the coefficients of `fit->last` away from the maximum, given each row's expected information there.
+ */
+typedef fereg_status coefficient_correction(likelihood_fit *fit, doubles information, fereg_error *error);
+
+/* After a correction, which may be NULL, the effects are fitted again, and `fit` describes that point. If
+ * `last.lost` is set afterwards, the iterations have ended early, and there is no result. `runs_away` is an
+ * array of `owner`. */
+fereg_status maximise_likelihood(const family_model *asked, likelihood_fit *fit,
+                                 coefficient_correction *correct, scope *owner, fereg_error *error);
 
 #endif

@@ -13,8 +13,6 @@
 #include "methods/glm/one_way_links.h"
 #include "methods/glm/weighted_fit.h"
 
-#include <inttypes.h>
-
 enum { MAX_RECTIFIER_FITS = 200 };
 
 static const double FIRST_HEAVY_WEIGHT = 256, WEIGHT_GROWTH = 8, RECTIFIER_TOLERANCE = 1e-10;
@@ -117,36 +115,37 @@ static fereg_status flag_separated(const family_model *asked, scope *scratch, ob
     return engine_check(on, error);
 }
 
-static fereg_status drop_some(family_model *asked, prepared_problem **subset, scope *owner,
-                              observed_rows *seen, bool *has_dropped, fereg_error *error) {
-    scope scratch = {owner->on};
-    const ints separated = zero_ints(&scratch, seen->rows);
-    prepared_problem *rest = NULL;
-    fereg_status status = flag_separated(asked, &scratch, *seen, separated, has_dropped, error);
-    if (status == FEREG_OK && *has_dropped)
-        status = prepared_subset(asked->request.prepared, separated, &rest, error);
-    release_scope(&scratch);
-    if (!rest)
-        return status;
+static fereg_status drop_rows(family_model *asked, prepared_problem **subset, scope *owner,
+                              observed_rows *seen, ints separated, fereg_error *error) {
+    prepared_problem *rest;
+    TRY(prepared_subset(asked->request.prepared, separated, &rest, error));
     const doubles outcome = prepared_carry(owner, rest, asked->request.prepared, seen->outcome);
     release_array(owner, seen->weight.at);
     prepared_free(*subset);
     asked->request.prepared = *subset = rest;
     *seen = observe(owner, asked, outcome);
+    return FEREG_OK;
+}
+
+static fereg_status drop_some(family_model *asked, prepared_problem **subset, scope *owner,
+                              observed_rows *seen, bool *has_dropped, fereg_error *error) {
+    scope scratch = {owner->on};
+    const ints separated = zero_ints(&scratch, seen->rows);
+    fereg_status status = flag_separated(asked, &scratch, *seen, separated, has_dropped, error);
+    if (status == FEREG_OK && *has_dropped)
+        status = drop_rows(asked, subset, owner, seen, separated, error);
+    release_scope(&scratch);
     return status;
 }
 
 fereg_status drop_separated_rows(family_model *asked, prepared_problem **subset, scope *owner,
-                                 observed_rows *seen, fereg_error *error) {
-    const int64_t disconnected = prepared_facts(asked->request.prepared)->excluded;
-    *seen = observe(owner, asked,
-                    prepared_upload(owner, asked->request.prepared, asked->listed->columns[0].source));
+                                 observed_rows *seen, ints known, fereg_error *error) {
+    if (known.at)
+        TRY(drop_rows(asked, subset, owner, seen, known, error));
+    else
+        *seen = observe(owner, asked,
+                        prepared_upload(owner, asked->request.prepared, asked->listed->columns[0].source));
     for (bool may_have = asked->request.options->separation != SEPARATION_NONE; may_have && seen->rows > 0;)
         TRY(drop_some(asked, subset, owner, seen, &may_have, error));
-    const sample_facts *facts = prepared_facts(asked->request.prepared);
-    if (facts->rows == 0)
-        return FAIL(error, FEREG_BAD_DATA,
-                    "no rows are left: %" PRId64 " are separated, and %" PRId64 " are singletons",
-                    facts->excluded - disconnected, facts->singletons);
     return engine_check(owner->on, error);
 }

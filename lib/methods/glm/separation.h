@@ -8,8 +8,12 @@
 
 /* Drops them as the model's options say, with the singletons that this makes, until none is left. If any go,
  * the request's prepared problem becomes `*subset`, which the caller frees, also after a failure. `*seen`
- * gets the rows that are left, in arrays of `owner`, which holds nothing else. */
+ * gets the rows that are left, in arrays of `owner`, which holds nothing else.
+ *
+ * `known` is absent in the first call. In a later one it flags rows of `*seen` that a fit has found
+ * separated.
+ */
 fereg_status drop_separated_rows(family_model *asked, prepared_problem **subset, scope *owner,
-                                 observed_rows *seen, fereg_error *error);
+                                 observed_rows *seen, ints known, fereg_error *error);
 
 #endif

@@ -1,7 +1,7 @@
 #include "methods/glm/weighted_fit.h"
 
 #include "methods/convergence.h"
-#include "methods/linear/regression.h"
+#include "methods/linear/collinearity.h"
 
 #include <assert.h>
 #include <math.h>
@@ -104,19 +104,36 @@ static bool are_clearly_independent(estimation *work, int count) {
 }
 
 /* After the first solve, a loose tolerance must not pass for collinearity. */
+static fereg_status choose_regressors(const weighted_fit *fit, estimation *work, bool keeps_faint,
+                                      basis *found) {
+    const column_list candidates = exogenous_and(work, COLUMN_ENDOGENOUS);
+    if (!keeps_faint && (!fit->has_solved || fit->is_ill_conditioned))
+        return find_independent(work, candidates, found);
+    for (int j = 0; keeps_faint && j < fit->count; j++)
+        if (!is_constant(work, j) && !is_absorbed(work, j))
+            work->least[j] = 0;
+    *found = find_basis(work->scratch, work->products, candidates,
+                        fit->has_solved ? (rank_rule){fit->least, NULL} : work->collinearity);
+    return check_memory(work);
+}
+
+/* Those of the residual that the held coefficients leave. */
+static matrix held_weights(const weighted_fit *fit, const estimation *work) {
+    const matrix weights = outcome_weights(work);
+    for (int j = 1; j < weights.rows; j++)
+        CELL(weights, j, 0) = -fit->coefficients[j];
+    return weights_of_present(work, work->scratch, weights);
+}
+
 static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_faint, doubles residual) {
-    rank_rule rule = work->collinearity;
-    if (keeps_faint)
-        rule.least = algebra_alloc(work->scratch, fit->count, sizeof(double));
-    for (int j = 0; rule.least && keeps_faint && j < fit->count; j++)
-        if (is_constant(work, j) || is_absorbed(work, j))
-            ((double *)rule.least)[j] = work->collinearity.least[j];
-    if (fit->has_solved)
-        rule = (rank_rule){fit->least, NULL};
-    const basis found =
-        find_basis(work->scratch, work->products, exogenous_and(work, COLUMN_ENDOGENOUS), rule);
-    const matrix weights = residual_weights(work->scratch, &found, outcome_weights(work));
+    basis found;
+    TRY(choose_regressors(fit, work, keeps_faint, &found));
+    const matrix weights = fit->holds_coefficients
+                               ? held_weights(fit, work)
+                               : residual_weights(work->scratch, &found, outcome_weights(work));
+    const matrix of_given = weights_of_given(work, work->scratch, weights);
     TRY(check_memory(work));
+    fit->is_ill_conditioned |= work->replacements != NULL;
     for (int j = fit->count - 1; fit->has_solved && j > 0; j--)
         if (j > found.kept.count || found.kept.at[j - 1] != j)
             fit->lost = name_of(work, j);
@@ -130,7 +147,8 @@ static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_fain
     for (int i = 0;
          !fit->has_solved && work->request->options->family != FEREG_POISSON && i < found.kept.count; i++)
         fit->least[i + 1] = SPENT_SHARE * CELL(work->products, found.kept.at[i], found.kept.at[i]);
-    keep_only(fit, found.kept, weights);
+    end_estimation(work);
+    keep_only(fit, found.kept, of_given);
     fit->has_solved = true;
     return FEREG_OK;
 }
@@ -152,7 +170,9 @@ static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_op
     if (!fit->has_solved && !keeps_faint && options->tolerance > finest->tolerance &&
         !are_clearly_independent(&work, fit->count))
         return solve_in(fit, scratch, finest, keeps_faint, residual, error);
-    return regress(fit, &work, keeps_faint, residual);
+    const fereg_status status = regress(fit, &work, keeps_faint, residual);
+    end_estimation(&work);
+    return status;
 }
 
 fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_faint,
@@ -160,6 +180,26 @@ fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options,
     algebra scratch = {.pool = fit->asked->request.pool};
     const fereg_status status = solve_in(fit, &scratch, options, keeps_faint, residual, error);
     algebra_release(&scratch, NULL);
+    return status;
+}
+
+fereg_status weighted_fit_shift(weighted_fit *fit, doubles weights, doubles values, fereg_error *error) {
+    const solve_options *options = &fit->asked->request.solving;
+    within_column *outcome = fit->columns[0].values, *shifting;
+    const double outcome_squares = fit->outcome_squares, *before = fit->coefficients;
+    fit->coefficients = algebra_alloc(&fit->memory, fit->count, sizeof *fit->coefficients);
+    if (!fit->coefficients)
+        return FAIL_NO_MEMORY(error);
+    TRY(prepared_set_weights(fit->fork, weights, error));
+    TRY(prepared_store(fit->fork, values, options->precision, &shifting, error));
+    fit->columns[0].values = shifting;
+    const fereg_status status = weighted_fit_solve(fit, options, false, values, error);
+    fit->columns[0].values = outcome;
+    fit->outcome_squares = outcome_squares;
+    prepared_drop(fit->fork, shifting);
+    for (int j = 1; j < fit->count; j++)
+        fit->coefficients[j] += before[j];
+    fit->holds_coefficients = true;
     return status;
 }
 

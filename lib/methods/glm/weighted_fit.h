@@ -20,6 +20,8 @@ typedef struct {
     double *coefficients;
     double *least; /* what the effects and the earlier regressors must leave of each in later solves */
     bool has_solved;
+    bool is_ill_conditioned; /* the first solve had to replace a regressor, and so must all others */
+    bool holds_coefficients; /* solves leave them as they are, and fit only the effects */
 
     double outcome_squares; /* what the effects leave */
     const char *lost;       /* a regressor that the latest weights have made collinear, or NULL */
@@ -39,6 +41,10 @@ fereg_status weighted_fit_update(weighted_fit *fit, doubles weights, doubles cha
  * not written. */
 fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_faint,
                                 doubles residual, fereg_error *error);
+
+/* Takes new weights, adds to the coefficients those of a regression of `values`, and holds them from then on.
+ * `values` is overwritten. */
+fereg_status weighted_fit_shift(weighted_fit *fit, doubles weights, doubles values, fereg_error *error);
 
 /* Gives all the model's `columns` their values under the present weights, and writes their cross-products. */
 fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, double *products,

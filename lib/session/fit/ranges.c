@@ -10,15 +10,15 @@ enum { STRIP_ROWS = 4096 };
 
 typedef struct {
     double least, most;
-    bool takes_ends_only;
     const char *rule;
 } value_range;
 
-static const value_range COUNT = {0, INFINITY, false, "a Poisson outcome cannot be negative"},
-                         CHOICE = {0, 1, true, "the outcome of a logit or probit must be 0 or 1"},
-                         LATITUDE = {-90, 90, false,
+static const value_range COUNT = {0, INFINITY, "a Poisson outcome cannot be negative"},
+                         CHOICE = {0, 1,
+                                   "the outcome of a logit or probit must be 0, 1 or a share between them"},
+                         LATITUDE = {-90, 90,
                                      "it must be from -90 to 90 degrees; --coordinates takes LAT,LON"},
-                         LONGITUDE = {-180, 360, false, "it must be from -180 to 360 degrees"};
+                         LONGITUDE = {-180, 360, "it must be from -180 to 360 degrees"};
 
 typedef struct {
     const number_source *values;
@@ -27,8 +27,7 @@ typedef struct {
 } range_check;
 
 static bool is_within(const value_range *range, double value) {
-    return range->takes_ends_only ? value == range->least || value == range->most
-                                  : value >= range->least && value <= range->most;
+    return value >= range->least && value <= range->most;
 }
 
 static void check_strip(void *state, int64_t begin, int64_t end, int thread) {
