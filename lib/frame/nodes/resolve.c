@@ -9,12 +9,14 @@
 
 static fereg_status resolve_column(const design *data, node *value, fereg_error *error) {
     const table_column *column = value->source = &data->rows->columns[value->column];
+    const fereg_error *fault = value->kind == NODE_LEVELS ? column->code_fault : column->number_fault;
+    if (fault) {
+        *error = *fault;
+        return error->status;
+    }
     if (value->kind == NODE_LEVELS) {
         value->codes = column->codes;
         value->range = column->code_range;
-    } else if (column->number_fault) {
-        *error = *column->number_fault;
-        return error->status;
     }
     value->gaps = (value->kind == NODE_LEVELS ? column->has_missing_code : column->has_non_finite)
                       ? HAS_GAPS
