@@ -58,9 +58,8 @@ static fereg_status run_test(const fitted_model *fit, const fereg_result *result
         return FAIL(work->error, FEREG_BAD_DATA, "--test '%.200s' %s", asked->text,
                     is_consistent ? "restricts no coefficient" : "contradicts itself");
     if (isnan(test->f_statistic))
-        ADD_NOTE(work, FEREG_WARNING,
-                 "--test '%.200s' has no statistic: the covariance has too low a rank for %d restriction%s",
-                 asked->text, test->df, test->df == 1 ? "" : "s");
+        explain_missing_test(fit, region_printf(work->texts, "--test '%.200s'", asked->text), test->df,
+                             "restrictions");
     return FEREG_OK;
 }
 
