@@ -117,7 +117,7 @@ static term_part *parse_second(parser *in) {
     const token *first = in->next;
     if (first->kind == TOKEN_NAME && strncmp(first->text, "i.", 2) == 0) {
         const expression *column = column_named(in, in->next++->text + 2, first->offset);
-        return new_part(in, PART_FACTOR, column->text, column);
+        return column_part(in, PART_FACTOR, column);
     }
     return parse_variable(in,
                           is_call(first, "factor") || is_call(first, "as.factor") ? PART_FACTOR : PART_VALUE);
@@ -228,7 +228,7 @@ const term_part *parse_dummies(parser *in) {
                                                    : NULL;
     if (!part)
         return NULL;
-    set_key(part, name_between(in, call + 2, in->next));
+    set_key(part, key_between(in, call + 2, in->next));
     expect_symbol(in, ")");
     return part;
 }
