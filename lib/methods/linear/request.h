@@ -19,9 +19,10 @@ typedef struct {
     column_role role;
     const char *name, *family, *level, *reference; /* as in fereg_coefficient */
     const cohort_period *cohort;                   /* NULL unless it comes from sunab() */
-    const number_source *source;   /* of its values before demeaning; NULL for the intercept */
-    const number_source *variable; /* as in `regressor` */
-    fereg_term_parts parts;        /* of the coefficient that is reported */
+    const number_source *source; /* of its values before demeaning; NULL for the intercept */
+    const struct node *variable; /* these two, as in `regressor` */
+    const number_source *variable_source;
+    fereg_term_parts parts; /* of the coefficient that is reported */
 } model_column;
 
 typedef struct {
