@@ -1,6 +1,7 @@
 """A Stata line gives the columns and rows that Stata's manual describes, here fitted densely."""
 
 import shlex
+from dataclasses import replace
 from types import SimpleNamespace
 
 import dense
@@ -135,7 +136,18 @@ def test_lines_give_statas_columns_and_rows(fereg, tmp_path):
     batch = "\n".join(map(shlex.quote, LINES))
     fits = fereg.fits(tmp_path / "firms.csv", "--batch", "-", "--panel", "firm,year", input=batch)
     for fit, model in zip(fits, LINES.values(), strict=True):
-        assert_fit(fit, dense.fit(model))
+        assert_fit(fit, dense.fit(replace(model, dof="reghdfe")))
+
+
+def test_ivreghdfe_without_effects_has_no_small_sample_factor_unless_asked(fereg):
+    regressors, instruments = (np.column_stack([np.ones(len(D.y)), last]) for last in (D.x, D.z))
+    inverse = np.linalg.inv(instruments.T @ regressors)
+    residual = D.y - regressors @ inverse @ instruments.T @ D.y
+    unscaled = (inverse @ instruments.T @ instruments @ inverse.T)[1, 1] * (residual @ residual)
+    for options, divisor in [("", len(D.y)), (", small", len(D.y) - 2)]:
+        fit = fereg.fit("-", f"ivreghdfe y (x = z){options}", input=TEXT)
+        assert by_term(fit, "std_error")["x"] == pytest.approx(np.sqrt(unscaled / divisor))
+        assert (fit["df_residual"] is None) == (not options)
 
 
 def test_comments_and_continued_lines(fereg):
