@@ -81,7 +81,7 @@ VARIANTS = {
     "dates": text(with_cells(1, lambda _, year: f"31/12/{year}")),
     "sparse identifiers": text(with_cells(0, lambda i, _: str(i // 10 * 70000003))),
     "long identifiers": text(with_cells(0, lambda i, _: str(10**18 + i // 10))),
-    "padded identifiers": text(with_cells(0, lambda i, _: "0" * (i // 10) + "7")),
+    "padded identifiers": text(with_cells(0, lambda i, _: f"{i // 10:05}")),
     "decomposed accents": text().replace("é", "e\u0301", 40),
     "no-break spaces": text().replace("é ", "é\u00a0", 15),
     "source below": text() + "Source: Annual reports\n",
@@ -146,10 +146,6 @@ def test_what_may_be_a_cut_row_needs_skip_footer(fereg, content, lines):
     assert "--skip-footer" in fereg.fails("-", "y ~ x", input=content, status=1)
     assert fereg.fit("-", "y ~ x", "--skip-footer", lines, input=content)["n_obs"] == 120
     assert "no rows" in fereg.fails("-", "y ~ x", "--skip-footer", 200, input=content, status=1)
-
-
-def test_a_row_of_totals_gets_a_warning(fereg):
-    assert "line 122 looks like a summary" in fereg.ok("-", "y ~ x", input=text() + "Total,,9,9,\n").stderr
 
 
 def test_no_header(fereg):

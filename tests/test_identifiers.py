@@ -39,10 +39,12 @@ def test_spellings_of_a_whole_number_are_joined(fereg, spellings, levels):
     assert assert_levels(fereg, spellings, range(len(spellings)), "--as-text", "id") == ""
 
 
-@pytest.mark.parametrize("pair", [("007", "7"), ("1.1", "1.10"), ("+7", "7"), ("07", "007")])
-def test_other_spellings_stay_apart_with_a_warning(fereg, pair):
-    messages = assert_levels(fereg, [*pair, "3"], [0, 1, 2])
-    assert "warning" in messages and f"'{pair[0]}' and '{pair[1]}'" in messages
+@pytest.mark.parametrize("pair", [("007", "7"), ("1.1", "1.10"), ("+7", "7"), ("07", "007"), ("0e123", "0")])
+def test_other_spellings_are_ambiguous(fereg, pair):
+    message = fereg.fails("-", "y ~ x | id", input=table([*pair, "3"]), status=1)
+    assert f"'{pair[0]}' and '{pair[1]}'" in message
+    assert "--as-text id" in message and "factor(id + 0)" in message
+    assert_levels(fereg, [*pair, "3"], [0, 1, 2], "--as-text", "id")
 
 
 @pytest.mark.parametrize(
@@ -52,15 +54,14 @@ def test_ordinary_identifiers_get_no_message(fereg, spellings):
     assert assert_levels(fereg, spellings, range(len(spellings))) == ""
 
 
-@pytest.mark.parametrize("mark", ["..", "n.a.", "None", "\\N"])
-def test_a_mark_among_numbers_stays_a_level_with_a_warning(fereg, mark):
+@pytest.mark.parametrize("mark", ["other", "?"])
+def test_a_word_among_numbers_stays_a_level_with_a_warning(fereg, mark):
     messages = assert_levels(fereg, ["1", "2", mark], [0, 1, 2])
     assert "line 4" in messages and f"--na '{mark}'" in messages
     assert assert_levels(fereg, ["1", "2", mark], [0, 1, None], "--na", mark) == ""
 
 
 def test_as_text_keeps_namibia_and_makes_dummies(fereg):
-    assert_levels(fereg, ["US", "NA", "", "ZA"], [0, None, None, 1])
     assert_levels(fereg, ["US", "NA", "", "ZA"], [0, 1, None, 2], "--as-text", "id")
     for spellings, formula, options, terms in [
         (["1", "2"], "y ~ id", ["--as-text", "id"], ["id::2"]),

@@ -8,6 +8,7 @@
 #include "io/cells/vectors.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,8 +20,10 @@ static bool open_column(column_builder *column, int threads) {
     column->codes_texts_only = !(column->uses & USE_CODES) && look == LOOKS_EMPTY;
     column->censuses = calloc((size_t)threads, sizeof *column->censuses);
     for (int i = 0; column->censuses && i < threads; i++) {
-        column->censuses[i].least_id = column->censuses[i].first_text_row = INT32_MAX;
+        column->censuses[i].least_id = INT32_MAX;
         column->censuses[i].greatest_id = -1;
+        for (int kind = 0; kind < CELL_KINDS; kind++)
+            column->censuses[i].first_row_of[kind] = NO_ROW;
     }
     column->labels = column->has_codes ? dictionary_new(threads) : NULL;
     return column->censuses && (column->labels || !column->has_codes);
@@ -66,7 +69,8 @@ void collector_free(collector *rows) {
         dictionary_free(column->labels);
         free(column->censuses);
         free(column->entry_of_code);
-        free(column->fault);
+        free(column->number_fault);
+        free(column->code_fault);
     }
     free(rows->columns);
     buffer_free(&rows->numeric_marks);
@@ -148,7 +152,7 @@ fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t fir
     if (needed > rows->capacity)
         TRY(grow(rows, needed, error));
     for (int32_t row = 0; row < grid->rows && (row == 0 || grid->lines); row++)
-        if (!note_line(rows, rows->rows + row, first_line + (grid->lines ? grid->lines[row] : 0)))
+        if (!note_line(rows, rows->rows + row, first_line + line_of_row(grid, row)))
             return FAIL_NO_MEMORY(error);
     *first_row = (int32_t)rows->rows;
     rows->rows = needed;
@@ -169,4 +173,40 @@ row_place collector_place(const collector *rows, int64_t row) {
     snprintf(place.text, sizeof place.text, "%.400s, %s %" PRId64, rows->file, rows->place_word,
              jump->line + row - jump->row);
     return place;
+}
+
+column_census merged_census(const collector *rows, const column_builder *column) {
+    column_census all = column->censuses[0];
+    for (int thread = 1; thread < pool_threads(rows->context->pool); thread++) {
+        const column_census *one = &column->censuses[thread];
+        all.texts += one->texts;
+        all.gaps += one->gaps;
+        all.truths += one->truths;
+        all.sum += one->sum;
+        all.least_id = (int32_t)smaller(all.least_id, one->least_id);
+        all.greatest_id = (int32_t)larger(all.greatest_id, one->greatest_id);
+        all.has_missing_code |= one->has_missing_code;
+        all.has_unquoted_label |= one->has_unquoted_label;
+        if (one->first_row_of[TEXT_CELL] < all.first_row_of[TEXT_CELL])
+            all.first_text = one->first_text;
+        for (int kind = 0; kind < CELL_KINDS; kind++)
+            all.first_row_of[kind] = (int32_t)smaller(all.first_row_of[kind], one->first_row_of[kind]);
+    }
+    return all;
+}
+
+bool set_column_fault(const collector *rows, const column_builder *column, fereg_error **fault, int32_t row,
+                      const char *format, ...) {
+    if (*fault)
+        return true;
+    char cause[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    *fault = malloc(sizeof **fault);
+    if (*fault)
+        describe_error(*fault, FEREG_BAD_DATA, "%s, column %s: %s", collector_place(rows, row).text,
+                       excerpt_of(span_of(column->outline->name)).text, cause);
+    return *fault != NULL;
 }

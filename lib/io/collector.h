@@ -10,13 +10,26 @@
 
 #include <pthread.h>
 
+/* Kinds of cell that a message may have to point to. */
+typedef enum {
+    TEXT_CELL,        /* no number, where numbers are wanted */
+    DASH_CELL,        /* taken as a missing number, though it may be a zero */
+    BARE_NA_CELL,     /* taken as a missing label, though it may be Namibia */
+    CONVERTED_CELL,   /* a label that is not UTF-8 */
+    UNDECODABLE_CELL, /* a label that is not valid in the column's encoding either */
+    CELL_KINDS
+} cell_kind;
+
+enum { NO_ROW = INT32_MAX };
+
 /* What one thread has seen of a column. */
 typedef struct {
     int64_t texts, gaps; /* cells that are no number; cells that are missing or infinite */
     int64_t truths;      /* among the texts: TRUE or FALSE */
+    double sum;          /* of the finite numbers of a text file, by which a row of totals is known */
     int32_t least_id, greatest_id;
-    bool has_missing_code;
-    int32_t first_text_row;
+    bool has_missing_code, has_unquoted_label;
+    int32_t first_row_of[CELL_KINDS];
     excerpt first_text;
 } column_census;
 
@@ -44,7 +57,7 @@ typedef struct column_levels {
     int32_t *entry_of_code;
     int32_t first_id;
     bool has_only_numbers; /* among its entries */
-    fereg_error *fault;
+    fereg_error *number_fault, *code_fault;
 } column_builder;
 
 struct collector {
@@ -83,6 +96,29 @@ static inline void report_written(const collector *rows, ...) {
 }
 
 row_place collector_place(const collector *rows, int64_t row);
+
+/* Joins what all threads have seen. */
+column_census merged_census(const collector *rows, const column_builder *column);
+
+static inline int64_t numeric_cells(const collector *rows, const column_census *census) {
+    return rows->rows - census->texts - census->gaps;
+}
+
+/* The strings of a typed file are taken as they are stored. */
+static inline bool has_stored_strings(const column_builder *column) {
+    return column->outline->type && column->outline->look == LOOKS_TEXTUAL;
+}
+
+/* Of the column's text that is not UTF-8. NULL if neither the user nor the file names one. */
+static inline const char *stated_encoding(const collector *rows, const column_builder *column) {
+    const char *chosen = rows->context->options->read.encoding;
+    return chosen ? chosen : column->outline->encoding;
+}
+
+/* Sets `number_fault` or `code_fault`, unless it is set, to a message that begins with the row's place and
+ * the column's name. False when memory runs out. */
+bool set_column_fault(const collector *rows, const column_builder *column, fereg_error **fault, int32_t row,
+                      const char *format, ...) __attribute__((format(printf, 5, 6)));
 
 /* finish.c: once all rows are in. */
 fereg_status finish_column(collector *rows, column_builder *column, table_column *finished,

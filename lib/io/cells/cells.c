@@ -1,10 +1,6 @@
 #include "io/cells/cells.h"
 
-#include "base/numbers.h"
-#include "base/text/unicode.h"
-
-static const char *const MISSING_WORDS[] = {"NA", "N/A", "NaN", "NULL", "#N/A"};
-enum { LONGEST_MISSING_WORD = 4 };
+#include "base/text/number.h"
 
 static bool is_padding(char byte) {
     return (unsigned char)byte <= ' ';
@@ -31,29 +27,87 @@ cell_content content_of(span cell) {
     return is_quoted(cell) ? (cell_content){trim(inside_quotes(cell)), true} : (cell_content){cell, false};
 }
 
-bool decode_content(cell_content content, buffer *text) {
-    if (!buffer_reserve(text, 3 * content.text.length + 1))
-        return false;
-    const char *end = write_clean_text(text->bytes, content.text);
+text_outcome decode_cell(text_decoder *decoder, cell_content content, buffer *text) {
+    const text_outcome outcome = decode_text(decoder, content.text, text);
+    if (outcome == TEXT_NO_MEMORY)
+        return outcome;
+    const span decoded = trim(buffer_span(text)); /* other encodings have their own no-break spaces */
     char *out = text->bytes;
-    for (const char *at = text->bytes; at < end; at++) {
+    for (const char *at = decoded.at; at < decoded.at + decoded.length; at++) {
         at += content.quoted && at[0] == '"' && at[1] == '"';
         *out++ = *at;
     }
     *out = '\0';
     text->size = (size_t)(out - text->bytes);
-    return true;
+    return outcome;
 }
 
+bool decode_content(cell_content content, buffer *text) {
+    text_decoder decoder = {0};
+    const bool fits = decode_cell(&decoder, content, text) != TEXT_NO_MEMORY;
+    text_decoder_close(&decoder);
+    return fits;
+}
+
+/* ---- Marks of a missing value ---- */
+
+bool is_word(span text, const char *capitals) {
+    size_t i = 0;
+    while (i < text.length && capitals[i] &&
+           (text.at[i] == capitals[i] || (text.at[i] >= 'a' && text.at[i] - 'a' + 'A' == capitals[i])))
+        i++;
+    return i == text.length && !capitals[i];
+}
+
+static bool is_one_of(span text, const char *const *capitals) {
+    while (*capitals && !is_word(text, *capitals))
+        capitals++;
+    return *capitals != NULL;
+}
+
+/* Those of Excel, then Google Sheets' own, then the commonest in Excel's German, French and Spanish. */
+static const char *const SPREADSHEET_ERRORS[] = {
+    "#N/A",          "#DIV/0!", "#VALUE!",  "#REF!",     "#NAME?",    "#NUM!",  "#NULL!",
+    "#SPILL!",       "#CALC!",  "#FIELD!",  "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!",
+    "#GETTING_DATA", "#ERROR!", "#NV",      "#WERT!",    "#BEZUG!",   "#ZAHL!", "#VALEUR!",
+    "#NOMBRE!",      "#N/D",    "#¡DIV/0!", "#¡VALOR!",  "#¡REF!",    NULL};
+
+/* LibreOffice numbers its other errors, from Err:501 on. */
+static bool is_numbered_error(span text) {
+    return text.length == 7 && is_word((span){text.at, 5}, "ERR:5") && is_digit(text.at[5]) &&
+           is_digit(text.at[6]);
+}
+
+/* Every cell of text comes here, so nearly all must be turned away by their first byte. */
+static bool is_mark_in_any_case(span text) {
+    static const char *const WORDS[] = {"NA", "N/A", "NAN", "NULL", NULL};
+    if (text.length == 0)
+        return true;
+    switch (text.at[0]) {
+    case 'n':
+    case 'N':
+        return text.length <= 4 && is_one_of(text, WORDS);
+    case '.':
+        return text.length == 1 ||
+               (text.length == 2 && (text.at[1] | ' ') >= 'a' && (text.at[1] | ' ') <= 'z');
+    case '#':
+        return is_one_of(text, SPREADSHEET_ERRORS);
+    case 'e':
+    case 'E':
+        return is_numbered_error(text);
+    case '<':
+        return is_word(text, "<NA>");
+    case '\\':
+        return is_word(text, "\\N");
+    default:
+        return false;
+    }
+}
+
+/* Na is sodium, Nan a province of Thailand, and na a word of several languages. */
 bool is_usual_missing_mark(span text) {
-    if (text.length == 0 || text.length > LONGEST_MISSING_WORD)
-        return text.length == 0;
-    if (text.at[0] == '.')
-        return text.length == 1 || (text.length == 2 && text.at[1] >= 'a' && text.at[1] <= 'z');
-    for (size_t i = 0; i < COUNT_OF(MISSING_WORDS); i++)
-        if (text.at[0] == MISSING_WORDS[i][0] && spans_equal(text, span_of(MISSING_WORDS[i])))
-            return true;
-    return false;
+    return is_mark_in_any_case(text) && !spans_equal(text, span_of("na")) &&
+           !spans_equal(text, span_of("Na")) && !spans_equal(text, span_of("Nan"));
 }
 
 bool is_chosen_missing_mark(span text, const read_options *options) {
@@ -64,10 +118,8 @@ bool is_chosen_missing_mark(span text, const read_options *options) {
 }
 
 bool is_missing_number(span text, const read_options *options) {
-    if (is_usual_missing_mark(text) || is_chosen_missing_mark(text, options))
-        return true;
-    for (size_t i = 0; i < COUNT_OF(MISSING_WORDS) && text.length <= LONGEST_MISSING_WORD; i++)
-        if (equal_ignoring_case(text, span_of(MISSING_WORDS[i])))
-            return true;
-    return false;
+    static const char *const WORDS[] = {"..", "-", "NONE", "N.A.", NULL};
+    return is_mark_in_any_case(text) ||
+           (text.length <= 4 && !is_digit(text.at[0]) && is_one_of(text, WORDS)) ||
+           is_chosen_missing_mark(text, options);
 }

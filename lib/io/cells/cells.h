@@ -3,7 +3,7 @@
 #define FEREG_IO_CELLS_CELLS_H
 
 #include "base/settings.h"
-#include "base/text/buffer.h"
+#include "base/text/unicode.h"
 
 #include <stdint.h>
 
@@ -25,6 +25,10 @@ static inline span cell_at(const cell_grid *grid, int32_t row, int column) {
     return cell;
 }
 
+static inline int32_t line_of_row(const cell_grid *grid, int32_t row) {
+    return grid->lines ? grid->lines[row] : row;
+}
+
 static inline bool is_quoted(span cell) {
     return cell.length >= 2 && cell.at[0] == '"' && cell.at[cell.length - 1] == '"';
 }
@@ -43,16 +47,23 @@ typedef struct {
 } cell_content;
 cell_content content_of(span cell);
 
-/* Replaces the buffer's bytes with the content as clean, terminated UTF-8. False when memory runs out. */
+/* As decode_text, and makes doubled quotes single. */
+text_outcome decode_cell(text_decoder *decoder, cell_content content, buffer *text);
+
+/* The same for a cell in UTF-8 or the assumed encoding. False when memory runs out. */
 bool decode_content(cell_content content, buffer *text);
 
-/* Empty, NA, N/A, NaN, NULL, #N/A, or one of Stata's . and .a to .z. */
+/* Whether the text is that word, with its ASCII letters in any case. The locale has no say. */
+bool is_word(span text, const char *capitals);
+
+/* What is missing even among texts: an empty cell, NA, N/A, NaN, NULL, <NA>, \N, Stata's . and .a to .z, and
+ * the errors of spreadsheets. All count in any case, except for the spellings na, Na and Nan. */
 bool is_usual_missing_mark(span text);
 
 /* One of the user's own marks. */
 bool is_chosen_missing_mark(span text, const read_options *options);
 
-/* Any of the above, the usual ones in any case: among numbers, "null" can mean nothing else. */
+/* Any of the above in any case, and those that could be categories among texts: .., -, None and n.a. */
 bool is_missing_number(span text, const read_options *options);
 
 #endif

@@ -20,6 +20,7 @@ typedef struct {
     cell_run run;
     const span *texts; /* in place of the run's grid */
     int32_t left[RUN_ROWS];
+    text_decoder decoder;
     buffer decoded;
 } conversion;
 
@@ -47,26 +48,85 @@ static bool is_numeric_mark(const collector *rows, double value) {
     return false;
 }
 
+/* Gives whether this is the first such cell that the thread has seen. */
+static bool note_cell(const conversion *work, cell_kind kind, int32_t row) {
+    int32_t *first = &work->column->censuses[work->thread].first_row_of[kind];
+    const bool is_first = work->first_row + row < *first;
+    *first = is_first ? work->first_row + row : *first;
+    return is_first;
+}
+
+/* Whether decoding would leave the text as it is: printable ASCII without quotes. Eight bytes are
+ * tested at once; a borrow between them can only follow a byte that is odd itself. */
+static bool is_clean(span text) {
+    uint64_t odd = 0;
+    for (size_t i = 0; i < text.length; i += 8) {
+        const uint64_t word = load_word(text.at + i), others = word ^ in_each_byte('"');
+        const uint64_t found = word | (word - in_each_byte(' ')) | ((others - in_each_byte(1)) & ~others);
+        odd |= text.length - i < 8 ? found << (64 - 8 * (text.length - i)) : found;
+    }
+    return (odd & in_each_byte(0x80)) == 0;
+}
+
+/* Puts the content in `decoded`. All columns that are converted together have one encoding. */
+static text_outcome decode(conversion *work, cell_content content) {
+    work->decoder.encoding = stated_encoding(work->rows, work->column);
+    work->decoder.keeps_spelling = work->texts != NULL;
+    return work->texts ? decode_text(&work->decoder, content.text, &work->decoded)
+                       : decode_cell(&work->decoder, content, &work->decoded);
+}
+
 /* ---- Numbers ---- */
 
-static double convert_odd_number(const conversion *work, int32_t row, column_census *census) {
-    const span text = content_at(work, row).text;
+/* The user's marks are in UTF-8, whatever the file is in. */
+static bool is_mark_once_decoded(conversion *work, cell_content content) {
+    return options_of(work)->missing_marks.count > 0 && !is_clean(content.text) &&
+           decode(work, content) != TEXT_NO_MEMORY &&
+           is_chosen_missing_mark(buffer_span(&work->decoded), options_of(work));
+}
+
+static double convert_odd_number(conversion *work, int32_t row, column_census *census) {
+    const cell_content content = content_at(work, row);
+    const span text = content.text;
     double value = NAN;
+    if (spans_equal(text, span_of("-")) && !is_chosen_missing_mark(text, options_of(work)))
+        note_cell(work, DASH_CELL, row);
     if (is_missing_number(text, options_of(work)) ||
-        parse_number(text, work->column->outline->decimal_mark, &value)) {
+        parse_number(text, work->column->outline->decimal_mark, &value) ||
+        is_mark_once_decoded(work, content)) {
         census->gaps += !isfinite(value);
         return value;
     }
     census->texts++;
-    if (work->first_row + row < census->first_text_row) {
-        census->first_text_row = work->first_row + row;
-        census->first_text = excerpt_of(text);
-    }
+    if (note_cell(work, TEXT_CELL, row))
+        census->first_text =
+            excerpt_of(decode(work, content) == TEXT_NO_MEMORY ? text : buffer_span(&work->decoded));
     const bool is_true = equal_ignoring_case(text, span_of("true"));
     if (!is_true && !equal_ignoring_case(text, span_of("false")))
         return NAN;
     census->truths++;
     return is_true;
+}
+
+/* The run is still in the first-level cache, where independent partial sums cost next to nothing. */
+static double sum_of_finite(const double *values, int count) {
+    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+    pair partial[4] = {0};
+    int done = 0;
+    for (; done + 16 <= count; done += 16) {
+        const pair *pairs = (const pair *)(values + done);
+        partial[0] += pairs[0] + pairs[4];
+        partial[1] += pairs[1] + pairs[5];
+        partial[2] += pairs[2] + pairs[6];
+        partial[3] += pairs[3] + pairs[7];
+    }
+    const pair both = partial[0] + partial[1] + partial[2] + partial[3];
+    double sum = both[0] + both[1];
+    if (!isfinite(sum))
+        sum = done = 0;
+    for (; done < count; done++)
+        sum += isfinite(values[done]) ? values[done] : 0;
+    return sum;
 }
 
 static void convert_numbers(conversion *work) {
@@ -84,6 +144,7 @@ static void convert_numbers(conversion *work) {
             census->gaps++;
         }
     }
+    census->sum += sum_of_finite(out + run.begin, run.end - run.begin);
 }
 
 /* ---- Codes ---- */
@@ -106,42 +167,45 @@ bool intern_labels(collector *rows, column_builder *column, int thread, label_qu
     return true;
 }
 
-/* Whether decode_content would leave the text as it is: printable ASCII without quotes. Eight bytes are
- * tested at once; a borrow between them can only follow a byte that is odd itself. */
-static bool is_clean(span text) {
-    uint64_t odd = 0;
-    for (size_t i = 0; i < text.length; i += 8) {
-        const uint64_t word = load_word(text.at + i), others = word ^ in_each_byte('"');
-        const uint64_t found = word | (word - in_each_byte(' ')) | ((others - in_each_byte(1)) & ~others);
-        odd |= text.length - i < 8 ? found << (64 - 8 * (text.length - i)) : found;
-    }
-    return (odd & in_each_byte(0x80)) == 0;
+static bool is_missing_label(const conversion *work, cell_content content, int32_t row) {
+    if (content.text.length == 0 || is_chosen_missing_mark(content.text, options_of(work)))
+        return true;
+    if (content.quoted || work->column->outline->is_verbatim || !is_usual_missing_mark(content.text))
+        return false;
+    if (spans_equal(content.text, span_of("NA")))
+        note_cell(work, BARE_NA_CELL, row);
+    return true;
 }
 
-static bool is_missing_label(const conversion *work, cell_content content) {
-    const bool is_literal = content.quoted || work->column->outline->is_verbatim;
-    return content.text.length == 0 || (!is_literal && is_usual_missing_mark(content.text)) ||
-           is_chosen_missing_mark(content.text, options_of(work));
+/* Replaces the content's text with its decoding. False when memory runs out. */
+static bool decode_label(conversion *work, cell_content *content, int32_t row) {
+    const text_outcome outcome = decode(work, *content);
+    if (outcome != TEXT_WAS_UTF8)
+        note_cell(work, outcome == TEXT_CONVERTED ? CONVERTED_CELL : UNDECODABLE_CELL, row);
+    content->text = buffer_span(&work->decoded);
+    return outcome != TEXT_NO_MEMORY;
 }
 
+/* Labels go to the dictionary in batches. A decoded one ends its batch, as the next will take its buffer. */
 static bool convert_labels(conversion *work, int count) {
     column_builder *column = work->column;
+    column_census *census = &column->censuses[work->thread];
     label_query queries[MAX_QUERIES];
     int waiting = 0;
     for (int i = 0; i < count; i++) {
-        const int32_t row = work->first_row + work->left[i];
-        const cell_content content = content_at(work, work->left[i]);
-        if (is_missing_label(work, content) || (column->codes_texts_only && !isnan(column->numbers[row]))) {
+        const int32_t left = work->left[i], row = work->first_row + left;
+        cell_content content = work->texts ? (cell_content){work->texts[left], true} : content_at(work, left);
+        const bool clean = is_clean(content.text);
+        if (!clean && !decode_label(work, &content, left))
+            return false;
+        if (is_missing_label(work, content, left) ||
+            (column->codes_texts_only && !isnan(column->numbers[row]))) {
             column->codes[row] = MISSING_CODE;
-            column->censuses[work->thread].has_missing_code = true;
+            census->has_missing_code = true;
             continue;
         }
-        const bool clean = is_clean(content.text);
-        if (!clean &&
-            !decode_content((cell_content){content.text, content.quoted && !work->texts}, &work->decoded))
-            return false;
-        queries[waiting++] =
-            (label_query){.text = clean ? content.text : buffer_span(&work->decoded), .row = row};
+        census->has_unquoted_label |= !content.quoted;
+        queries[waiting++] = (label_query){.text = content.text, .row = row};
         if (waiting < MAX_QUERIES && clean)
             continue;
         if (!intern_labels(work->rows, column, work->thread, queries, waiting))
@@ -190,6 +254,11 @@ static bool convert_run(conversion *work) {
     return !work->column->has_codes || convert_codes(work);
 }
 
+static void end_conversion(conversion *work) {
+    text_decoder_close(&work->decoder);
+    buffer_free(&work->decoded);
+}
+
 /* Threads that reach a fresh huge page together would each clear one. So the thread that passes a column's
  * own spot in a page asks for the page after next. */
 static void prepare_page_ahead(void *array, int64_t capacity, size_t size, size_t spot, int32_t first_row,
@@ -208,7 +277,7 @@ bool convert_texts(collector *rows, column_builder *column, int thread, int32_t 
         work.run = (cell_run){.begin = begin, .end = (int32_t)smaller(begin + RUN_ROWS, count)};
         fits = convert_run(&work);
     }
-    buffer_free(&work.decoded);
+    end_conversion(&work);
     return fits;
 }
 
@@ -234,6 +303,6 @@ fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, 
                            grid->rows);
     }
     pthread_rwlock_unlock(&rows->growth);
-    buffer_free(&work.decoded);
+    end_conversion(&work);
     return fits ? FEREG_OK : FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
 }

@@ -10,7 +10,7 @@ fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, 
 /* ---- For these, the caller holds `growth` for reading. Those that add labels may let it go in between, so
  * that arrays move, and are false when memory runs out. ---- */
 
-/* The strings of a typed format, read as quoted cells are. They lie in a padded buffer. */
+/* The strings of a typed format, whose labels are taken as they are stored. They lie in a padded buffer. */
 bool convert_texts(collector *rows, column_builder *column, int thread, int32_t first_row, const span *texts,
                    int count);
 

@@ -1,14 +1,22 @@
-/* Reads a CSV file's rows on all threads. Each takes a chunk, guesses that a record begins after its first
- * newline, and splits from there. Then, in file order, each joins what the chunk before left unfinished to
- * its own first line. If that makes whole records the guess was right; if not, the chunk is split again.
- * Converting the cells comes last, and waits for no one. The last chunk is never shorter than the footer's
- * reach, unless the file is, so that it holds any footer whole. */
+/* Reads a CSV file's rows on all threads.
+ *
+ * Each thread copies a chunk of the file, guesses that a record begins after the chunk's first newline, and
+ * splits the text from there into cells. Then, in file order, each joins what the chunk before left
+ * unfinished to its own first line. If that makes whole records the guess was right; if not, as when a quoted
+ * cell holds a newline, the chunk is split again. The thread claims its rows, and converts their cells
+ * straight into the columns while the next thread takes its turn. Mapping the file measures no faster than
+ * copying it, and copying also serves pipes and archives.
+ *
+ * The last chunk is never shorter than the footer's reach, unless the file is, so that it holds any footer
+ * whole. Every chunk holds its last row back for the next to convert. The file's last row is therefore still
+ * outside the columns when all others are in, and can be left out if it is their total. */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "io/bounds.h"
 #include "io/cells/convert.h"
 #include "io/csv/footer.h"
 #include "io/csv/layout.h"
+#include "io/csv/totals.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -25,11 +33,27 @@
 
 enum { SPINS_BEFORE_YIELDING = 4000, SPINS_BEFORE_SLEEPING = 4400 };
 
+/* A copy of one row, as a grid that has that row or none. */
+typedef struct {
+    cell_grid grid;
+    buffer text, starts;
+    int64_t line;
+} held_row;
+
+/* What lasts from one pass over the file to the next. */
 typedef struct {
     source *input;
+    const file_outline *outline;
     csv_layout layout;
-    bool has_reported; /* the rows may be read again */
+    totals_search totals;
+    bool has_been_read;
+} csv_file;
+
+typedef struct {
+    const csv_file *file;
     collector *rows;
+    summary_words sought_words;
+    _Atomic summary_words earlier_words;
 
     _Atomic int64_t next_chunk, reading_turn, joining_turn;
     atomic_bool is_over, has_failed;
@@ -41,28 +65,30 @@ typedef struct {
     buffer unfinished;
     size_t size_when_split; /* of `unfinished` */
     int64_t line;           /* on which it begins */
+    held_row last_row;
     footer below;
-} csv_file;
+} csv_pass;
 
 typedef struct {
-    csv_file *file;
+    csv_pass *pass;
     int thread;
     buffer chunk, joined;
     bool is_last, lacks_newline, has_nul;
     size_t body_start;
     csv_block seam, body;
-    int32_t seam_row, body_row;
+    held_row carried; /* from an earlier chunk */
+    int32_t carried_row, seam_row, body_row;
 } chunk_reader;
 
 /* False once there is nothing more to do. */
-static bool await_turn(const csv_file *file, const _Atomic int64_t *turn, int64_t chunk) {
-    for (int spins = 0; *turn != chunk && !file->is_over; spins += spins < SPINS_BEFORE_SLEEPING) {
+static bool await_turn(const csv_pass *pass, const _Atomic int64_t *turn, int64_t chunk) {
+    for (int spins = 0; *turn != chunk && !pass->is_over; spins += spins < SPINS_BEFORE_SLEEPING) {
         if (spins == SPINS_BEFORE_SLEEPING)
             nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
         else if (spins >= SPINS_BEFORE_YIELDING)
             sched_yield();
     }
-    return !file->is_over;
+    return !pass->is_over;
 }
 
 static span whole_lines(span text, char newline) {
@@ -72,25 +98,26 @@ static span whole_lines(span text, char newline) {
 
 /* All threads wait while the last chunk is split, so in a long file it is only the footer's reach. */
 static fereg_status fetch_from_file(chunk_reader *reader, int64_t chunk, fereg_error *error) {
-    const csv_file *file = reader->file;
-    const int64_t first = file->layout.first_byte, offset = first + chunk * CSV_CHUNK_BYTES;
-    const int64_t size = source_size(file->input);
-    const int64_t tail = size - (int64_t)footer_reach(&file->rows->context->options->read);
+    const csv_pass *pass = reader->pass;
+    const int64_t first = pass->file->layout.first_byte, offset = first + chunk * CSV_CHUNK_BYTES;
+    const int64_t size = source_size(pass->file->input);
+    const int64_t tail = size - (int64_t)footer_reach(&pass->rows->context->options->read);
     const int64_t last = tail - first > CSV_CHUNK_BYTES ? tail : first;
     reader->is_last = offset >= last;
     const int64_t length = reader->is_last ? size - last : smaller(CSV_CHUNK_BYTES, last - offset);
-    return source_read(file->input, smaller(offset, last), (size_t)larger(length, 0), &reader->chunk, error);
+    return source_read(pass->file->input, smaller(offset, last), (size_t)larger(length, 0), &reader->chunk,
+                       error);
 }
 
 /* A stream tells that its end is near only by being read that far. */
 static fereg_status fetch_from_stream(chunk_reader *reader, int64_t chunk, fereg_error *error) {
-    csv_file *file = reader->file;
-    buffer *bytes = &reader->chunk, *ahead = &file->read_ahead;
-    const int64_t offset = file->layout.first_byte + chunk * CSV_CHUNK_BYTES;
-    const size_t longest = CSV_CHUNK_BYTES + footer_reach(&file->rows->context->options->read);
+    csv_pass *pass = reader->pass;
+    buffer *bytes = &reader->chunk, *ahead = &pass->read_ahead;
+    const int64_t offset = pass->file->layout.first_byte + chunk * CSV_CHUNK_BYTES;
+    const size_t longest = CSV_CHUNK_BYTES + footer_reach(&pass->rows->context->options->read);
     if (!buffer_append(bytes, ahead->bytes, ahead->size))
         return FAIL_NO_MEMORY(error);
-    TRY(source_read(file->input, offset + (int64_t)bytes->size, longest - bytes->size, bytes, error));
+    TRY(source_read(pass->file->input, offset + (int64_t)bytes->size, longest - bytes->size, bytes, error));
     reader->is_last = bytes->size < longest;
     if (reader->is_last)
         return FEREG_OK;
@@ -98,14 +125,14 @@ static fereg_status fetch_from_stream(chunk_reader *reader, int64_t chunk, fereg
     bytes->size = CSV_CHUNK_BYTES;
     if (!buffer_append(ahead, bytes->bytes + CSV_CHUNK_BYTES, longest - CSV_CHUNK_BYTES))
         return FAIL_NO_MEMORY(error);
-    file->reading_turn++;
+    pass->reading_turn++;
     return FEREG_OK;
 }
 
 static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error *error) {
-    const csv_dialect *dialect = &reader->file->layout.dialect;
+    const csv_dialect *dialect = &reader->pass->file->layout.dialect;
     reader->chunk.size = 0;
-    if (source_is_seekable(reader->file->input))
+    if (source_is_seekable(reader->pass->file->input))
         TRY(fetch_from_file(reader, chunk, error));
     else
         TRY(fetch_from_stream(reader, chunk, error));
@@ -126,33 +153,74 @@ static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error 
     return FEREG_OK;
 }
 
-static fereg_status fail_at_line(const csv_file *file, const char *fault, fereg_error *error) {
-    return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": %s%s", file->rows->file, file->line, fault,
-                file->below.is_suspected
+static fereg_status fail_at_line(const csv_pass *pass, const char *fault, fereg_error *error) {
+    return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": %s%s", pass->rows->file, pass->line, fault,
+                pass->below.is_suspected
                     ? "; if the last lines are not data, give --skip-footer with their number"
                     : "");
 }
 
-static fereg_status claim_block(csv_file *file, const csv_block *block, int32_t *first_row,
+static bool hold_row(held_row *held, const cell_grid *grid, int32_t row) {
+    const uint32_t *starts = grid->starts + (size_t)row * (size_t)grid->width;
+    held->text.size = 0;
+    if (!buffer_append(&held->text, grid->text + starts[0], starts[grid->width] - starts[0]) ||
+        !buffer_reserve(&held->starts, ((size_t)grid->width + 1) * sizeof *starts))
+        return false;
+    uint32_t *own_starts = (uint32_t *)held->starts.bytes;
+    for (int i = 0; i <= grid->width; i++)
+        own_starts[i] = starts[i] - starts[0];
+    held->grid = (cell_grid){held->text.bytes, own_starts, grid->width, .rows = 1};
+    return true;
+}
+
+static void held_row_free(held_row *held) {
+    buffer_free(&held->text);
+    buffer_free(&held->starts);
+}
+
+static fereg_status claim_block(csv_pass *pass, csv_block *block, bool ends_chunk, int32_t *first_row,
                                 fereg_error *error) {
-    TRY(collector_claim(file->rows, &block->grid, file->line, first_row, error));
-    file->line += block->lines;
+    cell_grid *grid = &block->grid;
+    if (ends_chunk && grid->rows > 0) {
+        grid->rows--;
+        pass->last_row.line = pass->line + line_of_row(grid, grid->rows);
+        if (!hold_row(&pass->last_row, grid, grid->rows))
+            return FAIL_NO_MEMORY(error);
+    }
+    TRY(collector_claim(pass->rows, grid, pass->line, first_row, error));
+    pass->line += block->lines;
     if (block->fault == BLOCK_RAGGED) {
         char fault[96];
         snprintf(fault, sizeof fault, "the row has %zu cell%s, and the %s %d", block->ragged_cells,
                  block->ragged_cells == 1 ? "" : "s",
-                 file->rows->context->options->read.no_header ? "first rows" : "header",
-                 file->layout.dialect.named_columns);
-        return fail_at_line(file, fault, error);
+                 pass->rows->context->options->read.no_header ? "first rows" : "header",
+                 pass->file->layout.dialect.named_columns);
+        return fail_at_line(pass, fault, error);
     }
     if (block->fault == BLOCK_STRAY_QUOTE)
-        return fail_at_line(file, "a quote is opened and not closed", error);
+        return fail_at_line(pass, "a quote is opened and not closed", error);
     return block->fault == BLOCK_NO_MEMORY ? FAIL_NO_MEMORY(error) : FEREG_OK;
+}
+
+/* Claims the row that was held back, if more follow, then the seam's rows and, if it counts, the body's. */
+static fereg_status claim_rows(chunk_reader *reader, bool has_body, fereg_error *error) {
+    csv_pass *pass = reader->pass;
+    if (!has_body)
+        reader->body.grid.rows = 0;
+    if (reader->seam.grid.rows + reader->body.grid.rows > 0) {
+        const held_row spare = reader->carried;
+        reader->carried = pass->last_row;
+        pass->last_row = spare;
+        TRY(collector_claim(pass->rows, &reader->carried.grid, reader->carried.line, &reader->carried_row,
+                            error));
+    }
+    TRY(claim_block(pass, &reader->seam, reader->body.grid.rows == 0, &reader->seam_row, error));
+    return has_body ? claim_block(pass, &reader->body, true, &reader->body_row, error) : FEREG_OK;
 }
 
 /* Splits what was unfinished, with more bytes after it, as the seam. Gives what is left of them. */
 static fereg_status split_seam(chunk_reader *reader, span more, span *rest, fereg_error *error) {
-    const csv_dialect *dialect = &reader->file->layout.dialect;
+    const csv_dialect *dialect = &reader->pass->file->layout.dialect;
     if (!buffer_append(&reader->joined, more.at, more.length))
         return FAIL_NO_MEMORY(error);
     const span text = buffer_span(&reader->joined);
@@ -161,118 +229,170 @@ static fereg_status split_seam(chunk_reader *reader, span more, span *rest, fere
     return FEREG_OK;
 }
 
-static fereg_status keep_unfinished(csv_file *file, span rest, fereg_error *error) {
+static fereg_status keep_unfinished(csv_pass *pass, span rest, fereg_error *error) {
     if (rest.length > MAX_RECORD_BYTES)
         return FAIL(error, FEREG_BAD_DATA,
                     "%s, line %" PRId64
                     ": the row is longer than %d MiB, which is the limit; is a quote left open?",
-                    file->rows->file, file->line, MAX_RECORD_MEBIBYTES);
-    file->unfinished.size = 0;
-    file->size_when_split = rest.length;
-    return buffer_append(&file->unfinished, rest.at, rest.length) ? FEREG_OK : FAIL_NO_MEMORY(error);
+                    pass->rows->file, pass->line, MAX_RECORD_MEBIBYTES);
+    pass->unfinished.size = 0;
+    pass->size_when_split = rest.length;
+    return buffer_append(&pass->unfinished, rest.at, rest.length) ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
 static fereg_status join_last_chunk(chunk_reader *reader, fereg_error *error) {
-    csv_file *file = reader->file;
-    const file_end end = {&file->layout.dialect, &file->rows->context->options->read, reader->lacks_newline};
+    csv_pass *pass = reader->pass;
+    const file_end end = {&pass->file->layout.dialect, reader->lacks_newline};
     if (!buffer_append(&reader->joined, reader->chunk.bytes, reader->chunk.size))
         return FAIL_NO_MEMORY(error);
     span text = buffer_span(&reader->joined);
-    TRY(drop_chosen_footer(&text, file->rows->file, end.options, error));
+    TRY(drop_chosen_footer(&text, pass->rows->file, &pass->rows->context->options->read, error));
     split_block(&reader->seam, text, end.dialect);
-    file->below = drop_footer(&reader->seam, text, file->line, &end);
+    pass->below = drop_footer(&reader->seam, text, pass->line, &end);
     if (reader->seam.fault == BLOCK_SOUND && reader->seam.consumed < text.length)
         reader->seam.fault = BLOCK_STRAY_QUOTE;
-    reader->body.grid.rows = 0;
-    return claim_block(file, &reader->seam, &reader->seam_row, error);
+    return claim_rows(reader, false, error);
 }
 
 static fereg_status join_chunk(chunk_reader *reader, fereg_error *error) {
-    csv_file *file = reader->file;
+    csv_pass *pass = reader->pass;
     const span text = buffer_span(&reader->chunk);
-    const size_t total = file->unfinished.size + text.length;
+    const size_t total = pass->unfinished.size + text.length;
     if (reader->has_nul)
-        return buffer_append(&file->unfinished, text.at, text.length)
-                   ? refuse_nul(buffer_span(&file->unfinished), file->rows->file, file->line, error)
+        return buffer_append(&pass->unfinished, text.at, text.length)
+                   ? refuse_nul(buffer_span(&pass->unfinished), pass->rows->file, pass->line, error)
                    : FAIL_NO_MEMORY(error);
     /* A very long record is tried again only when it has doubled, which keeps the time linear. */
-    if (total < 2 * file->size_when_split && total <= MAX_RECORD_BYTES && !reader->is_last) {
+    if (total < 2 * pass->size_when_split && total <= MAX_RECORD_BYTES && !reader->is_last) {
         reader->seam.grid.rows = reader->body.grid.rows = 0;
-        return buffer_append(&file->unfinished, text.at, text.length) ? FEREG_OK : FAIL_NO_MEMORY(error);
+        return buffer_append(&pass->unfinished, text.at, text.length) ? FEREG_OK : FAIL_NO_MEMORY(error);
     }
     const buffer spare = reader->joined;
-    reader->joined = file->unfinished;
-    file->unfinished = spare;
+    reader->joined = pass->unfinished;
+    pass->unfinished = spare;
     if (reader->is_last)
         return join_last_chunk(reader, error);
     span rest;
     TRY(split_seam(reader, (span){text.at, reader->body_start}, &rest, error));
     const bool guessed_right = rest.length == 0;
-    if (!guessed_right) {
-        TRY(split_seam(reader, span_after(text, reader->body_start), &rest, error));
-        reader->body.grid.rows = 0;
-    }
-    TRY(claim_block(file, &reader->seam, &reader->seam_row, error));
-    if (guessed_right) {
-        TRY(claim_block(file, &reader->body, &reader->body_row, error));
+    if (guessed_right)
         rest = span_after(text, reader->body_start + reader->body.consumed);
-    }
-    return keep_unfinished(file, rest, error);
+    else
+        TRY(split_seam(reader, span_after(text, reader->body_start), &rest, error));
+    TRY(claim_rows(reader, guessed_right, error));
+    return keep_unfinished(pass, rest, error);
+}
+
+static fereg_status convert_grid(const chunk_reader *reader, cell_grid *grid, int32_t first_row,
+                                 fereg_error *error) {
+    csv_pass *pass = reader->pass;
+    if (pass->sought_words & ~pass->earlier_words)
+        pass->earlier_words |= find_summary_words(grid, pass->file->outline);
+    TRY(collector_fill(pass->rows, reader->thread, grid, first_row, error));
+    grid->rows = 0;
+    return FEREG_OK;
 }
 
 static fereg_status take_chunks(chunk_reader *reader, fereg_error *error) {
-    csv_file *file = reader->file;
-    const bool is_seekable = source_is_seekable(file->input);
+    csv_pass *pass = reader->pass;
+    const bool is_seekable = source_is_seekable(pass->file->input);
     for (;;) {
-        const int64_t chunk = file->next_chunk++;
-        if (file->is_over || (!is_seekable && !await_turn(file, &file->reading_turn, chunk)))
+        const int64_t chunk = pass->next_chunk++;
+        if (pass->is_over || (!is_seekable && !await_turn(pass, &pass->reading_turn, chunk)))
             return FEREG_OK;
         TRY(read_chunk(reader, chunk, error));
-        if (!await_turn(file, &file->joining_turn, chunk))
+        if (!await_turn(pass, &pass->joining_turn, chunk))
             return FEREG_OK;
         TRY(join_chunk(reader, error));
-        const double expected = (double)file->rows->expected_rows;
-        const double fraction = expected > 0 ? fmin((double)file->rows->rows / expected, 1) : NAN;
+        const double expected = (double)pass->rows->expected_rows;
+        const double fraction = expected > 0 ? fmin((double)pass->rows->rows / expected, 1) : NAN;
         if (reader->is_last)
-            file->is_over = true;
-        file->joining_turn++;
-        TRY(collector_fill(file->rows, reader->thread, &reader->seam.grid, reader->seam_row, error));
-        TRY(collector_fill(file->rows, reader->thread, &reader->body.grid, reader->body_row, error));
+            pass->is_over = true;
+        pass->joining_turn++;
+        TRY(convert_grid(reader, &reader->carried.grid, reader->carried_row, error));
+        TRY(convert_grid(reader, &reader->seam.grid, reader->seam_row, error));
+        TRY(convert_grid(reader, &reader->body.grid, reader->body_row, error));
         if (reader->thread == 0)
-            TRY(report_progress(file->rows->context, (fereg_progress){.phase = "read", .fraction = fraction},
+            TRY(report_progress(pass->rows->context, (fereg_progress){.phase = "read", .fraction = fraction},
                                 error));
     }
 }
 
 static void run_reader(void *state, int64_t begin, int64_t end, int thread) {
-    chunk_reader reader = {.file = state, .thread = thread};
+    chunk_reader reader = {.pass = state, .thread = thread};
     fereg_error error;
     (void)begin, (void)end;
-    if (take_chunks(&reader, &error) != FEREG_OK && !atomic_exchange(&reader.file->has_failed, true)) {
-        reader.file->error = error;
-        reader.file->is_over = true;
-        source_abandon(reader.file->input);
+    if (take_chunks(&reader, &error) != FEREG_OK && !atomic_exchange(&reader.pass->has_failed, true)) {
+        reader.pass->error = error;
+        reader.pass->is_over = true;
+        source_abandon(reader.pass->file->input);
     }
     buffer_free(&reader.chunk);
     buffer_free(&reader.joined);
     csv_block_free(&reader.seam);
     csv_block_free(&reader.body);
+    held_row_free(&reader.carried);
+}
+
+/* Whether earlier rows are called Total matters only if the last is. A file's end can tell beforehand that it
+ * is not; a stream's cannot, but the threads that wait for its bytes have time to look. */
+static fereg_status choose_sought_words(csv_pass *pass, fereg_error *error) {
+    source *input = pass->file->input;
+    pass->sought_words = ~0U;
+    if (!source_is_seekable(input) || source_size(input) <= CSV_CHUNK_BYTES)
+        return FEREG_OK;
+    buffer tail = {0};
+    const size_t reach = 2 * footer_reach(&pass->rows->context->options->read);
+    const fereg_status status =
+        source_read(input, larger(source_size(input) - (int64_t)reach, 0), reach, &tail, error);
+    pass->sought_words = possible_summary_words(buffer_span(&tail));
+    buffer_free(&tail);
+    return status;
+}
+
+static fereg_status read_all_but_last_row(csv_pass *pass, fereg_error *error) {
+    const run_context *context = pass->rows->context;
+    TRY(choose_sought_words(pass, error));
+    const int64_t size = source_size(pass->file->input), threads = pool_threads(context->pool);
+    parallel_for(context->pool, size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1), 1,
+                 run_reader, pass);
+    if (pass->has_failed)
+        *error = pass->error;
+    return pass->error.status;
+}
+
+static fereg_status read_rows(csv_file *file, csv_pass *pass, fereg_error *error) {
+    collector *rows = pass->rows;
+    const held_row *last = &pass->last_row;
+    TRY(read_all_but_last_row(pass, error));
+    if (!file->has_been_read && pass->below.skipped_line > 0)
+        report_note(rows->context, FEREG_NOTE,
+                    "%s: skipping the text below the table, from line %" PRId64 " on: '%s'", rows->file,
+                    pass->below.skipped_line, pass->below.skipped_text.text);
+    file->has_been_read = true;
+    TRY(judge_last_row(&file->totals, rows, &last->grid, last->line, pass->earlier_words, error));
+    if (file->totals.is_skipped)
+        return FEREG_OK;
+    int32_t row = 0;
+    TRY(collector_claim(rows, &last->grid, last->line, &row, error));
+    return collector_fill(rows, 0, &last->grid, row, error);
 }
 
 static fereg_status read_csv(void *state, collector *rows, fereg_error *error) {
     csv_file *file = state;
-    *file = (csv_file){file->input, file->layout, file->has_reported, rows, .line = file->layout.first_line};
-    const int64_t size = source_size(file->input), threads = pool_threads(rows->context->pool);
-    parallel_for(rows->context->pool, size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1), 1,
-                 run_reader, file);
-    buffer_free(&file->unfinished);
-    buffer_free(&file->read_ahead);
-    if (file->has_failed)
-        *error = file->error;
-    else if (!file->has_reported)
-        report_footer(&file->below, rows->file, rows->context);
-    file->has_reported |= !file->has_failed;
-    return file->error.status;
+    csv_pass pass = {file, rows, .line = file->layout.first_line};
+    const fereg_status status = read_rows(file, &pass, error);
+    buffer_free(&pass.unfinished);
+    buffer_free(&pass.read_ahead);
+    held_row_free(&pass.last_row);
+    return status;
+}
+
+static void close_csv(void *state) {
+    csv_file *file = state;
+    if (file)
+        free(file->totals.evidence);
+    free(file);
 }
 
 static fereg_status open_csv(source *input, const run_context *context, file_outline *outline, void **state,
@@ -281,6 +401,7 @@ static fereg_status open_csv(source *input, const run_context *context, file_out
     if (!file)
         return FAIL_NO_MEMORY(error);
     file->input = input;
+    file->outline = outline;
     return detect_layout(input, context, &file->layout, outline, error);
 }
 
@@ -289,4 +410,4 @@ static bool is_text(span head) {
 }
 
 const file_format CSV_FORMAT = {
-    .place_word = "line", .recognises = is_text, .open = open_csv, .read = read_csv, .close = free};
+    .place_word = "line", .recognises = is_text, .open = open_csv, .read = read_csv, .close = close_csv};

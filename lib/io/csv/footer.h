@@ -1,4 +1,8 @@
-/* Lines below the table: sources, notes and totals. Only a file's last bytes are searched for them. */
+/* Lines of text below the table, such as sources and notes. Only a file's last bytes are searched for them.
+ *
+ * Such lines are too short to be rows, or are padded with empty cells. A file that was cut ends in a short
+ * line too, and must be refused. So the first line of a footer has to stand out from the rows: by a blank
+ * line above it, by being prose, or by beginning with a word where the row above begins with a digit. */
 #ifndef FEREG_IO_CSV_FOOTER_H
 #define FEREG_IO_CSV_FOOTER_H
 
@@ -16,22 +20,17 @@ fereg_status drop_chosen_footer(span *text, const char *file, const read_options
 
 typedef struct {
     const csv_dialect *dialect;
-    const read_options *options;
     bool lacks_newline; /* as a file that is cut does */
 } file_end;
 
-/* A line is 0 where there is none. */
 typedef struct {
-    int64_t skipped_line; /* the first */
+    int64_t skipped_line; /* the first; 0 if there is none */
     excerpt skipped_text;
-    int64_t totals_line; /* a row that looks like the sum of the others */
-    bool is_suspected;   /* the block's fault may be a footer that cannot be told from rows */
+    bool is_suspected; /* the block's fault is so near the end that it may be a footer */
 } footer;
 
 /* `block` is what splitting `text` gave, which begins on `first_line` and ends the file. Takes lines of text
  * that cannot be rows off the block, and then clears its fault. */
 footer drop_footer(csv_block *block, span text, int64_t first_line, const file_end *end);
-
-void report_footer(const footer *found, const char *file, const run_context *context);
 
 #endif

@@ -78,8 +78,12 @@ void measure_rows(const record_sample *sample, int header, size_t unnamed, csv_d
     dialect->filled_columns = (int)(unnamed + names->count);
 }
 
-bool name_columns(const record_sample *sample, int header, size_t unnamed, int width, file_outline *outline) {
+/* A name that cannot be decoded is no fault, as no model need use it. */
+text_outcome name_columns(const record_sample *sample, int header, size_t unnamed, int width,
+                          const char *encoding, file_outline *outline) {
     outline->columns = calloc((size_t)width, sizeof *outline->columns);
+    text_decoder decoder = {.encoding = encoding};
+    text_outcome worst = TEXT_WAS_UTF8;
     buffer name = {0};
     for (size_t i = 0; outline->columns && i < (size_t)width; i++) {
         char numbered[NUMBER_TEXT_SIZE + 1] = "v";
@@ -88,10 +92,13 @@ bool name_columns(const record_sample *sample, int header, size_t unnamed, int w
             cell = span_between(numbered, write_integer(numbered + 1, (int64_t)i + 1));
         else if (i >= unnamed && i - unnamed < sample->records[header].count)
             cell = listed_cell(&sample->cells, sample->records[header].first + i - unnamed);
-        if (!decode_content(content_of(cell), &name) || !(outline->columns[i].name = strdup(name.bytes)))
+        const text_outcome outcome = decode_cell(&decoder, content_of(cell), &name);
+        if (outcome == TEXT_NO_MEMORY || !(outline->columns[i].name = strdup(name.bytes)))
             break;
+        worst = outcome > worst ? outcome : worst;
         outline->column_count++;
     }
+    text_decoder_close(&decoder);
     buffer_free(&name);
-    return outline->column_count == width;
+    return outline->column_count == width ? worst : TEXT_NO_MEMORY;
 }

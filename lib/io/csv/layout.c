@@ -204,8 +204,14 @@ static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *o
                     dialect->width, MAX_COLUMNS);
     layout->first_byte = sample->records[header + 1].start - work->head.at;
     layout->first_line = work->lines_above + sample->records[header + 1].line + 1;
-    if (!name_columns(sample, header, has_unnamed, dialect->width, outline))
+    const text_outcome names =
+        name_columns(sample, header, has_unnamed, dialect->width, options->encoding, outline);
+    if (names == TEXT_NO_MEMORY)
         return FAIL_NO_MEMORY(error);
+    if (names != TEXT_WAS_UTF8 && !options->encoding)
+        report_note(work->context, FEREG_NOTE,
+                    "%s: names that are not UTF-8 are read as " ASSUMED_ENCODING "; --encoding names another",
+                    source_name(work->input));
     look_at_columns(sample, header + 1, dialect->delimiter, options, outline);
     outline->expected_rows = estimate_rows(work, layout);
     if (header >= 0)

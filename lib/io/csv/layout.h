@@ -45,8 +45,10 @@ bool has_row_names(const record_sample *sample, int header);
 /* header.c: sets the dialect's counts of columns, of which the first `unnamed` are not in the header. */
 void measure_rows(const record_sample *sample, int header, size_t unnamed, csv_dialect *dialect);
 
-/* header.c: makes the outline's columns; v1, v2 and so on if `header` is -1. False when memory runs out. */
-bool name_columns(const record_sample *sample, int header, size_t unnamed, int width, file_outline *outline);
+/* header.c: makes the outline's columns; v1, v2 and so on if `header` is -1. Gives the worst outcome of
+ * decoding a name. */
+text_outcome name_columns(const record_sample *sample, int header, size_t unnamed, int width,
+                          const char *encoding, file_outline *outline);
 
 /* looks.c: sets the columns' decimal marks and looks from the records from `first_row` on. */
 void look_at_columns(const record_sample *sample, int first_row, char delimiter, const read_options *options,

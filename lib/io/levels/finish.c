@@ -20,30 +20,8 @@ typedef struct {
     int32_t *code_of_entry;
 } coding;
 
-static column_census merged_census(const collector *rows, const column_builder *column) {
-    column_census all = column->censuses[0];
-    for (int thread = 1; thread < pool_threads(rows->context->pool); thread++) {
-        const column_census *one = &column->censuses[thread];
-        all.texts += one->texts;
-        all.gaps += one->gaps;
-        all.truths += one->truths;
-        all.least_id = (int32_t)smaller(all.least_id, one->least_id);
-        all.greatest_id = (int32_t)larger(all.greatest_id, one->greatest_id);
-        all.has_missing_code |= one->has_missing_code;
-        if (one->first_text_row < all.first_text_row) {
-            all.first_text_row = one->first_text_row;
-            all.first_text = one->first_text;
-        }
-    }
-    return all;
-}
-
-static int64_t count_numbers(const collector *rows, const column_census *census) {
-    return rows->rows - census->texts - census->gaps;
-}
-
 static bool is_mostly_text(const collector *rows, const column_census *census) {
-    return census->texts > count_numbers(rows, census);
+    return census->texts > numeric_cells(rows, census);
 }
 
 /* ---- Codes ---- */
@@ -135,6 +113,48 @@ static bool number_labels(coding *work, int32_t *range) {
     return fits;
 }
 
+/* A file's own encoding is not doubted, since SAS cuts long strings in the middle of a character. */
+static bool check_encoding(const collector *rows, column_builder *column, const column_census *census) {
+    const char *chosen = rows->context->options->read.encoding;
+    const int32_t converted = census->first_row_of[CONVERTED_CELL],
+                  undecodable = census->first_row_of[UNDECODABLE_CELL];
+    if (undecodable != NO_ROW && (chosen || !column->outline->encoding))
+        return set_column_fault(rows, column, &column->code_fault, undecodable,
+                                "the text is neither UTF-8 nor %s; give the file's encoding with --encoding",
+                                chosen ? chosen : ASSUMED_ENCODING);
+    if (converted != NO_ROW && !stated_encoding(rows, column))
+        report_note(rows->context, FEREG_NOTE,
+                    "%s, column %s: text that is not UTF-8 is read as " ASSUMED_ENCODING
+                    "; --encoding names another",
+                    collector_place(rows, converted).text, column->outline->name);
+    return true;
+}
+
+static bool is_two_capitals(span text) {
+    return text.length == 2 && strspn(text.at, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 2;
+}
+
+/* R quotes its texts and leaves NA bare, so there NA is missing. Among bare codes, nothing tells. */
+static bool check_for_namibia(const collector *rows, column_builder *column, const column_census *census,
+                              int32_t levels) {
+    if (census->first_row_of[BARE_NA_CELL] == NO_ROW || !census->has_unquoted_label)
+        return true;
+    bool has_code = false;
+    for (int32_t code = 0; code < levels; code++) {
+        const span label = dictionary_text(column->labels, column->entry_of_code[code]);
+        if (is_two_capitals(label))
+            has_code = true;
+        else if (!is_missing_number(label, &rows->context->options->read))
+            return true;
+    }
+    return !has_code ||
+           set_column_fault(
+               rows, column, &column->code_fault, census->first_row_of[BARE_NA_CELL],
+               "NA among codes of two capitals may be a code, such as Namibia's; give --as-text %s if "
+               "it is, or --na NA if it marks a missing value",
+               excerpt_of(span_of(column->outline->name)).text);
+}
+
 static bool finish_codes(collector *rows, column_builder *column, const column_census *census,
                          table_column *finished) {
     const int64_t widest = smaller(4 * rows->rows + 65536, INT32_MAX);
@@ -158,9 +178,11 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
     dictionary_seal(column->labels);
     const bool is_identifier = column->uses & USE_CODES || is_mostly_text(rows, census);
     if (!column->outline->is_verbatim &&
-        !review_spellings(rows, column, is_identifier, &finished->has_missing_code))
+        !review_spellings(rows, column, is_identifier && !has_stored_strings(column),
+                          &finished->has_missing_code))
         return false;
-    return number_labels(&work, &finished->code_range);
+    return number_labels(&work, &finished->code_range) && check_encoding(rows, column, census) &&
+           check_for_namibia(rows, column, census, finished->code_range);
 }
 
 /* ---- Numbers or text ---- */
@@ -170,7 +192,7 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
 static bool is_text(const collector *rows, const column_builder *column, const column_census *census,
                     int32_t levels) {
     if (!column->entry_of_code || !is_mostly_text(rows, census) ||
-        (column->codes_texts_only && count_numbers(rows, census) + census->truths > 0))
+        (column->codes_texts_only && numeric_cells(rows, census) + census->truths > 0))
         return false;
     int64_t numeric_levels = 0;
     const flagging numeric = levels > FEW_LEVELS ? FLAGGED_WHOLE : FLAGGED_FRACTION;
@@ -181,19 +203,31 @@ static bool is_text(const collector *rows, const column_builder *column, const c
     return 2 * numeric_levels <= levels;
 }
 
-static void describe_first_text(const collector *rows, const column_builder *column,
-                                const column_census *census) {
+static bool blame_first_text(const collector *rows, column_builder *column, const column_census *census) {
     const span text = span_of(census->first_text.text);
     double value = 0;
     const bool is_a_matter_of_marks = parse_number(text, '.', &value) || parse_number(text, ',', &value);
-    describe_error(column->fault, FEREG_BAD_DATA, "%s, column %s: '%s' %s",
-                   collector_place(rows, census->first_text_row).text,
-                   excerpt_of(span_of(column->outline->name)).text, text.at,
-                   is_a_matter_of_marks ? "leaves the decimal mark in doubt; give --decimal . or --decimal ,"
-                   : resembles_number(text) ? "is not a plain number"
-                   : flagging_of(text)
-                       ? "is a number with a flag or a unit; remove those, or use factor() for categories"
-                       : "is not a number; use --na if it marks a missing value, or factor() for categories");
+    return set_column_fault(
+        rows, column, &column->number_fault, census->first_row_of[TEXT_CELL], "'%s' %s", text.at,
+        is_a_matter_of_marks     ? "leaves the decimal mark in doubt; give --decimal . or --decimal ,"
+        : resembles_number(text) ? "is not a plain number"
+        : flagging_of(text)
+            ? "is a number with a flag or a unit; remove those, or use factor() for categories"
+            : "is not a number; use --na if it marks a missing value, or factor() for categories");
+}
+
+/* A spreadsheet's accounting format shows every zero as a dash, so one plain zero clears the dashes of doubt.
+ */
+static bool check_dashes(const collector *rows, column_builder *column, const column_census *census) {
+    if (census->first_row_of[DASH_CELL] == NO_ROW)
+        return true;
+    for (int64_t row = 0; row < rows->rows; row++)
+        if (column->numbers[row] == 0)
+            return true;
+    return set_column_fault(
+        rows, column, &column->number_fault, census->first_row_of[DASH_CELL],
+        "'-' in a column with no 0 may be a spreadsheet's zero; give --na - if it marks a "
+        "missing value, or else write it as 0");
 }
 
 fereg_status finish_column(collector *rows, column_builder *column, table_column *finished,
@@ -202,18 +236,18 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
     finished->levels = column;
     if (column->has_codes && !finish_codes(rows, column, &census, finished))
         return FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
+    finished->code_fault = column->code_fault;
     finished->is_text =
         column->uses & USE_NUMBERS_OR_TEXT &&
         (column->outline->is_verbatim || is_text(rows, column, &census, finished->code_range));
-    if (census.texts == 0 || census.truths + census.gaps == rows->rows) {
+    const bool is_numeric = census.texts == 0 || census.truths + census.gaps == rows->rows;
+    if (!(is_numeric ? check_dashes(rows, column, &census) : blame_first_text(rows, column, &census)))
+        return FAIL_NO_MEMORY(error);
+    finished->number_fault = column->number_fault;
+    if (!column->number_fault) {
         finished->numbers = column->numbers;
         finished->has_non_finite = census.gaps > 0;
         finished->is_logical = finished->is_text && census.truths > 0;
-        return FEREG_OK;
     }
-    finished->number_fault = column->fault = malloc(sizeof *column->fault);
-    if (!column->fault)
-        return FAIL_NO_MEMORY(error);
-    describe_first_text(rows, column, &census);
     return FEREG_OK;
 }

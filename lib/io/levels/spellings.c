@@ -12,12 +12,14 @@ enum { GRAIN = 1 << 14, MOST_MARKS = 5, NONE = -1 };
 typedef enum {
     VACANT,
     WORD,
-    MISSING_WORD, /* a quoted "NA", or "null" */
+    MISSING_WORD, /* a quoted "NA", or None */
     PLAIN,        /* 7 */
     POINT_ZERO,   /* 7.0 */
     PADDED,       /* 007 */
     JOINABLE,     /* 7.00 or 1e+05, if it is whole; known only once the label has a key */
     OTHER_NUMBER,
+    SHORT_EXPONENT, /* 1e5, which may be a number or a code; settle_exponents decides */
+    ODD_EXPONENT,   /* 0e123 or 12e3, as no program writes a number */
     SHAPE_COUNT
 } label_shape;
 
@@ -60,19 +62,27 @@ static size_t leading_digits(span text) {
     return count;
 }
 
+static label_shape shape_of_number(span text, size_t digits) {
+    if (digits == 0 || (text.at[digits] | ' ') != 'e' || !is_digit(text.at[digits + 1]))
+        return OTHER_NUMBER;
+    const bool is_zero = text.length == 3 && text.at[2] == '0';
+    return digits == 1 && (text.at[0] != '0' || is_zero) ? SHORT_EXPONENT : ODD_EXPONENT;
+}
+
 static label_shape shape_of(const review *work, span text) {
     const char mark = work->column->outline->decimal_mark, first = (char)(text.at[0] | ' ');
     const size_t digits = leading_digits(text);
     const bool is_padded = digits > 1 && text.at[0] == '0';
     double value = 0;
-    if (first >= 'a' && first != 'i' && first != 'n') /* neither Inf nor NA */
+    if (first >= 'a' && first <= 'z' && first != 'i' && first != 'n' &&
+        first != 'e') /* not Inf, NA or Err:502 */
         return WORD;
     if (digits == text.length)
         return is_padded ? PADDED : PLAIN;
     if (digits > 0 && !is_padded && spans_equal(span_after(text, digits), span_of(".0")) && mark != ',')
         return POINT_ZERO;
     if (parse_number(text, mark, &value))
-        return OTHER_NUMBER;
+        return shape_of_number(text, digits);
     return is_missing_number(text, &work->rows->context->options->read) ? MISSING_WORD : WORD;
 }
 
@@ -82,6 +92,19 @@ static void find_shapes(void *state, int64_t begin, int64_t end, int thread) {
     for (int32_t entry = (int32_t)begin; entry < end; entry++)
         if (dictionary_first_row(work->column->labels, entry) >= 0)
             work->shapes[entry] = (uint8_t)shape_of(work, text_of(work, entry));
+}
+
+/* Beside other labels with letters, 12e3 is a code like 12f3. */
+static void settle_exponents(review *work) {
+    const bool are_codes = work->counts[WORD] > 0 || work->counts[ODD_EXPONENT] > 1;
+    const int32_t exponents = work->counts[SHORT_EXPONENT] + work->counts[ODD_EXPONENT];
+    if (!are_codes || exponents == 0)
+        return;
+    for (int32_t entry = 0; entry < work->entries; entry++)
+        if (work->shapes[entry] >= SHORT_EXPONENT)
+            work->shapes[entry] = WORD;
+    work->counts[WORD] += exponents;
+    work->numbers -= exponents;
 }
 
 /* Not if the numbers are all written one way, as they nearly always are. */
@@ -133,11 +156,6 @@ static bool is_regular(span text) {
     return digits > 0 && (digits == 1 || text.at[0] != '0');
 }
 
-/* Among words, 12e3 is a code like 12f3. */
-static bool is_a_code(const review *work, span text) {
-    return work->counts[WORD] > MOST_MARKS && strpbrk(text.at, "eE") && !strpbrk(text.at, "+.,");
-}
-
 static void find_keys(void *state, int64_t begin, int64_t end, int thread) {
     review *work = state;
     for (int32_t entry = (int32_t)begin; entry < end; entry++) {
@@ -146,13 +164,14 @@ static void find_keys(void *state, int64_t begin, int64_t end, int thread) {
         if (work->shapes[entry] < PLAIN)
             continue;
         const span text = text_of(work, entry);
-        if (is_a_code(work, text) || !spell_exactly(text, work->column->outline->decimal_mark, &number))
+        if (!spell_exactly(text, work->column->outline->decimal_mark, &number))
             continue;
         label_query query = {span_of(number.text), .entry = NONE};
         if (!dictionary_intern(work->keys, thread, &query, 1))
             work->has_failed = true;
         work->key_of_entry[entry] = query.entry;
-        if (work->shapes[entry] == OTHER_NUMBER && number.is_whole && !number.is_grouped && is_regular(text))
+        const bool may_join = work->shapes[entry] == OTHER_NUMBER || work->shapes[entry] == SHORT_EXPONENT;
+        if (may_join && number.is_whole && !number.is_grouped && is_regular(text))
             work->shapes[entry] = JOINABLE;
     }
 }
@@ -183,7 +202,8 @@ static int32_t leader_of(const review *work, int32_t entry) {
     return is_joinable(work, entry) ? group_of(work, entry)->leader - 1 : entry;
 }
 
-static void warn_of_spellings_apart(const review *work) {
+/* 01001 and 1001 may be one county whose zero a spreadsheet dropped, or two different codes. */
+static bool check_spellings_apart(const review *work) {
     int32_t odd = NONE, other = NONE;
     for (int32_t entry = 0; entry < work->entries; entry++)
         if (group_of(work, entry) && group_of(work, entry)->size > 1 && !is_joinable(work, entry))
@@ -191,12 +211,14 @@ static void warn_of_spellings_apart(const review *work) {
     for (int32_t entry = 0; odd != NONE && entry < work->entries; entry++)
         if (entry != odd && group_of(work, entry) == group_of(work, odd))
             other = earlier_of(work, other, entry);
-    if (odd != NONE)
-        report_note(work->rows->context, FEREG_WARNING,
-                    "%s, column %s: '%s' and '%s' are one number, but are taken as two levels; if that is "
-                    "meant, give --as-text %s",
-                    work->rows->file, work->column->outline->name, excerpt_of(text_of(work, odd)).text,
-                    excerpt_of(text_of(work, other)).text, work->column->outline->name);
+    if (odd == NONE)
+        return true;
+    const excerpt name = excerpt_of(span_of(work->column->outline->name));
+    return set_column_fault(
+        work->rows, work->column, &work->column->code_fault, dictionary_first_row(work->column->labels, odd),
+        "'%s' and '%s' are two spellings of one number; give --as-text %s if they are two "
+        "levels, or write factor(%s + 0) if they are one",
+        excerpt_of(text_of(work, odd)).text, excerpt_of(text_of(work, other)).text, name.text, name.text);
 }
 
 static void follow_leaders(void *state, int64_t begin, int64_t end, int thread) {
@@ -237,8 +259,10 @@ static bool join_spellings(review *work) {
     if (work->has_failed || !work->groups)
         return false;
     form_groups(work);
-    warn_of_spellings_apart(work);
-    join_groups(work);
+    if (!check_spellings_apart(work))
+        return false;
+    if (!work->column->code_fault)
+        join_groups(work);
     return true;
 }
 
@@ -246,7 +270,7 @@ static bool join_spellings(review *work) {
 
 static bool review_numbers(review *work, bool is_identifier, bool *has_missing) {
     const int32_t words = work->counts[WORD];
-    work->column->has_only_numbers = words == 0;
+    work->column->has_only_numbers = words == 0 && !has_stored_strings(work->column);
     if (words == 0 && work->counts[MISSING_WORD] > 0) { /* among numbers, even a quoted "NA" is missing */
         *has_missing = true;
         for (int32_t entry = 0; entry < work->entries; entry++)
@@ -268,6 +292,7 @@ bool review_spellings(const collector *rows, column_builder *column, bool is_ide
         work.counts[work.shapes[entry]]++;
         work.numbers += work.shapes[entry] >= PLAIN;
     }
+    settle_exponents(&work);
     const bool fits = work.numbers == 0 || review_numbers(&work, is_identifier, has_missing);
     dictionary_free(work.keys);
     free(work.key_of_entry);
