@@ -263,16 +263,16 @@ def read_on_threads(fereg, tmp_path, content):
 
 
 @pytest.mark.parametrize("packer", PACKERS)
-def test_members_on_many_threads(fereg, tmp_path, long_table, packer):
+def test_an_archive_of_many_members(fereg, tmp_path, long_table, packer):
     content, expected = long_table
     members = in_members(PACKERS[packer], content, [50001, 7, 200003, 0, 1300000])
     assert read_on_threads(fereg, tmp_path, b"".join(members)) == expected
-    for spoilt in (members[7][:-9] + bytes(9), members[7][:999]):
-        (tmp_path / "spoilt").write_bytes(b"".join([*members[:7], spoilt, *members[8:]]))
-        assert "spoilt" in fereg.fails(tmp_path / "spoilt", "y ~ x", "--threads", "4", status=1)
+    for damaged in (members[7][:-9] + bytes(9), members[7][:999]):
+        (tmp_path / "damaged").write_bytes(b"".join([*members[:7], damaged, *members[8:]]))
+        assert "damaged" in fereg.fails(tmp_path / "damaged", "y ~ x", "--threads", "4", status=1)
 
 
-def test_threads_are_not_misled_by_members_within_members(fereg, tmp_path, long_table):
+def test_skippable_frames_are_skipped(fereg, tmp_path, long_table):
     """Each of the 16 kinds of skippable frame, holding frames that are no part of the data."""
     content, expected = long_table
     decoy = zstd(b"9,9\n" * 99) * 3000
@@ -282,7 +282,7 @@ def test_threads_are_not_misled_by_members_within_members(fereg, tmp_path, long_
     assert read_on_threads(fereg, tmp_path, packed) == expected
 
 
-def test_bgzip_on_many_threads_needs_its_last_block(fereg, tmp_path, long_table):
+def test_bgzip_needs_its_last_block(fereg, tmp_path, long_table):
     content, expected = long_table
     blocks = b"".join(in_members(bgzip_block, content, [65280]))
     assert read_on_threads(fereg, tmp_path, blocks + bgzip_block(b"") + bytes(512)) == expected

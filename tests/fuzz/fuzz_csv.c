@@ -1,6 +1,5 @@
 /* Reads the input as a data file and fits models to its first columns, which takes in the layout, the chunks,
- * the levels and the estimator. Also holds the scanner against libcsv, and an archive unpacked on three
- * threads against one. */
+ * the levels and the estimator. Also holds the scanner against libcsv. */
 #include "../unit/same_blocks.h"
 #include "base/numbers.h"
 #include "io/bytes/source.h"
@@ -41,26 +40,17 @@ static void compare_splitters(const uint8_t *data, size_t size) {
 }
 
 /* False if the file is refused, or is too long to be worth fitting. */
-static bool unpack_on(int threads, const char *path, buffer *bytes) {
-    const run_context context = {pool_new(threads), &(run_options){0}};
+static bool is_worth_fitting(const char *path) {
+    const run_context context = {.options = &(run_options){0}};
     source *input = NULL;
+    buffer bytes = {0};
     fereg_error error;
-    const bool is_read = source_open(path, &context, &input, &error) == FEREG_OK &&
-                         source_read(input, 0, MOST_BYTES, bytes, &error) == FEREG_OK;
+    const bool is_short = source_open(path, &context, &input, &error) == FEREG_OK &&
+                          source_read(input, 0, MOST_BYTES, &bytes, &error) == FEREG_OK &&
+                          bytes.size < MOST_BYTES;
     source_close(input);
-    pool_free(context.pool);
-    return is_read && bytes->size < MOST_BYTES;
-}
-
-static bool compare_unpackers(const char *path) {
-    buffer alone = {0}, helped = {0};
-    const bool is_read = unpack_on(1, path, &alone);
-    if (is_read != unpack_on(3, path, &helped) ||
-        (is_read && !spans_equal(buffer_span(&alone), buffer_span(&helped))))
-        abort();
-    buffer_free(&alone);
-    buffer_free(&helped);
-    return is_read;
+    buffer_free(&bytes);
+    return is_short;
 }
 
 /* `choice` picks one more option. */
@@ -96,7 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     first_names kept = {0};
     fereg_error error;
     fereg_session *session;
-    if (compare_unpackers(path) && fereg_session_open(path, NULL, NULL, &session, &error) == FEREG_OK) {
+    if (is_worth_fitting(path) && fereg_session_open(path, NULL, NULL, &session, &error) == FEREG_OK) {
         for (size_t i = 0; i < fereg_session_column_count(session); i++)
             keep_name(fereg_session_column(session, i).name, &kept);
         fereg_session_close(session);

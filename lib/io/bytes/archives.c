@@ -74,18 +74,15 @@ const decoder GZIP_DECODER = {"gzip",
                               is_gzip,
                               start_gzip,
                               decode_gzip,
-                              free,
-                              .signature = "\x1f\x8b\x08",
+                              .end = free,
                               .allows_padding = true,
                               .ends_with_empty_member = is_bgzip};
 
 /* ---- zstd ---- */
 
-#define ZSTD_SIGNATURE "\x28\xb5\x2f\xfd"
-
 /* Parallel compressors begin with a skippable frame, of which there are 16 kinds. */
 static bool is_zstd(span head) {
-    return take_prefix(&head, ZSTD_SIGNATURE) ||
+    return take_prefix(&head, "\x28\xb5\x2f\xfd") ||
            (head.length >= 4 && (head.at[0] & 0xf0) == 0x50 && memcmp(head.at + 1, "\x2a\x4d\x18", 3) == 0);
 }
 
@@ -113,8 +110,7 @@ static void end_zstd(void *state) {
     ZSTD_freeDCtx(state);
 }
 
-const decoder ZSTD_DECODER = {"zstd",      is_zstd,  start_zstd,
-                              decode_zstd, end_zstd, .signature = ZSTD_SIGNATURE};
+const decoder ZSTD_DECODER = {"zstd", is_zstd, start_zstd, decode_zstd, .end = end_zstd};
 
 /* ---- bzip2 ---- */
 
@@ -154,7 +150,7 @@ static void end_bzip2(void *state) {
     free(state);
 }
 
-const decoder BZIP2_DECODER = {"bzip2", is_bzip2, start_bzip2, decode_bzip2, end_bzip2, .signature = "BZh"};
+const decoder BZIP2_DECODER = {"bzip2", is_bzip2, start_bzip2, decode_bzip2, .end = end_bzip2};
 
 /* ---- xz, whose library shares a stream's blocks among threads of its own ---- */
 

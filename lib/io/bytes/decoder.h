@@ -23,8 +23,7 @@ typedef struct {
     decoding (*decode)(void *state, span *input, buffer *output);
     void (*end)(void *state);
 
-    const char *signature; /* how a member begins; NULL if members are not worth decoding side by side */
-    bool allows_padding;   /* zeros may follow a member */
+    bool allows_padding;                       /* zeros may follow a member */
     bool (*ends_with_empty_member)(span head); /* may be NULL */
 } decoder;
 

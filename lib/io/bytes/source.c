@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "io/bytes/members.h"
+#include "io/bytes/unpacker.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -22,8 +22,6 @@ typedef struct {
     packed_bytes packed; /* without a coding in the lowest */
     unpacker work;
     bool must_end_empty;
-    int threads_to_start; /* once a second member turns up */
-    member_crew *crew;
 
     int64_t given;
     buffer held; /* made, and from `taken` on not yet given */
@@ -50,13 +48,8 @@ static span untaken(const layer *self) {
 /* Makes more bytes, once none are held: in the target, or else held. */
 static fereg_status decode_more(layer *self, buffer *target, size_t goal, fereg_error *error) {
     unpacker *work = &self->work;
-    if (self->threads_to_start && !work->is_within_member && unpacker_place(work) > 0) {
-        self->crew = crew_start(work, self->threads_to_start);
-        self->threads_to_start = 0;
-    }
     self->held.size = self->taken = 0;
-    if (!self->crew || work->is_within_member || !crew_take(self->crew, work, &self->held))
-        TRY(unpack(work, target, goal, error));
+    TRY(unpack(work, target, goal, error));
     if (target->size > goal) {
         if (!buffer_append(&self->held, target->bytes + goal, target->size - goal))
             return FAIL_NO_MEMORY(error);
@@ -124,9 +117,8 @@ static fereg_status stack_layers(source *input, fereg_error *error) {
         *self =
             (layer){&input->file, .packed = {&input->file, found, read_layer, below},
                     .work = {.packed = &self->packed},
-                    .must_end_empty = found->ends_with_empty_member && found->ends_with_empty_member(head),
-                    .threads_to_start = is_seekable(below) ? threads : 0};
-        if (!unpacker_start(&self->work, 0, head, threads))
+                    .must_end_empty = found->ends_with_empty_member && found->ends_with_empty_member(head)};
+        if (!unpacker_start(&self->work, head, threads))
             return FAIL_NO_MEMORY(error);
     }
     return FEREG_OK;
@@ -135,7 +127,6 @@ static fereg_status stack_layers(source *input, fereg_error *error) {
 static void drop_layers(source *input) {
     for (int level = input->top; level >= 0; level--) {
         layer *self = &input->layers[level];
-        crew_stop(self->crew);
         unpacker_free(&self->work);
         buffer_free(&self->held);
         *self = (layer){.file = &input->file};

@@ -10,23 +10,14 @@ enum {
     LONGEST_OUTPUT = 1 << 30   /* the libraries count in 32 bits */
 };
 
-static void end_decoding(unpacker *work) {
-    if (work->state)
-        work->packed->coding->end(work->state);
-}
-
-bool unpacker_start(unpacker *work, int64_t offset, span head, int threads) {
-    if (!work->state || work->is_within_member) {
-        end_decoding(work);
-        work->state = work->packed->coding->start(head, threads);
-    }
-    work->input.size = 0;
-    *work = (unpacker){work->packed, work->state, .input = work->input, .input_end = offset};
+bool unpacker_start(unpacker *work, span head, int threads) {
+    work->state = work->packed->coding->start(head, threads);
     return work->state != NULL;
 }
 
 void unpacker_free(unpacker *work) {
-    end_decoding(work);
+    if (work->state)
+        work->packed->coding->end(work->state);
     buffer_free(&work->input);
 }
 

@@ -24,8 +24,8 @@ typedef struct {
     int64_t input_end; /* the offset of what follows `input` */
 } unpacker;
 
-/* Expects a member at `offset`, in a file that begins with `head`. False when memory runs out. */
-bool unpacker_start(unpacker *work, int64_t offset, span head, int threads);
+/* For a file that begins with `head`. False when memory runs out. */
+bool unpacker_start(unpacker *work, span head, int threads);
 void unpacker_free(unpacker *work);
 
 /* The offset of the next packed byte. */
