@@ -1,4 +1,5 @@
-/* Codings that wrap a whole file. Each turns bytes into bytes, a piece at a time.
+/* Formats that wrap a whole file: gzip, zstd, bzip2, xz and UTF-16. Each decoder turns bytes into bytes, a
+ * piece at a time.
  *
  * A member is a part that can be decoded alone: gzip's member, zstd's frame, or a stream of bzip2 or xz. A
  * file is any number of them, end to end. */
@@ -32,6 +33,7 @@ enum {
     DECODER_SLACK = 8        /* a decoder may need this much room to write anything */
 };
 
-extern const decoder GZIP_DECODER, ZSTD_DECODER, BZIP2_DECODER, XZ_DECODER, UTF16_DECODER;
+/* NULL if a file that begins so is to be read as it is. */
+const decoder *find_decoder(span head);
 
 #endif

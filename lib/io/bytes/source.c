@@ -3,7 +3,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "io/bytes/unpacker.h"
+#include "io/bytes/decoder.h"
+#include "io/bytes/descriptor.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -13,13 +14,28 @@
 enum {
     MAX_LAYERS = 3, /* the descriptor, an archive, and UTF-16 within it */
     COPIED_BYTES = 1 << 20,
-    UNCHECKED_BYTES = 64 << 20 /* held between looks at the free memory */
+    UNCHECKED_BYTES = 64 << 20, /* copied between checks of the free memory */
+    INPUT_BYTES = 128 << 10,
+    LOW_INPUT_BYTES = 4 << 10, /* so that a decoder gets a header, or a character, in one piece */
+    LONGEST_OUTPUT = 1 << 30   /* the libraries count in 32 bits */
 };
 
-/* The lowest layer reads the descriptor; each later one decodes the one below. */
+/* A decoder at work: its state, and its place in the bytes of the layer below. */
 typedef struct {
     const descriptor *file;
-    packed_bytes packed; /* without a coding in the lowest */
+    const decoder *format; /* NULL in the lowest layer */
+    struct layer *below;
+    void *state;
+    bool is_within_member, has_ended;
+    bool member_has_bytes; /* the present member, or else the last */
+    buffer input;
+    size_t taken;
+    int64_t input_end; /* the offset of what follows `input` */
+} unpacker;
+
+/* The lowest layer reads the descriptor; each later one decodes the one below. */
+typedef struct layer {
+    const descriptor *file;
     unpacker work;
     bool must_end_empty;
 
@@ -35,10 +51,76 @@ struct source {
     layer layers[MAX_LAYERS];
 };
 
+/* ---- Unpacking ---- */
+
+static fereg_status read_layer(layer *self, int64_t offset, size_t size, buffer *target, fereg_error *error);
+
+/* Gives the bytes that are at hand; none only at the end of the file. */
+static fereg_status top_up(unpacker *work, span *input, fereg_error *error) {
+    const size_t kept = work->input.size - work->taken;
+    if (kept < LOW_INPUT_BYTES) {
+        if (kept > 0)
+            memmove(work->input.bytes, work->input.bytes + work->taken, kept);
+        work->input.size = kept;
+        work->taken = 0;
+        TRY(read_layer(work->below, work->input_end, INPUT_BYTES, &work->input, error));
+        work->input_end += (int64_t)(work->input.size - kept);
+    }
+    *input = span_after(buffer_span(&work->input), work->taken);
+    return FEREG_OK;
+}
+
+static fereg_status find_next_member(unpacker *work, fereg_error *error) {
+    for (span input;; work->taken++) {
+        TRY(top_up(work, &input, error));
+        work->has_ended = input.length == 0;
+        if (work->has_ended || !work->format->allows_padding || *input.at != '\0')
+            return FEREG_OK;
+    }
+}
+
+static fereg_status fail_as_cut_short(const unpacker *work, fereg_error *error) {
+    return FAIL(error, FEREG_BAD_DATA, "%s: the %s data is cut short: the file is truncated",
+                work->file->name, work->format->name);
+}
+
+static fereg_status decode_some(unpacker *work, buffer *target, size_t room, fereg_error *error) {
+    span input;
+    TRY(check_wanted(work->file, error));
+    TRY(top_up(work, &input, error));
+    span rest = input;
+    buffer window = {target->bytes + target->size, 0, room};
+    const decoding outcome = work->format->decode(work->state, &rest, &window);
+    work->taken += input.length - rest.length;
+    target->size += window.size;
+    work->member_has_bytes = (work->is_within_member && work->member_has_bytes) || window.size > 0;
+    work->is_within_member = outcome != DECODED_WHOLE;
+    if (outcome == DECODED_NO_MEMORY)
+        return FAIL_NO_MEMORY(error);
+    if (outcome == DECODED_DAMAGED)
+        return FAIL(error, FEREG_BAD_DATA, "%s: the %s data is damaged", work->file->name,
+                    work->format->name);
+    const bool is_stuck = work->is_within_member && rest.length == input.length && window.size == 0;
+    return is_stuck ? fail_as_cut_short(work, error) : FEREG_OK;
+}
+
+/* Appends to `target` until it has `goal` bytes, or up to DECODER_SLACK more, or the member ends. */
+static fereg_status unpack(unpacker *work, buffer *target, size_t goal, fereg_error *error) {
+    assert(!work->has_ended && target->size < goal);
+    if (!buffer_reserve(target, goal + DECODER_SLACK))
+        return FAIL_NO_MEMORY(error);
+    do {
+        const size_t wanted = goal - target->size;
+        TRY(decode_some(work, target, (wanted < LONGEST_OUTPUT ? wanted : LONGEST_OUTPUT) + DECODER_SLACK,
+                        error));
+    } while (work->is_within_member && target->size < goal);
+    return work->is_within_member ? FEREG_OK : find_next_member(work, error);
+}
+
 /* ---- Layers ---- */
 
 static bool is_seekable(const layer *self) {
-    return !self->packed.coding && self->file->size >= 0;
+    return !self->work.format && self->file->size >= 0;
 }
 
 static span untaken(const layer *self) {
@@ -56,9 +138,8 @@ static fereg_status decode_more(layer *self, buffer *target, size_t goal, fereg_
         target->size = goal;
     }
     self->has_ended = work->has_ended;
-    return self->has_ended && self->must_end_empty && work->member_has_bytes
-               ? fail_as_cut_short(&self->packed, error)
-               : FEREG_OK;
+    return self->has_ended && self->must_end_empty && work->member_has_bytes ? fail_as_cut_short(work, error)
+                                                                             : FEREG_OK;
 }
 
 static fereg_status read_on(layer *self, size_t size, buffer *target, fereg_error *error) {
@@ -71,7 +152,7 @@ static fereg_status read_on(layer *self, size_t size, buffer *target, fereg_erro
         self->taken += count;
         if (target->size == goal || self->has_ended)
             break;
-        if (self->packed.coding) {
+        if (self->work.format) {
             TRY(decode_more(self, target, goal, error));
         } else {
             TRY(descriptor_read(self->file, 0, goal - target->size, target, error));
@@ -82,8 +163,7 @@ static fereg_status read_on(layer *self, size_t size, buffer *target, fereg_erro
     return FEREG_OK;
 }
 
-static fereg_status read_layer(void *state, int64_t offset, size_t size, buffer *target, fereg_error *error) {
-    layer *self = state;
+static fereg_status read_layer(layer *self, int64_t offset, size_t size, buffer *target, fereg_error *error) {
     if (is_seekable(self))
         return descriptor_read(self->file, offset, size, target, error);
     assert(offset >= self->given);
@@ -93,15 +173,6 @@ static fereg_status read_layer(void *state, int64_t offset, size_t size, buffer 
             break;
     }
     return read_on(self, size, target, error);
-}
-
-static const decoder *find_decoder(span head) {
-    static const decoder *const DECODERS[] = {&GZIP_DECODER, &ZSTD_DECODER, &BZIP2_DECODER, &XZ_DECODER,
-                                              &UTF16_DECODER};
-    for (size_t i = 0; i < COUNT_OF(DECODERS); i++)
-        if (DECODERS[i]->recognises(head))
-            return DECODERS[i];
-    return NULL;
 }
 
 static fereg_status stack_layers(source *input, fereg_error *error) {
@@ -115,10 +186,9 @@ static fereg_status stack_layers(source *input, fereg_error *error) {
             break;
         layer *below = &input->layers[input->top], *self = &input->layers[++input->top];
         *self =
-            (layer){&input->file, .packed = {&input->file, found, read_layer, below},
-                    .work = {.packed = &self->packed},
+            (layer){&input->file, .work = {&input->file, found, below, .state = found->start(head, threads)},
                     .must_end_empty = found->ends_with_empty_member && found->ends_with_empty_member(head)};
-        if (!unpacker_start(&self->work, head, threads))
+        if (!self->work.state)
             return FAIL_NO_MEMORY(error);
     }
     return FEREG_OK;
@@ -127,7 +197,9 @@ static fereg_status stack_layers(source *input, fereg_error *error) {
 static void drop_layers(source *input) {
     for (int level = input->top; level >= 0; level--) {
         layer *self = &input->layers[level];
-        unpacker_free(&self->work);
+        if (self->work.state)
+            self->work.format->end(self->work.state);
+        buffer_free(&self->work.input);
         buffer_free(&self->held);
         *self = (layer){.file = &input->file};
     }
@@ -199,7 +271,8 @@ int64_t source_size(const source *input) {
         return made;
     if (input->top == 0 || size < 0)
         return size;
-    const int64_t consumed = larger(unpacker_place(&input->layers[1].work), 1);
+    const unpacker *outer = &input->layers[1].work;
+    const int64_t consumed = larger(outer->input_end - (int64_t)(outer->input.size - outer->taken), 1);
     return larger(size, (int64_t)((double)size * (double)made / (double)consumed));
 }
 

@@ -1,5 +1,8 @@
-/* The bytes of a file or pipe: unpacked if they are gzip, zstd, bzip2 or xz, and as UTF-8 if they are
- * UTF-16. */
+/* The bytes of a file or pipe: unpacked if they are gzip, zstd, bzip2 or xz, and as UTF-8 if they are UTF-16.
+ *
+ * A plain file can be read at any offset, by all threads at once. Anything else is a stream, which one thread
+ * at a time unpacks straight into its chunk while the others parse the chunks before. Only xz is unpacked on
+ * several threads, by liblzma itself. */
 #ifndef FEREG_IO_BYTES_SOURCE_H
 #define FEREG_IO_BYTES_SOURCE_H
 

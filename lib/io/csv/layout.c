@@ -5,6 +5,7 @@
 #include "base/text/number.h"
 #include "io/bounds.h"
 #include "io/csv/footer.h"
+#include "io/csv/sample.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,37 +22,6 @@ typedef struct {
     int64_t lines_above;
     record_sample sample;
 } detection;
-
-static void find_usual_width(record_sample *sample) {
-    sample->usual_width = 0;
-    sample->usual_count = 0;
-    for (int i = 0; i < sample->count; i++) {
-        const size_t width = sample->records[i].count;
-        int count = 0;
-        for (int other = i; width != sample->usual_width && other < sample->count; other++)
-            count += sample->records[other].count == width;
-        if (count > sample->usual_count || (count == sample->usual_count && width > sample->usual_width)) {
-            sample->usual_count = count;
-            sample->usual_width = width;
-        }
-    }
-}
-
-static void take_sample(record_sample *sample, span text, char delimiter, int most) {
-    record_reader reader;
-    record_reader_open(&reader, text, delimiter);
-    truncate_cells(&sample->cells, 0);
-    for (sample->count = 0; sample->count < most;) {
-        record *found = &sample->records[sample->count];
-        sample->outcome = read_record(&reader, &sample->cells, found);
-        if (sample->outcome != RECORD_READ)
-            break;
-        sample->count += found->reach > 0;
-    }
-    sample->records[sample->count] = (record){.line = reader.line, .start = reader.rest.at};
-    record_reader_close(&reader);
-    find_usual_width(sample);
-}
 
 /* The one that gives most records one width. A comma loses a tie, as it also occurs in numbers and in prose;
  * a space wins only where nothing else divides the lines. */
@@ -212,7 +182,7 @@ static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *o
         report_note(work->context, FEREG_NOTE,
                     "%s: names that are not UTF-8 are read as " ASSUMED_ENCODING "; --encoding names another",
                     source_name(work->input));
-    look_at_columns(sample, header + 1, dialect->delimiter, options, outline);
+    detect_column_types(sample, header + 1, dialect->delimiter, options, outline);
     outline->expected_rows = estimate_rows(work, layout);
     if (header >= 0)
         report_header(work, header, has_unnamed);

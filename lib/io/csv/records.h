@@ -2,9 +2,20 @@
 #ifndef FEREG_IO_CSV_RECORDS_H
 #define FEREG_IO_CSV_RECORDS_H
 
-#include "io/cells/cell_list.h"
+#include "io/cells/cells.h"
 
 #include <csv.h>
+
+/* Cells that are gathered one by one, laid out as in a cell_grid. Start from {0}. */
+typedef struct {
+    buffer text, starts;
+    size_t count;
+} cell_list;
+
+span listed_cell(const cell_list *cells, size_t index);
+void truncate_cells(cell_list *cells, size_t count);
+bool append_cell(cell_list *cells, span content, bool quoted); /* false when memory runs out */
+void cell_list_free(cell_list *cells);
 
 typedef struct {
     struct csv_parser parser;

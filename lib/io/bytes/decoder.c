@@ -1,8 +1,11 @@
-/* The decoders of compressed files. */
-#include "base/memory.h"
 #include "io/bytes/decoder.h"
 
+#include "base/memory.h"
+#include "base/numbers.h"
+
 #include <bzlib.h>
+#include <errno.h>
+#include <iconv.h>
 #include <isa-l/igzip_lib.h>
 #include <lzma.h>
 #include <stdlib.h>
@@ -70,13 +73,13 @@ static decoding decode_gzip(void *state, span *input, buffer *output) {
     return DECODED_WHOLE;
 }
 
-const decoder GZIP_DECODER = {"gzip",
-                              is_gzip,
-                              start_gzip,
-                              decode_gzip,
-                              .end = free,
-                              .allows_padding = true,
-                              .ends_with_empty_member = is_bgzip};
+static const decoder GZIP_DECODER = {"gzip",
+                                     is_gzip,
+                                     start_gzip,
+                                     decode_gzip,
+                                     .end = free,
+                                     .allows_padding = true,
+                                     .ends_with_empty_member = is_bgzip};
 
 /* ---- zstd ---- */
 
@@ -110,7 +113,7 @@ static void end_zstd(void *state) {
     ZSTD_freeDCtx(state);
 }
 
-const decoder ZSTD_DECODER = {"zstd", is_zstd, start_zstd, decode_zstd, .end = end_zstd};
+static const decoder ZSTD_DECODER = {"zstd", is_zstd, start_zstd, decode_zstd, .end = end_zstd};
 
 /* ---- bzip2 ---- */
 
@@ -150,7 +153,7 @@ static void end_bzip2(void *state) {
     free(state);
 }
 
-const decoder BZIP2_DECODER = {"bzip2", is_bzip2, start_bzip2, decode_bzip2, .end = end_bzip2};
+static const decoder BZIP2_DECODER = {"bzip2", is_bzip2, start_bzip2, decode_bzip2, .end = end_bzip2};
 
 /* ---- xz, whose library shares a stream's blocks among threads of its own ---- */
 
@@ -200,4 +203,62 @@ static void end_xz(void *state) {
     free(state);
 }
 
-const decoder XZ_DECODER = {"xz", is_xz, start_xz, decode_xz, .end = end_xz};
+static const decoder XZ_DECODER = {"xz", is_xz, start_xz, decode_xz, .end = end_xz};
+
+/* ---- UTF-16, which Excel calls Unicode text, to UTF-8 ---- */
+
+/* NULL if this is not UTF-16. Without a byte-order mark, the sign is a start in ASCII: every other byte
+ * zero. */
+static const char *utf16_encoding(span head) {
+    if (take_prefix(&head, "\xff\xfe"))
+        return "UTF-16LE";
+    if (take_prefix(&head, "\xfe\xff"))
+        return "UTF-16BE";
+    if (head.length < DECODER_HEAD_BYTES)
+        return NULL;
+    const int high_byte = head.at[0] != '\0';
+    for (int i = 0; i < DECODER_HEAD_BYTES; i++)
+        if ((head.at[i] == '\0') != (i % 2 == high_byte))
+            return NULL;
+    return high_byte ? "UTF-16LE" : "UTF-16BE";
+}
+
+static bool is_utf16(span head) {
+    return utf16_encoding(head) != NULL;
+}
+
+static void *start_utf16(span head, int threads) {
+    iconv_t converter = iconv_open("UTF-8", utf16_encoding(head));
+    (void)threads;
+    return (intptr_t)converter == -1 ? NULL : converter;
+}
+
+static decoding decode_utf16(void *state, span *input, buffer *output) {
+    char *from = (char *)input->at, *to = output->bytes + output->size;
+    size_t left = input->length, room = output->capacity - output->size;
+    const bool is_whole = iconv(state, &from, &left, &to, &room) != (size_t)-1;
+    const bool skips = !is_whole && errno == EILSEQ && room > 0;
+    if (skips) /* half of a surrogate pair, as in a text that was cut, becomes a byte that is not UTF-8 either
+                */
+        *to = '\x81';
+    *input = span_after((span){from, left}, skips ? 2 : 0);
+    output->size = output->capacity - room + skips;
+    return is_whole ? DECODED_WHOLE : DECODED_PARTWAY;
+}
+
+static void end_utf16(void *state) {
+    iconv_close(state);
+}
+
+static const decoder UTF16_DECODER = {"UTF-16", is_utf16, start_utf16, decode_utf16, .end = end_utf16};
+
+/* ---- Choosing one ---- */
+
+const decoder *find_decoder(span head) {
+    static const decoder *const DECODERS[] = {&GZIP_DECODER, &ZSTD_DECODER, &BZIP2_DECODER, &XZ_DECODER,
+                                              &UTF16_DECODER};
+    for (size_t i = 0; i < COUNT_OF(DECODERS); i++)
+        if (DECODERS[i]->recognises(head))
+            return DECODERS[i];
+    return NULL;
+}

@@ -1,9 +1,42 @@
-/* Tells the header from titles above it and rows below it, and names the columns. */
+#include "io/csv/sample.h"
+
 #include "base/number_text.h"
 #include "base/text/number.h"
-#include "io/csv/layout.h"
 
 #include <stdlib.h>
+
+static void find_usual_width(record_sample *sample) {
+    sample->usual_width = 0;
+    sample->usual_count = 0;
+    for (int i = 0; i < sample->count; i++) {
+        const size_t width = sample->records[i].count;
+        int count = 0;
+        for (int other = i; width != sample->usual_width && other < sample->count; other++)
+            count += sample->records[other].count == width;
+        if (count > sample->usual_count || (count == sample->usual_count && width > sample->usual_width)) {
+            sample->usual_count = count;
+            sample->usual_width = width;
+        }
+    }
+}
+
+void take_sample(record_sample *sample, span text, char delimiter, int most) {
+    record_reader reader;
+    record_reader_open(&reader, text, delimiter);
+    truncate_cells(&sample->cells, 0);
+    for (sample->count = 0; sample->count < most;) {
+        record *found = &sample->records[sample->count];
+        sample->outcome = read_record(&reader, &sample->cells, found);
+        if (sample->outcome != RECORD_READ)
+            break;
+        sample->count += found->reach > 0;
+    }
+    sample->records[sample->count] = (record){.line = reader.line, .start = reader.rest.at};
+    record_reader_close(&reader);
+    find_usual_width(sample);
+}
+
+/* ---- The header, among titles above it and rows below it ---- */
 
 typedef struct {
     size_t filled;
@@ -101,4 +134,59 @@ text_outcome name_columns(const record_sample *sample, int header, size_t unname
     text_decoder_close(&decoder);
     buffer_free(&name);
     return outline->column_count == width ? worst : TEXT_NO_MEMORY;
+}
+
+/* ---- Decimal marks and types ---- */
+
+/* A few numbers settle a column; one that has none is looked at to the end of the sample. */
+enum { CONVINCING_NUMBERS = 24 };
+
+/* Cells that only a point explains, less those that only a comma does. */
+static int vote_on_mark(const record_sample *sample, int first_row, size_t column) {
+    int votes = 0;
+    for (int index = first_row; index < sample->count && votes * votes < CONVINCING_NUMBERS; index++) {
+        const span text = sampled_text(sample, index, column);
+        if (memchr(text.at, '.', text.length) || memchr(text.at, ',', text.length)) {
+            const char mark = implied_mark(text);
+            votes += (mark == '.') - (mark == ',');
+        }
+    }
+    return votes;
+}
+
+static char mark_for(int votes, char otherwise) {
+    return (char)(votes > 0 ? '.' : votes < 0 ? ',' : otherwise);
+}
+
+static column_look likely_type(const record_sample *sample, int first_row, size_t column, char mark,
+                               const read_options *options) {
+    int numbers = 0;
+    for (int index = first_row; index < sample->count && numbers < CONVINCING_NUMBERS; index++) {
+        const span text = sampled_text(sample, index, column);
+        double value = 0;
+        if (is_missing_number(text, options))
+            continue;
+        if (!parse_number(text, mark, &value))
+            return LOOKS_TEXTUAL;
+        numbers++;
+    }
+    return numbers > 0 ? LOOKS_NUMERIC : LOOKS_EMPTY;
+}
+
+/* A column's own cells decide, then the other columns'. Failing both, a comma-separated file has points. */
+void detect_column_types(const record_sample *sample, int first_row, char delimiter,
+                         const read_options *options, file_outline *outline) {
+    int file_votes = 0;
+    for (int i = 0; i < outline->column_count; i++) {
+        const int votes = options->decimal ? 0 : vote_on_mark(sample, first_row, (size_t)i);
+        outline->columns[i].decimal_mark = mark_for(votes, options->decimal);
+        file_votes += votes;
+    }
+    const char usual = mark_for(file_votes, delimiter == ',' ? '.' : UNKNOWN_MARK);
+    for (int i = 0; i < outline->column_count; i++) {
+        column_outline *column = &outline->columns[i];
+        if (column->decimal_mark == UNKNOWN_MARK)
+            column->decimal_mark = usual;
+        column->look = likely_type(sample, first_row, (size_t)i, column->decimal_mark, options);
+    }
 }
