@@ -15,7 +15,7 @@
 static bool open_column(column_builder *column, int threads) {
     const column_look look = column->outline->is_verbatim ? LOOKS_TEXTUAL : column->outline->look;
     const bool may_be_text = column->uses & USE_NUMBERS_OR_TEXT && look != LOOKS_NUMERIC;
-    column->has_numbers = column->uses & (USE_NUMBERS | USE_NUMBERS_OR_TEXT);
+    column->has_numbers = column->uses & (USE_NUMBERS | USE_NUMBERS_OR_TEXT | USE_ALL_DIGITS);
     column->has_codes = column->uses & USE_CODES || may_be_text;
     column->codes_texts_only = !(column->uses & USE_CODES) && look == LOOKS_EMPTY;
     column->censuses = calloc((size_t)threads, sizeof *column->censuses);
@@ -66,6 +66,7 @@ void collector_free(collector *rows) {
         column_builder *column = &rows->columns[i];
         rows_free(column->numbers, (size_t)column->number_capacity * sizeof *column->numbers);
         rows_free(column->codes, (size_t)column->code_capacity * sizeof *column->codes);
+        rows_free(column->long_wholes, (size_t)column->whole_capacity * sizeof *column->long_wholes);
         dictionary_free(column->labels);
         free(column->censuses);
         free(column->entry_of_code);
@@ -94,9 +95,18 @@ static bool resize_column(column_builder *column, int64_t capacity) {
         column->codes = codes;
         column->code_capacity = capacity;
     }
+    if (column->uses & USE_ALL_DIGITS) {
+        long_whole *wholes = rows_resize(column->long_wholes, (size_t)column->whole_capacity * sizeof *wholes,
+                                         (size_t)capacity * sizeof *wholes);
+        if (!wholes)
+            return false;
+        column->long_wholes = wholes;
+        column->whole_capacity = capacity;
+    }
     return true;
 }
 
+/* The long whole numbers do not count, as their pages are seldom written. */
 static int64_t bytes_per_row(const collector *rows) {
     size_t bytes = 0;
     for (int i = 0; i < rows->column_count; i++)

@@ -2,6 +2,7 @@
 #ifndef FEREG_IO_COLLECTOR_H
 #define FEREG_IO_COLLECTOR_H
 
+#include "base/text/number.h"
 #include "base/text/unicode.h"
 #include "io/cells/vectors.h"
 #include "io/format.h"
@@ -51,7 +52,8 @@ typedef struct column_levels {
 
     double *numbers;
     int32_t *codes;
-    int64_t number_capacity, code_capacity;
+    long_whole *long_wholes; /* with USE_ALL_DIGITS; only the rows whose number is_long are written */
+    int64_t number_capacity, code_capacity, whole_capacity;
 
     /* Once finished, a code stands for an entry or, without these, for the identifier code + first_id. */
     int32_t *entry_of_code;
@@ -91,10 +93,6 @@ fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t fir
 /* As collector_claim, for `count` rows of a format whose places are the rows' own numbers. */
 fereg_status collector_extend(collector *rows, int64_t count, int32_t *first_row, fereg_error *error);
 
-static inline void report_written(const collector *rows, ...) {
-    (void)rows;
-}
-
 row_place collector_place(const collector *rows, int64_t row);
 
 /* Joins what all threads have seen. */
@@ -107,12 +105,6 @@ static inline int64_t numeric_cells(const collector *rows, const column_census *
 /* The strings of a typed file are taken as they are stored. */
 static inline bool has_stored_strings(const column_builder *column) {
     return column->outline->type && column->outline->look == LOOKS_TEXTUAL;
-}
-
-/* Of the column's text that is not UTF-8. NULL if neither the user nor the file names one. */
-static inline const char *stated_encoding(const collector *rows, const column_builder *column) {
-    const char *chosen = rows->context->options->read.encoding;
-    return chosen ? chosen : column->outline->encoding;
 }
 
 /* Sets `number_fault` or `code_fault`, unless it is set, to a message that begins with the row's place and

@@ -70,7 +70,7 @@ static bool is_clean(span text) {
 
 /* Puts the content in `decoded`. All columns that are converted together have one encoding. */
 static text_outcome decode(conversion *work, cell_content content) {
-    work->decoder.encoding = stated_encoding(work->rows, work->column);
+    work->decoder.encoding = work->column->outline->encoding;
     work->decoder.keeps_spelling = work->texts != NULL;
     return work->texts ? decode_text(&work->decoder, content.text, &work->decoded)
                        : decode_cell(&work->decoder, content, &work->decoded);
@@ -144,6 +144,10 @@ static void convert_numbers(conversion *work) {
             census->gaps++;
         }
     }
+    for (int32_t row = run.begin; work->column->long_wholes && row < run.end; row++)
+        if (is_long(out[row]))
+            work->column->long_wholes[work->first_row + row] =
+                parse_long_whole(content_at(work, row).text, work->column->outline->decimal_mark);
     census->sum += sum_of_finite(out + run.begin, run.end - run.begin);
 }
 

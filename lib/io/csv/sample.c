@@ -128,6 +128,7 @@ text_outcome name_columns(const record_sample *sample, int header, size_t unname
         const text_outcome outcome = decode_cell(&decoder, content_of(cell), &name);
         if (outcome == TEXT_NO_MEMORY || !(outline->columns[i].name = strdup(name.bytes)))
             break;
+        outline->columns[i].encoding = encoding;
         worst = outcome > worst ? outcome : worst;
         outline->column_count++;
     }

@@ -122,7 +122,7 @@ static bool check_encoding(const collector *rows, column_builder *column, const 
         return set_column_fault(rows, column, &column->code_fault, undecodable,
                                 "the text is neither UTF-8 nor %s; give the file's encoding with --encoding",
                                 chosen ? chosen : ASSUMED_ENCODING);
-    if (converted != NO_ROW && !stated_encoding(rows, column))
+    if (converted != NO_ROW && !column->outline->encoding)
         report_note(rows->context, FEREG_NOTE,
                     "%s, column %s: text that is not UTF-8 is read as " ASSUMED_ENCODING
                     "; --encoding names another",
@@ -246,6 +246,7 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
     finished->number_fault = column->number_fault;
     if (!column->number_fault) {
         finished->numbers = column->numbers;
+        finished->long_wholes = column->long_wholes;
         finished->has_non_finite = census.gaps > 0;
         finished->is_logical = finished->is_text && census.truths > 0;
     }
