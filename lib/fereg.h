@@ -223,6 +223,7 @@ typedef struct {
 
 typedef struct {
     double x, y, conf_low, conf_high; /* x is the term's mean in the bin */
+    double line; /* the mean in the bin of the model's own terms in x, with all else at its mean */
 } fereg_bin;
 
 /* The outcome by quantile bins of a term, with the other terms and the effects at their means. */

@@ -219,6 +219,7 @@ static void put_binscatter(json *to, const fereg_binscatter *scatter) {
         PUT_NUMBER(to, scatter->bins[i], y);
         PUT_NUMBER(to, scatter->bins[i], conf_low);
         PUT_NUMBER(to, scatter->bins[i], conf_high);
+        PUT_NUMBER(to, scatter->bins[i], line);
         close_with(to, '}');
     }
     close_with(to, ']');
