@@ -96,6 +96,7 @@ static fereg_status find_spread(fitted_model *fit, fereg_result *result) {
     const regression *solved = &fit->solved;
     projection on_scores = {fit->rss, solved->regressors.kept.count, solved->instruments.kept,
                             solved->scores};
+    fit->is_perfect = is_perfect_fit(fit->work, solved, fit->rss);
     fit->rounding = fit->is_perfect ? 0 : rounding_variance(fit->work, &fit->rule, fit->rss);
     fit->df = residual_df(fit->work, &fit->rule, on_scores.regressors);
     result->vcov_type = fit->rule.type;
@@ -147,6 +148,7 @@ fereg_status estimate_model(const estimate_request *request, fereg_result *resul
                        .texts = &fit->texts};
     fereg_result filled = *result; /* so that a failure leaves no pointer to freed memory */
     fereg_status status = fit_model(&work, fit, &filled);
+    end_estimation(&work);
     algebra_release(&scratch, NULL);
     if (status != FEREG_OK) {
         estimate_free(fit);

@@ -139,7 +139,7 @@ static double variance_under_given_weights(const estimation *work, const number_
 /* Weighted, over the rows used, and before the effects are removed. A constant regressor has none, and is
  * measured by its size, which leaves the intercept as it is. */
 static double standard_deviation(const estimation *work, int column) {
-    const model_column *given = &work->request->columns[column];
+    const model_column *given = &work->given->columns[column];
     const column_facts *facts = prepared_column_facts(given->values);
     if (given->role == COLUMN_INTERCEPT)
         return 1;
