@@ -38,11 +38,6 @@ const double *array_behind_numbers(const number_source *source) {
     return is_bare ? view->value->source->numbers : NULL;
 }
 
-const int32_t *array_behind_codes(const code_source *source) {
-    const row_view *view = source->fill == fill_codes ? source->state : NULL;
-    return view && !view->list && view->value->kind != NODE_PERIODS ? view->value->codes : NULL;
-}
-
 const row_view *view_of(row_list *list, const node *value) {
     for (const row_view *view = list->views; view; view = view->next)
         if (view->value == value)
