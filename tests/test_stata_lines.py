@@ -147,7 +147,7 @@ def test_ivreghdfe_without_effects_has_no_small_sample_factor_unless_asked(fereg
     for options, divisor in [("", len(D.y)), (", small", len(D.y) - 2)]:
         fit = fereg.fit("-", f"ivreghdfe y (x = z){options}", input=TEXT)
         assert by_term(fit, "std_error")["x"] == pytest.approx(np.sqrt(unscaled / divisor))
-        assert (fit["df_residual"] is None) == (not options)
+        assert (fit["df_residual"] or None) == (divisor if options else None)
 
 
 def test_comments_and_continued_lines(fereg):
