@@ -112,10 +112,17 @@ static node *bind_missing(binding *work, const expression *value) {
     return make_node(work, (node){.op = value->op, .left = either});
 }
 
-static node *bind_equality_of_columns(binding *work, const expression *value) {
+static node *make_comparison(binding *work, node wanted) {
+    node *comparison = make_node(work, wanted);
+    if (comparison)
+        ask_for_digits(work->data, comparison);
+    return comparison;
+}
+
+static node *compare_columns(binding *work, const expression *value) {
     const bound_part a = bind_numbers_or_text(work, value->left),
                      b = bind_numbers_or_text(work, value->right);
-    node *numbers = make_node(work, (node){.op = value->op, .left = a.numbers, .right = b.numbers});
+    node *numbers = make_comparison(work, (node){.op = value->op, .left = a.numbers, .right = b.numbers});
     node *labels = make_node(work, (node){NODE_MATCH, value->op, .left = a.levels, .right = b.levels});
     return make_node(work, (node){NODE_EITHER, .left = numbers, .right = labels});
 }
@@ -142,12 +149,12 @@ static node *as_stored(binding *work, const expression *written, node *value, no
 static node *bind_comparison(binding *work, const expression *value) {
     if (value->right->op == OP_TEXT)
         return bind_lookup(work, value->op, value->left, (value_list){1, (const expression **)&value->right});
-    if (is_equality(value->op) && is_plain_column(value->left) && is_plain_column(value->right))
-        return bind_equality_of_columns(work, value);
+    if (is_plain_column(value->left) && is_plain_column(value->right))
+        return compare_columns(work, value);
     node *left = bind_value(work, value->left), *right = bind_value(work, value->right);
-    return make_node(work, (node){.op = value->op,
-                                  .left = as_stored(work, value->left, left, right),
-                                  .right = as_stored(work, value->right, right, left)});
+    return make_comparison(work, (node){.op = value->op,
+                                        .left = as_stored(work, value->left, left, right),
+                                        .right = as_stored(work, value->right, right, left)});
 }
 
 /* As in R, one text among the members makes texts of all. */
@@ -159,7 +166,7 @@ static node *bind_membership(binding *work, const expression *value) {
     }
     if (!has_text) {
         node *left = bind_value(work, value->left);
-        return make_node(
+        return make_comparison(
             work, (node){.op = OP_IN, .values = value->members, .left = left, .right = stored_column(left)});
     }
     node *found = bind_lookup(work, OP_IN, value->left, value->members);
@@ -195,7 +202,11 @@ static node *bind_meaning(binding *work, const expression *value) {
     node *right = value->op == OP_LAG     ? bind_panel(work, true)
                   : value->op == OP_SCALE ? bind_row_counts(work)
                                           : bind_value(work, value->right);
-    return make_node(work, (node){.op = value->op, .number = value->number, .left = left, .right = right});
+    return make_node(work, (node){.op = value->op,
+                                  .number = value->number,
+                                  .long_whole = long_whole_of(value),
+                                  .left = left,
+                                  .right = right});
 }
 
 node *bind_value(binding *work, const expression *value) {

@@ -24,7 +24,8 @@ typedef struct node {
     operation op;
     int column;
     double number;
-    value_list values; /* of a lookup or an OP_IN */
+    unsigned __int128 long_whole; /* the exact value of a `number` that a double rounds, or 0 */
+    value_list values;            /* of a lookup or an OP_IN */
     struct node *left, *right;
 
     int id;
@@ -38,8 +39,9 @@ typedef struct node {
     int32_t range;
     double first_value;                  /* of the levels of an expression, if they rise by 1 */
     const double *level_values;          /* or else of each of them */
-    int32_t *by_code;                    /* a lookup's answer, a match's code on the right, or a period */
-    const double *members;               /* of an OP_IN: sorted, with any NaN last */
+    int32_t *by_code;                    /* a lookup's answer, or a period */
+    const double *places;                /* of a match's levels on one line, the left ones first */
+    const struct exact_value *members;   /* of an OP_IN: sorted, with any NaN last */
     struct node *chosen;                 /* of a NODE_EITHER */
     const struct polynomial *polynomial; /* of an OP_SCALE, whose `right` counts the rows */
     struct period_numbers *periods;
@@ -107,9 +109,20 @@ const node *only_variable(const node *const *inputs);
 /* ---- lookups.c ---- */
 
 fereg_status answer_lookup(design *data, node *lookup, fereg_error *error);
-fereg_status match_labels(node *match, fereg_error *error);
+fereg_status match_labels(design *data, node *match, fereg_error *error);
+
+/* ---- comparisons.c ---- */
+
+unsigned __int128 long_whole_of(const expression *value);
+
+/* Has the reader keep all digits of the columns in a comparison or an OP_IN, if they may matter. */
+void ask_for_digits(design *data, const node *comparison);
+
+/* Changes the values of a comparison's two sides where, as they are, they would compare wrongly. */
+void make_comparable(const node *comparison, row_range rows, double *left, double *right);
+
 fereg_status sort_members(design *data, node *membership, fereg_error *error);
-bool is_member(const node *membership, double value);
+bool is_member(const node *membership, int64_t row, double number);
 
 /* ---- scaled.c ---- */
 

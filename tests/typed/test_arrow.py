@@ -9,7 +9,7 @@ import pytest
 from arrow_writer import ipc_file, parquet_file, pyarrow, write_part
 from harness import Fereg
 from panels import as_expected, assert_fit, by_term
-from typed_panel import assert_is_panel, level_names, panel
+from typed_panel import assert_is_panel, level_names, panel, with_outcome
 
 TYPES = {"byte": "int8", "int": "int16", "long": "int32", "str12": "string"}
 
@@ -28,12 +28,6 @@ def table(pa):
     """With nested fields in front, which take several of Parquet's columns."""
     nested = pa.array([{"a": [row], "b": "text"} for row in range(2500)])
     return arrow_table(panel()).add_column(0, "nested", nested)
-
-
-def with_outcome(pa, **arrays):
-    tripled = {name: pa.concat_arrays([array] * 3) for name, array in arrays.items()}
-    rows = len(next(iter(tripled.values())))
-    return pa.table(tripled | {"y": [float(i**3 % 17) for i in range(rows)]})
 
 
 @pytest.mark.parametrize(
@@ -84,15 +78,13 @@ def test_every_type_as_levels(fereg, pa, write):
     arrays = {f"c{i}": pa.array([None, *values], kind) for i, (kind, values, _) in enumerate(cases)}
     arrays["half"] = pa.array([0x7E00, 0xC000, 1, 0x63D1], "uint16").view(pa.float16())
     expected = [names or [str(value) for value in values] for _, values, names in cases]
-    found = level_names(fereg, write(with_outcome(pa, **arrays)), *arrays)
+    found = level_names(fereg, write(with_outcome(**arrays)), *arrays)
     assert found[:-1] == expected
     assert [float(name) for name in found[-1]] == [-2, 2**-24, 1000.5]
 
 
 def test_booleans_and_texts_of_numbers_are_as_in_csv(fereg, pa):
-    data = with_outcome(
-        pa, b=pa.array([True, False, None, False, True]), n=pa.array(["1.5", " 2", "3", "", "7"])
-    )
+    data = with_outcome(b=pa.array([True, False, None, False, True]), n=pa.array(["1.5", " 2", "3", "", "7"]))
     text = "b,n,y\n" + "".join(
         f"{'' if row['b'] is None else str(row['b']).upper()},{row['n']},{row['y']}\n"
         for row in data.to_pylist()

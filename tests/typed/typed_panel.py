@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from arrow_writer import pyarrow
 from harness import Fereg, Json
 from panels import as_expected, assert_fit
 
@@ -67,7 +68,17 @@ def with_levels(*columns: Column) -> list[Column]:
     return [*tripled, Column("y", "double", [float(i**3 % 17) for i in range(len(tripled[0].values))])]
 
 
-def level_names(fereg: Fereg, data: bytes, *names: str) -> list[list[str]]:
+def level_names(fereg: Fereg, data: str | bytes, *names: str) -> list[list[str]]:
     """The levels of each of those columns, in order."""
     fits = fereg.fits("-", *(f"y ~ 0 + i({name})" for name in names), input=data)
     return [[term["term"].split("::", 1)[1] for term in fit["coefficients"]] for fit in fits]
+
+
+def with_outcome(**arrays: Any) -> Any:
+    """As with_levels, for Arrow's arrays."""
+    table = pyarrow().concat_tables([pyarrow().table(arrays)] * 3)
+    return table.append_column("y", pyarrow().array([float(i**3 % 17) for i in range(len(table))]))
+
+
+def rows_passing(fereg: Fereg, data: str | bytes, *conditions: str) -> list[int]:
+    return [fereg.fit("-", "y ~ 1", "--if", condition, input=data)["n_obs"] for condition in conditions]

@@ -145,6 +145,11 @@ int64_t days_since_1970(date when) {
     return day_number(when) - day_number((date){1970, 1, .day = 1});
 }
 
+time_point moment_of_date(date when) {
+    const double clock = 1e6 * DAY_SECONDS * (double)days_since_1970(when) + round(1e6 * when.seconds);
+    return (time_point){clock, when.has_offset ? clock - 1e6 * when.offset : NAN};
+}
+
 /* The mean length of a year gives the year to within one, and the longest month's the month. */
 date date_after_1970(int64_t days) {
     date found = {1971 + (int)floor((double)days / 365.2425), 1, .day = 1};

@@ -31,6 +31,14 @@ bool date_of_digits(double number, date *parsed);
 int64_t day_number(date when);
 double date_place(date when);
 
+/* In whole microseconds since 1970: by the local clock, and in UTC, which is NaN if the offset is not known.
+ */
+typedef struct {
+    double clock, utc;
+} time_point;
+
+time_point moment_of_date(date when);
+
 /* Each is the other's inverse. */
 int64_t days_since_1970(date when);
 date date_after_1970(int64_t days);

@@ -122,12 +122,8 @@ static const struct infix *next_infix(parser *in) {
 static const expression *parse_membership(parser *in, int offset, const expression *value) {
     expression *membership = new_operation(in, OP_IN, offset, value, NULL);
     const value_list members = membership->members = parse_values(in);
-    for (int i = 0; i < members.count; i++) {
-        if (value->op != OP_COLUMN)
-            numeric(in, members.values[i]);
-        else if (is_long_identifier(members.values[i]))
-            members.values[i] = new_leaf(in, OP_TEXT, members.values[i]->text, offset);
-    }
+    for (int i = 0; value->op != OP_COLUMN && i < members.count; i++)
+        numeric(in, members.values[i]);
     return membership;
 }
 

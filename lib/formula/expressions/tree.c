@@ -72,15 +72,8 @@ const expression *shifted(parser *in, const token *function, const expression *v
     return *function->text == 'd' ? new_operation(in, OP_SUBTRACT, function->offset, value, lag) : lag;
 }
 
-bool is_long_identifier(const expression *value) {
-    return value->op == OP_NUMBER && value->number >= 0x1p53 &&
-           !value->text[strspn(value->text, "0123456789")];
-}
-
 /* R's T and F are read only here, as elsewhere they may be the columns t and f. */
 static const expression *as_comparand(parser *in, const expression *value) {
-    if (is_long_identifier(value))
-        return new_leaf(in, OP_TEXT, value->text, value->spot.offset);
     if (value->op != OP_COLUMN || in->spelling == SPELLING_STATA ||
         (strcmp(value->text, "T") != 0 && strcmp(value->text, "F") != 0))
         return value;

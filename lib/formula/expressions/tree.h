@@ -11,9 +11,6 @@ expression *new_leaf(parser *in, operation op, const char *text, int offset);
 /* Gives `value`, and fails if it is a text. */
 const expression *numeric(parser *in, const expression *value);
 
-/* A double cannot hold a long identifier, so one is compared as text. */
-bool is_long_identifier(const expression *value);
-
 /* Either side may be a text, if the other is a column. */
 const expression *new_comparison(parser *in, operation op, int offset, const expression *left,
                                  const expression *right);

@@ -24,14 +24,18 @@ static void read_codes(const node *value, row_range rows, double *out) {
     }
 }
 
-static void match_codes(const node *match, row_range rows, double *out) {
+static void read_places(const node *levels, const double *places, row_range rows, double *out) {
     for (int64_t i = 0; i < rows.count; i++) {
-        const int64_t row = row_at(rows, i);
-        const int32_t left = row < 0 ? -1 : match->left->codes[row],
-                      right = row < 0 ? -1 : match->right->codes[row];
-        out[i] = left < 0 || right < 0 ? NAN
-                                       : (double)((match->by_code[left] == right) == (match->op == OP_EQUAL));
+        const int32_t code = row_at(rows, i) < 0 ? -1 : levels->codes[row_at(rows, i)];
+        out[i] = code < 0 ? NAN : places[code];
     }
+}
+
+static void match_codes(const node *match, row_range rows, double *out) {
+    double right[BATCH_ROWS];
+    read_places(match->left, match->places, rows, out);
+    read_places(match->right, match->places + match->left->range, rows, right);
+    apply_binary(match->op, rows.count, out, right);
 }
 
 static void evaluate_batch(const node *value, row_range rows, double *out);
@@ -51,7 +55,7 @@ static void operate(const node *value, row_range rows, double *out) {
     } else if (value->op == OP_IN) {
         evaluate_batch(value->left, rows, out);
         for (int64_t i = 0; i < count; i++)
-            out[i] = is_member(value, out[i]);
+            out[i] = is_member(value, row_at(rows, i), out[i]);
     } else if (value->op == OP_SCALE) {
         evaluate_batch(value->left, rows, out);
         for (int64_t i = 0; i < count; i++)
@@ -64,6 +68,8 @@ static void operate(const node *value, row_range rows, double *out) {
         double right[BATCH_ROWS];
         evaluate_batch(value->left, rows, out);
         evaluate_batch(value->right, rows, right);
+        if (is_comparison(value->op))
+            make_comparable(value, rows, out, right);
         apply_binary(value->op, count, out, right);
     }
 }

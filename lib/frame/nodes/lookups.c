@@ -1,9 +1,16 @@
-/* Comparisons that are prepared once: with texts, between two columns of text, and with a list of numbers. */
+/* Comparisons of levels: with texts in quotes, and between two columns of text. Each is answered once for
+ * every level, so that a row only looks its answer up.
+ *
+ * Dates are compared as dates, however they are spelled or stored. A level that is a month or a quarter
+ * stands for its first day. A text in quotes that is a month, a quarter or a year stands for all of it, so
+ * that day <= "2020-03" includes the whole of March. Times are compared by the local clock, unless both sides
+ * have an offset from UTC. */
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/text/dates.h"
 #include "frame/nodes.h"
+#include "io/levels/levels.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -20,10 +27,83 @@ static coded_text *find_text(const coded_text *sorted, int32_t count, const char
     return bsearch(&(coded_text){text, 0}, sorted, (size_t)count, sizeof *sorted, compare_texts);
 }
 
-static bool make_answers(node *value) {
-    if (!value->by_code)
-        value->by_code = malloc((size_t)larger(value->left->range, 1) * sizeof *value->by_code);
-    return value->by_code != NULL;
+/* ---- Dates ---- */
+
+typedef enum { NOT_DATES, AMBIGUOUS_DATES, DATES } date_reading;
+
+static time_scale scale_of(const node *levels) {
+    return levels->source ? time_scale_of(levels->source) : (time_scale){0};
+}
+
+/* False if it is no date. */
+static bool read_moment(const node *levels, int32_t code, bool day_first, time_point *moment) {
+    label_buffer room;
+    date parsed;
+    if (scale_of(levels).unit != NOT_A_TIME)
+        *moment = moment_of_time(scale_of(levels), code_number(levels, code));
+    else if (parse_date(span_of(code_label(levels, code, &room)), day_first, &parsed))
+        *moment = moment_of_date(parsed);
+    else
+        return false;
+    return true;
+}
+
+/* Dates such as 01/02/2020 are ambiguous unless some level can be read in only one way. */
+static date_reading read_moments(const node *levels, time_point *moments) {
+    int32_t code = 0;
+    while (code < levels->range && read_moment(levels, code, true, &moments[code]))
+        code++;
+    const bool is_day_first = code == levels->range;
+    if (scale_of(levels).unit != NOT_A_TIME)
+        return DATES;
+    bool differs = false;
+    for (code = 0; code < levels->range; code++) {
+        time_point month_first;
+        if (!read_moment(levels, code, false, &month_first))
+            return is_day_first ? DATES : NOT_DATES;
+        if (!is_day_first)
+            moments[code] = month_first;
+        differs |= moments[code].clock != month_first.clock;
+    }
+    return differs ? AMBIGUOUS_DATES : DATES;
+}
+
+static fereg_status fail_as_ambiguous(const node *levels, fereg_error *error) {
+    return FAIL(error, FEREG_BAD_DATA,
+                "the dates of %s, or those that it is compared with, could have the day or the month first; "
+                "write them as 2020-03-31",
+                levels->name);
+}
+
+/* What a text in quotes stands for: one moment, or all from then until the clock shows `end`. */
+typedef struct {
+    time_point begin;
+    double end;
+} time_range;
+
+/* `month` counts from the start of the year 0. */
+static time_point start_of_month(int month) {
+    return moment_of_date((date){month / 12, month % 12 + 1, .day = 1});
+}
+
+/* Beside a column of fiscal quarters or years, "2020Q1" and "2020" are fiscal too. */
+static date_reading read_range(const char *text, time_scale scale, time_range *range) {
+    date when, other;
+    const bool is_year = strlen(text) == 4 && strspn(text, "0123456789") == 4;
+    if (is_year)
+        when = (date){(int)strtol(text, NULL, 10), 1, 1, .months = 12};
+    else if (!parse_date(span_of(text), true, &when) && !parse_date(span_of(text), false, &when))
+        return NOT_DATES;
+    const int month = 12 * when.year + when.month - 1 - (when.months > 1 ? scale.months_early : 0);
+    *range = when.months > 0 ? (time_range){start_of_month(month), start_of_month(month + when.months).clock}
+                             : (time_range){moment_of_date(when), -INFINITY};
+    return parse_date(span_of(text), false, &other) && other.month != when.month ? AMBIGUOUS_DATES : DATES;
+}
+
+static int compare_with_range(time_point moment, time_range range) {
+    const double utc_lead = moment.utc - range.begin.utc;
+    const double lead = isnan(utc_lead) ? moment.clock - range.begin.clock : utc_lead;
+    return lead < 0 ? -1 : lead > 0 && moment.clock >= range.end;
 }
 
 /* ---- With texts ---- */
@@ -44,27 +124,94 @@ static coded_text *wanted_texts(design *data, value_list values, int32_t *count)
     return texts;
 }
 
-/* Whether the label's place in the alphabet is not its place on the line or in time. */
-static bool has_other_order(const node *levels, int32_t code, const char *label) {
+static bool is_ordering(operation op) {
+    return op != OP_IN && !is_equality(op);
+}
+
+/* Sets each level's answer to the sign of its comparison with the texts: 0 if it equals any of them. */
+static fereg_status compare_dates(region **scratch, node *lookup, coded_text *texts, int32_t count,
+                                  date_reading *reading, fereg_error *error) {
+    const node *levels = lookup->left;
+    time_range *ranges = region_alloc(scratch, (size_t)count, sizeof *ranges);
+    if (!ranges)
+        return FAIL_NO_MEMORY(error);
+    *reading = count > 0 ? DATES : NOT_DATES;
+    for (int32_t i = 0; i < count; i++)
+        *reading = (date_reading)smaller(*reading, read_range(texts[i].text, scale_of(levels), &ranges[i]));
+    if (*reading == NOT_DATES)
+        return FEREG_OK;
+    time_point *moments = region_alloc(scratch, (size_t)levels->range, sizeof *moments);
+    if (!moments)
+        return FAIL_NO_MEMORY(error);
+    *reading = (date_reading)smaller(*reading, read_moments(levels, moments));
+    for (int32_t code = 0; *reading == DATES && code < levels->range; code++) {
+        for (int32_t i = 0; i < count; i++) {
+            const int sign = compare_with_range(moments[code], ranges[i]);
+            lookup->by_code[code] = i == 0 || sign == 0 ? sign : lookup->by_code[code];
+            texts[i].code = sign == 0 ? code : texts[i].code;
+        }
+    }
+    return FEREG_OK;
+}
+
+static bool is_iso_date(const char *text) {
+    return fnmatch("[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]*", text, 0) == 0;
+}
+
+/* Whether the alphabet would order the two otherwise than as the numbers or dates that they are. */
+static bool has_other_order(const node *levels, int32_t code, const char *label, const char *wanted) {
     date parsed;
-    if (parse_date(span_of(label), true, &parsed))
-        return strspn(label, "0123456789") != 4 || strlen(label) < 10;
+    if (parse_date(span_of(label), true, &parsed) || parse_date(span_of(label), false, &parsed))
+        return !is_iso_date(label) || !is_iso_date(wanted);
     return !isnan(code_number(levels, code));
 }
 
+/* As compare_dates, by the alphabet. */
 static fereg_status order_labels(node *lookup, const char *wanted, fereg_error *error) {
     const node *levels = lookup->left;
     for (int32_t code = 0; code < levels->range; code++) {
         label_buffer room;
         const char *label = code_label(levels, code, &room);
-        if (has_other_order(levels, code, label))
+        if (has_other_order(levels, code, label, wanted))
             return FAIL(
                 error, FEREG_BAD_DATA,
                 "%s cannot be ordered against a text: write a number without quotes, and dates as 2020-03-31",
                 levels->name);
-        lookup->by_code[code] = order_satisfies(lookup->op, strcmp(label, wanted));
+        lookup->by_code[code] = strcmp(label, wanted);
     }
     return FEREG_OK;
+}
+
+/* As compare_dates, for equality alone. Gives whether every text was found. */
+static bool find_labels(node *lookup, coded_text *texts, int32_t count) {
+    const node *levels = lookup->left;
+    for (int32_t code = 0; code < levels->range; code++) {
+        label_buffer room;
+        coded_text *found =
+            levels->source ? find_text(texts, count, level_given_label(levels->source, code, &room)) : NULL;
+        found = found ? found : find_text(texts, count, code_label(levels, code, &room));
+        lookup->by_code[code] = !found;
+        if (found)
+            found->code = code;
+    }
+    while (count > 0 && texts[count - 1].code >= 0)
+        count--;
+    return count == 0;
+}
+
+static fereg_status find_signs(region **scratch, node *lookup, coded_text *texts, int32_t count,
+                               fereg_error *error) {
+    const node *levels = lookup->left;
+    date_reading reading = NOT_DATES;
+    TRY(compare_dates(scratch, lookup, texts, count, &reading, error));
+    if (reading == DATES)
+        return FEREG_OK;
+    if (!is_ordering(lookup->op))
+        return find_labels(lookup, texts, count) || reading == NOT_DATES ? FEREG_OK
+                                                                         : fail_as_ambiguous(levels, error);
+    if (levels->source && is_ordered_factor(levels->source))
+        return compare_with_level(levels->source, texts->text, lookup->by_code, error);
+    return reading == NOT_DATES ? order_labels(lookup, texts->text, error) : fail_as_ambiguous(levels, error);
 }
 
 static void warn_of_absent(const design *data, const node *levels, const coded_text *texts, int32_t count) {
@@ -84,31 +231,33 @@ static void warn_of_absent(const design *data, const node *levels, const coded_t
 fereg_status answer_lookup(design *data, node *lookup, fereg_error *error) {
     int32_t count = 0;
     coded_text *texts = wanted_texts(data, lookup->values, &count);
-    if (!texts || !make_answers(lookup))
+    if (!lookup->by_code)
+        lookup->by_code = malloc((size_t)larger(lookup->left->range, 1) * sizeof *lookup->by_code);
+    if (!texts || !lookup->by_code)
         return FAIL_NO_MEMORY(error);
-    if (lookup->op != OP_IN && !is_equality(lookup->op))
-        return order_labels(lookup, texts->text, error);
-    for (int32_t code = 0; code < lookup->left->range; code++) {
-        label_buffer room;
-        coded_text *found = find_text(texts, count, level_given_label(lookup->left->source, code, &room));
-        found = found ? found : find_text(texts, count, code_label(lookup->left, code, &room));
-        lookup->by_code[code] = (found != NULL) != (lookup->op == OP_UNEQUAL);
-        if (found)
-            found->code = code;
-    }
-    warn_of_absent(data, lookup->left, texts, count);
+    region *scratch = NULL;
+    const fereg_status status = find_signs(&scratch, lookup, texts, count, error);
+    region_free(scratch);
+    TRY(status);
+    for (int32_t code = 0; code < lookup->left->range; code++)
+        lookup->by_code[code] =
+            order_satisfies(lookup->op == OP_IN ? OP_EQUAL : lookup->op, lookup->by_code[code]);
+    if (!is_ordering(lookup->op))
+        warn_of_absent(data, lookup->left, texts, count);
     return FEREG_OK;
 }
 
-/* ---- Between columns ---- */
+/* ---- Between columns. The levels of both get places on one line, those of the left column first. ---- */
 
-static bool match_in(region **scratch, node *match) {
+/* A level on the right is at its own code, and one on the left at that of the same label, or at -1. */
+static bool place_by_labels(region **scratch, const node *match, double *places) {
     const int32_t count = match->right->range;
     coded_text *labels = region_alloc(scratch, (size_t)count, sizeof *labels);
     label_buffer room;
-    if (!labels || !make_answers(match))
+    if (!labels)
         return false;
     for (int32_t code = 0; code < count; code++) {
+        places[(int64_t)match->left->range + code] = code;
         labels[code] =
             (coded_text){region_printf(scratch, "%s", code_label(match->right, code, &room)), code};
         if (!labels[code].text)
@@ -117,41 +266,42 @@ static bool match_in(region **scratch, node *match) {
     qsort(labels, (size_t)count, sizeof *labels, compare_texts);
     for (int32_t code = 0; code < match->left->range; code++) {
         const coded_text *found = find_text(labels, count, code_label(match->left, code, &room));
-        match->by_code[code] = found ? found->code : -1;
+        places[code] = found ? found->code : -1;
     }
     return true;
 }
 
-fereg_status match_labels(node *match, fereg_error *error) {
-    region *scratch = NULL;
-    const bool is_matched = match_in(&scratch, match);
-    region_free(scratch);
-    return is_matched ? FEREG_OK : FAIL_NO_MEMORY(error);
-}
-
-/* ---- With numbers ---- */
-
-/* NaN comes last, and equals itself. */
-static int compare_numbers(const void *first, const void *second) {
-    const double a = *(const double *)first, b = *(const double *)second;
-    return isunordered(a, b) ? (isnan(a) != 0) - (isnan(b) != 0) : (a > b) - (a < b);
-}
-
-fereg_status sort_members(design *data, node *membership, fereg_error *error) {
-    const int count = membership->values.count;
-    double *members = region_alloc(&data->memory, (size_t)count, sizeof *members);
-    if (!members)
+static fereg_status place_levels(region **scratch, const node *match, double *places, size_t count,
+                                 fereg_error *error) {
+    time_point *moments = region_alloc(scratch, count, sizeof *moments);
+    if (!moments)
         return FAIL_NO_MEMORY(error);
-    for (int i = 0; i < count; i++)
-        members[i] = membership->values.values[i]->number;
-    if (membership->right && membership->right->source->is_float)
-        apply_unary(OP_AS_FLOAT, count, members);
-    qsort(members, (size_t)count, sizeof *members, compare_numbers);
-    membership->members = members;
-    return FEREG_OK;
+    const date_reading left = read_moments(match->left, moments),
+                       right = read_moments(match->right, moments + match->left->range);
+    if (left == DATES && right == DATES) {
+        bool has_offsets = true;
+        for (size_t i = 0; i < count; i++)
+            has_offsets &= !isnan(moments[i].utc);
+        for (size_t i = 0; i < count; i++)
+            places[i] = has_offsets ? moments[i].utc : moments[i].clock;
+        return FEREG_OK;
+    }
+    if (left != NOT_DATES && right != NOT_DATES && (left != right || is_ordering(match->op)))
+        return fail_as_ambiguous(match->left, error);
+    if (is_ordering(match->op)) {
+        *error = *(left == NOT_DATES ? match->left : match->right)->source->number_fault;
+        return error->status;
+    }
+    return place_by_labels(scratch, match, places) ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
-bool is_member(const node *membership, double value) {
-    return bsearch(&value, membership->members, (size_t)membership->values.count, sizeof value,
-                   compare_numbers) != NULL;
+fereg_status match_labels(design *data, node *match, fereg_error *error) {
+    const size_t count = (size_t)match->left->range + (size_t)match->right->range;
+    double *places = region_alloc(&data->memory, count, sizeof *places);
+    region *scratch = NULL;
+    const fereg_status status =
+        places ? place_levels(&scratch, match, places, count, error) : FAIL_NO_MEMORY(error);
+    region_free(scratch);
+    match->places = places;
+    return status;
 }

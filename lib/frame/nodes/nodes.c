@@ -25,7 +25,7 @@ static bool same_values(value_list a, value_list b) {
 }
 
 static bool same_node(const node *a, const node *b) {
-    return a->kind == b->kind && a->op == b->op && a->column == b->column &&
+    return a->kind == b->kind && a->op == b->op && a->column == b->column && a->long_whole == b->long_whole &&
            (a->number == b->number || (isnan(a->number) && isnan(b->number))) && a->left == b->left &&
            a->right == b->right && same_values(a->values, b->values);
 }

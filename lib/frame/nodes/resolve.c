@@ -33,7 +33,7 @@ static fereg_status resolve_own_part(design *data, node *value, fereg_error *err
     case NODE_LOOKUP:
         return answer_lookup(data, value, error);
     case NODE_MATCH:
-        return match_labels(value, error);
+        return match_labels(data, value, error);
     case NODE_PAIRS:
         return code_pairs(data, value, error);
     case NODE_PERIODS:
@@ -49,27 +49,15 @@ static fereg_status resolve_own_part(design *data, node *value, fereg_error *err
     }
 }
 
-/* TRUE and FALSE are taken as numbers, which do not depend on how they are spelled. */
+/* TRUE and FALSE are taken as numbers, which do not depend on how they are spelled. So are texts that are all
+ * numbers, where their order is asked for. */
 static bool reads_only_text(const design *data, const node *value) {
     if (value->kind == NODE_MATCH)
-        return reads_only_text(data, value->left) && reads_only_text(data, value->right);
+        return reads_only_text(data, value->left) && reads_only_text(data, value->right) &&
+               (is_equality(value->op) || (data->rows->columns[value->left->column].number_fault &&
+                                           data->rows->columns[value->right->column].number_fault));
     const table_column *column = &data->rows->columns[value->column];
     return column->is_text && !column->is_logical;
-}
-
-/* Two columns may be identifiers that differ only in digits which a double drops. */
-static void warn_of_rounded_matches(const design *data, const node *equality) {
-    const double *left = equality->left->source->numbers, *right = equality->right->source->numbers;
-    int64_t row = 0;
-    while (row < data->rows->rows &&
-           !(fabs(left[row]) >= 0x1p53 && left[row] == right[row] && isfinite(left[row])))
-        row++;
-    if (row < data->rows->rows)
-        report_note(
-            data->context, FEREG_WARNING,
-            "%s: %s and %s are compared as numbers, to about 16 digits; if they are identifiers, give "
-            "--as-text for each",
-            table_place(data->rows, row).text, equality->left->name, equality->right->name);
 }
 
 fereg_status resolve_node(design *data, node *value, fereg_error *error) {
@@ -83,8 +71,6 @@ fereg_status resolve_node(design *data, node *value, fereg_error *error) {
     if (value->kind == NODE_EITHER) {
         value->chosen = reads_only_text(data, value->right) ? value->right : value->left;
         TRY(resolve_node(data, value->chosen, error));
-        if (value->right->kind == NODE_MATCH && value->chosen == value->left)
-            warn_of_rounded_matches(data, value->chosen);
     } else {
         TRY(resolve_node(data, value->left, error));
         TRY(resolve_node(data, value->right, error));

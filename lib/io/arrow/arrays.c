@@ -136,7 +136,7 @@ static fereg_status put_gathered_numbers(value_run target, const places *run, co
     gather_numbers(run, type, numbers);
     if (type->storage == STORED_AS_BITS)
         return put_truths(target, numbers, error);
-    const bool needs_digits = target.column->has_codes;
+    const bool needs_digits = target.column->has_codes || target.column->long_wholes;
     if (!needs_digits || !may_be_rounded(type, numbers, run->count))
         return put_numbers(target, numbers, NULL, error);
     exact_decimals exact;

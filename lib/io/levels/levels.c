@@ -1,4 +1,6 @@
 /* What a column's codes stand for: labels, numbers, and their order. */
+#include "io/levels/levels.h"
+
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
@@ -76,6 +78,10 @@ const char *level_label(const table_column *column, int32_t code, label_buffer *
                : level_given_label(column, code, room);
 }
 
+time_scale time_scale_of(const table_column *column) {
+    return column->levels->outline->time;
+}
+
 /* ---- Order ---- */
 
 typedef struct {
@@ -116,20 +122,58 @@ static int compare_placed(const void *first, const void *second, void *column) {
     return strcmp(level_text(column, a->code, &rooms[0]).at, level_text(column, b->code, &rooms[1]).at);
 }
 
-/* The levels that a factor's dictionaries list come in their order, and any others after them. */
+static listed_label listed_level(const table_column *column, int32_t code) {
+    const column_builder *levels = column->levels;
+    return (listed_label){dictionary_text(levels->labels, levels->entry_of_code[code]).at, code, NOT_LISTED};
+}
+
+static bool sort_listed(const table_column *column, listed_label *labels, int32_t count) {
+    const column_outline *outline = column->levels->outline;
+    return level_order_sort(outline->order, outline->encoding, labels, (size_t)count);
+}
+
 static fereg_status sort_as_listed(const table_column *column, int32_t *codes, int32_t count,
                                    fereg_error *error) {
-    const column_outline *outline = column->levels->outline;
     listed_label *labels = malloc((size_t)larger(count, 1) * sizeof *labels);
     for (int32_t i = 0; labels && i < count; i++)
-        labels[i] = (listed_label){
-            .text = dictionary_text(column->levels->labels, column->levels->entry_of_code[codes[i]]).at,
-            .code = codes[i]};
-    const bool fits = labels && level_order_sort(outline->order, outline->encoding, labels, (size_t)count);
+        labels[i] = listed_level(column, codes[i]);
+    const bool fits = labels && sort_listed(column, labels, count);
     for (int32_t i = 0; fits && i < count; i++)
         codes[i] = labels[i].code;
     free(labels);
     return fits ? FEREG_OK : FAIL_NO_MEMORY(error);
+}
+
+bool is_ordered_factor(const table_column *column) {
+    return column->levels->outline->is_ordered && column->levels->entry_of_code;
+}
+
+/* The label joins the levels as one more, since the file may list it although no row has it. */
+fereg_status compare_with_level(const table_column *column, const char *label, int32_t *signs,
+                                fereg_error *error) {
+    listed_label *labels = malloc(((size_t)column->code_range + 1) * sizeof *labels);
+    int32_t count = 0;
+    for (int32_t code = 0; labels && code < column->code_range; code++) {
+        signs[code] = 0;
+        labels[count] = listed_level(column, code);
+        count += strcmp(labels[count].text, label) != 0;
+    }
+    if (labels)
+        labels[count++] = (listed_label){label, -1, NOT_LISTED};
+    const bool fits = labels && sort_listed(column, labels, count);
+    bool is_listed = false;
+    for (int32_t i = 0; fits && i < count; i++) {
+        if (labels[i].code < 0)
+            is_listed = labels[i].place != NOT_LISTED;
+        else
+            signs[labels[i].code] = is_listed ? 1 : -1;
+    }
+    free(labels);
+    if (!fits)
+        return FAIL_NO_MEMORY(error);
+    return is_listed ? FEREG_OK
+                     : FAIL(error, FEREG_BAD_DATA,
+                            "%s is an ordered factor, and \"%s\" is none of its levels", column->name, label);
 }
 
 fereg_status sort_levels(const table_column *column, int32_t *codes, int32_t count, fereg_error *error) {

@@ -44,6 +44,10 @@ static const char *cleaned(catalog *list, span text) {
     return outcome == TEXT_NO_MEMORY ? NULL : list->clean.bytes;
 }
 
+static const char *kept_as_stored(catalog *list, span text) {
+    return region_printf(&list->memory, "%.*s", (int)text.length, text.length > 0 ? text.at : "");
+}
+
 static const char *kept(catalog *list, span text) {
     const char *clean = cleaned(list, text);
     return clean ? region_printf(&list->memory, "%s", clean) : NULL;
@@ -61,7 +65,7 @@ bool catalog_describe(catalog *list, int index, column_facts facts) {
                                .is_float = facts.is_float};
     column->type = kept(list, facts.type);
     column->label = kept(list, facts.label);
-    list->set_names[index] = kept(list, facts.is_text ? span_of("") : facts.label_set);
+    list->set_names[index] = kept_as_stored(list, facts.is_text ? span_of("") : facts.label_set);
     return column->name && column->type && column->label && list->set_names[index];
 }
 
@@ -74,19 +78,25 @@ static label_set *last_set(const catalog *list) {
 bool catalog_add_label(catalog *list, span set, double value, span text) {
     if (text.length == 0 || set.length == 0)
         return true;
-    const char *name = cleaned(list, set);
-    if (!name)
-        return false;
-    if (!last_set(list) || strcmp(last_set(list)->name, name) != 0) {
-        const label_set fresh = {.name = kept(list, set), .first = list->labels.size / sizeof(value_label)};
+    if (!last_set(list) || !spans_equal(span_of(last_set(list)->name), set)) {
+        const label_set fresh = {.name = kept_as_stored(list, set),
+                                 .first = list->labels.size / sizeof(value_label)};
         if (!fresh.name || !buffer_append(&list->sets, &fresh, sizeof fresh))
             return false;
     }
-    const char *clean = kept(list, text);
-    const value_label label = {.value = value, .text = clean, .given_text = clean};
+    const value_label label = {.value = value, .text = kept_as_stored(list, text)};
     last_set(list)->count++;
-    last_set(list)->assumes_encoding |= list->has_assumed;
-    return clean && buffer_append(&list->labels, &label, sizeof label);
+    return label.text && buffer_append(&list->labels, &label, sizeof label);
+}
+
+/* This comes last, since ReadStat gives an SPSS file's value labels before its encoding. */
+static bool decode_labels(catalog *list, label_set *set, value_label *labels) {
+    for (value_label *label = labels; label < labels + set->count; label++) {
+        if (!(label->text = label->given_text = kept(list, span_of(label->text))))
+            return false;
+        set->assumes_encoding |= list->has_assumed;
+    }
+    return true;
 }
 
 static int compare_values(const void *a, const void *b) {
@@ -125,7 +135,8 @@ bool catalog_attach_labels(catalog *list) {
     if (count == 0)
         return true;
     for (size_t i = 0; i < count; i++)
-        if (!put_in_order(list, labels + sets[i].first, sets[i].count))
+        if (!decode_labels(list, &sets[i], labels + sets[i].first) ||
+            !put_in_order(list, labels + sets[i].first, sets[i].count))
             return false;
     qsort(sets, count, sizeof *sets, compare_names);
     for (int i = 0; i < list->outline->column_count; i++) {

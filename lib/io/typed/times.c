@@ -124,6 +124,15 @@ bool date_of_time(time_scale scale, double value, date *day) {
     return (YEAR_PARTS[scale.unit].per_year > 0 ? date_of_year_part : date_of_instant)(scale, value, day);
 }
 
+time_point moment_of_time(time_scale scale, double value) {
+    date day;
+    int year = 0, week = 0;
+    if (scale.unit == IN_WEEKS && split_into_year(scale, value, &year, &week))
+        return moment_of_date((date){year, 1, .day = 1 + 7 * week});
+    return date_of_time(scale, value, &day) ? moment_of_date(day)
+                                            : (time_point){value * INFINITY, value * INFINITY};
+}
+
 void write_time(char out[static TIME_TEXT_SIZE], time_scale scale, double value) {
     const year_part kind = YEAR_PARTS[scale.unit];
     date when;

@@ -40,6 +40,11 @@ bool same_time_scale(time_scale a, time_scale b);
  * step with the calendar, and outside the years 0 to 9999. */
 bool date_of_time(time_scale scale, double value, date *day);
 
+/* When that time begins; for Stata's weeks too. Beyond those years the clock is infinite, and it is NaN for
+ * NaN.
+ */
+time_point moment_of_time(time_scale scale, double value);
+
 enum { TIME_TEXT_SIZE = 48 };
 
 /* Writes 2020-03-31, 2020-03-31 12:30:00.25, 2020w14, 2020m3, 2020q1 or 2020h1, or else the number. A time

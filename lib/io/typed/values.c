@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/number_text.h"
+#include "base/text/number.h"
 #include "io/cells/convert.h"
 #include "io/cells/plain.h"
 
@@ -47,9 +48,16 @@ __int128 whole_of_decimal(__int128 integer, int decimals) {
     return integer % unit == 0 ? integer / unit : 0;
 }
 
-enum {
-    LEVEL_TEXT_SIZE = 56
-}; /* a sign, 39 digits, a point or an exponent, and what the dictionary reads past */
+/* A value that the file holds as a double has no more digits to keep. */
+static void store_long_wholes(value_run run, const double *values, const exact_decimals *exact) {
+    for (int i = 0; i < run.count; i++)
+        if (is_long(values[i]))
+            run.column->long_wholes[run.first_row + i] =
+                exact ? (long_whole)whole_of_decimal(exact->integers[i], exact->decimals) : 0;
+}
+
+/* A sign, 39 digits, a point or an exponent, and the bytes that the dictionary reads past the end. */
+enum { LEVEL_TEXT_SIZE = 56 };
 
 static char *write_wide_integer(char *out, __int128 value) {
     if (value == (int64_t)value)
@@ -126,6 +134,8 @@ fereg_status put_numbers(value_run run, const double *values, const exact_decima
     values = without_marks(run, values, room);
     if (run.column->has_numbers)
         store_numbers(run, values);
+    if (run.column->long_wholes)
+        store_long_wholes(run, values, exact);
     if (!run.column->has_codes)
         return FEREG_OK;
     if (run.column->outline->time.unit == IN_DAYS) {
