@@ -37,8 +37,9 @@ static void await_gpu(devices *engines) {
 }
 
 static bool gpu_pays(const devices *engines, workload work) {
-    return gpu_finishes_first(work, pool_threads(engines->context->pool),
-                              engines->gpu_state != GPU_UNTOUCHED);
+    const bool is_open = engines->gpu_state == GPU_SETTLED && engines->gpu;
+    return gpu_finishes_first(work, pool_threads(engines->context->pool), engines->gpu_state != GPU_UNTOUCHED,
+                              is_open ? engine_rates(engines->gpu) : NULL);
 }
 
 void devices_expect(devices *engines, workload work) {
@@ -70,8 +71,8 @@ static fereg_device choose_automatically(devices *engines, workload work) {
         return FEREG_DEVICE_CPU;
     start_gpu(engines, work);
     await_gpu(engines);
-    if (engines->gpu)
-        return FEREG_DEVICE_GPU;
+    if (engines->gpu) /* whose rates are known by now */
+        return gpu_pays(engines, work) ? FEREG_DEVICE_GPU : FEREG_DEVICE_CPU;
     if (!engines->gpu_absence_noted)
         report_note(engines->context, gpu_is_present() ? FEREG_NOTE : FEREG_DETAIL, "using the CPU: %s",
                     engines->gpu_error.message);

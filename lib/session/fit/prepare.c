@@ -39,7 +39,9 @@ static workload size_up(design *data, const job *head) {
     workload work = {.rows = rows->problem.rows,
                      .columns = 1,
                      .models = head->solver->jobs,
-                     .iterates = rows->problem.effect_count > 1};
+                     .iterates = rows->problem.effect_count > 1,
+                     .in_float = head->parsed->options.precision == FEREG_SINGLE ||
+                                 head->parsed->options.precision == FEREG_MIXED};
     regressors *columns;
     fereg_error reported_later;
     if (regressors_new(data, rows, NULL, &columns, &reported_later) == FEREG_OK) {
