@@ -20,6 +20,11 @@ def month_end(year, month):
     return datetime.date(year + month // 12, month % 12 + 1, 1) - datetime.timedelta(1)
 
 
+def days(*offsets):
+    """From a Monday."""
+    return [datetime.date(2024, 1, 1) + datetime.timedelta(offset) for offset in offsets]
+
+
 class Panel:
     """Every firm at every time, in shuffled rows."""
 
@@ -53,20 +58,32 @@ LAGS = {
     "given step": ([1, 3, 5, 7], "2", range(4), None),
     "month ends": ([month_end(*month) for month in MONTHS], None, MONTH_PERIODS, "2001-07-31"),
     "American": ([f"{m}/15/{y} 9:30 PM" for y, m in MONTHS], None, MONTH_PERIODS, "7/15/2001"),
-    "quarters": ([f"{y}Q{q}" for y, q in QUARTERS], None, QUARTER_PERIODS, "3 months"),
+    "quarters": ([f"{y}Q{q}" for y, q in QUARTERS], None, QUARTER_PERIODS, "1 quarter"),
     "quarters by one": ([f"{y}q{q}" for y, q in QUARTERS], "1", QUARTER_PERIODS, "1 quarter"),
     "half-years": (["2001h1", "2001h2", "2002h1"], None, range(3), None),
     "weekdays": (WEEKDAYS, None, range(20), None),
     "calendar days": (WEEKDAYS, "day", [day.day for day in WEEKDAYS], "2024-01-08"),
     "hours": ([f"2024-01-0{1 + i // 3}T{9 + i % 3:02}:00:00Z" for i in range(9)], None, range(9), None),
-    "yyyymm": (
+    "yyyymm": ([f"{y}{m:02}" for y, m in MONTHS], None, MONTH_PERIODS, "200107"),
+    "yyyymm as numbers": (
         [f"{y}{m:02}" for y, m in MONTHS],
-        None,
+        "1",
         [100 * y + m for y, m in MONTHS],
-        "--time-step month",
+        "step month",
     ),
+    "serial numbers": ([200111, 200112, 200113, 200201], None, [11, 12, 13, 101], "200201"),
+    "Januaries": ([200101, 200201, 200301], None, range(3), None),
+    "yyyymmdd": ([f"{month_end(*month):%Y%m%d}" for month in MONTHS], None, MONTH_PERIODS, "20010731"),
+    "semesters": ([20011, 20012, 20021, 20022], "consecutive", range(4), None),
+    "last Fridays": (["2021-01-29", "2021-02-26", "2021-03-26", "2021-04-30"], None, range(4), None),
+    "turn of the year": (["2018-12-29", "2019-12-28", "2021-01-02", "2022-01-01"], None, range(4), None),
+    "weeks": (days(0, 7, 14, 28, 34, 42), None, [0, 1, 2, 4, 5, 6], "1 week"),
+    "fortnights": (days(0, 14, 28, 56, 70), None, [0, 1, 2, 4, 5], "2 weeks"),
+    "one week of days": (days(0, 1, 2, 3, 4), None, range(5), None),
+    "closures": (days(0, 1, 2, 17, 18, 34, 35, 36), None, [0, 1, 2, 3, 4, 9, 10, 11], "2024-02-04"),
+    "American quarters": ([f"{m}/1/{y}" for y in (2001, 2002) for m in (1, 4, 7, 10)], None, range(8), None),
     "yyyymm by month": ([f"{y}{m:02}" for y, m in MONTHS], "month", MONTH_PERIODS, "200107"),
-    "yyyyq": ([f"{y}{q}" for y, q in QUARTERS], None, [10 * y + q for y, q in QUARTERS], "step quarter"),
+    "yyyyq": ([f"{y}{q}" for y, q in QUARTERS], None, QUARTER_PERIODS, "20023"),
     "yyyyq by quarter": ([f"{y}{q}" for y, q in QUARTERS], "quarter", QUARTER_PERIODS, "20023"),
     "yyyymmdd by year": ([20011231, 20020630, 20031231], "year", range(3), None),
 }
@@ -102,7 +119,11 @@ def test_errors_take_the_times_of_the_sample_as_consecutive(fereg, vcov):
 @pytest.mark.parametrize(
     ("times", "step", "cause"),
     [
-        ([20010131, 20010228, 20010331], "auto", "--time-step month"),
+        ([20011, 20012, 20021], "auto", "first few periods"),
+        ([200101, 200102, 200103, 200104, 200201], "auto", "first few periods"),
+        (days(0, 10, 45, 51, 100), "auto", "settle no step"),
+        ([1990, 1995, 2000, 2001, 2005, 2010], "auto", "most rows"),
+        ([0, 1, 1000, 2000, 3000], "auto", "most rows"),
         ([1, 1.5, 2], "auto", "--time-step consecutive"),
         ([1, 3, 4], "2", "'4'"),
         ([1, 2, 3], "month", "no date"),
@@ -125,3 +146,34 @@ def test_firms_whose_years_end_in_different_months(fereg):
     message = fereg.fails(*arguments, input=content, status=1)
     assert "6 months" in message and "--time-step" in message
     assert fereg.fit(*arguments, "--time-step", "year", input=content)["n_obs"] == 16
+
+
+def lags_found(fereg, rows, lag):
+    """The rows that have a lag, by their place among `rows`, and the place of that lag."""
+    text = "firm,time,place\n" + "".join(f"{firm},{time},{i}\n" for i, (firm, time) in enumerate(rows))
+    model = f"l(place, {lag}) ~ 0 + factor(place)"
+    twice = text + "".join(f"{firm + 100},{time},{i}\n" for i, (firm, time) in enumerate(rows))
+    fit = fereg.fit("-", model, "--panel", "firm,time", input=twice)
+    return {int(term.split("::")[1]): round(value) for term, value in by_term(fit).items()}
+
+
+@pytest.mark.parametrize("lag", [1, 3, -2])
+def test_a_stray_day_counts_for_its_own_firm_alone_and_a_gap_for_all(fereg, lag):
+    """Firm 0 has a Saturday, and a Sunday within the closure. Firm 1 lacks a day that the others have."""
+    before, after = days(0, 1, 2, 3, 4, 7, 8, 9), days(28, 29, 30, 31, 32)
+    calendars = [[sorted(before + days(5, 20)), after]] + [[before, after]] * 3
+    runs = [[(firm, day) for day in run] for firm, calendar in enumerate(calendars) for run in calendar]
+    rows = [row for run in runs for row in run if row != (1, before[2])]
+    expected = {
+        rows.index(row): rows.index(run[i - lag])
+        for run in runs
+        for i, row in enumerate(run)
+        if 0 <= i - lag < len(run) and row in rows and run[i - lag] in rows
+    }
+    assert lags_found(fereg, rows, lag) == expected
+
+
+def test_a_step_that_is_given_is_no_error_however_many_rows_skip_it(fereg):
+    text = Panel([1, 2, 4, 6, 8]).text
+    assert fereg.fit("-", "y ~ l(x, 1)", "--panel", "firm,time", "--time-step", "1", input=text)["n_obs"] == 4
+    assert fereg.fit("-", "reghdfe y L.x, noabsorb", "--panel", "firm,time", input=text)["n_obs"] == 4

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from panels import as_expected, assert_fit, by_term
+from panels import by_term
 
 # Twelve units over six years. Units are first treated in year 3 or 5, or never.
 PANEL = "id,t,first,y1,y2,x1,x2,x3,late\n" + "".join(
@@ -62,7 +62,7 @@ def test_a_trap_is_fitted_with_a_warning(fereg, formula, warning, same):
         ("y1 ~ i(t, bin = list(a = 8:9))", "no row has t in the bin"),
         ("y1 ~ poly(t, 6)", "at least 7 different values of t"),
         ("y1 ~ scale(0*t + 0.1)", "at least 2 different values"),
-        ("y1 ~ sunab(id + 100, t)", "finds no cohort"),
+        ("y1 ~ sunab(id + 100, t)", "no cohort that is seen"),
     ],
 )
 def test_terms_that_the_data_cannot_give(fereg, formula, cause):
@@ -92,7 +92,7 @@ def test_a_flat_sum_of_thousands_of_terms_is_not_deep(fereg):
 
 
 def test_sunab_drops_missing_cohorts_and_says_how_to_keep_them(fereg):
-    done = fereg.ok("-", "y1 ~ sunab(first, t) | id", input=PANEL)
+    done = fereg.ok("-", "y1 ~ sunab(first, t, ref.c = 5) | id", input=PANEL)
     assert "dropped 24 rows with first missing" in done.stderr
     assert NEVER_MARKED in done.stderr
     marked = fereg.fit("-", f"y1 ~ sunab({NEVER_MARKED}, t) | id + t", input=PANEL)
@@ -126,12 +126,3 @@ def test_sunab_counts_dates_and_takes_periods_since_treatment(fereg):
     )
     for other in others:
         assert list(by_term(other).values()) == pytest.approx(list(by_term(numbers).values()))
-
-
-def test_a_cohort_that_is_always_treated_is_a_control_with_a_warning(fereg):
-    always = "ifelse(is.na(first), 1, first)"
-    assert "treated in all its rows" in fereg.ok("-", f"y1 ~ sunab({always}, t) | id + t", input=PANEL).stderr
-    one, other = fereg.fits(
-        "-", f"y1 ~ sw(sunab({always}, t), sunab({NEVER_MARKED}, t)) | id + t", input=PANEL
-    )
-    assert_fit(one, as_expected(other))

@@ -50,7 +50,34 @@ static void ask_if_logical(design *data, const node *value) {
         ask_if_logical(data, value->right);
 }
 
+/* A number, or a name such as Inf that means one unless a column has it. */
+static bool may_be_number(const expression *value) {
+    return value->op == OP_NUMBER || (value->otherwise && value->otherwise->op == OP_NUMBER);
+}
+
+/* ifelse() of a column and a number, as in ifelse(is.na(g), Inf, g), keeps the column's levels, so that dates
+ * stay dates. NULL for any other expression. */
+static node *bind_filled_column(binding *work, const term_part *part) {
+    const expression *value = part->value;
+    if (value->op != OP_ADD || value->left->op != OP_WHEN || value->right->op != OP_WHEN)
+        return NULL;
+    const bool begins_with_number = may_be_number(value->left->right);
+    const expression *filling = begins_with_number ? value->left : value->right,
+                     *column = (begins_with_number ? value->right : value->left)->right;
+    if (column->op != OP_COLUMN || column->otherwise || !may_be_number(filling->right))
+        return NULL;
+    const node *number = bind_value(work, filling->right);
+    if (!number || number->op != OP_NUMBER)
+        return NULL;
+    node *levels = bind_codes(work, column), *condition = bind_value(work, filling->left);
+    return make_node(work, (node){NODE_FILLED, .number = number->number, .left = levels, .right = condition,
+                                  .name = part->name});
+}
+
 static bound_part bind_variable(binding *work, const term_part *part) {
+    node *filled = part->kind == PART_COHORTS ? bind_filled_column(work, part) : NULL;
+    if (filled)
+        return (bound_part){.levels = filled};
     if (part->value->op == OP_COLUMN)
         return part->kind == PART_VALUE ? bind_numbers_or_text(work, part->value)
                                         : (bound_part){.levels = bind_codes(work, part->value)};

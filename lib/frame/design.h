@@ -59,6 +59,7 @@ typedef struct {
     problem problem;
     dependence dependence;
     int64_t filtered, missing, zero_weight; /* with `by`, among the level's rows */
+    int64_t no_comparison;                  /* dropped by the rules for cohorts */
     int64_t infinite; /* of `missing`, the rows that have every value, but an infinite one */
     note_list notes;
     const char *const *effect_names;      /* "firm", "sector^year", "state[year]", "state[[ndi]]" */
@@ -101,6 +102,7 @@ typedef struct {
     const char *average_name; /* "year::-3"; the dummies of one average are neighbours, by rising period */
     double period;            /* since treatment */
     double weight;            /* of its rows, without the singletons */
+    bool is_averaged;         /* false if the dummy itself is reported, under its own name */
 } cohort_period;
 
 typedef struct {

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "io/levels/periods.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -14,8 +13,8 @@
 #include <string.h>
 
 typedef struct panel_index {
-    const int32_t *units, *times, *period_of_time;
-    int64_t periods;
+    const int32_t *units, *times;
+    period_numbers periods;
     bool is_direct;
     _Atomic int32_t *slots; /* a row plus one, or 0 */
     uint64_t slot_count;
@@ -25,10 +24,14 @@ typedef struct panel_index {
 
 /* ---- Periods ---- */
 
-/* The rule is kept in `number`, so that each has a node of its own. */
+/* The use is kept in `column` and the rule in `number`, so that each has a node of its own. */
+node periods_node_for(period_use use, node *times, period_rule rule) {
+    return (node){NODE_PERIODS, .column = (int)use,
+                  .number = rule.kind == TIME_STEP_NUMBER ? rule.number : -(int)rule.kind, .left = times};
+}
+
 node periods_node(node *times, period_rule rule) {
-    return (node){NODE_PERIODS, .number = rule.kind == TIME_STEP_NUMBER ? rule.number : -(int)rule.kind,
-                  .left = times};
+    return periods_node_for(FOR_PANEL, times, rule);
 }
 
 period_rule rule_of_periods(const node *periods) {
@@ -37,37 +40,47 @@ period_rule rule_of_periods(const node *periods) {
                                : (period_rule){.kind = (time_step_kind)-periods->number};
 }
 
+/* Cohorts come without units, so a period is taken to be too long if it holds two times on average. */
+static bool merges_many_times(const period_numbers *periods) {
+    int32_t merged = 0;
+    for (int32_t i = 1; i < periods->times.count; i++)
+        merged += periods->times.at[i].period == periods->times.at[i - 1].period;
+    return 2 * merged >= periods->times.count;
+}
+
 fereg_status number_periods(design *data, node *periods, fereg_error *error) {
     const node *times = periods->left;
-    if (!periods->by_code)
-        periods->by_code = calloc((size_t)larger(times->range, 1), sizeof *periods->by_code);
+    const period_use use = (period_use)periods->column;
     period_numbers *found = periods->periods = region_alloc(&data->memory, 1, sizeof *found);
-    if (!periods->by_code || !found)
+    if (!found)
         return FAIL_NO_MEMORY(error);
-    found->of_code = periods->by_code;
-    int32_t *codes = NULL, count = 0;
-    fereg_status status =
-        sorted_used_codes(data, times, (row_range){.count = data->rows->rows}, NULL, &codes, &count, error);
-    if (status == FEREG_OK)
-        status =
-            count_periods(data->rows, times->source, codes, count, rule_of_periods(periods), found, error);
-    free(codes);
+    TRY(count_periods(data, times, rule_of_periods(periods), use, found, error));
+    while (use != FOR_PANEL && has_shorter_unit(found) && merges_many_times(found))
+        TRY(count_in_shorter_unit(data, found, error));
+    if (!found->of_code)
+        return FEREG_OK;
+    if (!(periods->by_code = malloc((size_t)times->range * sizeof *periods->by_code)))
+        return FAIL_NO_MEMORY(error);
+    memcpy(periods->by_code, found->of_code, (size_t)times->range * sizeof *periods->by_code);
     periods->range = found->count;
-    if (status == FEREG_OK && found->found_step > 1)
-        report_note(data->context, FEREG_NOTE,
-                    "%s moves in steps of %" PRId64 ", which is taken as one period", times->name,
-                    found->found_step);
-    return status;
+    return FEREG_OK;
 }
 
 /* ---- Rows by unit and period ---- */
 
-/* -1 if the unit or the time is missing, or that period is outside the panel. */
-static int64_t key_of(const panel_index *index, int64_t row, int32_t earlier) {
-    if (index->units[row] < 0 || index->times[row] < 0)
-        return -1;
-    const int64_t period = index->period_of_time[index->times[row]] - earlier;
-    return period < 0 || period >= index->periods ? -1 : index->units[row] * index->periods + period;
+/* -1 if the unit or the time is missing. */
+static int64_t period_of(const panel_index *index, int64_t row) {
+    return index->units[row] < 0 || index->times[row] < 0 ? -1 : index->periods.of_code[index->times[row]];
+}
+
+/* Of the row's unit in that period; -1 if the period is outside the panel. */
+static int64_t key_at(const panel_index *index, int64_t row, int64_t period) {
+    const int64_t count = index->periods.count;
+    return period < 0 || period >= count ? -1 : index->units[row] * count + period;
+}
+
+static int64_t key_of(const panel_index *index, int64_t row) {
+    return key_at(index, row, period_of(index, row));
 }
 
 static uint64_t home_slot(const panel_index *index, int64_t key) {
@@ -78,27 +91,62 @@ static uint64_t next_slot(const panel_index *index, uint64_t slot) {
     return slot + 1 < index->slot_count ? slot + 1 : 0;
 }
 
-int32_t lagged_row(const panel_index *index, int64_t row, int32_t periods) {
-    const int64_t key = row < 0 ? -1 : key_of(index, row, periods);
+static int32_t find_row(const panel_index *index, int64_t key) {
     if (key < 0)
         return -1;
     for (uint64_t slot = home_slot(index, key);; slot = next_slot(index, slot)) {
         const int32_t found = index->slots[slot] - 1;
-        if (found < 0 || index->is_direct || key_of(index, found, 0) == key)
+        if (found < 0 || index->is_direct || key_of(index, found) == key)
             return found;
     }
+}
+
+static int32_t breaks_before(const period_numbers *periods, int64_t period) {
+    int32_t low = 0, high = periods->break_count;
+    while (low < high) {
+        const int32_t middle = low + (high - low) / 2;
+        if (periods->breaks[middle] < 2 * period)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Where a lag of daily dates ends. It passes over the strays that its unit lacks, and gives -1 at a gap. */
+static int64_t cross_breaks(const panel_index *index, int64_t row, int64_t from, int64_t to) {
+    const period_numbers *periods = &index->periods;
+    const int direction = to < from ? -1 : 1;
+    for (int32_t i = breaks_before(periods, from) - (direction < 0);
+         i >= 0 && i < periods->break_count && (2 * to - periods->breaks[i]) * direction >= 0;
+         i += direction) {
+        if (periods->breaks[i] % 2 != 0)
+            return -1;
+        if (find_row(index, key_at(index, row, periods->breaks[i] / 2)) < 0)
+            to += direction;
+    }
+    return to;
+}
+
+int32_t lagged_row(const panel_index *index, int64_t row, int32_t periods) {
+    const int64_t from = row < 0 ? -1 : period_of(index, row);
+    if (from < 0)
+        return -1;
+    const int64_t to =
+        index->periods.break_count > 0 ? cross_breaks(index, row, from, from - periods) : from - periods;
+    return find_row(index, key_at(index, row, to));
 }
 
 static void insert_rows(void *state, int64_t begin, int64_t end, int thread) {
     panel_index *index = state;
     (void)thread;
     for (int64_t row = begin; row < end && index->repeated_row < 0; row++) {
-        const int64_t key = key_of(index, row, 0);
+        const int64_t key = key_of(index, row);
         for (uint64_t slot = home_slot(index, key); key >= 0; slot = next_slot(index, slot)) {
             int32_t holder = 0;
             if (atomic_compare_exchange_strong(&index->slots[slot], &holder, (int32_t)(row + 1)))
                 break;
-            if (key_of(index, holder - 1, 0) == key) {
+            if (key_of(index, holder - 1) == key) {
                 index->repeated_row = row;
                 return;
             }
@@ -117,61 +165,134 @@ static void fill_index(const design *data, panel_index *index, int64_t grain) {
     parallel_for(data->context->pool, data->rows->rows, grain, insert_rows, index);
 }
 
-/* Whether most rows that have an earlier one in their unit have none just before, as where firms end their
- * years in different months. Some rows, taken at random, tell. */
-static bool mostly_skips_periods(const panel_index *index, int64_t rows) {
-    enum { SAMPLED_ROWS = 512, FARTHEST = 512 };
-    int adjacent = 0, distant = 0;
-    for (int64_t i = 0; i < smaller(rows, SAMPLED_ROWS); i++) {
-        const int64_t row = rows <= SAMPLED_ROWS ? i : (int64_t)(mix_bits((uint64_t)i) % (uint64_t)rows);
-        for (int32_t back = 1; back <= FARTHEST && key_of(index, row, back) >= 0; back++) {
-            if (lagged_row(index, row, back) >= 0) {
-                adjacent += back == 1;
-                distant += back > 1;
-                break;
-            }
-        }
-    }
-    return distant > adjacent;
-}
-
-/* False when memory runs out. */
-static bool describe_loss(design *data, const node *panel) {
-    const period_numbers *periods = panel->right->periods;
-    if (periods->loss[0] || !mostly_skips_periods(panel->index, data->rows->rows))
-        return true;
-    panel->index->loss = region_printf(
-        &data->memory,
-        "most rows of one %s are over a period apart, as the step of %s is %s; --time-step sets another",
-        panel->left->name, panel->right->left->name, periods->length);
-    return panel->index->loss != NULL;
-}
-
-fereg_status index_panel(design *data, node *panel, fereg_error *error) {
-    const node *units = panel->left, *periods = panel->right, *times = periods->left;
-    assert(units->is_resolved && periods->is_resolved);
-    const int64_t rows = data->rows->rows, pairs = (int64_t)units->range * periods->range;
-    panel_index_free(panel->index);
-    panel_index *index = panel->index = malloc(sizeof *index);
-    if (!index)
-        return FAIL_NO_MEMORY(error);
-    *index = (panel_index){units->codes, times->codes, periods->by_code, periods->range,
-                           .is_direct = pairs <= 3 * rows};
+/* If a unit has two rows in a period, `repeated_row` is the first that repeats one. */
+static fereg_status build_index(const design *data, panel_index *index, int32_t units, fereg_error *error) {
+    const int64_t rows = data->rows->rows, pairs = (int64_t)units * index->periods.count;
+    rows_free((void *)index->slots, index->slot_count * sizeof *index->slots);
+    index->is_direct = pairs <= 3 * rows;
     index->slot_count = (uint64_t)(index->is_direct ? pairs : 2 * rows);
     index->slots = rows_alloc(index->slot_count * sizeof *index->slots);
     if (!index->slots)
         return FAIL_NO_MEMORY(error);
     fill_index(data, index, ROW_GRAIN);
-    if (index->repeated_row < 0)
-        return describe_loss(data, panel) ? FEREG_OK : FAIL_NO_MEMORY(error);
-    fill_index(data, index, rows); /* one thread finds the first */
+    if (index->repeated_row >= 0)
+        fill_index(data, index, rows); /* one thread finds the first */
+    return FEREG_OK;
+}
+
+/* Whether the repeated period is made of two different times. */
+static bool merges_two_times(const panel_index *index) {
     const int64_t row = index->repeated_row;
-    const time_step_kind rule = rule_of_periods(periods).kind;
+    return row >= 0 && index->times[find_row(index, key_of(index, row))] != index->times[row];
+}
+
+static fereg_status fail_for_repeat(const design *data, const node *panel, fereg_error *error) {
+    const node *units = panel->left, *times = panel->right->left;
+    const int64_t row = panel->index->repeated_row;
     return FAIL(error, FEREG_BAD_DATA,
                 "%s: %s %.60s has %s %.60s%s for a second time; --panel needs one row for each pair",
                 table_place(data->rows, row).text, units->name, row_label(units, row).text, times->name,
                 row_label(times, row).text,
-                rule >= TIME_STEP_DAY && rule <= TIME_STEP_YEAR ? ", or its period of --time-step," : "");
+                merges_two_times(panel->index) ? ", or its period of --time-step," : "");
+}
+
+/* ---- A step that most rows skip, as where firms end their years in different months ---- */
+
+typedef struct {
+    const panel_index *index;
+    _Atomic uint8_t *is_seen; /* by unit */
+    _Atomic int64_t rows, adjacent;
+} neighbour_count;
+
+static void count_neighbours(void *state, int64_t begin, int64_t end, int thread) {
+    neighbour_count *count = state;
+    const panel_index *index = count->index;
+    int64_t rows = 0, adjacent = 0;
+    (void)thread;
+    for (int64_t row = begin; row < end; row++) {
+        if (period_of(index, row) < 0)
+            continue;
+        rows++;
+        if (lagged_row(index, row, 1) >= 0)
+            adjacent++;
+        else
+            count->is_seen[index->units[row]] = 1;
+    }
+    count->rows += rows;
+    count->adjacent += adjacent;
+}
+
+/* In the usual panel, some rows taken at random leave no doubt, and save a pass. */
+static bool clearly_keeps_step(const panel_index *index, int64_t rows) {
+    enum { SAMPLED_ROWS = 1024 };
+    int adjacent = 0;
+    for (uint64_t i = 0; i < SAMPLED_ROWS; i++)
+        adjacent += lagged_row(index, (int64_t)(mix_bits(i) % (uint64_t)rows), 1) >= 0;
+    return 5 * adjacent > 3 * SAMPLED_ROWS;
+}
+
+/* Sets the index's `loss` if, of the rows that have an earlier one in their unit, most have none just before.
+ */
+static fereg_status describe_skips(design *data, const node *panel, fereg_error *error) {
+    panel_index *index = panel->index;
+    if (clearly_keeps_step(index, data->rows->rows))
+        return FEREG_OK;
+    neighbour_count count = {index, .is_seen = calloc((size_t)larger(panel->left->range, 1), 1)};
+    if (!count.is_seen)
+        return FAIL_NO_MEMORY(error);
+    parallel_for(data->context->pool, data->rows->rows, ROW_GRAIN, count_neighbours, &count);
+    int64_t later = count.rows;
+    for (int32_t unit = 0; unit < panel->left->range; unit++)
+        later -= count.is_seen[unit];
+    free((void *)count.is_seen);
+    if (2 * count.adjacent >= later)
+        return FEREG_OK;
+    index->loss = region_printf(
+        &data->memory,
+        "most rows of one %s are over a period apart, as the step of %s is %s; --time-step sets another",
+        panel->left->name, panel->right->left->name, index->periods.length);
+    return index->loss ? FEREG_OK : FAIL_NO_MEMORY(error);
+}
+
+/* ---- The whole ---- */
+
+/* Only lags leave the step to the times, and it must then be beyond doubt. */
+static fereg_status check_found_step(const design *data, const node *panel, fereg_error *error) {
+    const period_numbers *periods = &panel->index->periods;
+    const char *name = panel->right->left->name;
+    if (periods->unit == UNSETTLED)
+        return FAIL(
+            error, FEREG_BAD_DATA,
+            "%s, column %s: the dates are not monthly, weekly or daily, with one row of each %s in a period, "
+            "so they settle no step for lags; give --time-step day, month, quarter, year, a number of days, "
+            "or consecutive",
+            data->header->file, name, panel->left->name);
+    if (panel->index->loss)
+        return FAIL(error, FEREG_BAD_DATA, "%s: %s, or confirms this one", data->header->file,
+                    panel->index->loss);
+    if (periods->unit == BY_NUMBERS && periods->step > 1)
+        report_note(data->context, FEREG_NOTE, "%s moves in steps of %s, which is taken as one period", name,
+                    periods->length);
+    return FEREG_OK;
+}
+
+fereg_status index_panel(design *data, node *panel, fereg_error *error) {
+    const node *units = panel->left, *periods = panel->right;
+    assert(units->is_resolved && periods->is_resolved);
+    panel_index_free(panel->index);
+    panel_index *index = panel->index = malloc(sizeof *index);
+    if (!index)
+        return FAIL_NO_MEMORY(error);
+    *index = (panel_index){units->codes, periods->left->codes, .periods = *periods->periods};
+    TRY(build_index(data, index, units->range, error));
+    while (merges_two_times(index) && has_shorter_unit(&index->periods)) {
+        TRY(count_in_shorter_unit(data, &index->periods, error));
+        TRY(build_index(data, index, units->range, error));
+    }
+    if (index->repeated_row >= 0)
+        return fail_for_repeat(data, panel, error);
+    TRY(describe_skips(data, panel, error));
+    return index->periods.rule.kind == TIME_STEP_AUTO ? check_found_step(data, panel, error) : FEREG_OK;
 }
 
 void panel_index_free(panel_index *index) {
@@ -183,7 +304,7 @@ void panel_index_free(panel_index *index) {
 static const char *loss_of(const node *panel, bool within_units) {
     if (!panel || !panel->is_resolved)
         return NULL;
-    const char *loss = panel->right->periods->loss;
+    const char *loss = panel->index->periods.loss;
     return *loss ? loss : within_units ? panel->index->loss : NULL;
 }
 

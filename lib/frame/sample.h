@@ -2,14 +2,14 @@
 #ifndef FEREG_FRAME_SAMPLE_H
 #define FEREG_FRAME_SAMPLE_H
 
-#include "frame/bound.h"
-#include "frame/selection.h"
+#include "frame/time/cohorts.h"
 
 typedef struct sample_state {
     const bound_model *bound;
     row_list *list;
     row_criteria passing; /* of the rows that pass the filter, complete or not */
     bool has_dummies;
+    staggered_design staggered; /* if the model has cohorts */
     region *memory;
 } sample_state;
 

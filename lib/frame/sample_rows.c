@@ -133,8 +133,22 @@ static fereg_status select_complete_rows(choosing *work) {
     rows->missing = selected.missing;
     rows->infinite = selected.infinite;
     rows->zero_weight = selected.zero_weight;
-    rows->input_rows = work->data->rows->rows;
-    rows->input_row = selected.list->rows;
+    return FEREG_OK;
+}
+
+/* A model has at most one term with cohorts, which stands alone among the exogenous regressors. */
+static fereg_status keep_comparable_rows(const choosing *work) {
+    const bound_terms terms = work->bound->regressors[EXOGENOUS];
+    sample *rows = work->rows;
+    sample_state *state = rows->state;
+    for (const bound_term *each = terms.terms; each < terms.terms + terms.count; each++) {
+        const cohort_request asked = {work->bound, each->written->parts[0], each->parts[0],
+                                      .may_be_relative = true, .passing = &state->passing};
+        if (asked.written->kind == PART_COHORTS)
+            TRY(compare_cohorts(work->data, &asked, &state->list, &state->staggered, &rows->notes,
+                                &state->memory, work->error));
+    }
+    rows->no_comparison = state->staggered.no_comparison;
     return FEREG_OK;
 }
 
@@ -147,5 +161,9 @@ fereg_status choose_rows(design *data, const split *levels, int64_t level, sampl
     choosing work = {data, rows, bound, *passing, .error = error};
     work.criteria.weights = bound->weights;
     work.criteria.weights_are_counts = bound->parsed->options.weight_type == FREQUENCY_WEIGHTS;
-    return select_complete_rows(&work);
+    TRY(select_complete_rows(&work));
+    TRY(keep_comparable_rows(&work));
+    rows->input_rows = data->rows->rows;
+    rows->input_row = rows->state->list->rows;
+    return FEREG_OK;
 }

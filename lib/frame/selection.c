@@ -21,12 +21,12 @@ typedef enum { KEPT, FILTERED, MISSING, INFINITE, ZERO_WEIGHT, WRONG_WEIGHT, VER
 typedef struct {
     int64_t counts[VERDICTS];
     int64_t kept_before;
-} block_tally;
+} block_counts;
 
 typedef struct {
     const row_criteria *criteria;
     uint8_t *verdicts;
-    block_tally *blocks; /* of ROW_GRAIN candidates */
+    block_counts *blocks; /* of ROW_GRAIN candidates */
     int32_t *kept_rows;
 } judging;
 
@@ -53,6 +53,8 @@ static void judge_batch(const row_criteria *criteria, row_range rows, uint8_t *r
         for (int64_t i = 0; i < rows.count; i++)
             verdicts[i] = islessgreater(values[i], 0) ? verdicts[i] : FILTERED;
     }
+    for (int64_t i = 0; criteria->keeps && i < rows.count; i++)
+        verdicts[i] = criteria->keeps(criteria->keeps_state, row_at(rows, i)) ? verdicts[i] : FILTERED;
 }
 
 static void judge_block(void *state, int64_t begin, int64_t end, int thread) {
@@ -73,7 +75,7 @@ static void judge_block(void *state, int64_t begin, int64_t end, int thread) {
 
 static void list_block(void *state, int64_t begin, int64_t end, int thread) {
     const judging *work = state;
-    const block_tally *block = &work->blocks[begin / ROW_GRAIN];
+    const block_counts *block = &work->blocks[begin / ROW_GRAIN];
     int32_t *out = work->kept_rows + block->kept_before;
     (void)thread, (void)end;
     for (const int32_t *last = out + block->counts[KEPT]; out < last; begin++) {
@@ -100,7 +102,7 @@ static fereg_status judge_rows(const design *data, judging *work, selected_rows 
     const int64_t count = work->criteria->candidates.count;
     parallel_for(data->context->pool, count, ROW_GRAIN, judge_block, work);
     int64_t totals[VERDICTS] = {0};
-    for (block_tally *block = work->blocks; block < work->blocks + divide_up(count, ROW_GRAIN); block++) {
+    for (block_counts *block = work->blocks; block < work->blocks + divide_up(count, ROW_GRAIN); block++) {
         block->kept_before = totals[KEPT];
         for (int kind = 0; kind < VERDICTS; kind++)
             totals[kind] += block->counts[kind];
@@ -126,11 +128,12 @@ static fereg_status make_selection(const design *data, selection *made, fereg_er
     if (!list)
         return FAIL_NO_MEMORY(error);
     *list = (row_list){.holders = 1, .count = count};
-    if (!criteria->split && !criteria->filter && !criteria->weights && criteria->required_count == 0)
+    if (!criteria->split && !criteria->filter && !criteria->keeps && !criteria->weights &&
+        criteria->required_count == 0)
         return FEREG_OK;
     judging work = {.criteria = criteria,
                     .verdicts = rows_alloc((size_t)count),
-                    .blocks = calloc((size_t)divide_up(count, ROW_GRAIN), sizeof(block_tally))};
+                    .blocks = calloc((size_t)divide_up(count, ROW_GRAIN), sizeof(block_counts))};
     const fereg_status status =
         work.verdicts && work.blocks ? judge_rows(data, &work, &made->rows, error) : FAIL_NO_MEMORY(error);
     rows_free(work.verdicts, (size_t)count);
@@ -141,9 +144,10 @@ static fereg_status make_selection(const design *data, selection *made, fereg_er
 /* ---- Remembering ---- */
 
 static bool same_criteria(const row_criteria *a, const row_criteria *b) {
-    bool same = a->split == b->split && a->candidates.first == b->candidates.first &&
-                a->filter == b->filter && a->weights == b->weights &&
-                a->weights_are_counts == b->weights_are_counts && a->required_count == b->required_count;
+    bool same = !a->keeps && !b->keeps && a->split == b->split &&
+                a->candidates.first == b->candidates.first && a->filter == b->filter &&
+                a->weights == b->weights && a->weights_are_counts == b->weights_are_counts &&
+                a->required_count == b->required_count;
     for (int i = 0; same && i < a->required_count; i++)
         same = a->required[i] == b->required[i];
     return same;

@@ -42,6 +42,9 @@ typedef struct {
     bool weights_are_counts;
     int required_count;
     const node **required; /* those that have gaps, each once, by rising id */
+    /* A further filter, or NULL. Its rows are chosen anew each time, and count as `filtered`. */
+    bool (*keeps)(const void *state, int64_t row);
+    const void *keeps_state;
 } row_criteria;
 
 typedef struct {

@@ -24,6 +24,7 @@ typedef struct {
     uint8_t marks;
 } pair_search;
 
+/* A pair keeps the marks that it got first. */
 static void mark_pairs(void *state, int64_t begin, int64_t end, int thread) {
     const pair_search search = *(const pair_search *)state;
     _Atomic uint8_t *occurs = (_Atomic uint8_t *)search.of->occurs;
@@ -32,7 +33,7 @@ static void mark_pairs(void *state, int64_t begin, int64_t end, int thread) {
         if (search.among.kept && !search.among.kept[i])
             continue;
         const int32_t pair = pair_in_row(search.of, row_at(search.among.rows, i));
-        if (pair >= 0 && occurs[pair] != search.marks)
+        if (pair >= 0 && !occurs[pair])
             occurs[pair] = search.marks;
     }
 }
@@ -42,26 +43,33 @@ static void mark_rows(const expansion *work, const axis *of, row_set among, uint
                  &(pair_search){of, among, marks});
 }
 
+fereg_status find_pairs(expansion *work, axis *of) {
+    if ((int64_t)of->first.count * of->second.count > MAX_PAIRS)
+        return fail_for_columns(work, of->first.name);
+    of->pair_count = of->first.count * of->second.count;
+    of->occurs = EXPANSION_ARRAY(work, of->pair_count, uint8_t);
+    of->dummy_of_pair = EXPANSION_ARRAY(work, of->pair_count, int32_t);
+    of->dummies = EXPANSION_ARRAY(work, smaller(of->pair_count, MAX_MODEL_COLUMNS), axis_dummy);
+    if (!of->occurs || !of->dummy_of_pair || !of->dummies)
+        return FAIL_NO_MEMORY(work->error);
+    for (int32_t pair = 0; pair < of->pair_count; pair++)
+        of->dummy_of_pair[pair] = -1;
+    mark_rows(work, of, work->used, IS_LISTED | IS_USED);
+    return FEREG_OK;
+}
+
 fereg_status begin_axis(expansion *work, const term_part *part, node *first, node *second, axis *made) {
     static int32_t only_place = 0;
-    static level only_level = {.label = ""};
+    static named_level only_level = {.label = ""};
+    if (part->kind == PART_COHORTS)
+        return FEREG_OK;
     *made = (axis){.second = {.count = 1, .levels = &only_level, .place_of_code = &only_place}, .base = -1};
     TRY(list_levels(work, first, part, &made->first));
     if (second)
         TRY(list_levels(work, second, part->second, &made->second));
-    if ((int64_t)made->first.count * made->second.count > MAX_PAIRS)
-        return fail_for_columns(work, part->name);
-    made->pair_count = made->first.count * made->second.count;
-    made->occurs = EXPANSION_ARRAY(work, made->pair_count, uint8_t);
-    made->dummy_of_pair = EXPANSION_ARRAY(work, made->pair_count, int32_t);
-    made->dummies = EXPANSION_ARRAY(work, smaller(made->pair_count, MAX_MODEL_COLUMNS), axis_dummy);
-    if (!made->occurs || !made->dummy_of_pair || !made->dummies)
-        return FAIL_NO_MEMORY(work->error);
-    for (int32_t pair = 0; pair < made->pair_count; pair++)
-        made->dummy_of_pair[pair] = -1;
+    TRY(find_pairs(work, made));
     if (work->listed.rows.count != work->used.rows.count || work->listed.kept != work->used.kept)
         mark_rows(work, made, work->listed, IS_LISTED);
-    mark_rows(work, made, work->used, IS_LISTED | IS_USED);
     return FEREG_OK;
 }
 
@@ -135,7 +143,7 @@ static fereg_status assign_roles(expansion *work, const axis *chosen, bool is_se
 
 /* The one for a figure to show: that nearest to the levels with dummies, so -1 rather than -1000. */
 static const char *nearest_reference(const level_roles *of) {
-    const level *levels = of->list->levels, *nearest = NULL;
+    const named_level *levels = of->list->levels, *nearest = NULL;
     double low = INFINITY, high = -INFINITY, least = INFINITY;
     for (int32_t place = 0; place < of->list->count; place++) {
         if (of->roles[place] == INCLUDED && isfinite(levels[place].number)) {

@@ -1,15 +1,15 @@
-/* The dummies of sunab(), for Sun and Abraham's event study: one for each cohort in each period since its
- * treatment, but for the reference periods and the cohorts that serve as controls. The axis has the cohorts
- * first and the times second. */
+/* The dummies of sunab(), for the event study of Sun and Abraham (2021). The rows and the controls have been
+ * chosen by the rules in frame/time/cohorts.h. Each other cohort has a dummy for each time at which it has
+ * rows, except its references. These are the periods of ref.p or else the last time before its treatment at
+ * which it has rows, once the singletons are gone. The axis has the cohorts first and the times second. */
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
 #include "frame/columns/expansion.h"
 
-#include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
     int32_t pair;
@@ -17,38 +17,12 @@ typedef struct {
 } dated_pair;
 
 typedef struct {
-    const level_list *times;
-    bool are_numbers;  /* otherwise periods are counted in the times that occur */
-    bool are_relative; /* they count from the treatment already */
-} calendar;
+    dated_pair *at;
+    int32_t count;
+    double reference; /* the reference period that is nearest to the treatment */
+} pair_list;
 
-/* As in fixest, times that include 0 and lie on both sides of it are periods since treatment. */
-static calendar calendar_of(const level_list *times) {
-    bool are_numbers = true, has_zero = false;
-    for (int32_t place = 0; place < times->count; place++) {
-        are_numbers &= isfinite(times->levels[place].number);
-        has_zero |= times->levels[place].number == 0;
-    }
-    return (calendar){times, are_numbers,
-                      are_numbers && has_zero && times->levels[0].number < 0 &&
-                          times->levels[times->count - 1].number > 0};
-}
-
-static double time_at(const calendar *dates, int32_t place) {
-    return dates->are_numbers ? dates->times->levels[place].number : place;
-}
-
-/* NaN for a cohort that is not among the times, and so is never treated. */
-static double time_of_treatment(const calendar *dates, const level *cohort) {
-    if (dates->are_relative)
-        return 0;
-    for (int32_t place = 0; place < dates->times->count; place++) {
-        const level *time = &dates->times->levels[place];
-        if (dates->are_numbers ? time->number == cohort->number : strcmp(time->label, cohort->label) == 0)
-            return time_at(dates, place);
-    }
-    return NAN;
-}
+/* ---- Dummies ---- */
 
 static bool is_among(double period, value_list periods) {
     for (int i = 0; i < periods.count; i++)
@@ -57,32 +31,21 @@ static bool is_among(double period, value_list periods) {
     return false;
 }
 
-static bool is_reference_period(double period, value_list given) {
-    return given.count > 0 ? is_among(period, given) : period == -1;
-}
-
-/* Lists a cohort's pairs that get a dummy. It must be seen both before and after its treatment. */
-static fereg_status list_cohort(expansion *work, const term_part *part, const axis *of, const calendar *dates,
-                                int32_t cohort, dated_pair *pairs, int32_t *count) {
-    const double treated = time_of_treatment(dates, &of->first.levels[cohort]);
-    bool is_seen_before = false, is_seen_after = false;
-    int32_t end = *count;
-    for (int32_t time = 0; time < of->second.count; time++) {
-        const dated_pair next = {cohort * of->second.count + time, time_at(dates, time) - treated};
-        is_seen_before |= of->occurs[next.pair] && next.period < 0;
-        is_seen_after |= of->occurs[next.pair] && next.period >= 0;
-        if (of->occurs[next.pair] & IS_USED &&
-            !is_reference_period(next.period, part->second->choice.references))
-            pairs[end++] = next;
+static void list_cohort(const staggered_design *staggered, value_list given, const axis *of, int32_t cohort,
+                        pair_list *pairs) {
+    bool seeks_reference = given.count == 0;
+    for (int32_t time = of->second.count - 1; time >= 0; time--) {
+        const dated_pair next = {cohort * of->second.count + time,
+                                 time_since_treatment(staggered, cohort, time)};
+        if (!(of->occurs[next.pair] & IS_USED))
+            continue;
+        if ((seeks_reference && next.period < 0) || is_among(next.period, given)) {
+            seeks_reference = false;
+            pairs->reference = fabs(next.period) <= fabs(pairs->reference) ? next.period : pairs->reference;
+        } else {
+            pairs->at[pairs->count++] = next;
+        }
     }
-    if (is_seen_before && is_seen_after)
-        *count = end;
-    return is_seen_after && !is_seen_before
-               ? WARN(work,
-                      "the cohort %s of %s is treated in all its rows, so it has no dummies and serves as a "
-                      "control; to leave it out, use --if",
-                      of->first.levels[cohort].label, part->name)
-               : FEREG_OK;
 }
 
 static int by_period_then_cohort(const void *first, const void *second) {
@@ -90,99 +53,167 @@ static int by_period_then_cohort(const void *first, const void *second) {
     return a->period != b->period ? (a->period > b->period) - (a->period < b->period) : a->pair - b->pair;
 }
 
-static fereg_status list_pairs(expansion *work, const term_part *part, const axis *of, dated_pair *pairs,
-                               int32_t *count) {
-    bool *is_reference = EXPANSION_ARRAY(work, of->first.count, bool);
-    if (!is_reference)
+static fereg_status list_pairs(expansion *work, const term_part *part, const axis *of, pair_list *pairs) {
+    const staggered_design *staggered = &work->rows->state->staggered;
+    *pairs = (pair_list){EXPANSION_ARRAY(work, of->pair_count, dated_pair), .reference = INFINITY};
+    if (!pairs->at)
         return FAIL_NO_MEMORY(work->error);
-    for (int i = 0; i < part->choice.references.count; i++) {
-        const expression *wanted = part->choice.references.values[i];
-        const int32_t place = find_level(work, &of->first, wanted);
-        if (place >= 0)
-            is_reference[place] = true;
-        else
-            TRY(WARN(work, "no row has the reference cohort %s of %s", wanted->text, part->name));
-    }
-    const calendar dates = calendar_of(&of->second);
     for (int32_t cohort = 0; cohort < of->first.count; cohort++)
-        if (!is_reference[cohort])
-            TRY(list_cohort(work, part, of, &dates, cohort, pairs, count));
-    qsort(pairs, (size_t)*count, sizeof *pairs, by_period_then_cohort);
-    return *count > 0
+        if (!staggered->is_control[cohort])
+            list_cohort(staggered, part->second->choice.references, of, cohort, pairs);
+    qsort(pairs->at, (size_t)pairs->count, sizeof *pairs->at, by_period_then_cohort);
+    return pairs->count > 0 && pairs->at[pairs->count - 1].period >= 0
                ? FEREG_OK
                : FAIL(work->error, FEREG_BAD_DATA,
-                      "sunab() finds no cohort that is seen before and after its treatment: %s must hold "
-                      "the %s in which a unit is first treated",
-                      part->name, part->second->name);
+                      "sunab() has no treated rows left: any are singletons, lack a comparison or are in "
+                      "ref.p");
 }
 
-static fereg_status add_cohort_dummy(expansion *work, axis *to, dated_pair added, cohort_period *described) {
+static const char *period_text(expansion *work, double period) {
+    char text[NUMBER_TEXT_SIZE];
+    write_double(text, period);
+    return EXPANSION_TEXT(work, "%s", text);
+}
+
+static fereg_status add_cohort_dummy(expansion *work, axis *to, dated_pair added, bool is_averaged,
+                                     cohort_period *described) {
     axis_dummy *dummy = NULL;
     TRY(add_dummy(work, to, added.pair, &dummy));
-    char period[NUMBER_TEXT_SIZE];
-    write_double(period, added.period);
-    *described = (cohort_period){EXPANSION_TEXT(work, "%s::%s", to->second.name, period), added.period, 0};
-    dummy->name = EXPANSION_TEXT(work, "%s::%s:cohort::%s", to->second.name, period,
-                                 to->first.levels[added.pair / to->second.count].label);
-    dummy->level = EXPANSION_TEXT(work, "%s", period);
-    dummy->parts[0] = (fereg_term_part){to->second.name, dummy->level};
-    dummy->parts[1] = (fereg_term_part){"cohort", to->first.levels[added.pair / to->second.count].label};
-    return described->average_name && dummy->name && dummy->level ? FEREG_OK : FAIL_NO_MEMORY(work->error);
+    const char *time = to->second.name, *cohort = to->first.levels[added.pair / to->second.count].label;
+    if (!(dummy->level = period_text(work, added.period)))
+        return FAIL_NO_MEMORY(work->error);
+    *described = (cohort_period){EXPANSION_TEXT(work, "%s::%s", time, dummy->level), added.period,
+                                 .is_averaged = is_averaged};
+    dummy->cohort = described;
+    dummy->name = EXPANSION_TEXT(work, "%s::%s:cohort::%s", time, dummy->level, cohort);
+    dummy->parts[0] = (fereg_term_part){time, dummy->level};
+    if (is_averaged)
+        dummy->family = time;
+    else
+        dummy->parts[1] = (fereg_term_part){"cohort", cohort};
+    return described->average_name && dummy->name ? FEREG_OK : FAIL_NO_MEMORY(work->error);
 }
 
-static void weigh_dummies(const expansion *work, const axis *of, cohort_period *described) {
-    const number_source *weights = work->rows->problem.weights;
-    const row_set used = work->used;
-    double batch[BATCH_ROWS];
-    for (int64_t i = 0; i < used.rows.count; i++) {
-        if (weights && i % BATCH_ROWS == 0)
-            weights->fill(weights->state, i, smaller(BATCH_ROWS, used.rows.count - i), batch);
-        if (used.kept && !used.kept[i])
-            continue;
-        const int32_t dummy = of->dummy_of_pair[pair_in_row(of, row_at(used.rows, i))];
-        if (dummy >= 0)
-            described[dummy].weight += weights ? batch[i % BATCH_ROWS] : 1;
+/* ---- Their weights ---- */
+
+/* The rows are cut into parts that do not depend on the threads, so neither does the sums' rounding. */
+typedef struct {
+    const axis *of;
+    row_set used;
+    const number_source *weights;
+    int64_t part_rows, stride;
+    double *sums; /* by part, then for the rows without a dummy and for each dummy */
+} weighing;
+
+static void weigh_part(void *state, int64_t begin, int64_t end, int thread) {
+    const weighing work = *(const weighing *)state;
+    double batch[BATCH_ROWS], *sums = work.sums + begin / work.part_rows * work.stride + 1;
+    (void)thread;
+    for (int64_t i = begin; i < end; i++) {
+        if (work.weights && i % BATCH_ROWS == 0)
+            work.weights->fill(work.weights->state, i, smaller(BATCH_ROWS, end - i), batch);
+        if (!work.used.kept || work.used.kept[i])
+            sums[work.of->dummy_of_pair[pair_in_row(work.of, row_at(work.used.rows, i))]] +=
+                work.weights ? batch[i % BATCH_ROWS] : 1;
     }
 }
 
-/* The never treated often have no cohort, and are then lost as controls. */
-static fereg_status warn_of_missing_cohorts(expansion *work, const level_list *cohorts) {
-    int64_t missing = 0;
-    for (int64_t i = 0; work->rows->missing > 0 && i < work->listed.rows.count; i++)
-        missing += cohorts->source->codes[row_at(work->listed.rows, i)] < 0;
-    return missing == 0 ? FEREG_OK
-                        : WARN(work,
-                               "dropped %" PRId64 " row%s with %s missing; if those units are never treated, "
-                               "write the cohort as ifelse(is.na(%s), Inf, %s)",
-                               missing, missing == 1 ? "" : "s", cohorts->name, cohorts->name, cohorts->name);
+static fereg_status weigh_dummies(expansion *work, const axis *of, cohort_period *described) {
+    enum { MOST_PARTS = 256, CACHE_LINE_SUMS = 8 };
+    const int64_t rows = work->used.rows.count,
+                  part_rows = divide_up(rows, (int64_t)MOST_PARTS * ROW_GRAIN) * ROW_GRAIN,
+                  parts = divide_up(rows, part_rows), stride = of->count + 1 + CACHE_LINE_SUMS;
+    weighing sums = {of,        work->used, work->rows->problem.weights,
+                     part_rows, stride,     calloc((size_t)(parts * stride), sizeof(double))};
+    if (!sums.sums)
+        return FAIL_NO_MEMORY(work->error);
+    parallel_for(work->data->context->pool, rows, part_rows, weigh_part, &sums);
+    for (int64_t part = 0; part < parts; part++)
+        for (int32_t dummy = 0; dummy < of->count; dummy++)
+            described[dummy].weight += sums.sums[part * stride + 1 + dummy];
+    free(sums.sums);
+    return FEREG_OK;
 }
 
-static const char *reference_nearest_treatment(value_list periods) {
-    if (periods.count == 0)
-        return "-1";
-    const expression *nearest = periods.values[0];
-    for (int i = 1; i < periods.count; i++)
-        nearest = fabs(periods.values[i]->number) < fabs(nearest->number) ? periods.values[i] : nearest;
-    return nearest->text;
+/* ---- Cohorts that lie in one cluster ---- */
+
+enum { UNSEEN = 0, IN_SEVERAL = -1 };
+
+/* The controls count as one cohort, after the others. */
+typedef struct {
+    const staggered_design *staggered;
+    row_set used;
+    const bound_term *clusters;
+    _Atomic int32_t *rows; /* by cohort: one of its rows plus 1, as long as all are in that row's cluster */
+} cluster_search;
+
+static bool share_cluster(const bound_term *clusters, int64_t a, int64_t b) {
+    for (int i = 0; i < clusters->written->count; i++)
+        if (clusters->parts[i].levels->codes[a] != clusters->parts[i].levels->codes[b])
+            return false;
+    return true;
 }
+
+static void compare_clusters(void *state, int64_t begin, int64_t end, int thread) {
+    const cluster_search search = *(const cluster_search *)state;
+    const level_list cohorts = search.staggered->cohorts;
+    (void)thread;
+    for (int64_t i = begin; i < end; i++) {
+        const int64_t row = row_at(search.used.rows, i);
+        const int32_t cohort = place_in_row(&cohorts, row);
+        _Atomic int32_t *known = &search.rows[search.staggered->is_control[cohort] ? cohorts.count : cohort];
+        int32_t seen = *known;
+        if (seen == IN_SEVERAL || (search.used.kept && !search.used.kept[i]) ||
+            (seen == UNSEEN && atomic_compare_exchange_strong(known, &seen, (int32_t)(row + 1))))
+            continue;
+        if (seen != IN_SEVERAL && !share_cluster(search.clusters, row, seen - 1))
+            *known = IN_SEVERAL;
+    }
+}
+
+/* A cohort's residuals sum to zero at each time, so in one cluster they add nothing to the variance. */
+static fereg_status warn_of_single_clusters(expansion *work, int dimension) {
+    enum { MOST_NAMED = 8 };
+    const sample_state *state = work->rows->state;
+    const level_list *cohorts = &state->staggered.cohorts;
+    cluster_search search = {&state->staggered, work->used, &state->bound->clusters.terms[dimension],
+                             EXPANSION_ARRAY(work, cohorts->count + 1, _Atomic int32_t)};
+    if (!search.rows)
+        return FAIL_NO_MEMORY(work->error);
+    parallel_for(work->data->context->pool, work->used.rows.count, ROW_GRAIN, compare_clusters, &search);
+    const char *names = "";
+    int count = 0;
+    for (int32_t cohort = 0; names && cohort <= cohorts->count; cohort++)
+        if (search.rows[cohort] > UNSEEN && ++count <= MOST_NAMED)
+            names = EXPANSION_TEXT(work, "%s%s%s", names, count > 1 ? ", " : "",
+                                   cohort < cohorts->count ? cohorts->levels[cohort].label : "the controls");
+    if (!names)
+        return FAIL_NO_MEMORY(work->error);
+    return count == 0
+               ? FEREG_OK
+               : WARN(work,
+                      "%d cohort%s of %s (%s%s) %s in one cluster of %s, so the errors miss %s noise and are "
+                      "too small; merge cohorts with bin.c, or take smaller clusters",
+                      count, count == 1 ? "" : "s", cohorts->name, names, count > MOST_NAMED ? ", ..." : "",
+                      count == 1 ? "lies" : "each lie", work->rows->cluster_names[dimension],
+                      count == 1 ? "its" : "their");
+}
+
+/* ---- The whole ---- */
 
 fereg_status choose_cohort_dummies(expansion *work, const term_part *part, axis *chosen) {
-    dated_pair *pairs = EXPANSION_ARRAY(work, chosen->pair_count, dated_pair);
-    int32_t count = 0;
-    if (!pairs)
+    const sample_state *state = work->rows->state;
+    *chosen = (axis){state->staggered.cohorts, state->staggered.times, .base = -1};
+    TRY(find_pairs(work, chosen));
+    pair_list pairs;
+    TRY(list_pairs(work, part, chosen, &pairs));
+    cohort_period *described = EXPANSION_ARRAY(work, pairs.count, cohort_period);
+    if (!described ||
+        (isfinite(pairs.reference) && !(chosen->reference = period_text(work, pairs.reference))))
         return FAIL_NO_MEMORY(work->error);
-    TRY(list_pairs(work, part, chosen, pairs, &count));
-    cohort_period *described = EXPANSION_ARRAY(work, count, cohort_period);
-    if (!described)
-        return FAIL_NO_MEMORY(work->error);
-    for (int32_t i = 0; i < count; i++)
-        TRY(add_cohort_dummy(work, chosen, pairs[i], &described[i]));
-    for (int32_t i = 0; i < count && !part->is_unaveraged; i++) {
-        chosen->dummies[i].family = chosen->second.name;
-        chosen->dummies[i].cohort = &described[i];
-        chosen->dummies[i].parts[1] = (fereg_term_part){0};
-    }
-    weigh_dummies(work, chosen, described);
-    chosen->reference = reference_nearest_treatment(part->second->choice.references);
-    return warn_of_missing_cohorts(work, &chosen->first);
+    for (int32_t i = 0; i < pairs.count; i++)
+        TRY(add_cohort_dummy(work, chosen, pairs.at[i], !part->is_unaveraged, &described[i]));
+    for (int i = 0; i < state->bound->clusters.count; i++)
+        TRY(warn_of_single_clusters(work, i));
+    return weigh_dummies(work, chosen, described);
 }

@@ -39,20 +39,6 @@ typedef struct {
 
 /* ---- level_list.c ---- */
 
-typedef struct {
-    const char *label;
-    double number; /* NaN if the label is none */
-    uint64_t key;  /* of the codes that it stands for */
-} level;
-
-typedef struct {
-    const char *name;
-    const node *source; /* NULL for the one level of a variable that is not there */
-    int32_t count;
-    level *levels;
-    int32_t *place_of_code; /* of the codes in the listed rows */
-} level_list;
-
 fereg_status list_levels(expansion *work, node *source, const term_part *part, level_list *list);
 
 /* The place of the level that is spelled as `wanted`, or else is that number; in Stata's spelling, numbers
@@ -93,6 +79,9 @@ static inline int32_t pair_in_row(const axis *of, int64_t row) {
 
 /* Finds the levels and which pairs occur; there are no dummies yet. `second` may be NULL. */
 fereg_status begin_axis(expansion *work, const term_part *part, node *first, node *second, axis *made);
+
+/* Finds which pairs occur in the rows of the fit, for an axis that has its levels. */
+fereg_status find_pairs(expansion *work, axis *of);
 
 /* Gives a pair the next dummy, with its key, for the caller to name. */
 fereg_status add_dummy(expansion *work, axis *to, int32_t pair, axis_dummy **added);

@@ -34,7 +34,7 @@ int32_t find_level(const expansion *work, const level_list *list, const expressi
 
 /* A level on its way into a bin. */
 typedef struct {
-    level becomes;
+    named_level becomes;
     int32_t place;
     int32_t bin_place; /* that of the bin's first value, or its own */
 } member;
@@ -135,7 +135,7 @@ static fereg_status bin_levels(expansion *work, const level_choice *choice, leve
 /* ---- Levels ---- */
 
 static fereg_status describe_codes(expansion *work, const int32_t *codes, level_list *list) {
-    list->levels = EXPANSION_ARRAY(work, list->count, level);
+    list->levels = EXPANSION_ARRAY(work, list->count, named_level);
     list->place_of_code = EXPANSION_ARRAY(work, list->source->range, int32_t);
     if (!list->levels || !list->place_of_code)
         return FAIL_NO_MEMORY(work->error);
@@ -143,8 +143,8 @@ static fereg_status describe_codes(expansion *work, const int32_t *codes, level_
         label_buffer room;
         const int32_t code = codes[place];
         list->place_of_code[code] = place;
-        list->levels[place] = (level){EXPANSION_TEXT(work, "%s", code_label(list->source, code, &room)),
-                                      code_number(list->source, code), mix_bits((uint64_t)code + 1)};
+        list->levels[place] = (named_level){EXPANSION_TEXT(work, "%s", code_label(list->source, code, &room)),
+                                            code_number(list->source, code), mix_bits((uint64_t)code + 1)};
         if (!list->levels[place].label)
             return FAIL_NO_MEMORY(work->error);
     }
@@ -153,7 +153,7 @@ static fereg_status describe_codes(expansion *work, const int32_t *codes, level_
 
 /* As Stata does, since x#z without c. would otherwise give a dummy for each value. */
 static fereg_status refuse_fractions(expansion *work, const level_list *list) {
-    for (const level *one = list->levels; one < list->levels + list->count; one++)
+    for (const named_level *one = list->levels; one < list->levels + list->count; one++)
         if (one->number > floor(one->number))
             return FAIL(
                 work->error, FEREG_BAD_DATA,

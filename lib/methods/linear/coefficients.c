@@ -1,12 +1,51 @@
 #include "methods/linear/coefficients.h"
 
+#include "base/error.h"
+
 /* With centred columns y - m_y = a + (x - m_x) b, so the user's intercept is a + m_y - m_x b. */
 static matrix uncentred_coefficients(estimation *work, const regression *solved) {
     column_list kept = solved->regressors.kept;
-    matrix map = transposed(work->scratch, solved->regressors.recipe);
+    matrix map = coefficients_of_basis(work, &solved->regressors);
     for (int i = 1; has_intercept(work, solved) && i < map.rows; i++)
         add_multiple(row_of(map, 0), -shift_of(work, kept.at[i]), row_of(map, i));
     return map;
+}
+
+/* A dummy of sunab() that the omitted column depends on, or -1. The omitted column is its regression on the
+ * kept ones, in which a dummy that plays no part has only rounding. */
+static int dummy_behind(const estimation *work, const basis *kept, int omitted) {
+    const double least_share = 1e-6;
+    if (work->request->columns[omitted].cohort)
+        return work->request->columns[omitted].cohort->weight > 0 ? omitted : -1;
+    for (int j = 0; j < kept->kept.count && !is_absorbed(work, omitted); j++) {
+        const int column = kept->kept.at[j];
+        double slope = 0;
+        for (int i = j; work->request->columns[column].cohort && i < kept->kept.count; i++)
+            slope += CELL(kept->coordinates, i, omitted) * CELL(kept->recipe, i, j);
+        if (slope * slope * CELL(work->products, column, column) >
+            least_share * CELL(work->products, omitted, omitted))
+            return column;
+    }
+    return -1;
+}
+
+/* Omitting one of a collinear set would change the meaning of the cohorts' dummies in it, whichever it is. */
+static fereg_status check_cohorts(const estimation *work, const regression *solved, int omitted) {
+    const int dummy = dummy_behind(work, &solved->regressors, omitted);
+    if (dummy < 0)
+        return FEREG_OK;
+    if (dummy != omitted)
+        return FAIL(
+            work->error, FEREG_BAD_DATA,
+            "sunab() is not identified: %s is collinear with its dummies, such as %s; leave that term out, "
+            "or with --if the times that have no controls",
+            name_of(work, omitted), name_of(work, dummy));
+    return FAIL(
+        work->error, FEREG_BAD_DATA,
+        "sunab() is not identified: its dummy %s is collinear with the effects or the other regressors. "
+        "Each cohort needs rows in a reference period, and each time needs controls; change ref.p, or "
+        "leave out that cohort or time with --if",
+        name_of(work, dummy));
 }
 
 /* Lists the kept columns in the request's order, and names the others. */
@@ -33,6 +72,7 @@ static fereg_status order_columns(estimation *work, const regression *solved, co
             add_multiple(row_of(*to_columns, ordered->count), 1, row_of(map, place[j] - 1));
             ordered->at[ordered->count++] = j;
         } else if (j != work->outcome && role_of(work, j) != COLUMN_INSTRUMENT) {
+            TRY(check_cohorts(work, solved, j));
             omitted_parts[result->omitted_count] = work->request->columns[j].parts;
             omitted[result->omitted_count++] = name_of(work, j);
         }
@@ -45,12 +85,16 @@ static const model_column *column_at(const estimation *work, column_list ordered
     return &work->request->columns[ordered.at[place]];
 }
 
+static const cohort_period *averaged_cohort(const model_column *column) {
+    return column->cohort && column->cohort->is_averaged ? column->cohort : NULL;
+}
+
 /* The end of the run of columns, from `first` on, that make one reported coefficient. */
 static int end_of_average(const estimation *work, column_list ordered, int first) {
-    const cohort_period *cohort = column_at(work, ordered, first)->cohort;
+    const cohort_period *cohort = averaged_cohort(column_at(work, ordered, first));
     int end = first + 1;
     for (; cohort && end < ordered.count; end++) {
-        const cohort_period *next = column_at(work, ordered, end)->cohort;
+        const cohort_period *next = averaged_cohort(column_at(work, ordered, end));
         if (!next || next->period != cohort->period)
             break;
     }
@@ -63,7 +107,7 @@ static void name_coefficients(const estimation *work, column_list ordered, coeff
         if (column->role == COLUMN_INTERCEPT)
             listed->intercept = listed->count;
         listed->table[listed->count++] =
-            (fereg_coefficient){.term = column->cohort ? column->cohort->average_name : column->name,
+            (fereg_coefficient){.term = averaged_cohort(column) ? column->cohort->average_name : column->name,
                                 .family = column->family,
                                 .level = column->level,
                                 .reference = column->reference,
@@ -78,7 +122,7 @@ static void weigh_cohorts(estimation *work, column_list ordered, coefficient_lis
     matrix treated = zero_matrix(work->scratch, 1, listed->count);
     double all_treated = 0;
     for (int row = 0, first = 0; row < treated.columns; row++) {
-        const cohort_period *cohort = column_at(work, ordered, first)->cohort;
+        const cohort_period *cohort = averaged_cohort(column_at(work, ordered, first));
         double total = 0;
         for (int end = end_of_average(work, ordered, first); first < end; first++)
             total += CELL(listed->averaging, row, first) =
@@ -95,7 +139,7 @@ static void weigh_cohorts(estimation *work, column_list ordered, coefficient_lis
 
 static bool has_cohorts(const estimation *work, column_list ordered) {
     for (int i = 0; i < ordered.count; i++)
-        if (column_at(work, ordered, i)->cohort)
+        if (averaged_cohort(column_at(work, ordered, i)))
             return true;
     return false;
 }

@@ -40,6 +40,7 @@ static void describe_sample(const job *fitted, fereg_result *result) {
     result->dropped.missing = rows->missing;
     result->dropped.filtered = rows->filtered;
     result->dropped.zero_weight = rows->zero_weight;
+    result->dropped.no_comparison = rows->no_comparison;
     result->dropped.singletons = solver_singletons(fitted->solver);
     result->disconnected = fitted->solver->disconnected;
 }
@@ -191,21 +192,16 @@ static fereg_status add_decomposition(const job *fitted, fit *made) {
                                            .given = &fitted->sample->rows->problem,
                                            .outcome = &outcome,
                                            .options = &fitted->parsed->options,
-                                           .iterations = result->solver.iterations,
                                            .max_iterations = made->saving.max_iterations};
     bool is_arbitrary;
     TRY(decompose_variance(&request, &made->decomposition, &is_arbitrary, &made->error));
-    result->decomposition = &made->decomposition;
-    note_list notes = {result->notes, result->note_count};
-    if (is_arbitrary &&
-        !append_note(
-            &notes, &made->memory, FEREG_WARNING,
-            "the decomposition is arbitrary: the later effects can stand in for part of those of %s or "
+    if (is_arbitrary)
+        return FAIL(
+            &made->error, FEREG_BAD_DATA,
+            "the decomposition is not identified: the later effects can stand in for part of those of %s or "
             "%s, as industries do for firms, or ages and years together for workers; drop or coarsen one",
-            result->fixed_effects[0].name, result->fixed_effects[1].name))
-        return FAIL_NO_MEMORY(&made->error);
-    result->notes = notes.notes;
-    result->note_count = notes.count;
+            result->fixed_effects[0].name, result->fixed_effects[1].name);
+    result->decomposition = &made->decomposition;
     return FEREG_OK;
 }
 

@@ -1,0 +1,49 @@
+/* The cohorts of a staggered design, and the rows in which they can be compared. A cohort is the time at
+ * which its units are first treated, and need not be among the times. The rules, which apply to a model's
+ * complete rows before any singletons go, are these:
+ *
+ *   - The time since treatment is the time less the cohort: in their own units if they are plain numbers, and
+ *     in periods (periods.h) if they are dates or calendar codes. Cohorts of one period are one cohort.
+ *   - A cohort is never treated if it comes after the last time, or is 0 or less while all times are
+ * positive. The never treated are the controls, with any cohorts that the model names as such.
+ *   - A cohort that is treated in all its rows has nothing to be compared with, and is dropped.
+ *   - If there are no controls, the last cohort serves as one, and all rows from its treatment on are
+ * dropped. But if rows were left out for want of a cohort, they were probably meant as the controls, and the
+ * model fails.
+ *
+ * With anticipation, each rule takes treatment to begin that many periods earlier. */
+#ifndef FEREG_FRAME_TIME_COHORTS_H
+#define FEREG_FRAME_TIME_COHORTS_H
+
+#include "frame/bound.h"
+#include "frame/level_list.h"
+#include "frame/selection.h"
+
+typedef struct {
+    const bound_model *bound;
+    const term_part *written; /* the cohort, with the time as its second */
+    bound_part part;
+    /* As in fixest's sunab(), times on both sides of 0, with 0, are periods since treatment already, unless
+     * their column is also an effect. */
+    bool may_be_relative;
+    int anticipation;
+    const row_criteria *passing; /* of the rows that pass the filter, complete or not */
+} cohort_request;
+
+typedef struct {
+    /* Both are in order, and a level's number is its period. Some levels may have lost their rows. */
+    level_list cohorts, times;
+    bool are_relative;
+    bool *is_control;      /* by cohort */
+    int64_t no_comparison; /* the rows that were dropped */
+} staggered_design;
+
+/* Replaces `*rows` if some are dropped, and notes why. What it makes lives in `memory`. Fails with
+ * FEREG_BAD_DATA if a cohort or a time cannot be read, or if no treated cohort is left. */
+fereg_status compare_cohorts(design *data, const cohort_request *asked, row_list **rows,
+                             staggered_design *made, note_list *notes, region **memory, fereg_error *error);
+
+/* Of a cohort and a time, by their places. */
+double time_since_treatment(const staggered_design *staggered, int32_t cohort, int32_t time);
+
+#endif
