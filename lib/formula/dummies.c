@@ -1,4 +1,15 @@
-/* The functions that make dummies, and their arguments. Which columns follow is told in frame/columns. */
+/* The functions that make dummies:
+ *
+ *   dummies  = "factor(" expression ")"
+ *            | "relevel(" variable "," ["ref" "="] text ")"
+ *            | "i(" variable {"," argument} ")"
+ *            | "sunab(" expression "," expression {"," argument} ")"
+ *   variable = expression | "factor(" expression ")"
+ *   argument = [keyword "="] (variable | "i." name | values | bins | "TRUE" | "FALSE")
+ *   bins     = values | "list(" [name "="] values {"," [name "="] values} ")" | the text "bin::WIDTH"
+ *
+ * As in R, an argument without a keyword takes the first place that is still free. This file only records
+ * what was asked. Which columns follow depends on the rows, and is decided in frame/columns. */
 #include "base/numbers.h"
 #include "base/text/number.h"
 #include "formula/grammar.h"
@@ -7,28 +18,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_word(const token *at, const char *word) {
-    return at->kind == TOKEN_NAME && strcmp(at->text, word) == 0;
-}
-
-bool accept_call(parser *in, const char *function) {
-    const bool found = is_call(in->next, function);
-    in->next += found ? 2 : 0;
-    return found;
-}
-
-bool accept_keyword(parser *in, const char *keyword) {
-    const bool found = is_word(in->next, keyword) && is_symbol(in->next + 1, "=");
-    in->next += found ? 2 : 0;
-    return found;
-}
-
 static bool is_true(const token *at) {
-    return is_word(at, "TRUE") || is_word(at, "T");
+    return is_bare_name(at, "TRUE") || is_bare_name(at, "T");
 }
 
 bool parse_truth(parser *in) {
-    if (!is_true(in->next) && !is_word(in->next, "FALSE") && !is_word(in->next, "F"))
+    if (!is_true(in->next) && !is_bare_name(in->next, "FALSE") && !is_bare_name(in->next, "F"))
         fail_expecting(in, "TRUE or FALSE");
     return is_true(in->next++);
 }
@@ -108,7 +103,8 @@ static void parse_bins(parser *in, level_choice *choice) {
 static bool is_at_values(const parser *in) {
     const token *value = in->next + is_symbol(in->next, "-");
     const bool is_literal = value->kind == TOKEN_NUMBER || value->kind == TOKEN_TEXT ||
-                            is_word(value, "TRUE") || is_word(value, "FALSE") || is_word(value, "Inf");
+                            is_bare_name(value, "TRUE") || is_bare_name(value, "FALSE") ||
+                            is_bare_name(value, "Inf");
     return is_call(value, "c") || (is_literal && find_at_top(value, ",:") == value + 1);
 }
 

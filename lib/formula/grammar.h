@@ -23,7 +23,7 @@ name_list columns_matching_regex(parser *in, model_draft *draft, const char *reg
 name_list columns_matching_glob(parser *in, model_draft *draft, const char *glob, int offset);
 name_list columns_between(parser *in, model_draft *draft, const char *first, const char *last, int offset);
 
-/* ---- algebra.c: sums of products ---- */
+/* ---- terms.c: sums of products ---- */
 
 term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value);
 void set_key(term_part *part, const char *key);
@@ -46,31 +46,21 @@ term_list kept_terms(parser *in, term_list list);
 bool has_effect(const term *product);
 const char *product_name(parser *in, const term *product, const char *joint);
 
-/* ---- effects.c ---- */
-
 /* Sorts `all` into exogenous regressors and effects, once the outcome and the instruments are set. */
 void finish_terms(parser *in, term_list all, model_terms *terms);
 
-/* ---- ranges.c ---- */
+/* ---- shorthands.c ---- */
 
 /* Tokenizes the formula, with x.[1:3], and f(y, 0:2) as an outcome, rewritten as what they list. */
 void expand_ranges(parser *in);
 
-bool is_product_sign(const token *at);
-
 /* Fails if the list of columns from `first` to before `end` is an operand of a product. */
 void require_outside_product(parser *in, const token *first, const token *end);
-
-/* ---- stepwise.c ---- */
 
 /* The formulas that the tokenized one stands for. */
 const char **expand_steps(parser *in, size_t *count);
 
 /* ---- dummies.c ---- */
-
-/* Both pass over what they find: "name(" and "name =". */
-bool accept_call(parser *in, const char *function);
-bool accept_keyword(parser *in, const char *keyword);
 
 /* factor(), relevel(), i() or sunab(). NULL if none of them comes next. */
 const term_part *parse_dummies(parser *in);
@@ -78,14 +68,14 @@ const term_part *parse_dummies(parser *in);
 /* TRUE, T, FALSE or F. */
 bool parse_truth(parser *in);
 
-/* ---- atoms.c, formula.c, options.c ---- */
-
-term_list parse_regressor(parser *in, model_draft *draft);
-term_list parse_effect_name(parser *in, model_draft *draft);
+/* ---- The front ends: formula.c, options.c and stata/line.c ---- */
 
 void parse_formula(parser *in, model_draft *draft);
 
 /* Checks and copies the options, and parses their texts into `terms`. */
 void parse_options(parser *in, model_options *options, model_terms *terms);
+
+/* Takes the place of both. The text must last as long as the model. */
+void parse_stata_line(parser *in, const char *typed, model_draft *draft);
 
 #endif

@@ -140,7 +140,7 @@ static const token *end_of_part(parser *in, const token *at) {
  * year::-2 and a:log(b). NULL if neither comes next. */
 static const expression *parse_other_name(parser *in) {
     const token *first = in->next, *end = end_of_part(in, first);
-    if (!is_symbol(end, ":") && !is_call(first, "l") && !is_call(first, "f") && !is_call(first, "d"))
+    if (!is_symbol(end, ":") && !is_shift_call(first))
         return NULL;
     while (is_symbol(end, ":")) {
         while (is_symbol(end, ":"))

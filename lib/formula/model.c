@@ -1,7 +1,17 @@
-/* From a text and its options to models, by the front end for its spelling. */
+/* From a text and its options to models.
+ *
+ * Three front ends, for the spellings of R, Julia and Stata, give one description of a model (terms.h), and
+ * nothing after them sees its text. A formula has its options parsed (options.c), its shorthands written out
+ * into one formula for each model (shorthands.c), and each of those parsed (formula.c). A Stata line holds
+ * some of its own options, so stata/line.c does all of that for it. Options that do not go together are
+ * refused in option_rules.c.
+ *
+ * Parsing needs no data, so a mistake is reported before any file is read. Only a pattern, such as regex() or
+ * Stata's x*, and a shortened name in a Stata line need the file's header. Such a model is parsed once with a
+ * stand-in for each, and again by complete_model when it is bound to a header. */
 #include "base/error.h"
+#include "formula/grammar.h"
 #include "formula/option_rules.h"
-#include "formula/stata/line.h"
 
 #include <assert.h>
 

@@ -1,4 +1,18 @@
-/* The texts of a model's options, parsed. */
+/* The options of a model whose values name columns or hold expressions:
+ *
+ *   --cluster      identifier {"," identifier}
+ *   --panel        identifier "," column
+ *   --coordinates  column "," column
+ *   --by           levels
+ *   --weights      column | expression
+ *   --if           expression
+ *
+ *   identifier = levels {"^" levels}
+ *   levels     = column | "factor(" expression ")"
+ *
+ * fixest writes such options as formulas, so all but --coordinates may begin with "~", and "+" then stands
+ * for the comma. A column's name may hold spaces and signs without backticks. Where a text could be either a
+ * name or more, as "pop (1990)" and a^b could, both meanings are kept, and the file's header decides. */
 #include "formula/grammar.h"
 #include "formula/option_rules.h"
 

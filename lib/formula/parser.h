@@ -62,7 +62,14 @@ void tokenize_between(parser *in, int first, int end);
 
 bool is_symbol(const token *at, const char *symbol);
 bool is_call(const token *at, const char *function);
+bool is_bare_name(const token *at, const char *word);
+bool is_shift_call(const token *at);   /* of l(), f() or d() */
+bool is_product_sign(const token *at); /* one of : & * / */
+
+/* Each of these steps over what it finds: a symbol, "function(" or "keyword =". */
 bool accept_symbol(parser *in, const char *symbol);
+bool accept_call(parser *in, const char *function);
+bool accept_keyword(parser *in, const char *keyword);
 void expect_symbol(parser *in, const char *symbol);
 
 /* The first token from `at` on that is one of `symbols`, one letter each, outside any brackets that open on
@@ -90,7 +97,7 @@ expression *new_operation(parser *in, operation op, int offset, const expression
 /* l, f or d of `value`, where `function` is the token that names it. */
 const expression *shifted(parser *in, const token *function, const expression *value, int periods);
 
-/* ---- expressions/literals.c ---- */
+/* ---- expressions/grammar.c ---- */
 
 /* A number with its sign, Inf, NA, TRUE, FALSE or a text. */
 const expression *parse_literal(parser *in);
@@ -102,8 +109,6 @@ void add_value(parser *in, value_list *list, const expression *value);
 /* After "l(x,": the optional name of the argument, and a whole number. */
 void skip_lag_name(parser *in);
 int parse_lag(parser *in);
-
-/* ---- expressions/operators.c ---- */
 
 const expression *parse_expression(parser *in);
 

@@ -1,4 +1,5 @@
-/* Patterns that stand for several of a file's columns. */
+/* Patterns that stand for several of a file's columns, in the file's order: regex() in a formula, and the
+ * wildcards x* and ranges a-b of a Stata line. */
 #include "formula/grammar.h"
 
 #include <fnmatch.h>

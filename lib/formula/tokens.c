@@ -1,4 +1,11 @@
-/* Text to tokens, and faults that point at them. */
+/* Cuts a text into tokens, and reports a fault with an excerpt that points at it.
+ *
+ *   number = digits ["." [digits]] [exponent] ["L"], or the same from its "."
+ *   name   = any other run of letters, digits, "_", "." and characters beyond ASCII; or any text in
+ * `backticks` text   = anything in single or double quotes, without escapes symbol = "==" "!=" "~=" "<=" ">="
+ * "&&" "||" "**" "%%" "%/%" "%in%", or any other character
+ *
+ * A list of tokens ends with a TOKEN_END, so a reader may always look at the one after any other. */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text/number.h"
@@ -183,6 +190,30 @@ bool accept_symbol(parser *in, const char *symbol) {
     const bool found = is_symbol(in->next, symbol);
     in->next += found;
     return found;
+}
+
+bool is_bare_name(const token *at, const char *word) {
+    return at->kind == TOKEN_NAME && strcmp(at->text, word) == 0;
+}
+
+bool accept_call(parser *in, const char *function) {
+    const bool found = is_call(in->next, function);
+    in->next += found ? 2 : 0;
+    return found;
+}
+
+bool accept_keyword(parser *in, const char *keyword) {
+    const bool found = is_bare_name(in->next, keyword) && is_symbol(in->next + 1, "=");
+    in->next += found ? 2 : 0;
+    return found;
+}
+
+bool is_shift_call(const token *at) {
+    return is_call(at, "l") || is_call(at, "f") || is_call(at, "d");
+}
+
+bool is_product_sign(const token *at) {
+    return at->kind == TOKEN_SYMBOL && strchr(":&*/", *at->text);
 }
 
 void expect_symbol(parser *in, const char *symbol) {

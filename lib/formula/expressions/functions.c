@@ -1,4 +1,6 @@
-/* The functions of R and of Stata, written as operations. */
+/* The functions of R and of Stata. Each is a row of FUNCTIONS, which builds its call out of a few operations,
+ * as inlist(x, 1, 4) is built of x == 1 | x == 4. So most need no code where expressions are evaluated or
+ * differentiated. */
 #include "base/numbers.h"
 #include "formula/expressions/tree.h"
 

@@ -15,11 +15,6 @@ const expression *numeric(parser *in, const expression *value);
 const expression *new_comparison(parser *in, operation op, int offset, const expression *left,
                                  const expression *right);
 
-/* ---- literals.c ---- */
-
-/* TRUE, FALSE, Inf, NA or NaN; NULL for any other token. */
-const expression *named_constant(parser *in, const token *name);
-
 /* ---- functions.c ---- */
 
 typedef struct {

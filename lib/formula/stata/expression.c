@@ -1,5 +1,9 @@
-/* Stata's expressions. They are parsed as R's are, and then rewritten so that a missing value is larger than
- * any number, and so true. */
+/* Stata's expressions. The grammar is that of expressions/, with Stata's functions, "." for a missing value,
+ * and time operators such as L2. before a variable.
+ *
+ * The operations follow R, where a comparison with a missing value is missing. In Stata a missing value is
+ * larger than any number, and so also true. The tree is therefore rewritten: whatever is compared or taken as
+ * a truth becomes Inf where it is missing. Stata has no infinity, so a result such as 1/0 becomes missing. */
 #include "formula/stata/reader.h"
 
 #include <math.h>

@@ -1,9 +1,10 @@
 /* A Stata line as a whole:
  *
- *   line = {prefix} command variables ["if" expression] ["[" weights "]"] ["," options]
- */
-#include "formula/stata/line.h"
-
+ *   line   = {prefix [":"]} command list ["if" expression] ["[" type "=" expression "]"] ["," options]
+ *   prefix = "quietly" | "noisily" | "capture" | "eststo" [name]
+ *
+ * It is read into the same terms and options as a formula. The list is read in varlist.c, the expressions in
+ * expression.c and the options in options.c. The options are taken first, since the terms depend on them. */
 #include "base/numbers.h"
 #include "formula/stata/reader.h"
 

@@ -1,4 +1,9 @@
-/* The options of a Stata line. Each is obeyed, ignored because it cannot change the results, or refused. */
+/* The options of a Stata line:
+ *
+ *   options = {name ["(" contents ["," options] ")"]}
+ *
+ * Each is obeyed, or ignored because it cannot change the results, or else refused: an unknown option is
+ * never passed over, as the numbers might then differ from Stata's. */
 #include "base/numbers.h"
 #include "base/text/number.h"
 #include "formula/stata/reader.h"

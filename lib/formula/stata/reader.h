@@ -41,7 +41,7 @@ span take_brackets(stata_reader *line);
 /* Makes `part` the text that is left, and gives what was left before. */
 span enter_part(stata_reader *line, span part);
 
-/* ---- variables.c: one variable and its operators ---- */
+/* ---- varlist.c: one variable and its operators ---- */
 
 typedef enum { UNMARKED, CONTINUOUS, CATEGORICAL } variable_mark;
 
@@ -71,7 +71,7 @@ const char *full_name(stata_reader *line, const char *name, int offset);
 /* The column under the time operators, once for each lag: parts of the kind PART_VALUE. */
 term_list shifted_column(stata_reader *line, const stata_operators *operators, const char *name, int offset);
 
-/* ---- varlist.c ---- */
+/* ---- varlist.c: lists ---- */
 
 /* To the end of the part. An (e = z) among them goes to the draft's terms. */
 term_list parse_regressors(stata_reader *line);

@@ -7,9 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A spread below these shares of the mean, or of the first spread, is rounding. */
-#define LEAST_FIRST_SPREAD 1e-11
-#define LEAST_LATER_SPREAD 1e-7
+/* A norm below these shares of the mean, or of the first norm, is rounding. */
+#define LEAST_FIRST_NORM 1e-11
+#define LEAST_LATER_NORM 1e-7
 
 typedef struct {
     double count, squares, moment; /* sums of 1, of q^2 and of (x - centre(0)) q^2 */
@@ -59,15 +59,15 @@ static moments measure(const design *data, measuring *work) {
 static bool find_recurrence(const design *data, measuring *work, polynomial *made, int degree) {
     for (int k = 0; k <= degree; k++) {
         made->degree = k;
-        made->at[k].spread = 1;
+        made->at[k].norm = 1;
         const moments sums = measure(data, work);
-        made->at[k].spread = sqrt(sums.squares / sums.count);
+        made->at[k].norm = sqrt(sums.squares / sums.count);
         made->at[k].centre = made->at[0].centre + sums.moment / sums.squares;
         made->multiple = work->scaled->number > 0 ? 1 / sqrt(sums.count) : sqrt(1 - 1 / sums.count);
         const double least = k == 0   ? 0
-                             : k == 1 ? LEAST_FIRST_SPREAD * fabs(made->at[0].centre)
-                                      : LEAST_LATER_SPREAD * made->at[1].spread;
-        if (!(made->at[k].spread > least))
+                             : k == 1 ? LEAST_FIRST_NORM * fabs(made->at[0].centre)
+                                      : LEAST_LATER_NORM * made->at[1].norm;
+        if (!(made->at[k].norm > least))
             return false;
     }
     return true;
