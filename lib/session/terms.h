@@ -7,9 +7,9 @@
 #include <string.h>
 
 /* NULL if the model has no estimate for it. */
-static inline const fereg_coefficient *find_coefficient(const fereg_result *result, const char *term) {
+static inline const fereg_coefficient *find_coefficient(const fereg_result *result, const char *name) {
     for (size_t i = 0; i < result->coefficient_count; i++)
-        if (strcmp(result->coefficients[i].term, term) == 0)
+        if (strcmp(result->coefficients[i].term, name) == 0)
             return &result->coefficients[i];
     return NULL;
 }

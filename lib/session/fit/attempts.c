@@ -20,9 +20,7 @@ static fereg_status attempt(fitter *work, job *head, job_fits *fits) {
         TRY(fit_bins(work, head, &fits->main.memory, &bins, &fits->main.error));
     TRY(options->precision == FEREG_BOTH ? fit_job_in_both(work, head, &fits->main, &fits->single)
                                          : fit_job(work, head, options->precision, &fits->main));
-    if (bins)
-        add_line_to_bins(bins, &fits->main.result);
-    return FEREG_OK;
+    return bins ? add_line_to_bins(bins, &fits->main.result) : FEREG_OK;
 }
 
 /* A model must not fail through the columns of other models, or the memory that they take. */

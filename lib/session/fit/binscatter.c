@@ -1,9 +1,14 @@
-/* With b the bins' coefficients, the first being 0, and s their shares of the weight, bin k is drawn at the
+/* A binned scatter plot, with the controls inside the regression as in Cattaneo, Crump, Farrell and Feng
+ * (2024), "On Binscatter". Dummies for the quantile bins of x take the place of every term that is a function
+ * of x alone, since no such term can be held fixed while x moves.
+ *
+ * With b the bins' coefficients, the first being 0, and s their shares of the weight, bin k is drawn at the
  * outcome's mean plus b[k] - s'b: its fitted value with all else at its mean. The interval is that of the
- * difference. */
+ * difference. The line is the same with, for b[k], the mean in bin k of the model's own terms in x. */
 #include "session/fit/binscatter.h"
 
 #include "base/error.h"
+#include "frame/sample.h"
 #include "session/fit/derived.h"
 #include "session/fit/fit.h"
 #include "session/fit/prepare.h"
@@ -20,22 +25,24 @@ typedef struct {
     number_source source;
 } bin_dummy;
 
-typedef struct {
+struct binned_term {
     const job *head;
     region **memory;
     fereg_error *error;
-    int place; /* of the term among the model's columns */
+
+    regressor x;       /* what is binned: a column of the model, or a value within its terms */
+    bool *is_replaced; /* for each of the model's columns */
+    int place;         /* of the first of those, and so of the bins' dummies */
+
     int count;
     quantile_bin *bins;
-    regressors columns;
-} binning;
+    regressors columns; /* with the dummies */
+    fereg_bin *points;
+    note_list warnings; /* of the fit with the dummies */
+    fereg_binscatter plot;
+};
 
-static void fill_dummy(const void *state, int64_t first, int64_t count, double *out) {
-    const bin_dummy *dummy = state;
-    dummy->values->fill(dummy->values->state, first, count, out);
-    for (int64_t i = 0; i < count; i++)
-        out[i] = out[i] > dummy->bin->above && out[i] <= dummy->bin->at_most;
-}
+/* ---- The terms in x ---- */
 
 static bool is_same_but_for_spaces(const char *name, const char *typed) {
     for (; *typed; typed++) {
@@ -47,70 +54,158 @@ static bool is_same_but_for_spaces(const char *name, const char *typed) {
     return !*name;
 }
 
-static fereg_status find_term(binning *work) {
-    const regressors *columns = work->head->columns;
-    const char *term = work->head->parsed->options.binscatter;
-    if (work->head->parsed->options.family != FEREG_GAUSSIAN)
-        return FAIL(work->error, FEREG_BAD_DATA, "--binscatter is for linear models, not for this --family");
-    if (!work->head->sample->rows->problem.has_constant)
-        return FAIL(work->error, FEREG_BAD_DATA, "--binscatter needs an intercept or a fixed effect");
-    for (work->place = 1 + columns->has_intercept; work->place <= columns->exogenous; work->place++)
-        if (is_same_but_for_spaces(columns->columns[work->place].name, term))
-            return FEREG_OK;
-    return FAIL(work->error, FEREG_BAD_DATA, "--binscatter: %s is not among the model's exogenous regressors",
-                term);
+static const node *find_value(const node *within, const char *typed) {
+    if (!within ||
+        (within->kind == NODE_OPERATION && within->name && is_same_but_for_spaces(within->name, typed)))
+        return within;
+    const node *found = find_value(node_operand(within, 0), typed);
+    return found ? found : find_value(node_operand(within, 1), typed);
 }
 
-static fereg_status cut_term(binning *work) {
+static fereg_status bin_value(binned_term *work, const node *value) {
+    row_view *view = region_alloc(work->memory, 1, sizeof *view);
+    number_source *source = region_alloc(work->memory, 1, sizeof *source);
+    const node **inputs = region_alloc(work->memory, 2, sizeof(node *));
+    const char *key = region_printf(work->memory, "%d", value->id);
+    if (!view || !source || !inputs || !key)
+        return FAIL_NO_MEMORY(work->error);
+    *view = (row_view){.value = value, .list = work->head->sample->rows->input_row};
+    *source = numbers_of_view(view);
+    *inputs = value;
+    work->x = (regressor){.name = value->name, .key = key, .source = source, .inputs = inputs};
+    return FEREG_OK;
+}
+
+/* An exogenous regressor, or else a value within one, as x is in poly(x, 2). */
+static fereg_status find_x(binned_term *work) {
+    const regressors *all = work->head->columns;
+    const char *typed = work->head->parsed->options.binscatter;
+    const regressor *first = all->columns + 1 + all->has_intercept, *end = all->columns + 1 + all->exogenous;
+    for (const regressor *column = first; column < end; column++) {
+        if (is_same_but_for_spaces(column->name, typed)) {
+            work->x = *column;
+            return FEREG_OK;
+        }
+    }
+    for (const regressor *column = first; column < end; column++)
+        for (const node *const *input = column->inputs; *input; input++)
+            if (find_value(*input, typed))
+                return bin_value(work, find_value(*input, typed));
+    return FAIL(work->error, FEREG_BAD_DATA, "--binscatter: %s is not among the model's exogenous regressors",
+                typed);
+}
+
+static fereg_status fail_to_hold_fixed(const binned_term *work, const char *other) {
+    return FAIL(
+        work->error, FEREG_BAD_DATA,
+        "--binscatter: %s moves with %s, so it cannot be held fixed, nor can bins replace it; leave it "
+        "out, or draw each group with --by",
+        other, work->x.name);
+}
+
+static fereg_status check_slopes(const binned_term *work, const node *variable) {
+    const bound_model *bound = work->head->sample->rows->state->bound;
+    for (int i = 0; i < bound->parsed->terms->effect_count; i++) {
+        const effect_term *effect = &bound->parsed->terms->effects[i];
+        for (int j = 0; j < effect->slopes.count; j++)
+            if (use_of_variable((const node *[]){bound->effects[i].slopes[j], NULL}, variable) &
+                READS_VARIABLE)
+                return fail_to_hold_fixed(work, effect->slope_names[j]);
+    }
+    return FEREG_OK;
+}
+
+/* If x reads one column, as log(price) does, the terms in that column go. If it reads several, as a ratio
+ * does, the terms in x itself go, and those columns remain free to be controls. */
+static fereg_status choose_replaced(binned_term *work) {
+    const regressors *all = work->head->columns;
+    const node *only = only_variable(work->x.inputs), *variable = only ? only : work->x.inputs[0];
+    work->is_replaced = region_alloc(work->memory, (size_t)all->count, sizeof(bool));
+    if (!work->is_replaced)
+        return FAIL_NO_MEMORY(work->error);
+    for (int j = all->exogenous + all->endogenous; j > 0; j--) {
+        const variable_use use = use_of_variable(all->columns[j].inputs, variable);
+        if (use == READS_BOTH || (use == READS_VARIABLE && j > all->exogenous))
+            return fail_to_hold_fixed(work, all->columns[j].name);
+        work->is_replaced[j] = use == READS_VARIABLE;
+        work->place = work->is_replaced[j] ? j : work->place;
+    }
+    return check_slopes(work, variable);
+}
+
+/* ---- The bins ---- */
+
+static void fill_dummy(const void *state, int64_t first, int64_t count, double *out) {
+    const bin_dummy *dummy = state;
+    dummy->values->fill(dummy->values->state, first, count, out);
+    for (int64_t i = 0; i < count; i++)
+        out[i] = out[i] > dummy->bin->above && out[i] <= dummy->bin->at_most;
+}
+
+static fereg_status cut_x(binned_term *work) {
     const job *head = work->head;
-    const regressor *term = &head->columns->columns[work->place];
     work->count = head->parsed->options.bins ? head->parsed->options.bins : DEFAULT_BINS;
     work->bins = region_alloc(work->memory, (size_t)work->count, sizeof *work->bins);
     if (!work->bins)
         return FAIL_NO_MEMORY(work->error);
     TRY(find_singletons(head, work->error));
-    TRY(cut_into_bins(&head->sample->rows->problem, term->source, head->solver->kept, work->bins,
+    TRY(cut_into_bins(&head->sample->rows->problem, work->x.source, head->solver->kept, work->bins,
                       &work->count, work->error));
+    if (work->count == 0)
+        return FAIL(work->error, FEREG_BAD_DATA,
+                    "--binscatter: %s is missing in some of the model's rows; leave them out with --if",
+                    work->x.name);
     return work->count > 1
                ? FEREG_OK
                : FAIL(work->error, FEREG_BAD_DATA,
-                      "--binscatter: nearly all rows have one value of %s; try more --bins", term->name);
+                      "--binscatter: nearly all rows have one value of %s; try more --bins", work->x.name);
 }
 
-static fereg_status replace_term(binning *work) {
-    const regressors *whole = work->head->columns;
-    const regressor *term = &whole->columns[work->place];
-    const int added = work->count - 2;
-    regressor *columns = region_alloc(work->memory, (size_t)whole->count + (size_t)added, sizeof *columns);
+static fereg_status make_dummies(binned_term *work, regressor *columns) {
+    const regressor *x = &work->x;
     bin_dummy *dummies = region_alloc(work->memory, (size_t)work->count, sizeof *dummies);
-    if (!columns || !dummies)
+    if (!dummies)
         return FAIL_NO_MEMORY(work->error);
-    for (int j = 0; j < whole->count; j++)
-        columns[j < work->place ? j : j + added] = whole->columns[j];
     for (int k = 1; k < work->count; k++) {
         const quantile_bin *bin = &work->bins[k];
-        regressor *column = &columns[work->place + k - 1];
-        dummies[k] = (bin_dummy){term->source, bin, {.fill = fill_dummy, .state = &dummies[k]}};
+        dummies[k] = (bin_dummy){x->source, bin, {.fill = fill_dummy, .state = &dummies[k]}};
+        regressor *column = &columns[k - 1];
         *column =
-            (regressor){.name = region_printf(work->memory, "bin %d of %s", k + 1, term->name),
-                        .key = region_printf(work->memory, "%a<%s<=%a", bin->above, term->key, bin->at_most),
-                        .source = &dummies[k].source};
+            (regressor){.name = region_printf(work->memory, "bin %d of %s", k + 1, x->name),
+                        .key = region_printf(work->memory, "%a<%s<=%a", bin->above, x->key, bin->at_most),
+                        .source = &dummies[k].source,
+                        .inputs = x->inputs};
         if (!column->name || !column->key)
             return FAIL_NO_MEMORY(work->error);
     }
-    work->columns = *whole;
-    work->columns.columns = columns;
-    work->columns.count += added;
-    work->columns.exogenous += added;
     return FEREG_OK;
 }
 
+static fereg_status replace_terms(binned_term *work) {
+    const regressors *whole = work->head->columns;
+    regressor *columns =
+        region_alloc(work->memory, (size_t)whole->count + (size_t)work->count, sizeof *columns);
+    if (!columns)
+        return FAIL_NO_MEMORY(work->error);
+    int count = 0;
+    for (int j = 0; j < whole->count; j++) {
+        count += j == work->place ? work->count - 1 : 0;
+        if (!work->is_replaced[j])
+            columns[count++] = whole->columns[j];
+    }
+    work->columns = *whole;
+    work->columns.columns = columns;
+    work->columns.count = count;
+    work->columns.exogenous += count - whole->count;
+    return make_dummies(work, columns + work->place);
+}
+
 /* The weight of the j-th dummy, which is that of bin j + 1, in bin k's difference from the mean. */
-static double contrast(const binning *work, int k, int j) {
+static double contrast(const binned_term *work, int k, int j) {
     return (j + 1 == k) - work->bins[j + 1].share;
 }
 
-static fereg_bin place_bin(const binning *work, const fereg_result *fitted, size_t first, int k) {
+static fereg_bin place_bin(const binned_term *work, const fereg_result *fitted, size_t first, int k) {
     const fereg_coefficient *dummies = &fitted->coefficients[first];
     double y = fitted->outcome_mean, variance = 0;
     for (int i = 0; i < work->count - 1; i++) {
@@ -120,11 +215,11 @@ static fereg_bin place_bin(const binning *work, const fereg_result *fitted, size
             variance += contrast(work, k, i) * covariances[j] * contrast(work, k, j);
     }
     const double critical_value = (dummies->conf_high - dummies->estimate) / dummies->std_error;
-    const double margin = critical_value * sqrt(fmax(variance, 0));
-    return (fereg_bin){.x = work->bins[k].mean, y, y - margin, y + margin};
+    const double margin = critical_value * (variance < 0 ? 0 : sqrt(variance));
+    return (fereg_bin){work->bins[k].mean, y, y - margin, y + margin, NAN};
 }
 
-static fereg_status place_bins(const binning *work, const fereg_result *fitted, binned_term **made) {
+static fereg_status place_bins(binned_term *work, const fereg_result *fitted) {
     const regressor *dummies = &work->columns.columns[work->place];
     for (int j = 0; j < work->count - 1; j++)
         if (!find_coefficient(fitted, dummies[j].name))
@@ -132,47 +227,108 @@ static fereg_status place_bins(const binning *work, const fereg_result *fitted, 
                         "--binscatter: %s is collinear with the model's other terms and effects",
                         dummies[j].name);
     const size_t first = (size_t)(find_coefficient(fitted, dummies->name) - fitted->coefficients);
-    fereg_bin *bins = region_alloc(work->memory, (size_t)work->count, sizeof *bins);
-    *made = region_alloc(work->memory, 1, sizeof **made);
-    if (!bins || !*made)
+    work->points = region_alloc(work->memory, (size_t)work->count, sizeof *work->points);
+    if (!work->points)
         return FAIL_NO_MEMORY(work->error);
-    double mean = 0;
-    for (int k = 0; k < work->count; k++) {
-        bins[k] = place_bin(work, fitted, first, k);
-        mean += work->bins[k].share * work->bins[k].mean;
-    }
-    const char *term = work->head->columns->columns[work->place].name;
-    **made = (binned_term){{.term = term, .bin_count = (size_t)work->count, .bins = bins}, mean};
+    for (int k = 0; k < work->count; k++)
+        work->points[k] = place_bin(work, fitted, first, k);
+    for (const fereg_note *note = fitted->notes; note < fitted->notes + fitted->note_count; note++)
+        if (note->severity == FEREG_WARNING &&
+            !append_note(&work->warnings, work->memory, FEREG_WARNING, "%s", note->text))
+            return FAIL_NO_MEMORY(work->error);
     return FEREG_OK;
 }
 
-fereg_status fit_bins(fitter *work, const job *head, region **memory, binned_term **made,
-                      fereg_error *error) {
-    binning binned = {head, memory, error, .place = 0};
-    TRY(find_term(&binned));
-    TRY(cut_term(&binned));
-    TRY(replace_term(&binned));
-
-    const fereg_precision precision = head->parsed->options.precision;
-    job with_bins = *head;
-    with_bins.derived = bare_model(head->parsed);
+static fereg_status fit_with_dummies(fitter *fitting, binned_term *work) {
+    const fereg_precision precision = work->head->parsed->options.precision;
+    job with_bins = *work->head;
+    with_bins.derived = bare_model(work->head->parsed);
     with_bins.parsed = &with_bins.derived;
-    with_bins.columns = &binned.columns;
+    with_bins.columns = &work->columns;
     fit fitted = {0};
     fereg_status status =
-        fit_job(work, &with_bins, precision == FEREG_BOTH ? FEREG_DOUBLE : precision, &fitted);
+        fit_job(fitting, &with_bins, precision == FEREG_BOTH ? FEREG_DOUBLE : precision, &fitted);
     if (status == FEREG_OK)
-        status = place_bins(&binned, &fitted.result, made);
+        status = place_bins(work, &fitted.result);
     else
-        *error = fitted.error;
+        *work->error = fitted.error;
     fit_clear(&fitted);
     return status;
 }
 
-void add_line_to_bins(binned_term *bins, fereg_result *result) {
-    fereg_binscatter *plot = &bins->plot;
-    const fereg_coefficient *term = find_coefficient(result, plot->term);
-    plot->slope = term ? term->estimate : NAN;
-    plot->intercept = result->outcome_mean - plot->slope * bins->mean;
-    result->binscatter = plot;
+fereg_status fit_bins(fitter *fitting, const job *head, region **memory, binned_term **made,
+                      fereg_error *error) {
+    if (head->parsed->options.family != FEREG_GAUSSIAN)
+        return FAIL(error, FEREG_BAD_DATA, "--binscatter is for linear models, not for this --family");
+    if (!head->sample->rows->problem.has_constant)
+        return FAIL(error, FEREG_BAD_DATA, "--binscatter needs an intercept or a fixed effect");
+    binned_term *work = *made = region_alloc(memory, 1, sizeof *work);
+    if (!work)
+        return FAIL_NO_MEMORY(error);
+    *work = (binned_term){.head = head, .memory = memory, .error = error};
+    TRY(find_x(work));
+    if (work->x.dummy.codes)
+        return FAIL(error, FEREG_BAD_DATA, "--binscatter: %s is one level's term; draw each level with --by",
+                    work->x.name);
+    TRY(choose_replaced(work));
+    TRY(cut_x(work));
+    TRY(replace_terms(work));
+    return fit_with_dummies(fitting, work);
+}
+
+/* ---- The model's own line ---- */
+
+/* Adds a term's part to the line, as its distance in each bin from its overall mean. */
+static void add_to_line(const binned_term *work, const regressor *column, double coefficient, double *means) {
+    const job *head = work->head;
+    if (column->source == work->x.source)
+        for (int k = 0; k < work->count; k++)
+            means[k] = work->bins[k].mean;
+    else
+        average_in_bins(&head->sample->rows->problem, work->x.source, head->solver->kept, work->bins,
+                        work->count, column->source, means);
+    double overall = 0;
+    for (int k = 0; k < work->count; k++)
+        overall += work->bins[k].share * means[k];
+    for (int k = 0; k < work->count; k++) {
+        fereg_bin *point = &work->points[k];
+        point->line = (isnan(point->line) ? 0 : point->line) + coefficient * (means[k] - overall);
+    }
+}
+
+static fereg_status pass_on_warnings(const binned_term *work, fereg_result *result) {
+    note_list notes = {result->notes, result->note_count};
+    for (size_t i = 0; i < work->warnings.count; i++) {
+        const char *text = work->warnings.notes[i].text;
+        bool is_known = false;
+        for (size_t j = 0; j < result->note_count; j++)
+            is_known |= strcmp(result->notes[j].text, text) == 0;
+        if (!is_known && !append_note(&notes, work->memory, FEREG_WARNING, "--binscatter: %s", text))
+            return FAIL_NO_MEMORY(work->error);
+    }
+    result->notes = notes.notes;
+    result->note_count = notes.count;
+    return FEREG_OK;
+}
+
+fereg_status add_line_to_bins(binned_term *work, fereg_result *result) {
+    const regressors *all = work->head->columns;
+    double *means = region_alloc(work->memory, (size_t)work->count, sizeof *means), slope = NAN;
+    if (!means)
+        return FAIL_NO_MEMORY(work->error);
+    for (int j = 0, terms = 0; j < all->count; j++) {
+        const regressor *column = &all->columns[j];
+        const fereg_coefficient *fitted =
+            work->is_replaced[j] ? find_coefficient(result, column->name) : NULL;
+        if (!fitted)
+            continue;
+        add_to_line(work, column, fitted->estimate, means);
+        slope = terms++ == 0 && column->source == work->x.source ? fitted->estimate : NAN;
+    }
+    for (int k = 0; k < work->count; k++)
+        work->points[k].line += result->outcome_mean;
+    work->plot = (fereg_binscatter){work->x.name, (size_t)work->count, work->points,
+                                    work->points->line - slope * work->points->x, slope};
+    result->binscatter = &work->plot;
+    return pass_on_warnings(work, result);
 }

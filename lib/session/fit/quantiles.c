@@ -6,8 +6,10 @@
 
 #include <assert.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
-enum { STRIP_ROWS = 512 };
+enum { BLOCK_ROWS = 512 };
 
 typedef struct {
     double value, weight;
@@ -22,9 +24,9 @@ typedef struct {
 static int64_t list_points(const problem *rows, const number_source *column, const uint8_t *kept,
                            point *points) {
     int64_t count = 0;
-    for (int64_t first = 0; first < rows->rows; first += STRIP_ROWS) {
-        const int64_t length = smaller(STRIP_ROWS, rows->rows - first);
-        double values[STRIP_ROWS], weights[STRIP_ROWS];
+    for (int64_t first = 0; first < rows->rows; first += BLOCK_ROWS) {
+        const int64_t length = smaller(BLOCK_ROWS, rows->rows - first);
+        double values[BLOCK_ROWS], weights[BLOCK_ROWS];
         column->fill(column->state, first, length, values);
         if (rows->weights)
             rows->weights->fill(rows->weights->state, first, length, weights);
@@ -51,7 +53,7 @@ static point_range split_at(point_range range, double bound) {
 
 /* Quickselect for all the ends at once: bins[k].share holds the weight at which bin k is to end. */
 static void find_ends(point_range range, quantile_bin *bins, int count) {
-    if (count == 0)
+    if (count <= 0)
         return;
     assert(range.begin < range.end);
     const uint64_t size = (uint64_t)(range.end - range.begin);
@@ -93,11 +95,43 @@ fereg_status cut_into_bins(const problem *rows, const number_source *column, con
     point *end = points + list_points(rows, column, kept, points);
     double total = 0;
     for (const point *at = points; at < end; at++)
-        total += at->weight;
+        total += isfinite(at->value) ? at->weight : NAN;
+    *count = isnan(total) ? 0 : *count;
     for (int k = 0; k < *count; k++)
         bins[k].share = total * (k + 1) / *count;
     find_ends((point_range){points, end, 0}, bins, *count - 1);
     *count = describe_bins(points, end, total, bins, *count);
     rows_free(points, bytes);
     return FEREG_OK;
+}
+
+static int compare_with_bin(const void *value, const void *bin) {
+    const double x = *(const double *)value;
+    return (x > ((const quantile_bin *)bin)->at_most) - (x <= ((const quantile_bin *)bin)->above);
+}
+
+void average_in_bins(const problem *rows, const number_source *column, const uint8_t *kept,
+                     const quantile_bin *bins, int count, const number_source *other, double *means) {
+    double total = 0;
+    memset(means, 0, (size_t)count * sizeof *means);
+    for (int64_t first = 0; first < rows->rows; first += BLOCK_ROWS) {
+        const int64_t length = smaller(BLOCK_ROWS, rows->rows - first);
+        double values[BLOCK_ROWS], others[BLOCK_ROWS], weights[BLOCK_ROWS];
+        column->fill(column->state, first, length, values);
+        other->fill(other->state, first, length, others);
+        if (rows->weights)
+            rows->weights->fill(rows->weights->state, first, length, weights);
+        for (int64_t i = 0; i < length; i++) {
+            if (kept && !kept[first + i])
+                continue;
+            const quantile_bin *bin =
+                bsearch(&values[i], bins, (size_t)count, sizeof *bins, compare_with_bin);
+            const double weight = rows->weights ? weights[i] : 1;
+            assert(bin);
+            means[bin - bins] += weight * others[i];
+            total += weight;
+        }
+    }
+    for (int k = 0; k < count; k++)
+        means[k] /= total * bins[k].share;
 }
