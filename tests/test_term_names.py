@@ -51,6 +51,7 @@ def slopes(frame: dict[str, np.ndarray], *columns: np.ndarray) -> np.ndarray:
         ("x + x^2", "x^2", lambda b: b["x^2"]),
         ("x + x^2", "-x / (2 * x ^ 2)", lambda b: -b["x"] / (2 * b["x^2"])),
         ("x + x^2", "(x)^2 + `x`^2 + x^20", lambda b: 2 * b["x"] ** 2 + b["x"] ** 20),
+        ("x + x**2", "x^2 + x**2", lambda b: 2 * b["x**2"]),
         ("x + x^2", "x^2^2", lambda b: b["x^2"] ** 2),
         ("x + z + (x + z)^2 + (z > 0)", "(x+z)^2 + (z>0)", lambda b: b["(x+z)^2"] + b["(z>0)"]),
         ("x + log(x)^2", "log(x)^2", lambda b: b["log(x)^2"]),

@@ -29,13 +29,22 @@ static const char *after_exactly(const char *typed, const char *wanted) {
     return typed && strncmp(typed, wanted, length) == 0 ? typed + length : NULL;
 }
 
-/* The same, but for any spaces that were typed. */
+/* A power is written ^ or **. 0 if none begins here. */
+static int power_length(const char *at) {
+    return *at == '^' ? 1 : strncmp(at, "**", 2) == 0 ? 2 : 0;
+}
+
+/* As after_exactly, but for any spaces that were typed, and for how a power is written. */
 static const char *after(const char *typed, const char *wanted) {
-    for (; typed && *wanted; typed++) {
-        if (*typed == *wanted)
-            wanted++;
-        else if (*typed != ' ')
+    while (typed && *wanted) {
+        if (power_length(typed) && power_length(wanted)) {
+            typed += power_length(typed);
+            wanted += power_length(wanted);
+        } else if (*typed == *wanted || *typed == ' ') {
+            wanted += *typed++ == *wanted;
+        } else {
             return NULL;
+        }
     }
     return typed;
 }

@@ -12,7 +12,7 @@ static int place_of(const coefficient_names *names, const char *name) {
     const coefficient_list *listed = &names->fit->listed;
     const char *printed = term_called(names->result, name);
     for (int i = 0; printed && i < listed->count; i++)
-        if (listed->table[i].term == printed)
+        if (strcmp(listed->table[i].term, printed) == 0)
             return i;
     return strcmp(name, "Intercept") == 0 ? listed->intercept : -1;
 }
