@@ -163,7 +163,7 @@ def test_filters_treat_missing_values_as_r_does(fereg, condition, rows):
 )
 def test_dates_and_steps_as_the_time_of_a_panel(fereg, times):
     """Each list has one gap, after its third period. Days count only where they occur, so theirs closes."""
-    is_daily = len(times[0]) > 6 and "-" not in times[0]
+    is_daily = "/" in times[0]
 
     def fit(periods):
         rows = (

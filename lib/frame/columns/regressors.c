@@ -252,9 +252,9 @@ static fereg_status add_part(expansion *work, const coded_term *coded, int index
                  part->name));
     parts->slowness[parts->axis_count] = coded->slowness[index];
     axis *added = &parts->axes[parts->axis_count++];
-    TRY(begin_axis(work, part, levels, second, added));
     if (part->kind == PART_COHORTS)
         return choose_cohort_dummies(work, part, added);
+    TRY(begin_axis(work, part, levels, second, added));
     term_part of_factors = *part; /* as in fixest, ref2 and keep2 mean nothing for a number */
     of_factors.second = second ? part->second : NULL;
     return choose_dummies(work, &of_factors, coding == WITHOUT_BASE, added);
