@@ -1,4 +1,7 @@
-/* What a file format provides: its columns, and then its rows, as cells of text or typed values. */
+/* What a file format provides: its columns, and then its rows, as cells of text or typed values.
+ *
+ * A new format is one file_format, and its place in the list in table.c. A typed one describes its columns
+ * through typed/catalog.h, and hands its values over through typed/values.h. */
 #ifndef FEREG_IO_FORMAT_H
 #define FEREG_IO_FORMAT_H
 

@@ -1,26 +1,42 @@
-/* Picks a file's format, and makes a table of what it gives. */
+/* Picks a file's format, and makes a table of what it gives.
+ *
+ * The table grows by passes over the file. Each reads only the uses of columns that earlier passes left out,
+ * and leaves the earlier arrays where they are, since models may hold on to them. So a session can fit a
+ * model on new columns without reading the old ones again. A file whose size or time has changed in between
+ * is refused.
+ */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "io/arrow/formats.h"
-#include "io/readings.h"
+#include "io/collector.h"
 #include "io/stamp.h"
 
 #include <assert.h>
 #include <stdlib.h>
+
+typedef struct file_pass {
+    struct file_pass *earlier;
+    collector rows; /* owns the arrays */
+} file_pass;
 
 struct table_reader {
     const run_context *context;
     char *path; /* NULL for the caller's stream */
     file_stamp stamp;
     source *input;             /* NULL for that, and for a folder */
-    bool can_reread, is_spent; /* it is spent once a reading has begun */
+    bool can_reread, is_spent; /* it is spent once a pass has begun */
     const file_format *format;
     void *format_state;
     file_outline outline;
     const char **texts; /* the header's names, types and labels */
     table_header header;
-    readings read;
+
+    table data;
+    column_uses *served, *missing; /* for each column: what the table has, and what the next pass is to add */
+    file_pass *latest;
 };
+
+/* ---- The header ---- */
 
 /* Formats that fereg does not read, but whose users can be told the way out. */
 static fereg_status refuse_known_formats(const char *file, span head, fereg_error *error) {
@@ -87,6 +103,19 @@ static fereg_status mark_verbatim_columns(table_reader *reader, fereg_error *err
     return FEREG_OK;
 }
 
+static fereg_status make_empty_table(table_reader *reader, fereg_error *error) {
+    const size_t count = (size_t)reader->header.column_count;
+    reader->data = (table){.header = &reader->header, .columns = calloc(count, sizeof(table_column))};
+    reader->served = calloc(count, sizeof *reader->served);
+    reader->missing = calloc(count, sizeof *reader->missing);
+    if (!reader->data.columns || !reader->served || !reader->missing)
+        return FAIL_NO_MEMORY(error);
+    for (size_t i = 0; i < count; i++)
+        reader->data.columns[i] =
+            (table_column){.name = reader->header.names[i], .is_float = reader->outline.columns[i].is_float};
+    return FEREG_OK;
+}
+
 static fereg_status make_header(table_reader *reader, const char *file, fereg_error *error) {
     static const char *const LOOKS[] = {
         [LOOKS_EMPTY] = "empty", [LOOKS_NUMERIC] = "number", [LOOKS_TEXTUAL] = "text"};
@@ -108,7 +137,7 @@ static fereg_status make_header(table_reader *reader, const char *file, fereg_er
                                     .labels = labels,
                                     .expected_rows = reader->outline.expected_rows};
     TRY(mark_verbatim_columns(reader, error));
-    return readings_open(&reader->read, &reader->header, &reader->outline, error);
+    return make_empty_table(reader, error);
 }
 
 static fereg_status open_path(table_reader *reader, const char *path, fereg_error *error) {
@@ -179,10 +208,21 @@ fereg_status table_keep_input(table_reader *reader, fereg_error *error) {
     return FEREG_OK;
 }
 
+static void drop_latest_pass(table_reader *reader) {
+    file_pass *latest = reader->latest;
+    reader->latest = latest->earlier;
+    collector_free(&latest->rows);
+    free(latest);
+}
+
 void table_close(table_reader *reader) {
     if (!reader)
         return;
-    readings_free(&reader->read);
+    while (reader->latest)
+        drop_latest_pass(reader);
+    free(reader->data.columns);
+    free(reader->served);
+    free(reader->missing);
     if (reader->format)
         reader->format->close(reader->format_state);
     for (int i = 0; i < reader->outline.column_count; i++) {
@@ -200,11 +240,13 @@ const table_header *table_header_of(const table_reader *reader) {
     return &reader->header;
 }
 
+/* ---- The rows ---- */
+
 static fereg_status read_missing(table_reader *reader, collector *rows, fereg_error *error) {
     const char *file = reader->header.file;
-    const int64_t known_rows = reader->read.data.rows;
+    const int64_t known_rows = reader->data.rows;
     *rows = (collector){.context = reader->context, .file = file, .place_word = reader->format->place_word};
-    TRY(collector_open(rows, &reader->outline, reader->read.missing, error));
+    TRY(collector_open(rows, &reader->outline, reader->missing, error));
     if (reader->is_spent && !reader->can_reread)
         return FAIL(error, FEREG_BAD_USAGE, "%s cannot be read a second time, for further columns", file);
     TRY(check_unchanged(reader->path, reader->stamp, error));
@@ -218,15 +260,83 @@ static fereg_status read_missing(table_reader *reader, collector *rows, fereg_er
     return rows->rows > 0 ? FEREG_OK : FAIL(error, FEREG_BAD_DATA, "%s has a header but no rows", file);
 }
 
+/* Often more than was asked for, which may save a later pass. */
+static column_uses uses_served(const collector *rows, const column_builder *built,
+                               const table_column *column) {
+    bool is_all_numbers = built->has_numbers && !built->outline->is_verbatim;
+    for (int thread = 0; thread < pool_threads(rows->context->pool); thread++)
+        is_all_numbers &= built->censuses[thread].texts == 0;
+    return built->uses | (built->has_numbers ? USE_NUMBERS : 0) | (is_all_numbers ? USE_NUMBERS_OR_TEXT : 0) |
+           (column->is_text ? USE_CODES : 0);
+}
+
+/* The column with what a pass has added. What was served before stays. */
+static table_column joined(const table_column *old, column_uses served, const table_column *fresh) {
+    const table_column *with_numbers = served & USE_NUMBERS ? old : fresh;
+    table_column both = served & USE_CODES ? *old : *fresh;
+    both.numbers = with_numbers->numbers;
+    both.number_fault = with_numbers->number_fault;
+    both.has_non_finite = with_numbers->has_non_finite;
+    both.long_wholes = (served & USE_ALL_DIGITS ? old : fresh)->long_wholes;
+    both.is_text = old->is_text || fresh->is_text;
+    both.is_logical = old->is_logical || fresh->is_logical;
+    return both;
+}
+
+static fereg_status add_columns(table_reader *reader, collector *rows, table_column *fresh,
+                                fereg_error *error) {
+    for (int i = 0; i < rows->column_count; i++) {
+        const table_column *old = &reader->data.columns[rows->columns[i].index];
+        fresh[i] = (table_column){.name = old->name, .is_float = old->is_float};
+        TRY(finish_column(rows, &rows->columns[i], &fresh[i], error));
+        fresh[i].is_logical &= !rows->columns[i].outline->is_factor;
+    }
+    for (int i = 0; i < rows->column_count; i++) {
+        const int index = rows->columns[i].index;
+        if (rows->columns[i].outline->assumes_encoding && !reader->served[index])
+            report_note(rows->context, FEREG_NOTE,
+                        "%s, column %s: its name or its value labels are not UTF-8, and are read as %s; "
+                        "--encoding names another",
+                        rows->file, fresh[i].name, ASSUMED_ENCODING);
+        reader->data.columns[index] = joined(&reader->data.columns[index], reader->served[index], &fresh[i]);
+        reader->served[index] |= uses_served(rows, &rows->columns[i], &fresh[i]);
+    }
+    reader->data.rows = rows->rows;
+    reader->data.origin = rows;
+    return FEREG_OK;
+}
+
+static fereg_status make_pass(table_reader *reader, collector *rows, fereg_error *error) {
+    TRY(read_missing(reader, rows, error));
+    table_column *fresh = calloc((size_t)rows->column_count + 1, sizeof *fresh);
+    const fereg_status status = fresh ? add_columns(reader, rows, fresh, error) : FAIL_NO_MEMORY(error);
+    free(fresh);
+    return status;
+}
+
+/* A pass that fails leaves no trace. */
+static fereg_status add_pass(table_reader *reader, fereg_error *error) {
+    file_pass *pass = calloc(1, sizeof *pass);
+    if (!pass)
+        return FAIL_NO_MEMORY(error);
+    pass->earlier = reader->latest;
+    reader->latest = pass;
+    const fereg_status status = make_pass(reader, &pass->rows, error);
+    if (status != FEREG_OK)
+        drop_latest_pass(reader);
+    return status;
+}
+
 fereg_status table_read(table_reader *reader, const column_uses *uses, const table **data,
                         fereg_error *error) {
-    if (readings_find_missing(&reader->read, uses)) {
-        collector *rows = readings_begin(&reader->read);
-        if (!rows)
-            return FAIL_NO_MEMORY(error);
-        TRY(readings_end(&reader->read, read_missing(reader, rows, error), error));
+    bool needs_pass = !reader->latest;
+    for (int i = 0; i < reader->header.column_count; i++) {
+        reader->missing[i] = uses[i] & ~reader->served[i];
+        needs_pass |= reader->missing[i] != 0;
     }
-    *data = &reader->read.data;
+    if (needs_pass)
+        TRY(add_pass(reader, error));
+    *data = &reader->data;
     return FEREG_OK;
 }
 

@@ -29,7 +29,7 @@ static coded_text *find_text(const coded_text *sorted, int32_t count, const char
 
 /* ---- Dates ---- */
 
-typedef enum { NOT_DATES, AMBIGUOUS_DATES, DATES } date_reading;
+typedef enum { NOT_DATES, AMBIGUOUS_DATES, DATES } date_verdict;
 
 static time_scale scale_of(const node *levels) {
     return levels->source ? time_scale_of(levels->source) : (time_scale){0};
@@ -49,7 +49,7 @@ static bool read_moment(const node *levels, int32_t code, bool day_first, time_p
 }
 
 /* Dates such as 01/02/2020 are ambiguous unless some level can be read in only one way. */
-static date_reading read_moments(const node *levels, time_point *moments) {
+static date_verdict read_moments(const node *levels, time_point *moments) {
     int32_t code = 0;
     while (code < levels->range && read_moment(levels, code, true, &moments[code]))
         code++;
@@ -87,7 +87,7 @@ static time_point start_of_month(int month) {
 }
 
 /* Beside a column of fiscal quarters or years, "2020Q1" and "2020" are fiscal too. */
-static date_reading read_range(const char *text, time_scale scale, time_range *range) {
+static date_verdict read_range(const char *text, time_scale scale, time_range *range) {
     date when, other;
     const bool is_year = strlen(text) == 4 && strspn(text, "0123456789") == 4;
     if (is_year)
@@ -130,21 +130,21 @@ static bool is_ordering(operation op) {
 
 /* Sets each level's answer to the sign of its comparison with the texts: 0 if it equals any of them. */
 static fereg_status compare_dates(region **scratch, node *lookup, coded_text *texts, int32_t count,
-                                  date_reading *reading, fereg_error *error) {
+                                  date_verdict *verdict, fereg_error *error) {
     const node *levels = lookup->left;
     time_range *ranges = region_alloc(scratch, (size_t)count, sizeof *ranges);
     if (!ranges)
         return FAIL_NO_MEMORY(error);
-    *reading = count > 0 ? DATES : NOT_DATES;
+    *verdict = count > 0 ? DATES : NOT_DATES;
     for (int32_t i = 0; i < count; i++)
-        *reading = (date_reading)smaller(*reading, read_range(texts[i].text, scale_of(levels), &ranges[i]));
-    if (*reading == NOT_DATES)
+        *verdict = (date_verdict)smaller(*verdict, read_range(texts[i].text, scale_of(levels), &ranges[i]));
+    if (*verdict == NOT_DATES)
         return FEREG_OK;
     time_point *moments = region_alloc(scratch, (size_t)levels->range, sizeof *moments);
     if (!moments)
         return FAIL_NO_MEMORY(error);
-    *reading = (date_reading)smaller(*reading, read_moments(levels, moments));
-    for (int32_t code = 0; *reading == DATES && code < levels->range; code++) {
+    *verdict = (date_verdict)smaller(*verdict, read_moments(levels, moments));
+    for (int32_t code = 0; *verdict == DATES && code < levels->range; code++) {
         for (int32_t i = 0; i < count; i++) {
             const int sign = compare_with_range(moments[code], ranges[i]);
             lookup->by_code[code] = i == 0 || sign == 0 ? sign : lookup->by_code[code];
@@ -202,16 +202,16 @@ static bool find_labels(node *lookup, coded_text *texts, int32_t count) {
 static fereg_status find_signs(region **scratch, node *lookup, coded_text *texts, int32_t count,
                                fereg_error *error) {
     const node *levels = lookup->left;
-    date_reading reading = NOT_DATES;
-    TRY(compare_dates(scratch, lookup, texts, count, &reading, error));
-    if (reading == DATES)
+    date_verdict verdict = NOT_DATES;
+    TRY(compare_dates(scratch, lookup, texts, count, &verdict, error));
+    if (verdict == DATES)
         return FEREG_OK;
     if (!is_ordering(lookup->op))
-        return find_labels(lookup, texts, count) || reading == NOT_DATES ? FEREG_OK
+        return find_labels(lookup, texts, count) || verdict == NOT_DATES ? FEREG_OK
                                                                          : fail_as_ambiguous(levels, error);
     if (levels->source && is_ordered_factor(levels->source))
         return compare_with_level(levels->source, texts->text, lookup->by_code, error);
-    return reading == NOT_DATES ? order_labels(lookup, texts->text, error) : fail_as_ambiguous(levels, error);
+    return verdict == NOT_DATES ? order_labels(lookup, texts->text, error) : fail_as_ambiguous(levels, error);
 }
 
 static void warn_of_absent(const design *data, const node *levels, const coded_text *texts, int32_t count) {
@@ -276,7 +276,7 @@ static fereg_status place_levels(region **scratch, const node *match, double *pl
     time_point *moments = region_alloc(scratch, count, sizeof *moments);
     if (!moments)
         return FAIL_NO_MEMORY(error);
-    const date_reading left = read_moments(match->left, moments),
+    const date_verdict left = read_moments(match->left, moments),
                        right = read_moments(match->right, moments + match->left->range);
     if (left == DATES && right == DATES) {
         bool has_offsets = true;

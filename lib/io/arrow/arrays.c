@@ -1,5 +1,6 @@
-/* A run's rows first become places in the array that holds their values, through nulls and a dictionary. One
- * loop for each type then gathers the values. */
+/* Arrow's arrays, put into the columns a run of rows at a time. The rows first become places in the array
+ * that holds their values, which takes care of offsets, nulls and a dictionary in one way for all types. One
+ * plain loop for each type then gathers the values. The layouts are those of Arrow's columnar format. */
 #include "io/arrow/arrays.h"
 
 #include "base/error.h"

@@ -5,7 +5,7 @@
 #include "io/arrow/arrays.h"
 #include "io/arrow/formats.h"
 #include "io/arrow/library.h"
-#include "io/typed/tasks.h"
+#include "io/typed/values.h"
 
 #include <stdlib.h>
 

@@ -89,25 +89,25 @@ typedef struct {
     int32_t code;
 } placed_level;
 
-typedef enum { AS_NUMBERS, AS_DAY_FIRST, AS_MONTH_FIRST, AS_TEXT } level_reading;
+typedef enum { AS_NUMBERS, AS_DAY_FIRST, AS_MONTH_FIRST, AS_TEXT } sort_key;
 
-static double place_of(const table_column *column, int32_t code, level_reading reading) {
+static double place_of(const table_column *column, int32_t code, sort_key key) {
     label_buffer room;
     date parsed;
-    if (reading == AS_NUMBERS)
+    if (key == AS_NUMBERS)
         return level_number(column, code);
-    if (reading == AS_TEXT)
+    if (key == AS_TEXT)
         return 0;
-    return parse_date(level_text(column, code, &room), reading == AS_DAY_FIRST, &parsed) ? date_place(parsed)
-                                                                                         : NAN;
+    return parse_date(level_text(column, code, &room), key == AS_DAY_FIRST, &parsed) ? date_place(parsed)
+                                                                                     : NAN;
 }
 
 /* Gives how many levels, from the first on, can be read that way. */
-static int32_t place_levels(const table_column *column, const int32_t *codes, int32_t count,
-                            level_reading reading, placed_level *placed) {
+static int32_t place_levels(const table_column *column, const int32_t *codes, int32_t count, sort_key key,
+                            placed_level *placed) {
     int32_t i = 0;
     for (; i < count; i++) {
-        placed[i] = (placed_level){place_of(column, codes[i], reading), codes[i]};
+        placed[i] = (placed_level){place_of(column, codes[i], key), codes[i]};
         if (isnan(placed[i].place))
             break;
     }
@@ -182,8 +182,8 @@ fereg_status sort_levels(const table_column *column, int32_t *codes, int32_t cou
     placed_level *placed = malloc((size_t)larger(count, 1) * sizeof *placed);
     if (!placed)
         return FAIL_NO_MEMORY(error);
-    for (level_reading reading = AS_NUMBERS; place_levels(column, codes, count, reading, placed) < count;)
-        reading++;
+    for (sort_key key = AS_NUMBERS; place_levels(column, codes, count, key, placed) < count;)
+        key++;
     bool is_sorted = true;
     for (int32_t i = 1; is_sorted && i < count; i++)
         is_sorted = placed[i - 1].place < placed[i].place;

@@ -1,5 +1,5 @@
-/* How each of ReadStat's formats begins, and which of its display formats mean dates. */
-#include "io/readstat/parser.h"
+#include "io/readstat/dialects.h"
+
 #include "io/stata/conventions.h"
 
 #include <fnmatch.h>

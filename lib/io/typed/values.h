@@ -1,4 +1,6 @@
-/* How typed formats fill the columns: a run of one column's values at a time, from many threads at once. */
+/* How typed formats fill the columns: a run of one column's values at a time, from many threads at once. The
+ * values go straight to their rows, and get the numbers and the codes that the same data would get as text.
+ */
 #ifndef FEREG_IO_TYPED_VALUES_H
 #define FEREG_IO_TYPED_VALUES_H
 
@@ -52,5 +54,14 @@ void add_binary(text_run *texts, span bytes);
 /* Leaves `texts` empty. */
 fereg_status put_texts(value_run run, text_run *texts, fereg_error *error);
 void text_run_free(text_run *texts);
+
+/* ---- Pieces of a file, read on all threads ---- */
+
+typedef fereg_status (*read_task)(void *state, int64_t index, int thread, fereg_error *error);
+
+/* Runs the tasks below `count`, until one fails or a stop is requested. The error is that of the first in
+ * order. With `shows_progress`, the tasks are the whole of the pass. */
+fereg_status run_tasks(const run_context *context, int64_t count, bool shows_progress, read_task task,
+                       void *state, fereg_error *error);
 
 #endif
