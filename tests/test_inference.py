@@ -221,7 +221,7 @@ def test_more_restrictions_than_clusters_give_no_statistic_and_a_warning(fereg):
     done = fereg.ok(CIGAR, "sales ~ i(year)", *options)
     (test,) = parse_json_lines(done.stdout)[0]["tests"]
     assert (test["df"], test["f_statistic"]) == (29, None)
-    assert "too low a rank" in done.stderr
+    assert "too many for 7 clusters" in done.stderr
 
 
 def test_a_tight_memory_limit_leaves_large_products_to_gsl(release, tmp_path):

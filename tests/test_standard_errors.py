@@ -150,3 +150,17 @@ def test_no_factor_gives_z_and_weights_leave_the_rmse_in_units(fereg, path):
     assert found["std_error"] == approx(expected["std_errors"]["x1"] * np.sqrt(149 / 180))
     assert found["conf_high"] - found["estimate"] == approx(stats.norm.ppf(0.95) * found["std_error"])
     assert fit["rmse"] ** 2 == approx(np.average(expected["residuals"] ** 2, weights=frame["w"]) * 180 / 149)
+
+
+@pytest.mark.parametrize("errors", [[], ["--cluster", "state", "--bootstrap", "x2"]])
+def test_a_perfect_fit_has_no_statistics(fereg, path, errors):
+    """The coefficient of x2 is zero, so its t would be a ratio of two roundings."""
+    fit = fereg.fit(path, "I(x1 / 3 + t) ~ x1 + x2 | t", *errors)
+    assert by_term(fit) == approx({"x1": 1 / 3, "x2": 0})
+    assert [(each["std_error"], each["p_value"]) for each in fit["coefficients"]] == [(0, None)] * 2
+    assert fit["f_p_value"] is None and all(each["p_value"] is None for each in fit.get("bootstrap", []))
+
+
+def test_instruments_that_use_up_the_rows_have_no_first_stage_f(fereg, path):
+    arguments = [path, "y ~ 1 | unit | x1 ~ i(unit, x2)", "--if", "t < 2", "--cluster", "unit"]
+    assert "no degree of freedom" in fereg.ok(*arguments).stderr

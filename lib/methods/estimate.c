@@ -77,11 +77,13 @@ static fereg_status find_rss(estimation *work, const regression *solved, estimat
 }
 
 /* Effects that are nested in the clusters are free in the covariance's factor, but still use up rows. */
-static fereg_status check_observations(const fitted_model *fit, absorbed_parameters counted) {
+static fereg_status check_observations(fitted_model *fit, absorbed_parameters counted) {
     const estimation *work = fit->work;
-    int64_t kept = fit->solved.regressors.kept.count, absorbed = counted.charged;
-    if (work->observations > absorbed + kept && work->observations <= counted.unclustered + kept)
+    int64_t kept = fit->solved.regressors.kept.count, absorbed = counted.unclustered;
+    if (work->observations <= absorbed + kept) /* the peers' counts can be too high */
         TRY(rank_of_effects(work, &absorbed));
+    absorbed = larger(absorbed, counted.charged);
+    fit->spare_rows = work->observations - absorbed;
     int64_t parameters = absorbed + kept;
     if (work->observations > parameters)
         return FEREG_OK;

@@ -122,8 +122,8 @@ STEP(apply_pivots) {
     }
 }
 
-/* Adds the outer products of reduced rows to a `size` x `size` matrix, and the squares of their parts, before
- * those cancel, to one more row below it. */
+/* Adds the outer products of reduced rows to a `size` x `size` matrix, and the squares of the values that
+ * they were made from to one more row below it. */
 typedef struct {
     eliminated_effect effect;
     int term_count, size;
@@ -184,8 +184,9 @@ STEP_FUNCTION void add_outer_product(const add_reduced_rows_step *s, const reduc
     for (int a = 0; a < entries; a++) {
         const int term = a / row->count, part = a % row->count;
         const int64_t column = column_of_part(s, row, term, part);
-        const double raw = part_of_row(s, row, term, part), left = entry_of_row(s, row, term, part);
-        tally_add(s->products, (int64_t)s->size * s->size + column, raw * raw, worker);
+        const double value = term_value(s->terms[term].multiplier, s->effect.root_weight, row->rows[part]);
+        const double left = entry_of_row(s, row, term, part);
+        tally_add(s->products, (int64_t)s->size * s->size + column, value * value, worker);
         for (int b = 0; left != 0 && b < entries; b++) {
             const double right = entry_of_row(s, row, b / row->count, b % row->count);
             if (right != 0)

@@ -23,12 +23,13 @@ enum { MOST_EXACT_PARAMETERS = 1000 };
 
 /* ---- The rank ---- */
 
-/* `sums` is as sum_sampled_rows writes it. */
+/* `sums` is as sum_sampled_rows writes it. A slope's squares add up to 1 over its whole level, which is the
+ * scale of their rounding even where the sampled ones are all but zero. */
 static basis span_of_reduced(algebra *memory, matrix sums) {
     const int size = sums.columns;
     double *noise = algebra_alloc(memory, size, sizeof *noise);
     for (int j = 0; noise && j < size; j++)
-        noise[j] = ACCUMULATED_ROUNDING * CELL(sums, j, j) + REDUCTION_ROUNDING * CELL(sums, size, j);
+        noise[j] = ACCUMULATED_ROUNDING * CELL(sums, j, j) + REDUCTION_ROUNDING * (1 + CELL(sums, size, j));
     return find_basis(memory, block_of(sums, 0, 0, size, size), all_columns(memory, size),
                       (rank_rule){noise, noise});
 }

@@ -269,7 +269,7 @@ fereg_status infer_coefficients(fitted_model *fit, fereg_result *result) {
     bool is_plain = !clips && !listed->averaging.cells && is_finite_matrix(covariance);
     fereg_test all = is_plain ? test_coordinates(fit) : test_reported(fit);
     int tested = listed->count - (listed->intercept >= 0);
-    if (tested > 0 && isnan(all.f_statistic) && is_finite_matrix(covariance) && !clips && !fit->is_perfect)
+    if (tested > 0 && isnan(all.f_statistic) && is_finite_matrix(covariance) && !fit->is_perfect)
         note_missing_test(fit, FEREG_NOTE, "the F test of all regressors", tested, "coefficients");
     result->coefficients = listed->table;
     result->coefficient_count = (size_t)listed->count;

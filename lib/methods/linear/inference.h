@@ -11,6 +11,7 @@ typedef struct {
     covariance_rule rule;
     regression solved;
     coefficient_list listed;
+    int64_t spare_rows; /* the observations less the parameters of all effects, nested ones too */
     double rss;
     double rounding;       /* the variance of a coordinate under which it is only rounding */
     bool is_perfect;       /* the residuals are only rounding, so errors are zero and nothing can be tested */

@@ -137,8 +137,7 @@ static fereg_status test_direction(bootstrap_run *run, double value, matrix dire
     run->sample_error = sqrt(sum_of_squares(run->known.parts[RESIDUAL_PART].on_influence));
     if (run->known.fit->is_perfect || !(run->sample_error * run->sample_error > run->known.fit->rounding)) {
         ADD_NOTE(run->known.fit->work, FEREG_WARNING,
-                 "%s has no bootstrap: its clustered error is zero, as when it varies in one cluster only",
-                 made->term);
+                 "%s has no bootstrap: its clustered variance is zero but for rounding", made->term);
         return FEREG_OK;
     }
     run->draws = algebra_alloc(work->scratch, run->plan.count, sizeof *run->draws);

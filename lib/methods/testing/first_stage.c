@@ -29,7 +29,7 @@ fereg_status fit_auxiliary(const fitted_model *fit, projection on, matrix residu
     estimation *work = fit->work;
     made->rss = NAN;
     made->covariance = (matrix){0};
-    if (work->observations <= fit->rule.absorbed + on.regressors)
+    if (fit->spare_rows <= on.regressors)
         return FEREG_OK;
     TRY(form_residual(work, combine_columns(work, work->scratch, residual), &on.rss));
     made->rss = on.rss;
@@ -91,7 +91,7 @@ void explain_if_missing(const first_stages *stages, double statistic, const char
     const fitted_model *fit = stages->fit;
     if (!isnan(statistic))
         return;
-    if (fit->work->observations <= fit->rule.absorbed + fit->solved.instruments.kept.count)
+    if (fit->spare_rows <= fit->solved.instruments.kept.count)
         ADD_NOTE(fit->work, FEREG_WARNING, "%s has no statistic: the instruments leave no degree of freedom",
                  name);
     else
