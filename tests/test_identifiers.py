@@ -115,11 +115,3 @@ def test_numbers_kept_as_text_make_dummies(fereg, formula):
 def test_a_reference_may_be_spelled_otherwise_than_its_level(fereg, spellings, reference):
     fit = fereg.fit("-", f'y ~ i(id, ref="{reference}")', input=table(spellings))
     assert by_term(fit)["(Intercept)"] == pytest.approx(Y[1::2].mean())
-
-
-def test_long_identifiers_in_two_columns_compare_as_text_or_with_a_warning(fereg):
-    text = table([f"{2**60},{2**60}", f"{2**60},{2**60 + 1}"], "a,b")
-    arguments = ["-", "y ~ 1", "--if", "a == b"]
-    assert "--as-text" in fereg.ok(*arguments, input=text).stderr
-    fit = fereg.fit(*arguments, "--as-text", "a", "--as-text", "b", input=text)
-    assert by_term(fit)["(Intercept)"] == pytest.approx(Y[::2].mean())

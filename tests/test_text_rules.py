@@ -157,6 +157,14 @@ def test_the_assumed_encoding_is_named_where_it_is_used(fereg):
     assert fereg.ok("-", "y ~ x", input=content).stderr == ""
 
 
+def test_many_labels_in_two_encodings_are_joined(fereg):
+    rows = "".join(f'{i % 7},{i % 5},"é ""{i}"""\n' for i in range(9001))
+    content = b"y,x,g\n" + rows.encode("cp1252") + rows.replace("0,", "9,").encode()
+    fit = fereg.fit("-", "y ~ 1 | g", "--threads", 3, input=content)
+    assert (fit["n_obs"], fit["df_absorbed"]) == (18002, 9001)
+    assert fereg.fit("-", "y ~ 1", "--if", "g == 'é \"7\"'", input=content)["n_obs"] == 2
+
+
 def test_an_unknown_encoding_is_a_usage_error(fereg):
     for name in ("klingon", "ascii//IGNORE"):
         assert "--encoding" in fereg.fails("-", "y ~ x", "--encoding", name, input=FIRMS, status=2)

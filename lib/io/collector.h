@@ -95,6 +95,14 @@ fereg_status collector_extend(collector *rows, int64_t count, int32_t *first_row
 
 row_place collector_place(const collector *rows, int64_t row);
 
+/* Gives whether the row has the first such cell that the thread has seen. */
+static inline bool note_cell(const column_builder *column, int thread, cell_kind kind, int32_t row) {
+    int32_t *first = &column->censuses[thread].first_row_of[kind];
+    const bool is_first = row < *first;
+    *first = is_first ? row : *first;
+    return is_first;
+}
+
 /* Joins what all threads have seen. */
 column_census merged_census(const collector *rows, const column_builder *column);
 

@@ -27,16 +27,20 @@ cell_content content_of(span cell) {
     return is_quoted(cell) ? (cell_content){trim(inside_quotes(cell)), true} : (cell_content){cell, false};
 }
 
+char *write_unquoted(char *out, cell_content content) {
+    for (const char *at = content.text.at, *end = at + content.text.length; at < end; at++) {
+        at += content.quoted && at[0] == '"' && at + 1 < end && at[1] == '"';
+        *out++ = *at;
+    }
+    return out;
+}
+
 text_outcome decode_cell(text_decoder *decoder, cell_content content, buffer *text) {
     const text_outcome outcome = decode_text(decoder, content.text, text);
     if (outcome == TEXT_NO_MEMORY)
         return outcome;
-    const span decoded = trim(buffer_span(text)); /* other encodings have their own no-break spaces */
-    char *out = text->bytes;
-    for (const char *at = decoded.at; at < decoded.at + decoded.length; at++) {
-        at += content.quoted && at[0] == '"' && at[1] == '"';
-        *out++ = *at;
-    }
+    content.text = trim(buffer_span(text)); /* other encodings have their own no-break spaces */
+    char *out = write_unquoted(text->bytes, content);
     *out = '\0';
     text->size = (size_t)(out - text->bytes);
     return outcome;

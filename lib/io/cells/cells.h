@@ -47,7 +47,10 @@ typedef struct {
 } cell_content;
 cell_content content_of(span cell);
 
-/* As decode_text, and makes doubled quotes single. */
+/* Copies the content with its doubled quotes made single, and returns the address after it. */
+char *write_unquoted(char *out, cell_content content);
+
+/* As decode_text, with the result trimmed and unquoted. */
 text_outcome decode_cell(text_decoder *decoder, cell_content content, buffer *text);
 
 /* The same for a cell in UTF-8 or the assumed encoding. False when memory runs out. */

@@ -21,7 +21,7 @@ typedef struct {
     const span *texts; /* in place of the run's grid */
     int32_t left[RUN_ROWS];
     text_decoder decoder;
-    buffer decoded;
+    buffer scratch;
 } conversion;
 
 static const read_options *options_of(const conversion *work) {
@@ -48,41 +48,23 @@ static bool is_numeric_mark(const collector *rows, double value) {
     return false;
 }
 
-/* Gives whether this is the first such cell that the thread has seen. */
-static bool note_cell(const conversion *work, cell_kind kind, int32_t row) {
-    int32_t *first = &work->column->censuses[work->thread].first_row_of[kind];
-    const bool is_first = work->first_row + row < *first;
-    *first = is_first ? work->first_row + row : *first;
-    return is_first;
-}
-
-/* Whether decoding would leave the text as it is: printable ASCII without quotes. Eight bytes are
- * tested at once; a borrow between them can only follow a byte that is odd itself. */
-static bool is_clean(span text) {
-    uint64_t odd = 0;
-    for (size_t i = 0; i < text.length; i += 8) {
-        const uint64_t word = load_word(text.at + i), others = word ^ in_each_byte('"');
-        const uint64_t found = word | (word - in_each_byte(' ')) | ((others - in_each_byte(1)) & ~others);
-        odd |= text.length - i < 8 ? found << (64 - 8 * (text.length - i)) : found;
-    }
-    return (odd & in_each_byte(0x80)) == 0;
-}
-
-/* Puts the content in `decoded`. All columns that are converted together have one encoding. */
-static text_outcome decode(conversion *work, cell_content content) {
-    work->decoder.encoding = work->column->outline->encoding;
-    work->decoder.keeps_spelling = work->texts != NULL;
-    return work->texts ? decode_text(&work->decoder, content.text, &work->decoded)
-                       : decode_cell(&work->decoder, content, &work->decoded);
-}
-
 /* ---- Numbers ---- */
+
+/* Gives the text as it is if memory runs out. */
+static span decoded(conversion *work, cell_content content) {
+    work->decoder.encoding = work->column->outline->encoding; /* the same for all of a grid's columns */
+    return decode_cell(&work->decoder, content, &work->scratch) == TEXT_NO_MEMORY
+               ? content.text
+               : buffer_span(&work->scratch);
+}
 
 /* The user's marks are in UTF-8, whatever the file is in. */
 static bool is_mark_once_decoded(conversion *work, cell_content content) {
-    return options_of(work)->missing_marks.count > 0 && !is_clean(content.text) &&
-           decode(work, content) != TEXT_NO_MEMORY &&
-           is_chosen_missing_mark(buffer_span(&work->decoded), options_of(work));
+    const read_options *options = options_of(work);
+    bool is_ascii = true;
+    for (size_t i = 0; options->missing_marks.count > 0 && i < content.text.length; i++)
+        is_ascii &= (unsigned char)content.text.at[i] < 0x80;
+    return !is_ascii && is_chosen_missing_mark(decoded(work, content), options);
 }
 
 static double convert_odd_number(conversion *work, int32_t row, column_census *census) {
@@ -90,7 +72,7 @@ static double convert_odd_number(conversion *work, int32_t row, column_census *c
     const span text = content.text;
     double value = NAN;
     if (spans_equal(text, span_of("-")) && !is_chosen_missing_mark(text, options_of(work)))
-        note_cell(work, DASH_CELL, row);
+        note_cell(work->column, work->thread, DASH_CELL, work->first_row + row);
     if (is_missing_number(text, options_of(work)) ||
         parse_number(text, work->column->outline->decimal_mark, &value) ||
         is_mark_once_decoded(work, content)) {
@@ -98,9 +80,8 @@ static double convert_odd_number(conversion *work, int32_t row, column_census *c
         return value;
     }
     census->texts++;
-    if (note_cell(work, TEXT_CELL, row))
-        census->first_text =
-            excerpt_of(decode(work, content) == TEXT_NO_MEMORY ? text : buffer_span(&work->decoded));
+    if (note_cell(work->column, work->thread, TEXT_CELL, work->first_row + row))
+        census->first_text = excerpt_of(decoded(work, content));
     const bool is_true = equal_ignoring_case(text, span_of("true"));
     if (!is_true && !equal_ignoring_case(text, span_of("false")))
         return NAN;
@@ -177,20 +158,12 @@ static bool is_missing_label(const conversion *work, cell_content content, int32
     if (content.quoted || work->column->outline->is_verbatim || !is_usual_missing_mark(content.text))
         return false;
     if (spans_equal(content.text, span_of("NA")))
-        note_cell(work, BARE_NA_CELL, row);
+        note_cell(work->column, work->thread, BARE_NA_CELL, work->first_row + row);
     return true;
 }
 
-/* Replaces the content's text with its decoding. False when memory runs out. */
-static bool decode_label(conversion *work, cell_content *content, int32_t row) {
-    const text_outcome outcome = decode(work, *content);
-    if (outcome != TEXT_WAS_UTF8)
-        note_cell(work, outcome == TEXT_CONVERTED ? CONVERTED_CELL : UNDECODABLE_CELL, row);
-    content->text = buffer_span(&work->decoded);
-    return outcome != TEXT_NO_MEMORY;
-}
-
-/* Labels go to the dictionary in batches. A decoded one ends its batch, as the next will take its buffer. */
+/* Labels go to the dictionary in batches, as they are written but for doubled quotes. One that has those ends
+ * its batch, as the next will need the same scratch buffer. */
 static bool convert_labels(conversion *work, int count) {
     column_builder *column = work->column;
     column_census *census = &column->censuses[work->thread];
@@ -199,18 +172,22 @@ static bool convert_labels(conversion *work, int count) {
     for (int i = 0; i < count; i++) {
         const int32_t left = work->left[i], row = work->first_row + left;
         cell_content content = work->texts ? (cell_content){work->texts[left], true} : content_at(work, left);
-        const bool clean = is_clean(content.text);
-        if (!clean && !decode_label(work, &content, left))
-            return false;
         if (is_missing_label(work, content, left) ||
             (column->codes_texts_only && !isnan(column->numbers[row]))) {
             column->codes[row] = MISSING_CODE;
             census->has_missing_code = true;
             continue;
         }
+        const bool has_quotes =
+            content.quoted && !work->texts && memchr(content.text.at, '"', content.text.length);
+        if (has_quotes) {
+            if (!buffer_reserve(&work->scratch, content.text.length))
+                return false;
+            content.text = span_between(work->scratch.bytes, write_unquoted(work->scratch.bytes, content));
+        }
         census->has_unquoted_label |= !content.quoted;
         queries[waiting++] = (label_query){.text = content.text, .row = row};
-        if (waiting < MAX_QUERIES && clean)
+        if (waiting < MAX_QUERIES && !has_quotes)
             continue;
         if (!intern_labels(work->rows, column, work->thread, queries, waiting))
             return false;
@@ -260,7 +237,7 @@ static bool convert_run(conversion *work) {
 
 static void end_conversion(conversion *work) {
     text_decoder_close(&work->decoder);
-    buffer_free(&work->decoded);
+    buffer_free(&work->scratch);
 }
 
 /* Threads that reach a fresh huge page together would each clear one. So the thread that passes a column's

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/text/number.h"
 #include "io/cells/convert.h"
+#include "io/levels/encodings.h"
 #include "io/levels/spellings.h"
 
 #include <stdatomic.h>
@@ -113,23 +114,6 @@ static bool number_labels(coding *work, int32_t *range) {
     return fits;
 }
 
-/* A file's own encoding is not doubted, since SAS cuts long strings in the middle of a character. */
-static bool check_encoding(const collector *rows, column_builder *column, const column_census *census) {
-    const char *chosen = rows->context->options->read.encoding;
-    const int32_t converted = census->first_row_of[CONVERTED_CELL],
-                  undecodable = census->first_row_of[UNDECODABLE_CELL];
-    if (undecodable != NO_ROW && (chosen || !column->outline->encoding))
-        return set_column_fault(rows, column, &column->code_fault, undecodable,
-                                "the text is neither UTF-8 nor %s; give the file's encoding with --encoding",
-                                chosen ? chosen : ASSUMED_ENCODING);
-    if (converted != NO_ROW && !column->outline->encoding)
-        report_note(rows->context, FEREG_NOTE,
-                    "%s, column %s: text that is not UTF-8 is read as " ASSUMED_ENCODING
-                    "; --encoding names another",
-                    collector_place(rows, converted).text, column->outline->name);
-    return true;
-}
-
 static bool is_two_capitals(span text) {
     return text.length == 2 && strspn(text.at, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 2;
 }
@@ -170,6 +154,8 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
         finished->code_range = census->greatest_id - column->first_id + 1;
         return true;
     }
+    if (!decode_labels(rows, column, &finished->has_missing_code))
+        return false;
     coding work = {.rows = rows, .column = column};
     if (census->greatest_id >= 0)
         parallel_for(rows->context->pool, rows->rows, GRAIN, intern_ids, &work);
@@ -181,7 +167,7 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
         !review_spellings(rows, column, is_identifier && !has_stored_strings(column),
                           &finished->has_missing_code))
         return false;
-    return number_labels(&work, &finished->code_range) && check_encoding(rows, column, census) &&
+    return number_labels(&work, &finished->code_range) &&
            check_for_namibia(rows, column, census, finished->code_range);
 }
 
