@@ -95,6 +95,13 @@ def test_marks_among_numbers(fereg, quote):
         assert (fit["n_obs"], fit["dropped"]["missing"]) == (20, 20)
 
 
+def test_a_few_letters_leave_identifiers_numbers(fereg):
+    cells = [*range(1, 96), "2A", "2B", "..", "None"] * 2
+    content = "y,g\n" + "".join(f"{i % 7},{cell}\n" for i, cell in enumerate(cells))
+    fit = fereg.fit("-", "y ~ 1 | g", input=content)
+    assert (fit["df_absorbed"], fit["dropped"]["missing"]) == (97, 4)
+
+
 def test_marks_among_texts(fereg):
     assert levels_of(fereg, with_column([*EVERYWHERE, *AMONG_NUMBERS, "#one!"])) == {*AMONG_NUMBERS, "#one!"}
 

@@ -7,12 +7,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { GRAIN = 1 << 14, MOST_MARKS = 5, NONE = -1 };
+enum {
+    GRAIN = 1 << 14,
+    NONE = -1,
+    MOST_MARKS = 5,         /* more words than these among numbers are plainly levels, and get no warning */
+    NUMBERS_FOR_A_WORD = 20 /* France's departments are numbers, in spite of Corsica's 2A and 2B */
+};
 
 typedef enum {
     VACANT,
     WORD,
-    MISSING_WORD, /* a quoted "NA", or None */
+    MISSING_WORD, /* missing only among numbers: None, or a quoted "NA" */
     PLAIN,        /* 7 */
     POINT_ZERO,   /* 7.0 */
     PADDED,       /* 007 */
@@ -128,8 +133,9 @@ static bool may_repeat_a_number(const review *work) {
 static void warn_of_marks(const review *work) {
     int32_t first = NONE, count = 0;
     for (int32_t entry = 0; entry < work->entries; entry++) {
-        const bool is_word = work->shapes[entry] == WORD || work->shapes[entry] == MISSING_WORD;
-        if (is_word && !strpbrk(text_of(work, entry).at, "0123456789")) { /* Corsica's 2A is no mark */
+        const bool is_level = (work->shapes[entry] == WORD || work->shapes[entry] == MISSING_WORD) &&
+                              dictionary_first_row(work->column->labels, entry) >= 0;
+        if (is_level && !strpbrk(text_of(work, entry).at, "0123456789")) { /* Corsica's 2A is no mark */
             first = earlier_of(work, first, entry);
             count++;
         }
@@ -271,7 +277,7 @@ static bool join_spellings(review *work) {
 static bool review_numbers(review *work, bool is_identifier, bool *has_missing) {
     const int32_t words = work->counts[WORD];
     work->column->has_only_numbers = words == 0 && !has_stored_strings(work->column);
-    if (words == 0 && work->counts[MISSING_WORD] > 0) { /* among numbers, even a quoted "NA" is missing */
+    if (words <= work->numbers / NUMBERS_FOR_A_WORD && work->counts[MISSING_WORD] > 0) {
         *has_missing = true;
         for (int32_t entry = 0; entry < work->entries; entry++)
             if (work->shapes[entry] == MISSING_WORD)
