@@ -1,4 +1,7 @@
-/* Takes a format's grids, from many threads at once, and converts their cells straight into the columns. */
+/* The columns in use, while one pass over a file fills them from many threads at once.
+ *
+ * A reader claims rows in the file's order, which may make the arrays grow, and then converts its cells
+ * straight into them. The collector also remembers on which line each row was, for messages. */
 #ifndef FEREG_IO_COLLECTOR_H
 #define FEREG_IO_COLLECTOR_H
 

@@ -1,4 +1,9 @@
-/* Once all rows are in: gives a column its final codes, and tells numbers from text. */
+/* Once all rows are in: gives a column its final codes, and tells numbers from text.
+ *
+ * If all identifiers are plain whole numbers in a narrow range, they are their own codes. Otherwise all go
+ * through the dictionary, and are numbered in the order in which they first occur, so the codes do not depend
+ * on the threads' timing. A fault that is found here is kept with the column, and fails only the models that
+ * use it. */
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
@@ -19,7 +24,7 @@ typedef struct {
     _Atomic uint64_t *first_rows; /* a bit for each row in which a label first occurs */
     int32_t *labels_before;       /* per word of those bits */
     int32_t *code_of_entry;
-} coding;
+} label_numbering;
 
 static bool is_mostly_text(const collector *rows, const column_census *census) {
     return census->texts > numeric_cells(rows, census);
@@ -36,7 +41,7 @@ static void shift_ids(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 static void intern_ids(void *state, int64_t begin, int64_t end, int thread) {
-    coding *work = state;
+    label_numbering *work = state;
     char texts[MAX_QUERIES][NUMBER_TEXT_SIZE] = {0};
     label_query queries[MAX_QUERIES];
     pthread_rwlock_rdlock(&work->rows->growth);
@@ -56,7 +61,7 @@ static void intern_ids(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 static void mark_first_rows(void *state, int64_t begin, int64_t end, int thread) {
-    const coding *work = state;
+    const label_numbering *work = state;
     (void)thread;
     for (int32_t entry = (int32_t)begin; entry < end; entry++) {
         const int32_t row = dictionary_first_row(work->column->labels, entry);
@@ -66,7 +71,7 @@ static void mark_first_rows(void *state, int64_t begin, int64_t end, int thread)
 }
 
 static void rank_entries(void *state, int64_t begin, int64_t end, int thread) {
-    const coding *work = state;
+    const label_numbering *work = state;
     (void)thread;
     for (int32_t entry = (int32_t)begin; entry < end; entry++) {
         const int32_t row = dictionary_first_row(work->column->labels, entry);
@@ -81,7 +86,7 @@ static void rank_entries(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 static void recode_rows(void *state, int64_t begin, int64_t end, int thread) {
-    const coding *work = state;
+    const label_numbering *work = state;
     (void)thread;
     for (int32_t *code = work->column->codes + begin; code < work->column->codes + end; code++)
         if (*code != MISSING_CODE)
@@ -89,7 +94,7 @@ static void recode_rows(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 /* Labels are numbered as they first occur, so a file that is grouped by them needs no sorting. */
-static bool number_labels(coding *work, int32_t *range) {
+static bool number_labels(label_numbering *work, int32_t *range) {
     thread_pool *pool = work->rows->context->pool;
     const size_t words = (size_t)divide_up(work->rows->rows, 64);
     const int32_t entries = dictionary_extent(work->column->labels);
@@ -156,7 +161,7 @@ static bool finish_codes(collector *rows, column_builder *column, const column_c
     }
     if (!decode_labels(rows, column, &finished->has_missing_code))
         return false;
-    coding work = {.rows = rows, .column = column};
+    label_numbering work = {.rows = rows, .column = column};
     if (census->greatest_id >= 0)
         parallel_for(rows->context->pool, rows->rows, GRAIN, intern_ids, &work);
     if (work.failed)
