@@ -94,7 +94,7 @@ static fereg_status check_observations(fitted_model *fit, absorbed_parameters co
 }
 
 /* The prepared problem's kept residual must be the model's. */
-static fereg_status find_spread(fitted_model *fit, fereg_result *result) {
+static fereg_status find_covariance(fitted_model *fit, fereg_result *result) {
     const regression *solved = &fit->solved;
     projection on_scores = {fit->rss, solved->regressors.kept.count, solved->instruments.kept,
                             solved->scores};
@@ -106,7 +106,7 @@ static fereg_status find_spread(fitted_model *fit, fereg_result *result) {
     result->df_residual = isfinite(fit->df) ? (int64_t)fit->df : 0;
     if (fit->rule.type == FEREG_VCOV_JACKKNIFE)
         return jackknife(fit);
-    return coordinate_covariance(fit->work, &fit->rule, &on_scores, &fit->listed.spread);
+    return coordinate_covariance(fit->work, &fit->rule, &on_scores, &fit->covariance);
 }
 
 static fereg_status fit_model(estimation *work, estimate *made, fereg_result *result) {
@@ -121,7 +121,7 @@ static fereg_status fit_model(estimation *work, estimate *made, fereg_result *re
     TRY(list_coefficients(work, &fit.solved, made->column_coefficients, &fit.listed, result));
 
     TRY(find_rss(work, &fit.solved, made, &fit.rss));
-    TRY(find_spread(&fit, result));
+    TRY(find_covariance(&fit, result));
     TRY(infer_coefficients(&fit, result));
     describe_fit(work, fit.rss, absorbed.unclustered + fit.solved.regressors.kept.count, result);
     judge_accuracy(work, &fit.solved, fit.rss);

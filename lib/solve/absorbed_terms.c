@@ -62,7 +62,7 @@ static int32_t judge_levels(prepared_problem *prepared, coding levels, const abs
 }
 
 /* A variable that is constant within the levels of `key` is copied once for each level, and not each row. */
-static doubles spread_variable(scope *owner, const prepared_problem *prepared, const number_source *variable,
+static doubles variable_from_levels(scope *owner, const prepared_problem *prepared, const number_source *variable,
                                coding key) {
     scope scratch = {prepared->on};
     const ints found = zero_ints(&scratch, key.range);
@@ -73,17 +73,17 @@ static doubles spread_variable(scope *owner, const prepared_problem *prepared, c
     for (int32_t level = 0; level < key.range && !engine_failed(prepared->on); level++)
         variable->fill(variable->state, examples[level] - 1, 1, &values[level]);
     const doubles by_level = upload_array(&scratch, values, key.range);
-    const doubles spread = new_doubles(owner, prepared->facts.rows);
-    RUN(prepared->on, gather_doubles, prepared->facts.rows, .raw = by_level, .out = spread,
+    const doubles by_row = new_doubles(owner, prepared->facts.rows);
+    RUN(prepared->on, gather_doubles, prepared->facts.rows, .raw = by_level, .out = by_row,
         .order = key.of_row);
     release_scope(&scratch);
-    return spread;
+    return by_row;
 }
 
 doubles load_variable(scope *owner, const prepared_problem *prepared, const effect_source *shape, int slope) {
     const int key = shape->slope_keys[slope];
     if (key >= 0 && prepared->structure.levels[key].range <= MAX_KEY_LEVELS)
-        return spread_variable(owner, prepared, &shape->slopes[slope], prepared->structure.levels[key]);
+        return variable_from_levels(owner, prepared, &shape->slopes[slope], prepared->structure.levels[key]);
     return prepared_upload(owner, prepared, &shape->slopes[slope]);
 }
 

@@ -240,8 +240,8 @@ double solve_block(prepared_problem *prepared, within_column *const *columns, in
     solver.pass.straddle = new_doubles(&solver.memory, straddle_length(&prepared->matrix, solver.pass.shape));
     for (int j = 0; j < count; j++) {
         solver.scalars.loaded_norms[j] = columns[j]->loaded_norm;
-        solver.scalars.is_pulled[j] = columns[j]->pull.at != NULL;
-        solver.gradient.pulls[j] = columns[j]->pull;
+        solver.scalars.has_right_hand_side[j] = columns[j]->right_hand_side.at != NULL;
+        solver.gradient.right_hand_sides[j] = columns[j]->right_hand_side;
         solver.vectors.solutions[j] = columns[j]->solution;
     }
     if (prepared->matrix.minor_count == 0) {

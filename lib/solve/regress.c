@@ -11,14 +11,14 @@ static bool wants_coefficients(const prepared_problem *prepared, const effects_r
     return wants;
 }
 
-static void set_pull(const prepared_problem *prepared, const effects_regression *regression,
+static void set_right_hand_side(const prepared_problem *prepared, const effects_regression *regression,
                      within_column *column) {
     const absorbed_effect *effect = &prepared->effects[regression->effect];
     assert(regression->effect != prepared->structure.major &&
            prepared->given->effects[regression->effect].slope_count == 0);
-    column->pull = zero_doubles(&column->memory, prepared->matrix.entries);
+    column->right_hand_side = zero_doubles(&column->memory, prepared->matrix.entries);
     RUN(prepared->on, restore_column, effect->levels.range, as_reals(regression->sums),
-        .out = doubles_from(column->pull, effect->terms[0].first),
+        .out = doubles_from(column->right_hand_side, effect->terms[0].first),
         .unit = column->scale / prepared->weights.mean);
 }
 
@@ -33,7 +33,7 @@ static within_column *pose(prepared_problem *prepared, const effects_regression 
                     (size_t)prepared->facts.rows * (is_float ? sizeof(float) : sizeof(double)));
     if (regression->sums.at) {
         measure_column(prepared, column);
-        set_pull(prepared, regression, column);
+        set_right_hand_side(prepared, regression, column);
     }
     if (wants_coefficients(prepared, regression))
         column->solution = zero_doubles(&column->memory, prepared->matrix.entries);

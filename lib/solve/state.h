@@ -82,9 +82,9 @@ struct within_column {
     double scale, loaded_norm;
     column_facts facts;
     double reference; /* the norm that its error is relative to */
-    /* Level vectors in stored units, which may be absent: what is added to the gradient, and the sum of all
+    /* Level vectors in stored units, which may be absent: a right-hand side of the normal equations beside the column's own, and the sum of all
      * that has been taken out. */
-    doubles pull, solution;
+    doubles right_hand_side, solution;
 };
 
 /* A fork starts as a copy with empty scopes, so it uses its origin's arrays and frees only its own. */

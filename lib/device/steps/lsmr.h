@@ -17,7 +17,7 @@ typedef struct {
     int64_t entries;
     sweep_shape shape;
     bool is_restart;
-    doubles pulls[BLOCK_COLUMNS]; /* added to the gradient at a restart, or absent */
+    doubles right_hand_sides[BLOCK_COLUMNS]; /* added to the gradient at a restart, or absent */
 } collect_gradient_step;
 
 STEP(collect_gradient) {
@@ -28,8 +28,8 @@ STEP(collect_gradient) {
         sum += real_at(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j));
     for (int copy = 0; copy < copies; copy++)
         set_real(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j), 0);
-    if (s->is_restart && s->pulls[j].at)
-        sum += s->pulls[j].at[i];
+    if (s->is_restart && s->right_hand_sides[j].at)
+        sum += s->right_hand_sides[j].at[i];
     const double rho = s->is_restart ? restart_divisor(sqrt(s->squares.at[j])) : sqrt(s->squares.at[j]);
     const double p = rho > 0 ? sum / rho - (s->is_restart ? 0 : rho * real_at(s->p, at)) : 0;
     set_real(s->p, at, p);
@@ -61,7 +61,7 @@ typedef struct {
     tally products;
     doubles squares, falls;
     double loaded_norms[BLOCK_COLUMNS];
-    bool is_pulled[BLOCK_COLUMNS];
+    bool has_right_hand_side[BLOCK_COLUMNS];
     bool is_restart;
 } advance_scalars_step;
 
@@ -75,7 +75,7 @@ STEP(advance_scalars) {
     const double theta = sqrt(fabs(product)), rho = sqrt(s->squares.at[i]);
     s->squares.at[i] = 0;
     state.loaded_norm = fmax(state.loaded_norm, s->loaded_norms[i]);
-    state.is_pulled = s->is_pulled[i];
+    state.has_right_hand_side = s->has_right_hand_side[i];
     if (s->is_restart)
         begin_leg(&state, &s->rule, theta, rho);
     else

@@ -58,7 +58,7 @@ typedef enum { UNSTARTED, RUNNING, LEG_OVER, CLAIMED, CONVERGED, GAVE_UP } lsmr_
 
 typedef struct {
     lsmr_phase phase;
-    bool is_pulled; /* then the residual grows as the solution does */
+    bool has_right_hand_side; /* then the residual grows as the solution does */
     int iterations, leg_iterations, legs, longest_leg;
     double loaded_norm, first_residual, first_gradient, corrected_squares;
     double error;     /* estimated, absolute */
@@ -79,7 +79,7 @@ typedef struct {
  * rounding has no relative error to speak of. */
 STEP_FUNCTION double reference_norm(const lsmr_state *state, const stopping_rule *rule) {
     const double left =
-        state->is_pulled
+        state->has_right_hand_side
             ? fmax(state->first_residual * state->first_residual, state->corrected_squares)
             : state->first_residual * state->first_residual - (1 + rule->leg_gain) * state->corrected_squares;
     return fmax(sqrt(fmax(left, 0.0)), rule->storage_error / rule->tolerance * state->loaded_norm);

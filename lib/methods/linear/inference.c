@@ -87,7 +87,7 @@ void infer_function(const fitted_model *fit, matrix gradient, fereg_coefficient 
     algebra *memory = fit->work->scratch;
     const coefficient_list *listed = &fit->listed;
     matrix direction = product(memory, gradient, averaged(memory, listed, listed->to_columns));
-    double variance = trace_of(sandwich(memory, product(memory, gradient, listed->map), listed->spread));
+    double variance = trace_of(sandwich(memory, product(memory, gradient, listed->map), fit->covariance));
     if (!has_errors(listed, gradient))
         variance = NAN;
     if (variance < rounding_along(fit, direction)) {
@@ -111,7 +111,7 @@ bool test_restrictions(const fitted_model *fit, matrix gradients, matrix values,
     test->df = tested.values.rows;
     test->f_statistic = has_errors(&fit->listed, gradients)
                             ? wald_f(memory, &fit->rule, tested.values,
-                                     sandwich(memory, tested.directions, fit->listed.spread), fit->rounding)
+                                     sandwich(memory, tested.directions, fit->covariance), fit->rounding)
                             : NAN;
     test->p_value = f_p_value(test->f_statistic, test->df, fit->df);
     return true;
@@ -166,28 +166,28 @@ static matrix to_standardised(const fitted_model *fit, matrix scales) {
 
 /* Sets the negative eigenvalues to zero, as Cameron, Gelbach and Miller (2011) propose. Eigenvalues depend on
  * the regressors' units, so they are taken for standardised regressors. That undoes the coordinates: from
- * here on, the list's covariance is that of the coefficients, each scaled to the iid variance of one. */
+ * here on, the model's covariance is that of the coefficients, each scaled to the iid variance of one. */
 static void clip_covariance(fitted_model *fit) {
     algebra *memory = fit->work->scratch;
     coefficient_list *listed = &fit->listed;
     matrix scales = zero_matrix(memory, listed->to_columns.rows, 1), map = to_standardised(fit, scales);
-    matrix covariance = sandwich(memory, map, listed->spread);
+    matrix covariance = sandwich(memory, map, fit->covariance);
     if (memory->failed || !is_finite_matrix(covariance))
         return;
-    listed->spread = positive_part(memory, covariance);
+    fit->covariance = positive_part(memory, covariance);
     matrix units = zero_matrix(memory, covariance.rows, covariance.rows);
     for (int i = 0; i < units.rows; i++) {
         double unit = sqrt(sum_of_squares(row_of(map, i)));
         CELL(units, i, i) = unit / CELL(scales, i, 0);
-        scale_matrix(row_of(listed->spread, i), 1 / unit);
-        scale_matrix(column_of(listed->spread, i), 1 / unit);
+        scale_matrix(row_of(fit->covariance, i), 1 / unit);
+        scale_matrix(column_of(fit->covariance, i), 1 / unit);
     }
     listed->map = averaged(memory, listed, units);
     ADD_NOTE(fit->work, FEREG_WARNING, "the %s covariance had negative eigenvalues, which were set to zero",
              fit->rule.type == FEREG_VCOV_CONLEY ? "Conley" : "multi-way clustered");
 }
 
-/* Flags the coefficients whose variance, as the list has it, is only rounding. */
+/* Flags the coefficients whose variance, in this covariance, is only rounding. */
 static void flag_rounding(const fitted_model *fit, matrix covariance, bool *is_rounding) {
     matrix directions = averaged(fit->work->scratch, &fit->listed, fit->listed.to_columns);
     for (int i = 0; covariance.cells && i < directions.rows; i++)
@@ -214,11 +214,11 @@ static fereg_status report_covariance(fitted_model *fit, bool clips, matrix *cov
     const coefficient_list *listed = &fit->listed;
     bool *is_rounding = algebra_alloc(work->scratch, listed->count, sizeof *is_rounding);
     if (clips) {
-        flag_rounding(fit, sandwich(work->scratch, listed->map, listed->spread), is_rounding);
+        flag_rounding(fit, sandwich(work->scratch, listed->map, fit->covariance), is_rounding);
         clip_covariance(fit);
         TRY(engine_check(prepared_engine(work->request->prepared), work->error));
     }
-    *covariance = sandwich(work->lasting, listed->map, listed->spread);
+    *covariance = sandwich(work->lasting, listed->map, fit->covariance);
     TRY(check_memory(work));
     for (int i = 0; i < listed->count; i++)
         if (!is_finite_matrix(block_of(*covariance, i, 0, 1, i + 1)))
@@ -235,7 +235,7 @@ static fereg_test test_coordinates(const fitted_model *fit) {
     int first = fit->listed.intercept >= 0, tested = fit->listed.count - first;
     double f =
         wald_f(fit->work->scratch, &fit->rule, rows_from(outcome_coordinates(fit->work, &fit->solved), first),
-               block_of(fit->listed.spread, first, first, tested, tested), fit->rounding);
+               block_of(fit->covariance, first, first, tested, tested), fit->rounding);
     return (fereg_test){.f_statistic = f, .p_value = f_p_value(f, tested, fit->df)};
 }
 
@@ -256,10 +256,10 @@ fereg_status infer_coefficients(fitted_model *fit, fereg_result *result) {
     estimation *work = fit->work;
     coefficient_list *listed = &fit->listed;
     if (fit->is_perfect)
-        scale_matrix(listed->spread, 0);
-    fit->is_all_rounding = fabs(largest_on_diagonal(listed->spread)) < fit->rounding;
+        scale_matrix(fit->covariance, 0);
+    fit->is_all_rounding = fabs(largest_on_diagonal(fit->covariance)) < fit->rounding;
     bool clips = (fit->rule.ways > 1 || fit->rule.type == FEREG_VCOV_CONLEY) &&
-                 is_indefinite(work->scratch, listed->spread, fit->rounding);
+                 is_indefinite(work->scratch, fit->covariance, fit->rounding);
     matrix covariance;
     TRY(report_covariance(fit, clips, &covariance));
     fit->critical_value = t_critical_value(significance_of(work), fit->df);

@@ -251,8 +251,8 @@ fereg_status jackknife(fitted_model *fit) {
         release_scope(&arrays);
         TRY(status);
     }
-    fit->listed.spread = product(work->scratch, transposed(work->scratch, all.changes), all.changes);
-    scale_matrix(fit->listed.spread, 1 - 1 / (double)fit->rule.groups);
+    fit->covariance = product(work->scratch, transposed(work->scratch, all.changes), all.changes);
+    scale_matrix(fit->covariance, 1 - 1 / (double)fit->rule.groups);
     warn_of_unidentified(fit, &all);
     return check_memory(work);
 }

@@ -4,7 +4,7 @@
 
 #include "methods/linear/inference.h"
 
-/* Sets the list's spread, and marks and names the coefficients that some refit cannot identify. For least
+/* Sets the model's covariance, and marks and names the coefficients that some refit cannot identify. For least
  * squares with one way of clustering. */
 fereg_status jackknife(fitted_model *fit);
 
