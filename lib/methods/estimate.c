@@ -1,3 +1,9 @@
+/* One model, from its demeaned columns to its result. By the theorem of Frisch, Waugh and Lovell, regressing
+ * the demeaned columns on each other gives the coefficients and residuals of the model with a dummy for every
+ * level. Only the count of parameters differs, which linear/absorbed.c supplies.
+ *
+ * The prepared problem keeps one residual at a time. The tests of instruments replace it with their own, and
+ * so come last. */
 #include "methods/estimate.h"
 
 #include "methods/linear/absorbed.h"

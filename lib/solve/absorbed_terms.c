@@ -62,8 +62,8 @@ static int32_t judge_levels(prepared_problem *prepared, coding levels, const abs
 }
 
 /* A variable that is constant within the levels of `key` is copied once for each level, and not each row. */
-static doubles variable_from_levels(scope *owner, const prepared_problem *prepared, const number_source *variable,
-                               coding key) {
+static doubles variable_from_levels(scope *owner, const prepared_problem *prepared,
+                                    const number_source *variable, coding key) {
     scope scratch = {prepared->on};
     const ints found = zero_ints(&scratch, key.range);
     RUN(prepared->on, find_examples, prepared->facts.rows, key.of_row, prepared->structure.order, found);

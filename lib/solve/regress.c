@@ -12,7 +12,7 @@ static bool wants_coefficients(const prepared_problem *prepared, const effects_r
 }
 
 static void set_right_hand_side(const prepared_problem *prepared, const effects_regression *regression,
-                     within_column *column) {
+                                within_column *column) {
     const absorbed_effect *effect = &prepared->effects[regression->effect];
     assert(regression->effect != prepared->structure.major &&
            prepared->given->effects[regression->effect].slope_count == 0);

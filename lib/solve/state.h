@@ -82,8 +82,8 @@ struct within_column {
     double scale, loaded_norm;
     column_facts facts;
     double reference; /* the norm that its error is relative to */
-    /* Level vectors in stored units, which may be absent: a right-hand side of the normal equations beside the column's own, and the sum of all
-     * that has been taken out. */
+    /* Level vectors in stored units, which may be absent: a right-hand side of the normal equations beside
+     * the column's own, and the sum of all that has been taken out. */
     doubles right_hand_side, solution;
 };
 

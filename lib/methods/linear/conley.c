@@ -1,5 +1,9 @@
-/* Scores are summed by place, so a panel costs no more than its cross-section, and a place meets only those
- * in the cubes around it. */
+/* The errors of Conley (1999, Journal of Econometrics 92). With s_i for row i's scores, the middle of the
+ * sandwich is the sum over all pairs of rows of k(d_ij) s_i s_j'. The kernel k is 0 beyond the cutoff, and
+ * within it is 1 or falls linearly with the distance d.
+ *
+ * Scores are first summed by place, so a panel costs no more than its cross-section. Space is cut into cubes
+ * whose side is the cutoff, so that a place need only meet those in the cubes around its own. */
 #include "methods/linear/conley.h"
 
 #include "solve/on_device.h"

@@ -1,3 +1,17 @@
+/* The regressors have an orthonormal basis Q, and the outcome's coordinates on it are Q'y. Each reported
+ * coefficient is a linear function of those, so one covariance serves all. The bread of its sandwich is the
+ * identity, which leaves the sum of q_i e_i e_j q_j' over the pairs of rows whose errors may be correlated:
+ *
+ * - each row with itself (White, 1980, Econometrica 48);
+ * - the rows of a cluster, with several ways combined by inclusion and exclusion (Cameron, Gelbach and
+ * Miller, 2011, Journal of Business and Economic Statistics 29);
+ * - rows that are near in time, with Bartlett's weights, within a unit (Newey and West, 1987, Econometrica
+ * 55) or across all units (Driscoll and Kraay, 1998, Review of Economics and Statistics 80);
+ * - rows that are near in space, in conley.c.
+ *
+ * Under iid errors it is the residuals' variance times the identity. That is the yardstick for all the
+ * others: a variance that is a tiny share of it is zero in exact arithmetic, as when a regressor lies in one
+ * cluster, over which the normal equations make its scores add up to zero. */
 #include "methods/linear/covariance.h"
 
 #include "base/vcov.h"

@@ -1,3 +1,7 @@
+/* From the covariance V of the coordinates to what is reported. A function of the coefficients whose gradient
+ * on the coordinates is a has the variance a V a', by the delta method. Restrictions with values r and
+ * gradients A have Wald's statistic r'(A V A')^-1 r, which over their number is taken as F. No statistic is
+ * given where the variance that it would divide by is only rounding. */
 #include "methods/linear/inference.h"
 
 #include "solve/on_device.h"

@@ -11,7 +11,7 @@ typedef struct {
     covariance_rule rule;
     regression solved;
     coefficient_list listed;
-    matrix covariance; /* of the coordinates, so that of the coefficients is map covariance map' */
+    matrix covariance;  /* of the coordinates, so that of the coefficients is map covariance map' */
     int64_t spare_rows; /* the observations less the parameters of all effects, nested ones too */
     double rss;
     double rounding;       /* the variance of a coordinate under which it is only rounding */
@@ -21,7 +21,8 @@ typedef struct {
     double critical_value; /* of t, at the level of the intervals */
 } fitted_model;
 
-/* Sets the result's coefficients, level, vcov and F test, and the model's critical value, from its covariance. */
+/* Sets the result's coefficients, level, vcov and F test, and the model's critical value, from its
+ * covariance. */
 fereg_status infer_coefficients(fitted_model *fit, fereg_result *result);
 
 /* The chance that an interval misses. */

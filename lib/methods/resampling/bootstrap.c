@@ -1,8 +1,17 @@
-/* The wild cluster bootstrap of t, with the null imposed (Cameron, Gelbach and Miller, 2008, Review of Economics and Statistics 90). A draw multiplies each cluster's residuals under the null by one random weight, refits the model and takes its clustered t. As in Roodman, MacKinnon, Nielsen and Webb (2019, Stata Journal 19), no refit is carried out, since all that t needs is linear in the weights and in the null value.
+/* The wild cluster bootstrap of t, with the null imposed (Cameron, Gelbach and Miller, 2008, Review of
+ * Economics and Statistics 90). A draw multiplies each cluster's residuals under the null by one random
+ * weight, refits the model and takes its clustered t. As in Roodman, MacKinnon, Nielsen and Webb (2019, Stata
+ * Journal 19), no refit is carried out, since all that t needs is linear in the weights and in the null
+ * value.
  *
- * The coefficient is a multiple of a'y, for a unit vector a among the demeaned regressors, called its influence. The residual under any null value is e + d a, so each draw is needed for two parts only, e and a. For a part u and weights v, the estimate moves by the sum of v_g a_g'u_g, where u_g is u within cluster g and 0 elsewhere. Cluster g's score is a_g' M (the sum of v_h u_h), where M removes the effects and the regressors' basis Q.
+ * The coefficient is a multiple of a'y, for a unit vector a among the demeaned regressors, called its
+ * influence. The residual under any null value is e + d a, so each draw is needed for two parts only, e and
+ * a. For a part u and weights v, the estimate moves by the sum of v_g a_g'u_g, where u_g is u within cluster
+ * g and 0 elsewhere. Cluster g's score is a_g' M (the sum of v_h u_h), where M removes the effects and the
+ * regressors' basis Q.
  *
- * Five numbers then give a draw's t at every null value, and inversion.c finds the p-value and the interval from those. */
+ * Five numbers then give a draw's t at every null value, and inversion.c finds the p-value and the interval
+ * from those. */
 #include "methods/resampling/bootstrap.h"
 
 #include "methods/resampling/clusters.h"
@@ -63,11 +72,6 @@ typedef struct {
     response_part parts[PARTS];
     matrix influence_on_basis; /* the transpose of that part's */
 } responses;
-
-
-
-
-
 
 static response_method choose_method(const fitted_model *fit, int draws) {
     bool is_nested = effects_are_nested(fit->work);
@@ -155,7 +159,8 @@ static void remove_regressors(const responses *known, algebra *memory, int part,
 
 /* Fills a zeroed row of scores for each row of weights. Unless the method is BY_SOLVING, it cannot fail but
  * through `memory`, and may run on any thread. */
-static fereg_status find_scores(const responses *known, algebra *memory, int part, matrix weights, matrix scores) {
+static fereg_status find_scores(const responses *known, algebra *memory, int part, matrix weights,
+                                matrix scores) {
     if (known->method == BY_MATRIX) {
         add_product(memory, weights, known->parts[part].scores, scores);
         return FEREG_OK;
@@ -431,4 +436,3 @@ fereg_status bootstrap_coefficients(const fitted_model *fit, fereg_result *resul
     result->bootstrap_count = (size_t)chosen.count;
     return FEREG_OK;
 }
-

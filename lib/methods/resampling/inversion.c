@@ -1,5 +1,9 @@
-/* A draw exceeds the sample where a quartic in t is positive. The p-value is a step function that moves at
- * the quartics' roots and need not fall steadily, so all roots are found, and passed in order. */
+/* The bootstrap's confidence interval is the set of null values that its test does not reject.
+ *
+ * Name a null value by the sample's t against it. A draw's statistic is then n(t) / sqrt(v(t)), with n linear
+ * and v quadratic, so it exceeds |t| where the quartic n(t)^2 - t^2 v(t) is positive. The p-value is the
+ * share of positive quartics: a step function that moves at their roots. It need not fall steadily with |t|,
+ * so a search could stop at a wrong end. Instead all roots are found, and passed in order. */
 #include "methods/resampling/inversion.h"
 
 #include <math.h>

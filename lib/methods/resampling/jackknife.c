@@ -1,6 +1,11 @@
-/* A refit needs only the cross-products of the columns as they would be demeaned without the cluster. Where
- * the effects are nested in the clusters, those are sums over the other clusters as they stand. Otherwise the
- * cluster gets no weight, and the columns are demeaned again from where they are. */
+/* The cluster jackknife, CR3 (MacKinnon, Nielsen and Webb, 2023, Journal of Applied Econometrics 38). With b
+ * for the estimates and b_g for those without cluster g, the covariance is (G - 1) / G times the sum of (b_g
+ * - b)(b_g - b)'.
+ *
+ * A refit needs only the cross-products of the columns as they would be demeaned without the cluster. Where
+ * the effects are nested in the clusters, those are sums over the other clusters as they stand. Otherwise a
+ * fork of the prepared problem gives the cluster no weight, and demeans the columns again, starting from the
+ * full solution. */
 #include "methods/resampling/jackknife.h"
 
 #include "methods/resampling/clusters.h"

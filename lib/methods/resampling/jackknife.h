@@ -4,8 +4,8 @@
 
 #include "methods/linear/inference.h"
 
-/* Sets the model's covariance, and marks and names the coefficients that some refit cannot identify. For least
- * squares with one way of clustering. */
+/* Sets the model's covariance, and marks and names the coefficients that some refit cannot identify. For
+ * least squares with one way of clustering. */
 fereg_status jackknife(fitted_model *fit);
 
 #endif

@@ -1,6 +1,9 @@
-/* The tests of a model's instruments. Each is a Wald test in some auxiliary regression, under the model's own kind of covariance. The instruments have an orthonormal basis, so a regression on them is a product with that basis, and only its covariance takes a pass over the rows.
+/* The tests of a model's instruments. Each is a Wald test in some auxiliary regression, under the model's own
+ * kind of covariance. The instruments have an orthonormal basis, so a regression on them is a product with
+ * that basis, and only its covariance takes a pass over the rows.
  *
- * - Strength: each first stage's F, the rank test of Kleibergen and Paap (2006, Journal of Econometrics 133), and the effective F of Montiel Olea and Pflueger (2013, Journal of Business and Economic Statistics 31).
+ * - Strength: each first stage's F, the rank test of Kleibergen and Paap (2006, Journal of Econometrics 133),
+ * and the effective F of Montiel Olea and Pflueger (2013, Journal of Business and Economic Statistics 31).
  * - Overidentification: Sargan's test, or the J of Hansen (1982, Econometrica 50).
  * - Endogeneity: the regression form of the test of Durbin, Wu and Hausman.
  * - The test and confidence set of Anderson and Rubin (1949, Annals of Mathematical Statistics 20). */
@@ -30,15 +33,7 @@ typedef struct {
     auxiliary_fit last; /* the last endogenous regressor's, on that part, once it has been tested */
 } first_stages;
 
-
-
-
-
-
-
-
 /* ---- First stages ---- */
-
 
 /* For a model with endogenous regressors. */
 static first_stages describe_first_stages(const fitted_model *fit) {
@@ -60,7 +55,8 @@ static first_stages describe_first_stages(const fitted_model *fit) {
 
 /* Sets the covariance and the RSS of a regression whose residual has these weights on the request's columns.
  * Like all that follows, it replaces the prepared problem's kept residual. */
-static fereg_status fit_auxiliary(const fitted_model *fit, projection on, matrix residual, auxiliary_fit *made) {
+static fereg_status fit_auxiliary(const fitted_model *fit, projection on, matrix residual,
+                                  auxiliary_fit *made) {
     estimation *work = fit->work;
     made->rss = NAN;
     made->covariance = (matrix){0};
@@ -175,7 +171,11 @@ static fereg_status test_first_stages(first_stages *stages, fereg_result *result
 
 /* ---- Anderson and Rubin ----
  *
- * The test of b is that the instruments explain nothing of y - b e, and its level holds however weak they are. The coordinates g of y - b e on the k excluded instruments are linear in b, and their covariance V is quadratic, so three regressions give the test at every b. With c for the critical value of F, it accepts b where g'V^-1 g <= k c, that is where k c V - g g' has no negative eigenvalue. So the set's ends are among the 2k roots of that matrix's determinant. */
+ * The test of b is that the instruments explain nothing of y - b e, and its level holds however weak they
+ * are. The coordinates g of y - b e on the k excluded instruments are linear in b, and their covariance V is
+ * quadratic, so three regressions give the test at every b. With c for the critical value of F, it accepts b
+ * where g'V^-1 g <= k c, that is where k c V - g g' has no negative eigenvalue. So the set's ends are among
+ * the 2k roots of that matrix's determinant. */
 
 typedef struct {
     const fitted_model *fit;
@@ -436,4 +436,3 @@ fereg_status test_instruments(const fitted_model *fit, fereg_result *result) {
     return fit->work->request->options->iv_tests ? run_all_tests(&stages, result)
                                                  : test_first_stages(&stages, result);
 }
-
