@@ -139,6 +139,8 @@ STEP(find_direction) {
     tally_all(s->sums, sums, MOVE_SUMS, worker);
 }
 
+/* `eta` has made the move already. With half of the threshold, that loses none of the rows that were counted.
+ */
 typedef struct {
     observed_rows seen;
     doubles eta, move;
@@ -147,7 +149,7 @@ typedef struct {
 
 STEP(flag_runaways) {
     const double outward = runaway_direction(s->seen.family, s->seen.outcome.at[i]);
-    s->runs_away.at[i] = scaled_move(s->move.at[i], s->eta.at[i]) * outward > RUNAWAY_MOVE;
+    s->runs_away.at[i] = scaled_move(s->move.at[i], s->eta.at[i]) * outward > RUNAWAY_MOVE / 2;
 }
 
 /* Adds one effect's term to the outcome whose regression gives the correction for bias: half of the density's

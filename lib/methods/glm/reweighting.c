@@ -251,7 +251,22 @@ static fereg_status refit_effects(newton *work, coefficient_correction *correct)
     fit->deviance = INFINITY;
     work->solving.tolerance =
         fmax(work->solving.tolerance, fit->last.is_ill_conditioned ? 0 : LOOSEST_TOLERANCE);
-    return converge(work);
+    const int64_t runaway_rows = fit->runaway_rows; /* those that `runs_away` flags */
+    TRY(converge(work));
+    fit->runaway_rows = runaway_rows;
+    fit->runaway_term = NULL;
+    return FEREG_OK;
+}
+
+/* In float, rounding stops the rows while they still carry weight, so they may only be slow. */
+static fereg_status flag_runaways(newton *work) {
+    likelihood_fit *fit = work->fit;
+    if (work->solving.precision == FEREG_SINGLE)
+        return FAIL(work->error, FEREG_BAD_DATA,
+                    "float cannot tell whether some rows are separated; use --precision mixed");
+    fit->runs_away = new_ints(work->owner, fit->seen.rows);
+    RUN(work->on, flag_runaways, fit->seen.rows, fit->seen, fit->eta, work->direction, fit->runs_away);
+    return engine_check(work->on, work->error);
 }
 
 static fereg_status run_newton(newton *work, coefficient_correction *correct) {
@@ -261,18 +276,15 @@ static fereg_status run_newton(newton *work, coefficient_correction *correct) {
     RUN(work->on, start_predictor, fit->seen.rows, fit->seen, fit->eta);
     TRY(start_regressions(work));
     TRY(converge(work));
-    if (fit->runaway_rows > 0) {
-        fit->runs_away = new_ints(work->owner, fit->seen.rows);
-        RUN(work->on, flag_runaways, fit->seen.rows, fit->seen, fit->eta, work->direction, fit->runs_away);
-    }
-    if (fit->last.lost || (fit->runaway_rows > 0 && fit->runaway_term))
+    if (fit->last.lost)
         return FEREG_OK;
-    if (correct) {
-        const int64_t runaway_rows = fit->runaway_rows; /* as `runs_away` has them */
-        TRY(refit_effects(work, correct));
-        fit->runaway_rows = runaway_rows;
-        fit->runaway_term = NULL;
+    if (fit->runaway_rows > 0) {
+        TRY(flag_runaways(work));
+        if (fit->runaway_term || work->asked->request.options->separation == SEPARATION_ALL)
+            return FEREG_OK;
     }
+    if (correct)
+        TRY(refit_effects(work, correct));
     return weigh_for_covariance(work);
 }
 

@@ -27,9 +27,10 @@ typedef struct {
  */
 typedef fereg_status coefficient_correction(likelihood_fit *fit, doubles information, fereg_error *error);
 
-/* After a correction, which may be NULL, the effects are fitted again, and `fit` describes that point. If
- * `last.lost` is set afterwards, the iterations have ended early, and there is no result. `runs_away` is an
- * array of `owner`. */
+/* After a correction, which may be NULL, the effects are fitted again, and `fit` describes that point.
+ *
+ * There is no result if `last.lost` is set afterwards. Nor is there if rows run away, unless the effects
+ * alone take them and the options keep such rows. `runs_away` is an array of `owner`. */
 fereg_status maximise_likelihood(const family_model *asked, likelihood_fit *fit,
                                  coefficient_correction *correct, scope *owner, fereg_error *error);
 
