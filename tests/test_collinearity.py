@@ -44,6 +44,16 @@ def test_rounding_is_omitted_and_a_little_more_stays(fereg, device, tmp_path, st
     assert by_term(fits[1]) == pytest.approx(by_term(fits[0]), rel=1e-7)
 
 
+@pytest.mark.parametrize("storage", ["float", "seven digits"])
+def test_a_function_of_rounded_values_carries_their_rounding(fereg, device, tmp_path, storage):
+    random, frame, additive = draw_panel()
+    frame["price"] = STORAGES[storage](np.exp(additive))
+    frame["paid"] = STORAGES[storage](np.exp(additive + 1e-5 * random.normal(size=len(additive))))
+    path = write_csv(tmp_path / "a.csv", frame)
+    fits = fereg.fits(path, "y ~ x + sw(log(price), log(paid)) | unit + t", "--device", device)
+    assert [fit["omitted"] for fit in fits] == [["log(price)"], []]
+
+
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 @pytest.mark.parametrize("mean", [0, 1e4])
 def test_a_float_sum_of_earlier_regressors_is_omitted(fereg, tmp_path, family, mean):
@@ -110,6 +120,22 @@ def test_a_cubic_in_calendar_years_in_a_family(fereg, tmp_path, family):
     fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), formula, "--family", family, "--vcov", "robust")
     dense_fit = dense_glm.fit if family == "poisson" else dense_glm.corrected_fit
     assert_cubic(fit, dense_fit(family, centred_cubic(frame, robust=True)))
+
+
+def test_a_cubic_in_fractions_of_years(fereg, tmp_path):
+    _, frame, _ = draw_panel(60)
+    frame["time"] = STORAGES["float"](2000 + frame["t"] / 12)
+    frame["t"] = frame["time"] - 2000
+    formula = "y ~ x + time + I(time^2) + I(time^3) + I((time + 0.1)^3) | unit + shop"
+    fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), formula)
+    expected = dense.fit(centred_cubic(frame))["estimates"]
+    assert by_term(fit)["I(time^3)"] == pytest.approx(expected[CUBIC[-1]], rel=1e-4)
+    assert len(fit["omitted"]) == 1
+
+
+def test_variation_that_double_cannot_measure_is_an_error(fereg, tmp_path):
+    path = write_csv(tmp_path / "a.csv", draw_panel()[1])
+    assert "centre it" in fereg.fails(path, "y ~ I(unit * 10^11 + t) | unit", status=1)
 
 
 def test_whole_numbers_that_are_collinear_go_however_large(fereg, tmp_path):

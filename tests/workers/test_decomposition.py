@@ -132,12 +132,12 @@ def test_corrected_variances_centre_on_the_true_ones_and_plain_ones_do_not(relea
 
 
 @pytest.mark.parametrize(
-    "later, warns",
+    "later, fails",
     [("year", False), ("factor(firm > 5)", True), ("year + factor(year + (worker > 30))", True)],
 )
-def test_later_effects_that_stand_in_for_the_first_two_warn(fereg, path, later, warns):
-    done = fereg.ok(path, f"{MODEL} + {later}", "--decompose")
-    assert ("warning: the decomposition is arbitrary" in done.stderr) == warns
+def test_later_effects_that_stand_in_for_the_first_two_are_an_error(fereg, path, later, fails):
+    done = fereg(path, f"{MODEL} + {later}", "--decompose")
+    assert done.returncode == fails and ("the decomposition is not identified" in done.stderr) == fails
 
 
 def test_slopes_are_refused(fereg, path):

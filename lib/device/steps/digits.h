@@ -32,9 +32,9 @@ enum {
     EIGHT_DIGIT_ROWS,
     NINE_DIGIT_ROWS,
     NO_FLOAT_ROWS,   /* values that are neither a float nor a float's digits as printed */
-    VALUE_SQUARES,   /* of the values themselves */
-    FLOAT_SQUARES,   /* of the spacing of floats at each value */
-    PRINTED_SQUARES, /* of the unit in its seventh digit, or in its eighth if it has one */
+    VALUE_SQUARES,   /* of the function */
+    FLOAT_SQUARES,   /* of its change with the spacing of floats at each value */
+    PRINTED_SQUARES, /* of its change with a unit in the seventh digit, or in the eighth if there is one */
     DIGIT_SUMS
 };
 
@@ -48,11 +48,26 @@ STEP_FUNCTION int significant_digits(double scaled) {
     return digits;
 }
 
+/* `function` is some function of the values, or the values themselves. */
 typedef struct {
-    doubles values;
+    doubles values, function;
     int64_t rows;
     tally sums;
 } measure_digits_step;
+
+/* The function's slope, as the secant to the nearest of a few neighbouring rows' values; 0 if all are equal.
+ */
+STEP_FUNCTION double slope_at(const measure_digits_step *s, int64_t row) {
+    double nearest = INFINITY, slope = 0;
+    for (int64_t other = larger(row - 2, 0); other < smaller(row + 3, s->rows); other++) {
+        const double gap = s->values.at[other] - s->values.at[row];
+        if (gap != 0 && fabs(gap) < nearest) {
+            nearest = fabs(gap);
+            slope = (s->function.at[other] - s->function.at[row]) / gap;
+        }
+    }
+    return slope;
+}
 
 STEP(measure_digits) {
     double sums[DIGIT_SUMS] = {0};
@@ -70,9 +85,10 @@ STEP(measure_digits) {
         sums[NINE_DIGIT_ROWS] += digits >= 9;
         sums[NO_FLOAT_ROWS] +=
             digits >= 7 && fabs(size - rint(size / float_unit) * float_unit) > 0.51 * last_unit;
-        sums[VALUE_SQUARES] += size * size;
-        sums[FLOAT_SQUARES] += float_unit * float_unit;
-        sums[PRINTED_SQUARES] += printed_unit * printed_unit;
+        const double slope = s->function.at == s->values.at ? 1 : slope_at(s, row);
+        sums[VALUE_SQUARES] += s->function.at[row] * s->function.at[row];
+        sums[FLOAT_SQUARES] += slope * float_unit * (slope * float_unit);
+        sums[PRINTED_SQUARES] += slope * printed_unit * (slope * printed_unit);
     }
     tally_all(s->sums, sums, DIGIT_SUMS, worker);
 }

@@ -30,6 +30,9 @@ static const basis_error TOLERATED = {.from_columns = 1e-4, .from_sums = 1e-6};
  * the sums of squares that a skipped column may have to be worth another look, and must have to stay. */
 static const double WHOLE_TO_REVISIT = 0.1, WHOLE_TO_KEEP = 1e-3;
 
+/* The share of its sum of squares that evaluating an expression in double may have added to a column. */
+static const double CURVE_ROUNDING = 1e-28;
+
 /* ---- How a column's values were stored ---- */
 
 typedef struct {
@@ -57,25 +60,50 @@ static stored_values judge_digits(const double *sums, bool is_whole) {
     return (stored_values){true, .rounding_share = squares / sums[VALUE_SQUARES]};
 }
 
-static stored_values inspect(const prepared_problem *prepared, const number_source *source) {
+static stored_values inspect_values(engine *on, doubles values, doubles function, int64_t rows) {
+    double counts[FRACTION_COUNTS] = {0}, sums[DIGIT_SUMS] = {0};
+    SUM_OVER_ROWS(on, count_fractions, rows, counts, values, rows);
+    if (counts[FRACTION_ROWS] > 0 || counts[LARGE_ROWS] > 0)
+        SUM_OVER_ROWS(on, measure_digits, rows, sums, values, function, rows);
+    return judge_digits(sums, counts[FRACTION_ROWS] == 0);
+}
+
+/* A function of one variable, such as log(x), has the rounding of x times its slope, whatever its own digits.
+ */
+static stored_values inspect(const prepared_problem *prepared, const model_column *column) {
     const int64_t rows = prepared_facts(prepared)->rows;
     scope scratch = {prepared_engine(prepared)};
-    const doubles values = prepared_upload(&scratch, prepared, source);
-    double counts[FRACTION_COUNTS] = {0}, sums[DIGIT_SUMS] = {0};
-    SUM_OVER_ROWS(scratch.on, count_fractions, rows, counts, values, rows);
-    if (counts[FRACTION_ROWS] > 0 || counts[LARGE_ROWS] > 0)
-        SUM_OVER_ROWS(scratch.on, measure_digits, rows, sums, values, rows);
+    const doubles values = prepared_upload(&scratch, prepared, column->source);
+    stored_values stored = inspect_values(scratch.on, values, values, rows);
+    if (stored.is_long && !stored.is_exact && column->variable) {
+        const doubles variable = prepared_upload(&scratch, prepared, column->variable_source);
+        stored.rounding_share = inspect_values(scratch.on, variable, values, rows).rounding_share;
+        stored.is_long = stored.rounding_share == 0;
+    }
     release_scope(&scratch);
-    return judge_digits(sums, counts[FRACTION_ROWS] == 0);
+    return stored;
 }
 
 static const stored_values *stored_as(const search *among, int column) {
     const estimate_request *request = among->work->request;
-    const number_source *source = request->columns[column].source;
+    const model_column *own = &request->columns[column];
     stored_values *stored = &among->stored[column];
     if (!stored->is_known)
-        *stored = source ? inspect(request->prepared, source) : (stored_values){true, .is_exact = true};
+        *stored = own->source ? inspect(request->prepared, own) : (stored_values){true, .is_exact = true};
     return stored;
+}
+
+static bool share_variable(const estimation *work, int a, int b) {
+    const model_column *columns = work->request->columns;
+    return columns[a].variable && columns[a].variable == columns[b].variable;
+}
+
+/* Whether it and one of the first `earlier` kept columns are functions of one variable, as its powers are. */
+static bool extends_curve(const search *among, int column, int earlier) {
+    for (int j = 0; j < earlier; j++)
+        if (share_variable(among->work, column, among->found.kept.at[j]))
+            return true;
+    return false;
 }
 
 /* ---- Columns of which only rounding is left ---- */
@@ -86,13 +114,14 @@ static double leverage_of_values(const search *among, int row, int j) {
     return weight * (weight * uncentred_squares(among->work, among->found.kept.at[j]));
 }
 
-/* A column of long values may have been computed from the earlier ones, as their square is. It then follows
- * their rounding, which leaves nothing in its residual. */
+/* A column that is computed from the earlier ones follows their rounding, which then leaves nothing in its
+ * residual. That is so for the terms of a curve, and may be for any column of long values. */
 static double rounding_in_basis_vector(const search *among, int row) {
     double most = 0, share = 0;
     for (int j = 0; j <= row; j++)
         most += MOST_ROUNDING * leverage_of_values(among, row, j);
-    if (most < 1 || stored_as(among, among->found.kept.at[row])->is_long)
+    const int column = among->found.kept.at[row];
+    if (most < 1 || extends_curve(among, column, row) || stored_as(among, column)->is_long)
         return 0;
     for (int j = 0; j <= row; j++)
         if (MOST_ROUNDING * leverage_of_values(among, row, j) > 1e-3)
@@ -141,9 +170,12 @@ static bool is_inaccurate(const search *among, int row) {
     return error.from_columns > TOLERATED.from_columns || error.from_sums > TOLERATED.from_sums;
 }
 
-/* Only of whole numbers is it certain that so little is not the rounding of whatever made them. */
-static bool may_hide_variation(const search *among, int column) {
+/* Only of whole numbers, and of the terms of a curve, is it certain that so little is not the rounding of
+ * whatever made them. */
+static bool may_hide_variation(const search *among, int column, int earlier) {
     const estimation *work = among->work;
+    if (extends_curve(among, column, earlier) && !is_absorbed(work, column))
+        return true;
     return fmin(work->least[column], CELL(work->products, column, column)) >
                WHOLE_TO_REVISIT * mean_weight(work) &&
            stored_as(among, column)->is_exact;
@@ -159,14 +191,17 @@ static matrix weights_of_residual(const search *among, int column, int earlier) 
     return residual_weights(memory, &before, unit_weights(among->work, column));
 }
 
-/* The usual share still holds for the parts of the residual that are not exact. */
-static double least_of_whole_residual(const search *among, matrix weights) {
+/* What a skipped column's residual must have to stay. The usual share still holds for those of its parts that
+ * are not known to be exact. */
+static double least_of_residual(const search *among, int column, matrix weights) {
     const estimation *work = among->work;
-    double least = WHOLE_TO_KEEP * mean_weight(work);
+    double least = stored_as(among, column)->is_exact ? WHOLE_TO_KEEP * mean_weight(work) : 0;
     for (int j = 0; j < weights.rows; j++) {
-        const double doubt =
-            COLLINEAR_SHARE * CELL(weights, j, 0) * (CELL(weights, j, 0) * CELL(work->products, j, j));
-        if (doubt > least && !stored_as(among, j)->is_exact)
+        const double weight = CELL(weights, j, 0);
+        const double doubt = COLLINEAR_SHARE * weight * (weight * CELL(work->products, j, j));
+        if (share_variable(work, column, j) && !stored_as(among, j)->is_exact)
+            least += CURVE_ROUNDING * weight * (weight * uncentred_squares(work, j));
+        else if (doubt > least && !stored_as(among, j)->is_exact)
             least += doubt;
     }
     return least;
@@ -223,11 +258,11 @@ static fereg_status look_closer(const search *among, int column, int row, bool i
     estimation *work = among->work;
     *has_changed = is_kept && omit_if_rounding(among, row);
     if (*has_changed || !can_replace(work, column) ||
-        !(is_kept ? is_inaccurate(among, row) : may_hide_variation(among, column)))
+        !(is_kept ? is_inaccurate(among, row) : may_hide_variation(among, column, row)))
         return FEREG_OK;
     const matrix weights = weights_of_residual(among, column, row);
     TRY(replace_by_residual(work, column, weights,
-                            is_kept ? work->least[column] : least_of_whole_residual(among, weights)));
+                            is_kept ? work->least[column] : least_of_residual(among, column, weights)));
     *has_changed = is_replaced(work, column);
     return FEREG_OK;
 }

@@ -186,11 +186,12 @@ fereg_status solve_regression(estimation *work, regression *solved) {
     return check_regressors(work, &solved->regressors);
 }
 
-/* The digits of log(x) do not show that x was stored as a float, so the user has to judge. */
+/* The digits of log(a / b) do not show that a was stored as a float, so for a function of several variables
+ * the user has to judge. */
 static void note_slight_variation(estimation *work, column_list kept) {
     for (int i = 0; i < kept.count; i++) {
         const double share = within_share(work, kept.at[i]);
-        if (share < COLLINEAR_SHARE) {
+        if (share < COLLINEAR_SHARE && !work->request->columns[kept.at[i]].variable) {
             ADD_NOTE(
                 work, FEREG_NOTE,
                 "the fixed effects leave only %.1g of the variance of %s; leave it out if it was computed "
