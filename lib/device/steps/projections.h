@@ -1,4 +1,4 @@
-/* Steps that pose the draws of estimate/workers as equations for the firms, and sum what their solutions say
+/* Steps that pose the draws of methods/workers as equations for the firms, and sum what their solutions say
  * of each match. With the workers projected out, the firms' normal matrix is the Laplacian of the movers'
  * graph, and a match's fitted value is its worker's mean plus its firm's effect less the mean of those that
  * the worker meets. */

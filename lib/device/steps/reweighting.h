@@ -1,4 +1,4 @@
-/* The steps of estimate/glm: Newton's method as weighted regressions. */
+/* The steps of methods/glm: Newton's method as weighted regressions. */
 #ifndef FEREG_DEVICE_STEPS_REWEIGHTING_H
 #define FEREG_DEVICE_STEPS_REWEIGHTING_H
 
@@ -97,11 +97,11 @@ STEP(weigh_rows) {
     tally_all(s->sums, sums, WEIGHED_SUMS, worker);
 }
 
-/* A row moves if its eta changes by more than `stillness`. It runs away if it moves far in the direction in
+/* A row moves if its eta changes by more than `least_move`. It runs away if it moves far in the direction in
  * which it can without end: a separated row does by 1 an iteration, or in a probit by 1 / eta. The huge eta
  * of an outlier magnifies the coefficients' rounding, so beyond 100 a move counts in proportion. A binary
  * outcome that is all but certain may drift either way while others run, and is not waited for. */
-enum { MOVE_SQUARES, MOVE_RESTLESS_ROWS, MOVE_RUNAWAY_ROWS, MOVE_RUNAWAY_SQUARES, MOVE_SUMS };
+enum { MOVE_SQUARES, MOVE_UNSETTLED_ROWS, MOVE_RUNAWAY_ROWS, MOVE_RUNAWAY_SQUARES, MOVE_SUMS };
 
 #define RUNAWAY_MOVE 0.05
 
@@ -114,7 +114,7 @@ STEP_FUNCTION double scaled_move(double move, double eta) {
 typedef struct {
     observed_rows seen;
     doubles eta, offset, working, change, weight, direction;
-    double stillness;
+    double least_move;
     tally sums;
 } find_direction_step;
 
@@ -132,7 +132,7 @@ STEP(find_direction) {
         s->working.at[row] = working;
         s->direction.at[row] = move;
         sums[MOVE_SQUARES] += squares;
-        sums[MOVE_RESTLESS_ROWS] += !is_certain && outward <= 0 && fabs(scaled) > s->stillness;
+        sums[MOVE_UNSETTLED_ROWS] += !is_certain && outward <= 0 && fabs(scaled) > s->least_move;
         sums[MOVE_RUNAWAY_ROWS] += outward > RUNAWAY_MOVE;
         sums[MOVE_RUNAWAY_SQUARES] += outward > RUNAWAY_MOVE ? squares : 0;
     }

@@ -1,4 +1,4 @@
-/* The steps of estimate/workers: the graph of workers and firms, and the sums of the decomposition. */
+/* The steps of methods/workers: the graph of workers and firms, and the sums of the decomposition. */
 #ifndef FEREG_DEVICE_STEPS_WORKERS_H
 #define FEREG_DEVICE_STEPS_WORKERS_H
 

@@ -1,3 +1,8 @@
+/* The fit of a family has four stages. Separated rows are dropped (separation.c), and the likelihood of the
+ * others is maximised by weighted regressions (reweighting.c). A logit or probit with effects is then
+ * corrected for its bias (bias.c). At the end the linear estimator takes the last regression as an ordinary
+ * weighted model, and gives the covariance and the tests. A family itself is a few lines in
+ * device/steps/families.h. */
 #include "methods/glm/glm.h"
 
 #include "base/error.h"
@@ -161,10 +166,10 @@ static bool note_rows(family_fit *fit, const fereg_result *result, note_list *no
 
 static fereg_status describe(family_fit *fit, fereg_result *result, fereg_error *error) {
     const sample_facts *facts = prepared_facts(fit->asked.request.prepared);
-    fereg_solver_report effort = fit->fitted.last.effort;
-    effort.device = result->solver.device;
-    effort.precision = result->solver.precision;
-    result->solver = effort;
+    fereg_solver_report report = fit->fitted.last.report;
+    report.device = result->solver.device;
+    report.precision = result->solver.precision;
+    result->solver = report;
     result->dropped.singletons = facts->singletons;
     result->separated = facts->excluded - fit->disconnected;
     result->outcome_mean = fit->fitted.mean;

@@ -1,5 +1,4 @@
-/* Poisson, logit and probit: separated rows go, the likelihood is maximised, and the linear estimator takes
- * over under the final weights. */
+/* Poisson, logit and probit, by maximum likelihood. */
 #ifndef FEREG_METHODS_GLM_GLM_H
 #define FEREG_METHODS_GLM_GLM_H
 
@@ -10,7 +9,7 @@
 typedef struct family_fit family_fit;
 
 /* Sets what estimate_model does, the likelihood, the dropped separated rows and singletons, and the solver's
- * effort. Gives values to `columns`, which are the request's. Every outcome must be one that the family can
+ * report. Gives values to `columns`, which are the request's. Every outcome must be one that the family can
  * have. A failure leaves `*made` NULL, and the model's prepared problem as it was. */
 fereg_status fit_family(const family_model *asked, model_column *columns, fereg_result *result,
                         family_fit **made, fereg_error *error);

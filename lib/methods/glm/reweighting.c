@@ -1,9 +1,19 @@
-/* With the score s and the information w of each row, Newton's step regresses the working outcome
- * eta - offset + s / w on the model under the weights w, and takes the fitted values as the next eta -
- * offset.
+/* Newton's method for a likelihood is iteratively reweighted least squares (McCullagh and Nelder, Generalized
+ * Linear Models, 1989, section 2.5). With the linear predictor eta, and each row's score s and information w,
+ * a step regresses the working outcome
  *
- * The *move* is the step's root mean square under w. Its square is about the fall in the deviance, and about
- * the next move. So that is as accurate as the next regression needs to be. */
+ *     z = eta - offset + s / w
+ *
+ * on the regressors and effects under the weights w, and takes the offset plus the fitted values as the next
+ * eta. So the effects themselves are never needed. Their span does not depend on the weights, so each
+ * regression starts from the last one's demeaned columns, as in Correia, Guimarães and Zylkin (2020), Fast
+ * Poisson estimation with high-dimensional fixed effects, Stata Journal 20.
+ *
+ * A step's *move* is its root mean square under w. The square of the move is about the decrease in the
+ * deviance, and about the size of the next move, so that is as accurate as the next regression needs to be.
+ *
+ * Where the likelihood has no maximum, the eta of separated rows keeps moving outward while their weight
+ * vanishes. Such rows are said to *run away*. */
 #include "methods/glm/reweighting.h"
 
 #include "base/error.h"
@@ -25,12 +35,14 @@ enum { FEW_ROWS = 10000 };
 
 static const double LOOSEST_TOLERANCE = 1e-3;
 
-/* Against the information of a row under a constant alone. */
+/* No row's information is let fall below this share of what it is in a model with only a constant. */
 static const double LEAST_INFORMATION = 1e-30;
 
-/* Runaway rows count as such once all they have left is this share of one such row. In float, rounding stops
- * them sooner. An outlier runs away too, until its share is about the usual size of the regressor over its
- * own, so it takes more to blame a regressor. */
+/* Rows that move outward count as running away once their squared moves, weighted and summed, are under this
+ * share of a usual row's information. In float, rounding stops them sooner. An outlier moves outward too,
+ * until its share is about the regressor's usual size over its own, so it takes a smaller share to blame a
+ * regressor.
+ */
 static const double RUNAWAY_SHARE = 1e-5, RUNAWAY_SHARE_OF_TERM = 1e-8, RUNAWAY_SHARE_IN_SINGLE = 1e-2;
 
 typedef struct {
@@ -65,7 +77,8 @@ static void scale_to_sums(const newton *work, doubles means) {
     }
 }
 
-/* The covariance takes the expected information, and takes it as it is, within rounding. */
+/* Newton's steps take the observed information, raised where it is tiny beside the score. The covariance
+ * takes the expected information, raised no more than rounding demands. */
 static void move_and_weigh(newton *work, double multiple, bool is_for_covariance) {
     const observed_rows seen = work->fit->seen;
     SUM_OVER_ROWS(work->on, weigh_rows, seen.rows, work->weighed, seen, work->fit->log_outcome,
@@ -122,7 +135,8 @@ static void watch_coefficients(newton *work) {
     }
 }
 
-/* Rows of little weight hardly show in the move, so they are counted as well. */
+/* The iterations end when the move is within the solver's error, or when only runaway rows still move. Rows
+ * of little weight hardly show in the move, so those that still change are counted as well. */
 static bool has_ended(newton *work, double move, bool is_accurate) {
     likelihood_fit *fit = work->fit;
     const double *moves = work->moves, information = total_information(work);
@@ -131,19 +145,19 @@ static bool has_ended(newton *work, double move, bool is_accurate) {
     const double share = work->solving.precision == FEREG_SINGLE                  ? RUNAWAY_SHARE_IN_SINGLE
                          : fit->runaway_term && fit->seen.family != FEREG_POISSON ? RUNAWAY_SHARE_OF_TERM
                                                                                   : RUNAWAY_SHARE;
-    const bool is_still = is_accurate && move < 10 * noise;
-    const bool runs_away = is_accurate && moves[MOVE_RUNAWAY_ROWS] > 0 && moves[MOVE_RESTLESS_ROWS] == 0 &&
+    const bool is_converged = is_accurate && move < 10 * noise;
+    const bool runs_away = is_accurate && moves[MOVE_RUNAWAY_ROWS] > 0 && moves[MOVE_UNSETTLED_ROWS] == 0 &&
                            moves[MOVE_RUNAWAY_SQUARES] < share * information / (double)fit->seen.rows;
-    work->stalls = is_still ? work->stalls + 1 : 0;
+    work->stalls = is_converged ? work->stalls + 1 : 0;
     work->runaways = runs_away ? work->runaways + 1 : 0;
     if (work->runaways == RUNAWAY_ITERATIONS) {
         fit->runaway_rows = (int64_t)moves[MOVE_RUNAWAY_ROWS];
         return true;
     }
-    fit->unsettled_rows = is_still ? (int64_t)(moves[MOVE_RESTLESS_ROWS] + moves[MOVE_RUNAWAY_ROWS]) : 0;
+    fit->unsettled_rows = is_converged ? (int64_t)(moves[MOVE_UNSETTLED_ROWS] + moves[MOVE_RUNAWAY_ROWS]) : 0;
     if (work->stalls == 1 && fit->seen.rows < FEW_ROWS && move > noise / 100)
         return false;
-    return is_still && (fit->unsettled_rows == 0 || work->stalls == MAX_STALLS);
+    return is_converged && (fit->unsettled_rows == 0 || work->stalls == MAX_STALLS);
 }
 
 /* Before the first regression eta is no point of the model, so any finite deviance improves on it. */
@@ -167,7 +181,7 @@ static bool swamps_float(const newton *work) {
            FLT_EPSILON / 2 * work->weighed[WEIGHED_SQUARES] > deviance_slack(work);
 }
 
-/* Rows that have long run away spread the weights further than the solver can follow. */
+/* Rows that have long run away make the weights differ by more than the solver can follow. */
 static fereg_status solve_weighted(newton *work, const solve_options *options) {
     const fereg_status status =
         weighted_fit_solve(&work->fit->last, options, false, work->direction, work->error);
@@ -196,7 +210,7 @@ static fereg_status iterate(newton *work, bool *is_done) {
 
     const double move = size_of_move(work);
     *is_done = has_ended(work, move, is_whole && work->solving.tolerance == finest && fit->iterations > 1);
-    /* Runaway rows are lost on a loose solve, as their weights fall. */
+    /* Runaway rows are lost on a loose solve, as their weights shrink. */
     const double wanted = move < 1e-3 || !is_whole ? finest : fmin(LOOSEST_TOLERANCE, move * move / 10);
     work->solving.tolerance = fit->last.is_ill_conditioned ? finest : fmax(finest, wanted);
     if (*is_done)

@@ -1,19 +1,35 @@
-/* Zeros of a Poisson fit are separated if some combination z of regressors and effects is positive on them, 0
- * where y > 0, and nowhere negative. The rectifier of Correia, Guimarães and Zylkin looks for one: it
- * regresses u, at first 1 on the zeros, with a large weight where y > 0, keeps the fitted values that z could
- * have as the next u, and repeats until they all can stay.
+/* A row is separated if the model can predict its outcome perfectly by sending parameters to infinity. For
+ * Poisson, those are the zeros on which some combination z of regressors and effects is positive, while z is
+ * 0 wherever y > 0, and nowhere negative. Three searches follow each other, the cheapest first.
  *
- * For any such z, the sum of weight * z * u never falls, as the fit leaves it alone and the rectifying raises
- * it. So once weight * u is below 1 in every row, there is no z: most data show that at the first fit. A row
- * whose u is 0 adds nothing to that sum, so its weight is free. Raising it each time that the row has to be
- * rectified turns the thousands of fits that some data need into tens. */
+ * 1. A level whose outcomes are all 0 is separated, and in a logit or probit so is one whose outcomes are all
+ * 1. For those two families no other search is made: the fit itself shows which other rows run away.
+ *
+ * 2. For a pair of effects, the rows with y > 0 join levels into components. A combination of the two effects
+ * that is 0 on those rows is some c on a component's levels of the first effect, and -c on those of the
+ * second. So a zero that links two components asks that c must not rise along the link, and it is separated
+ * unless it lies on a cycle of such links. Two components on one cycle agree in the least component that
+ * reaches them, and in the least that they reach. Links whose ends disagree are cut, until none is left to
+ * cut.
+ *
+ * 3. The iterative rectifier finds any other z. It regresses u, which at first is 1 on the zeros, with a
+ * large weight where y > 0. It keeps as the next u those fitted values that z could have, and repeats until
+ * they all can stay. For any z, the sum of weight * z * u never falls, as the fit leaves it alone and the
+ * rectifying raises it. So once weight * u is below 1 in every row, there is no z, and most data show that at
+ * the first fit. A row whose u is 0 adds nothing to that sum, so its weight is free. Raising it each time
+ * that the row has to be rectified turns the thousands of fits that some data need into tens.
+ *
+ * Correia, Guimarães and Zylkin (2019), Verifying the existence of maximum likelihood estimates for
+ * generalized linear models, arXiv:1903.01633. */
 #include "methods/glm/separation.h"
 
 #include "base/error.h"
-#include "methods/glm/one_way_links.h"
 #include "methods/glm/weighted_fit.h"
 
-enum { MAX_RECTIFIER_FITS = 200 };
+enum {
+    MAX_PASSES = 256, /* over the links between components; the rectifier finds what they leave */
+    MAX_RECTIFIER_FITS = 200
+};
 
 static const double FIRST_HEAVY_WEIGHT = 256, WEIGHT_GROWTH = 8, RECTIFIER_TOLERANCE = 1e-10;
 
@@ -25,6 +41,8 @@ static observed_rows observe(scope *owner, const family_model *asked, doubles ou
     return (observed_rows){asked->request.options->family, outcome, prepared_given_weights(owner, prepared),
                            prepared_facts(prepared)->rows};
 }
+
+/* ---- Single levels ---- */
 
 static void flag_levels(const family_model *asked, observed_rows seen, ints separated) {
     const prepared_problem *prepared = asked->request.prepared;
@@ -40,6 +58,71 @@ static void flag_levels(const family_model *asked, observed_rows seen, ints sepa
         release_scope(&scratch);
     }
 }
+
+/* ---- Pairs of effects ---- */
+
+static coding connect_by_positives(scope *owner, observed_rows seen, coding first, coding second) {
+    scope scratch = {owner->on};
+    const ints flags = new_ints(&scratch, seen.rows + 1);
+    int32_t count = 0;
+    RUN(owner->on, flag_positives, seen.rows, seen, flags);
+    const ints positives = flagged_rows(&scratch, flags, seen.rows, &count);
+    first.of_row = gathered(&scratch, first.of_row, positives, count);
+    second.of_row = gathered(&scratch, second.of_row, positives, count);
+    const coding components = connect_levels(owner, first, second, count);
+    release_scope(&scratch);
+    return components;
+}
+
+static bool take_flag(engine *on, ints flag) {
+    const bool is_set = download_int(on, flag, 0) != 0;
+    engine_zero(on, flag.at, sizeof *flag.at);
+    return is_set;
+}
+
+/* Flags all the zeros that the intercepts of these two effects separate, unless the levels' graph is very
+ * long.
+ */
+static void flag_one_way_links(engine *on, observed_rows seen, coding first, coding second, ints separated) {
+    scope scratch = {on};
+    const coding components = connect_by_positives(&scratch, seen, first, second);
+    component_links links = {first.of_row, second.of_row, components.of_row, first.range,
+                             .separated = separated};
+    const ints flags = new_ints(&scratch, seen.rows + 1), has_changed = zero_ints(&scratch, 1);
+    int32_t count = 0;
+    RUN(on, flag_links, seen.rows, links, flags);
+    links.rows = flagged_rows(&scratch, flags, seen.rows, &count);
+    const ints reached_from = new_ints(&scratch, components.range),
+               reaching = new_ints(&scratch, components.range);
+    bool starts = true;
+    for (int pass = 0; count > 0 && pass < MAX_PASSES; pass++) {
+        if (starts) {
+            RUN(on, gather_ints, components.range, .out = reached_from);
+            RUN(on, gather_ints, components.range, .out = reaching);
+        }
+        RUN(on, follow_links, count, links, reached_from, reaching, has_changed);
+        starts = !take_flag(on, has_changed);
+        if (!starts)
+            continue;
+        RUN(on, cut_links, count, links, reached_from, reaching, has_changed);
+        if (!take_flag(on, has_changed))
+            break;
+    }
+    release_scope(&scratch);
+}
+
+/* In sparse panels, most separation is between the major effect and one other. */
+static void flag_pairs(const family_model *asked, observed_rows seen, ints separated) {
+    const prepared_problem *prepared = asked->request.prepared;
+    const problem *given = asked->request.problem;
+    const int major = prepared_major_effect(prepared);
+    for (int other = 0; other < given->effect_count; other++)
+        if (other != major && given->effects[major].has_intercept && given->effects[other].has_intercept)
+            flag_one_way_links(prepared_engine(prepared), seen, prepared_levels(prepared, major),
+                               prepared_levels(prepared, other), separated);
+}
+
+/* ---- The rectifier ---- */
 
 static fereg_status fit_target(const family_model *asked, doubles weight, doubles target, doubles residual,
                                fereg_error *error) {
@@ -80,16 +163,7 @@ static fereg_status rectify(const family_model *asked, scope *scratch, observed_
                 "the search for separated rows did not converge; --separation effects does without it");
 }
 
-/* In sparse panels, most separation is between the major effect and one other. */
-static void flag_pairs(const family_model *asked, observed_rows seen, ints separated) {
-    const prepared_problem *prepared = asked->request.prepared;
-    const problem *given = asked->request.problem;
-    const int major = prepared_major_effect(prepared);
-    for (int other = 0; other < given->effect_count; other++)
-        if (other != major && given->effects[major].has_intercept && given->effects[other].has_intercept)
-            flag_one_way_links(prepared_engine(prepared), seen, prepared_levels(prepared, major),
-                               prepared_levels(prepared, other), separated);
-}
+/* ---- Dropping the rows ---- */
 
 static bool has_any(engine *on, ints flags, int64_t rows) {
     scope scratch = {on};

@@ -8,7 +8,7 @@
 
 /* The first weights of a logit or probit are even. If later ones leave a regressor only this share of its
  * squares, which is near the solver's error, it rests wholly on rows that are predicted perfectly. */
-static const double SPENT_SHARE = 1e-14;
+static const double SEPARATED_SHARE = 1e-14;
 
 fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, doubles weights, doubles outcome,
                                fereg_precision precision, fereg_error *error) {
@@ -60,13 +60,13 @@ static within_column **values_of_all(algebra *memory, const model_column *column
 static fereg_status demean(weighted_fit *fit, algebra *scratch, const model_column *columns, int count,
                            const solve_options *options, fereg_error *error) {
     within_column **values = values_of_all(scratch, columns, count);
-    fereg_solver_report last = {.multigrid = fit->effort.multigrid};
+    fereg_solver_report last = {.multigrid = fit->report.multigrid};
     if (!values)
         return FAIL_NO_MEMORY(error);
     TRY(prepared_demean(fit->fork, values, count, options, &last.iteration_seconds, error));
     TRY(check_convergence(columns, count, options, &last, error));
-    last.iterations += fit->effort.iterations;
-    fit->effort = last;
+    last.iterations += fit->report.iterations;
+    fit->report = last;
     return FEREG_OK;
 }
 
@@ -104,12 +104,12 @@ static bool are_clearly_independent(estimation *work, int count) {
 }
 
 /* After the first solve, a loose tolerance must not pass for collinearity. */
-static fereg_status choose_regressors(const weighted_fit *fit, estimation *work, bool keeps_faint,
+static fereg_status choose_regressors(const weighted_fit *fit, estimation *work, bool keeps_weak,
                                       basis *found) {
     const column_list candidates = exogenous_and(work, COLUMN_ENDOGENOUS);
-    if (!keeps_faint && (!fit->has_solved || fit->is_ill_conditioned))
+    if (!keeps_weak && (!fit->has_solved || fit->is_ill_conditioned))
         return find_independent(work, candidates, found);
-    for (int j = 0; keeps_faint && j < fit->count; j++)
+    for (int j = 0; keeps_weak && j < fit->count; j++)
         if (!is_constant(work, j) && !is_absorbed(work, j))
             work->least[j] = 0;
     *found = find_basis(work->scratch, work->products, candidates,
@@ -125,9 +125,9 @@ static matrix held_weights(const weighted_fit *fit, const estimation *work) {
     return weights_of_present(work, work->scratch, weights);
 }
 
-static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_faint, doubles residual) {
+static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_weak, doubles residual) {
     basis found;
-    TRY(choose_regressors(fit, work, keeps_faint, &found));
+    TRY(choose_regressors(fit, work, keeps_weak, &found));
     const matrix weights = fit->holds_coefficients
                                ? held_weights(fit, work)
                                : residual_weights(work->scratch, &found, outcome_weights(work));
@@ -146,7 +146,7 @@ static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_fain
     fit->outcome_squares = CELL(work->products, 0, 0);
     for (int i = 0;
          !fit->has_solved && work->request->options->family != FEREG_POISSON && i < found.kept.count; i++)
-        fit->least[i + 1] = SPENT_SHARE * CELL(work->products, found.kept.at[i], found.kept.at[i]);
+        fit->least[i + 1] = SEPARATED_SHARE * CELL(work->products, found.kept.at[i], found.kept.at[i]);
     end_estimation(work);
     keep_only(fit, found.kept, of_given);
     fit->has_solved = true;
@@ -154,7 +154,7 @@ static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_fain
 }
 
 static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_options *options,
-                             bool keeps_faint, doubles residual, fereg_error *error) {
+                             bool keeps_weak, doubles residual, fereg_error *error) {
     const matrix products = zero_matrix(scratch, fit->count, fit->count);
     TRY(demean(fit, scratch, fit->columns, fit->count, options, error));
     TRY(take_products(fit, scratch, fit->columns, fit->count, products.cells, error));
@@ -167,18 +167,18 @@ static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_op
     estimation work = {.request = &request, .error = error, .scratch = scratch, .lasting = scratch};
     TRY(begin_estimation(&work));
     const solve_options *finest = &fit->asked->request.solving;
-    if (!fit->has_solved && !keeps_faint && options->tolerance > finest->tolerance &&
+    if (!fit->has_solved && !keeps_weak && options->tolerance > finest->tolerance &&
         !are_clearly_independent(&work, fit->count))
-        return solve_in(fit, scratch, finest, keeps_faint, residual, error);
-    const fereg_status status = regress(fit, &work, keeps_faint, residual);
+        return solve_in(fit, scratch, finest, keeps_weak, residual, error);
+    const fereg_status status = regress(fit, &work, keeps_weak, residual);
     end_estimation(&work);
     return status;
 }
 
-fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_faint,
+fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_weak,
                                 doubles residual, fereg_error *error) {
     algebra scratch = {.pool = fit->asked->request.pool};
-    const fereg_status status = solve_in(fit, &scratch, options, keeps_faint, residual, error);
+    const fereg_status status = solve_in(fit, &scratch, options, keeps_weak, residual, error);
     algebra_release(&scratch, NULL);
     return status;
 }

@@ -25,7 +25,7 @@ typedef struct {
 
     double outcome_squares; /* what the effects leave */
     const char *lost;       /* a regressor that the latest weights have made collinear, or NULL */
-    fereg_solver_report effort;
+    fereg_solver_report report;
 } weighted_fit;
 
 fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, doubles weights, doubles outcome,
@@ -36,10 +36,10 @@ void weighted_fit_close(weighted_fit *fit);
 fereg_status weighted_fit_update(weighted_fit *fit, doubles weights, doubles change_of_outcome,
                                  fereg_error *error);
 
-/* The first solve drops the regressors that a linear model would omit, or with `keeps_faint` only those that
+/* The first solve drops the regressors that a linear model would omit, or with `keeps_weak` only those that
  * are lost in rounding; it is made as accurate as that takes. Where a later one sets `lost`, `residual` is
  * not written. */
-fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_faint,
+fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_weak,
                                 doubles residual, fereg_error *error);
 
 /* Takes new weights, adds to the coefficients those of a regression of `values`, and holds them from then on.

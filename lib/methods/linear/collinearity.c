@@ -27,7 +27,7 @@ static const double MOST_ROUNDING = 3e-13;
 static const basis_error TOLERATED = {.from_columns = 1e-4, .from_sums = 1e-6};
 
 /* A whole number that is off by one in a single row leaves about the mean weight. In those units, these are
- * the sums of squares that a skipped column may have to be worth another look, and must have to stay. */
+ * the sums of squares that a skipped column may have to be worth examining, and must have to stay. */
 static const double WHOLE_TO_REVISIT = 0.1, WHOLE_TO_KEEP = 1e-3;
 
 /* The share of its sum of squares that evaluating an expression in double may have added to a column. */
@@ -254,7 +254,8 @@ static fereg_status replace_by_residual(estimation *work, int column, matrix wei
 /* ---- The search ---- */
 
 /* `row` counts the kept columns before this one. */
-static fereg_status look_closer(const search *among, int column, int row, bool is_kept, bool *has_changed) {
+static fereg_status examine_column(const search *among, int column, int row, bool is_kept,
+                                   bool *has_changed) {
     estimation *work = among->work;
     *has_changed = is_kept && omit_if_rounding(among, row);
     if (*has_changed || !can_replace(work, column) ||
@@ -286,7 +287,7 @@ fereg_status find_independent(estimation *work, column_list candidates, basis *f
         const int column = candidates.at[i];
         bool has_changed = false;
         if (!is_replaced(work, column))
-            TRY(look_closer(&among, column, row, is_kept_at(&among.found, row, column), &has_changed));
+            TRY(examine_column(&among, column, row, is_kept_at(&among.found, row, column), &has_changed));
         if (has_changed)
             TRY(factorise(&among));
         if (is_kept_at(&among.found, row, column))

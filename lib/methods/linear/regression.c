@@ -1,3 +1,11 @@
+/* Once the effects are removed from every column, least squares on what is left gives the regressors'
+ * coefficients and the residual of the whole model (the theorem of Frisch, Waugh and Lovell). On an
+ * orthonormal basis Q of the regressors, the fit is Q Q'y. So the estimates are the outcome's *coordinates*
+ * Q'y, and a triangular matrix maps them to the coefficients.
+ *
+ * Two-stage least squares is the same, with each endogenous regressor replaced by its fit on the instruments.
+ * The products of those fits follow from their coordinates on the instruments' basis, with no pass over the
+ * rows. The residual is still formed from the regressors themselves. */
 #include "methods/linear/regression.h"
 
 #include "methods/linear/collinearity.h"

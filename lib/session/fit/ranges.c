@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
-enum { STRIP_ROWS = 4096 };
+enum { BLOCK_ROWS = 4096 };
 
 typedef struct {
     double least, most;
@@ -30,9 +30,9 @@ static bool is_within(const value_range *range, double value) {
     return value >= range->least && value <= range->most;
 }
 
-static void check_strip(void *state, int64_t begin, int64_t end, int thread) {
+static void check_block(void *state, int64_t begin, int64_t end, int thread) {
     range_check *check = state;
-    double values[STRIP_ROWS];
+    double values[BLOCK_ROWS];
     (void)thread;
     check->values->fill(check->values->state, begin, end - begin, values);
     int64_t row = begin;
@@ -45,7 +45,7 @@ static void check_strip(void *state, int64_t begin, int64_t end, int thread) {
 static fereg_status check_range(const fitter *work, const sample *rows, const char *name,
                                 const number_source *values, const value_range *range, fereg_error *error) {
     range_check check = {values, range, rows->problem.rows};
-    parallel_for(work->context->pool, rows->problem.rows, STRIP_ROWS, check_strip, &check);
+    parallel_for(work->context->pool, rows->problem.rows, BLOCK_ROWS, check_block, &check);
     const int64_t row = check.first_wrong;
     if (row == rows->problem.rows)
         return FEREG_OK;
