@@ -32,7 +32,11 @@ def test_rows_are_those_that_trying_each_worker_leaves(fereg, device, tmp_path):
         market["market"] = np.full(len(market["y"]), number)
         market["year"][:3] = [7, 8, 9]  # singletons, whose going can split a set
     path = write_csv(tmp_path / "markets.csv", stacked(markets))
-    batch = "".join(f"'y ~ 1 | worker + firm + year' {options}\n" for options in RULES)
+    # A year with one row would stand in for its worker's effect, which --decompose refuses.
+    models = {
+        options: "y ~ 1 | worker + firm" + " + year" * ("decompose" not in options) for options in RULES
+    }
+    batch = "".join(f"'{model}' {options}\n" for options, model in models.items())
     fits = iter(fereg.fits(path, "--by", "market", "--device", device, "--batch", "-", input=batch))
     for leave_out, effects in RULES.values():
         for market in markets:

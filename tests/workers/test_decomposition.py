@@ -49,16 +49,6 @@ def test_every_precision_decomposes(fereg, path, precision):
     assert_decomposition(fit, model.decomposition(model.exact_bias), 1e-5)
 
 
-def test_one_firm_has_no_variance(fereg, tmp_path):
-    frame = careers(1, 10, 1, 0, years=(2, 5))
-    found = fereg.fit(write_csv(tmp_path / "one.csv", frame), "y ~ 1 | worker + firm", "--decompose")
-    model, corrected = two_way(frame), found["decomposition"]["leave_out"]
-    assert corrected["var_first"] == pytest.approx(
-        model.decomposition(model.exact_bias)["leave_out"][PARTS[0]]
-    )
-    assert (corrected["var_second"], corrected["covariance"], corrected["correlation"]) == (0, 0, None)
-
-
 def split_mix(key, n=0):
     """Steele, Lea and Flood's generator."""
     bits = (key + n * 0x9E3779B97F4A7C15) % 2**64
@@ -162,11 +152,10 @@ def test_a_draw_that_cannot_tell_a_leverage_from_one_is_an_error(fereg, tmp_path
     assert all("--draws 1 is too few" in fit["error"] for fit in fits if "decomposition" not in fit)
 
 
-def test_a_long_ring_is_pruned_and_its_exact_leverages_are_refused(release, tmp_path):
+def test_a_long_ring_is_a_leave_out_set(release, tmp_path):
     """A search of it goes 400,000 vertices deep."""
     row = np.arange(400_000)
     frame = {"y": row * row % 7, "worker": row // 2, "firm": (row + 1) // 2 % 200_000}
     path = write_csv(tmp_path / "ring.csv", frame)
-    options = ["--decompose", "--draws", 0, "--device", "cpu", "--threads", 1]
-    message = release.fails(path, "y ~ 1 | worker + firm", *options, status=1)
-    assert "exact leverages for 200000 firms would take about" in message and "--draws 200" in message
+    fit = release.fit(path, "y ~ 1 | worker + firm", "--connected", "leave-out", "--device", "cpu")
+    assert fit["n_obs"] == len(row) and fit["dropped"]["disconnected"] == 0

@@ -10,7 +10,7 @@ typedef struct {
     const problem *given;
     const number_source *outcome; /* less what the regressors add to it */
     const model_options *options;
-    int iterations, max_iterations; /* that the model's columns took, and may take */
+    int max_iterations;
 } decomposition_request;
 
 /* Always in double. `is_arbitrary` tells that the later effects can stand in for part of the first two. */
