@@ -1,4 +1,4 @@
-/* Checks, before any long work, that every output can be written and would replace no input or other output.
+/* Checks, before any long work, that every output can be written and would harm no input or other output.
  */
 #ifndef FEREG_CMD_DESTINATIONS_H
 #define FEREG_CMD_DESTINATIONS_H

@@ -1,54 +1,164 @@
 #include "interactive.h"
 
-#include "base/error.h"
+#include "common.h"
 #include "destinations.h"
-#include "prompt.h"
-#include "scratch.h"
+#include "words.h"
 
-static fereg_status fit_requests(fereg_session *session, const request_list *requests, report *made,
+#include <editline/readline.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* ---- The prompt. A terminal gets line editing, history and the completion of column names. ---- */
+
+static const char NAME_BREAKS[] = " \t\"'`~+-*/^|&:!=<>(),[]%#";
+
+static bool is_terminal;
+static const fereg_session *completed_session;
+static volatile sig_atomic_t is_interrupted;
+
+static void note_interruption(int number) {
+    (void)number;
+    is_interrupted = 1;
+}
+
+/* The line editor asks again and again, with `matches_given` 0 at first, and frees what it gets. */
+static char *next_completion(const char *typed, int matches_given) {
+    static size_t column;
+    column = matches_given == 0 ? 0 : column;
+    rl_completion_append_character = '\0';
+    for (const char *name; (name = fereg_session_column(completed_session, column++).name);) {
+        char *quoted;
+        if (!*name || strncmp(name, typed, strlen(typed)) != 0)
+            continue;
+        const int before = rl_point - (int)strlen(typed);
+        const bool is_opened = before > 0 && rl_line_buffer[before - 1] == '`';
+        const bool needs_quotes = is_opened || strpbrk(name, NAME_BREAKS);
+        return asprintf(&quoted, "%s%s%s", needs_quotes && !is_opened ? "`" : "", name,
+                        needs_quotes ? "`" : "") < 0
+                   ? NULL
+                   : quoted;
+    }
+    return NULL;
+}
+
+/* On a terminal, Ctrl-C from here on sets is_interrupted instead of ending the command. */
+static void open_prompt(const fereg_session *session) {
+    is_terminal = isatty(STDIN_FILENO);
+    completed_session = session;
+    if (!is_terminal)
+        return;
+    setlocale(LC_CTYPE, "");
+    rl_readline_name = "fereg";
+    rl_outstream = stderr;
+    rl_completer_word_break_characters = (char *)NAME_BREAKS;
+    rl_basic_word_break_characters = NAME_BREAKS;
+    rl_completion_entry_function = next_completion;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interruption, .sa_flags = SA_RESTART}, NULL);
+}
+
+/* From malloc, without its newline; NULL at the end, and after Ctrl-C. */
+static char *read_one_line(bool continues, size_t *length) {
+    char *line = NULL;
+    if (is_terminal) {
+        line = readline(continues ? "     > " : "fereg> ");
+        *length = line ? strlen(line) : 0;
+        if (!line)
+            fputc('\n', stderr);
+        else if (*line)
+            add_history(line);
+        return line;
+    }
+    const ssize_t size = getline(&line, &(size_t){0}, stdin);
+    if (size > 0) {
+        *length = (size_t)size - (line[size - 1] == '\n');
+        return line;
+    }
+    free(line);
+    return NULL;
+}
+
+/* A line and those that continue it, each with its newline. */
+typedef struct {
+    char *text;
+    size_t length;
+} typed_lines;
+
+static void append_line(typed_lines *typed, const char *line, size_t length) {
+    typed->text = or_exit(realloc(typed->text, typed->length + length + sizeof "\n"));
+    memcpy(mempcpy(typed->text + typed->length, line, length), "\n", sizeof "\n");
+    typed->length += length + 1;
+}
+
+/* What Ctrl-C abandons has a length of 0. False at the end of the input. */
+static bool read_lines(typed_lines *typed) {
+    typed->length = 0;
+    is_interrupted = 0;
+    for (bool continues = false;; continues = true) {
+        size_t length = 0;
+        char *line = read_one_line(continues, &length);
+        if (!line) {
+            typed->length = is_interrupted ? 0 : typed->length;
+            return continues || is_interrupted;
+        }
+        append_line(typed, line, length);
+        const bool is_whole = !is_continued(line, length);
+        free(line);
+        is_interrupted = 0;
+        if (is_whole)
+            return true;
+    }
+}
+
+/* ---- The answers ---- */
+
+static fereg_status fit_requests(fereg_session *session, const request_list *requests, results *made,
                                  fereg_error *error) {
     made->has_several = asks_for_several(requests);
     return requests->first ? fereg_session_run(session, requests->plan, error) : FEREG_OK;
 }
 
-static fereg_status fit_line(fereg_session *session, request_list *requests, span text, report *made,
-                             fereg_error *error) {
-    restart_requests(requests);
-    TRY(add_typed_line(requests, text, made->line, error));
+static fereg_status fit_line(fereg_session *session, request_list *requests, const typed_lines *typed,
+                             results *made, fereg_error *error) {
+    if (strlen(typed->text) < typed->length)
+        return FAIL(error, FEREG_BAD_USAGE, "the line is not text");
+    TRY(add_typed_line(requests, typed->text, made->line, error));
     TRY(check_destinations(made->line, requests, error));
     return fit_requests(session, requests, made, error);
 }
 
 /* False if the output has failed. */
-static bool answer(fereg_status status, span text, report *made, const fereg_error *error, region **memory) {
-    if (made->error.status != FEREG_OK || !report_flush(made))
+static bool answer(fereg_status status, const char *text, results *made, const fereg_error *error) {
+    if (made->error.status != FEREG_OK || !results_flush(made))
         return false;
-    take_suffix(&text, "\n");
-    return status == FEREG_OK ||
-           report_failed_line(made, NEW_TEXT(memory, "%.*s", (int)text.length, text.at), error);
+    return status == FEREG_OK || take_failed_line(made, text, error);
 }
 
-fereg_status interact(const command_line *line, request_list *requests, report *made,
+static bool answer_line(fereg_session *session, typed_lines *typed, results *made) {
+    fereg_error fault;
+    request_list requests = new_request_list();
+    const fereg_status status = fit_line(session, &requests, typed, made, &fault);
+    request_list_free(&requests);
+    typed->text[typed->length - 1] = '\0';
+    return answer(status, typed->text, made, &fault);
+}
+
+fereg_status interact(const command_line *line, const request_list *requests, results *made,
                       fereg_callbacks callbacks, fereg_error *error) {
-    static volatile sig_atomic_t interrupted;
     fereg_session *session;
-    callbacks.stop = &interrupted;
-    TRY(fereg_session_open(line->operands[0], &line->settings, &callbacks, &session, error));
-    prompt_open(session, &interrupted);
+    callbacks.stop = &is_interrupted;
+    TRY(fereg_session_open(line->operands[0], line->settings, &callbacks, &session, error));
+    open_prompt(session);
 
     fereg_error fault;
-    fereg_status status = fit_requests(session, requests, made, &fault);
+    const fereg_status status = fit_requests(session, requests, made, &fault);
     if (status != FEREG_OK)
         locate_error(requests, &fault);
-    buffer text = {0};
-    bool goes_on = answer(status, span_of(""), made, &fault, &requests->memory);
-    while (goes_on && prompt_read(&text)) {
-        if (text.size == 0)
-            continue;
-        status = fit_line(session, requests, buffer_span(&text), made, &fault);
-        goes_on = answer(status, buffer_span(&text), made, &fault, &requests->memory);
-    }
-    buffer_free(&text);
+    typed_lines typed = {0};
+    for (bool goes_on = answer(status, "", made, &fault); goes_on && read_lines(&typed);)
+        goes_on = typed.length == 0 || answer_line(session, &typed, made);
+    free(typed.text);
     fereg_session_close(session);
     return made->error.status;
 }

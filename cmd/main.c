@@ -1,44 +1,39 @@
-#include "about.h"
-#include "base/error.h"
-#include "base/numbers.h"
+/* The command: what its arguments ask for, and how the process begins and ends. */
+#include "common.h"
 #include "destinations.h"
 #include "interactive.h"
 #include "messages.h"
-#include "report.h"
-#include "scratch.h"
 
+#include <fcntl.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { EXIT_FITTED, EXIT_NOT_FITTED, EXIT_WRONG_USAGE };
 
-/* The signal then takes its usual course, so that the shell sees why the command ended. */
-static void clean_up_and_die(int number) {
-    remove_unfinished_outputs();
-    clear_progress();
-    raise(number);
+/* ---- Information ---- */
+
+static void print_version(void) {
+    const char *gpu = fereg_gpu_build();
+    printf("fereg %s\nGPU back end: %s\n", fereg_version(), gpu ? gpu : "not built");
 }
 
-static void handle_signals(void) {
-    static const int FATAL[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
-    for (size_t i = 0; i < COUNT_OF(FATAL); i++) {
-        struct sigaction action;
-        if (sigaction(FATAL[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaction(FATAL[i],
-                      &(struct sigaction){.sa_handler = clean_up_and_die, .sa_flags = (int)SA_RESETHAND},
-                      NULL);
-    }
-    signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
-}
-
-static void print_run_note(const fereg_note *note, void *unused) {
-    (void)unused;
-    print_note("", note);
+static void print_devices(void) {
+    fereg_gpu gpus[16];
+    size_t count = 0;
+    fereg_error error;
+    printf("cpu: %d threads\n", fereg_default_threads());
+    if (fereg_list_gpus(gpus, COUNT_OF(gpus), &count, &error) != FEREG_OK)
+        printf("gpu: %s\n", error.message);
+    for (size_t i = 0; i < count; i++)
+        printf("gpu %zu: %s, compute capability %d.%d, %.1f GiB%s\n", i, gpus[i].name, gpus[i].major,
+               gpus[i].minor, (double)gpus[i].memory_bytes / 0x1p30,
+               i == 0 && count > 1 ? " (the one in use)" : "");
 }
 
 static fereg_status list_columns(const command_line *line, fereg_error *error) {
     fereg_session *session;
-    TRY(fereg_session_open(line->operands[0], &line->settings, NULL, &session, error));
+    TRY(fereg_session_open(line->operands[0], line->settings, NULL, &session, error));
     for (size_t i = 0; i < fereg_session_column_count(session); i++) {
         const fereg_column column = fereg_session_column(session, i);
         if (line->talk == VERBOSE)
@@ -49,6 +44,8 @@ static fereg_status list_columns(const command_line *line, fereg_error *error) {
     fereg_session_close(session);
     return FEREG_OK;
 }
+
+/* ---- Models ---- */
 
 static fereg_status gather_requests(const command_line *line, request_list *requests, fereg_error *error) {
     const char *file = line->operands[0];
@@ -73,24 +70,24 @@ static fereg_status gather_requests(const command_line *line, request_list *requ
 
 static fereg_status run_requests(const command_line *line, request_list *requests, bool *all_fitted,
                                  fereg_error *error) {
-    report made = {.line = line, .has_several = asks_for_several(requests)};
-    TRY(report_open(&made, error));
-    const fereg_callbacks callbacks = {report_result, show_progress, print_run_note, &made, NULL};
+    results made = {.line = line, .has_several = asks_for_several(requests)};
+    TRY(results_open(&made, error));
+    const fereg_callbacks callbacks = {take_result, show_progress, print_run_note, &made, NULL};
     const fereg_status status =
         line->action == DO_INTERACT
             ? interact(line, requests, &made, callbacks, error)
-            : fereg_run_with(requests->plan, line->operands[0], &line->settings, &callbacks, error);
+            : fereg_run_with(requests->plan, line->operands[0], line->settings, &callbacks, error);
     if (made.error.status != FEREG_OK)
         *error = made.error;
     else if (status != FEREG_OK)
         locate_error(requests, error);
     *all_fitted = !made.has_failure;
-    TRY(report_close(&made, status == FEREG_OK, error));
+    TRY(results_close(&made, status == FEREG_OK, error));
     return status;
 }
 
 static fereg_status fit_models(const command_line *line, bool *all_fitted, fereg_error *error) {
-    request_list requests = {.plan = or_exit(fereg_plan_new())};
+    request_list requests = new_request_list();
     fereg_status status = gather_requests(line, &requests, error);
     if (status == FEREG_OK)
         status = run_requests(line, &requests, all_fitted, error);
@@ -115,6 +112,47 @@ static fereg_status act(const command_line *line, bool *all_fitted, fereg_error 
     return output_flush(&(output){.name = "standard output", .stream = stdout}, error);
 }
 
+/* ---- The process ---- */
+
+/* A file that is opened gets the lowest free descriptor, and would take the place of a standard stream that
+ * is closed: messages would land in the results. So each such place is taken by something that cannot be read
+ * or written as that stream is. */
+static bool guard_closed_streams(void) {
+    for (int descriptor = 0; descriptor <= 2; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0 &&
+            (descriptor == 0 ? open("/dev/null", O_WRONLY) : open("/", O_RDONLY)) < 0)
+            return false;
+    return true;
+}
+
+/* The signal then takes its usual course, so that the shell sees why the command ended. */
+static void clean_up_and_die(int number) {
+    remove_unfinished_outputs();
+    clear_progress();
+    raise(number);
+}
+
+static bool is_fatal(int number) {
+    static const int SURVIVED[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
+    for (size_t i = 0; i < COUNT_OF(SURVIVED); i++)
+        if (number == SURVIVED[i])
+            return false;
+    return true;
+}
+
+/* A signal that is ignored, as under nohup, or that a profiler has taken, stays so. */
+static void clean_up_at_any_end(void) {
+    signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (is_fatal(number) && sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            sigaction(number,
+                      &(struct sigaction){.sa_handler = clean_up_and_die, .sa_flags = (int)SA_RESETHAND},
+                      NULL);
+    }
+    at_quick_exit(remove_unfinished_outputs);
+}
+
 /* CUDA starts sooner with one connection, which is all that one stream needs. It starts while the file is
  * read, so that is also the time to load the kernels. */
 static void tune_cuda_start(void) {
@@ -123,18 +161,19 @@ static void tune_cuda_start(void) {
 }
 
 int main(int count, char **arguments) {
+    if (!guard_closed_streams())
+        return EXIT_NOT_FITTED;
     tune_cuda_start();
     __fsetlocking(stdout, FSETLOCKING_BYCALLER); /* only this thread prints */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    handle_signals();
-    region *memory = NULL;
-    command_line line = {0};
+    clean_up_at_any_end();
+    command_line line;
     fereg_error error;
     bool all_fitted = true;
-    fereg_status status = parse_arguments(count, arguments, false, &line, &memory, &error);
+    fereg_status status = parse_arguments(count, arguments, NULL, &line, &error);
     if (status == FEREG_OK)
         status = act(&line, &all_fitted, &error);
-    region_free(memory);
+    command_line_free(&line);
     if (status != FEREG_OK)
         print_error("", &error);
     return status == FEREG_BAD_USAGE          ? EXIT_WRONG_USAGE

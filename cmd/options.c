@@ -1,98 +1,92 @@
 #include "options.h"
 
-#include "base/error.h"
-#include "base/numbers.h"
-#include "scratch.h"
+#include "common.h"
 
 #include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
-/* ---- The command's own options ---- */
+/* ---- The options: the library's, and then the command's own ---- */
 
-/* A flag that stands for a value, which its row holds as `least`. */
-static fereg_status set_constant(const option_value *value, void *field) {
-    *(int *)field = value->option->least;
-    return FEREG_OK;
-}
+typedef struct {
+    fereg_option described;
+    size_t offset; /* in a command_line, of the text or the int that it sets; 0 for the library's */
+    int constant;  /* what a flag stands for */
+    char letter;   /* of its short form */
+} command_option;
 
 #define OWN(field) .offset = offsetof(command_line, field)
-#define SAVE(kind) set_text, OWN(saves[kind]), .is_per_model = true
 
-static const option_row MODELS[] = {
-    {"batch", "FILE", "one model a line: a formula, then its options", set_text, OWN(batch)},
-    {"interactive", NULL, "keep the data, and answer such lines from standard input", set_constant,
-     OWN(action), .least = DO_INTERACT},
-    {0}};
+static const command_option OWN_OPTIONS[] = {
+    {{"plot", "FILE", "estimates and confidence intervals as SVG", "Tables and figures", false}, OWN(plot)},
+    {{"batch", "FILE", "one model a line: a formula, then its options", "Many models", false}, OWN(batch)},
+    {{"interactive", NULL, "keep the data, and answer such lines from standard input", "Many models", false},
+     OWN(action),
+     DO_INTERACT},
+    {{"output", "FILE", "write the results there", "Output", false}, OWN(output), .letter = 'o'},
+    {{"save-rows", "FILE", "fitted values, residuals and effects of each row", "Output", true},
+     OWN(saves[FEREG_SAVE_ROWS])},
+    {{"save-effects", "FILE", "the estimate of each level", "Output", true}, OWN(saves[FEREG_SAVE_EFFECTS])},
+    {{"save-within", "FILE", "the demeaned columns", "Output", true}, OWN(saves[FEREG_SAVE_WITHIN])},
+    {{"quiet", NULL, "no notes and no progress", "Output", false}, OWN(talk), QUIET, 'q'},
+    {{"verbose", NULL, "also say how the file was read and how long each phase took", "Output", false},
+     OWN(talk),
+     VERBOSE,
+     'v'},
+    {{"columns", NULL, "list FILE's columns; with -v, also their types and labels", "Information", false},
+     OWN(action),
+     DO_COLUMNS},
+    {{"devices", NULL, "list the GPUs and cores that were found", "Information", false},
+     OWN(action),
+     DO_DEVICES},
+    {{"version", NULL, "", "Information", false}, OWN(action), DO_VERSION},
+    {{"help", NULL, "", "Information", false}, OWN(action), DO_HELP, 'h'}};
 
-static const option_row OUTPUT[] = {
-    {"output", "FILE", "write the results there", set_text, OWN(output), .letter = 'o'},
-    {"save-rows", "FILE", "fitted values, residuals and effects of each row", SAVE(FEREG_SAVE_ROWS)},
-    {"save-effects", "FILE", "the estimate of each level", SAVE(FEREG_SAVE_EFFECTS)},
-    {"save-within", "FILE", "the demeaned columns", SAVE(FEREG_SAVE_WITHIN)},
-    {"quiet", NULL, "no notes and no progress", set_constant, OWN(talk), .least = QUIET, .letter = 'q'},
-    {"verbose", NULL, "also say how the file was read and how long each phase took", set_constant, OWN(talk),
-     .least = VERBOSE, .letter = 'v'},
-    {0}};
+enum { OPERAND = 1, FIRST_LONG_CODE = 256, MAX_OPTIONS = 256 };
 
-static const option_row INFORMATION[] = {
-    {"columns", NULL, "list FILE's columns; with -v, also their types and labels", set_constant, OWN(action),
-     .least = DO_COLUMNS},
-    {"devices", NULL, "list the GPUs and cores that were found", set_constant, OWN(action),
-     .least = DO_DEVICES},
-    {"version", NULL, "", set_constant, OWN(action), .least = DO_VERSION},
-    {"help", NULL, "", set_constant, OWN(action), .least = DO_HELP, .letter = 'h'},
-    {0}};
+/* For getopt, an option's code is its letter, or else FIRST_LONG_CODE plus its place. */
+typedef struct {
+    int count;
+    command_option all[MAX_OPTIONS];
+    struct option for_getopt[MAX_OPTIONS + 1];
+} option_index;
 
-const option_group *command_option_group(size_t index, size_t *base) {
-    static const option_group OWN[] = {
-        {"Many models", MODELS}, {"Output", OUTPUT}, {"Information", INFORMATION}};
-    const size_t first_own = LIBRARY_OPTION_GROUPS + 1;
-    if (base)
-        *base = index < LIBRARY_OPTION_GROUPS ? offsetof(command_line, settings)
-                : index < first_own           ? offsetof(command_line, style)
-                                              : 0;
-    if (index < first_own)
-        return index < LIBRARY_OPTION_GROUPS ? &LIBRARY_OPTIONS[index] : &STYLE_OPTIONS;
-    return index - first_own < COUNT_OF(OWN) ? &OWN[index - first_own] : NULL;
+static void add_option(option_index *index, command_option added) {
+    const int place = index->count++;
+    index->all[place] = added;
+    index->for_getopt[place] =
+        (struct option){added.described.name, added.described.value_name ? required_argument : no_argument,
+                        NULL, added.letter ? added.letter : FIRST_LONG_CODE + place};
+}
+
+static const option_index *all_options(void) {
+    static option_index index;
+    if (index.count > 0)
+        return &index;
+    for (size_t i = 0; i < MAX_OPTIONS - COUNT_OF(OWN_OPTIONS) && fereg_option_at(i).name; i++)
+        add_option(&index, (command_option){.described = fereg_option_at(i)});
+    for (size_t i = 0; i < COUNT_OF(OWN_OPTIONS); i++)
+        add_option(&index, OWN_OPTIONS[i]);
+    return &index;
+}
+
+/* NULL if no option has that code. */
+static const command_option *option_of(int code) {
+    const option_index *index = all_options();
+    for (int place = 0; place < index->count; place++)
+        if (index->for_getopt[place].val == code)
+            return &index->all[place];
+    return NULL;
 }
 
 /* ---- Parsing ---- */
 
-enum { OPERAND = 1, FIRST_LONG_CODE = 256, MAX_OPTIONS = 128 };
-
-/* All rows as getopt wants them. An option's code is its letter, or else FIRST_LONG_CODE plus its place. */
-typedef struct {
-    int count;
-    const option_row *rows[MAX_OPTIONS];
-    size_t offsets[MAX_OPTIONS];
-    struct option all[MAX_OPTIONS + 1];
-} option_index;
-
-static void index_options(option_index *index) {
-    const option_group *group;
-    for (size_t i = 0, base; (group = command_option_group(i, &base)); i++) {
-        for (const option_row *row = group->rows; row->name && index->count < MAX_OPTIONS; row++) {
-            const int place = index->count++;
-            index->rows[place] = row;
-            index->offsets[place] = base + row->offset;
-            index->all[place] = (struct option){row->name, row->value_name ? required_argument : no_argument,
-                                                NULL, row->letter ? row->letter : FIRST_LONG_CODE + place};
-        }
-    }
-}
-
-/* -1 if no option has that code. */
-static int place_of(const option_index *index, int code) {
-    int place = index->count - 1;
-    while (place >= 0 && index->all[place].val != code)
-        place--;
-    return place;
-}
-
-static fereg_status fail_to_recognise(const option_index *index, int code, const char *argument,
-                                      fereg_error *error) {
-    const int place = place_of(index, optopt);
-    if (place >= 0)
-        return FAIL(error, FEREG_BAD_USAGE, "--%s %s", index->rows[place]->name,
+static fereg_status fail_to_recognise(int code, const char *argument, fereg_error *error) {
+    const command_option *option = option_of(optopt);
+    if (option)
+        return FAIL(error, FEREG_BAD_USAGE, "--%s %s", option->described.name,
                     code == ':' ? "needs a value" : "takes no value");
     if (optopt != 0)
         return FAIL(error, FEREG_BAD_USAGE, "there is no option -%c; see fereg --help", optopt);
@@ -100,50 +94,106 @@ static fereg_status fail_to_recognise(const option_index *index, int code, const
                 argument);
 }
 
-static fereg_status check_use(const option_value *value, bool is_batch_line) {
-    const option_row *row = value->option;
-    if (is_batch_line && !row->is_per_model)
-        return FAIL(value->error, FEREG_BAD_USAGE,
-                    "--%s holds for the whole run, so it goes on the command line", row->name);
+static void set_own_option(const command_option *option, const char *value, command_line *line) {
+    void *field = (char *)line + option->offset;
+    if (value)
+        *(const char **)field = *value ? value : NULL;
+    else
+        *(int *)field = option->constant;
+}
+
+/* `value` is NULL for a flag. */
+static fereg_status set_option(const command_option *option, const char *value, bool is_batch_line,
+                               command_line *line, fereg_error *error) {
+    const char *name = option->described.name;
+    if (is_batch_line && !option->described.is_per_model)
+        return FAIL(error, FEREG_BAD_USAGE, "--%s holds for the whole run, so it goes on the command line",
+                    name);
+    if (option->offset > 0)
+        set_own_option(option, value, line);
+    else
+        TRY(fereg_settings_set(line->settings, name, value, error));
     /* Only a batch line has a default to take back. Elsewhere an empty text is likely an unset variable. */
-    const bool is_text = row->set == set_text || row->set == set_list;
-    return is_text && !*value->text && !row->keeps_empty && !is_batch_line ? refuse_value(value, "a value")
-                                                                           : FEREG_OK;
+    if (!is_batch_line && value && !*value && !fereg_settings_get(line->settings, name, 0))
+        return FAIL(error, FEREG_BAD_USAGE, "--%s takes a value, not ''", name);
+    return FEREG_OK;
 }
 
 /* A line's own choice of standard errors replaces the command line's, of either kind. */
-static void drop_replaced_defaults(bool gave_vcov, bool gave_cluster, model_options *model) {
-    if (gave_vcov && !gave_cluster && model->vcov != FEREG_VCOV_CLUSTER)
-        model->cluster = NULL;
-    if (gave_cluster && !gave_vcov && model->cluster)
-        model->vcov = FEREG_VCOV_DEFAULT;
+static fereg_status drop_replaced_default(bool gave_vcov, bool gave_cluster, fereg_settings *settings,
+                                          fereg_error *error) {
+    const char *vcov = fereg_settings_get(settings, "vcov", 0);
+    if (gave_vcov && !gave_cluster && vcov && strcasecmp(vcov, "cluster") != 0)
+        return fereg_settings_set(settings, "cluster", "", error);
+    if (gave_cluster && !gave_vcov && fereg_settings_get(settings, "cluster", 0))
+        return fereg_settings_set(settings, "vcov", "", error);
+    return FEREG_OK;
 }
 
-fereg_status parse_arguments(int count, char **arguments, bool is_batch_line, command_line *line,
-                             region **memory, fereg_error *error) {
-    option_index index = {0};
-    index_options(&index);
-    line->operands = NEW_ARRAY(memory, count, const char *);
+fereg_status parse_arguments(int count, char **arguments, const command_line *defaults, command_line *line,
+                             fereg_error *error) {
+    *line = defaults ? *defaults : (command_line){0};
+    line->settings = or_exit(fereg_settings_copy(line->settings));
+    line->operands = (const char **)or_exit(calloc((size_t)count + 1, sizeof *line->operands));
     line->operand_count = 0;
     bool gave_vcov = false, gave_cluster = false;
     optind = 0;
-    for (int code; (code = getopt_long(count, arguments, "-:o:qvh", index.all, NULL)) != -1;) {
+    for (int code;
+         (code = getopt_long(count, arguments, "-:o:qvh", all_options()->for_getopt, NULL)) != -1;) {
         if (code == OPERAND) {
             line->operands[line->operand_count++] = optarg;
             continue;
         }
-        const int place = place_of(&index, code);
-        if (place < 0)
-            return fail_to_recognise(&index, code, arguments[optind - 1], error);
-        const option_value value = {index.rows[place], optarg ? optarg : "", memory, error};
-        TRY(check_use(&value, is_batch_line));
-        TRY(value.option->set(&value, (char *)line + index.offsets[place]));
-        gave_vcov |= strcmp(value.option->name, "vcov") == 0;
-        gave_cluster |= strcmp(value.option->name, "cluster") == 0;
+        const command_option *option = option_of(code);
+        if (!option)
+            return fail_to_recognise(code, arguments[optind - 1], error);
+        TRY(set_option(option, option->described.value_name ? optarg : NULL, defaults != NULL, line, error));
+        gave_vcov |= strcmp(option->described.name, "vcov") == 0;
+        gave_cluster |= strcmp(option->described.name, "cluster") == 0;
     }
     while (optind < count)
         line->operands[line->operand_count++] = arguments[optind++];
-    if (is_batch_line)
-        drop_replaced_defaults(gave_vcov, gave_cluster, &line->settings.model);
-    return FEREG_OK;
+    return defaults ? drop_replaced_default(gave_vcov, gave_cluster, line->settings, error) : FEREG_OK;
+}
+
+void command_line_free(command_line *line) {
+    fereg_settings_free(line->settings);
+    free((void *)line->operands);
+}
+
+/* ---- --help ---- */
+
+static const char INTRODUCTION[] =
+    "Usage: fereg [OPTION]... FILE FORMULA...\n"
+    "Regression with high-dimensional fixed effects, on a GPU or on all cores.\n"
+    "FILE is delimited text, Stata, SAS, SPSS, Parquet or Arrow; - is standard input.\n"
+    "\n"
+    "  fereg cigar.csv 'log(sales) ~ csw(price, ndi) | state[year] + year' --vcov robust\n"
+    "  fereg cigar.csv 'sales ~ ndi + fe(state) + fe(year)' --cluster state --weights pop\n"
+    "  fereg cigar.csv 'reghdfe sales ndi [aw=pop], absorb(state year) cluster(state)'\n";
+
+static void print_option(const command_option *option) {
+    const fereg_option *row = &option->described;
+    char usage[64];
+    snprintf(usage, sizeof usage, "%s %s", row->name, row->value_name ? row->value_name : "");
+    if (option->letter)
+        printf("  -%c, ", option->letter);
+    else
+        fputs("      ", stdout);
+    if (*row->help)
+        printf("--%-22s %s\n", usage, row->help);
+    else
+        printf("--%s\n", row->name);
+}
+
+void print_help(void) {
+    fputs(INTRODUCTION, stdout);
+    const option_index *index = all_options();
+    for (const command_option *option = index->all; option < index->all + index->count; option++) {
+        if (option == index->all || strcmp(option->described.group, option[-1].described.group) != 0)
+            printf("\n%s:\n", option->described.group);
+        print_option(option);
+    }
+    puts("\nExit status: 0 if all models were fitted, 1 if one was not, 2 for wrong usage.\n"
+         "The manual has the rest: man fereg");
 }

@@ -1,6 +1,6 @@
 #include "output.h"
 
-#include "base/error.h"
+#include "common.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -97,6 +97,16 @@ fereg_status output_open(output *file, const char *path, fereg_error *error) {
     return file->stream ? FEREG_OK : fail_to_write(path, error);
 }
 
+bool output_write(const char *bytes, size_t size, void *stream) {
+    return fwrite(bytes, 1, size, stream) == size;
+}
+
+fereg_status output_explain(const output *file, fereg_status status, fereg_error *error) {
+    if (status == FEREG_IO_FAILURE && ferror(file->stream))
+        return FAIL(error, FEREG_IO_FAILURE, "cannot write %s: %s", file->name, error->message);
+    return status;
+}
+
 fereg_status output_flush(output *file, fereg_error *error) {
     return fflush(file->stream) == 0 && !ferror(file->stream) ? FEREG_OK : fail_to_write(file->name, error);
 }
@@ -111,13 +121,18 @@ void output_discard(output *file) {
     *file = (output){0};
 }
 
-fereg_status output_commit(output *file, fereg_error *error) {
-    fereg_status status = output_flush(file, error);
+static fereg_status commit(output *file, fereg_error *error) {
+    TRY(output_flush(file, error));
     const unfinished_file *unfinished = file->unfinished;
-    if (status == FEREG_OK && unfinished &&
-        ((fsync(fileno(file->stream)) != 0 && errno != EINVAL) ||
-         rename(unfinished->draft, unfinished->target) != 0))
-        status = fail_to_write(file->name, error);
+    if (unfinished && ((fsync(fileno(file->stream)) != 0 && errno != EINVAL) ||
+                       rename(unfinished->draft, unfinished->target) != 0))
+        return fail_to_write(file->name, error);
+    return FEREG_OK;
+}
+
+fereg_status output_end(output *file, fereg_status written, fereg_error *error) {
+    const fereg_status status =
+        written == FEREG_OK ? commit(file, error) : output_explain(file, written, error);
     output_discard(file);
     return status;
 }

@@ -17,8 +17,16 @@ typedef struct {
 fereg_status output_open(output *file, const char *path, fereg_error *error);
 fereg_status output_flush(output *file, fereg_error *error);
 
-/* One of these two ends an output that was opened. */
-fereg_status output_commit(output *file, fereg_error *error);
+/* A fereg_sink for an output's stream. */
+bool output_write(const char *bytes, size_t size, void *stream);
+
+/* Passes on the status of a call that wrote through that sink. If the sink failed, the message gains the
+ * name. */
+fereg_status output_explain(const output *file, fereg_status status, fereg_error *error);
+
+/* One of these two ends an output that was opened. The first puts the file in its place if all was `written`.
+ */
+fereg_status output_end(output *file, fereg_status written, fereg_error *error);
 void output_discard(output *file);
 
 /* Fails with errno's reason. */

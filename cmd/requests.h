@@ -2,40 +2,36 @@
 #ifndef FEREG_CMD_REQUESTS_H
 #define FEREG_CMD_REQUESTS_H
 
-#include "base/region.h"
-#include "base/text/buffer.h"
 #include "options.h"
 
 /* One formula. It is the tag of its models' results. */
 typedef struct request {
     struct request *next;
-    int line;           /* in the batch file, or 0 */
-    output_style style; /* with what its own line gives */
-    const char *saves[SAVE_KINDS];
+    int line;                 /* in the batch file, or 0 */
+    fereg_settings *settings; /* with what its own line gives */
+    char *saves[SAVE_KINDS];
 } request;
 
-/* Starts as zero but for `plan`. */
 typedef struct {
     fereg_plan *plan;
     const char *batch_name;
     request *first, *last;
     bool has_further_results; /* than models */
-    region *memory;
 } request_list;
+
+request_list new_request_list(void);
+void request_list_free(request_list *requests);
 
 fereg_status add_request(request_list *requests, const char *formula, const command_line *asked, int line,
                          fereg_error *error);
-fereg_status add_batch_text(request_list *requests, span text, const command_line *defaults,
+fereg_status add_batch_text(request_list *requests, const char *text, const command_line *defaults,
                             fereg_error *error);
 fereg_status add_batch_file(request_list *requests, const char *path, const command_line *defaults,
                             fereg_error *error);
 
 /* A line of --interactive: one of a batch file, but a formula that has no quotes is taken as it stands. */
-fereg_status add_typed_line(request_list *requests, span text, const command_line *defaults,
+fereg_status add_typed_line(request_list *requests, const char *text, const command_line *defaults,
                             fereg_error *error);
-
-/* Empties the list and its plan. The requests stay in memory, as a plot may yet need their styles. */
-void restart_requests(request_list *requests);
 
 static inline bool asks_for_several(const request_list *requests) {
     return requests->has_further_results || fereg_plan_size(requests->plan) > 1;
@@ -43,7 +39,5 @@ static inline bool asks_for_several(const request_list *requests) {
 
 /* If the error is about a formula of the batch file, puts its line before the message. */
 void locate_error(const request_list *requests, fereg_error *error);
-
-void request_list_free(request_list *requests);
 
 #endif

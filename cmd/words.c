@@ -1,32 +1,39 @@
 #include "words.h"
 
-#include "formula/model.h"
+#include "fereg.h"
+
+#include <string.h>
+
+static bool take(word_reader *reader, const char *prefix) {
+    const size_t length = strlen(prefix);
+    const bool found = strncmp(reader->rest, prefix, length) == 0;
+    reader->rest += found ? length : 0;
+    return found;
+}
 
 static bool take_newline(word_reader *reader) {
-    const bool found = take_prefix(&reader->rest, "\r\n") || take_prefix(&reader->rest, "\n") ||
-                       take_prefix(&reader->rest, "\r");
+    const bool found = take(reader, "\r\n") || take(reader, "\n") || take(reader, "\r");
     reader->line += found;
     return found;
 }
 
 static bool take_continuation(word_reader *reader) {
     word_reader after = *reader;
-    const bool found = take_prefix(&after.rest, "\\") && take_newline(&after);
+    const bool found = take(&after, "\\") && take_newline(&after);
     *reader = found ? after : *reader;
     return found;
 }
 
 static bool is_at(const word_reader *reader, const char *bytes) {
-    return reader->rest.length > 0 && *reader->rest.at && strchr(bytes, *reader->rest.at);
+    return *reader->rest && strchr(bytes, *reader->rest);
 }
 
 static bool is_at_end(const word_reader *reader) {
-    return reader->rest.length == 0 || is_at(reader, "\r\n");
+    return !*reader->rest || is_at(reader, "\r\n");
 }
 
 static char take_byte(word_reader *reader) {
-    reader->rest = span_after(reader->rest, 1);
-    return reader->rest.at[-1];
+    return *reader->rest++;
 }
 
 static bool copy_quoted(word_reader *reader, char quote, char **out) {
@@ -43,7 +50,7 @@ static bool copy_quoted(word_reader *reader, char quote, char **out) {
 }
 
 word_outcome read_word(word_reader *reader, char *word) {
-    while (take_prefix(&reader->rest, " ") || take_prefix(&reader->rest, "\t") || take_continuation(reader))
+    while (take(reader, " ") || take(reader, "\t") || take_continuation(reader))
         continue;
     if (is_at(reader, "#"))
         while (!is_at_end(reader))
@@ -65,17 +72,17 @@ word_outcome read_word(word_reader *reader, char *word) {
     return GOT_WORD;
 }
 
-bool is_continued(span line) {
-    take_suffix(&line, "\r");
-    return take_suffix(&line, "\\") || memmem(line.at, line.length, " ///", 4);
+bool is_continued(const char *line, size_t length) {
+    length -= length > 0 && line[length - 1] == '\r';
+    return (length > 0 && line[length - 1] == '\\') || memmem(line, length, " ///", 4);
 }
 
 /* An option, or a comment, after a blank. */
 static bool is_past_formula(word_reader reader, bool is_stata) {
-    if (!take_prefix(&reader.rest, " ") && !take_prefix(&reader.rest, "\t"))
+    if (!take(&reader, " ") && !take(&reader, "\t"))
         return false;
     return (!is_stata && is_at(&reader, "#")) ||
-           (take_prefix(&reader.rest, "--") && is_at(&reader, "abcdefghijklmnopqrstuvwxyz"));
+           (take(&reader, "--") && is_at(&reader, "abcdefghijklmnopqrstuvwxyz"));
 }
 
 static void copy_bare_formula(word_reader *reader, bool is_stata, char *out) {
@@ -84,13 +91,13 @@ static void copy_bare_formula(word_reader *reader, bool is_stata, char *out) {
         if (take_continuation(reader))
             continue;
         if (is_at_end(reader)) {
-            if (!is_stata || !is_continued(span_between(line, out)) || !take_newline(reader))
+            if (!is_stata || !is_continued(line, (size_t)(out - line)) || !take_newline(reader))
                 break;
             *out++ = '\n';
             line = out;
             continue;
         }
-        const bool is_quote = quote ? *reader->rest.at == quote : is_at(reader, "\"'`");
+        const bool is_quote = quote ? *reader->rest == quote : is_at(reader, "\"'`");
         *out = take_byte(reader);
         quote = (char)(!is_quote ? quote : quote ? 0 : *out);
         out++;
@@ -108,7 +115,7 @@ bool read_bare_formula(word_reader *reader, bool takes_any, char *formula) {
         return false;
     const word_reader start = after;
     copy_bare_formula(&after, true, formula);
-    if (!is_stata_line(formula)) {
+    if (!fereg_is_stata_line(formula)) {
         if (!takes_any)
             return false;
         after = start;

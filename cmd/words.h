@@ -2,10 +2,11 @@
 #ifndef FEREG_CMD_WORDS_H
 #define FEREG_CMD_WORDS_H
 
-#include "base/text/buffer.h"
+#include <stdbool.h>
+#include <stddef.h>
 
 typedef struct {
-    span rest;
+    const char *rest;
     int line; /* of `rest`, from 1 */
 } word_reader;
 
@@ -22,6 +23,6 @@ bool read_bare_formula(word_reader *reader, bool takes_any, char *formula);
 
 /* Whether the next line belongs to this one, which has no newline: by a backslash, or Stata's three slashes.
  */
-bool is_continued(span line);
+bool is_continued(const char *line, size_t length);
 
 #endif

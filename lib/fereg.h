@@ -1,8 +1,9 @@
 /* fereg: regression with high-dimensional fixed effects, on a GPU or on all cores.
  *
  * Add formulas to a plan, then run the plan on a file, or in a session that keeps the data for further plans.
- * Each fit arrives through a callback. The library prints nothing, never exits and keeps no global state. An
- * object belongs to one thread at a time, but a plan that is no longer added to may run on several.
+ * Each result arrives through a callback, where it can be copied to be kept. A report turns results into
+ * JSON, CSV, tables and figures. The library prints nothing, never exits and keeps no global state. An object
+ * belongs to one thread at a time, but a plan that is no longer added to may run on several.
  *
  * A call that returns a status other than FEREG_OK has filled in `error`, which is never NULL.
  *
@@ -98,8 +99,9 @@ typedef struct {
     const volatile sig_atomic_t *stop; /* a run ends with FEREG_STOPPED soon after this turns non-zero */
 } fereg_callbacks;
 
-/* Options by name. A plan takes those that a batch line may give, and a run or a session the others. Both
- * copy what they take, and accept NULL for the defaults. */
+/* Options by name. A plan takes those that a batch line may give, a report those of tables and figures, and a
+ * run or a session the others. Each passes over the rest, and accepts NULL for the defaults. Plans, runs and
+ * sessions copy what they take. */
 typedef struct fereg_settings fereg_settings;
 
 /* All at their defaults. NULL when memory runs out. */
@@ -109,13 +111,14 @@ fereg_settings *fereg_settings_new(void);
 void fereg_settings_free(fereg_settings *settings);
 
 /* Sets an option of the command, named in full and without dashes: ("cluster", "state"), or for a flag
- * ("keep-singletons", NULL). The options for output are the command's alone. A repeatable option gains a
- * value, and an empty text takes earlier ones back. An unknown name or a wrong value is FEREG_BAD_USAGE, and
- * changes nothing. */
+ * ("keep-singletons", NULL). Those that name batches and output files are the command's alone. A repeatable
+ * option gains a value, and an empty text takes earlier ones back. An unknown name or a wrong value is
+ * FEREG_BAD_USAGE. "labels" reads its file at once, and may fail as fereg_read_text does. A failure changes
+ * nothing. */
 fereg_status fereg_settings_set(fereg_settings *settings, const char *name, const char *value,
                                 fereg_error *error);
 
-/* NULL when memory runs out. */
+/* A copy that can be changed and freed on its own. NULL when memory runs out. */
 fereg_settings *fereg_settings_copy(const fereg_settings *settings);
 
 /* The index-th value that the option holds, from 0: as it was given, or "" for a flag. NULL if there is none.
@@ -340,6 +343,16 @@ struct fereg_result {
     struct fereg_fit *fit; /* private; NULL in a copy */
 };
 
+/* A copy that owns all that it points to, and so outlives the callback, the plan and the session. `tag` is
+ * copied as it is. NULL when memory runs out. */
+fereg_result *fereg_result_copy(const fereg_result *result);
+
+/* Only for such a copy. */
+void fereg_result_free(fereg_result *copy);
+
+/* The label that the data file gives the one of result->columns that has this name, or NULL. */
+const char *fereg_column_label(const fereg_result *result, const char *name);
+
 /* ---- Plans ---- */
 
 typedef struct fereg_plan fereg_plan;
@@ -398,8 +411,10 @@ fereg_column fereg_session_column(const fereg_session *session, size_t index);
 
 /* ---- More of a fitted model. Call these from within on_result. ----
  *
- * They fail with FEREG_BAD_USAGE for a model that failed and for `single`, and with FEREG_NOT_CONVERGED if
- * the effects cannot be found. */
+ * They fail with FEREG_BAD_USAGE for a model that failed, for `single` and for a copy, and with
+ * FEREG_NOT_CONVERGED if the effects cannot be found, or if weights that span very many digits leave some
+ * rows inaccurate. After a failure of memory or of the device, or a stop, nothing more can be had of that
+ * model. */
 
 typedef enum { FEREG_SAVE_ROWS, FEREG_SAVE_EFFECTS, FEREG_SAVE_WITHIN } fereg_save_kind;
 
@@ -422,8 +437,70 @@ fereg_status fereg_get_row_effects(const fereg_result *result, size_t effect, do
 fereg_status fereg_get_effects(const fereg_result *result, size_t effect, double *estimates,
                                int64_t *first_rows, fereg_error *error);
 
-/* The label that the data file gives the column of this name, or NULL. It lives as long as the result. */
-const char *fereg_column_label(const fereg_result *result, const char *name);
+/* ---- Reports: results as JSON, CSV, tables and figures ----
+ *
+ * A report takes results one by one, whether copies or those of a callback, and keeps no pointer to them. The
+ * option "format" says what it writes. Its numbers do not depend on the locale, and its memory does not grow
+ * with the number of results.
+ *
+ * Adding, flushing and drawing fail with FEREG_NO_MEMORY, or with FEREG_IO_FAILURE and errno's text if the
+ * sink does. A report that has failed so gives the same failure from then on, and can only be closed. */
+
+typedef struct fereg_report fereg_report;
+
+typedef struct {
+    fereg_sink sink;
+    void (*on_note)(const fereg_note *note, void *user); /* for warnings about the output; may be NULL */
+    void *user;
+} fereg_destination;
+
+/* The settings must stay as they are until the report is closed. Fails only with FEREG_NO_MEMORY, and
+ * `*report` is then NULL. */
+fereg_status fereg_report_open(const fereg_settings *settings, const fereg_destination *destination,
+                               fereg_report **report, fereg_error *error);
+
+/* Makes tables of text with several models about this wide, as for a terminal. 0, the default, is no limit.
+ */
+void fereg_report_set_width(fereg_report *report, int characters);
+
+/* A model that is alone gets the full table of text, unless an option such as "title" or "stars" asks for a
+ * paper's; one that failed then gets no table. Models side by side are the columns of one table, up to 12 of
+ * them. JSON and CSV are the same either way. */
+typedef enum { FEREG_ALONE, FEREG_SIDE_BY_SIDE } fereg_layout;
+
+/* Adds the next model, fitted or failed. JSON, CSV and a full table reach the sink before this returns; a
+ * column waits until its table is full or flushed. `settings` is NULL, or else a copy of the report's with
+ * this model's own "title", "row", "label", "show" or "hide" added, which is needed only during the call. */
+fereg_status fereg_report_add(fereg_report *report, const fereg_result *result,
+                              const fereg_settings *settings, fereg_layout layout, fereg_error *error);
+
+/* Writes the table that waits for further models, and warns of patterns of "show" and "hide" that have
+ * matched nothing. Call it after the last result; any later ones begin a new table. */
+fereg_status fereg_report_flush(fereg_report *report, fereg_error *error);
+
+/* Writes the first 12 fitted models as one figure in SVG, to a destination of its own. FEREG_BAD_USAGE if
+ * there is none. */
+fereg_status fereg_report_draw(fereg_report *report, const fereg_destination *destination,
+                               fereg_error *error);
+
+/* It writes nothing, so a table that was not flushed is lost. */
+void fereg_report_close(fereg_report *report);
+
+/* ---- Text, for programs that read batches and print messages ---- */
+
+/* Reads a short file whole, or standard input for "-", unpacked and converted from UTF-16 as data would be.
+ * The text has no byte-order mark, ends with a newline, and is the caller's to free. A file that is larger
+ * than the limit or is no text is FEREG_BAD_USAGE; `kind`, such as "a batch file", is for that message. One
+ * that cannot be read is FEREG_IO_FAILURE, and one that cannot be unpacked FEREG_BAD_DATA. */
+fereg_status fereg_read_text(const char *path, int most_mib, const char *kind, char **text,
+                             fereg_error *error);
+
+/* Messages and names may quote any bytes of the user's. This gives them as valid UTF-8 on one line, with
+ * spaces for control characters. It is the caller's to free, and NULL when memory runs out. */
+char *fereg_printable(const char *text);
+
+/* The columns that these bytes take on a terminal, as for placing an error's caret. */
+int fereg_text_width(const char *text, size_t length);
 
 /* ---- What was built and what is here ---- */
 

@@ -54,7 +54,7 @@ void csv_end_line(csv_text *text) {
         text->bytes[text->size - 1] = '\n';
 }
 
-/* The calling thread passes one wave of blocks to the sink while the others format the next. */
+/* The calling thread passes one batch of blocks to the sink while the others format the next. */
 typedef struct {
     const csv_output *output;
     line_formatter format;
@@ -64,7 +64,7 @@ typedef struct {
     int64_t finished_count;
     fereg_status status;
     fereg_error *error;
-} waves;
+} pipeline;
 
 static fereg_status pass_on(const csv_output *output, const csv_text *text, fereg_error *error) {
     if (text->failed)
@@ -74,14 +74,14 @@ static fereg_status pass_on(const csv_output *output, const csv_text *text, fere
     return FEREG_OK;
 }
 
-static void pass_on_finished(waves *work) {
+static void pass_on_finished(pipeline *work) {
     for (int64_t i = 0; i < work->finished_count && work->status == FEREG_OK; i++)
         work->status = pass_on(work->output, &work->finished[i], work->error);
     work->finished_count = 0;
 }
 
 static void format_block(void *state, int64_t block, int64_t block_end, int thread) {
-    waves *work = state;
+    pipeline *work = state;
     if (thread == 0)
         pass_on_finished(work);
     csv_text text = work->forming[block]; /* a copy, as its neighbours share its cache line */
@@ -91,7 +91,7 @@ static void format_block(void *state, int64_t block, int64_t block_end, int thre
     work->forming[block] = text;
 }
 
-static void run_wave(waves *work, int64_t blocks) {
+static void run_batch(pipeline *work, int64_t blocks) {
     const run_context *context = work->output->context;
     parallel_for(context->pool, blocks, 1, format_block, work);
     pass_on_finished(work);
@@ -109,22 +109,22 @@ static void run_wave(waves *work, int64_t blocks) {
 
 fereg_status write_lines(const csv_output *output, int64_t count, int cells, line_formatter format,
                          const void *state, fereg_error *error) {
-    const int64_t wave_blocks = (int64_t)BLOCKS_PER_THREAD * pool_threads(output->context->pool);
-    csv_text *texts = calloc(2 * (size_t)wave_blocks, sizeof *texts);
+    const int64_t batch_blocks = (int64_t)BLOCKS_PER_THREAD * pool_threads(output->context->pool);
+    csv_text *texts = calloc(2 * (size_t)batch_blocks, sizeof *texts);
     if (!texts)
         return FAIL_NO_MEMORY(error);
-    waves work = {.output = output,
-                  .format = format,
-                  .state = state,
-                  .count = count,
-                  .block_lines = divide_up(CELLS_PER_BLOCK, cells),
-                  .forming = texts,
-                  .finished = texts + wave_blocks,
-                  .error = error};
+    pipeline work = {.output = output,
+                     .format = format,
+                     .state = state,
+                     .count = count,
+                     .block_lines = divide_up(CELLS_PER_BLOCK, cells),
+                     .forming = texts,
+                     .finished = texts + batch_blocks,
+                     .error = error};
     while (work.status == FEREG_OK && work.first_line < count)
-        run_wave(&work, smaller(wave_blocks, divide_up(count - work.first_line, work.block_lines)));
+        run_batch(&work, smaller(batch_blocks, divide_up(count - work.first_line, work.block_lines)));
     pass_on_finished(&work);
-    for (int64_t i = 0; i < 2 * wave_blocks; i++)
+    for (int64_t i = 0; i < 2 * batch_blocks; i++)
         free(texts[i].bytes);
     free(texts);
     return work.status;

@@ -88,4 +88,5 @@ const option_group LIBRARY_OPTIONS[] = {{"Rows", ROWS},
                                         {"Standard errors", ERRORS},
                                         {"Tests after a fit", TESTS},
                                         {"Solver", SOLVER},
-                                        {"Reading, where detection goes wrong", READING}};
+                                        {"Reading, where detection goes wrong", READING},
+                                        {"Tables and figures", STYLE_OPTIONS}};

@@ -1,0 +1,146 @@
+/* Tidy CSV: a line for each model and term. A model without terms, or one that failed, has one line.
+ * Tests and the like, which only their options bring, are further lines that their `term` tells apart. */
+#include "base/csv_cell.h"
+#include "base/number_text.h"
+#include "base/numbers.h"
+#include "report/formats.h"
+#include "report/result.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char HEADER[] =
+    "model,formula,by,level,outcome,term,estimate,std_error,statistic,p_value,conf_low,conf_high,"
+    "n_obs,df_residual,r2,r2_within,vcov_type,precision,error\n";
+
+/* What all lines of a model have before their term, and after its numbers, is made once. */
+typedef struct {
+    FILE *out;
+    const fereg_result *result;
+    scratch *memory;
+    const char *start, *end;
+} csv_model;
+
+/* NULL gives an empty cell. */
+static const char *text_cell(scratch *memory, const char *text) {
+    if (!text)
+        return "";
+    char *cell = NEW_ARRAY(memory, csv_cell_size(strlen(text)), char);
+    write_csv_cell(cell, text);
+    return cell;
+}
+
+/* Each comes after a comma. What is not finite is left empty. */
+static const char *number_cells(scratch *memory, const double *numbers, size_t count) {
+    char *cells = NEW_ARRAY(memory, count * (NUMBER_TEXT_SIZE + 1), char), *end = cells;
+    for (size_t i = 0; i < count; i++) {
+        *end++ = ',';
+        end = isfinite(numbers[i]) ? write_double(end, numbers[i]) : end;
+    }
+    return cells;
+}
+
+static const char *line_start(scratch *memory, const fereg_result *result, size_t number) {
+    return NEW_TEXT(memory, "%zu,%s,%s,%s,%s,", number, text_cell(memory, result->formula),
+                    text_cell(memory, result->by_name), text_cell(memory, result->by_level),
+                    text_cell(memory, result->outcome));
+}
+
+static const char *line_end(scratch *memory, const fereg_result *result) {
+    if (result->error)
+        return NEW_TEXT(memory, ",,,,,,,%s\n", text_cell(memory, result->error->message));
+    const double numbers[] = {(double)result->n_obs,
+                              result->df_residual > 0 ? (double)result->df_residual : NAN, result->r2,
+                              result->r2_within};
+    return NEW_TEXT(memory, "%s,%s,%s,\n", number_cells(memory, numbers, COUNT_OF(numbers)),
+                    VCOV_NAMES[result->vcov_type], PRECISION_NAMES[result->solver.precision]);
+}
+
+static void put_line(const csv_model *model, const fereg_coefficient *term) {
+    const double numbers[] = {term->estimate, term->std_error, term->statistic,
+                              term->p_value,  term->conf_low,  term->conf_high};
+    fputs(model->start, model->out);
+    fputs(text_cell(model->memory, term->term), model->out);
+    fputs(number_cells(model->memory, numbers, COUNT_OF(numbers)), model->out);
+    fputs(model->end, model->out);
+}
+
+static void put_estimate(const csv_model *model, const char *term, double estimate) {
+    fereg_coefficient line = without_estimate(term);
+    line.estimate = estimate;
+    put_line(model, &line);
+}
+
+static void put_test(const csv_model *model, const char *term, double statistic, double p_value) {
+    fereg_coefficient line = without_estimate(term);
+    line.statistic = statistic;
+    line.p_value = p_value;
+    put_line(model, &line);
+}
+
+static void put_iv_tests(const csv_model *model, const fereg_iv_tests *tests) {
+    if (tests->overidentification_df > 0)
+        put_test(model, NEW_TEXT(model->memory, "overidentification (%d df)", tests->overidentification_df),
+                 tests->overidentification, tests->overidentification_p_value);
+    put_test(model, "endogeneity", tests->endogeneity_f, tests->endogeneity_p_value);
+    if (!tests->has_one_endogenous)
+        return;
+    put_test(model, "anderson_rubin", tests->anderson_rubin_f, tests->anderson_rubin_p_value);
+    for (size_t i = 0; i < tests->anderson_rubin_count; i++) {
+        fereg_coefficient line = without_estimate("anderson_rubin: set");
+        line.conf_low = tests->anderson_rubin_set[i].low;
+        line.conf_high = tests->anderson_rubin_set[i].high;
+        put_line(model, &line);
+    }
+    put_test(model, "effective_f", tests->effective_f, NAN);
+}
+
+static void put_bootstrap(const csv_model *model, const fereg_bootstrap *drawn) {
+    fereg_coefficient line = without_estimate(NEW_TEXT(model->memory, "bootstrap: %s", drawn->term));
+    const fereg_coefficient *fitted = find_estimate(model->result, drawn->term);
+    line.estimate = fitted ? fitted->estimate : NAN;
+    line.p_value = drawn->p_value;
+    line.conf_low = drawn->conf_low;
+    line.conf_high = drawn->conf_high;
+    put_line(model, &line);
+}
+
+static void put_variances(const csv_model *model, const char *kind, fereg_variances variances) {
+    static const char *const PARTS[VARIANCE_PARTS] = {"var_first", "var_second", "covariance", "correlation"};
+    for (int part = 0; part < VARIANCE_PARTS; part++)
+        put_estimate(model, NEW_TEXT(model->memory, "%s: %s", kind, PARTS[part]),
+                     variance_part(variances, part));
+}
+
+static void put_model(const csv_model *model) {
+    const fereg_result *result = model->result;
+    if (result->coefficient_count == 0)
+        put_estimate(model, NULL, NAN);
+    for (size_t i = 0; i < result->coefficient_count; i++)
+        put_line(model, &result->coefficients[i]);
+    for (size_t i = 0; i < result->combination_count; i++)
+        put_line(model, &result->combinations[i]);
+    for (size_t i = 0; i < result->test_count; i++) {
+        const fereg_test *test = &result->tests[i];
+        put_test(model, NEW_TEXT(model->memory, "test (%d df): %s", test->df, test->hypothesis),
+                 test->f_statistic, test->p_value);
+    }
+    if (result->iv_tests)
+        put_iv_tests(model, result->iv_tests);
+    for (size_t i = 0; i < result->bootstrap_count; i++)
+        put_bootstrap(model, &result->bootstrap[i]);
+    if (result->decomposition) {
+        put_estimate(model, "var_outcome", result->decomposition->var_outcome);
+        put_variances(model, "plug_in", result->decomposition->plug_in);
+        put_variances(model, "leave_out", result->decomposition->leave_out);
+    }
+}
+
+void write_csv(FILE *out, const styled_result *model) {
+    if (model->number == 1)
+        fputs(HEADER, out);
+    scratch *memory = model->memory;
+    for (const fereg_result *result = model->result; result; result = result->single)
+        put_model(&(csv_model){out, result, memory, line_start(memory, result, model->number),
+                               line_end(memory, result)});
+}

@@ -1,0 +1,174 @@
+/* A whole figure: its title, its panels and its legend. */
+#include "base/numbers.h"
+#include "report/figures/kinds.h"
+
+#include <assert.h>
+
+enum { KEY_WIDTH = 20, KEY_GAP = 6, LEGEND_GAP = 18 };
+
+static const char *copy_of(const styled_result *model, const char *text) {
+    return text ? NEW_TEXT(model->memory, "%s", text) : NULL;
+}
+
+/* The intercept is on another scale, so it is drawn only if it is chosen or all there is. */
+static shown_terms drawn_terms(const styled_result *model) {
+    const shown_terms shown = choose_terms(model);
+    const bool keeps_intercept = shown.count == 1 || model->style->shown.count > 0;
+    size_t count = 0;
+    for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++)
+        if (!term->is_omitted && term->rank >= 0 && (keeps_intercept || !term->is_intercept))
+            shown.terms[count++] = *term;
+    return (shown_terms){shown.terms, count};
+}
+
+static fereg_binscatter copy_scatter(const styled_result *model, fereg_binscatter scatter) {
+    fereg_bin *bins = NEW_ARRAY(model->memory, scatter.bin_count + 1, fereg_bin);
+    for (size_t i = 0; i < scatter.bin_count; i++)
+        bins[i] = scatter.bins[i];
+    scatter.bins = bins;
+    scatter.term = name_label(model, scatter.term);
+    return scatter;
+}
+
+/* A product of two factors runs along the levels of its last, so a:b and b:a would lie on different panels.
+ * The first model that has the dummy settles which it is. */
+static void share_family(const plot *plotted, shown_term *term) {
+    for (int series = 0; series < plotted->count && term->is_product_of_dummies; series++) {
+        const shown_terms earlier = plotted->series[series]->shown;
+        for (const shown_term *same = earlier.terms; same < earlier.terms + earlier.count; same++) {
+            if (!same->is_product_of_dummies || strcmp(same->label, term->label) != 0)
+                continue;
+            term->family_label = same->family_label;
+            term->value.family = same->value.family;
+            term->value.level = same->value.level;
+            term->value.reference = same->value.reference;
+            return;
+        }
+    }
+}
+
+void add_series(plot *plotted, styled_result model) {
+    assert(plotted->count < PAGE_MODELS && !model.result->error);
+    model.memory = &plotted->memory;
+    model.spellings = &plotted->spellings;
+    const fereg_result *result = model.result;
+    plot_series *series = NEW_ARRAY(model.memory, 1, plot_series);
+    *series = (plot_series){model.number,
+                            copy_of(&model, model.style->title),
+                            {[BY_OUTCOME] = outcome_label(&model),
+                             [BY_ESTIMATOR] = estimator_label(result),
+                             [BY_LEVEL] = by_label(&model),
+                             [BY_FILTER] = copy_of(&model, result->filter),
+                             [BY_FORMULA] = copy_of(&model, result->formula)},
+                            .level = result->level};
+    if (result->binscatter)
+        series->scatter = copy_scatter(&model, *result->binscatter);
+    else
+        series->shown = drawn_terms(&model);
+    for (size_t i = 0; i < series->shown.count; i++)
+        share_family(plotted, &series->shown.terms[i]);
+    if (result->decomposition) {
+        series->has_variances = true;
+        series->variances = *result->decomposition;
+        for (int part = 0; part < VARIANCE_PARTS; part++)
+            series->variance_labels[part] = variance_label(&model, part);
+    }
+    plotted->series[plotted->count++] = series;
+}
+
+/* ---- The legend ---- */
+
+/* A series' title, and what sets it apart among that many traits. */
+static const char *name_of(const figure *whole, const plot_series *series, series_trait traits) {
+    const char *name = series->title;
+    for (series_trait trait = 0; trait < traits; trait++)
+        if (series->traits[trait] && !common_trait(whole, trait))
+            name =
+                name ? NEW_TEXT(whole->memory, "%s, %s", name, series->traits[trait]) : series->traits[trait];
+    return name ? name : "";
+}
+
+static bool is_own_name(const figure *whole, int series, series_trait traits) {
+    const char *name = name_of(whole, whole->series[series], traits);
+    for (int other = 0; other < whole->count; other++)
+        if (other != series && strcmp(name, name_of(whole, whole->series[other], traits)) == 0)
+            return false;
+    return *name;
+}
+
+/* The shortest that tells the series from the others. */
+static const char *legend_text(const figure *whole, int series) {
+    const plot_series *own = whole->series[series];
+    static const series_trait TRIED[] = {0, BY_FORMULA, TRAITS};
+    for (size_t i = 0; i < COUNT_OF(TRIED); i++)
+        if (is_own_name(whole, series, TRIED[i]))
+            return name_of(whole, own, TRIED[i]);
+    return NEW_TEXT(whole->memory, "(%zu) %s", own->number, name_of(whole, own, BY_FORMULA));
+}
+
+/* Entries fill the panels' width, line by line. Gives where the key's line ends. */
+static point add_entry(figure *whole, double *x, const char *text) {
+    const double width = KEY_WIDTH + KEY_GAP + svg_text_width(text);
+    if (*x == 0 || *x + width > PANEL_WIDTH) {
+        *x = 0;
+        whole->top += SVG_LINE_HEIGHT;
+    }
+    const point end = {*x + KEY_WIDTH, whole->top - SVG_LINE_HEIGHT / 2.0};
+    svg_text(&whole->sheet, (point){end.x + KEY_GAP, end.y}, TEXT_START, text);
+    *x += width + LEGEND_GAP;
+    return end;
+}
+
+static void draw_legend(figure *whole) {
+    double x = 0;
+    int bootstrapped = -1;
+    for (int series = 0; series < whole->count; series++) {
+        const shown_terms shown = whole->series[series]->shown;
+        for (size_t i = 0; i < shown.count && bootstrapped < 0; i++)
+            bootstrapped = shown.terms[i].bootstrap ? series : -1;
+        if (whole->count == 1)
+            break;
+        const point end = add_entry(whole, &x, legend_text(whole, series));
+        svg_stroke(&whole->sheet, series, (point){end.x - KEY_WIDTH, end.y}, end, THIN_STROKE);
+        svg_dot(&whole->sheet, series, (point){end.x - KEY_WIDTH / 2.0, end.y}, false);
+    }
+    if (bootstrapped >= 0) {
+        const point end = add_entry(whole, &x, "Wild cluster bootstrap");
+        svg_stroke(&whole->sheet, bootstrapped, (point){end.x - KEY_WIDTH, end.y}, end, BAND_STROKE);
+    }
+}
+
+/* A scatter plot names the outcome on its axis. */
+static void draw_title(figure *whole) {
+    const char *title = whole->style->plot_title;
+    if (!title && whole->series[0]->scatter.bin_count == 0)
+        title = common_trait(whole, BY_OUTCOME);
+    if (!title || !*title)
+        return;
+    svg_text(&whole->sheet, (point){PANEL_WIDTH / 2.0, SVG_LINE_HEIGHT / 2.0}, TEXT_TITLE, title);
+    whole->top = 1.5 * SVG_LINE_HEIGHT;
+}
+
+static void draw_figure(figure *whole) {
+    bool *is_drawn[PAGE_MODELS];
+    for (int series = 0; series < whole->count; series++)
+        is_drawn[series] = NEW_ARRAY(whole->memory, whole->series[series]->shown.count + 1, bool);
+    draw_title(whole);
+    draw_scatters(whole);
+    draw_variances(whole);
+    draw_event_studies(whole, is_drawn);
+    draw_other_terms(whole, is_drawn);
+    draw_legend(whole);
+}
+
+/* A file begins with the figure's size, so the figure is drawn twice: the first time only to measure it. */
+bool write_plot(FILE *out, const plot *plotted, const output_style *style, scratch *memory) {
+    assert(plotted->count > 0);
+    figure measured = {.series = plotted->series, .count = plotted->count, .style = style, .memory = memory},
+           drawn = measured;
+    draw_figure(&measured);
+    drawn.sheet = svg_begin(out, &measured.sheet, measured.top);
+    draw_figure(&drawn);
+    svg_end(&drawn.sheet);
+    return drawn.panel_count > 0;
+}

@@ -1,0 +1,167 @@
+/* A result as one JSON object on one line, written by a walk over its table of fields. */
+#include "base/number_text.h"
+#include "report/formats.h"
+#include "report/result.h"
+#include "report/text.h"
+
+#include <math.h>
+
+typedef struct {
+    FILE *out;
+    bool needs_comma;
+} json;
+
+/* Under --by, writing results is the longest part that has only one thread. */
+static void put_plain(FILE *out, const char *text) {
+    for (; *text; text++)
+        putc_unlocked(*text, out);
+}
+
+/* `key` is NULL in an array. */
+static void begin_value(json *to, const char *key) {
+    put_plain(to->out, to->needs_comma ? ", " : "");
+    if (key) {
+        put_plain(to->out, "\"");
+        put_plain(to->out, key);
+        put_plain(to->out, "\": ");
+    }
+    to->needs_comma = true;
+}
+
+static void open_with(json *to, const char *key, char bracket) {
+    begin_value(to, key);
+    putc_unlocked(bracket, to->out);
+    to->needs_comma = false;
+}
+
+static void close_with(json *to, char bracket) {
+    putc_unlocked(bracket, to->out);
+    to->needs_comma = true;
+}
+
+static void put_literal(json *to, const char *key, const char *literal) {
+    begin_value(to, key);
+    put_plain(to->out, literal);
+}
+
+static bool escape_json(FILE *out, uint32_t character) {
+    if (character == '"' || character == '\\')
+        return fprintf(out, "\\%c", (int)character) != 0;
+    const bool may_end_a_line = character < ' ' || (character >= 0x7f && character < 0xa0) ||
+                                character == 0x2028 || character == 0x2029;
+    return may_end_a_line && fprintf(out, "\\u%04x", character) != 0;
+}
+
+static void put_text(json *to, const char *key, const char *text) {
+    put_literal(to, key, text ? "\"" : "null");
+    if (text) {
+        put_escaped(to->out, text, escape_json);
+        putc_unlocked('"', to->out);
+    }
+}
+
+/* JSON has no infinity and no NaN. */
+static void put_number(json *to, const char *key, double value) {
+    char text[NUMBER_TEXT_SIZE];
+    write_double(text, value);
+    put_literal(to, key, isfinite(value) ? text : "null");
+}
+
+static void put_integer(json *to, const char *key, int64_t value) {
+    char text[NUMBER_TEXT_SIZE];
+    write_integer(text, value);
+    put_literal(to, key, text);
+}
+
+/* ---- The walk ---- */
+
+static int64_t integer_at(const void *at, size_t size) {
+    return size == sizeof(bool)  ? *(const bool *)at
+           : size == sizeof(int) ? *(const int *)at
+                                 : *(const int64_t *)at;
+}
+
+static void put_fields(json *to, const result_field *fields, const char *holder);
+
+static void put_struct(json *to, const char *key, const result_field *field, const char *holder) {
+    if (*field->brackets)
+        open_with(to, key, field->brackets[0]);
+    put_fields(to, field->fields, holder);
+    if (*field->brackets)
+        close_with(to, field->brackets[1]);
+}
+
+static void put_list(json *to, const char *key, const result_field *field, const char *elements,
+                     size_t count) {
+    open_with(to, key, '[');
+    for (size_t i = 0; i < count; i++)
+        put_struct(to, NULL, field, elements + i * field->size);
+    close_with(to, ']');
+}
+
+static void put_matrix(json *to, const result_field *field, const char *elements, size_t rows) {
+    open_with(to, field->key, '[');
+    for (size_t row = 0; row < rows; row++)
+        put_list(to, NULL, field, elements + row * rows * field->size, rows);
+    close_with(to, ']');
+}
+
+static void put_field(json *to, const result_field *field, const char *holder) {
+    const void *at = holder + field->offset;
+    const char *const *pointer = at;
+    switch (field->kind) {
+    case NUMBER_FIELD:
+        put_number(to, field->key, *(const double *)at);
+        break;
+    case INTEGER_FIELD:
+        put_integer(to, field->key, integer_at(at, field->size));
+        break;
+    case TRUTH_FIELD:
+        put_literal(to, field->key, *(const bool *)at ? "true" : "false");
+        break;
+    case CHOICE_FIELD:
+        put_text(to, field->key, field->names[integer_at(at, field->size)]);
+        break;
+    case TEXT_FIELD:
+        put_text(to, field->key, *pointer);
+        break;
+    case CHARACTERS_FIELD:
+        put_text(to, field->key, at);
+        break;
+    case GROUP_FIELD:
+        put_struct(to, field->key, field, at);
+        break;
+    case POINTER_FIELD:
+        if (*pointer)
+            put_struct(to, field->key, field, *pointer);
+        break;
+    case LIST_FIELD:
+        put_list(to, field->key, field, *pointer, element_count(field, holder));
+        break;
+    case MATRIX_FIELD:
+        put_matrix(to, field, *pointer, *(const size_t *)(holder + field->count_offset));
+        break;
+    case NO_FIELD:
+        break;
+    }
+}
+
+static bool is_written(const result_field *field, const char *holder) {
+    return field->rule != NOT_WRITTEN && (!field->applies || field->applies(holder)) &&
+           (field->rule != WRITTEN_UNLESS_EMPTY || element_count(field, holder) > 0);
+}
+
+static void put_fields(json *to, const result_field *fields, const char *holder) {
+    for (const result_field *field = fields; field->kind != NO_FIELD; field++) {
+        if (is_written(field, holder))
+            put_field(to, field, holder);
+        else if (field->rule == WRITTEN_OR_NULL)
+            put_literal(to, field->key, "null");
+    }
+}
+
+void write_json(FILE *out, const fereg_result *result) {
+    putc_unlocked('{', out);
+    put_fields(&(json){.out = out}, RESULT_FIELDS, (const char *)result);
+    put_plain(out, "}\n");
+}

@@ -1,0 +1,282 @@
+#include "report/rows/fitted.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A source that combines others reads them this many rows at a time, into its stack. */
+enum { BLOCK_ROWS = 512 };
+
+/* Adds `factor` times a source's values to `out`. A NULL source is the intercept's column of ones. */
+static void add_source(const number_source *source, double factor, int64_t first, int64_t count,
+                       double *out) {
+    for (int64_t done = 0; done < count; done += BLOCK_ROWS) {
+        const int64_t length = smaller(BLOCK_ROWS, count - done);
+        double block[BLOCK_ROWS];
+        if (source)
+            source->fill(source->state, first + done, length, block);
+        for (int64_t i = 0; i < length; i++)
+            out[done + i] += source ? factor * block[i] : factor;
+    }
+}
+
+/* Fails if rounding has left some row of the latest solve inaccurate. */
+static fereg_status check_row_error(prepared_problem *prepared, fereg_error *error) {
+    const double row_error = prepared_take_row_error(prepared);
+    if (row_error > DOUBTFUL_ROW_ERROR)
+        return FAIL(
+            error, FEREG_NOT_CONVERGED,
+            "the weights span so many digits that the saved values of rows of little weight would be off by "
+            "%.1g of a typical residual; leave those rows out with --if",
+            row_error);
+    return FEREG_OK;
+}
+
+fereg_status fetch_rows(const struct fereg_fit *fit, within_column *column, double *values,
+                        fereg_error *error) {
+    TRY(prepared_fetch_refined(fit->prepared, column, fit->max_iterations, values, error));
+    return check_row_error(fit->prepared, error);
+}
+
+/* ---- The effects, from what the regressors leave of the outcome ---- */
+
+static void subtract_regressors(const struct fereg_fit *fit, int64_t first, int64_t count, double *out) {
+    const double *coefficients = estimate_column_coefficients(fit->estimates);
+    for (int j = 1; j < fit->listed->count; j++)
+        if (coefficients[j] != 0)
+            add_source(fit->listed->columns[j].source, -coefficients[j], first, count, out);
+}
+
+static void fill_from_outcome(const void *state, int64_t first, int64_t count, double *out) {
+    const struct fereg_fit *fit = state;
+    const number_source *outcome = fit->listed->columns[0].source;
+    outcome->fill(outcome->state, first, count, out);
+    subtract_regressors(fit, first, count, out);
+}
+
+number_source unexplained_outcome(const struct fereg_fit *fit) {
+    return (number_source){.fill = fill_from_outcome, .state = fit};
+}
+
+typedef struct {
+    const struct fereg_fit *fit;
+    const double *predictor; /* a family's, with the offset */
+} predicted_rows;
+
+static void fill_from_predictor(const void *state, int64_t first, int64_t count, double *out) {
+    const predicted_rows *rows = state;
+    memcpy(out, rows->predictor + first, (size_t)count * sizeof *out);
+    if (rows->fit->rows->problem.offset)
+        add_source(rows->fit->rows->problem.offset, -1, first, count, out);
+    subtract_regressors(rows->fit, first, count, out);
+}
+
+static fereg_status regress_on_effects(struct fereg_fit *fit, prepared_problem *prepared,
+                                       number_source target, fereg_error *error) {
+    TRY(prepared_solve_effects(prepared, &target, fit->max_iterations, fit->effects, error));
+    return check_row_error(prepared, error);
+}
+
+/* The predictor lies in the model's span, so any weights find the effects, and the given ones do it best. */
+static fereg_status regress_predictor(struct fereg_fit *fit, fereg_error *error) {
+    const size_t bytes = (size_t)fit->rows->problem.rows * sizeof(double);
+    double *predictor = rows_alloc(bytes);
+    fereg_status status =
+        predictor ? family_fetch(fit->family, false, predictor, error) : FAIL_NO_MEMORY(error);
+    if (status == FEREG_OK)
+        status = regress_on_effects(
+            fit, family_problem(fit->family, false),
+            (number_source){.fill = fill_from_predictor, .state = &(predicted_rows){fit, predictor}}, error);
+    rows_free(predictor, bytes);
+    return status;
+}
+
+void forget_saved_effects(struct fereg_fit *fit) {
+    for (int i = 0; fit->effects && i < fit->rows->problem.effect_count; i++)
+        effect_estimates_free(&fit->effects[i]);
+    free(fit->effects);
+    fit->effects = NULL;
+}
+
+fereg_status solve_for_effects(struct fereg_fit *fit, fereg_error *error) {
+    const int count = fit->rows->problem.effect_count;
+    if (fit->effects || count == 0)
+        return FEREG_OK;
+    fit->effects = calloc((size_t)count, sizeof *fit->effects);
+    if (!fit->effects)
+        return FAIL_NO_MEMORY(error);
+    const fereg_status status = fit->family
+                                    ? regress_predictor(fit, error)
+                                    : regress_on_effects(fit, fit->prepared, unexplained_outcome(fit), error);
+    if (status != FEREG_OK)
+        forget_saved_effects(fit);
+    return status;
+}
+
+/* ---- Per row: the fitted value, the residual and what each fixed effect adds ---- */
+
+/* The outcome is the fitted value plus the residual. One of the two is fetched, and this is the other. */
+typedef struct {
+    const number_source *outcome, *offset; /* the outcome is less the offset, which may be NULL */
+    const double *fetched;
+} remainder_values;
+
+typedef struct {
+    const effect_source *shape;
+    const effect_estimates *estimates;
+} effect_values;
+
+static void fill_remainder(const void *state, int64_t first, int64_t count, double *out) {
+    const remainder_values *rest = state;
+    rest->outcome->fill(rest->outcome->state, first, count, out);
+    for (int64_t i = 0; i < count; i++)
+        out[i] -= rest->fetched[first + i];
+    if (rest->offset)
+        add_source(rest->offset, 1, first, count, out);
+}
+
+static void add_slope(const effect_values *effect, int slope, int64_t first, int64_t count, double *out) {
+    const number_source *variable = &effect->shape->slopes[slope];
+    const int32_t *level = effect->estimates->level_of_row + first;
+    const double *estimates =
+        effect->estimates->estimates + (effect->shape->has_intercept + slope) * effect->estimates->levels;
+    double block[BLOCK_ROWS];
+    variable->fill(variable->state, first, count, block);
+    for (int64_t i = 0; i < count; i++)
+        if (level[i] >= 0)
+            out[i] += estimates[level[i]] * block[i];
+}
+
+static void fill_effect(const void *state, int64_t first, int64_t count, double *out) {
+    const effect_values *effect = state;
+    const int32_t *level = effect->estimates->level_of_row + first;
+    for (int64_t i = 0; i < count; i++) {
+        if (level[i] < 0)
+            out[i] = NAN;
+        else
+            out[i] = effect->shape->has_intercept ? effect->estimates->estimates[level[i]] : 0;
+    }
+    for (int slope = 0; slope < effect->shape->slope_count; slope++)
+        for (int64_t done = 0; done < count; done += BLOCK_ROWS)
+            add_slope(effect, slope, first + done, smaller(BLOCK_ROWS, count - done), out + done);
+}
+
+/* A family's fitted means, which may be far smaller than the outcomes, or else the residuals. */
+static fereg_status fetch(const struct fereg_fit *fit, double *fetched, fereg_error *error) {
+    if (fit->family)
+        return family_fetch(fit->family, true, fetched, error);
+    TRY(estimate_keep_residual(fit->estimates, error));
+    return fetch_rows(fit, NULL, fetched, error);
+}
+
+static fereg_status fetch_and_use(const struct fereg_fit *fit, double *fetched, row_column_user *use,
+                                  const void *state, fereg_error *error) {
+    TRY(fetch(fit, fetched, error));
+    const problem *shape = &fit->rows->problem;
+    const remainder_values rest = {fit->listed->columns[0].source, fit->family ? NULL : shape->offset,
+                                   fetched};
+    const number_source given = array_source(fetched), other = {.fill = fill_remainder, .state = &rest};
+    effect_values effects[MAX_ABSORBED_TERMS];
+    row_column columns[FIRST_EFFECT_COLUMN + MAX_ABSORBED_TERMS] = {
+        [FITTED_COLUMN] = {"fitted", fit->family ? given : other},
+        [RESIDUAL_COLUMN] = {"residual", fit->family ? other : given},
+    };
+    int count = FIRST_EFFECT_COLUMN;
+    for (int i = 0; fit->effects && i < shape->effect_count; i++) {
+        effects[i] = (effect_values){&shape->effects[i], &fit->effects[i]};
+        columns[count++] =
+            (row_column){fit->rows->effect_names[i], {.fill = fill_effect, .state = &effects[i]}};
+    }
+    return use(state, fit->rows, columns, count, error);
+}
+
+fereg_status use_row_columns(const struct fereg_fit *fit, row_column_user *use, const void *state,
+                             fereg_error *error) {
+    const size_t bytes = (size_t)fit->rows->problem.rows * sizeof(double);
+    double *fetched = rows_alloc(bytes);
+    if (!fetched)
+        return FAIL_NO_MEMORY(error);
+    const fereg_status status = fetch_and_use(fit, fetched, use, state, error);
+    rows_free(fetched, bytes);
+    return status;
+}
+
+/* ---- The public calls that give them as arrays ---- */
+
+fereg_status check_fit(const fereg_result *result, fereg_error *error) {
+    if (!result->fit)
+        return FAIL(error, FEREG_BAD_USAGE, "nothing can be saved from %s",
+                    result->error ? "a model that failed"
+                                  : "a copy of a result, or the single-precision half of a comparison");
+    if (result->fit->has_failed)
+        return FAIL(error, FEREG_BAD_USAGE, "nothing more can be saved after an earlier failure");
+    return FEREG_OK;
+}
+
+fereg_status conclude_use(struct fereg_fit *fit, fereg_status status) {
+    fit->has_failed = status != FEREG_OK && status != FEREG_IO_FAILURE && status != FEREG_NOT_CONVERGED &&
+                      status != FEREG_BAD_USAGE;
+    return status;
+}
+
+typedef struct {
+    size_t column;
+    double *values;
+} wanted_column;
+
+/* The problem's rows are moved to their input rows from the last back, as none moves forward. */
+static fereg_status copy_column(const void *state, const sample *rows, const row_column *columns, int count,
+                                fereg_error *error) {
+    const wanted_column *wanted = state;
+    const number_source *source = &columns[wanted->column].values;
+    (void)count, (void)error;
+    source->fill(source->state, 0, rows->problem.rows, wanted->values);
+    for (int64_t line = rows->input_rows - 1, row = rows->problem.rows - 1; rows->input_row && line >= 0;
+         line--)
+        wanted->values[line] = row >= 0 && rows->input_row[row] == line ? wanted->values[row--] : NAN;
+    return FEREG_OK;
+}
+
+static fereg_status get_column(const fereg_result *result, wanted_column wanted, fereg_error *error) {
+    TRY(check_fit(result, error));
+    return conclude_use(result->fit, use_row_columns(result->fit, copy_column, &wanted, error));
+}
+
+static fereg_status find_effects(const fereg_result *result, size_t effect, fereg_error *error) {
+    TRY(check_fit(result, error));
+    if (effect >= result->fixed_effect_count)
+        return FAIL(error, FEREG_BAD_USAGE, "the model has %zu fixed effects, numbered from 0",
+                    result->fixed_effect_count);
+    return conclude_use(result->fit, solve_for_effects(result->fit, error));
+}
+
+fereg_status fereg_get_fitted(const fereg_result *result, double *values, fereg_error *error) {
+    return get_column(result, (wanted_column){FITTED_COLUMN, values}, error);
+}
+
+fereg_status fereg_get_residuals(const fereg_result *result, double *values, fereg_error *error) {
+    return get_column(result, (wanted_column){RESIDUAL_COLUMN, values}, error);
+}
+
+fereg_status fereg_get_row_effects(const fereg_result *result, size_t effect, double *values,
+                                   fereg_error *error) {
+    TRY(find_effects(result, effect, error));
+    return get_column(result, (wanted_column){FIRST_EFFECT_COLUMN + effect, values}, error);
+}
+
+fereg_status fereg_get_effects(const fereg_result *result, size_t effect, double *estimates,
+                               int64_t *first_rows, fereg_error *error) {
+    TRY(find_effects(result, effect, error));
+    const sample *rows = result->fit->rows;
+    const effect_estimates *found = &result->fit->effects[effect];
+    memcpy(estimates, found->estimates,
+           (size_t)(found->levels * absorbed_term_count(&rows->problem.effects[effect])) * sizeof *estimates);
+    for (int64_t level = 0; level < found->levels; level++)
+        first_rows[level] =
+            rows->input_row ? rows->input_row[found->first_row[level]] : found->first_row[level];
+    return FEREG_OK;
+}

@@ -1,0 +1,71 @@
+/* A table of cells, built row by row and then written as text, Markdown, LaTeX or HTML. */
+#ifndef FEREG_REPORT_TABLES_GRID_H
+#define FEREG_REPORT_TABLES_GRID_H
+
+#include "report/formats.h"
+
+/* The numbers of a column line up on their points; a lone one, such as N, stands like a text. */
+typedef enum { TEXT_CELL, LONE_NUMBER_CELL, NUMBER_CELL } cell_kind;
+
+typedef struct {
+    const char *text; /* NULL for an empty cell; a number may be in parentheses or brackets */
+    cell_kind kind;
+    int stars;
+} grid_cell;
+
+typedef struct grid_row {
+    struct grid_row *next;
+    bool is_heading, has_rule_above;
+    int count;
+    grid_cell cells[PAGE_MODELS + 1]; /* the first is the row's label */
+} grid_row;
+
+/* Start from {0} but for `memory`. Headings come first. */
+typedef struct {
+    scratch *memory;
+    grid_row *first, *last;
+    bool is_centred; /* as text; the other formats always are */
+    const char **notes;
+    size_t note_count;
+} grid;
+
+void append_row(grid *table, grid_row *row);
+void add_row(grid *table, const char *label, bool has_rule_above);
+void add_cell(grid *table, grid_cell cell);
+
+/* `headings` begins with that of the labels, and ends with NULL. */
+void add_headings(grid *table, const char *const *headings);
+
+/* Unless the table has it already. */
+void add_note(grid *table, const char *text);
+
+/* ---- For the writers ---- */
+
+/* The columns from this one on that share a heading. */
+int heading_span(const grid_row *row, int column);
+
+/* A format's widths: of a digit, of a point or a comma, of a sign, a bracket, a star, and of what an "e"
+ * adds to its exponent's characters. */
+typedef struct {
+    double digit, point, sign, bracket, star, exponent;
+} number_widths;
+
+/* How far a number reaches on either side of its point. */
+typedef struct {
+    double left, right;
+} reach;
+
+reach number_reach(const grid_cell *cell, const number_widths *widths);
+
+/* The furthest of each column's numbers. `reaches` holds PAGE_MODELS + 1. */
+void measure_columns(const grid *table, const number_widths *widths, reach *reaches);
+
+/* The space that a centred cell needs on its left, or if negative on its right, to line up in its column. */
+double shift_to_point(const grid_cell *cell, const number_widths *widths, reach column);
+
+void write_text_grid(FILE *out, const grid *table);
+void write_markdown_grid(FILE *out, const grid *table);
+void write_latex_grid(FILE *out, const grid *table);
+void write_html_grid(FILE *out, const grid *table);
+
+#endif

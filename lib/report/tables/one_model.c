@@ -1,0 +1,376 @@
+/* One model in full: its coefficients, and then a line for each fact about the fit. Terms keep their names,
+ * which other options take, unless the user asks for labels. */
+#include "report/result.h"
+#include "report/shown.h"
+#include "report/tables/cells.h"
+#include "report/text.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+enum { LABEL_WIDTH = 15, USUAL_DIGITS = 6, P_DECIMALS = 4 };
+
+typedef struct {
+    FILE *out;
+    const styled_result *model;
+    const fereg_result *result;
+    scratch *memory;
+    int digits;
+    const char *fact; /* the label of the line that is due; NULL once it has been written */
+} model_writer;
+
+static grid_cell number_cell(const model_writer *own, double value) {
+    return own->model->style->digits ? significant_cell(own->memory, value, own->digits)
+                                     : printed_cell(own->memory, "%.6g", value);
+}
+
+static const char *shown_name(const model_writer *own, const shown_term *term) {
+    return has_labels(own->model->style) ? term->label : term->value.term;
+}
+
+static void write_if_filled(const model_writer *own, const grid *table) {
+    if (table->first == table->last)
+        return;
+    write_text_grid(own->out, table);
+    fputc('\n', own->out);
+}
+
+/* ---- Tables ---- */
+
+static const char *interval_heading(const model_writer *own) {
+    return NEW_TEXT(own->memory, "[%g%% conf.", own->result->level);
+}
+
+static void add_inference(const model_writer *own, grid *table, grid_cell p_value, double low, double high) {
+    add_cell(table, p_value);
+    add_cell(table, number_cell(own, low));
+    add_cell(table, number_cell(own, high));
+}
+
+static void write_coefficients(const model_writer *own, shown_terms shown) {
+    grid table = {.memory = own->memory};
+    const bool is_t = own->result->df_residual > 0;
+    add_headings(&table,
+                 (const char *[]){"", "Estimate", "Std. error", is_t ? "t" : "z", is_t ? "P>|t|" : "P>|z|",
+                                  interval_heading(own), "interval]", NULL});
+    for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++) {
+        const fereg_coefficient *value = &term->value;
+        if (term->is_omitted)
+            continue;
+        add_row(&table, shown_name(own, term),
+                table.last->is_heading || term->is_combination != term[-1].is_combination);
+        add_cell(&table, number_cell(own, value->estimate));
+        add_cell(&table, number_cell(own, value->std_error));
+        add_cell(&table,
+                 printed_cell(own->memory, fabs(value->statistic) < 1e6 ? "%.2f" : "%.3g", value->statistic));
+        add_inference(own, &table, p_value_cell(own->memory, value->p_value, P_DECIMALS), value->conf_low,
+                      value->conf_high);
+    }
+    write_if_filled(own, &table);
+}
+
+static void write_bootstrap(const model_writer *own, shown_terms shown) {
+    grid table = {.memory = own->memory};
+    add_headings(&table, (const char *[]){"Wild cluster bootstrap", "Draws", "P>|t|", interval_heading(own),
+                                          "interval]", NULL});
+    for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++) {
+        const fereg_bootstrap *drawn = term->bootstrap;
+        if (!drawn)
+            continue;
+        add_row(&table, shown_name(own, term), table.last->is_heading);
+        add_cell(&table, count_cell(own->memory, drawn->draws));
+        add_inference(own, &table, bootstrap_p_cell(own->memory, drawn, P_DECIMALS), drawn->conf_low,
+                      drawn->conf_high);
+    }
+    write_if_filled(own, &table);
+}
+
+static void write_variances(const model_writer *own, const fereg_decomposition *parts) {
+    grid table = {.memory = own->memory};
+    add_headings(&table, (const char *[]){"", "Plug-in", "Leave-out", NULL});
+    add_row(&table, "Variance of the outcome", true);
+    add_cell(&table, number_cell(own, parts->var_outcome));
+    add_cell(&table, number_cell(own, parts->var_outcome));
+    for (int part = 0; part < VARIANCE_PARTS; part++) {
+        add_row(&table, variance_label(own->model, part), false);
+        add_cell(&table, number_cell(own, variance_part(parts->plug_in, part)));
+        add_cell(&table, number_cell(own, variance_part(parts->leave_out, part)));
+    }
+    write_if_filled(own, &table);
+}
+
+/* ---- Facts: a line of a label and a list, written item by item. It appears only if it gets one. ---- */
+
+static void begin_fact(model_writer *own, const char *label) {
+    if (!own->fact)
+        fputc('\n', own->out);
+    own->fact = label;
+}
+
+static void add_item(model_writer *own, const char *text) {
+    if (!text)
+        return;
+    if (own->fact)
+        fprintf(own->out, "%s%*s", own->fact, LABEL_WIDTH - display_width(span_of(own->fact)), "");
+    else
+        fputs(", ", own->out);
+    own->fact = NULL;
+    put_escaped(own->out, text, NULL);
+}
+
+/* Unless the cell is empty. */
+static void add_value(model_writer *own, const char *name, grid_cell cell) {
+    if (cell.text)
+        add_item(own, NEW_TEXT(own->memory, "%s%s%s", name, *name ? " " : "", cell.text));
+}
+
+/* Unless there are none. */
+static void add_count(model_writer *own, int64_t count, const char *what) {
+    if (count > 0)
+        add_item(own, NEW_TEXT(own->memory, "%" PRId64 "%s", count, what));
+}
+
+static void write_sample(model_writer *own, shown_terms shown) {
+    const fereg_result *result = own->result;
+    begin_fact(own, "Model");
+    add_item(own, result->likelihood || result->role != FEREG_MAIN_MODEL ? estimator_label(result) : NULL);
+    if (has_incidental_parameters(result))
+        add_item(own, result->likelihood->is_bias_corrected ? "bias-corrected" : "not bias-corrected");
+    begin_fact(own, "N");
+    add_count(own, result->n_obs, "");
+    begin_fact(own, "Sample");
+    add_item(own, result->filter);
+    begin_fact(own, "Rows left out");
+    add_count(own, result->dropped.filtered, " filtered");
+    add_count(own, result->dropped.missing - result->infinite, " with missing values");
+    add_count(own, result->infinite, " with infinite values");
+    add_count(own, result->dropped.zero_weight, " of zero weight");
+    add_count(own, result->dropped.no_comparison, " without a comparison");
+    add_count(own, result->disconnected, " disconnected");
+    add_count(own, result->separated, " separated");
+    add_count(own, result->dropped.singletons, " as singletons");
+    begin_fact(own, "Omitted");
+    for (size_t i = 0; i < shown.count; i++)
+        add_item(own, shown.terms[i].is_omitted ? shown_name(own, &shown.terms[i]) : NULL);
+}
+
+static void write_setup(model_writer *own) {
+    const fereg_result *result = own->result;
+    begin_fact(own, "Fixed effects");
+    for (size_t i = 0; i < result->fixed_effect_count; i++) {
+        const char *name = result->fixed_effects[i].name;
+        add_item(own, NEW_TEXT(own->memory, "%s (%" PRId64 ")",
+                               has_labels(own->model->style) ? group_label(own->model, name) : name,
+                               result->fixed_effects[i].levels));
+    }
+    begin_fact(own, "Connected sets");
+    add_count(own, result->components > 1 ? result->components : 0, "");
+    if (result->decomposition) {
+        begin_fact(own, "Leave-out");
+        add_count(own, result->decomposition->movers, " movers");
+        add_count(own, result->decomposition->draws, " random projections");
+        add_item(own, result->decomposition->draws == 0 ? "exact leverages" : NULL);
+    }
+    begin_fact(own, "Weights");
+    add_item(own, result->weights);
+    begin_fact(own, "Std. errors");
+    add_item(own, errors_label(own->model, true));
+    add_count(own, result->df_residual, " degrees of freedom");
+}
+
+static void write_statistics(model_writer *own) {
+    const fereg_result *result = own->result;
+    begin_fact(own, "Outcome mean");
+    add_value(own, "", number_cell(own, result->outcome_mean));
+    begin_fact(own, "R²");
+    add_value(own, "", decimal_cell(own->memory, result->r2, P_DECIMALS));
+    add_value(own, "adjusted", decimal_cell(own->memory, result->r2_adjusted, P_DECIMALS));
+    add_value(own, "within", decimal_cell(own->memory, result->r2_within, P_DECIMALS));
+    begin_fact(own, "RMSE");
+    add_value(own, "", number_cell(own, result->rmse));
+    if (result->likelihood) {
+        begin_fact(own, "Deviance");
+        add_value(own, "", number_cell(own, result->likelihood->deviance));
+        add_value(own, "log likelihood", number_cell(own, result->likelihood->log_likelihood));
+        add_value(own, "pseudo-R²", decimal_cell(own->memory, result->likelihood->pseudo_r2, P_DECIMALS));
+    }
+    begin_fact(own, "F");
+    add_value(own, "", number_cell(own, result->f_statistic));
+    add_value(own, "p", p_value_cell(own->memory, result->f_p_value, P_DECIMALS));
+    begin_fact(own, "First-stage F");
+    for (size_t i = 0; i < result->first_stage_count; i++)
+        add_value(own, result->first_stage[i].endogenous,
+                  number_cell(own, result->first_stage[i].f_statistic));
+    add_value(own, "Kleibergen-Paap", number_cell(own, result->kleibergen_paap_f));
+}
+
+static void write_tests(model_writer *own) {
+    const shown_tests shown = list_tests(own->model, own->digits);
+    for (const shown_test *test = shown.tests; test < shown.tests + shown.count; test++) {
+        begin_fact(own, test->name);
+        add_value(own,
+                  test->hypothesis ? NEW_TEXT(own->memory, "%s: %s", test->hypothesis, test->symbol)
+                                   : test->symbol,
+                  number_cell(own, test->statistic));
+        add_count(own, test->df, test->df == 1 ? " restriction" : " restrictions");
+        add_value(own, "p", p_value_cell(own->memory, test->p_value, P_DECIMALS));
+        add_value(own, NEW_TEXT(own->memory, "%g%% set", own->result->level), (grid_cell){.text = test->set});
+    }
+}
+
+static void write_solver(model_writer *own) {
+    const fereg_result *result = own->result;
+    begin_fact(own, "Solver");
+    add_item(own, NEW_TEXT(own->memory, "%s precision on the %s",
+                           result->single ? "double and single" : PRECISION_NAMES[result->solver.precision],
+                           result->solver.device == FEREG_DEVICE_GPU ? "GPU" : "CPU"));
+    if (result->likelihood)
+        add_count(own, result->likelihood->outer_iterations, " weighted fits");
+    if (!result->single)
+        add_count(own, result->solver.iterations,
+                  result->solver.iterations == 1 ? " iteration" : " iterations");
+}
+
+/* ---- --precision both: the two fits, and whether single precision is enough ---- */
+
+/* Differences below this share of a standard error change no test and no table's conclusion. */
+static const double NEGLIGIBLE = 0.01;
+
+static void add_number(grid *table, const char *format, double value) {
+    add_cell(table, printed_cell(table->memory, format, value));
+}
+
+static double matching_digits(double a, double b) {
+    return a == b ? DBL_DIG : fmax(0, fmin(DBL_DIG, floor(-log10(fabs(a - b) / fmax(fabs(a), fabs(b))))));
+}
+
+static double in_std_errors(const fereg_coefficient *exact, const fereg_coefficient *rough) {
+    return fabs(rough->estimate - exact->estimate) / exact->std_error;
+}
+
+static void write_both_estimates(const model_writer *own) {
+    const fereg_coefficient absent = without_estimate(NULL);
+    grid table = {.memory = own->memory};
+    add_headings(&table, (const char *[]){"", "Double", "Single", "SE, double", "SE, single", "Digits",
+                                          "Diff./SE", NULL});
+    for (size_t i = 0; i < own->result->coefficient_count; i++) {
+        const fereg_coefficient *exact = &own->result->coefficients[i],
+                                *found = find_coefficient(own->result->single, exact->term),
+                                *rough = found ? found : &absent;
+        add_row(&table, exact->term, i == 0);
+        add_number(&table, "%.10g", exact->estimate);
+        add_number(&table, "%.10g", rough->estimate);
+        add_number(&table, "%.8g", exact->std_error);
+        add_number(&table, "%.8g", rough->std_error);
+        add_number(&table, "%.0f", found ? matching_digits(exact->estimate, rough->estimate) : NAN);
+        add_number(&table, "%.1e", in_std_errors(exact, rough));
+    }
+    write_if_filled(own, &table);
+}
+
+static void write_both_efforts(const model_writer *own) {
+    grid table = {.memory = own->memory};
+    const char *memory = own->result->solver.device == FEREG_DEVICE_GPU ? "GPU memory (MB)" : "Memory (MB)";
+    add_headings(&table, (const char *[]){"", "Iterations", "Demeaning (ms)", memory, NULL});
+    for (const fereg_result *fit = own->result; fit; fit = fit->single) {
+        add_row(&table, PRECISION_NAMES[fit->solver.precision], fit == own->result);
+        add_number(&table, "%.0f", fit->solver.iterations);
+        add_number(&table, "%.2f", 1e3 * fit->seconds.demean);
+        add_number(&table, "%.2f", 1e-6 * (double)fit->solver.peak_bytes);
+    }
+    write_if_filled(own, &table);
+}
+
+static void write_verdict(const model_writer *own, bool is_enough, const char *reason) {
+    fprintf(own->out, "Single precision is %senough for this model: ", is_enough ? "" : "not ");
+    put_escaped(own->out, reason, NULL);
+    fputc('\n', own->out);
+}
+
+/* NULL if both fits have the same coefficients, and standard errors for the same ones. */
+static const char *find_disagreement(const fereg_result *in_double, const fereg_result *in_single) {
+    for (size_t i = 0; i < in_double->coefficient_count; i++) {
+        const fereg_coefficient *exact = &in_double->coefficients[i],
+                                *rough = find_coefficient(in_single, exact->term);
+        if (!rough)
+            return "it finds other terms collinear.";
+        if (isnan(exact->std_error) != isnan(rough->std_error))
+            return "it finds other standard errors undefined.";
+    }
+    return in_single->coefficient_count == in_double->coefficient_count ? NULL
+                                                                        : "it finds other terms collinear.";
+}
+
+/* Of an estimate or of its standard error, in standard errors. NaN if no coefficient has one. */
+static double largest_difference(const fereg_result *in_double, const fereg_result *in_single) {
+    double largest = NAN;
+    for (size_t i = 0; i < in_double->coefficient_count; i++) {
+        const fereg_coefficient *exact = &in_double->coefficients[i],
+                                *rough = find_coefficient(in_single, exact->term);
+        if (exact->std_error > 0)
+            largest = fmax(largest,
+                           fmax(in_std_errors(exact, rough), fabs(rough->std_error / exact->std_error - 1)));
+    }
+    return largest;
+}
+
+/* With no standard error to measure by, the fits must agree to four digits. That suits the sum of squared
+ * residuals, which are orthogonal to the solver's error, so that their sum is off by its square. */
+static void judge_differences(const model_writer *own) {
+    const fereg_result *result = own->result;
+    const double largest = largest_difference(result, result->single),
+                 relative = result->comparison.max_relative_difference;
+    if (isnan(largest))
+        write_verdict(own, relative < NEGLIGIBLE * NEGLIGIBLE,
+                      NEW_TEXT(own->memory, "the %s differ by %.1e of their size.",
+                               result->coefficient_count > 0 ? "estimates" : "sums of squared residuals",
+                               relative));
+    else
+        write_verdict(own, largest < NEGLIGIBLE,
+                      NEW_TEXT(own->memory, "the fits differ by %s %.1e standard errors.",
+                               largest < NEGLIGIBLE ? "at most" : "up to", largest));
+}
+
+static void compare_precisions(const model_writer *own) {
+    const fereg_result *in_single = own->result->single;
+    fputc('\n', own->out);
+    if (in_single->error) {
+        write_verdict(own, false, in_single->error->message);
+        return;
+    }
+    write_both_estimates(own);
+    write_both_efforts(own);
+    const char *disagreement = find_disagreement(own->result, in_single);
+    if (disagreement)
+        write_verdict(own, false, disagreement);
+    else
+        judge_differences(own);
+}
+
+/* ---- The whole ---- */
+
+void write_one_model(FILE *out, const styled_result *model) {
+    const fereg_result *result = model->result;
+    model_writer own = {
+        out, model, result, model->memory, model->style->digits ? model->style->digits : USUAL_DIGITS, ""};
+    put_escaped(out, result->formula, NULL);
+    if (result->by_name) {
+        fputs("  for ", out);
+        put_escaped(out, by_label(model), NULL);
+    }
+    fputs("\n\n", out);
+    const shown_terms shown = choose_terms(model);
+    write_coefficients(&own, shown);
+    write_bootstrap(&own, shown);
+    if (result->decomposition)
+        write_variances(&own, result->decomposition);
+    write_sample(&own, shown);
+    write_setup(&own);
+    write_statistics(&own);
+    write_tests(&own);
+    write_solver(&own);
+    begin_fact(&own, "");
+    if (result->single)
+        compare_precisions(&own);
+}
