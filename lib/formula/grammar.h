@@ -27,7 +27,6 @@ name_list columns_between(parser *in, model_draft *draft, const char *first, con
 
 term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value);
 void set_key(term_part *part, const char *key);
-
 term_part *column_part(parser *in, part_kind kind, const expression *column);
 
 /* A part named as its expression was typed: from `first` to here, or from here on. */

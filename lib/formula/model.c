@@ -83,7 +83,7 @@ static fereg_status parse_into(region **memory, const request *asked, model_list
 fereg_status parse_models(const char *formula, const model_options *options, model_list *list,
                           fereg_error *error) {
     *list = (model_list){0};
-    const request asked = {formula, options ? *options : (model_options){0}, NULL};
+    const request asked = {formula, *options, NULL};
     const fereg_status status = parse_into(&list->memory, &asked, list, error);
     if (status != FEREG_OK)
         model_list_free(list);

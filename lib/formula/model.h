@@ -27,7 +27,7 @@ typedef struct {
     struct region *memory;
 } model_list;
 
-/* `options` may be NULL; its texts must outlive the list. A wrong formula, a wrong value of any option, and
+/* The texts of `options` must outlive the list. A wrong formula, a wrong value of any option, and
  * options that do not go together are FEREG_BAD_USAGE. After a failure the list is empty. */
 fereg_status parse_models(const char *formula, const model_options *options, model_list *list,
                           fereg_error *error);

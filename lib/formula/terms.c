@@ -239,39 +239,49 @@ static void check_cohorts(parser *in, const model_terms *terms) {
         }
 }
 
-/* Whether the term, its dummies or one of its other parts would be printed under the name of `column`. */
-static bool has_name_of(const term *product, const term_part *column) {
+/* Whether the term, its dummies or one of its parts would be printed under the name of `column`, although
+ * they are something else. `rest` is what remains of that name while the term's parts spell it out. */
+static bool takes_name_of(const term *product, const term_part *column) {
     const char *rest = column->name;
     for (int i = 0; i < product->count; i++) {
         const term_part *part = product->parts[i];
-        if (strcmp(part->key, column->key) == 0)
-            return false;
-        if (strcmp(part->name, column->name) == 0)
+        if (strcmp(part->name, column->name) == 0 && strcmp(part->key, column->key) != 0)
             return true;
         const size_t length = strlen(part->name);
-        const bool goes_on = rest && strncmp(rest, part->name, length) == 0;
-        if (goes_on && (rest[length] ? strncmp(rest + length, "::", 2) == 0 : i == product->count - 1))
+        rest = rest && strncmp(rest, part->name, length) == 0 ? rest + length : NULL;
+        if (rest && (*rest ? strncmp(rest, "::", 2) == 0 : i > 0 && i == product->count - 1))
             return true;
-        rest = goes_on && rest[length] == ':' ? rest + length + 1 : NULL;
+        rest = rest && *rest == ':' ? rest + 1 : NULL;
     }
     return false;
 }
 
+/* The exogenous regressors, then the endogenous ones and the instruments. NULL past the last. */
+static const term *regressor_at(const model_terms *terms, int index) {
+    const term_list *roles[] = {&terms->exogenous, &terms->endogenous, &terms->instruments};
+    for (size_t role = 0; role < COUNT_OF(roles); index -= roles[role++]->count)
+        if (index < roles[role]->count)
+            return &roles[role]->terms[index];
+    return NULL;
+}
+
+static bool is_name_taken(const model_terms *terms, const term_part *column) {
+    for (int i = 0; regressor_at(terms, i); i++)
+        if (takes_name_of(regressor_at(terms, i), column))
+            return true;
+    return terms->has_intercept && strcmp(column->name, "(Intercept)") == 0;
+}
+
 /* A column such as `log(a)` or `a:b` keeps its backticks where another term has its name. */
 static void tell_names_apart(const model_terms *terms) {
-    const term_list *roles[] = {&terms->exogenous, &terms->endogenous, &terms->instruments};
-    for (int role = 0; role < 3; role++)
-        for (const term *each = roles[role]->terms; each < roles[role]->terms + roles[role]->count; each++)
-            for (int i = 0; i < each->count; i++) {
-                term_part *part = (term_part *)each->parts[i];
-                if (part->kind != PART_VALUE || !strchr(part->key, '`') || is_of_polynomial(part))
-                    continue;
-                bool is_taken = terms->has_intercept && strcmp(part->name, "(Intercept)") == 0;
-                for (int other = 0; other < 3; other++)
-                    for (int j = 0; j < roles[other]->count; j++)
-                        is_taken |= has_name_of(&roles[other]->terms[j], part);
-                part->name = is_taken ? part->key : part->name;
-            }
+    const term *each;
+    for (int index = 0; (each = regressor_at(terms, index)); index++)
+        for (int i = 0; i < each->count; i++) {
+            term_part *part = (term_part *)each->parts[i];
+            if (part->kind == PART_VALUE && strchr(part->key, '`') && !is_of_polynomial(part) &&
+                is_name_taken(terms, part))
+                part->name = part->key;
+        }
 }
 
 void finish_terms(parser *in, term_list all, model_terms *terms) {

@@ -28,15 +28,15 @@ typedef struct node {
     value_list values;            /* of a lookup or an OP_IN */
     struct node *left, *right;
 
-    int id;
     struct node *next_in_bucket;
     const char *name; /* for messages; NULL for a part of an expression */
+    int id;
 
     /* Set by resolve_node. */
     bool is_resolved;
+    int32_t range;
     const table_column *source; /* NULL for the levels of an expression */
     const int32_t *codes;
-    int32_t range;
     double first_value;                  /* of the levels of an expression, if they rise by 1 */
     const double *level_values;          /* or else of each of them */
     int32_t *by_code;                    /* a lookup's answer, or a period */
@@ -81,7 +81,7 @@ enum { BATCH_ROWS = 256, ROW_GRAIN = 1 << 15 };
 
 /* ---- nodes.c ---- */
 
-/* The node equal to `wanted` in the fields above `id`. NULL when memory runs out. */
+/* The node equal to `wanted` in the fields above `next_in_bucket`. NULL when memory runs out. */
 node *intern_node(design *data, node wanted);
 void free_nodes(design *data);
 
