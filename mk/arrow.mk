@@ -41,4 +41,4 @@ $(ARROW_FOLDER)/lib%: $(PYARROW)/lib%
 	ln -sf $(abspath $<) $@
 
 tidy/$(ARROW_SOURCE):
-	clang-tidy --quiet $(ARROW_SOURCE) -- $(ARROW_FLAGS)
+	$(TIDY) $(ARROW_SOURCE) -- $(ARROW_FLAGS)

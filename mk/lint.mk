@@ -1,4 +1,5 @@
-# `make lint` checks the layout of all code, and runs the static analysers. `make format` fixes the layout.
+# `make lint` checks the layout of all code, the direction of its includes, and runs the static analysers.
+# `make format` fixes the layout.
 
 find_sources = $(shell find cmd data kernels lib tests -type f \( $(foreach suffix,$(1),-name '*.$(suffix)' -o) -false \) | sort)
 FORMATTED = $(call find_sources,c h cu cuh cpp)
@@ -8,7 +9,11 @@ TYPED_PYTHON = $(filter-out $(wildcard tests/test_*.py tests/*/test_*.py),$(call
 RUFF ?= ruff
 MYPY ?= mypy
 
-.PHONY: lint format tidy
+# The analyser explores the paths through a function until a budget is spent, and most of lint's time goes to the
+# functions that spend all of it. This is the budget of clang's own quick mode, a third of the usual one.
+TIDY = clang-tidy --quiet $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=75000)
+
+.PHONY: lint format layers tidy
 lint:
 	clang-format --dry-run --Werror $(FORMATTED)
 	$(RUFF) format --check data tests
@@ -16,7 +21,10 @@ lint:
 	$(MYPY) $(TYPED_PYTHON)
 	shellcheck .ci/run packaging/install-dependencies packaging/fereg.bash
 	mandoc -Tlint man/fereg.1
-	$(MAKE) $(PARALLEL) --keep-going tidy
+	$(MAKE) $(PARALLEL) --keep-going layers tidy
+
+layers:
+	python3 tests/check_layers.py
 
 format:
 	clang-format -i $(FORMATTED)
@@ -25,7 +33,7 @@ format:
 tidy: $(addprefix tidy/,$(TIDIED))
 
 tidy/%.c:
-	clang-tidy --quiet $*.c -- -std=c11 $(PROJECT_CPPFLAGS)
+	$(TIDY) $*.c -- -std=c11 $(PROJECT_CPPFLAGS)
 
 tidy/%:
-	clang-tidy --quiet $* -- -x c++ -std=c++17 $(EMULATION_FLAGS) $(PROJECT_CPPFLAGS)
+	$(TIDY) $* -- -x c++ -std=c++17 $(EMULATION_FLAGS) $(PROJECT_CPPFLAGS)
