@@ -9,7 +9,8 @@ VERSION := $(shell sed -n 's/^.define FEREG_VERSION "\(.*\)"/\1/p' lib/fereg.h)
 # SANITIZE=address,undefined and EMULATE_GPU=1 (the kernels, run on the CPU) are for tests.
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 PROJECT_CPPFLAGS := -Ilib -D_GNU_SOURCE
-SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer \
+	-DSANITIZED)
 COMMON_FLAGS = $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden \
 	-fno-math-errno $(SANITIZER_FLAGS) $(CFLAGS) -MMD -MP
 COMPILE_C = $(CC) -std=c11 $(COMMON_FLAGS)

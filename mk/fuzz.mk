@@ -2,6 +2,7 @@
 # What a run learns, and any input that fails, stay in build/fuzz.
 
 FUZZ_LIMIT ?= -max_total_time=600
+FUZZ_OPTIMISATION ?= -O1 -g
 FUZZ_LENGTH = 1500
 fuzz-stata: FUZZ_LENGTH = 6000
 # A frame of `zstd --long=31` has libzstd reserve a window of 2 GiB, just over libFuzzer's own limit.
@@ -9,7 +10,7 @@ fuzz-csv: FUZZ_MEMORY = -malloc_limit_mb=2050
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZED := $(BUILD)/fuzz
 FUZZED_SETTINGS := BUILD=$(FUZZED) CC=clang NVCC= SANITIZE=address,undefined \
-	CFLAGS='-O1 -g -fsanitize=fuzzer-no-link -DCSV_CHUNK_BYTES=64 -DSEGMENT_BYTES=64 -DFOOTER_BYTES=128'
+	CFLAGS='$(FUZZ_OPTIMISATION) -fsanitize=fuzzer-no-link -DCSV_CHUNK_BYTES=64 -DFOOTER_BYTES=128'
 
 .PHONY: fuzz fuzzers
 .SECONDARY: $(call objects_of,$(wildcard tests/fuzz/*.c))

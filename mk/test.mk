@@ -7,12 +7,12 @@ PYTHON ?= $(shell /usr/bin/python3 -c 'import pytest' 2>/dev/null && echo /usr/b
 PYTEST = $(PYTHON) -m pytest -q -n auto $(PYTEST_FLAGS)
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --no-print-directory
 CHECKED := $(BUILD)/checked
-CHECKED_SETTINGS := BUILD=$(CHECKED) SANITIZE=address,undefined EMULATE_GPU=1 CFLAGS='-O1 -g'
+CHECKED_SETTINGS := BUILD=$(CHECKED) SANITIZE=address,undefined EMULATE_GPU=1 CFLAGS='-O1 -g1'
 
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
-.PHONY: test test-gpu test-threads test-programs checked
+.PHONY: test test-gpu test-threads test-programs checked raced
 .SECONDARY: $(call objects_of,$(UNIT_SOURCES))
 
 test:
@@ -24,9 +24,11 @@ test-gpu:
 	FEREG=$(BUILD)/fereg FEREG_RELEASE=$(BUILD)/fereg FEREG_REAL_GPU=1 $(PYTEST)
 
 RACED := $(BUILD)/raced
-test-threads:
-	$(MAKE) $(PARALLEL) BUILD=$(RACED) SANITIZE=thread NVCC= CFLAGS='-O1 -g' $(RACED)/fereg $(RACED)/unit/test_pool
+test-threads: raced
 	FEREG=$(RACED)/fereg FEREG_RELEASE=$(RACED)/fereg $(PYTEST) --ignore tests/bench -k '(threads or test_pool) and not gpu'
+
+raced:
+	$(MAKE) $(PARALLEL) BUILD=$(RACED) SANITIZE=thread NVCC= CFLAGS='-O1 -g1' $(RACED)/fereg $(RACED)/unit/test_pool
 
 checked:
 	$(MAKE) $(CHECKED_SETTINGS) test-programs

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;
@@ -26,7 +27,7 @@ struct fibre {
     alignas(64) char stack[STACK_BYTES];
 };
 
-fibre fibres[MAX_BLOCK_THREADS], *running;
+fibre *fibres, *running;
 jump_buffer scheduler;
 barrier block_barrier, warp_barriers[MAX_BLOCK_THREADS / WARP];
 double exchanged[MAX_BLOCK_THREADS];
@@ -87,6 +88,15 @@ void wait_at(barrier *meeting, unsigned expected) {
     switch_to(scheduler, running->resume);
 }
 
+/* The stacks are mapped, because the leak checker would read all of a static array as each run ends. */
+fibre *map_fibres() {
+    void *mapped = mmap(nullptr, MAX_BLOCK_THREADS * sizeof(fibre), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        abort();
+    return static_cast<fibre *>(mapped);
+}
+
 void run_block() {
     unsigned used = 0;
     for (threads_begun = 0; threads_begun < blockDim.x;)
@@ -112,6 +122,7 @@ void run_block() {
 } // namespace
 
 void run_grid(dim3 blocks, dim3 threads, void (*body)(void *state), void *state) {
+    fibres = fibres ? fibres : map_fibres();
     gridDim = blocks;
     blockDim = threads;
     kernel_body = body;

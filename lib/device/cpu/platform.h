@@ -48,7 +48,16 @@ static inline uint64_t atomic_replace_word(uint64_t *target, uint64_t expected, 
     return expected;
 }
 
+/* A SPECIALISED function is copied into each caller, to be compiled for that caller's constants. Sanitizers
+ * find the same faults in one copy as in many, which would take them minutes to compile. */
+#if defined(SANITIZED) || !defined(__OPTIMIZE__)
+#define VECTORISED
+#define SPECIALISED static __attribute__((noinline))
+#else
 #define VECTORISED CLONED_FOR("avx2")
+#define SPECIALISED ALWAYS_INLINE
+#endif
+
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 #endif

@@ -143,8 +143,8 @@ ALWAYS_INLINE void OVER_REAL(sweep_group)(const tile_state *tile, loop_form form
     OVER_REAL(scatter)(tile, form, begin, end, z, means, squares);
 }
 
-ALWAYS_INLINE void OVER_REAL(sweep_groups)(tile_state *tile, loop_form form, int64_t begin, int64_t end,
-                                           const group_totals *known) {
+SPECIALISED void OVER_REAL(sweep_groups)(tile_state *tile, loop_form form, int64_t begin, int64_t end,
+                                         const group_totals *known) {
     const sweep_matrix *matrix = tile->job->matrix;
     wide_quad squares[MAX_QUADS] = {0};
     const bool prefetches = end <= tile->prefetch_end;
