@@ -18,15 +18,15 @@ static bool open_column(column_builder *column, int threads) {
     column->has_numbers = column->uses & (USE_NUMBERS | USE_NUMBERS_OR_TEXT | USE_ALL_DIGITS);
     column->has_codes = column->uses & USE_CODES || may_be_text;
     column->codes_texts_only = !(column->uses & USE_CODES) && look == LOOKS_EMPTY;
-    column->censuses = calloc((size_t)threads, sizeof *column->censuses);
-    for (int i = 0; column->censuses && i < threads; i++) {
-        column->censuses[i].least_id = INT32_MAX;
-        column->censuses[i].greatest_id = -1;
+    column->statistics = calloc((size_t)threads, sizeof *column->statistics);
+    for (int i = 0; column->statistics && i < threads; i++) {
+        column->statistics[i].least_id = INT32_MAX;
+        column->statistics[i].greatest_id = -1;
         for (int kind = 0; kind < CELL_KINDS; kind++)
-            column->censuses[i].first_row_of[kind] = NO_ROW;
+            column->statistics[i].first_row_of[kind] = NO_ROW;
     }
     column->labels = column->has_codes ? dictionary_new(threads) : NULL;
-    return column->censuses && (column->labels || !column->has_codes);
+    return column->statistics && (column->labels || !column->has_codes);
 }
 
 static bool find_numeric_marks(collector *rows) {
@@ -68,7 +68,7 @@ void collector_free(collector *rows) {
         rows_free(column->codes, (size_t)column->code_capacity * sizeof *column->codes);
         rows_free(column->long_wholes, (size_t)column->whole_capacity * sizeof *column->long_wholes);
         dictionary_free(column->labels);
-        free(column->censuses);
+        free(column->statistics);
         free(column->entry_of_code);
         free(column->number_fault);
         free(column->code_fault);
@@ -185,10 +185,10 @@ row_place collector_place(const collector *rows, int64_t row) {
     return place;
 }
 
-column_census merged_census(const collector *rows, const column_builder *column) {
-    column_census all = column->censuses[0];
+column_statistics merged_statistics(const collector *rows, const column_builder *column) {
+    column_statistics all = column->statistics[0];
     for (int thread = 1; thread < pool_threads(rows->context->pool); thread++) {
-        const column_census *one = &column->censuses[thread];
+        const column_statistics *one = &column->statistics[thread];
         all.texts += one->texts;
         all.gaps += one->gaps;
         all.truths += one->truths;

@@ -35,7 +35,7 @@ typedef struct {
     bool has_missing_code, has_unquoted_label;
     int32_t first_row_of[CELL_KINDS];
     excerpt first_text;
-} column_census;
+} column_statistics;
 
 /* Until the column is finished, a code is a plain identifier's own value, MISSING_CODE or an entry's code. */
 enum { MISSING_CODE = -1 };
@@ -50,7 +50,9 @@ typedef struct column_levels {
     const column_outline *outline;
     bool has_numbers, has_codes;
     bool codes_texts_only; /* as it may yet turn out to be numbers, each one different */
-    column_census *censuses;
+    union {
+        column_statistics *statistics, *censuses; /* one for each thread */
+    };
     dictionary *labels;
 
     double *numbers;
@@ -100,17 +102,17 @@ row_place collector_place(const collector *rows, int64_t row);
 
 /* Gives whether the row has the first such cell that the thread has seen. */
 static inline bool note_cell(const column_builder *column, int thread, cell_kind kind, int32_t row) {
-    int32_t *first = &column->censuses[thread].first_row_of[kind];
+    int32_t *first = &column->statistics[thread].first_row_of[kind];
     const bool is_first = row < *first;
     *first = is_first ? row : *first;
     return is_first;
 }
 
 /* Joins what all threads have seen. */
-column_census merged_census(const collector *rows, const column_builder *column);
+column_statistics merged_statistics(const collector *rows, const column_builder *column);
 
-static inline int64_t numeric_cells(const collector *rows, const column_census *census) {
-    return rows->rows - census->texts - census->gaps;
+static inline int64_t numeric_cells(const collector *rows, const column_statistics *seen) {
+    return rows->rows - seen->texts - seen->gaps;
 }
 
 /* The strings of a typed file are taken as they are stored. */

@@ -70,7 +70,7 @@ static bool is_mark_once_decoded(conversion *work, cell_content content) {
     return !is_ascii && is_chosen_missing_mark(decoded(work, content), options);
 }
 
-static double convert_odd_number(conversion *work, int32_t row, column_census *census) {
+static double convert_odd_number(conversion *work, int32_t row, column_statistics *seen) {
     const cell_content content = content_at(work, row);
     const span text = content.text;
     double value = NAN;
@@ -79,16 +79,16 @@ static double convert_odd_number(conversion *work, int32_t row, column_census *c
     if (is_missing_number(text, options_of(work)) ||
         parse_number(text, work->column->outline->decimal_mark, &value) ||
         is_mark_once_decoded(work, content)) {
-        census->gaps += !isfinite(value);
+        seen->gaps += !isfinite(value);
         return value;
     }
-    census->texts++;
+    seen->texts++;
     if (note_cell(work->column, work->thread, TEXT_CELL, work->first_row + row))
-        census->first_text = excerpt_of(decoded(work, content));
+        seen->first_text = excerpt_of(decoded(work, content));
     const bool is_true = equal_ignoring_case(text, span_of("true"));
     if (!is_true && !equal_ignoring_case(text, span_of("false")))
         return NAN;
-    census->truths++;
+    seen->truths++;
     return is_true;
 }
 
@@ -115,24 +115,24 @@ static double sum_of_finite(const double *values, int count) {
 
 static void convert_numbers(conversion *work) {
     const cell_run run = work->run;
-    column_census *census = &work->column->censuses[work->thread];
+    column_statistics *seen = &work->column->statistics[work->thread];
     double *out = work->column->numbers + work->first_row;
     const int left = work->texts ? leave_all(work)
                                  : convert_plain_numbers(run, work->column->outline->decimal_mark,
                                                          work->rows->vectors, out, work->left);
     for (int i = 0; i < left; i++)
-        out[work->left[i]] = convert_odd_number(work, work->left[i], census);
+        out[work->left[i]] = convert_odd_number(work, work->left[i], seen);
     for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
         if (is_numeric_mark(work->rows, out[row])) {
             out[row] = NAN;
-            census->gaps++;
+            seen->gaps++;
         }
     }
     for (int32_t row = run.begin; work->column->long_wholes && row < run.end; row++)
         if (is_long(out[row]))
             work->column->long_wholes[work->first_row + row] =
                 parse_long_whole(content_at(work, row).text, work->column->outline->decimal_mark);
-    census->sum += sum_of_finite(out + run.begin, run.end - run.begin);
+    seen->sum += sum_of_finite(out + run.begin, run.end - run.begin);
 }
 
 /* ---- Codes ---- */
@@ -169,7 +169,7 @@ static bool is_missing_label(const conversion *work, cell_content content, int32
  * its batch, as the next will need the same scratch buffer. */
 static bool convert_labels(conversion *work, int count) {
     column_builder *column = work->column;
-    column_census *census = &column->censuses[work->thread];
+    column_statistics *seen = &column->statistics[work->thread];
     label_query queries[MAX_QUERIES];
     int waiting = 0;
     for (int i = 0; i < count; i++) {
@@ -178,7 +178,7 @@ static bool convert_labels(conversion *work, int count) {
         if (is_missing_label(work, content, left) ||
             (column->codes_texts_only && !isnan(column->numbers[row]))) {
             column->codes[row] = MISSING_CODE;
-            census->has_missing_code = true;
+            seen->has_missing_code = true;
             continue;
         }
         const bool has_quotes =
@@ -188,7 +188,7 @@ static bool convert_labels(conversion *work, int count) {
                 return false;
             content.text = span_between(work->scratch.bytes, write_unquoted(work->scratch.bytes, content));
         }
-        census->has_unquoted_label |= !content.quoted;
+        seen->has_unquoted_label |= !content.quoted;
         queries[waiting++] = (label_query){.text = content.text, .row = row};
         if (waiting < MAX_QUERIES && !has_quotes)
             continue;
@@ -200,21 +200,21 @@ static bool convert_labels(conversion *work, int count) {
 }
 
 void note_ids(column_builder *column, int thread, int32_t first_row, int count) {
-    column_census *census = &column->censuses[thread];
+    column_statistics *seen = &column->statistics[thread];
     const int32_t *codes = column->codes + first_row;
-    uint32_t least = (uint32_t)census->least_id; /* unsigned, so that a missing code is never the least */
-    int32_t greatest = census->greatest_id;
+    uint32_t least = (uint32_t)seen->least_id; /* unsigned, so that a missing code is never the least */
+    int32_t greatest = seen->greatest_id;
     for (int i = 0; i < count; i++) {
         least = (uint32_t)codes[i] < least ? (uint32_t)codes[i] : least;
         greatest = codes[i] > greatest ? codes[i] : greatest;
     }
-    census->least_id = (int32_t)least;
-    census->greatest_id = greatest;
+    seen->least_id = (int32_t)least;
+    seen->greatest_id = greatest;
 }
 
 static bool convert_codes(conversion *work) {
     const cell_run run = work->run;
-    column_census *census = &work->column->censuses[work->thread];
+    column_statistics *seen = &work->column->statistics[work->thread];
     int32_t *out = work->column->codes + work->first_row;
     const int left =
         work->texts ? leave_all(work) : convert_plain_ids(run, work->rows->vectors, out, work->left);
@@ -223,7 +223,7 @@ static bool convert_codes(conversion *work) {
     for (int32_t row = run.begin; work->rows->numeric_marks.size > 0 && row < run.end; row++) {
         if (out[row] >= 0 && is_numeric_mark(work->rows, out[row])) {
             out[row] = MISSING_CODE;
-            census->has_missing_code = true;
+            seen->has_missing_code = true;
         }
     }
     note_ids(work->column, work->thread, work->first_row + run.begin, run.end - run.begin);

@@ -17,7 +17,7 @@ bool convert_texts(collector *rows, column_builder *column, int thread, int32_t 
 /* Sets the rows' codes to their labels' entries. */
 bool intern_labels(collector *rows, column_builder *column, int thread, label_query *queries, int count);
 
-/* Enters the plain identifiers among those rows' codes in the census. */
+/* Enters the plain identifiers among those rows' codes in the column's statistics. */
 void note_ids(column_builder *column, int thread, int32_t first_row, int count);
 
 #endif

@@ -71,7 +71,7 @@ static bool has_enough_terms(const collector *rows, const column_builder *column
 }
 
 static uint8_t weigh_column(const collector *rows, const column_builder *column, const cell_grid *last) {
-    const column_census above = merged_census(rows, column);
+    const column_statistics above = merged_statistics(rows, column);
     const bool is_kept_as_text =
         column->outline->is_verbatim && !(column->uses & (USE_NUMBERS | USE_ALL_DIGITS));
     if (is_kept_as_text || numeric_cells(rows, &above) <= above.texts)

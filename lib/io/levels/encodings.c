@@ -104,10 +104,10 @@ static bool apply_changes(label_decoding *work, int32_t entries) {
 
 /* A file's own encoding is not doubted, since SAS cuts long strings in the middle of a character. */
 static bool check_encoding(const collector *rows, column_builder *column) {
-    const column_census census = merged_census(rows, column);
+    const column_statistics seen = merged_statistics(rows, column);
     const char *chosen = rows->context->options->read.encoding;
-    const int32_t converted = census.first_row_of[CONVERTED_CELL],
-                  undecodable = census.first_row_of[UNDECODABLE_CELL];
+    const int32_t converted = seen.first_row_of[CONVERTED_CELL],
+                  undecodable = seen.first_row_of[UNDECODABLE_CELL];
     if (undecodable != NO_ROW && (chosen || !column->outline->encoding))
         return set_column_fault(rows, column, &column->code_fault, undecodable,
                                 "the text is neither UTF-8 nor %s; give the file's encoding with --encoding",
@@ -122,9 +122,9 @@ static bool check_encoding(const collector *rows, column_builder *column) {
 
 bool decode_labels(const collector *rows, column_builder *column, bool *has_missing) {
     const int32_t entries = dictionary_extent(column->labels);
-    label_decoding work = {rows, column,
-                           merged_census(rows, column).has_unquoted_label && !column->outline->is_verbatim,
-                           .changes = calloc((size_t)entries + 1, sizeof(bool))};
+    label_decoding work = {
+        rows, column, merged_statistics(rows, column).has_unquoted_label && !column->outline->is_verbatim,
+        .changes = calloc((size_t)entries + 1, sizeof(bool))};
     if (!work.changes)
         return false;
     parallel_for(rows->context->pool, entries, GRAIN, find_changes, &work);

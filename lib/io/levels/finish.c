@@ -26,8 +26,8 @@ typedef struct {
     int32_t *code_of_entry;
 } label_numbering;
 
-static bool is_mostly_text(const collector *rows, const column_census *census) {
-    return census->texts > numeric_cells(rows, census);
+static bool is_mostly_text(const collector *rows, const column_statistics *seen) {
+    return seen->texts > numeric_cells(rows, seen);
 }
 
 /* ---- Codes ---- */
@@ -124,9 +124,9 @@ static bool is_two_capitals(span text) {
 }
 
 /* R quotes its texts and leaves NA bare, so there NA is missing. Among bare codes, nothing tells. */
-static bool check_for_namibia(const collector *rows, column_builder *column, const column_census *census,
+static bool check_for_namibia(const collector *rows, column_builder *column, const column_statistics *seen,
                               int32_t levels) {
-    if (census->first_row_of[BARE_NA_CELL] == NO_ROW || !census->has_unquoted_label)
+    if (seen->first_row_of[BARE_NA_CELL] == NO_ROW || !seen->has_unquoted_label)
         return true;
     bool has_code = false;
     for (int32_t code = 0; code < levels; code++) {
@@ -138,52 +138,52 @@ static bool check_for_namibia(const collector *rows, column_builder *column, con
     }
     return !has_code ||
            set_column_fault(
-               rows, column, &column->code_fault, census->first_row_of[BARE_NA_CELL],
+               rows, column, &column->code_fault, seen->first_row_of[BARE_NA_CELL],
                "NA among codes of two capitals may be a code, such as Namibia's; give --as-text %s if "
                "it is, or --na NA if it marks a missing value",
                excerpt_of(span_of(column->outline->name)).text);
 }
 
-static bool finish_codes(collector *rows, column_builder *column, const column_census *census,
+static bool finish_codes(collector *rows, column_builder *column, const column_statistics *seen,
                          table_column *finished) {
     const int64_t widest = smaller(4 * rows->rows + 65536, INT32_MAX);
     finished->codes = column->codes;
-    finished->has_missing_code = census->has_missing_code;
+    finished->has_missing_code = seen->has_missing_code;
     finished->codes_round_numbers = column->outline->time.unit == IN_DAYS;
-    if (dictionary_extent(column->labels) == 0 && (int64_t)census->greatest_id - census->least_id < widest) {
+    if (dictionary_extent(column->labels) == 0 && (int64_t)seen->greatest_id - seen->least_id < widest) {
         /* A narrow range makes combined effects cheap, but costs a pass. */
-        const bool shifts = census->greatest_id >= 1 << 12 && census->least_id > census->greatest_id / 2;
-        column->first_id = shifts || census->greatest_id >= widest ? census->least_id : 0;
+        const bool shifts = seen->greatest_id >= 1 << 12 && seen->least_id > seen->greatest_id / 2;
+        column->first_id = shifts || seen->greatest_id >= widest ? seen->least_id : 0;
         if (column->first_id > 0)
             parallel_for(rows->context->pool, rows->rows, GRAIN, shift_ids, column);
-        finished->code_range = census->greatest_id - column->first_id + 1;
+        finished->code_range = seen->greatest_id - column->first_id + 1;
         return true;
     }
     if (!decode_labels(rows, column, &finished->has_missing_code))
         return false;
     label_numbering work = {.rows = rows, .column = column};
-    if (census->greatest_id >= 0)
+    if (seen->greatest_id >= 0)
         parallel_for(rows->context->pool, rows->rows, GRAIN, intern_ids, &work);
     if (work.failed)
         return false;
     dictionary_seal(column->labels);
-    const bool is_identifier = column->uses & USE_CODES || is_mostly_text(rows, census);
+    const bool is_identifier = column->uses & USE_CODES || is_mostly_text(rows, seen);
     if (!column->outline->is_verbatim &&
         !review_spellings(rows, column, is_identifier && !has_stored_strings(column),
                           &finished->has_missing_code))
         return false;
     return number_labels(&work, &finished->code_range) &&
-           check_for_namibia(rows, column, census, finished->code_range);
+           check_for_namibia(rows, column, seen, finished->code_range);
 }
 
 /* ---- Numbers or text ---- */
 
 /* Most cells are text, and so are most levels: neither "n.a." among numbers, nor "$1,200", nor "1.05 e"
  * makes categories. */
-static bool is_text(const collector *rows, const column_builder *column, const column_census *census,
+static bool is_text(const collector *rows, const column_builder *column, const column_statistics *seen,
                     int32_t levels) {
-    if (!column->entry_of_code || !is_mostly_text(rows, census) ||
-        (column->codes_texts_only && numeric_cells(rows, census) + census->truths > 0))
+    if (!column->entry_of_code || !is_mostly_text(rows, seen) ||
+        (column->codes_texts_only && numeric_cells(rows, seen) + seen->truths > 0))
         return false;
     int64_t numeric_levels = 0;
     const flagging numeric = levels > FEW_LEVELS ? FLAGGED_WHOLE : FLAGGED_FRACTION;
@@ -194,12 +194,12 @@ static bool is_text(const collector *rows, const column_builder *column, const c
     return 2 * numeric_levels <= levels;
 }
 
-static bool blame_first_text(const collector *rows, column_builder *column, const column_census *census) {
-    const span text = span_of(census->first_text.text);
+static bool blame_first_text(const collector *rows, column_builder *column, const column_statistics *seen) {
+    const span text = span_of(seen->first_text.text);
     double value = 0;
     const bool is_a_matter_of_marks = parse_number(text, '.', &value) || parse_number(text, ',', &value);
     return set_column_fault(
-        rows, column, &column->number_fault, census->first_row_of[TEXT_CELL], "'%s' %s", text.at,
+        rows, column, &column->number_fault, seen->first_row_of[TEXT_CELL], "'%s' %s", text.at,
         is_a_matter_of_marks     ? "leaves the decimal mark in doubt; give --decimal . or --decimal ,"
         : resembles_number(text) ? "is not a plain number"
         : flagging_of(text)
@@ -209,37 +209,36 @@ static bool blame_first_text(const collector *rows, column_builder *column, cons
 
 /* A spreadsheet's accounting format shows every zero as a dash, so one plain zero clears the dashes of doubt.
  */
-static bool check_dashes(const collector *rows, column_builder *column, const column_census *census) {
-    if (census->first_row_of[DASH_CELL] == NO_ROW)
+static bool check_dashes(const collector *rows, column_builder *column, const column_statistics *seen) {
+    if (seen->first_row_of[DASH_CELL] == NO_ROW)
         return true;
     for (int64_t row = 0; row < rows->rows; row++)
         if (column->numbers[row] == 0)
             return true;
     return set_column_fault(
-        rows, column, &column->number_fault, census->first_row_of[DASH_CELL],
+        rows, column, &column->number_fault, seen->first_row_of[DASH_CELL],
         "'-' in a column with no 0 may be a spreadsheet's zero; give --na - if it marks a "
         "missing value, or else write it as 0");
 }
 
 fereg_status finish_column(collector *rows, column_builder *column, table_column *finished,
                            fereg_error *error) {
-    const column_census census = merged_census(rows, column);
+    const column_statistics seen = merged_statistics(rows, column);
     finished->levels = column;
-    if (column->has_codes && !finish_codes(rows, column, &census, finished))
+    if (column->has_codes && !finish_codes(rows, column, &seen, finished))
         return FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
     finished->code_fault = column->code_fault;
-    finished->is_text =
-        column->uses & USE_NUMBERS_OR_TEXT &&
-        (column->outline->is_verbatim || is_text(rows, column, &census, finished->code_range));
-    const bool is_numeric = census.texts == 0 || census.truths + census.gaps == rows->rows;
-    if (!(is_numeric ? check_dashes(rows, column, &census) : blame_first_text(rows, column, &census)))
+    finished->is_text = column->uses & USE_NUMBERS_OR_TEXT &&
+                        (column->outline->is_verbatim || is_text(rows, column, &seen, finished->code_range));
+    const bool is_numeric = seen.texts == 0 || seen.truths + seen.gaps == rows->rows;
+    if (!(is_numeric ? check_dashes(rows, column, &seen) : blame_first_text(rows, column, &seen)))
         return FAIL_NO_MEMORY(error);
     finished->number_fault = column->number_fault;
     if (!column->number_fault) {
         finished->numbers = column->numbers;
         finished->long_wholes = column->long_wholes;
-        finished->has_non_finite = census.gaps > 0;
-        finished->is_logical = finished->is_text && census.truths > 0;
+        finished->has_non_finite = seen.gaps > 0;
+        finished->is_logical = finished->is_text && seen.truths > 0;
     }
     return FEREG_OK;
 }
