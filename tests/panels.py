@@ -50,4 +50,7 @@ def assert_fit(fit: dict[str, Any], expected: dict[str, Any], tolerance: float =
     for key in ("n_obs", "omitted", "df_absorbed", "df_residual"):
         assert fit[key] == expected[key], key
     for key in ("rss", "r2", "r2_within"):
-        assert fit[key] == pytest.approx(expected[key], rel=tolerance, abs=tolerance), key
+        if expected[key] is None:
+            assert fit[key] is None, key
+        else:
+            assert fit[key] == pytest.approx(expected[key], rel=tolerance, abs=tolerance), key
