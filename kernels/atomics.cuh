@@ -1,5 +1,5 @@
-/* The only atomic additions of single reals; pack.cuh has those of four floats. CUDA's own converts the value
- * silently, which is how a double scalar comes to meet a float sum; here that does not compile. */
+/* The only atomic additions of single reals; thread_tile.cuh has those of four floats. CUDA's own converts
+ * the value silently, which is how a double scalar comes to meet a float sum; here that does not compile. */
 #ifndef FEREG_KERNELS_ATOMICS_CUH
 #define FEREG_KERNELS_ATOMICS_CUH
 

@@ -1,4 +1,9 @@
-/* The CUDA back end's state and calls, as device/backend.h describes them. All work goes down one stream. */
+/* The CUDA back end's state and calls, as device/backend.h describes them. All of an engine's work goes
+ * down one stream, and every call first sets its thread's CUDA device.
+ *
+ * The types rule out the usual faults of CUDA programs. `launch` refuses bare pointers, so only the spans
+ * that the arena makes can reach a kernel. It takes only trivially copyable structs, so no container with
+ * memory on the host can be an argument. And atomics.cuh does not let a double be added to a float. */
 #ifndef FEREG_KERNELS_GPU_CUH
 #define FEREG_KERNELS_GPU_CUH
 

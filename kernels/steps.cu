@@ -1,5 +1,6 @@
-/* Each step as a kernel with a thread per item. Memory bounds a step over the rows, and the launch itself, of
- * a few microseconds, one over a coarse graph. */
+/* Compiles each step of device/steps into a kernel with one thread for each item. The speed of memory
+ * bounds a step over the rows. A step over a coarse graph is bound by the launch itself, which takes a few
+ * microseconds. */
 #include "gpu.cuh"
 
 namespace {

@@ -1,5 +1,4 @@
 /* Lays a sweep out over blocks and shared memory, and launches its kernels. */
-#include "straddle.cuh"
 #include "sweep.cuh"
 
 #include <algorithm>
@@ -16,9 +15,11 @@ enum { BANK_BYTES = 128 };                /* of one row of shared memory's banks
 
 /* An atomic addition in shared memory starts again when it meets another in its bank. If a level's sums fill
  * whole rows of banks, a thread's bank does not depend on its level, and a warp's additions never meet. */
-int local_copies(int affordable, int lanes, int packs, int banks) {
+int local_copies(int affordable, int thread_rows, int packs, int banks) {
     const int aligned = banks / std::gcd(banks, packs);
-    return affordable >= lanes ? lanes : affordable >= aligned ? affordable / aligned * aligned : affordable;
+    return affordable >= thread_rows ? thread_rows
+           : affordable >= aligned   ? affordable / aligned * aligned
+                                     : affordable;
 }
 
 /* What a block can have for its sums, if as many are to share a multiprocessor as the registers allow. */
@@ -45,20 +46,22 @@ int place_terms(const sweep_matrix *matrix, int room, int *first) {
 /* Room that the terms and the crowds leave holds further copies of the terms. */
 template <typename Pack>
 sweep_layout lay_out(const sweep_matrix *matrix, int columns, int bytes) {
-    const int packs = static_cast<int>(divide_up(columns, Pack::width)), lanes = BLOCK_THREADS / packs;
+    const int packs = static_cast<int>(divide_up(columns, Pack::width)), thread_rows = BLOCK_THREADS / packs;
     const int slots = matrix->crowds.terms ? CROWD_SLOTS * CROWD_COPIES<Pack> : 0;
     const int level_bytes = packs * static_cast<int>(sizeof(Pack));
     const int room = std::min(bytes / level_bytes - slots, MOST_LOCAL_BYTES / level_bytes);
     assert(room >= 0);
     local_layout local = {};
     const int levels = place_terms(matrix, room, local.first);
-    local.width = packs * local_copies(room / std::max(levels, 1), lanes, packs, BANK_BYTES / sizeof(Pack));
+    local.width =
+        packs * local_copies(room / std::max(levels, 1), thread_rows, packs, BANK_BYTES / sizeof(Pack));
     local.crowds = levels * local.width;
     local.length = local.crowds + slots * packs;
     for (int i = 0; i < matrix->minor_count; i++)
         if (local.first[i] >= 0)
             local.first[i] *= local.width;
-    return {static_cast<uint32_t>(divide_up(matrix->rows, int64_t{lanes} * STRIP)), packs, lanes, local};
+    return {static_cast<uint32_t>(divide_up(matrix->rows, int64_t{thread_rows} * STRIP)), packs, thread_rows,
+            local};
 }
 
 /* A thread of the straddle kernel should get about eight rows of a group. */
@@ -75,7 +78,7 @@ void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass) {
     const int bytes =
         local_bytes<Pack>(as_gpu(self), weighted ? SWEEP_BLOCKS<Pack, true> : SWEEP_BLOCKS<Pack, false>);
     const sweep_layout layout = lay_out<Pack>(matrix, pass.block.count, bytes);
-    pass.shape.tile_rows = layout.lanes * STRIP;
+    pass.shape.tile_rows = layout.thread_rows * STRIP;
     clear_straddling(self, matrix, &pass);
     const int team_bits = team_bits_for(matrix);
     launch(self, straddle_kernel<typename Pack::real>,
@@ -83,7 +86,7 @@ void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass) {
            {BLOCK_THREADS}, *matrix, pass, int64_t{layout.tiles}, team_bits);
     const auto kernel = weighted ? sweep_kernel<Pack, restarts, true> : sweep_kernel<Pack, restarts, false>;
     const block_shape each = {BLOCK_THREADS, static_cast<size_t>(layout.local.length) * sizeof(Pack)};
-    if (each.shared_bytes + DECLARED_BYTES < Pack >> GRANTED_SHARED_BYTES)
+    if (GRANTED_SHARED_BYTES < each.shared_bytes + DECLARED_BYTES<Pack>)
         succeeded(self, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
     launch(self, kernel, smaller(layout.tiles, resident_blocks(self, kernel, each)), each, *matrix, pass,
            layout);

@@ -1,8 +1,10 @@
-/* A back end's memory. Arrays are cut from slabs, which are costly to get and are kept. Every array belongs
- * to a scope and goes with it, so nothing is freed twice or never.
+/* A back end's memory. Arrays are cut from slabs, which the engine keeps because they are costly to get.
+ * Every array belongs to a scope and is freed with it, so nothing is freed twice or never. Columns that do
+ * not fit a GPU can stay in pinned host memory, within what the host has left.
  *
  * When memory runs out the engine fails, and this array and all later ones are absent. Calls on a failed
- * engine do nothing and downloads give zeros, so a computation needs only one check, at its end. */
+ * engine do nothing and downloads give zeros, so a computation needs only one check, at its end. A test
+ * makes each allocation fail in turn. */
 #ifndef FEREG_DEVICE_ARENA_H
 #define FEREG_DEVICE_ARENA_H
 

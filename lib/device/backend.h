@@ -1,4 +1,7 @@
-/* What a back end provides. All of lib/solve is written once, in terms of this table.
+/* What a back end provides: memory, copies, a sort, a running sum, cross-products and the sweep. Every
+ * other loop is a step (steps/step.h). All of lib/solve is written once, in terms of this table, so the
+ * CPU and the GPU share their algorithms and their tests and cannot drift apart. Rows go to the back end
+ * once, and only small matrices come back.
  *
  * Calls may return before their work is done, but they take effect in order. A back end reports a failure
  * with engine_fail, after which it gets no calls but those that free memory. */

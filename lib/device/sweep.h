@@ -1,8 +1,22 @@
-/* The pass over the rows that LSMR makes, as both back ends see it.
+/* The *sweep*: the one pass over the rows that an iteration of LSMR makes, as both back ends see it.
  *
- * Rows are sorted into the groups of the major effect, which M projects out exactly. D holds the other
- * effects' terms, so A = M D. Rows are cut into tiles of equal length. A group that lies within a tile is
- * summed there; the few that straddle tiles are summed beforehand. */
+ * The rows are sorted by the *major* effect, the one with the most parameters, and the rows of one of its
+ * levels are a *group*. Each intercept or slope of an effect is a *term*, with a multiplier m in every
+ * row. The major terms are orthogonal within each group g, so they are projected out exactly:
+ *
+ *     (M z)_i = z_i - the sum over major terms of  m_i (sum over g of m z) / (sum over g of m^2)
+ *
+ * The columns of D are the levels of the other, *minor*, terms, and the solver works on A = M D. A *level
+ * vector* has an entry for each of those columns. For a level vector h, and for up to 16 of them at once,
+ * a sweep forms
+ *
+ *     z = M D h      by gathering each row's entries of h, and projecting
+ *     D'z = A'A h    by scattering z to the same entries
+ *     |z|^2
+ *
+ * without storing z. The rows are cut into *tiles* of equal length, whatever the groups, so that the work
+ * is even. A group that lies within a tile is summed there, and the few that straddle tiles are summed in
+ * a short pass beforehand. */
 #ifndef FEREG_DEVICE_SWEEP_H
 #define FEREG_DEVICE_SWEEP_H
 

@@ -1,4 +1,10 @@
-/* Columns: stored centred, scaled and weighted, and fetched back. */
+/* Stores columns on the back end, and fetches them again. A column x is stored as
+ *
+ *     (x - its mean) * scale * the root of the weight
+ *
+ * in the order of the sorted rows. The weighted problem is then an unweighted one. The column is centred
+ * and scaled in double before it is rounded to its stored type, so that a large mean or an odd unit costs
+ * a float no digits. */
 #include "solve/dummies/dummies.h"
 
 #include <assert.h>

@@ -1,5 +1,15 @@
-/* Results for single rows. LSMR's error is a weighted norm, which a row of little weight hardly enters, so
- * estimates can be right while that row's residual is not. */
+/* Makes the results for single rows accurate, before rows or effects are saved.
+ *
+ * LSMR bounds a weighted norm of the error, the root of the sum of w_i e_i^2. A row of little weight
+ * hardly enters it, so the estimates can be right while that row's residual is not. At worst the whole
+ * error lies in the lightest row. With n rows and weights whose mean is 1, that row's error, as a share of
+ * a typical value, is then
+ *
+ *     the relative error of the column * sqrt(n / the least weight)
+ *
+ * So the solver goes on until even this is under ROW_TOLERANCE. Where no tolerance that double can reach
+ * is so fine, it turns to iterative refinement with the Cholesky factor (precondition/elimination.c),
+ * until no row changes. The last change is reported as the error. */
 #include "solve/state.h"
 
 static const double ROW_TOLERANCE = 1e-6, FINEST_TOLERANCE = 1e-13;

@@ -1,9 +1,11 @@
 /* Slopes without an intercept of their own, on a variable such as a date: county + state[[20200101 + t]].
  *
- * With m for a level's offset, the slopes s / m add up to nearly 1 over each component that their effect
- * forms with a partner that has an intercept. What is left, s / m - 1, is all that they add along that
- * direction, and it is too small for LSMR to tell from rounding. So it becomes a term of its own, the slope's
- * companion, with a level for each component. The effects span what they did. */
+ * Such a slope cannot be centred, because that would change what the effects span. Let s be its variable,
+ * and m a level's offset: a typical value of s there. The terms s / m add up to nearly 1 over each
+ * connected component that their effect forms with a *partner*, an effect that has an intercept and so
+ * spans that 1 already. What is left, s / m - 1, is all that the slopes add along that direction, and it
+ * is too small for LSMR to tell from rounding. So it becomes a term of its own, the slope's *companion*,
+ * with a level for each component. The effects span what they did before. */
 #include "solve/state.h"
 
 static bool has_partner(const problem *given) {

@@ -1,16 +1,24 @@
-/* Drops the rows that are alone in a level, until none is left. */
+/* Drops singletons: the rows that are alone in a level of some effect. The effect fits such a row exactly,
+ * so it says nothing about the coefficients, but it would count as an observation and make clustered
+ * errors too small (Correia, "Singletons, cluster-robust standard errors and fixed effects: a bad mix",
+ * 2015). A row with a frequency weight above 1 stands for several, and is not alone.
+ *
+ * To drop one row may leave another alone in a level of another effect. With levels as nodes and rows as
+ * hyperedges, what is left in the end is the 2-core, which does not depend on the order of removal. So all
+ * levels are counted, and each thread that drops a row goes on along the chain of singletons that this
+ * makes. The levels are counted again until no singleton is left. */
 #include "solve/state.h"
 
-/* Fills in the census of every effect, and tells whether any has a singleton. */
-static bool take_censuses(prepared_problem *prepared, const peel_singletons_step *peel, doubles counts,
-                          ints found) {
+/* Counts the rows in the levels of every effect, and tells whether any has a singleton. */
+static bool count_all_levels(prepared_problem *prepared, const peel_singletons_step *peel, doubles counts,
+                             ints found) {
     engine_zero(prepared->on, found.at, sizeof *found.at);
     for (int i = 0; i < peel->effects; i++) {
         const int32_t range = prepared->structure.levels[i].range;
-        engine_zero(prepared->on, peel->census[i].at, (size_t)range * sizeof(uint64_t));
-        RUN(prepared->on, take_census, prepared->facts.rows, peel->codes[i], peel->dropped, counts,
-            peel->census[i]);
-        RUN(prepared->on, find_singleton, range, peel->census[i], found);
+        engine_zero(prepared->on, peel->counters[i].at, (size_t)range * sizeof(uint64_t));
+        RUN(prepared->on, count_level_rows, prepared->facts.rows, peel->codes[i], peel->dropped, counts,
+            peel->counters[i]);
+        RUN(prepared->on, find_singleton, range, peel->counters[i], found);
     }
     return download_int(prepared->on, found, 0) != 0;
 }
@@ -25,10 +33,10 @@ ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped, i
                                  .dropped = dropped};
     for (int i = 0; i < peel.effects; i++) {
         peel.codes[i] = prepared->structure.levels[i].of_row;
-        peel.census[i] = new_records(&scratch, prepared->structure.levels[i].range, sizeof(uint64_t));
+        peel.counters[i] = new_records(&scratch, prepared->structure.levels[i].range, sizeof(uint64_t));
     }
     const ints found = new_ints(&scratch, 1);
-    while (take_censuses(prepared, &peel, given->weights_are_counts ? weights : (doubles){0}, found)) {
+    while (count_all_levels(prepared, &peel, given->weights_are_counts ? weights : (doubles){0}, found)) {
         if (!peel.dropped.at)
             peel.dropped = zero_ints(&scratch, rows + 1);
         for (peel.start = 0; peel.start < peel.effects; peel.start++)
@@ -38,7 +46,7 @@ ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped, i
     for (int i = 0; i < peel.effects; i++) {
         const int32_t range = prepared->structure.levels[i].range;
         used[i] = new_ints(&prepared->memory, (int64_t)range + 1);
-        RUN(prepared->on, flag_counted, range, peel.census[i], used[i]);
+        RUN(prepared->on, flag_counted, range, peel.counters[i], used[i]);
     }
     if (peel.dropped.at) {
         RUN(prepared->on, invert_flags, rows, peel.dropped);

@@ -7,13 +7,13 @@ typedef struct {
 } step_job;
 
 /* A local copy of the arguments shows the compiler that no store changes them. */
-#define STEP_LOOP(name, cost)                                                                                \
+#define STEP_TASK(name, cost)                                                                                \
     static void name##_task(void *state, int64_t begin, int64_t end, int thread) {                           \
         const step_job *job = state;                                                                         \
         const name##_step arguments = *(const name##_step *)job->arguments;                                  \
-        name##_range(&arguments, begin, end, job->width, thread);                                            \
+        name##_loop(&arguments, begin, end, job->width, thread);                                             \
     }
-FOR_EACH_STEP(STEP_LOOP)
+FOR_EACH_STEP(STEP_TASK)
 
 #define STEP_ENTRY(name, cost) {name##_task, cost},
 

@@ -1,6 +1,7 @@
-/* The sweep on the CPU. A tile is a thread's whole share of the rows, and scatters into a copy of its own, so
- * nothing is atomic. Instructions bound the speed while the level vectors fit a core's cache, and beyond that
- * the wait for their lines. */
+/* The sweep on the CPU; device/sweep.h has the maths. A tile is a thread's whole share of the rows. It
+ * scatters into a copy of the sums that is its own, so no addition is atomic, and the copies are added up
+ * as the sweep ends. The number of instructions bounds the speed while the level vectors fit a core's
+ * cache. With many columns and levels, the wait for cache lines does. */
 #include "device/cpu/cpu.h"
 
 #include <assert.h>
@@ -10,7 +11,7 @@
 enum {
     QUAD = 4,
     MAX_QUADS = BLOCK_COLUMNS / QUAD,
-    STRETCH_QUADS = 768,      /* the rows in hand fit the first-level cache */
+    CACHE_BLOCK_QUADS = 768,  /* the rows in hand fit the first-level cache */
     RESTART_ROWS = 64,        /* few, so that fetching the columns overlaps the arithmetic */
     FOLDED_VALUES = 2048,     /* of a copy at a time */
     CACHED_BYTES = 256 << 10, /* a larger table is prefetched, */

@@ -179,7 +179,7 @@ typedef struct {
     ints cluster;
     tally scores; /* column by column, `stride` apart */
     int64_t rows, stride, first_column;
-    bool are_sorted; /* the clusters; then a series shares only its first and last with others */
+    bool are_sorted; /* the clusters; then a range shares only its first and last with others */
 } sum_scores_step;
 
 STEP_FUNCTION void load_scores(const sum_scores_step *s, reals column, int64_t first, double *products,

@@ -88,7 +88,7 @@ typedef struct {
     tally sums;                /* of all degrees, and of the pairs among each pivot's links */
     ints blocked, place;       /* by unknown: the last stage that passed it over; 1 + where its links start */
     doubles squares, diagonal; /* the second ends as the pivots */
-    int number, most_links, lanes;
+    int number, most_links, threads_per_link;
     int32_t first_candidate;
     double shift;
     elimination_stage made;
@@ -161,13 +161,13 @@ STEP(lower_diagonal) {
     atomic_add_double(&s->diagonal.at[own.other], -own.value / s->diagonal.at[own.pivot] * own.value);
 }
 
-/* Joins link i's unknown to those of its pivot's earlier links, which the lanes share. */
+/* Joins link i's unknown to those of its pivot's earlier links, which several threads share. */
 typedef stage_work add_fill_step;
 
 STEP(add_fill) {
     const pivot_link own = *link_at(&s->made, i);
     const double multiplier = own.value / s->diagonal.at[own.pivot];
-    for (int64_t at = s->place.at[own.pivot] - 1 + j; at < i; at += s->lanes) {
+    for (int64_t at = s->place.at[own.pivot] - 1 + j; at < i; at += s->threads_per_link) {
         const pivot_link earlier = *link_at(&s->made, at);
         add_to_pair(&s->table, own.other, earlier.other, -multiplier * earlier.value);
     }

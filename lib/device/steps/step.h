@@ -1,6 +1,7 @@
-/* A step is the body of a loop whose items are independent. It is written once, in the C that C++ also takes,
- * and each back end compiles it into a loop or a kernel. Step `name` reads its arguments, a name_step, from
- * `s`, and does item (i, j) on behalf of `worker`. */
+/* A *step* is the body of a loop whose items are independent. It is written once, in the C that C++ also
+ * takes, and the CPU compiles it into a loop and CUDA into a kernel. Step `name` reads its arguments, a
+ * name_step, from `s`, and does item (i, j) on behalf of `worker`. To add a step, define that struct and
+ * the body with STEP, list the step at the end of its file, and call it with RUN (device/calls.h). */
 #ifndef FEREG_DEVICE_STEPS_STEP_H
 #define FEREG_DEVICE_STEPS_STEP_H
 
@@ -17,13 +18,13 @@
 #define STEP_ITEM(name)                                                                                      \
     STEP_FUNCTION void name##_item(const name##_step *s, int64_t i, __attribute__((unused)) int j,           \
                                    __attribute__((unused)) int worker)
-#define STEP_RANGE(name)                                                                                     \
-    STEP_FUNCTION void name##_range(const name##_step *s, int64_t begin, int64_t end, int width, int worker)
+#define STEP_LOOP(name)                                                                                      \
+    STEP_FUNCTION void name##_loop(const name##_step *s, int64_t begin, int64_t end, int width, int worker)
 
 /* A GPU's thread takes one item, and a CPU's a range of them. */
 #define STEP(name)                                                                                           \
     STEP_ITEM(name);                                                                                         \
-    STEP_RANGE(name) {                                                                                       \
+    STEP_LOOP(name) {                                                                                        \
         for (int64_t i = begin; width == 1 && i < end; i++)                                                  \
             name##_item(s, i, 0, worker);                                                                    \
         for (int64_t i = begin; width > 1 && i < end; i++)                                                   \
@@ -32,26 +33,27 @@
     }                                                                                                        \
     STEP_ITEM(name)
 
-/* A step whose neighbouring items can share work does the *series* of items from `begin` to `end` of column
- * j. On a GPU, a series is one item; on a CPU, few enough for the next column to find their rows in cache. */
-enum { LONGEST_SERIES = 256 };
+/* Where neighbouring items can share work, as the rows of one level do, the body takes the *range* of
+ * items from `begin` to `end` of column j. On a GPU, a range is one item. On a CPU it is short enough that
+ * the next column finds the same rows in cache. */
+enum { LONGEST_RANGE = 256 };
 
-#define STEP_SERIES(name)                                                                                    \
-    STEP_FUNCTION void name##_series(const name##_step *s, int64_t begin, int64_t end,                       \
-                                     __attribute__((unused)) int j, __attribute__((unused)) int worker)
+#define STEP_RANGE(name)                                                                                     \
+    STEP_FUNCTION void name##_range(const name##_step *s, int64_t begin, int64_t end,                        \
+                                    __attribute__((unused)) int j, __attribute__((unused)) int worker)
 #define STEP_IN_SERIES(name)                                                                                 \
-    STEP_SERIES(name);                                                                                       \
+    STEP_RANGE(name);                                                                                        \
     STEP_ITEM(name) {                                                                                        \
-        name##_series(s, i, i + 1, j, worker);                                                               \
+        name##_range(s, i, i + 1, j, worker);                                                                \
     }                                                                                                        \
-    STEP_RANGE(name) {                                                                                       \
-        for (int64_t first = begin; first < end; first += LONGEST_SERIES)                                    \
+    STEP_LOOP(name) {                                                                                        \
+        for (int64_t first = begin; first < end; first += LONGEST_RANGE)                                     \
             for (int j = 0; j < width; j++)                                                                  \
-                name##_series(s, first, smaller(first + LONGEST_SERIES, end), j, worker);                    \
+                name##_range(s, first, smaller(first + LONGEST_RANGE, end), j, worker);                      \
     }                                                                                                        \
-    STEP_SERIES(name)
+    STEP_RANGE(name)
 
-/* A step that sums over rows takes several in each item, and adds to its tally once. */
+/* A step that sums over rows *walks* several of them in each item, and adds to its accumulator only once. */
 enum { WALK_ROWS = 32, WALKS_TOGETHER = 32 };
 
 static inline int64_t walks_over(int64_t rows) {
@@ -62,7 +64,7 @@ STEP_FUNCTION int64_t walk_start(int64_t item) {
     return item / STEP_LANES * STEP_LANES * WALK_ROWS + item % STEP_LANES;
 }
 
-/* It takes them in batches: a GPU hides the wait for memory only if all of a batch's
+/* A walk takes its rows in batches: a GPU hides the wait for memory only if all of a batch's
  * reads come before its writes. Past the end, row_in_batch repeats the last row. A CPU needs no batches. */
 enum { WALK_BATCH = STEP_LANES > 1 ? 8 : 1 };
 

@@ -1,9 +1,23 @@
-/* Dummies as columns that keep no rows.
+/* Dummies as columns that keep no rows. A term of 16 dummies or more, such as an event study's, would
+ * otherwise take a column of memory for each.
  *
- * A term's dummies F are one more minor term of the sweep, whose matrix becomes E = [D F]. A demeaned dummy
- * is z = M E v, where its vector v holds minus its solution, and then 1 at its code. So a sweep from v forms
- * z without storing it. And as z'u = v' E'M u for any u, one sweep gives the products of a block of columns
- * with all of the term's dummies. They are the products of these z, however far LSMR has gone. */
+ * The term's dummies F are one more minor term of the sweep, whose matrix becomes E = [D F]. A demeaned
+ * dummy is z = M E v, where its level vector v holds minus its solution, and then 1 at its own code. So
+ * only the solution is kept, and a sweep from v forms z in passing. And because
+ *
+ *     z'u = v' E'M u    for any column u,
+ *
+ * one sweep gives the products of a block of 16 columns with all of the term's dummies. They are exactly
+ * the products of these z, however far LSMR has gone, so a collinearity among them survives the solver's
+ * error.
+ *
+ * The scores of clusters are summed from rows that are never written. Where they would take the memory of
+ * over 64 columns, or are by row, each block of columns is instead multiplied by the middle of the
+ * sandwich and then swept.
+ *
+ * These products carry the rounding of the dummy's values before demeaning, which the test for
+ * collinearity allows for. A dummy of which the effects leave under a thousandth of the squares, or on
+ * which rounding stops the solver, is given rows and demeaned as any other column. */
 #ifndef FEREG_SOLVE_DUMMIES_DUMMIES_H
 #define FEREG_SOLVE_DUMMIES_DUMMIES_H
 

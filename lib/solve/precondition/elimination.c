@@ -1,4 +1,24 @@
-/* The major terms are unknowns too, and go first: what they leave is A'A. */
+/* A sparse Cholesky factor of A'A, as a preconditioner. It suits what multigrid does not: slopes, and
+ * effects that are hard only together. Such panels are ill-connected because they are sparse, and so their
+ * factor is small.
+ *
+ * To eliminate the unknown p, the *pivot*, from a symmetric matrix changes each pair of its neighbours by
+ *
+ *     a_ij = a_ij - a_ip a_pj / a_pp
+ *
+ * which may link unknowns that had no link. The fewer links the pivot has, the less is filled in. The
+ * matrix is a hash table, and a *stage* eliminates at once every unknown that has fewer links than its
+ * neighbours, as no two of those are linked. This is a parallel form of the minimum degree ordering; see
+ * Liu, "Modification of the minimum-degree algorithm by multiple elimination", ACM TOMS 11(2), 1985. The
+ * major terms are unknowns too, and go first: what they leave is A'A.
+ *
+ * Elimination stops when the unknowns are densely linked, when the work reaches 150 additions a row, or
+ * when memory runs short. The unknowns that are left form a *remainder*, which goes to multigrid.
+ *
+ * A'A is singular, so 1e-14 of the diagonal is added to it, and the factor magnifies any rounding that
+ * lies in the null space. LSMR allows for that in three ways: its restart cycles end after six digits, its
+ * restarts project twice, and a gradient that stalls under 1e-7 of the residual counts as converged, with
+ * ten times that gradient as its error. */
 #include "solve/precondition/elimination.h"
 
 /* Work is counted in additions to the table. A dense core costs much to remove and suits multigrid, so pivots
@@ -8,9 +28,9 @@ enum {
     EARLY_WORK_PER_ROW = 10,
     LATE_LINKS = 128,
     WORK_PER_ROW = 150,
-    FREE_WORK = 1 << 25, /* beside either: it takes no time */
-    SLOTS_PER_WORK = 8,  /* read in a stage, for the cost of one addition */
-    MOST_LANES = 32      /* among which a link's additions are shared */
+    FREE_WORK = 1 << 25,   /* beside either: it takes no time */
+    SLOTS_PER_WORK = 8,    /* read in a stage, for the cost of one addition */
+    MOST_LINK_THREADS = 32 /* among which a link's additions are shared */
 };
 
 /* Added to the diagonal, as a share of what it was before the major effect went. It outweighs rounding. */
@@ -129,7 +149,8 @@ static void add_products(eliminator *work) {
 /* ---- Stages ---- */
 
 static void add_fill(eliminator *work) {
-    engine_run(work->on, STEP_add_fill, &work->stage, work->stage.made.link_count, work->stage.lanes);
+    engine_run(work->on, STEP_add_fill, &work->stage, work->stage.made.link_count,
+               work->stage.threads_per_link);
 }
 
 /* Gives the additions that the pivots will make. */
@@ -175,8 +196,8 @@ static bool run_stage(scope *owner, eliminator *work) {
     if (work->pivot_count > 0)
         remove_pivots(owner, work);
     release_scope(&scratch);
-    stage->lanes =
-        (int)smaller(1 + (int64_t)additions / larger(2 * (int64_t)stage->made.link_count, 1), MOST_LANES);
+    stage->threads_per_link = (int)smaller(
+        1 + (int64_t)additions / larger(2 * (int64_t)stage->made.link_count, 1), MOST_LINK_THREADS);
     return work->pivot_count > 0 && add_pairs(work, add_fill, (int64_t)additions);
 }
 

@@ -1,6 +1,4 @@
-/* The preconditioner of last resort: a sparse Cholesky factor of A'A, by minimum degree. It suits what
- * multigrid does not, slopes and effects that are hard only together, because such panels are sparse. Where
- * the work or the memory runs out, the unknowns that are left form a remainder. */
+/* The preconditioner of last resort: a sparse Cholesky factor of A'A. elimination.c has the algorithm. */
 #ifndef FEREG_SOLVE_PRECONDITION_ELIMINATION_H
 #define FEREG_SOLVE_PRECONDITION_ELIMINATION_H
 

@@ -1,6 +1,5 @@
-/* The preconditioner for ill-connected panels. With the major effect projected out, the normal matrix of
- * another effect's intercept is the Laplacian of a graph on its levels. Aggregation multigrid inverts that
- * roughly, by a cycle that is linear and symmetric, as LSMR needs. */
+/* Aggregation multigrid for the intercepts and trends of ill-connected panels. multigrid.c has the
+ * algorithm. */
 #ifndef FEREG_SOLVE_PRECONDITION_MULTIGRID_H
 #define FEREG_SOLVE_PRECONDITION_MULTIGRID_H
 
@@ -21,9 +20,6 @@ typedef struct {
 /* The major effect's first term must be an intercept too. The arrays belong to `owner`. */
 void build_hierarchy(scope *owner, const normal_system *system, const minor_term *intercept, hierarchy *made);
 
-/* On a GPU, replaces the smallest graphs by the matrix of their cycle. */
-void flatten_hierarchy(scope *owner, hierarchy *levels);
-
 typedef struct {
     engine *on;
     int columns, bundles, stride;
@@ -34,5 +30,19 @@ cycle_vectors new_cycle_vectors(scope *owner, const hierarchy *levels, int colum
 
 /* Overwrites the finest graph's entries of `out`, a level vector like `right`, whose padding is zero. */
 void apply_hierarchy(const hierarchy *levels, const cycle_vectors *vectors, doubles right, doubles out);
+
+/* ---- Trends ---- */
+
+typedef struct {
+    trend_map map;
+    hierarchy levels;
+    cycle_vectors cycles; /* for a block of columns, as are the map's vectors */
+} trend_hierarchy;
+
+void build_trend(scope *owner, const normal_system *system, const shared_slope *slope, trend_hierarchy *made);
+void set_trend_block(scope *owner, trend_hierarchy *trend, int columns, int stride);
+
+/* Adds to `out`, a level vector like `right`. */
+void add_trend(const trend_hierarchy *trend, doubles right, doubles out);
 
 #endif

@@ -1,7 +1,7 @@
 #include "solve/precondition/preconditioner.h"
 
 #include "solve/precondition/elimination.h"
-#include "solve/precondition/trends.h"
+#include "solve/precondition/multigrid.h"
 
 #include <stdlib.h>
 

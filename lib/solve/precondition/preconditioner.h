@@ -1,5 +1,7 @@
-/* What LSMR turns to when the diagonal is too slow. Each method is built only once the one before has proved
- * slow, and then serves every column with those weights. Level vectors are in double. */
+/* What LSMR turns to when the diagonal of A'A is too slow a preconditioner: multigrid, and then
+ * elimination. Each is built only once the one before has proved slow, so easy panels pay nothing;
+ * solve/lsmr.c decides when. It then serves all columns and models with those effects and weights. Level
+ * vectors are in double. */
 #ifndef FEREG_SOLVE_PRECONDITION_PRECONDITIONER_H
 #define FEREG_SOLVE_PRECONDITION_PRECONDITIONER_H
 

@@ -1,4 +1,6 @@
-/* Finds the levels that hold a large share of the rows, for a back end whose threads share their sums. */
+/* Finds the *heavy hitters*: the levels that hold about 1% of the rows or more, such as a very large firm.
+ * On a GPU, the atomic additions to such a level would queue, so the sweep sums them in shared memory.
+ * They are found by counting a random sample of the rows. To miss one costs only time. */
 #include "device/calls.h"
 
 #include <string.h>
