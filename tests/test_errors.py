@@ -18,7 +18,7 @@ GOOD = "y,x,g,t\n1,2,a,1\n2,1,a,2\n4,5,b,1\n3,3,b,2\n7,4,b,3\n"
         (GOOD + "1,2,c", ["y ~ x"], "line 7"),
         (GOOD + '1,2,"c,3\n4,5,d,6\n', ["y ~ x"], "line 7: a quote is opened and not closed"),
         (GOOD + '1,2,"c" d,3\n4,5,"e",6\n', ["y ~ x"], "line 7: a quote is opened and not closed"),
-        (GOOD + '\n1,2,"c\nd",4\n1,n.a.,c,3\n', ["y ~ x"], "line 10, column x: 'n.a.' is not a number"),
+        (GOOD + '\n1,2,"c\nd",4\n1,oops,c,3\n', ["y ~ x"], "line 10, column x: 'oops' is not a number"),
         ("y,x\n1,$5\n2,$7\n3,$8\n", ["y ~ x"], "line 2, column x: '$5' is not a plain number"),
         ("y;x\n1;1.500\n2;2.250\n4;3\n", ["y ~ x"], "--decimal"),
         (GOOD, ["g ~ x"], "line 2, column g"),

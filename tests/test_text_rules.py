@@ -82,6 +82,13 @@ def test_the_last_row_is_judged_by_all_chunks(fereg, tmp_path):
     assert "line 50001" in fereg.fails(path, "y ~ x", "--threads", 3, status=1)
 
 
+def test_all_models_of_a_session_have_the_same_rows(fereg, tmp_path):
+    (tmp_path / "data").write_text(FIRMS + "All,2000," + SUMS)
+    arguments = [tmp_path / "data", "--interactive"]
+    assert [fit["n_obs"] for fit in fereg.fits(*arguments, input="y ~ x\nyear ~ 1\n")] == [40, 40]
+    assert "earlier models took it as data" in fereg.run(*arguments, input="year ~ 1\ny ~ x\n").stderr
+
+
 EVERYWHERE = ["NA", "nan", "NAN", "Null", "n/a", ".B", "<NA>", "\\N", "#DIV/0!", "#name?", "Err:502"]
 AMONG_NUMBERS = ["..", "-", "None", "NONE", "n.a.", "N.A.", "na", "Na", "Nan"]
 
