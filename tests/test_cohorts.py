@@ -59,7 +59,7 @@ def assert_truth(fit: dict[str, Any], rows: list[Row]) -> None:
     for term, estimate in by_term(fit).items():
         effects = [row.effect for row in rows if row.t - row.g == int(term.split("::")[1])]
         assert estimate == pytest.approx(sum(effects) / len(effects), abs=1e-6), term
-    assert (att(fit), fit["n_obs"]) == (pytest.approx(true_att(rows), abs=1e-6), len(rows))
+    assert (att(fit), fit["n_obs"]) == pytest.approx((true_att(rows), len(rows)), abs=1e-6)
 
 
 # ---- Random panels ----
@@ -201,7 +201,7 @@ def test_typed_dates(fereg, time, cohort):
 
 
 def test_semesters_need_a_step(fereg):
-    def semester(t):
+    def semester(t: int) -> str:
         return f"{2019 + t // 2}{t % 2 + 1}"
 
     rows = balanced([3, 6, NEVER])
@@ -268,7 +268,7 @@ def test_a_time_without_controls_fails(fereg, terms):
 def test_other_collinear_terms_are_only_omitted(fereg):
     rows = balanced([3, 6, NEVER])
     fit = fereg.fit("-", "y ~ w + sunab(g, t) + I(2 * w) + I(unit^2) | unit + t", input=as_csv(rows))
-    assert (att(fit), len(fit["omitted"])) == (pytest.approx(true_att(rows)), 2)
+    assert (att(fit), len(fit["omitted"])) == pytest.approx((true_att(rows), 2))
 
 
 @pytest.mark.parametrize(

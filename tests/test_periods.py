@@ -5,6 +5,7 @@ import datetime
 import dense
 import numpy as np
 import pytest
+from harness import Fereg
 from panels import assert_fit, by_term
 
 FIRMS = 4
@@ -20,7 +21,7 @@ def month_end(year, month):
     return datetime.date(year + month // 12, month % 12 + 1, 1) - datetime.timedelta(1)
 
 
-def days(*offsets):
+def days(*offsets: int) -> list[datetime.date]:
     """From a Monday."""
     return [datetime.date(2024, 1, 1) + datetime.timedelta(offset) for offset in offsets]
 
@@ -148,7 +149,7 @@ def test_firms_whose_years_end_in_different_months(fereg):
     assert fereg.fit(*arguments, "--time-step", "year", input=content)["n_obs"] == 16
 
 
-def lags_found(fereg, rows, lag):
+def lags_found(fereg: Fereg, rows: list[tuple[int, datetime.date]], lag: int) -> dict[int, int]:
     """The rows that have a lag, by their place among `rows`, and the place of that lag."""
     text = "firm,time,place\n" + "".join(f"{firm},{time},{i}\n" for i, (firm, time) in enumerate(rows))
     model = f"l(place, {lag}) ~ 0 + factor(place)"

@@ -4,6 +4,8 @@
 
 #include "frame/nodes.h"
 
+enum { MAX_PAIRS = 1 << 26 }; /* of the levels of two variables */
+
 typedef struct {
     const char *label;
     double number; /* NaN if the label is none */

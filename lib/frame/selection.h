@@ -16,7 +16,6 @@ code_source codes_of_view(const row_view *view);
 
 /* The array whose first rows a source gives unchanged, or NULL. */
 const double *array_behind_numbers(const number_source *source);
-const int32_t *array_behind_codes(const code_source *source);
 
 /* Selections that come out alike share one, so its address tells whether two samples have the same rows. */
 typedef struct {

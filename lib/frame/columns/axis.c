@@ -7,8 +7,6 @@
 #include <math.h>
 #include <stdatomic.h>
 
-enum { MAX_PAIRS = 1 << 26 };
-
 fereg_status fail_for_columns(const expansion *work, const char *name) {
     return FAIL(work->error, FEREG_BAD_DATA,
                 "%s takes the model past %d columns, which is the limit; absorb a factor with many "
@@ -61,8 +59,6 @@ fereg_status find_pairs(expansion *work, axis *of) {
 fereg_status begin_axis(expansion *work, const term_part *part, node *first, node *second, axis *made) {
     static int32_t only_place = 0;
     static named_level only_level = {.label = ""};
-    if (part->kind == PART_COHORTS)
-        return FEREG_OK;
     *made = (axis){.second = {.count = 1, .levels = &only_level, .place_of_code = &only_place}, .base = -1};
     TRY(list_levels(work, first, part, &made->first));
     if (second)

@@ -93,6 +93,7 @@ fereg_status fail_for_columns(const expansion *work, const char *name);
 
 /* ---- cohorts.c ---- */
 
+/* Makes the whole axis, from the cohorts and times of the sample. */
 fereg_status choose_cohort_dummies(expansion *work, const term_part *part, axis *chosen);
 
 /* ---- contrasts.c ---- */

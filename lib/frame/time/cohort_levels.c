@@ -243,16 +243,18 @@ static fereg_status fill_bin(const dating *work, const moment_list *list, const 
     return FEREG_OK;
 }
 
+/* A bin stands for its least value in either list. If `leading` is another list, it has been sorted. */
 static fereg_status fill_even_bins(const dating *work, const moment_list *list, const moment_list *leading,
                                    int width) {
-    for (int32_t place = 0; place < list->count; place++) {
-        moment *one = &list->at[place];
-        if (isnan(one->number))
-            return fail_at_moment(list, place, "is no number, so it has no bin of a given width",
-                                  work->error);
-        for (const moment *other = leading->at; other < leading->at + leading->count; other++)
-            if (floor(other->number / width) == floor(one->number / width))
-                one->place = fmin(one->place, other->number);
+    const int32_t numbers = read_numbers(list);
+    if (numbers < list->count)
+        return fail_at_moment(list, numbers, "is no number, so it has no bin of a given width", work->error);
+    sort_moments(list);
+    const moment *least = leading->at, *end = leading->at + leading->count;
+    for (moment *one = list->at; one < list->at + list->count; one++) {
+        while (least < end && floor(least->number / width) < floor(one->number / width))
+            least++;
+        one->place = least < end ? fmin(one->number, least->number) : one->number;
     }
     return FEREG_OK;
 }
@@ -376,6 +378,11 @@ fereg_status list_cohorts_and_times(design *data, const cohort_request *asked, r
     dating work = {data, asked, .memory = memory, .error = error};
     TRY(list_moments(data, asked->part.levels, rows, memory, &work.cohorts, error));
     TRY(list_moments(data, asked->part.second->levels, rows, memory, &work.times, error));
+    if ((int64_t)work.cohorts.count * work.times.count > MAX_PAIRS)
+        return FAIL(error, FEREG_BAD_DATA,
+                    "%s has %d cohorts and %s has %d times, which make more pairs than the limit of %d",
+                    asked->written->name, work.cohorts.count, asked->written->second->name, work.times.count,
+                    MAX_PAIRS);
     made->are_relative = asked->may_be_relative && are_relative(&work);
     TRY(date_all(&work, made->are_relative));
     TRY(merge_moments(&work, &work.cohorts, asked->written->name, &made->cohorts));

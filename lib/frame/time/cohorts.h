@@ -5,11 +5,11 @@
  *   - The time since treatment is the time less the cohort: in their own units if they are plain numbers, and
  *     in periods (periods.h) if they are dates or calendar codes. Cohorts of one period are one cohort.
  *   - A cohort is never treated if it comes after the last time, or is 0 or less while all times are
- * positive. The never treated are the controls, with any cohorts that the model names as such.
+ *     positive. The never treated are the controls, with any cohorts that the model names as such.
  *   - A cohort that is treated in all its rows has nothing to be compared with, and is dropped.
  *   - If there are no controls, the last cohort serves as one, and all rows from its treatment on are
- * dropped. But if rows were left out for want of a cohort, they were probably meant as the controls, and the
- * model fails.
+ *     dropped. But if rows were left out for want of a cohort, they were probably meant as the controls,
+ *     and the model fails.
  *
  * With anticipation, each rule takes treatment to begin that many periods earlier. */
 #ifndef FEREG_FRAME_TIME_COHORTS_H

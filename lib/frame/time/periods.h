@@ -2,16 +2,16 @@
  * period, it follows from all the times in the file:
  *
  *   - Whole numbers count in the greatest step that they share: five years for 1990, 1995 and 2005.
- *   - Calendar codes are dates. They are whole numbers that are all valid as yyyymm, yyyyq or yyyymmdd, in
- * the years 1800 to 2199, and lie in more than one year or, for yyyymmdd, in more than one month. If each
- * year has only its first few periods, as 20191, 20192 and 20201 do, they may as well be semesters as
- * quarters, and the step must be given.
+ *   - Calendar codes are dates. They are whole numbers that are all valid as yyyymm, yyyyq or yyyymmdd,
+ *     in the years 1800 to 2199, and lie in more than one year or, for yyyymmdd, in more than one month.
+ *     If each year has only its first few periods, as 20191, 20192 and 20201 do, they may as well be
+ *     semesters as quarters, and the step must be given.
  *   - Dates within one week of the month, such as month ends or third Fridays, count in months.
- *   - Dates that are nearly all on one weekday count in weeks. Months and weeks, like numbers, then take the
- *     greatest step that they share.
- *   - Daily dates count the days that occur, so Monday follows Friday. But more than 14 days without a date
- * are a gap, which no lag crosses. A day that hardly any unit has is a stray, and counts only for those
- * units.
+ *   - Dates that are nearly all on one weekday count in weeks. Months and weeks, like numbers, then take
+ *     the greatest step that they share.
+ *   - Daily dates count the days that occur, so Monday follows Friday. But more than 14 days without a
+ *     date are a gap, which no lag crosses. A day that hardly any unit has is a stray, and counts only
+ *     for the units that have it.
  *   - Times of day count as they occur.
  *   - Other dates settle no step.
  *

@@ -42,9 +42,9 @@ static fereg_status check_cohorts(const estimation *work, const regression *solv
             name_of(work, omitted), name_of(work, dummy));
     return FAIL(
         work->error, FEREG_BAD_DATA,
-        "sunab() is not identified: its dummy %s is collinear with the effects or the other regressors. "
-        "Each cohort needs rows in a reference period, and each time needs controls; change ref.p, or "
-        "leave out that cohort or time with --if",
+        "sunab() is not identified: its dummy %s is collinear with the effects or the other regressors. Once "
+        "singletons and separated rows are gone, each cohort needs rows in a reference period, and each time "
+        "needs controls; change ref.p or ref.c, or leave out that cohort or time with --if",
         name_of(work, dummy));
 }
 
