@@ -161,14 +161,14 @@ def test_small_levels_keep_to_a_limit_on_the_gpus_memory(fereg, gpu, tmp_path):
 
 
 def test_a_note_that_many_levels_share_is_counted(fereg, tmp_path):
-    frame = chain(2400, 4) | {"group": np.arange(2400) // 40, "side": np.arange(2400) % 3}
-    arguments = (write_csv(tmp_path / "groups.csv", frame), "y ~ x1", "--by=group", "--cluster=side")
+    frame = chain(2400, 4) | {"group": np.arange(2400) // 40, "twice": 2 * chain(2400, 4)["x1"]}
+    arguments = (write_csv(tmp_path / "groups.csv", frame), "y ~ x1 + twice", "--by=group")
     notes = fereg.ok(*arguments).stderr.splitlines()
     assert len(notes) == 11
-    assert all("with only 3 clusters" in note for note in notes)
+    assert all("twice is omitted" in note for note in notes)
     assert notes[9].startswith("fereg: note: model 10 (group = 9): ")
     assert notes[10].startswith("fereg: note: 50 more of the levels: ")
-    assert fereg.ok(*arguments, "--verbose").stderr.count("with only 3 clusters") == 60
+    assert fereg.ok(*arguments, "--verbose").stderr.count("twice is omitted") == 60
     assert fereg.ok(*arguments, "--quiet").stderr == ""
 
 

@@ -191,9 +191,10 @@ def test_saved_rows_of_little_weight(fereg, device, panel, tmp_path, weights):
     )
 
 
-def test_rows_too_light_to_refine_come_with_a_warning(fereg, panel, tmp_path):
+def test_rows_too_light_to_refine_are_not_saved(fereg, panel, tmp_path):
     options = "--weights", "by_firm^1.2", "--save-rows", tmp_path / "rows.csv"
-    assert "little weight" in fereg.ok(panel[1], "y ~ x1 | worker + firm", *options).stderr
+    assert "little weight" in fereg.fails(panel[1], "y ~ x1 | worker + firm", "-q", *options, status=1)
+    assert not options[-1].exists()
 
 
 @pytest.fixture(scope="module")

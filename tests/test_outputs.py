@@ -11,6 +11,7 @@ import time
 import dense
 import numpy as np
 import pytest
+from arrow_writer import pyarrow, write_part
 from harness import environment
 from panels import by_term, chain, write_csv
 
@@ -167,6 +168,7 @@ def test_a_closed_pipe_ends_the_run_quietly(fereg, panel):
 def start(fereg, *arguments, **streams):
     def allow_interrupt():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     command = [fereg.path, "-", "y ~ x1 | firm + worker", *arguments]
     return subprocess.Popen(
@@ -174,7 +176,9 @@ def start(fereg, *arguments, **streams):
     )
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGXCPU, signal.SIGUSR1, signal.SIGALRM]
+)
 def test_a_signal_leaves_no_file(fereg, tmp_path, number):
     with start(fereg, "-o", tmp_path / "out") as run:
         while not os.listdir(tmp_path):
@@ -198,3 +202,76 @@ def test_progress_is_for_terminals(fereg, panel, is_terminal):
     assert (
         (b"\r\x1b[Kfereg: " in shown and shown.endswith(b"\r\x1b[Kend")) if is_terminal else shown == b"end"
     )
+
+
+def closing(*descriptors):
+    def close():
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+    return {"preexec_fn": close}
+
+
+@pytest.mark.parametrize("closed", [[2], [1], [0], [0, 1, 2]])
+def test_a_closed_stream_changes_no_output_file(fereg, panel, tmp_path, closed):
+    def files(**options):
+        outputs = "-o", tmp_path / "table", "--save-rows", tmp_path / "rows", "--plot", tmp_path / "plot"
+        done = fereg.ok(panel, "y ~ x1 | firm", "-v", "--hide", "nothing", *outputs, **options)
+        assert options or "warning" in done.stderr
+        return {path.name: path.read_text() for path in tmp_path.iterdir()}
+
+    assert files(**closing(*closed)) == files()
+
+
+def test_a_closed_stream_cannot_be_used(fereg, panel, tmp_path):
+    assert "standard output" in fereg.fails(panel, "y ~ x1", status=1, **closing(1))
+    assert "standard input" in fereg.fails("-", "y ~ x1", "-o", tmp_path / "out", status=1, **closing(0))
+    saving = "--save-rows", "-", "-o", tmp_path / "out"
+    assert "standard output" in fereg.fails(panel, "y ~ x1", *saving, status=1, **closing(1))
+    assert "fitted" not in (tmp_path / "out").read_text()
+
+
+def test_no_file_of_labels_is_overwritten(fereg, panel, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    for path in first, second:
+        path.write_text("x1,Price\n")
+    assert "is an input" in fereg.fails(
+        panel, "y ~ x1", "--labels", first, "--labels", second, "-o", first, status=2
+    )
+
+
+class TestAFolderAsInput:
+    @pytest.fixture
+    def home(self, tmp_path):
+        """data/ has a part of its own, a link to a folder, and a link to a part. Other links lead into it."""
+        table = pyarrow().table({"y": [1.0, 3.0, 2.0, 5.0], "x": [1.0, 2.0, 3.0, 4.0]})
+        for part in "data/g=1/a.parquet", "linked/a.parquet", "lone.parquet":
+            write_part(tmp_path / part, table)
+        links = {
+            "data/g=2": "../linked",
+            "data/g=1/b.parquet": "../../lone.parquet",
+            "data/_out": "../out",
+            "alias": "data",
+            "new": "data/new",
+        }
+        for link, target in links.items():
+            (tmp_path / link).symlink_to(target)
+        return tmp_path
+
+    @pytest.mark.parametrize(
+        "path",
+        ["data/out", "data/g=1/a.parquet", "alias/g=1/out", "new", "linked/out", "lone.parquet", "data/_out"],
+    )
+    def test_no_output_may_lie_in_it(self, fereg, home, path):
+        for option in "-o", "--plot", "--save-within":
+            assert "which is the input" in fereg.fails("data", "y ~ x", option, path, status=2, cwd=home)
+
+    def test_nor_that_of_a_line(self, fereg, home):
+        line = {"input": "'y ~ x' --save-rows alias/rows\n", "cwd": home}
+        assert "which is the input" in fereg.fails("data/", "--batch", "-", status=2, **line)
+        assert "which is the input" in fereg.fails("data", "--interactive", status=1, **line)
+        assert not (home / "data/rows").exists()
+
+    def test_an_output_may_lie_beside_it(self, fereg, home):
+        fereg.ok("data", "y ~ x", "-o", "data/../data.txt", cwd=home)
+        assert "N              12" in (home / "data.txt").read_text()

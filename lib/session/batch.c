@@ -40,9 +40,9 @@ static fereg_status run_first_job(fitter *work, job_queue *queue, fereg_error *e
     if (status == FEREG_OK && !fits.main.result.error && head->parsed->options.first_stage &&
         head->columns->endogenous > 0)
         status = derive_first_stages(queue, error);
-    const bool is_spoilt = fits.main.saving.is_spoilt;
+    const bool has_failed = fits.main.saving.has_failed;
     clear_fits(&fits);
-    if (is_spoilt)
+    if (has_failed)
         solver_close(head->solver);
     queue_pop(queue);
     return status;

@@ -142,7 +142,7 @@ fereg_status prepared_fetch_refined(prepared_problem *prepared, within_column *c
 
 /* Rounding can prevent that, where weights span ten digits or more. This gives the largest error of any row
  * that it or prepared_solve_effects has left since the last call, as a share of a typical demeaned value.
- * Beyond DOUBTFUL_ROW_ERROR the user should be told. */
+ * Beyond DOUBTFUL_ROW_ERROR the values are not fit to be saved. */
 double prepared_take_row_error(prepared_problem *prepared);
 #define DOUBTFUL_ROW_ERROR 1e-5
 

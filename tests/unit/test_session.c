@@ -55,7 +55,7 @@ static void check_settings(fereg_settings *settings) {
     CHECK(fereg_settings_set(settings, "keep-singletons", "no", &error) == FEREG_BAD_USAGE);
     CHECK(fereg_settings_set(settings, "weights", NULL, &error) == FEREG_BAD_USAGE);
     CHECK(fereg_settings_set(settings, "clu", "year", &error) == FEREG_BAD_USAGE);
-    CHECK(fereg_settings_set(settings, "format", "json", &error) == FEREG_BAD_USAGE);
+    CHECK(fereg_settings_set(settings, "output", "out.json", &error) == FEREG_BAD_USAGE);
     CHECK(fereg_settings_set(settings, "vcov", "newey-west:x", &error) == FEREG_BAD_USAGE);
     CHECK(!fereg_settings_get(settings, "vcov", 0) &&
           *fereg_settings_get(settings, "keep-singletons", 0) == 0);

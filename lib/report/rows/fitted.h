@@ -18,10 +18,7 @@ struct fereg_fit {
     int max_iterations;
 
     effect_estimates *effects; /* NULL until an output needs them */
-    union {
-        bool has_failed; /* while saving, in a way that leaves `prepared` unfit for further use */
-        bool is_spoilt;
-    };
+    bool has_failed;           /* while saving, in a way that leaves `prepared` unfit for further use */
 };
 
 static inline int absorbed_term_count(const effect_source *effect) {

@@ -288,8 +288,10 @@ static void write_verdict(const model_writer *own, bool is_enough, const char *r
     fputc('\n', own->out);
 }
 
-/* NULL if both fits have the same coefficients, and standard errors for the same ones. */
+/* NULL if single precision gave the same coefficients, and standard errors for the same ones. */
 static const char *find_disagreement(const fereg_result *in_double, const fereg_result *in_single) {
+    if (in_single->solver.precision != FEREG_SINGLE)
+        return "it is too coarse, and the fit beside that in double is in mixed precision.";
     for (size_t i = 0; i < in_double->coefficient_count; i++) {
         const fereg_coefficient *exact = &in_double->coefficients[i],
                                 *rough = find_coefficient(in_single, exact->term);

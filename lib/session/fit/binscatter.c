@@ -9,11 +9,11 @@
 
 #include "base/error.h"
 #include "frame/sample.h"
+#include "report/result.h"
 #include "session/fit/derived.h"
 #include "session/fit/fit.h"
 #include "session/fit/prepare.h"
 #include "session/fit/quantiles.h"
-#include "session/terms.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "report/result.h"
 #include "session/fit/prepare.h"
-#include "session/terms.h"
 
 #include <float.h>
 #include <math.h>

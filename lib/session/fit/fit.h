@@ -3,7 +3,7 @@
 #define FEREG_SESSION_FIT_FIT_H
 
 #include "methods/estimate.h"
-#include "report/rows/save.h"
+#include "report/rows/fitted.h"
 #include "session/fit/fitter.h"
 
 /* Starts as zero, and must not move. */
