@@ -182,7 +182,7 @@ def midnight(t: int) -> datetime.datetime:
         (month_end, midnight),
         (month_end, days_since_1970),
         (days_since_1970, None),
-        (month_end, lambda t: int(YYYYMM(t))),
+        (month_end, lambda t: int(str(YYYYMM(t)))),
         (lambda t: str(month_end(t)), month_start),
     ],
 )
@@ -191,7 +191,7 @@ def test_typed_dates(fereg, time, cohort):
     columns = {
         "unit": [row.unit for row in rows],
         "t": [time(row.t) for row in rows],
-        "g": [None if row.g == NEVER else (cohort or month_end)(row.g) for row in rows],
+        "g": [None if row.g == NEVER else (cohort or month_end)(int(row.g)) for row in rows],
         "y": [row.y for row in rows],
     }
     fit = fereg.fit("-", FILLED, input=parquet_file(pyarrow().table(columns)))

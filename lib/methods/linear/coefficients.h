@@ -14,12 +14,11 @@ typedef struct {
     matrix averaging;  /* from those to the reported ones; empty without sunab() */
     matrix treated;    /* a row: the share of each reported coefficient in the ATT; empty if there is none */
 
-    /* The covariance is map spread map'. `spread` is near a multiple of the identity. */
-    matrix map, spread;
+    matrix map;        /* from the coordinates to the reported coefficients */
     bool *lacks_error; /* for each reported coefficient: the covariance does not hold for it */
 } coefficient_list;
 
-/* Sets all but `spread`, and the result's omitted columns. Writes one coefficient per column of the request
+/* Sets the list, and the result's omitted columns. Writes one coefficient per column of the request
  * to `by_column`, which starts at zero. */
 fereg_status list_coefficients(estimation *work, const regression *solved, double *by_column,
                                coefficient_list *listed, fereg_result *result);
