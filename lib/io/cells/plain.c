@@ -4,6 +4,11 @@
 
 #ifdef WITH_AVX512
 
+/* Without optimisation, GCC's gathers are macros that pass an unsigned mask as a signed one. */
+#ifndef __OPTIMIZE__
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#endif
+
 /* ---- Eight cells at a time, with AVX-512 ----
  * Both conversions fill out[row] for those of the eight rows from `row` on that they can read, and give a bit
  * for each of them. They take less than plain.h describes: no quotes, and no more digits than one operation
