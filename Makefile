@@ -3,7 +3,7 @@
 
 BUILD ?= build
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
-CFLAGS ?= -O3 -g
+CFLAGS ?= -O3 -g1
 VERSION := $(shell sed -n 's/^.define FEREG_VERSION "\(.*\)"/\1/p' lib/fereg.h)
 
 # SANITIZE=address,undefined and EMULATE_GPU=1 (the kernels, run on the CPU) are for tests.
