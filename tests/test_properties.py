@@ -167,6 +167,11 @@ def test_random_model_agrees_with_dense_regression(fereg, gpu, tmp_path, seed):
         f'"{arguments[0]}" --device {device} --precision {precision}\n' for device, precision in backends
     )
     fits = fereg.fits(path, "--batch", "-", *arguments[1:], input=batch)
-    assert [(fit["solver"]["device"], fit["solver"]["precision"]) for fit in fits] == backends
+    # Float cannot tell a collinear regressor from a faint one, so such a model is fitted again.
+    used = [
+        (device, "mixed" if asked == "single" and expected["omitted"] else asked)
+        for device, asked in backends
+    ]
+    assert [(fit["solver"]["device"], fit["solver"]["precision"]) for fit in fits] == used
     for fit in fits:
         assert_fit(fit, expected, 1e-4 if fit["solver"]["precision"] == "single" else 1e-6)
