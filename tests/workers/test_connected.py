@@ -26,8 +26,8 @@ RULES = {
 
 
 def test_rows_are_those_that_trying_each_worker_leaves(fereg, device, tmp_path):
-    count = 16 if device == "cpu" else 3
-    markets = [careers(seed, 36, 6 + seed % 9, 0.1 + seed % 4 / 12) for seed in range(count)]
+    seeds = [seed for seed in range(17 if device == "cpu" else 3) if seed != 4]  # 4 keeps no mover
+    markets = [careers(seed, 36, 6 + seed % 9, 0.1 + seed % 4 / 12) for seed in seeds]
     for number, market in enumerate(markets):
         market["market"] = np.full(len(market["y"]), number)
         market["year"][:3] = [7, 8, 9]  # singletons, whose going can split a set
