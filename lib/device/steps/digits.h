@@ -48,7 +48,7 @@ STEP_FUNCTION int significant_digits(double scaled) {
     return digits;
 }
 
-/* `function` is some function of the values, or the values themselves. */
+/* `function` is some function of the values, or the values themselves. Only it must be finite. */
 typedef struct {
     doubles values, function;
     int64_t rows;
@@ -73,7 +73,7 @@ STEP(measure_digits) {
     double sums[DIGIT_SUMS] = {0};
     WALK(row, i, s->rows) {
         const double size = fabs(s->values.at[row]);
-        if (size < DBL_MIN / DBL_EPSILON)
+        if (!(size > DBL_MIN / DBL_EPSILON && size <= DBL_MAX))
             continue;
         const double ninth_unit = pow(10.0, floor(log10(size)) - 8);
         const int digits = significant_digits(size / ninth_unit);

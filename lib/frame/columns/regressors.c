@@ -123,11 +123,20 @@ static fereg_status list_parts(expansion *work, const split_term *parts, int32_t
     return FEREG_OK;
 }
 
+static const node *only_numeric_variable(const node *const *inputs) {
+    const node *variable = only_variable(inputs), *lagged = variable;
+    while (lagged && lagged->op == OP_LAG)
+        lagged = lagged->left;
+    return lagged && lagged->kind == NODE_OPERATION ? variable : NULL;
+}
+
 static fereg_status add_numbers(expansion *work, const split_term *parts) {
     regressor column = {.name = parts->numbers_name,
                         .key = EXPANSION_TEXT(work, "%d", parts->numbers ? parts->numbers->id : -1)};
     TRY(list_parts(work, parts, 0, &column));
     TRY(source_of(work, parts->numbers, &column.source));
+    column.variable = only_numeric_variable(column.inputs);
+    TRY(source_of(work, (node *)column.variable, &column.variable_source));
     return add_column(work, column);
 }
 

@@ -65,7 +65,9 @@ static model_column *describe_columns(const regressors *listed, region **memory)
                                     .reference = column->reference,
                                     .cohort = column->cohort,
                                     .parts = column->parts,
-                                    .source = column->source};
+                                    .source = column->source,
+                                    .variable = column->variable,
+                                    .variable_source = column->variable_source};
     }
     return columns;
 }
