@@ -6,7 +6,7 @@
 
 /* After the first failure, every function here gives NULL. */
 typedef struct {
-    design *data;
+    frame *data;
     const model_terms *terms;
     bound_model *bound;
     fereg_error *error;

@@ -40,11 +40,11 @@ struct bound_model {
 };
 
 /* Once the rows are read: the node that a part stands for, and whether it makes dummies. */
-static inline bool makes_dummies(const design *data, bound_part part) {
+static inline bool makes_dummies(const frame *data, bound_part part) {
     return !part.numbers || (part.levels && data->rows->columns[part.levels->column].is_text);
 }
 
-static inline node *part_node(const design *data, bound_part part) {
+static inline node *part_node(const frame *data, bound_part part) {
     return makes_dummies(data, part) ? part.levels : part.numbers;
 }
 

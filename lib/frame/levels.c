@@ -51,7 +51,7 @@ static void mark_used_codes(void *state, int64_t begin, int64_t end, int thread)
     }
 }
 
-fereg_status sorted_used_codes(design *data, const node *levels, row_range rows, const uint8_t *kept,
+fereg_status sorted_used_codes(frame *data, const node *levels, row_range rows, const uint8_t *kept,
                                int32_t **codes, int32_t *count, fereg_error *error) {
     int32_t *list = *codes = calloc((size_t)larger(levels->range, 1), sizeof *list);
     if (!list)

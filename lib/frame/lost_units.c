@@ -51,7 +51,7 @@ static void mark_lost(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 /* -1 when memory runs out. */
-static int64_t count_lost(const design *data, const row_criteria *criteria, const row_list *kept,
+static int64_t count_lost(const frame *data, const row_criteria *criteria, const row_list *kept,
                           const node *units, const node *value) {
     unit_search search = {units, value, criteria->filter, all_of(kept), calloc((size_t)units->range, 1)};
     if (!search.states)
@@ -75,7 +75,7 @@ static bool may_surprise(const node *value) {
     return value->name && value->left && !has_lag(value);
 }
 
-fereg_status note_lost_units(design *data, const row_criteria *criteria, selected_rows selected,
+fereg_status note_lost_units(frame *data, const row_criteria *criteria, selected_rows selected,
                              const node *const *units, int unit_count, note_list *notes, region **memory,
                              fereg_error *error) {
     for (int i = 0; selected.missing > 0 && i < criteria->required_count; i++) {

@@ -5,7 +5,7 @@
 
 #include "base/region.h"
 #include "formula/terms.h"
-#include "frame/design.h"
+#include "frame/frame.h"
 
 typedef enum {
     NODE_OPERATION, /* `op`; an OP_AS_FLOAT or OP_IN rounds if the column `right` is a float */
@@ -54,7 +54,7 @@ typedef struct node {
 
 enum { NODE_BUCKETS = 1024, REMEMBERED_SELECTIONS = 8 };
 
-struct design {
+struct frame {
     const table_header *header;
     const run_context *context;
     const table *rows;
@@ -82,16 +82,16 @@ enum { BATCH_ROWS = 256, ROW_GRAIN = 1 << 15 };
 /* ---- nodes.c ---- */
 
 /* The node equal to `wanted` in the fields above `next_in_bucket`. NULL when memory runs out. */
-node *intern_node(design *data, node wanted);
-void free_nodes(design *data);
+node *intern_node(frame *data, node wanted);
+void free_nodes(frame *data);
 
 /* ---- resolve.c ---- */
 
 /* Makes a node ready to evaluate. FEREG_BAD_DATA if the table cannot give it. */
-fereg_status resolve_node(design *data, node *value, fereg_error *error);
+fereg_status resolve_node(frame *data, node *value, fereg_error *error);
 
 /* Whether any row's value is missing or infinite. */
-bool has_gaps(design *data, node *resolved);
+bool has_gaps(frame *data, node *resolved);
 
 /* ---- variables.c: `inputs` are resolved nodes, and end with NULL ---- */
 
@@ -108,34 +108,34 @@ const node *only_variable(const node *const *inputs);
 
 /* ---- lookups.c ---- */
 
-fereg_status answer_lookup(design *data, node *lookup, fereg_error *error);
-fereg_status match_labels(design *data, node *match, fereg_error *error);
+fereg_status answer_lookup(frame *data, node *lookup, fereg_error *error);
+fereg_status match_labels(frame *data, node *match, fereg_error *error);
 
 /* ---- comparisons.c ---- */
 
 unsigned __int128 long_whole_of(const expression *value);
 
 /* Has the reader keep all digits of the columns in a comparison or an OP_IN, if they may matter. */
-void ask_for_digits(design *data, const node *comparison);
+void ask_for_digits(frame *data, const node *comparison);
 
 /* Changes the values of a comparison's two sides where, as they are, they would compare wrongly. */
 void make_comparable(const node *comparison, row_range rows, double *left, double *right);
 
-fereg_status sort_members(design *data, node *membership, fereg_error *error);
+fereg_status sort_members(frame *data, node *membership, fereg_error *error);
 bool is_member(const node *membership, int64_t row, double number);
 
 /* ---- scaled.c ---- */
 
-fereg_status find_polynomial(design *data, node *scaled, fereg_error *error);
+fereg_status find_polynomial(frame *data, node *scaled, fereg_error *error);
 
 /* ---- whole_numbers.c ---- */
 
-fereg_status code_expression(design *data, node *levels, fereg_error *error);
-fereg_status fill_levels(design *data, node *filled, fereg_error *error);
+fereg_status code_expression(frame *data, node *levels, fereg_error *error);
+fereg_status fill_levels(frame *data, node *filled, fereg_error *error);
 
 /* ---- pairs.c ---- */
 
-fereg_status code_pairs(design *data, node *pairs, fereg_error *error);
+fereg_status code_pairs(frame *data, node *pairs, fereg_error *error);
 
 /* The start of the label that a row has in some levels, or in pairs of them: "DEU^FRA". */
 typedef struct {
@@ -150,7 +150,7 @@ void evaluate(const node *resolved, row_range rows, double *out);
 /* ---- levels.c ---- */
 
 /* The codes that some rows have, sorted, in an array from malloc. `kept`, if given, says which rows count. */
-fereg_status sorted_used_codes(design *data, const node *levels, row_range rows, const uint8_t *kept,
+fereg_status sorted_used_codes(frame *data, const node *levels, row_range rows, const uint8_t *kept,
                                int32_t **codes, int32_t *count, fereg_error *error);
 const char *code_label(const node *levels, int32_t code, label_buffer *room);
 double code_number(const node *levels, int32_t code);
@@ -158,8 +158,8 @@ fereg_status rank_codes(node *levels, fereg_error *error);
 
 /* ---- panel.c ---- */
 
-fereg_status number_periods(design *data, node *periods, fereg_error *error);
-fereg_status index_panel(design *data, node *panel, fereg_error *error);
+fereg_status number_periods(frame *data, node *periods, fereg_error *error);
+fereg_status index_panel(frame *data, node *panel, fereg_error *error);
 void panel_index_free(struct panel_index *index);
 
 /* The row of the same unit `periods` earlier, or -1. */

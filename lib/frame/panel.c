@@ -48,7 +48,7 @@ static bool merges_many_times(const period_numbers *periods) {
     return 2 * merged >= periods->times.count;
 }
 
-fereg_status number_periods(design *data, node *periods, fereg_error *error) {
+fereg_status number_periods(frame *data, node *periods, fereg_error *error) {
     const node *times = periods->left;
     const period_use use = (period_use)periods->column;
     period_numbers *found = periods->periods = region_alloc(&data->memory, 1, sizeof *found);
@@ -159,14 +159,14 @@ static void clear_slots(void *state, int64_t begin, int64_t end, int thread) {
     memset((int32_t *)((panel_index *)state)->slots + begin, 0, (size_t)(end - begin) * sizeof(int32_t));
 }
 
-static void fill_index(const design *data, panel_index *index, int64_t grain) {
+static void fill_index(const frame *data, panel_index *index, int64_t grain) {
     index->repeated_row = -1;
     parallel_for(data->context->pool, (int64_t)index->slot_count, 1 << 19, clear_slots, index);
     parallel_for(data->context->pool, data->rows->rows, grain, insert_rows, index);
 }
 
 /* If a unit has two rows in a period, `repeated_row` is the first that repeats one. */
-static fereg_status build_index(const design *data, panel_index *index, int32_t units, fereg_error *error) {
+static fereg_status build_index(const frame *data, panel_index *index, int32_t units, fereg_error *error) {
     const int64_t rows = data->rows->rows, pairs = (int64_t)units * index->periods.count;
     rows_free((void *)index->slots, index->slot_count * sizeof *index->slots);
     index->is_direct = pairs <= 3 * rows;
@@ -186,7 +186,7 @@ static bool merges_two_times(const panel_index *index) {
     return row >= 0 && index->times[find_row(index, key_of(index, row))] != index->times[row];
 }
 
-static fereg_status fail_for_repeat(const design *data, const node *panel, fereg_error *error) {
+static fereg_status fail_for_repeat(const frame *data, const node *panel, fereg_error *error) {
     const node *units = panel->left, *times = panel->right->left;
     const int64_t row = panel->index->repeated_row;
     return FAIL(error, FEREG_BAD_DATA,
@@ -233,7 +233,7 @@ static bool clearly_keeps_step(const panel_index *index, int64_t rows) {
 
 /* Sets the index's `loss` if, of the rows that have an earlier one in their unit, most have none just before.
  */
-static fereg_status describe_skips(design *data, const node *panel, fereg_error *error) {
+static fereg_status describe_skips(frame *data, const node *panel, fereg_error *error) {
     panel_index *index = panel->index;
     if (clearly_keeps_step(index, data->rows->rows))
         return FEREG_OK;
@@ -257,7 +257,7 @@ static fereg_status describe_skips(design *data, const node *panel, fereg_error 
 /* ---- The whole ---- */
 
 /* Only lags leave the step to the times, and it must then be beyond doubt. */
-static fereg_status check_found_step(const design *data, const node *panel, fereg_error *error) {
+static fereg_status check_found_step(const frame *data, const node *panel, fereg_error *error) {
     const period_numbers *periods = &panel->index->periods;
     const char *name = panel->right->left->name;
     if (periods->unit == UNSETTLED)
@@ -276,7 +276,7 @@ static fereg_status check_found_step(const design *data, const node *panel, fere
     return FEREG_OK;
 }
 
-fereg_status index_panel(design *data, node *panel, fereg_error *error) {
+fereg_status index_panel(frame *data, node *panel, fereg_error *error) {
     const node *units = panel->left, *periods = panel->right;
     assert(units->is_resolved && periods->is_resolved);
     panel_index_free(panel->index);

@@ -11,7 +11,7 @@ node periods_node_for(period_use use, node *times, period_rule rule);
 period_rule rule_of_periods(const node *periods);
 
 /* Why the model's lags or errors lose neighbours through the length of a period, and the cure; or NULL. Only
- * panels that have been resolved are looked at. The text lives as long as the design. */
+ * panels that have been resolved are looked at. The text lives as long as the frame. */
 const char *lost_neighbours(const bound_model *bound);
 
 #endif

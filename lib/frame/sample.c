@@ -129,7 +129,7 @@ static fereg_status describe(sampling *work) {
     return work->status;
 }
 
-fereg_status sample_new(design *data, const bound_model *bound, const split *levels, int64_t level,
+fereg_status sample_new(frame *data, const bound_model *bound, const split *levels, int64_t level,
                         sample **made, fereg_error *error) {
     assert(data->rows && !levels == !bound->by);
     sample *rows = calloc(1, sizeof *rows + sizeof(sample_state));

@@ -14,6 +14,6 @@ typedef struct sample_state {
 } sample_state;
 
 /* sample_rows.c: sets the rows, their counts and the notes on them, given the bound model. */
-fereg_status choose_rows(design *data, const split *levels, int64_t level, sample *rows, fereg_error *error);
+fereg_status choose_rows(frame *data, const split *levels, int64_t level, sample *rows, fereg_error *error);
 
 #endif

@@ -9,7 +9,7 @@
 
 /* After the first failure, nothing more is resolved or required. */
 typedef struct {
-    design *data;
+    frame *data;
     sample *rows;
     const bound_model *bound;
     row_criteria criteria;
@@ -152,7 +152,7 @@ static fereg_status keep_comparable_rows(const choosing *work) {
     return FEREG_OK;
 }
 
-fereg_status choose_rows(design *data, const split *levels, int64_t level, sample *rows, fereg_error *error) {
+fereg_status choose_rows(frame *data, const split *levels, int64_t level, sample *rows, fereg_error *error) {
     const bound_model *bound = rows->state->bound;
     row_criteria *passing = &rows->state->passing;
     *passing = (row_criteria){.candidates.count = data->rows->rows, .filter = bound->filter};

@@ -84,7 +84,7 @@ static void list_block(void *state, int64_t begin, int64_t end, int thread) {
     }
 }
 
-static fereg_status fail_for_weight(const design *data, const judging *work, fereg_error *error) {
+static fereg_status fail_for_weight(const frame *data, const judging *work, fereg_error *error) {
     const row_criteria *criteria = work->criteria;
     const uint8_t *wrong = memchr(work->verdicts, WRONG_WEIGHT, (size_t)criteria->candidates.count);
     const int64_t row = row_at(criteria->candidates, wrong - work->verdicts);
@@ -97,7 +97,7 @@ static fereg_status fail_for_weight(const design *data, const judging *work, fer
                 weight < 0 ? "negative" : "no whole number, as a frequency must be");
 }
 
-static fereg_status judge_rows(const design *data, judging *work, selected_rows *selected,
+static fereg_status judge_rows(const frame *data, judging *work, selected_rows *selected,
                                fereg_error *error) {
     const int64_t count = work->criteria->candidates.count;
     parallel_for(data->context->pool, count, ROW_GRAIN, judge_block, work);
@@ -121,7 +121,7 @@ static fereg_status judge_rows(const design *data, judging *work, selected_rows 
     return FEREG_OK;
 }
 
-static fereg_status make_selection(const design *data, selection *made, fereg_error *error) {
+static fereg_status make_selection(const frame *data, selection *made, fereg_error *error) {
     const row_criteria *criteria = &made->criteria;
     const int64_t count = criteria->candidates.count;
     row_list *list = made->rows.list = malloc(sizeof *list);
@@ -153,7 +153,7 @@ static bool same_criteria(const row_criteria *a, const row_criteria *b) {
     return same;
 }
 
-static void share_equal_list(const design *data, row_list **list) {
+static void share_equal_list(const frame *data, row_list **list) {
     for (int i = 0; i < REMEMBERED_SELECTIONS && data->selections[i]; i++) {
         row_list *known = data->selections[i]->rows.list;
         if (known->count == (*list)->count &&
@@ -173,7 +173,7 @@ static void selection_free(selection *known) {
     free(known);
 }
 
-static fereg_status selection_new(const design *data, const row_criteria *criteria, selection **found,
+static fereg_status selection_new(const frame *data, const row_criteria *criteria, selection **found,
                                   fereg_error *error) {
     selection *made = calloc(1, sizeof *made + (size_t)criteria->required_count * sizeof(node *));
     if (!made)
@@ -192,7 +192,7 @@ static fereg_status selection_new(const design *data, const row_criteria *criter
     return FEREG_OK;
 }
 
-fereg_status select_rows(design *data, const row_criteria *criteria, selected_rows *selected,
+fereg_status select_rows(frame *data, const row_criteria *criteria, selected_rows *selected,
                          fereg_error *error) {
     selection **known = data->selections;
     int place = 0;
@@ -211,7 +211,7 @@ fereg_status select_rows(design *data, const row_criteria *criteria, selected_ro
     return FEREG_OK;
 }
 
-void forget_selections(design *data) {
+void forget_selections(frame *data) {
     for (int i = 0; i < REMEMBERED_SELECTIONS; i++)
         selection_free(data->selections[i]);
 }

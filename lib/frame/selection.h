@@ -53,13 +53,13 @@ typedef struct {
 } selected_rows;
 
 /* The caller gets a hold on the list, which may be empty. */
-fereg_status select_rows(design *data, const row_criteria *criteria, selected_rows *selected,
+fereg_status select_rows(frame *data, const row_criteria *criteria, selected_rows *selected,
                          fereg_error *error);
-void forget_selections(design *data);
+void forget_selections(frame *data);
 
 /* lost_units.c: adds a note if an expression, such as year - first_treated, has no value in any row of some
  * levels of one of the `units`. */
-fereg_status note_lost_units(design *data, const row_criteria *criteria, selected_rows selected,
+fereg_status note_lost_units(frame *data, const row_criteria *criteria, selected_rows selected,
                              const node *const *units, int unit_count, note_list *notes, region **memory,
                              fereg_error *error);
 

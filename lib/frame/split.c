@@ -42,7 +42,7 @@ static void group_share(void *state, int64_t begin, int64_t end, int thread) {
 
 /* Each share counts its rows by code; running totals turn the counts into places; then it moves its rows
  * there. So the rows of a level stay in the order of the file. */
-static fereg_status group_rows(const design *data, split *levels, fereg_error *error) {
+static fereg_status group_rows(const frame *data, split *levels, fereg_error *error) {
     const int64_t rows = levels->input_rows, range = levels->by->range;
     const int64_t shares =
         larger(smaller(pool_threads(data->context->pool), rows / larger(range, ROW_GRAIN)), 1);
@@ -69,7 +69,7 @@ static fereg_status group_rows(const design *data, split *levels, fereg_error *e
     return FEREG_OK;
 }
 
-static fereg_status find_levels(design *data, const bound_model *bound, split *levels, fereg_error *error) {
+static fereg_status find_levels(frame *data, const bound_model *bound, split *levels, fereg_error *error) {
     TRY(resolve_node(data, bound->by, error));
     TRY(resolve_node(data, bound->filter, error));
     selected_rows passing;
@@ -92,7 +92,7 @@ static fereg_status find_levels(design *data, const bound_model *bound, split *l
     return group_rows(data, levels, error);
 }
 
-fereg_status split_new(design *data, const bound_model *bound, split **made, fereg_error *error) {
+fereg_status split_new(frame *data, const bound_model *bound, split **made, fereg_error *error) {
     assert(data->rows && bound->by);
     split *levels = malloc(sizeof *levels);
     if (!levels)

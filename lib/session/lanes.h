@@ -21,7 +21,7 @@ typedef struct {
 } wave;
 
 /* Starts some of the small jobs that stand in a row from `first` on; none if that is NULL. Until lanes_wait,
- * the design must not change. */
+ * the frame must not change. */
 wave lanes_start(lanes *all, job *first);
 void lanes_wait(lanes *all);
 

@@ -15,7 +15,7 @@ typedef struct {
 
 /* Starts as zero but for the first five fields. */
 typedef struct {
-    design *data;
+    frame *data;
     solver_list *solvers;
     const run_context *context;
     const planned_model *next_model, *models_end;

@@ -1,7 +1,6 @@
 #include "session/run.h"
 
 #include "base/error.h"
-#include "frame/bound.h"
 #include "session/batch.h"
 
 #include <assert.h>
@@ -38,8 +37,8 @@ static fereg_status bind_entry(run *state, plan_entry *entry, fereg_error *error
     for (const model *parsed = entry->list.models; parsed < entry->list.models + entry->list.count;
          parsed++) {
         planned_model *planned = &state->models[state->model_count++];
-        TRY(design_bind(session->data, parsed, &planned->bound, error));
-        planned->parsed = planned->bound->parsed; /* with its patterns expanded */
+        TRY(frame_bind(session->data, parsed, &planned->bound, error));
+        planned->parsed = model_of(planned->bound);
     }
     return FEREG_OK;
 }
@@ -65,7 +64,7 @@ static bool requires_gpu(const run *state) {
 /* Models with `by` are left out: each level is sized up when its turn comes. */
 static workload automatic_workload(const run *state, int64_t rows) {
     const fereg_session *session = state->session;
-    const column_uses *uses = design_uses(session->data);
+    const column_uses *uses = frame_uses(session->data);
     workload work = {.rows = rows};
     for (int i = 0; i < table_header_of(session->reader)->column_count; i++)
         work.columns += uses[i] != 0;
@@ -89,7 +88,7 @@ static fereg_status read_rows(run *state, const table **rows, fereg_error *error
     if (needs_gpu)
         devices_require_gpu(engines, &session->options);
     devices_expect(engines, automatic_workload(state, table_header_of(session->reader)->expected_rows));
-    const fereg_status status = table_read(session->reader, design_uses(session->data), rows, error);
+    const fereg_status status = table_read(session->reader, frame_uses(session->data), rows, error);
     stopwatch_lap(watch, &watch->seconds.read);
     if (needs_gpu) {
         fereg_error absence;
@@ -100,7 +99,7 @@ static fereg_status read_rows(run *state, const table **rows, fereg_error *error
     }
     TRY(status);
     devices_expect(engines, automatic_workload(state, (*rows)->rows));
-    design_attach(session->data, *rows);
+    frame_attach(session->data, *rows);
     return FEREG_OK;
 }
 

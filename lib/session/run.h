@@ -18,16 +18,16 @@ struct fereg_session {
     run_context context;
     devices engines;
     table_reader *reader;
-    design *data;
+    frame *data;
     solver_list solvers;
-    struct held_entry *held; /* every formula that the design has seen */
+    struct held_entry *held; /* every formula that the frame has seen */
     region *memory;
 };
 
 /* The time on `watch` counts as reading. The plan is not empty. */
 fereg_status run_plan(fereg_session *session, const fereg_plan *plan, stopwatch watch, fereg_error *error);
 
-/* Once the design is gone. */
+/* Once the frame is gone. */
 void release_plans(fereg_session *session);
 
 #endif

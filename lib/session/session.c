@@ -43,7 +43,7 @@ static fereg_status start(fereg_session *session, data_origin *origin, const fer
                : table_open(origin->path, &session->context, &session->reader, error));
     if (!session->is_single_run)
         TRY(table_keep_input(session->reader, error));
-    session->data = design_new(table_header_of(session->reader), &session->context);
+    session->data = frame_new(table_header_of(session->reader), &session->context);
     return session->data ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
@@ -92,7 +92,7 @@ void fereg_session_close(fereg_session *session) {
     recover_from_fork(session);
     solvers_clear(&session->solvers);
     devices_close(&session->engines);
-    design_free(session->data);
+    frame_free(session->data);
     table_close(session->reader);
     pool_free(session->context.pool);
     release_plans(session);

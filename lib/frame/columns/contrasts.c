@@ -1,11 +1,11 @@
 /* Which parts of a term are factors, which of those lose their base level, and the order of the columns. */
 #include "frame/columns/term_group.h"
 
-static bool is_always_factor(const design *data, bound_part part) {
+static bool is_always_factor(const frame *data, bound_part part) {
     return makes_dummies(data, part) && !is_logical_column(data, part);
 }
 
-bool pairs_factors(const design *data, bound_part part) {
+bool pairs_factors(const frame *data, bound_part part) {
     return part.second && is_always_factor(data, *part.second);
 }
 
@@ -75,7 +75,7 @@ static coded_term *copy_in_order(term_group group, formula_spelling spelling, co
 
 /* ---- All roles ---- */
 
-static term_group begin_group(const design *data, bound_terms role, coded_term *room) {
+static term_group begin_group(const frame *data, bound_terms role, coded_term *room) {
     for (int index = 0; index < role.count; index++) {
         room[index].bound = &role.terms[index];
         for (int i = 0; i < role.terms[index].written->count; i++)

@@ -18,7 +18,7 @@ typedef struct {
 } row_set;
 
 typedef struct {
-    design *data;
+    frame *data;
     const sample *rows;
     const model_terms *terms;
     /* The rows of the fit, and those that settle which level is the first. R makes its dummies before it
@@ -114,6 +114,6 @@ typedef struct {
 const coded_term *code_terms(expansion *work);
 
 /* Whether the second variable of an i() or a sunab() is a factor. */
-bool pairs_factors(const design *data, bound_part part);
+bool pairs_factors(const frame *data, bound_part part);
 
 #endif

@@ -1,7 +1,7 @@
 /* The contrasts of R's model.matrix, as fixest calls it. */
 #include "frame/columns/term_group.h"
 
-static bool reads_text(const design *data, const node *value) {
+static bool reads_text(const frame *data, const node *value) {
     if (!value || value->kind == NODE_LOOKUP)
         return value != NULL;
     if (value->op == OP_COLUMN)

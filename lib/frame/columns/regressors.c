@@ -319,7 +319,7 @@ static fereg_status list_rows(expansion *work, selected_rows *passing) {
     return FEREG_OK;
 }
 
-fereg_status regressors_new(design *data, const sample *rows, const uint8_t *kept, regressors **made,
+fereg_status regressors_new(frame *data, const sample *rows, const uint8_t *kept, regressors **made,
                             fereg_error *error) {
     expansion work = {data,
                       rows,

@@ -9,7 +9,7 @@
 
 /* The terms of one role. */
 typedef struct {
-    const design *data;
+    const frame *data;
     coded_term *terms;
     int count;
 } term_group;
@@ -35,14 +35,14 @@ static inline term margin_of(const term *whole, int skipped) {
 }
 
 /* The column that a part is, or is a lag of; NULL if it is computed. */
-static inline const table_column *column_of(const design *data, bound_part part) {
+static inline const table_column *column_of(const frame *data, bound_part part) {
     const node *value = part.numbers;
     while (value && value->op == OP_LAG)
         value = value->left;
     return value && value->op == OP_COLUMN ? &data->rows->columns[value->column] : NULL;
 }
 
-static inline bool is_logical_column(const design *data, bound_part part) {
+static inline bool is_logical_column(const frame *data, bound_part part) {
     const table_column *column = column_of(data, part);
     return column && column->is_logical;
 }

@@ -37,12 +37,12 @@ long_whole long_whole_of(const expression *value) {
     return value->op == OP_NUMBER && is_long(value->number) ? parse_long_whole(span_of(value->text), '.') : 0;
 }
 
-static void ask_column_for_digits(design *data, const node *origin) {
+static void ask_column_for_digits(frame *data, const node *origin) {
     if (origin && origin->op == OP_COLUMN)
         data->uses[origin->column] |= USE_ALL_DIGITS;
 }
 
-void ask_for_digits(design *data, const node *comparison) {
+void ask_for_digits(frame *data, const node *comparison) {
     const node *left = origin_of(comparison->left),
                *right = comparison->op == OP_IN ? NULL : origin_of(comparison->right);
     bool has_long_member = false;
@@ -118,7 +118,7 @@ static int compare_members(const void *first, const void *second) {
     return isunordered(a, b) ? (isnan(a) != 0) - (isnan(b) != 0) : (a > b) - (a < b);
 }
 
-fereg_status sort_members(design *data, node *membership, fereg_error *error) {
+fereg_status sort_members(frame *data, node *membership, fereg_error *error) {
     const int count = membership->values.count;
     exact_value *members = region_alloc(&data->memory, (size_t)count, sizeof *members);
     if (!members)

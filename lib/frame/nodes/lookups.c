@@ -109,7 +109,7 @@ static int compare_with_range(time_point moment, time_range range) {
 /* ---- With texts ---- */
 
 /* Sorted, and each once. NULL when memory runs out. */
-static coded_text *wanted_texts(design *data, value_list values, int32_t *count) {
+static coded_text *wanted_texts(frame *data, value_list values, int32_t *count) {
     coded_text *texts = region_alloc(&data->memory, (size_t)values.count, sizeof *texts);
     int32_t listed = 0;
     for (int i = 0; texts && i < values.count; i++)
@@ -214,7 +214,7 @@ static fereg_status find_signs(region **scratch, node *lookup, coded_text *texts
     return verdict == NOT_DATES ? order_labels(lookup, texts->text, error) : fail_as_ambiguous(levels, error);
 }
 
-static void warn_of_absent(const design *data, const node *levels, const coded_text *texts, int32_t count) {
+static void warn_of_absent(const frame *data, const node *levels, const coded_text *texts, int32_t count) {
     const char *first = NULL;
     int32_t absent = 0;
     for (int32_t i = 0; i < count; i++)
@@ -228,7 +228,7 @@ static void warn_of_absent(const design *data, const node *levels, const coded_t
                     *first ? "" : "; an empty cell is found by missing()");
 }
 
-fereg_status answer_lookup(design *data, node *lookup, fereg_error *error) {
+fereg_status answer_lookup(frame *data, node *lookup, fereg_error *error) {
     int32_t count = 0;
     coded_text *texts = wanted_texts(data, lookup->values, &count);
     if (!lookup->by_code)
@@ -295,7 +295,7 @@ static fereg_status place_levels(region **scratch, const node *match, double *pl
     return place_by_labels(scratch, match, places) ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
-fereg_status match_labels(design *data, node *match, fereg_error *error) {
+fereg_status match_labels(frame *data, node *match, fereg_error *error) {
     const size_t count = (size_t)match->left->range + (size_t)match->right->range;
     double *places = region_alloc(&data->memory, count, sizeof *places);
     region *scratch = NULL;

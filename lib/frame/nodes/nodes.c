@@ -30,7 +30,7 @@ static bool same_node(const node *a, const node *b) {
            a->right == b->right && same_values(a->values, b->values);
 }
 
-node *intern_node(design *data, node wanted) {
+node *intern_node(frame *data, node wanted) {
     node **bucket = &data->buckets[hash_of(&wanted) % NODE_BUCKETS];
     for (node *known = *bucket; known; known = known->next_in_bucket)
         if (same_node(known, &wanted))
@@ -44,7 +44,7 @@ node *intern_node(design *data, node wanted) {
     return *bucket = made;
 }
 
-void free_nodes(design *data) {
+void free_nodes(frame *data) {
     for (int i = 0; i < NODE_BUCKETS; i++) {
         for (node *known = data->buckets[i]; known; known = known->next_in_bucket) {
             if (known->codes && !known->source)

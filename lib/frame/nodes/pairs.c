@@ -39,7 +39,7 @@ static bool number_keys(node *pairs, int64_t rows, int32_t *codes) {
     return true;
 }
 
-fereg_status code_pairs(design *data, node *pairs, fereg_error *error) {
+fereg_status code_pairs(frame *data, node *pairs, fereg_error *error) {
     const int64_t rows = data->rows->rows, keys = (int64_t)pairs->left->range * pairs->right->range;
     if (!pairs->codes)
         pairs->codes = rows_alloc((size_t)rows * sizeof *pairs->codes);

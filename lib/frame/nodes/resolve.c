@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
-static fereg_status resolve_column(const design *data, node *value, fereg_error *error) {
+static fereg_status resolve_column(const frame *data, node *value, fereg_error *error) {
     const table_column *column = value->source = &data->rows->columns[value->column];
     const fereg_error *fault = value->kind == NODE_LEVELS ? column->code_fault : column->number_fault;
     if (fault) {
@@ -24,7 +24,7 @@ static fereg_status resolve_column(const design *data, node *value, fereg_error 
     return FEREG_OK;
 }
 
-static fereg_status resolve_own_part(design *data, node *value, fereg_error *error) {
+static fereg_status resolve_own_part(frame *data, node *value, fereg_error *error) {
     switch (value->kind) {
     case NODE_LEVELS:
         return value->left ? code_expression(data, value, error) : resolve_column(data, value, error);
@@ -51,7 +51,7 @@ static fereg_status resolve_own_part(design *data, node *value, fereg_error *err
 
 /* TRUE and FALSE are taken as numbers, which do not depend on how they are spelled. So are texts that are all
  * numbers, where their order is asked for. */
-static bool reads_only_text(const design *data, const node *value) {
+static bool reads_only_text(const frame *data, const node *value) {
     if (value->kind == NODE_MATCH)
         return reads_only_text(data, value->left) && reads_only_text(data, value->right) &&
                (is_equality(value->op) || (data->rows->columns[value->left->column].number_fault &&
@@ -60,7 +60,7 @@ static bool reads_only_text(const design *data, const node *value) {
     return column->is_text && !column->is_logical;
 }
 
-fereg_status resolve_node(design *data, node *value, fereg_error *error) {
+fereg_status resolve_node(frame *data, node *value, fereg_error *error) {
     if (!value || value->is_resolved)
         return FEREG_OK;
     assert(data->rows);
@@ -102,7 +102,7 @@ static void look_for_gap(void *state, int64_t begin, int64_t end, int thread) {
     }
 }
 
-bool has_gaps(design *data, node *resolved) {
+bool has_gaps(frame *data, node *resolved) {
     if (resolved->gaps == GAPS_UNKNOWN) {
         gap_search search = {.value = resolved};
         parallel_for(data->context->pool, data->rows->rows, ROW_GRAIN, look_for_gap, &search);

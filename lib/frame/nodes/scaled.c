@@ -44,7 +44,7 @@ static void measure_range(void *state, int64_t begin, int64_t end, int thread) {
     work->by_range[begin / ROW_GRAIN] = sums;
 }
 
-static moments measure(const design *data, measuring *work) {
+static moments measure(const frame *data, measuring *work) {
     parallel_for(data->context->pool, data->rows->rows, ROW_GRAIN, measure_range, work);
     moments total = {0};
     for (int64_t i = 0; i < divide_up(data->rows->rows, ROW_GRAIN); i++) {
@@ -56,7 +56,7 @@ static moments measure(const design *data, measuring *work) {
 }
 
 /* One pass for each degree. False if x has too few values for it. */
-static bool find_recurrence(const design *data, measuring *work, polynomial *made, int degree) {
+static bool find_recurrence(const frame *data, measuring *work, polynomial *made, int degree) {
     for (int k = 0; k <= degree; k++) {
         made->degree = k;
         made->at[k].norm = 1;
@@ -73,7 +73,7 @@ static bool find_recurrence(const design *data, measuring *work, polynomial *mad
     return true;
 }
 
-fereg_status find_polynomial(design *data, node *scaled, fereg_error *error) {
+fereg_status find_polynomial(frame *data, node *scaled, fereg_error *error) {
     const int degree = (int)fmax(scaled->number, 1);
     polynomial *made = region_alloc(&data->memory, 1, sizeof *made + (size_t)(degree + 1) * sizeof *made->at);
     measuring work = {scaled, calloc((size_t)divide_up(data->rows->rows, ROW_GRAIN), sizeof(moments))};

@@ -108,7 +108,7 @@ static void find_ranks(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 /* False when memory runs out. */
-static bool rank_values(design *data, node *levels) {
+static bool rank_values(frame *data, node *levels) {
     const int64_t rows = data->rows->rows;
     const size_t slot_count = (size_t)(rows + rows / 2 + 1);
     ranking work = {levels, rows_alloc((size_t)rows * sizeof(double))};
@@ -129,7 +129,7 @@ static bool rank_values(design *data, node *levels) {
     return sorted != NULL;
 }
 
-fereg_status code_expression(design *data, node *levels, fereg_error *error) {
+fereg_status code_expression(frame *data, node *levels, fereg_error *error) {
     const int64_t rows = data->rows->rows;
     expression_coding work = {levels->left, rows_alloc((size_t)rows * sizeof(int32_t)), INT32_MAX, -1, false,
                               false};
@@ -166,7 +166,7 @@ static void fill_rows(void *state, int64_t begin, int64_t end, int thread) {
     }
 }
 
-fereg_status fill_levels(design *data, node *filled, fereg_error *error) {
+fereg_status fill_levels(frame *data, node *filled, fereg_error *error) {
     filled->range = filled->left->range + 1;
     filled->codes = rows_alloc((size_t)data->rows->rows * sizeof *filled->codes);
     if (!filled->codes)

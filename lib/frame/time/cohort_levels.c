@@ -13,7 +13,7 @@
 
 /* In both lists, a moment's place is its number after binning. */
 typedef struct {
-    design *data;
+    frame *data;
     const cohort_request *asked;
     moment_list cohorts, times;
     const period_numbers *calendar; /* of all times in the file; NULL if they are plain numbers */
@@ -372,7 +372,7 @@ static fereg_status date_all(dating *work, bool is_relative) {
     return check_bins(work, is_relative);
 }
 
-fereg_status list_cohorts_and_times(design *data, const cohort_request *asked, row_range rows,
+fereg_status list_cohorts_and_times(frame *data, const cohort_request *asked, row_range rows,
                                     staggered_design *made, note_list *notes, region **memory,
                                     fereg_error *error) {
     dating work = {data, asked, .memory = memory, .error = error};

@@ -15,7 +15,7 @@ typedef struct {
 } time_range;
 
 typedef struct {
-    design *data;
+    frame *data;
     const cohort_request *asked;
     staggered_design *made;
     row_range rows;
@@ -206,7 +206,7 @@ static fereg_status drop_rows(const comparing *work, row_list **rows) {
                 selected.filtered == 1 ? "" : "s");
 }
 
-fereg_status compare_cohorts(design *data, const cohort_request *asked, row_list **rows,
+fereg_status compare_cohorts(frame *data, const cohort_request *asked, row_list **rows,
                              staggered_design *made, note_list *notes, region **memory, fereg_error *error) {
     comparing work = {data, asked, made, all_of(*rows), .notes = notes, .memory = memory, .error = error};
     *made = (staggered_design){0};

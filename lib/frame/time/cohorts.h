@@ -40,7 +40,7 @@ typedef struct {
 
 /* Replaces `*rows` if some are dropped, and notes why. What it makes lives in `memory`. Fails with
  * FEREG_BAD_DATA if a cohort or a time cannot be read, or if no treated cohort is left. */
-fereg_status compare_cohorts(design *data, const cohort_request *asked, row_list **rows,
+fereg_status compare_cohorts(frame *data, const cohort_request *asked, row_list **rows,
                              staggered_design *made, note_list *notes, region **memory, fereg_error *error);
 
 /* Of a cohort and a time, by their places. */

@@ -13,8 +13,8 @@ static time_scale scale_of(const node *levels) {
     return column ? column->levels->outline->time : (time_scale){0};
 }
 
-fereg_status list_moments(design *data, const node *levels, row_range rows, region **memory,
-                          moment_list *made, fereg_error *error) {
+fereg_status list_moments(frame *data, const node *levels, row_range rows, region **memory, moment_list *made,
+                          fereg_error *error) {
     *made = (moment_list){data->header->file, levels, .scale = scale_of(levels)};
     int32_t *codes = NULL;
     fereg_status status = sorted_used_codes(data, levels, rows, NULL, &codes, &made->count, error);

@@ -23,8 +23,8 @@ typedef struct {
 } moment_list;
 
 /* The levels that those rows have, with their codes and numbers. */
-fereg_status list_moments(design *data, const node *levels, row_range rows, region **memory,
-                          moment_list *made, fereg_error *error);
+fereg_status list_moments(frame *data, const node *levels, row_range rows, region **memory, moment_list *made,
+                          fereg_error *error);
 
 excerpt moment_label(const moment_list *list, int32_t index);
 

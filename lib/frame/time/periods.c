@@ -157,7 +157,7 @@ static void count_rows(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 /* Leaves the times counted by the days that occur. False when memory runs out. */
-static bool list_days(const design *data, period_numbers *periods, region **memory, day_list *days) {
+static bool list_days(const frame *data, period_numbers *periods, region **memory, day_list *days) {
     enum { CACHE_LINE_COUNTS = 16 };
     count_as_they_occur(periods, BY_DAYS_THAT_OCCUR);
     const size_t count = (size_t)last_of(periods)->period + 1,
@@ -245,7 +245,7 @@ static void count_other_dates(period_numbers *periods) {
     count_as_they_occur(periods, has_time_of_day ? BY_TIMES_THAT_OCCUR : UNSETTLED);
 }
 
-static fereg_status count_weeks_or_days(design *data, period_numbers *periods, period_unit longest,
+static fereg_status count_weeks_or_days(frame *data, period_numbers *periods, period_unit longest,
                                         region **scratch, fereg_error *error) {
     day_list days;
     if (!list_days(data, periods, scratch, &days))
@@ -264,7 +264,7 @@ static fereg_status count_weeks_or_days(design *data, period_numbers *periods, p
     return FEREG_OK;
 }
 
-static fereg_status count_dates(design *data, period_numbers *periods, period_unit longest,
+static fereg_status count_dates(frame *data, period_numbers *periods, period_unit longest,
                                 fereg_error *error) {
     if (longest == BY_MONTHS && settle_on_months(periods))
         return count_by_calendar(periods, months_as_written(periods), 0, error);
@@ -278,7 +278,7 @@ static fereg_status count_dates(design *data, period_numbers *periods, period_un
     return status;
 }
 
-static fereg_status count_by_rule(design *data, period_numbers *periods, period_unit longest,
+static fereg_status count_by_rule(frame *data, period_numbers *periods, period_unit longest,
                                   fereg_error *error) {
     static const int MONTHS[] = {[TIME_STEP_MONTH] = 1, [TIME_STEP_QUARTER] = 3, [TIME_STEP_YEAR] = 12};
     const period_rule rule = periods->rule;
@@ -367,7 +367,7 @@ static void describe_first_gap(period_numbers *periods) {
 /* ---- The whole ---- */
 
 /* The times have been read, and are in order. */
-static fereg_status count_times(design *data, period_numbers *periods, period_unit longest,
+static fereg_status count_times(frame *data, period_numbers *periods, period_unit longest,
                                 fereg_error *error) {
     periods->break_count = 0;
     periods->of_code = region_alloc(&data->memory, (size_t)periods->times.levels->range, sizeof(int32_t));
@@ -417,21 +417,21 @@ static fereg_status read_numbers_as_dates(period_numbers *periods, period_use us
     return FEREG_OK;
 }
 
-static fereg_status count_numbers(design *data, period_numbers *periods, period_use use, fereg_error *error) {
+static fereg_status count_numbers(frame *data, period_numbers *periods, period_use use, fereg_error *error) {
     periods->are_numbers = true;
     sort_moments(&periods->times);
     TRY(read_numbers_as_dates(periods, use, error));
     return periods->are_dates || use == FOR_PANEL ? count_times(data, periods, BY_MONTHS, error) : FEREG_OK;
 }
 
-static fereg_status count_written_dates(design *data, period_numbers *periods, fereg_error *error) {
+static fereg_status count_written_dates(frame *data, period_numbers *periods, fereg_error *error) {
     periods->are_dates = true;
     sort_moments(&periods->times);
     return count_times(data, periods, BY_MONTHS, error);
 }
 
 /* Dates such as 01/02/2020 may be read either way, if both give the same periods. The longer unit is kept. */
-static fereg_status count_both_ways(design *data, period_numbers *periods, period_numbers *other,
+static fereg_status count_both_ways(frame *data, period_numbers *periods, period_numbers *other,
                                     fereg_error *error) {
     const moment_list *times = &periods->times;
     TRY(count_written_dates(data, periods, error));
@@ -455,7 +455,7 @@ static bool depend_on_order(const moment_list *read_day_first) {
     return false;
 }
 
-static fereg_status count_texts(design *data, period_numbers *periods, int32_t numbers, fereg_error *error) {
+static fereg_status count_texts(frame *data, period_numbers *periods, int32_t numbers, fereg_error *error) {
     const moment_list *times = &periods->times;
     const int32_t day_first = read_written_dates(times, true);
     if (day_first == times->count && !depend_on_order(times))
@@ -476,7 +476,7 @@ static fereg_status count_texts(design *data, period_numbers *periods, int32_t n
     return count_written_dates(data, periods, error);
 }
 
-fereg_status count_periods(design *data, const node *times, period_rule rule, period_use use,
+fereg_status count_periods(frame *data, const node *times, period_rule rule, period_use use,
                            period_numbers *periods, fereg_error *error) {
     assert(rule.kind != TIME_STEP_NUMBER || rule.number > 0);
     *periods = (period_numbers){.rule = rule};
@@ -494,7 +494,7 @@ bool has_shorter_unit(const period_numbers *periods) {
            periods->unit < BY_TIMES_THAT_OCCUR;
 }
 
-fereg_status count_in_shorter_unit(design *data, period_numbers *periods, fereg_error *error) {
+fereg_status count_in_shorter_unit(frame *data, period_numbers *periods, fereg_error *error) {
     assert(has_shorter_unit(periods));
     return count_times(data, periods, periods->unit + 1, error);
 }

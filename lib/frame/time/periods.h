@@ -58,14 +58,14 @@ typedef struct period_numbers {
     char loss[400];  /* why neighbours are lost, with the cure; empty if no cause is seen */
 } period_numbers;
 
-/* The design owns the result's arrays. Fails with FEREG_BAD_DATA if a level is no time or does not fit the
+/* The frame owns the result's arrays. Fails with FEREG_BAD_DATA if a level is no time or does not fit the
  * rule, or if the order of day and month cannot be told and matters. */
-fereg_status count_periods(design *data, const node *times, period_rule rule, period_use use,
+fereg_status count_periods(frame *data, const node *times, period_rule rule, period_use use,
                            period_numbers *periods, fereg_error *error);
 
 /* Whether the dates were given no step and may be counted in a shorter unit, which the second then does. */
 bool has_shorter_unit(const period_numbers *periods);
-fereg_status count_in_shorter_unit(design *data, period_numbers *periods, fereg_error *error);
+fereg_status count_in_shorter_unit(frame *data, period_numbers *periods, fereg_error *error);
 
 /* The period of any date, if the times are dates. A date between two periods goes with the later one. Where
  * periods are the times that occur, a date after the last gives infinity. */

@@ -3,7 +3,7 @@
 #define FEREG_METHODS_LINEAR_REQUEST_H
 
 #include "formula/hypothesis.h"
-#include "frame/design.h"
+#include "frame/frame.h"
 #include "solve/prepared.h"
 
 typedef enum {

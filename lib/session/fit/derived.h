@@ -2,7 +2,7 @@
 #ifndef FEREG_SESSION_FIT_DERIVED_H
 #define FEREG_SESSION_FIT_DERIVED_H
 
-#include "frame/design.h"
+#include "frame/frame.h"
 
 /* Without the notes on the formula, and without what is asked after a fit. */
 model bare_model(const model *whole);

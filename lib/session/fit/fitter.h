@@ -11,7 +11,7 @@ typedef struct {
     const run_context *context;
     devices *engines;
     const table *rows;
-    design *data;
+    frame *data;
     const solver_list *solvers; /* that compete for the engines' memory */
     stopwatch watch;            /* of the job at hand */
 } fitter;

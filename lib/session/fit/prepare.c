@@ -34,7 +34,7 @@ static fereg_status close_on_failure(shared_solver *solver, fereg_status status)
 }
 
 /* Columns are counted before singletons are known, which is close enough to choose a device. */
-static workload size_up(design *data, const job *head) {
+static workload size_up(frame *data, const job *head) {
     const sample *rows = head->sample->rows;
     workload work = {.rows = rows->problem.rows,
                      .columns = 1,
@@ -86,7 +86,7 @@ fereg_status find_singletons(const job *opened, fereg_error *error) {
     return close_on_failure(opened->solver, solver_find_singletons(opened->solver, error));
 }
 
-fereg_status list_job_columns(design *data, job *listed, fereg_error *error) {
+fereg_status list_job_columns(frame *data, job *listed, fereg_error *error) {
     if (listed->columns)
         return FEREG_OK;
     shared_solver *solver = listed->solver;
@@ -127,7 +127,7 @@ static bool can_join_round(const job *later, const shared_solver *solver) {
 }
 
 /* A later job whose columns cannot be listed will say so when its turn comes. */
-static fereg_status look_ahead(design *data, const job *head, int limit, fereg_error *error) {
+static fereg_status look_ahead(frame *data, const job *head, int limit, fereg_error *error) {
     shared_solver *solver = head->solver;
     for (job *later = head->next; later; later = later->next) {
         if (!can_join_round(later, solver))

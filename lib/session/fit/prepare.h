@@ -15,9 +15,9 @@ fereg_status open_job(fitter *work, const job *opened, fereg_error *error);
 /* Sets the `kept` of an open job's solver, unless it uses all the rows. */
 fereg_status find_singletons(const job *opened, fereg_error *error);
 
-/* Makes the list of columns of a job that is open, unless it has one. Only this uses the design's caches, and
+/* Makes the list of columns of a job that is open, unless it has one. Only this uses the frame's caches, and
  * so belongs to the session's own thread. */
-fereg_status list_job_columns(design *data, job *listed, fereg_error *error);
+fereg_status list_job_columns(frame *data, job *listed, fereg_error *error);
 
 /* Opens the job, lists its columns and sets its dependence. */
 fereg_status prepare_job(fitter *work, job *head, fereg_error *error);

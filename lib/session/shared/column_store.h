@@ -6,7 +6,7 @@
 #ifndef FEREG_SESSION_SHARED_COLUMN_STORE_H
 #define FEREG_SESSION_SHARED_COLUMN_STORE_H
 
-#include "frame/design.h"
+#include "frame/frame.h"
 #include "session/stopwatch.h"
 #include "solve/prepared.h"
 

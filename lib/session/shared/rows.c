@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-fereg_status shared_split_new(design *data, const bound_model *bound, shared_split **made,
+fereg_status shared_split_new(frame *data, const bound_model *bound, shared_split **made,
                               fereg_error *error) {
     split *levels;
     TRY(split_new(data, bound, &levels, error));
@@ -30,7 +30,7 @@ void shared_split_release(shared_split *shared) {
     free(shared);
 }
 
-fereg_status shared_sample_new(design *data, const bound_model *bound, shared_split *origin, int64_t level,
+fereg_status shared_sample_new(frame *data, const bound_model *bound, shared_split *origin, int64_t level,
                                shared_sample **made, fereg_error *error) {
     sample *rows;
     TRY(sample_new(data, bound, origin ? origin->levels : NULL, level, &rows, error));

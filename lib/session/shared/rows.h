@@ -3,7 +3,7 @@
 #ifndef FEREG_SESSION_SHARED_ROWS_H
 #define FEREG_SESSION_SHARED_ROWS_H
 
-#include "frame/design.h"
+#include "frame/frame.h"
 
 typedef struct {
     split *levels;
@@ -11,8 +11,7 @@ typedef struct {
     int holders;
 } shared_split;
 
-fereg_status shared_split_new(design *data, const bound_model *bound, shared_split **made,
-                              fereg_error *error);
+fereg_status shared_split_new(frame *data, const bound_model *bound, shared_split **made, fereg_error *error);
 shared_split *shared_split_hold(shared_split *shared);
 void shared_split_release(shared_split *shared);
 
@@ -22,7 +21,7 @@ typedef struct {
     int holders;
 } shared_sample;
 
-fereg_status shared_sample_new(design *data, const bound_model *bound, shared_split *origin, int64_t level,
+fereg_status shared_sample_new(frame *data, const bound_model *bound, shared_split *origin, int64_t level,
                                shared_sample **made, fereg_error *error);
 shared_sample *shared_sample_hold(shared_sample *shared);
 void shared_sample_release(shared_sample *shared);

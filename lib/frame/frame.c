@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-design *design_new(const table_header *header, const run_context *context) {
-    design *data = calloc(1, sizeof *data);
+frame *frame_new(const table_header *header, const run_context *context) {
+    frame *data = calloc(1, sizeof *data);
     if (!data)
         return NULL;
     data->header = header;
@@ -21,7 +21,7 @@ design *design_new(const table_header *header, const run_context *context) {
     return NULL;
 }
 
-void design_free(design *data) {
+void frame_free(frame *data) {
     if (!data)
         return;
     forget_selections(data);
@@ -30,17 +30,17 @@ void design_free(design *data) {
     free(data);
 }
 
-const column_uses *design_uses(const design *data) {
+const column_uses *frame_uses(const frame *data) {
     return data->uses;
 }
 
-void design_attach(design *data, const table *rows) {
+void frame_attach(frame *data, const table *rows) {
     assert(rows->rows > 0);
     data->rows = rows;
 }
 
 /* The columns that a term gives depend on whether it reads a logical column, so the reader must tell. */
-static void ask_if_logical(design *data, const node *value) {
+static void ask_if_logical(frame *data, const node *value) {
     if (!value || value->kind != NODE_OPERATION)
         return;
     if (value->op == OP_COLUMN)
@@ -135,7 +135,7 @@ static void check_panel_names(binding *work) {
     bind_column(work, work->terms->panel_time, NODE_LEVELS, 0);
 }
 
-static fereg_status bind_model(design *data, const model *parsed, const bound_model **bound,
+static fereg_status bind_model(frame *data, const model *parsed, const bound_model **bound,
                                fereg_error *error) {
     if (parsed->unparsed_options)
         TRY(complete_model(parsed, (name_list){data->header->column_count, data->header->names},
@@ -170,7 +170,7 @@ static fereg_status bind_model(design *data, const model *parsed, const bound_mo
     return work.has_failed ? error->status : FEREG_OK;
 }
 
-fereg_status design_bind(design *data, const model *parsed, const bound_model **bound, fereg_error *error) {
+fereg_status frame_bind(frame *data, const model *parsed, const bound_model **bound, fereg_error *error) {
     const size_t bytes = (size_t)data->header->column_count * sizeof *data->uses;
     column_uses *before = malloc(bytes);
     if (!before)
@@ -181,4 +181,8 @@ fereg_status design_bind(design *data, const model *parsed, const bound_model **
         memcpy(data->uses, before, bytes);
     free(before);
     return status;
+}
+
+const model *model_of(const bound_model *bound) {
+    return bound->parsed;
 }
