@@ -9,7 +9,7 @@ fuzz-stata: FUZZ_LENGTH = 6000
 fuzz-csv: FUZZ_MEMORY = -malloc_limit_mb=2050
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZED := $(BUILD)/fuzz
-FUZZED_SETTINGS := BUILD=$(FUZZED) CC=clang NVCC= SANITIZE=address,undefined \
+FUZZED_SETTINGS := BUILD=$(FUZZED) CC=clang CXX=clang++ NVCC= SANITIZE=address,undefined \
 	CFLAGS='$(FUZZ_OPTIMISATION) -fsanitize=fuzzer-no-link -DCSV_CHUNK_BYTES=64 -DFOOTER_BYTES=128'
 
 .PHONY: fuzz fuzzers
