@@ -30,19 +30,24 @@ _fereg() {
     case $3 in
     --device) words='auto gpu cpu' ;;
     --precision) words='double single mixed both' ;;
-    --vcov) words='iid robust hc1 hetero driscoll-kraay newey-west conley' ;;
+    --vcov) words='iid robust hc1 hetero cluster driscoll-kraay newey-west conley' ;;
     --weight-type) words='analytic frequency probability' ;;
     --time-step) words='auto consecutive day month quarter year' ;;
     --family) words='gaussian poisson logit probit' ;;
     --separation) words='all effects none' ;;
+    --bias-correction) words='analytic none' ;;
     --connected) words='largest leave-out' ;;
     --bootstrap-weights) words='rademacher webb' ;;
-    --dof) words='reghdfe fixest' ;;
+    --dof) words='exact reghdfe fixest none' ;;
     --format) words='table json csv markdown latex html' ;;
     --stats) words='n clusters mean r2 r2_adjusted r2_within rmse f first_stage pseudo_r2 deviance log_likelihood none' ;;
+    --stars) words='none' ;;
+    --delimiter) words='tab' ;;
+    --decimal) words='. ,' ;;
+    --encoding) words=$(iconv -l | tr -d / | tr '[:upper:]' '[:lower:]') ;;
     -o | --output | --batch | --plot | --labels | --save-*) file= ;;
-    --tol | --max-iter | --threads | --level | --gpu-memory | --delimiter | --decimal | --na | --skip*) return ;;
-    --bins | --draws | --seed | --digits | --stars | --row | --*title) return ;;
+    --tol | --max-iter | --threads | --level | --gpu-memory | --na | --skip*) return ;;
+    --bins | --draws | --seed | --digits | --row | --*title) return ;;
     esac
     [[ $current == -* ]] && words=$("$1" --help | grep -o -- '--[a-z-]*' | sort -u)
     if [[ $words ]]; then

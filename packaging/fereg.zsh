@@ -9,6 +9,10 @@ _fereg_columns() {
     compadd -S '' -a names
 }
 
+_fereg_encodings() {
+    compadd -- ${(L)${(f)"$(iconv -l)"}%//}
+}
+
 _arguments -S \
     '--if[keep the rows that meet a condition]:condition:_fereg_columns' \
     '--by[fit once for each level]:column:_fereg_columns' \
@@ -19,15 +23,16 @@ _arguments -S \
     '--keep-singletons[keep rows that are alone in a level]' \
     '--family[least squares or a likelihood]:family:(gaussian poisson logit probit)' \
     '--separation[which separated rows to drop]:rule:(all effects none)' \
+    '--bias-correction[of logit and probit with effects]:kind:(analytic none)' \
     '--connected[keep one set of workers and firms]:set:(largest leave-out)' \
     '--decompose[variances of worker and firm effects]' \
     '--binscatter[the outcome by bins of a term]:term:_fereg_columns' \
     '--bins[number of bins]:count:' \
-    '--vcov[standard errors]:type:(iid robust hc1 hetero driscoll-kraay newey-west conley)' \
+    '--vcov[standard errors]:type:(iid robust hc1 hetero cluster driscoll-kraay newey-west conley)' \
     '--jackknife[leave out one cluster at a time]' \
     '--coordinates[latitude and longitude]:columns:_fereg_columns' \
     '--cluster[clustered standard errors]:columns:_fereg_columns' \
-    '--dof[count of absorbed parameters]:rule:(reghdfe fixest)' \
+    '--dof[count of absorbed parameters]:rule:(exact reghdfe fixest none)' \
     '--level[confidence level]:percent:' \
     '*--test[a joint Wald test]:hypothesis:_fereg_columns' \
     '*--combine[an expression in the coefficients]:expression:_fereg_columns' \
@@ -66,8 +71,9 @@ _arguments -S \
     '--save-within[save the demeaned columns]:file:_files' \
     {-q,--quiet}'[no notes and no progress]' \
     {-v,--verbose}'[more notes]' \
-    '--delimiter[separator of cells]:character:' \
+    '--delimiter[separator of cells]:character:(tab)' \
     '--decimal[decimal mark]:mark:(. ,)' \
+    '--encoding[of text that is not UTF-8]:encoding:_fereg_encodings' \
     '*--na[mark of a missing value]:text:' \
     '--skip[lines above the header]:count:' \
     '--skip-footer[lines below the table]:count:' \
