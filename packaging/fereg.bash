@@ -44,7 +44,7 @@ _fereg() {
     --stars) words='none' ;;
     --delimiter) words='tab' ;;
     --decimal) words='. ,' ;;
-    --encoding) words=$(iconv -l | tr -d / | tr '[:upper:]' '[:lower:]') ;;
+    --encoding) words=$(iconv -l | sed 's|/*$||; s/.*/\L&/') ;;
     -o | --output | --batch | --plot | --labels | --save-*) file= ;;
     --tol | --max-iter | --threads | --level | --gpu-memory | --na | --skip*) return ;;
     --bins | --draws | --seed | --digits | --row | --*title) return ;;

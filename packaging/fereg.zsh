@@ -10,7 +10,7 @@ _fereg_columns() {
 }
 
 _fereg_encodings() {
-    compadd -- ${(L)${(f)"$(iconv -l)"}%//}
+    compadd -- ${(L)${(f)"$(iconv -l)"}%%/#}
 }
 
 _arguments -S \
