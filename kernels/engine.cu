@@ -87,7 +87,7 @@ struct on_device<Result (*)(engine *, Arguments...), call> {
 backend gpu_calls() {
     backend calls = {};
     calls.device = FEREG_DEVICE_GPU;
-    calls.wants_strips = true;
+    calls.wants_thread_tiles = true;
     /* A memory checker sees an array's bounds only if it is an allocation of its own. */
     calls.smallest_slab = getenv("FEREG_SEPARATE_ARRAYS") ? 0 : SMALLEST_SLAB;
     calls.acquire = ON_DEVICE(acquire);

@@ -37,17 +37,17 @@ int place_terms(const sweep_matrix *matrix, int room, int *first) {
     for (int i = 0; i < matrix->minor_count; i++) {
         const int term = order[i];
         const bool fits = matrix->minor[term].count <= room - levels;
-        first[term] = fits ? levels : matrix->crowds.terms >> term & 1 ? CROWDS_LOCAL : NOT_LOCAL;
+        first[term] = fits ? levels : matrix->heavy.terms >> term & 1 ? HEAVY_LOCAL : NOT_LOCAL;
         levels += fits ? matrix->minor[term].count : 0;
     }
     return levels;
 }
 
-/* Room that the terms and the crowds leave holds further copies of the terms. */
+/* Room that the terms and the heavy hitters leave holds further copies of the terms. */
 template <typename Pack>
 sweep_layout lay_out(const sweep_matrix *matrix, int columns, int bytes) {
     const int packs = static_cast<int>(divide_up(columns, Pack::width)), thread_rows = BLOCK_THREADS / packs;
-    const int slots = matrix->crowds.terms ? CROWD_SLOTS * CROWD_COPIES<Pack> : 0;
+    const int slots = matrix->heavy.terms ? HEAVY_SLOTS * HEAVY_COPIES<Pack> : 0;
     const int level_bytes = packs * static_cast<int>(sizeof(Pack));
     const int room = std::min(bytes / level_bytes - slots, MOST_LOCAL_BYTES / level_bytes);
     assert(room >= 0);
@@ -55,8 +55,8 @@ sweep_layout lay_out(const sweep_matrix *matrix, int columns, int bytes) {
     const int levels = place_terms(matrix, room, local.first);
     local.width =
         packs * local_copies(room / std::max(levels, 1), thread_rows, packs, BANK_BYTES / sizeof(Pack));
-    local.crowds = levels * local.width;
-    local.length = local.crowds + slots * packs;
+    local.heavy = levels * local.width;
+    local.length = local.heavy + slots * packs;
     for (int i = 0; i < matrix->minor_count; i++)
         if (local.first[i] >= 0)
             local.first[i] *= local.width;

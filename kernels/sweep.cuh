@@ -38,12 +38,13 @@ struct projection {
     using Real = typename Pack::real;
     const sweep_matrix &matrix;
     const sweep_pass &pass;
-    const strip_place &place;
-    const strip_groups groups;
+    const thread_place &place;
+    const thread_tile_groups groups;
     const int term;
 
     /* Bit r of `rows` stands for row r. */
-    __device__ static Pack sum_rows(unsigned rows, const strip<Pack> &z, const strip<Real> &factor) {
+    __device__ static Pack sum_rows(unsigned rows, const thread_tile<Pack> &z,
+                                    const thread_tile<Real> &factor) {
         Pack sum = {};
         for (int r = 0; r < STRIP; r++)
             if (rows >> r & 1)
@@ -51,8 +52,8 @@ struct projection {
         return sum;
     }
 
-    __device__ static void remove(unsigned rows, Pack total, Real inverse_norm, strip<Pack> &z,
-                                  const strip<Real> &factor) {
+    __device__ static void remove(unsigned rows, Pack total, Real inverse_norm, thread_tile<Pack> &z,
+                                  const thread_tile<Real> &factor) {
         const Pack coefficient = total * -inverse_norm;
         for (int r = 0; r < STRIP; r++)
             if (rows >> r & 1)
@@ -68,7 +69,8 @@ struct projection {
         return total;
     }
 
-    /* Of the group that begins at the strip's last head, given its sum within the strip. */
+    /* The total of the group that begins at the thread tile's last head, given its sum within the thread
+     * tile. */
     __device__ Pack last_total(Pack tail, const Pack *lead) const {
         if (place.thread_row + static_cast<int>(groups.ahead) >= place.thread_rows)
             return straddling_total(place.tile);
@@ -79,7 +81,7 @@ struct projection {
         return tail;
     }
 
-    /* Of the group that began before the strip. */
+    /* The total of the group that began before the thread tile. */
     __device__ Pack first_total(const Pack *total) const {
         if (static_cast<int>(groups.back) <= place.thread_row)
             return total[place.thread - static_cast<int>(groups.back) * place.packs];
@@ -88,8 +90,8 @@ struct projection {
     }
 
     /* The whole block must call it. */
-    __device__ void apply(strip<Pack> &z, group_sums<Pack> &shared) const {
-        const strip<Real> factor = load_multipliers<Real, weighted>(
+    __device__ void apply(thread_tile<Pack> &z, group_sums<Pack> &shared) const {
+        const thread_tile<Real> factor = load_multipliers<Real, weighted>(
             place.rows > 0 ? matrix.major[term].multiplier : doubles{}, place);
         const double *inverse_norm = matrix.major[term].inverse_norm.at + groups.group;
         const auto first_scale = static_cast<Real>(__ldg(inverse_norm));
@@ -108,7 +110,7 @@ struct projection {
         if (lead_rows)
             remove(lead_rows, first_total(shared.total), first_scale, z, factor);
 
-        /* Groups that begin and end within the strip. */
+        /* Groups that begin and end within the thread tile. */
         inverse_norm += ~heads & 1;
         for (unsigned from = heads, to; (to = from & (from - 1)) != 0; from = to) {
             const unsigned between = before_first(to) & ~before_first(from);
@@ -125,29 +127,29 @@ struct projection {
  * memory. All else goes straight to global memory, where blocks are spread over several copies of the
  * sums. */
 
-enum { NOT_LOCAL = -1, CROWDS_LOCAL = -2 };
+enum { NOT_LOCAL = -1, HEAVY_LOCAL = -2 };
 
 /* The sums in shared memory, counted in packs. */
 struct local_layout {
     int length;
     int width;            /* of a level: whole copies of the columns */
-    int first[MAX_TERMS]; /* or NOT_LOCAL, or CROWDS_LOCAL */
-    int crowds; /* where the slots begin, each with CROWD_COPIES of the columns; `length` if there are none */
+    int first[MAX_TERMS]; /* or NOT_LOCAL, or HEAVY_LOCAL */
+    int heavy; /* where the slots begin, each with HEAVY_COPIES of the columns; `length` if there are none */
 };
 
 /* A pack gets one try at its sums, so fewer threads must meet there. */
 template <typename Pack>
-constexpr int CROWD_COPIES = Pack::width;
+constexpr int HEAVY_COPIES = Pack::width;
 
 template <typename Pack, bool weighted>
 struct scattering {
     using Real = typename Pack::real;
     const sweep_matrix &matrix;
     const sweep_pass &pass;
-    const strip_place &place;
+    const thread_place &place;
     const local_layout &layout;
     Pack *const local;
-    const int32_t *const crowded; /* the matrix's entries, where threads can read different ones at once */
+    const int32_t *const heavy_entries; /* a copy in which threads can read different ones at once */
     const int local_column = place.thread % layout.width;
     const int copy_start =
         static_cast<int>(blockIdx.x % static_cast<unsigned>(pass.shape.copies)) * matrix.entries;
@@ -157,14 +159,14 @@ struct scattering {
                         bytes_per_level<Real>(pass));
     }
 
-    __device__ Pack *crowd_sums(int slot, int copy) const {
-        return local + layout.crowds + (slot * CROWD_COPIES<Pack> + copy) * place.packs + place.pack_index;
+    __device__ Pack *heavy_sums(int slot, int copy) const {
+        return local + layout.heavy + (slot * HEAVY_COPIES<Pack> + copy) * place.packs + place.pack_index;
     }
 
     /* Consecutive rows of one level make one addition. */
     template <typename Add>
-    __device__ static void for_each_run(const strip<int32_t> &level, const strip<Real> &factor,
-                                        const strip<Pack> &z, Add add) {
+    __device__ static void for_each_run(const thread_tile<int32_t> &level, const thread_tile<Real> &factor,
+                                        const thread_tile<Pack> &z, Add add) {
         Pack sum = {};
         for (int r = 0; r < STRIP; r++) {
             sum += z[r] * factor[r];
@@ -175,24 +177,24 @@ struct scattering {
         }
     }
 
-    __device__ void add(const strip<Pack> &z) const {
+    __device__ void add(const thread_tile<Pack> &z) const {
         const uint32_t stride = bytes_per_level<Real>(pass);
         const int width = layout.width;
         for (int index = 0; index < matrix.minor_count; index++) {
             const minor_term &term = matrix.minor[index];
-            const strip<int32_t> levels = load_strip(term.level.at + place.first_row);
-            const strip<Real> factor = load_multipliers<Real, weighted>(term.multiplier, place);
+            const thread_tile<int32_t> levels = load_thread_tile(term.level.at + place.first_row);
+            const thread_tile<Real> factor = load_multipliers<Real, weighted>(term.multiplier, place);
             Pack *const far = global_sums(term.first);
             const int first = layout.first[index] + local_column;
             if (layout.first[index] == NOT_LOCAL) {
                 for_each_run(levels, factor, z, [&](int32_t level, Pack sum) {
                     add_to_global(entry_at(far, level, stride), sum);
                 });
-            } else if (layout.first[index] == CROWDS_LOCAL) {
+            } else if (layout.first[index] == HEAVY_LOCAL) {
                 for_each_run(levels, factor, z, [&](int32_t level, Pack sum) {
-                    const int slot = (term.first + level) & (CROWD_SLOTS - 1);
-                    if (crowded[slot] != term.first + level ||
-                        !try_adding_to_shared(crowd_sums(slot, place.thread_row % CROWD_COPIES<Pack>), sum))
+                    const int slot = (term.first + level) & (HEAVY_SLOTS - 1);
+                    if (heavy_entries[slot] != term.first + level ||
+                        !try_adding_to_shared(heavy_sums(slot, place.thread_row % HEAVY_COPIES<Pack>), sum))
                         add_to_global(entry_at(far, level, stride), sum);
                 });
             } else if (width == place.thread_rows * place.packs) { /* a copy for each thread */
@@ -218,10 +220,10 @@ struct scattering {
                 add_to_global(entry_at(global_sums(term.first), level, bytes_per_level<Real>(pass)), sum);
             }
         }
-        for (int slot = place.thread_row; layout.crowds < layout.length && slot < CROWD_SLOTS;
+        for (int slot = place.thread_row; layout.heavy < layout.length && slot < HEAVY_SLOTS;
              slot += place.thread_rows)
-            for (int copy = 0; crowded[slot] >= 0 && copy < CROWD_COPIES<Pack>; copy++)
-                add_to_global(global_sums(crowded[slot]), *crowd_sums(slot, copy));
+            for (int copy = 0; heavy_entries[slot] >= 0 && copy < HEAVY_COPIES<Pack>; copy++)
+                add_to_global(global_sums(heavy_entries[slot]), *heavy_sums(slot, copy));
     }
 };
 
@@ -230,41 +232,41 @@ struct scattering {
 struct sweep_layout {
     uint32_t tiles;
     int packs;       /* of a row */
-    int thread_rows; /* strips in a tile */
+    int thread_rows; /* thread tiles in a tile */
     local_layout local;
 };
 
-inline __device__ strip<one_double> load_column(reals values, int64_t row) {
-    const strip<double> loaded = values.is_float
-                                     ? load_strip(static_cast<float *>(values.at) + row).as<double>()
-                                     : load_strip(static_cast<double *>(values.at) + row);
-    strip<one_double> z;
+inline __device__ thread_tile<one_double> load_column(reals values, int64_t row) {
+    const thread_tile<double> loaded =
+        values.is_float ? load_thread_tile(static_cast<float *>(values.at) + row).as<double>()
+                        : load_thread_tile(static_cast<double *>(values.at) + row);
+    thread_tile<one_double> z;
     for (int r = 0; r < STRIP; r++)
         z[r] = {loaded[r]};
     return z;
 }
 
-inline __device__ void store_column(reals values, int64_t row, const strip<one_double> &z) {
-    strip<double> stored;
+inline __device__ void store_column(reals values, int64_t row, const thread_tile<one_double> &z) {
+    thread_tile<double> stored;
     for (int r = 0; r < STRIP; r++)
         stored[r] = z[r].at[0];
     if (values.is_float)
-        store_strip(static_cast<float *>(values.at) + row, stored.as<float>());
+        store_thread_tile(static_cast<float *>(values.at) + row, stored.as<float>());
     else
-        store_strip(static_cast<double *>(values.at) + row, stored);
+        store_thread_tile(static_cast<double *>(values.at) + row, stored);
 }
 
 template <typename Pack, bool subtracts, bool weighted>
-inline __device__ void gather(const sweep_matrix &matrix, const sweep_pass &pass, const strip_place &place,
-                              strip<Pack> &z) {
+inline __device__ void gather(const sweep_matrix &matrix, const sweep_pass &pass, const thread_place &place,
+                              thread_tile<Pack> &z) {
     using Real = typename Pack::real;
     const uint32_t stride = bytes_per_level<Real>(pass);
     for (int index = 0; index < matrix.minor_count; index++) {
         const minor_term &term = matrix.minor[index];
         const Pack *table =
             entry_at(static_cast<const Pack *>(pass.gathered.at) + place.pack_index, term.first, stride);
-        const strip<int32_t> level = load_strip(term.level.at + place.first_row);
-        const strip<Real> factor = load_multipliers<Real, weighted>(term.multiplier, place);
+        const thread_tile<int32_t> level = load_thread_tile(term.level.at + place.first_row);
+        const thread_tile<Real> factor = load_multipliers<Real, weighted>(term.multiplier, place);
         for (int r = 0; r < STRIP; r++)
             z[r] += load_pack(entry_at(table, level[r], stride)) * (subtracts ? -factor[r] : factor[r]);
     }
@@ -272,7 +274,8 @@ inline __device__ void gather(const sweep_matrix &matrix, const sweep_pass &pass
 
 /* The whole block must call it. */
 template <typename Pack>
-inline __device__ void add_squares(const sweep_pass &pass, const strip_place &place, Pack own, Pack *shared) {
+inline __device__ void add_squares(const sweep_pass &pass, const thread_place &place, Pack own,
+                                   Pack *shared) {
     shared[place.thread] = own;
     __syncthreads();
     if (place.thread >= pass.block.count)
@@ -290,7 +293,7 @@ constexpr int SWEEP_BLOCKS = (Pack::width > 1 ? 3 : 4) -
 
 /* What the kernel declares of shared memory. */
 template <typename Pack>
-constexpr int DECLARED_BYTES = sizeof(group_sums<Pack>) + CROWD_SLOTS * sizeof(int32_t);
+constexpr int DECLARED_BYTES = sizeof(group_sums<Pack>) + HEAVY_SLOTS * sizeof(int32_t);
 
 /* The projection's barriers also order the setting up of shared memory before the first scatter. */
 template <typename Pack, bool restarts, bool weighted>
@@ -298,18 +301,18 @@ __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
     sweep_kernel(const __grid_constant__ sweep_matrix matrix, const __grid_constant__ sweep_pass pass,
                  const __grid_constant__ sweep_layout layout) {
     Pack *const local = static_cast<Pack *>(launched_shared_memory());
-    __shared__ int32_t crowded[CROWD_SLOTS];
+    __shared__ int32_t heavy_entries[HEAVY_SLOTS];
     __shared__ group_sums<Pack> group_shared;
 
     const int thread = static_cast<int>(threadIdx.x);
-    strip_place place = {
+    thread_place place = {
         thread, layout.packs, thread % layout.packs, thread / layout.packs, layout.thread_rows, 0, 0, 0};
-    const scattering<Pack, weighted> scatter = {matrix, pass, place, layout.local, local, crowded};
+    const scattering<Pack, weighted> scatter = {matrix, pass, place, layout.local, local, heavy_entries};
     const bool works = place.thread_row < place.thread_rows;
     for (int at = thread; at < layout.local.length; at += static_cast<int>(blockDim.x))
         local[at] = {};
-    if (thread < CROWD_SLOTS)
-        crowded[thread] = matrix.crowds.entry[thread];
+    if (thread < HEAVY_SLOTS)
+        heavy_entries[thread] = matrix.heavy.entry[thread];
 
     Pack squares = {};
     for (place.tile = blockIdx.x; place.tile < layout.tiles; place.tile += gridDim.x) {
@@ -317,10 +320,10 @@ __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
                            static_cast<uint32_t>(place.thread_row)) *
                           STRIP;
         place.rows = works ? static_cast<int>(smaller(larger(matrix.rows - place.first_row, 0), STRIP)) : 0;
-        strip<Pack> z = {};
-        strip_groups groups = {};
+        thread_tile<Pack> z = {};
+        thread_tile_groups groups = {};
         if (place.rows > 0) {
-            groups = static_cast<const strip_groups *>(matrix.strips.at)[place.first_row / STRIP];
+            groups = static_cast<const thread_tile_groups *>(matrix.thread_tiles.at)[place.first_row / STRIP];
             if constexpr (restarts)
                 z = load_column(pass.block.columns[place.pack_index], place.first_row);
             if (!restarts || pass.gathered.at)

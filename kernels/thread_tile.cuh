@@ -101,7 +101,7 @@ inline __device__ bool try_adding_to_shared(Pack *sum, Pack value) {
 /* ---- Thread tiles ---- */
 
 template <typename Value>
-struct strip {
+struct thread_tile {
     static constexpr int PIECES = STRIP * sizeof(Value) / sizeof(int4), PER_PIECE = STRIP / PIECES;
     Value at[STRIP];
 
@@ -130,8 +130,8 @@ struct strip {
     }
 
     template <typename Other>
-    __device__ strip<Other> as() const {
-        strip<Other> converted;
+    __device__ thread_tile<Other> as() const {
+        thread_tile<Other> converted;
         for (int row = 0; row < STRIP; row++)
             converted[row] = static_cast<Other>(at[row]);
         return converted;
@@ -139,32 +139,32 @@ struct strip {
 };
 
 template <typename Value>
-inline __device__ strip<Value> load_strip(const Value *first) {
-    strip<Value> loaded;
-    for (int piece = 0; piece < strip<Value>::PIECES; piece++)
+inline __device__ thread_tile<Value> load_thread_tile(const Value *first) {
+    thread_tile<Value> loaded;
+    for (int piece = 0; piece < thread_tile<Value>::PIECES; piece++)
         loaded.set_piece(piece, reinterpret_cast<const int4 *>(first)[piece]);
     return loaded;
 }
 
 template <typename Value>
-inline __device__ void store_strip(Value *first, const strip<Value> &values) {
-    for (int piece = 0; piece < strip<Value>::PIECES; piece++)
+inline __device__ void store_thread_tile(Value *first, const thread_tile<Value> &values) {
+    for (int piece = 0; piece < thread_tile<Value>::PIECES; piece++)
         reinterpret_cast<int4 *>(first)[piece] = values.piece(piece);
 }
 
-/* The strip of rows that a thread works on, and which of its packs of columns. */
-struct strip_place {
-    int thread, packs, pack_index; /* `packs` threads share a strip */
-    int thread_row, thread_rows;   /* of the tile's strips */
+/* The thread tile that a thread works on, and which of its packs of columns. */
+struct thread_place {
+    int thread, packs, pack_index; /* `packs` threads share a thread tile */
+    int thread_row, thread_rows;   /* the thread tile's place in the tile, and their number */
     uint32_t tile, first_row;
     int rows; /* 0 if the thread has nothing to do */
 };
 
 /* `weighted`: some term has a multiplier. */
 template <typename Real, bool weighted>
-inline __device__ strip<Real> load_multipliers(doubles of, const strip_place &place) {
+inline __device__ thread_tile<Real> load_multipliers(doubles of, const thread_place &place) {
     if (weighted && of.at)
-        return load_strip(of.at + place.first_row).template as<Real>();
+        return load_thread_tile(of.at + place.first_row).template as<Real>();
     return {{1, 1, 1, 1, 1, 1, 1, 1}};
 }
 

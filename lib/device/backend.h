@@ -36,7 +36,7 @@ typedef enum { OWN_MEMORY, HOST_OVERFLOW } memory_kind;
 
 typedef struct {
     fereg_device device;
-    bool wants_strips;
+    bool wants_thread_tiles;
     int threads_at_once;  /* that take an item of a step each; 0 where threads take ranges */
     size_t smallest_slab; /* 0 gives each array an allocation of its own, for memory checkers */
 

@@ -45,8 +45,8 @@ int32_t running_total(engine *self, ints values, int64_t count);
 /* Sorts two arrays of the scope by keys below `range`. They may be replaced by others. */
 void sort_by_key(scope *owner, ints *keys, ints *values, int64_t count, int32_t range);
 
-/* Sets the matrix's `crowds` from a sample of its rows. Call it once its minor terms' levels are set. */
-void find_crowds(engine *self, sweep_matrix *matrix);
+/* Sets the matrix's heavy hitters from a sample of its rows. Call it once its minor terms' levels are set. */
+void find_heavy_hitters(engine *self, sweep_matrix *matrix);
 
 /* For a back end, once it has chosen the tiles of a pass. */
 void clear_straddling(engine *self, const sweep_matrix *matrix, const sweep_pass *pass);

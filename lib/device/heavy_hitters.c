@@ -7,7 +7,7 @@
 
 enum {
     SAMPLES = 2048,
-    CROWDED_SAMPLES = SAMPLES / 128, /* a level with fewer does not hold a sweep up */
+    HEAVY_SAMPLES = SAMPLES / 128, /* a level with fewer does not hold a sweep up */
     FEWEST_ROWS = 8 * SAMPLES
 };
 
@@ -28,41 +28,41 @@ static void take_commonest(const int32_t *levels, int32_t first, int *counts, in
         while (seen[at].count > 0 && seen[at].level != levels[i])
             at = (at + 1) % COUNT_OF(seen);
         seen[at].level = levels[i];
-        const int slot = (first + levels[i]) % CROWD_SLOTS;
-        if (++seen[at].count >= CROWDED_SAMPLES && seen[at].count > counts[slot]) {
+        const int slot = (first + levels[i]) % HEAVY_SLOTS;
+        if (++seen[at].count >= HEAVY_SAMPLES && seen[at].count > counts[slot]) {
             counts[slot] = seen[at].count;
             entry[slot] = first + levels[i];
         }
     }
 }
 
-static bool has_crowd(const crowded_entries *crowds, const minor_term *term) {
-    for (int slot = 0; slot < CROWD_SLOTS; slot++)
-        if (crowds->entry[slot] >= term->first && crowds->entry[slot] - term->first < term->count)
+static bool has_heavy_hitter(const heavy_hitters *heavy, const minor_term *term) {
+    for (int slot = 0; slot < HEAVY_SLOTS; slot++)
+        if (heavy->entry[slot] >= term->first && heavy->entry[slot] - term->first < term->count)
             return true;
     return false;
 }
 
-void find_crowds(engine *self, sweep_matrix *matrix) {
-    crowded_entries *crowds = &matrix->crowds;
-    crowds->terms = 0;
+void find_heavy_hitters(engine *self, sweep_matrix *matrix) {
+    heavy_hitters *heavy = &matrix->heavy;
+    heavy->terms = 0;
     if (self->calls.device == FEREG_DEVICE_CPU || matrix->rows < FEWEST_ROWS)
         return;
-    memset(crowds->entry, -1, sizeof crowds->entry);
+    memset(heavy->entry, -1, sizeof heavy->entry);
     scope scratch = {self};
     const ints rows =
         upload_codes(&scratch, &(code_source){.fill = fill_sampled_rows, .state = matrix}, SAMPLES);
     const ints sampled = new_ints(&scratch, SAMPLES);
-    int counts[CROWD_SLOTS] = {0};
+    int counts[HEAVY_SLOTS] = {0};
     for (const minor_term *term = matrix->minor; term < matrix->minor + matrix->minor_count; term++) {
-        if (term->count <= SAMPLES / CROWDED_SAMPLES) /* these have all their sums in shared memory */
+        if (term->count <= SAMPLES / HEAVY_SAMPLES) /* these have all their sums in shared memory */
             continue;
         int32_t levels[SAMPLES];
         RUN(self, gather_ints, SAMPLES, .values = term->level, .order = rows, .out = sampled);
         engine_download(self, levels, sampled.at, sizeof levels);
-        take_commonest(levels, term->first, counts, crowds->entry);
+        take_commonest(levels, term->first, counts, heavy->entry);
     }
     for (int i = 0; i < matrix->minor_count; i++)
-        crowds->terms |= (uint32_t)has_crowd(crowds, &matrix->minor[i]) << i;
+        heavy->terms |= (uint32_t)has_heavy_hitter(heavy, &matrix->minor[i]) << i;
     release_scope(&scratch);
 }

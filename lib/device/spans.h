@@ -33,7 +33,8 @@ typedef struct {
     bool is_shared; /* some threads have the same copy */
 } tally;
 
-/* Kernels move rows a strip at a time, so every array has room for a whole number of strips. */
+/* A kernel's thread takes eight consecutive rows at a time, a *thread tile*, so every array has room for a
+ * whole number of them. A pass over the rows handles a block of up to 16 columns. */
 enum { STRIP = 8, BLOCK_COLUMNS = 16 };
 
 /* The columns that one pass handles, all of one type. */

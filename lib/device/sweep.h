@@ -25,10 +25,10 @@
 
 #include <stddef.h>
 
-enum { MAX_TERMS = 32, FAR_STRIPS = 4095, CROWD_SLOTS = 32 };
+enum { MAX_TERMS = 32, FAR_THREAD_TILES = 4095, HEAVY_SLOTS = 32 };
 
 /* An intercept or a slope. Within a level, the multipliers of an effect's terms are orthogonal. Levels and
- * multipliers are padded with zeros to a whole strip. */
+ * multipliers are padded with zeros to a whole thread tile. */
 typedef struct {
     doubles multiplier;   /* per row, with the root of the weight; absent if all are 1 */
     doubles inverse_norm; /* per group: 1 / sum of squared multipliers, or 0 */
@@ -40,31 +40,31 @@ typedef struct {
     int32_t first, count; /* its entries in a level vector */
 } minor_term;
 
-/* Where groups begin and end around a strip of rows. */
+/* Where groups begin and end around a thread tile. Distances are in thread tiles, up to FAR_THREAD_TILES. */
 typedef struct __attribute__((aligned(8))) {
     int32_t group;          /* of the first row */
     unsigned heads : STRIP; /* bit r: row r begins a group */
-    unsigned back : 12;     /* strips back to the start of the first row's group, at most FAR_STRIPS */
-    unsigned ahead : 12;    /* strips on to the end of the last row's group, likewise */
-} strip_groups;
+    unsigned back : 12;     /* to the start of the first row's group */
+    unsigned ahead : 12;    /* to the end of the last row's group */
+} thread_tile_groups;
 
 /* Entries with so many rows that atomic additions to them would queue. Only the speed depends on this. */
 typedef struct {
     uint32_t terms;             /* a bit for each minor term that has one */
-    int32_t entry[CROWD_SLOTS]; /* each at its number modulo CROWD_SLOTS; -1 in a free slot */
-} crowded_entries;
+    int32_t entry[HEAVY_SLOTS]; /* each at its number modulo HEAVY_SLOTS; -1 in a free slot */
+} heavy_hitters;
 
 typedef struct {
     int64_t rows;
     ints group;       /* per row, rising */
     ints group_start; /* per group, and then `rows` */
     int32_t groups;
-    records strips; /* strip_groups, if the back end wants them */
+    records thread_tiles; /* thread_tile_groups, if the back end wants them */
     int major_count, minor_count;
     major_term major[MAX_TERMS];
     minor_term minor[MAX_TERMS];
     int32_t entries; /* of a level vector */
-    crowded_entries crowds;
+    heavy_hitters heavy;
 } sweep_matrix;
 
 static inline bool has_multipliers(const sweep_matrix *swept) {

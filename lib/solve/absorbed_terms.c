@@ -1,5 +1,17 @@
-/* The effects' intercepts and slopes as a matrix. Slopes are made orthonormal within each level, which is
- * what lets a trend in years near 2000 converge in float. */
+/* Turns the effects' intercepts and slopes into the matrix of a sweep (device/sweep.h).
+ *
+ * Each is a *term*, with a multiplier in every row. An intercept's is the root of the weight, r. For a
+ * slope on s it would be r s, but a variable such as a year near 2000 makes that nearly collinear with the
+ * intercept, and LSMR would not converge in float. So within each level, Gram-Schmidt makes a slope
+ * orthogonal to the effect's earlier terms m_t, and of norm 1:
+ *
+ *     m = (r s - the sum over t of  m_t (m_t' r s) / (m_t' m_t)) * scale
+ *
+ * The terms span what they did, and the major effect's can be projected out one by one. Where only
+ * rounding is left of a slope, the variable does not vary in that level, and its scale there is 0. The
+ * coefficients on the earlier terms are kept, to report the effects in the user's own terms. See Giraud,
+ * Langou and Rozloznik, "The loss of orthogonality in the Gram-Schmidt orthogonalization process",
+ * Computers and Mathematics with Applications 50, 2005, for why two rounds are enough. */
 #include "solve/state.h"
 
 #include <assert.h>
@@ -147,7 +159,7 @@ static void add_slope(prepared_problem *prepared, int index, int number) {
     release_scope(&scratch);
 }
 
-void pad_last_strip(const prepared_problem *prepared, void *array, size_t size) {
+void pad_last_thread_tile(const prepared_problem *prepared, void *array, size_t size) {
     const int64_t rows = prepared->facts.rows, padding = divide_up(rows, STRIP) * STRIP - rows;
     if (array && padding > 0)
         engine_zero(prepared->on, (char *)array + (size_t)rows * size, (size_t)padding * size);
@@ -155,9 +167,9 @@ void pad_last_strip(const prepared_problem *prepared, void *array, size_t size) 
 
 static void add_to_matrix(prepared_problem *prepared, const absorbed_effect *effect, bool is_major) {
     sweep_matrix *matrix = &prepared->matrix;
-    pad_last_strip(prepared, effect->levels.of_row.at, sizeof(int32_t));
+    pad_last_thread_tile(prepared, effect->levels.of_row.at, sizeof(int32_t));
     for (absorbed_term *term = effect->terms; term < effect->terms + effect->term_count; term++) {
-        pad_last_strip(prepared, term->multiplier.at, sizeof(double));
+        pad_last_thread_tile(prepared, term->multiplier.at, sizeof(double));
         if (is_major) {
             matrix->major[matrix->major_count++] = (major_term){term->multiplier, term->inverse_norm};
         } else if (matrix->entries > INT32_MAX - effect->levels.range) {
@@ -207,8 +219,8 @@ void build_matrix(prepared_problem *prepared) {
                                       .group = groups.of_row,
                                       .group_start = structure->group_start,
                                       .groups = groups.range,
-                                      .strips = structure->strips,
-                                      .crowds = prepared->matrix.crowds};
+                                      .thread_tiles = structure->thread_tiles,
+                                      .heavy = prepared->matrix.heavy};
     memset(prepared->terms, 0, sizeof prepared->terms);
     prepared->companion_count = 0;
     absorbed_term *unused = prepared->terms;
@@ -225,7 +237,7 @@ void build_matrix(prepared_problem *prepared) {
         add_to_matrix(prepared, &prepared->effects[i], i == structure->major);
     }
     if (!prepared->is_reweighted)
-        find_crowds(prepared->on, &prepared->matrix);
+        find_heavy_hitters(prepared->on, &prepared->matrix);
     for (slope_companion *each = prepared->companions;
          each < prepared->companions + prepared->companion_count; each++)
         add_to_matrix(prepared, &(absorbed_effect){each->levels, 1, &each->term}, false);

@@ -1,14 +1,94 @@
-/* The LSMR loop for a block of columns. Its scalars live on the back end; the host only looks at them to
- * learn whether to go on. */
+/* Removes the fixed effects from columns by LSMR (Fong and Saunders, "LSMR: an iterative algorithm for
+ * sparse least-squares problems", SIAM Journal on Scientific Computing 33(5), 2011).
+ *
+ * M projects out the effect with the most parameters exactly, and D holds the other effects
+ * (device/sweep.h). With A = M D, a column y is demeaned by solving
+ *
+ *     minimise |M y - A x|    over x
+ *
+ * and keeping the residual. The preconditioner is at first the diagonal of A'A. An iteration is one sweep
+ * over the rows, which up to 16 columns share. The scalars stay on the back end, in double, and the host
+ * reads them only to learn whether to go on. device/steps/recurrence.h has their equations and the rule
+ * for stopping.
+ *
+ * Restarts. The gradient is kept by a recurrence, which can drift from the truth. A *restart* takes x out
+ * of the column, forms the true residual and gradient in double, and begins LSMR again from there. The
+ * iterations between two restarts are a *restart cycle*.
+ *
+ * Single precision. Past the accuracy that its arithmetic can reach, LSMR feeds rounding into the null
+ * space of A and diverges. So in float each restart cycle is asked for only three digits, as in iterative
+ * refinement. On an ill-connected panel the projection cancels most digits of the gathered sums, so there
+ * the iterations move to double.
+ *
+ * Hard panels. A stronger preconditioner (precondition/) is built only once the last has proved slow:
+ *
+ *     multigrid      if the residual decreases still shrink slowly at iteration 6
+ *     elimination    if, 16 iterations later, the pace points to over 85 in all
+ *
+ * If after that the pace of a long restart cycle points to over 10,000 iterations, and to more than
+ * --max-iter allows, the model is singular as far as double can tell, and the column is given up. */
 #include "solve/dummies/dummies.h"
 
 #include <assert.h>
+#include <float.h>
+
+/* ---- When to stop, turn to a stronger preconditioner, or give up ---- */
+
+enum {
+    DIAGONAL_ITERATIONS = 6,     /* in a restart cycle, before multigrid is considered */
+    MULTIGRID_ITERATIONS = 16,   /* likewise, before elimination is */
+    TOLERABLE_ITERATIONS = 85,   /* in all, with multigrid */
+    ELIMINATION_ITERATIONS = 30, /* what elimination costs at the least */
+    LEAST_HORIZON = 10000        /* no column is called hopeless for want of a higher --max-iter */
+};
+
+/* Residual decreases that shrink less than this in two iterations mark an ill-connected panel. */
+static const double SLOW_CONVERGENCE = 0.3;
+
+/* `tried` is the last method that was built, or was found not to suit. A Cholesky factor magnifies the
+ * rounding that lies in the null space, so its restart cycles are short. */
+static stopping_rule rule_for(const solve_options *options, bool in_float, preconditioning method,
+                              preconditioning tried) {
+    const bool is_factored = method == BY_ELIMINATION;
+    return (stopping_rule){
+        .tolerance = options->tolerance,
+        .storage_error = options->precision == FEREG_SINGLE ? FLT_EPSILON / 4 : SOLVER_ROUNDING,
+        .gradient_floor = SOLVER_ROUNDING,
+        .noise = is_factored ? 1e-7 : 0,
+        .cycle_gain = in_float ? 1e-3 : 1e-11,
+        .collapse = in_float ? 1e-4 : (is_factored ? 1e-6 : 1e-12),
+        .stall = in_float ? 1e-4 : (is_factored ? 0.3 : 1e-8),
+        .null_pivot = in_float ? 1e-5 : 1e-8,
+        .max_iterations = options->max_iterations,
+        .horizon = tried == BY_ELIMINATION ? fmax(options->max_iterations, LEAST_HORIZON) : INFINITY};
+}
+
+static bool needs_more_than(preconditioning tried, const lsmr_state *state, double tolerance) {
+    if (tried == BY_DIAGONAL)
+        return state->cycle_iterations >= DIAGONAL_ITERATIONS && state->slowness > SLOW_CONVERGENCE;
+    if (tried != BY_MULTIGRID || state->cycle_iterations < MULTIGRID_ITERATIONS)
+        return false;
+    const double digits_left = log10(relative_error(state) / tolerance);
+    return digits_left >
+           state->pace * (double)larger(TOLERABLE_ITERATIONS - state->iterations, ELIMINATION_ITERATIONS);
+}
+
+const char *advice_on_convergence(const column_facts *facts, const solve_options *options) {
+    if (facts->iterations >= options->max_iterations)
+        return "raise --max-iter or --tol";
+    if (options->precision != FEREG_DOUBLE && !facts->multigrid)
+        return "use --precision double";
+    return "more iterations would not help, as the fixed effects are too nearly collinear or the weights too "
+           "unequal: leave out an effect or a slope, or raise --tol";
+}
+
+/* ---- The loop, for a block of columns ---- */
 
 enum {
     LEVEL_VECTORS = 7,         /* p, z, h, hbar and x, and about two for the preconditioner */
-    FLOAT_SUM_ITERATIONS = 32, /* in one leg, before arithmetic moves to double */
-    UNWATCHED_ITERATIONS = 4,  /* between looks, where an iteration is shorter than a look */
-    WATCHED_VALUES = 4 << 20
+    FLOAT_SUM_ITERATIONS = 32, /* in one restart cycle, before arithmetic moves to double */
+    ITERATIONS_PER_CHECK = 4,  /* where an iteration takes less time than to read the states */
+    VALUES_WORTH_A_CHECK = 4 << 20
 };
 
 typedef struct {
@@ -33,7 +113,7 @@ size_t bytes_to_solve(const prepared_problem *prepared, int count) {
     const sweep_shape shape = prepared->on->calls.shape_sweep(prepared->on, matrix, count);
     const int64_t length = (int64_t)matrix->entries * shape.stride * LEVEL_VECTORS +
                            scattered_length(matrix, shape) + straddle_length(matrix, shape) +
-                           (int64_t)(FALL_HISTORY + 256) * count;
+                           (int64_t)(DECREASE_HISTORY + 256) * count;
     return (size_t)length * sizeof(double);
 }
 
@@ -62,13 +142,13 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     solver->scalars.states = vectors->states;
     solver->scalars.products = new_tally(memory, count, walks_over(matrix->entries) * count);
     solver->scalars.squares = pass->squares;
-    solver->scalars.falls = new_doubles(memory, (int64_t)FALL_HISTORY * count);
+    solver->scalars.decreases = new_doubles(memory, (int64_t)DECREASE_HISTORY * count);
 }
 
-static int longest_leg(const block_solver *solver) {
+static int longest_cycle(const block_solver *solver) {
     int longest = 0;
     for (int j = 0; j < solver->pass.block.count; j++)
-        longest = (int)larger(longest, solver->seen[j].leg_iterations);
+        longest = (int)larger(longest, solver->seen[j].cycle_iterations);
     return longest;
 }
 
@@ -76,7 +156,7 @@ static int longest_leg(const block_solver *solver) {
  * digits. */
 static bool sums_outgrow_float(const block_solver *solver) {
     return solver->vectors.h.is_float &&
-           (solver->prepared->needed > BY_DIAGONAL || longest_leg(solver) >= FLOAT_SUM_ITERATIONS);
+           (solver->prepared->needed > BY_DIAGONAL || longest_cycle(solver) >= FLOAT_SUM_ITERATIONS);
 }
 
 /* Just before a restart, which writes the vectors anew, but for the columns that pad h and p. */
@@ -141,7 +221,7 @@ static void restart(block_solver *solver) {
 }
 
 /* Gives the number of columns that are still running; none once the engine has failed. */
-static int look(block_solver *solver) {
+static int read_states(block_solver *solver) {
     engine *on = solver->prepared->on;
     engine_download(on, solver->seen, solver->scalars.states.at,
                     (size_t)solver->pass.block.count * sizeof(lsmr_state));
@@ -179,23 +259,23 @@ static bool adopt(block_solver *solver, preconditioning wanted) {
     return solver->method != before;
 }
 
-/* Iterates until every column's leg is over, or a change of method calls for a restart. Only
+/* Iterates until every column's restart cycle is over, or a change of method calls for a restart. Only
  * iterations of all columns are timed. */
-static void run_leg(block_solver *solver, int running) {
+static void run_restart_cycle(block_solver *solver, int running) {
     prepared_problem *prepared = solver->prepared;
     const int count = solver->pass.block.count;
-    const bool watches =
-        prepared->on->calls.device == FEREG_DEVICE_CPU || prepared->facts.rows * count >= WATCHED_VALUES;
+    const bool checks_each = prepared->on->calls.device == FEREG_DEVICE_CPU ||
+                             prepared->facts.rows * count >= VALUES_WORTH_A_CHECK;
     while (running > 0) {
         const double start = seconds_now();
-        const int done_before = solver->seen[0].leg_iterations;
+        const int done_before = solver->seen[0].cycle_iterations;
         const bool all_run = running == count;
-        for (int done = 0; done < (watches ? 1 : UNWATCHED_ITERATIONS); done++)
+        for (int done = 0; done < (checks_each ? 1 : ITERATIONS_PER_CHECK); done++)
             advance(solver, false, solver->vectors.h);
-        running = look(solver);
+        running = read_states(solver);
         if (all_run) {
             solver->timed_seconds += seconds_now() - start;
-            solver->timed_iterations += solver->seen[0].leg_iterations - done_before;
+            solver->timed_iterations += solver->seen[0].cycle_iterations - done_before;
         }
         if (is_slow(solver) && adopt(solver, prepared->needed + 1))
             return;
@@ -208,8 +288,8 @@ static void iterate(block_solver *solver) {
     within_column *const *columns = solver->columns;
     adopt(solver, solver->prepared->needed);
     advance(solver, true, (reals){0});
-    for (int running; (running = look(solver)) > 0;) {
-        run_leg(solver, running);
+    for (int running; (running = read_states(solver)) > 0;) {
+        run_restart_cycle(solver, running);
         restart(solver);
     }
     for (int j = 0; j < solver->pass.block.count; j++) {
@@ -255,4 +335,27 @@ double solve_block(prepared_problem *prepared, within_column *const *columns, in
     }
     release_scope(&solver.memory);
     return solver.timed_seconds / (double)larger(solver.timed_iterations, 1);
+}
+
+/* ---- All columns: first the dummies that keep no rows, and then the others ---- */
+
+fereg_status prepared_demean(prepared_problem *prepared, within_column *const *columns, int count,
+                             const solve_options *options, double *iteration_seconds, fereg_error *error) {
+    assert(options->precision != FEREG_BOTH && options->tolerance > 0);
+    *iteration_seconds = demean_dummies(prepared, columns, count, options);
+    int left = 0;
+    for (int j = 0; j < count; j++) {
+        assert(columns[j]->values.is_float == (options->precision == FEREG_SINGLE));
+        measure_column(prepared, columns[j]);
+        left += !columns[j]->dummy.term;
+    }
+    for (int width; prepared->given->effect_count > 0 && left > 0; left -= width) {
+        within_column *block[BLOCK_COLUMNS];
+        width = block_width(prepared, left);
+        for (int taken = 0; taken < width; columns++)
+            if (!(*columns)->dummy.term)
+                block[taken++] = *columns;
+        *iteration_seconds += solve_block(prepared, block, width, options);
+    }
+    return engine_check(prepared->on, error);
 }

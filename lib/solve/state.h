@@ -22,7 +22,7 @@ typedef struct {
     int major;
     coding levels[MAX_ABSORBED_TERMS];
     ints group_start;
-    records strips;
+    records thread_tiles;
     /* What rank.c has found so far. A fork uses those of its origin. */
     coding components[MAX_ABSORBED_TERMS][MAX_ABSORBED_TERMS];
     known_rank ranks[3];
@@ -151,7 +151,7 @@ ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped, i
 /* structure.c: completes it from the levels of `facts.rows` rows, which `order` then counts, and sets the
  * facts on rows and levels. The second serves any sorted groups. */
 void build_structure(prepared_problem *prepared, doubles weights, ints dropped);
-void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *strips);
+void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *thread_tiles);
 
 /* offsets.c. The second adds their part of `minor`, a level vector, to an effect's own coefficients. */
 void add_companions(prepared_problem *prepared, int effect, int slope, doubles variable, doubles raw_squares);
@@ -164,12 +164,7 @@ void find_diagonal(prepared_problem *prepared);
 normal_system describe_system(const prepared_problem *prepared);
 doubles load_variable(scope *owner, const prepared_problem *prepared, const effect_source *shape, int slope);
 bool has_slope_on(const effect_source *shape, const number_source *variable);
-void pad_last_strip(const prepared_problem *prepared, void *array, size_t size);
-
-/* judging.c. `tried` is the last method that was built or found not to suit. */
-stopping_rule rule_for(const solve_options *options, bool in_float, preconditioning method,
-                       preconditioning tried);
-bool needs_more_than(preconditioning tried, const lsmr_state *state, double tolerance);
+void pad_last_thread_tile(const prepared_problem *prepared, void *array, size_t size);
 
 /* lsmr.c: demeans up to BLOCK_COLUMNS columns, and gives the time of one iteration. */
 double solve_block(prepared_problem *prepared, within_column *const *columns, int count,

@@ -48,14 +48,14 @@ static void sort_by_major(prepared_problem *prepared) {
     prepared->structure.order = order;
 }
 
-void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *strips) {
+void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *thread_tiles) {
     const int64_t count = divide_up(rows, STRIP);
     *group_start = new_ints(owner, (int64_t)groups.range + 1);
     RUN(owner->on, find_starts, (int64_t)groups.range + 1, groups.of_row, *group_start, rows);
-    if (!owner->on->calls.wants_strips)
+    if (!owner->on->calls.wants_thread_tiles)
         return;
-    *strips = new_records(owner, count, sizeof(strip_groups));
-    RUN(owner->on, describe_strips, count, groups.of_row, *group_start, *strips, rows);
+    *thread_tiles = new_records(owner, count, sizeof(thread_tile_groups));
+    RUN(owner->on, describe_thread_tiles, count, groups.of_row, *group_start, *thread_tiles, rows);
 }
 
 void build_structure(prepared_problem *prepared, doubles weights, ints dropped) {
@@ -67,7 +67,7 @@ void build_structure(prepared_problem *prepared, doubles weights, ints dropped) 
     sort_by_major(prepared);
     sample_structure *made = &prepared->structure;
     describe_groups(&prepared->memory, made->levels[made->major], prepared->facts.rows, &made->group_start,
-                    &made->strips);
+                    &made->thread_tiles);
 }
 
 ints prepared_order(const prepared_problem *prepared) {

@@ -188,7 +188,7 @@ static void apply_summand(const void *state, column_block columns) {
         scores = part->periods ? smooth(&scratch, part, scores, columns.count) : scores;
     }
     for (int j = 0; j < columns.count; j++)
-        RUN(on, spread_scores, part->prepared->facts.rows, {columns.columns[j].at}, part->factor,
+        RUN(on, broadcast_scores, part->prepared->facts.rows, {columns.columns[j].at}, part->factor,
             doubles_from(scores.packed, j * scores.stride), part->clusters.of_row);
     release_scope(&scratch);
 }

@@ -1,12 +1,12 @@
 /* Each back end's sweep against the definition in device/sweep.h, row by row. The groups have every length,
- * one straddles the CPU's threads, and the largest minor term has crowded levels. */
+ * one straddles the CPU's threads, and the largest minor term has heavy levels. */
 #include "device/calls.h"
 #include "engines.h"
 
 #include <assert.h>
 #include <string.h>
 
-enum { ROWS = 17003, MINORS = 3, ENTRIES = 9000 + 7 + 140, CROWDED = 4321 };
+enum { ROWS = 17003, MINORS = 3, ENTRIES = 9000 + 7 + 140, HEAVY_LEVEL = 4321 };
 static const int32_t LEVELS[MINORS] = {9000, 7, 140}, FIRST[MINORS] = {0, 9000, 9007};
 
 typedef struct {
@@ -32,7 +32,7 @@ static void make_levels(void) {
         for (int i = 0; i < MINORS; i++)
             level_of[i][row] =
                 (int32_t)(mix_bits((uint64_t)row / (row < 3000 ? 5 : 1) + 1) % (uint64_t)LEVELS[i]);
-        level_of[0][row] = row % 9 == 0 ? CROWDED : row % 20 == 1 ? 2 : level_of[0][row];
+        level_of[0][row] = row % 9 == 0 ? HEAVY_LEVEL : row % 20 == 1 ? 2 : level_of[0][row];
     }
 }
 
@@ -87,7 +87,7 @@ static void fill_from(const upload_source *self, int64_t first, int64_t count, v
            (size_t)count * self->element_size);
 }
 
-/* Padded with zeros to a whole strip. */
+/* Padded with zeros to a whole thread tile. */
 static void *put(scope *owner, const void *values, int64_t count, size_t size) {
     void *copy = new_records(owner, count, size).at;
     engine_zero(owner->on, copy, (size_t)(divide_up(count, STRIP) * STRIP) * size);
@@ -96,16 +96,17 @@ static void *put(scope *owner, const void *values, int64_t count, size_t size) {
 }
 
 static void put_matrix(scope *owner, sweep_case test, sweep_matrix *matrix) {
-    *matrix = (sweep_matrix){.rows = ROWS,
-                             .group = {put(owner, group_of, ROWS, sizeof(int32_t))},
-                             .group_start = {put(owner, start_of, groups + 1, sizeof(int32_t))},
-                             .groups = groups,
-                             .strips = new_records(owner, divide_up(ROWS, STRIP), sizeof(strip_groups)),
-                             .major_count = (int)larger(test.slopes, 1),
-                             .minor_count = test.minors,
-                             .entries = ENTRIES};
-    RUN(owner->on, describe_strips, divide_up(ROWS, STRIP), matrix->group, matrix->group_start,
-        matrix->strips, ROWS);
+    *matrix =
+        (sweep_matrix){.rows = ROWS,
+                       .group = {put(owner, group_of, ROWS, sizeof(int32_t))},
+                       .group_start = {put(owner, start_of, groups + 1, sizeof(int32_t))},
+                       .groups = groups,
+                       .thread_tiles = new_records(owner, divide_up(ROWS, STRIP), sizeof(thread_tile_groups)),
+                       .major_count = (int)larger(test.slopes, 1),
+                       .minor_count = test.minors,
+                       .entries = ENTRIES};
+    RUN(owner->on, describe_thread_tiles, divide_up(ROWS, STRIP), matrix->group, matrix->group_start,
+        matrix->thread_tiles, ROWS);
     for (int i = 0; i < matrix->major_count; i++)
         matrix->major[i] =
             (major_term){{test.slopes > 0 ? put(owner, multipliers[i], ROWS, sizeof(double)) : NULL},
@@ -115,10 +116,10 @@ static void put_matrix(scope *owner, sweep_case test, sweep_matrix *matrix) {
                                         .multiplier = matrix->major[0].multiplier,
                                         .first = FIRST[i],
                                         .count = LEVELS[i]};
-    find_crowds(owner->on, matrix);
+    find_heavy_hitters(owner->on, matrix);
     if (owner->on->calls.device == FEREG_DEVICE_GPU && test.minors > 0)
-        CHECK(matrix->crowds.terms & 1 && matrix->crowds.entry[CROWDED % CROWD_SLOTS] == CROWDED &&
-              matrix->crowds.entry[2] == 2);
+        CHECK(matrix->heavy.terms & 1 && matrix->heavy.entry[HEAVY_LEVEL % HEAVY_SLOTS] == HEAVY_LEVEL &&
+              matrix->heavy.entry[2] == 2);
 }
 
 static sweep_pass put_pass(scope *owner, sweep_case test, const sweep_matrix *matrix) {

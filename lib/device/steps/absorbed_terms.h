@@ -1,4 +1,4 @@
-/* Steps that build the matrix of a sweep: its strips, its slopes and the diagonal of A'A. */
+/* Steps that build the matrix of a sweep: its thread tiles, its slopes and the diagonal of A'A. */
 #ifndef FEREG_DEVICE_STEPS_ABSORBED_TERMS_H
 #define FEREG_DEVICE_STEPS_ABSORBED_TERMS_H
 
@@ -7,21 +7,21 @@
 
 typedef struct {
     ints group, group_start;
-    records strips;
+    records thread_tiles;
     int64_t rows;
-} describe_strips_step;
+} describe_thread_tiles_step;
 
-STEP(describe_strips) {
+STEP(describe_thread_tiles) {
     const int64_t first = i * STRIP, last = smaller(first + STRIP, s->rows) - 1;
     unsigned heads = 0;
     for (int64_t row = first; row <= last; row++)
         heads |= (unsigned)(row == 0 || s->group.at[row] != s->group.at[row - 1]) << (row - first);
     const int64_t back = i - s->group_start.at[s->group.at[first]] / STRIP;
     const int64_t ahead = (s->group_start.at[s->group.at[last] + 1] - 1) / STRIP - i;
-    const strip_groups strip = {s->group.at[first], (uint8_t)heads,
-                                (unsigned)smaller(back, FAR_STRIPS) & FAR_STRIPS,
-                                (unsigned)smaller(ahead, FAR_STRIPS) & FAR_STRIPS};
-    ((strip_groups *)s->strips.at)[i] = strip;
+    const thread_tile_groups thread_tile = {s->group.at[first], (uint8_t)heads,
+                                            (unsigned)smaller(back, FAR_THREAD_TILES) & FAR_THREAD_TILES,
+                                            (unsigned)smaller(ahead, FAR_THREAD_TILES) & FAR_THREAD_TILES};
+    ((thread_tile_groups *)s->thread_tiles.at)[i] = thread_tile;
 }
 
 /* out = raw[order] * factor. */
@@ -75,7 +75,8 @@ STEP(centre_and_weigh) {
     s->out.at[i] = (s->variable.at[i] - mean) * at_or_one(s->root_weight, i);
 }
 
-/* Adds weight * a * b to each row's level, a strip at a time. Absent: all 1, and all rows in level 0. */
+/* Adds weight * a * b to each row's level, a thread tile at a time. Absent: all 1, and all rows in level 0.
+ */
 typedef struct {
     ints level;
     doubles a, b;
@@ -84,7 +85,7 @@ typedef struct {
     doubles root_weight;
 } sum_by_level_step;
 
-STEP_IN_SERIES(sum_by_level) {
+STEP_OVER_RANGE(sum_by_level) {
     const int64_t stop = smaller(end * STRIP, s->rows);
     double sum = 0;
     for (int64_t row = begin * STRIP; row < stop; row++) {
@@ -220,7 +221,7 @@ STEP_FUNCTION int64_t add_spell(const sum_diagonal_step *s, int64_t first, int w
     return end;
 }
 
-STEP_IN_SERIES(sum_diagonal) {
+STEP_OVER_RANGE(sum_diagonal) {
     int64_t row = begin;
     while (row < end && !begins_spell(s->group, s->term.level, row))
         row++;
@@ -229,7 +230,7 @@ STEP_IN_SERIES(sum_diagonal) {
 }
 
 #define FOR_EACH_ABSORBED_TERM_STEP(X)                                                                       \
-    X(describe_strips, 8)                                                                                    \
+    X(describe_thread_tiles, 8)                                                                              \
     X(gather_doubles, 1)                                                                                     \
     X(find_examples, 1)                                                                                      \
     X(take_roots, 1)                                                                                         \

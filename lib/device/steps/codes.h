@@ -86,7 +86,7 @@ typedef struct {
     int64_t count;
 } find_starts_step;
 
-STEP_IN_SERIES(find_starts) {
+STEP_OVER_RANGE(find_starts) {
     int64_t low = 0;
     for (int64_t i = begin; i < end; i++) {
         int64_t high = s->count;
@@ -137,7 +137,7 @@ typedef struct {
     int32_t first_count, stride;
 } join_levels_step;
 
-STEP_IN_SERIES(join_levels) {
+STEP_OVER_RANGE(join_levels) {
     int32_t last_b = -1, set = -1; /* `set` is some node of the set that `last_b` is in */
     for (int64_t row = begin * s->stride; row < end * s->stride; row += s->stride) {
         const int32_t a = s->first.at[row], b = s->second.at[row];

@@ -172,7 +172,7 @@ STEP(combine_columns) {
     tally_add_together(s->squares, 0, squares, worker);
 }
 
-/* Adds residual * column j to each row's cluster, a strip at a time. */
+/* Adds residual * column j to each row's cluster, a thread tile at a time. */
 typedef struct {
     column_block block;
     doubles residual;
@@ -196,7 +196,7 @@ STEP_FUNCTION void load_scores(const sum_scores_step *s, reals column, int64_t f
     }
 }
 
-STEP_IN_SERIES(sum_scores) {
+STEP_OVER_RANGE(sum_scores) {
     const int64_t offset = (s->first_column + j) * s->stride;
     tally scores = s->scores;
     double sum = 0;

@@ -169,9 +169,9 @@ STEP(gather_trend) {
     map.right.at[i * map.stride + j] = sum;
 }
 
-typedef gather_trend_step spread_trend_step;
+typedef gather_trend_step scatter_trend_step;
 
-STEP(spread_trend) {
+STEP(scatter_trend) {
     const trend_map map = s->map;
     for (int64_t at = i; at < map.terms * map.levels; at += map.levels)
         s->vector.at[(map.first + at) * map.stride + j] +=
@@ -188,6 +188,6 @@ STEP(spread_trend) {
     X(set_identity, 1)                                                                                       \
     X(take_profile, 1)                                                                                       \
     X(gather_trend, 2)                                                                                       \
-    X(spread_trend, 2)
+    X(scatter_trend, 2)
 
 #endif

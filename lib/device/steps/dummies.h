@@ -87,9 +87,9 @@ STEP(multiply_dummies) {
 typedef struct {
     doubles column, factor, scores;
     ints cluster;
-} spread_scores_step;
+} broadcast_scores_step;
 
-STEP(spread_scores) {
+STEP(broadcast_scores) {
     const double factor = s->factor.at[i];
     s->column.at[i] = factor * (s->scores.at ? s->scores.at[s->cluster.at[i]] : factor * s->column.at[i]);
 }
@@ -188,7 +188,7 @@ STEP(score_dummies) {
     X(spell_dummies, 2)                                                                                      \
     X(mix_dummies, 64)                                                                                       \
     X(multiply_dummies, 256)                                                                                 \
-    X(spread_scores, 1)                                                                                      \
+    X(broadcast_scores, 1)                                                                                   \
     X(find_dummy_means, 512)                                                                                 \
     X(score_dummies, 512)
 

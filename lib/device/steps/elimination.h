@@ -190,7 +190,7 @@ STEP(substitute_forward) {
                       -own.value * s->inverse_pivots.at[own.pivot] * values[(int64_t)own.pivot * s->stride]);
 }
 
-/* A strip of links at a time. */
+/* A thread tile of links at a time. */
 typedef stage_solve substitute_back_step;
 
 STEP(substitute_back) {

@@ -227,9 +227,9 @@ STEP(coarsen_edges) {
 typedef struct {
     level_graph net;
     doubles weights; /* nodes x nodes */
-} spread_edges_step;
+} scatter_edges_step;
 
-STEP(spread_edges) {
+STEP(scatter_edges) {
     const edge_list edges = s->net.edges;
     s->weights.at[edges.from.at[i] * s->net.nodes + edges.to.at[i]] = edges.weight.at[i];
 }
@@ -244,6 +244,6 @@ STEP(spread_edges) {
     X(flag_crossings, 1)                                                                                     \
     X(number_aggregates, 1)                                                                                  \
     X(coarsen_edges, 1)                                                                                      \
-    X(spread_edges, 1)
+    X(scatter_edges, 1)
 
 #endif

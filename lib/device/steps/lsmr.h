@@ -59,7 +59,7 @@ typedef struct {
     records states;
     stopping_rule rule;
     tally products;
-    doubles squares, falls;
+    doubles squares, decreases;
     double loaded_norms[BLOCK_COLUMNS];
     bool has_right_hand_side[BLOCK_COLUMNS];
     bool is_restart;
@@ -77,9 +77,9 @@ STEP(advance_scalars) {
     state.loaded_norm = fmax(state.loaded_norm, s->loaded_norms[i]);
     state.has_right_hand_side = s->has_right_hand_side[i];
     if (s->is_restart)
-        begin_leg(&state, &s->rule, theta, rho);
+        begin_cycle(&state, &s->rule, theta, rho);
     else
-        advance_leg(&state, &s->rule, theta, rho, s->falls.at + i * FALL_HISTORY);
+        advance_cycle(&state, &s->rule, theta, rho, s->decreases.at + i * DECREASE_HISTORY);
     ((lsmr_state *)s->states.at)[i] = state;
 }
 

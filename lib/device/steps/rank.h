@@ -69,14 +69,14 @@ STEP_FUNCTION int32_t pivot_row(const eliminated_effect *effect, int64_t level, 
     return bits == 0 ? -1 : INT32_MAX - (int32_t)(bits & INT32_MAX);
 }
 
-/* Offers rows as pivots, a strip at a time. */
+/* Offers rows as pivots, a thread tile at a time. */
 typedef struct {
     eliminated_effect effect;
     int term;
     int64_t rows;
 } offer_pivots_step;
 
-STEP_IN_SERIES(offer_pivots) {
+STEP_OVER_RANGE(offer_pivots) {
     const eliminated_effect *effect = &s->effect;
     const int64_t stop = smaller(end * STRIP, s->rows);
     double best = 0;

@@ -20,7 +20,7 @@ typedef struct {
     records counters;
 } count_level_rows_step;
 
-STEP_IN_SERIES(count_level_rows) {
+STEP_OVER_RANGE(count_level_rows) {
     for (int64_t row = begin, stop; row < end; row = stop) {
         const int32_t code = s->codes.at[row];
         for (stop = row + 1; stop < end && s->codes.at[stop] == code;)

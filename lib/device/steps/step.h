@@ -41,7 +41,7 @@ enum { LONGEST_RANGE = 256 };
 #define STEP_RANGE(name)                                                                                     \
     STEP_FUNCTION void name##_range(const name##_step *s, int64_t begin, int64_t end,                        \
                                     __attribute__((unused)) int j, __attribute__((unused)) int worker)
-#define STEP_IN_SERIES(name)                                                                                 \
+#define STEP_OVER_RANGE(name)                                                                                \
     STEP_RANGE(name);                                                                                        \
     STEP_ITEM(name) {                                                                                        \
         name##_range(s, i, i + 1, j, worker);                                                                \

@@ -22,14 +22,14 @@ static sweep_matrix one_group(scope *owner, const prepared_problem *prepared) {
     const int64_t rows = prepared->facts.rows;
     const doubles root = prepared->weights.root;
     sweep_matrix matrix = {.rows = rows, .group = zero_ints(owner, rows), .groups = 1, .major_count = 1};
-    describe_groups(owner, (coding){matrix.group, 1}, rows, &matrix.group_start, &matrix.strips);
+    describe_groups(owner, (coding){matrix.group, 1}, rows, &matrix.group_start, &matrix.thread_tiles);
     const doubles norm = prepared->given->has_constant
                              ? sum_by_level(owner, (coding){.range = 1}, root, root, rows)
                              : zero_doubles(owner, 1);
     RUN(prepared->on, invert, 1, norm);
     matrix.major[0] = (major_term){root, norm};
-    pad_last_strip(prepared, matrix.group.at, sizeof(int32_t));
-    pad_last_strip(prepared, root.at, sizeof(double));
+    pad_last_thread_tile(prepared, matrix.group.at, sizeof(int32_t));
+    pad_last_thread_tile(prepared, root.at, sizeof(double));
     return matrix;
 }
 
@@ -51,12 +51,12 @@ static void weigh_term(prepared_problem *prepared, dummy_term *term) {
         RUN(prepared->on, gather_doubles, matrix->rows, term->multiplier, prepared->weights.root,
             .out = multiplier);
     }
-    pad_last_strip(prepared, term->codes.of_row.at, sizeof(int32_t));
-    pad_last_strip(prepared, multiplier.at, sizeof(double));
+    pad_last_thread_tile(prepared, term->codes.of_row.at, sizeof(int32_t));
+    pad_last_thread_tile(prepared, multiplier.at, sizeof(double));
     matrix->minor[matrix->minor_count++] =
         (minor_term){term->codes.of_row, multiplier, entries, term->codes.range};
     matrix->entries += term->codes.range;
-    find_crowds(prepared->on, matrix);
+    find_heavy_hitters(prepared->on, matrix);
 }
 
 static double *sum_by_code(engine *on, const dummy_term *term, doubles a, doubles b) {

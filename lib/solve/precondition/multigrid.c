@@ -155,7 +155,7 @@ static doubles dense_inverse(scope *owner, level_graph net) {
     engine *on = owner->on;
     const int64_t size = net.nodes;
     const doubles spread = zero_doubles(owner, size * size);
-    RUN(on, spread_edges, net.edges.count, net, spread);
+    RUN(on, scatter_edges, net.edges.count, net, spread);
     double *factor = host_array(on, 2 * size * size, sizeof *factor);
     if (!factor)
         return (doubles){0};
@@ -380,5 +380,5 @@ void add_trend(const trend_hierarchy *trend, doubles right, doubles out) {
     const cycle_vectors *cycles = &trend->cycles;
     RUN_2D(cycles->on, gather_trend, trend->map.levels, cycles->columns, trend->map, right);
     apply_hierarchy(&trend->levels, cycles, trend->map.right, trend->map.solved);
-    RUN_2D(cycles->on, spread_trend, trend->map.levels, cycles->columns, trend->map, out);
+    RUN_2D(cycles->on, scatter_trend, trend->map.levels, cycles->columns, trend->map, out);
 }

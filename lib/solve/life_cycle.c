@@ -1,4 +1,12 @@
-/* A prepared problem's life: made from a problem or from another prepared problem, and given weights. */
+/* Makes and frees prepared problems, and gives them weights.
+ *
+ * A prepared problem's structure, which is the order of its rows and their levels, is made once. Its
+ * weights can be set again from an array on the back end, and the slopes, the diagonal and the
+ * preconditioner then follow them. A weight of 0 masks a row. A *fork* has other weights and columns on
+ * the same structure. What the effects span does not depend on the weights, so a column that was demeaned
+ * under the last weights is a warm start for the next.
+ *
+ * prepared.h has the calls for a plain fit, and on_device.h those for methods that solve many times. */
 #include "base/error.h"
 #include "solve/state.h"
 
