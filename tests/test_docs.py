@@ -40,3 +40,13 @@ def test_every_option_is_in_the_help_the_manual_and_the_completion(fereg):
     assert len(options) > 30
     assert set(re.findall(r"^\.It Fl (?:\w , )?-([a-z-]+)", MANUAL, re.MULTILINE)) == options
     assert set(re.findall(r"--([a-z][a-z-]*)", (ROOT / "packaging/fereg.zsh").read_text())) == options
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_the_completion_offers_every_value_in_the_manual(shell):
+    script = (ROOT / f"packaging/fereg.{shell}").read_text()
+    choices = re.findall(r"^\.It Fl (-[a-z-]+) .*?Cm ([a-z| -]+?)(?: \| Ar .*)?$", MANUAL, re.MULTILINE)
+    assert len(choices) > 10
+    for option, values in choices:
+        (line,) = re.findall(rf"^ +'?-{option}[)\[].*", script, re.MULTILINE)
+        assert set(values.split(" | ")) <= set(re.findall(r"[\w-]+", line)), option
