@@ -13,7 +13,6 @@
 
 typedef struct {
     thread_pool *pool; /* may be NULL, and is in a task of a pool */
-    int busy_threads;  /* in such a task: the pool's threads */
     struct algebra_block *newest;
     bool failed;
 } algebra;
