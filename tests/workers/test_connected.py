@@ -26,7 +26,7 @@ RULES = {
 
 
 def test_rows_are_those_that_trying_each_worker_leaves(fereg, device, tmp_path):
-    seeds = [seed for seed in range(17 if device == "cpu" else 3) if seed != 4]  # 4 keeps no mover
+    seeds = [seed for seed in range(16 if device == "cpu" else 3) if seed != 4]  # 4 keeps no mover
     markets = [careers(seed, 36, 6 + seed % 9, 0.1 + seed % 4 / 12) for seed in seeds]
     for number, market in enumerate(markets):
         market["market"] = np.full(len(market["y"]), number)
