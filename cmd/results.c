@@ -77,7 +77,7 @@ static void comment_and_save(results *made, const fereg_result *result) {
         made->has_failure = true;
     } else {
         print_result_notes(subject, result);
-        if (result->role == FEREG_MAIN_MODEL)
+        if (result->tag && result->role == FEREG_MAIN_MODEL)
             save_all(made, result, subject);
         made->fitted_count++;
     }

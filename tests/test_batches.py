@@ -134,7 +134,7 @@ def rows_used(frame, group):
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-6), ("mixed", 1e-6), ("single", 1e-4)])
-def test_small_levels_that_share_launches_equal_dense_fits(fereg, gpu, tmp_path, precision, tolerance):
+def test_small_levels_on_the_gpu_equal_dense_fits(fereg, gpu, tmp_path, precision, tolerance):
     frame = mixed_levels(1200, 3)
     path = write_csv(tmp_path / "groups.csv", frame)
     options = "--by=group", "--threads=3", "--weights=w", f"--device={gpu}", f"--precision={precision}"

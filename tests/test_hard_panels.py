@@ -89,7 +89,7 @@ def test_few_iterations_in_every_precision(fereg, device, panel, model):
         fit = fereg.fit(path, f"y ~ x1 | {effects}", "--keep-singletons", *options)
         assert fit["solver"]["multigrid"] and fit["solver"]["iterations"] <= most, precision
         assert by_term(fit)["x1"] == pytest.approx(estimate, rel=tolerance)
-        assert fit["rss"] == pytest.approx(weight @ residuals**2, rel=tolerance)
+        assert fit["rss"] == pytest.approx(weight @ residuals**2 / weight.mean(), rel=tolerance)
 
 
 def test_trends_where_the_firms_are_too_densely_linked_to_eliminate(fereg, device, tmp_path):

@@ -6,42 +6,52 @@
 
 #include <math.h>
 
+/* Under --by, writing results is the longest part that has only one thread. So the many short pieces gather
+ * here, and reach the stream together. */
 typedef struct {
     FILE *out;
     bool needs_comma;
+    size_t size;
+    char gathered[1024];
 } json;
 
-/* Under --by, writing results is the longest part that has only one thread. */
-static void put_plain(FILE *out, const char *text) {
-    for (; *text; text++)
-        putc_unlocked(*text, out);
+static void send_gathered(json *to) {
+    fwrite_unlocked(to->gathered, 1, to->size, to->out);
+    to->size = 0;
+}
+
+static void put_plain(json *to, const char *text) {
+    size_t size = to->size;
+    while (*text && size < sizeof to->gathered)
+        to->gathered[size++] = *text++;
+    to->size = size;
+    if (*text) {
+        send_gathered(to);
+        fputs(text, to->out);
+    }
 }
 
 /* `key` is NULL in an array. */
-static void begin_value(json *to, const char *key) {
-    put_plain(to->out, to->needs_comma ? ", " : "");
+static void put_literal(json *to, const char *key, const char *literal) {
     if (key) {
-        put_plain(to->out, "\"");
-        put_plain(to->out, key);
-        put_plain(to->out, "\": ");
+        put_plain(to, to->needs_comma ? ", \"" : "\"");
+        put_plain(to, key);
+        put_plain(to, "\": ");
+    } else if (to->needs_comma) {
+        put_plain(to, ", ");
     }
+    put_plain(to, literal);
     to->needs_comma = true;
 }
 
 static void open_with(json *to, const char *key, char bracket) {
-    begin_value(to, key);
-    putc_unlocked(bracket, to->out);
+    put_literal(to, key, (char[]){bracket, '\0'});
     to->needs_comma = false;
 }
 
 static void close_with(json *to, char bracket) {
-    putc_unlocked(bracket, to->out);
+    put_plain(to, (char[]){bracket, '\0'});
     to->needs_comma = true;
-}
-
-static void put_literal(json *to, const char *key, const char *literal) {
-    begin_value(to, key);
-    put_plain(to->out, literal);
 }
 
 static bool escape_json(FILE *out, uint32_t character) {
@@ -52,19 +62,31 @@ static bool escape_json(FILE *out, uint32_t character) {
     return may_end_a_line && fprintf(out, "\\u%04x", character) != 0;
 }
 
+static bool is_plain(const char *text) {
+    while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+        text++;
+    return !*text;
+}
+
 static void put_text(json *to, const char *key, const char *text) {
     put_literal(to, key, text ? "\"" : "null");
-    if (text) {
+    if (!text)
+        return;
+    if (is_plain(text)) {
+        put_plain(to, text);
+    } else {
+        send_gathered(to);
         put_escaped(to->out, text, escape_json);
-        putc_unlocked('"', to->out);
     }
+    put_plain(to, "\"");
 }
 
 /* JSON has no infinity and no NaN. */
 static void put_number(json *to, const char *key, double value) {
-    char text[NUMBER_TEXT_SIZE];
-    write_double(text, value);
-    put_literal(to, key, isfinite(value) ? text : "null");
+    char text[NUMBER_TEXT_SIZE] = "null";
+    if (isfinite(value))
+        write_double(text, value);
+    put_literal(to, key, text);
 }
 
 static void put_integer(json *to, const char *key, int64_t value) {
@@ -161,7 +183,9 @@ static void put_fields(json *to, const result_field *fields, const char *holder)
 }
 
 void write_json(FILE *out, const fereg_result *result) {
-    putc_unlocked('{', out);
-    put_fields(&(json){.out = out}, RESULT_FIELDS, (const char *)result);
-    put_plain(out, "}\n");
+    json to = {.out = out};
+    open_with(&to, NULL, '{');
+    put_fields(&to, RESULT_FIELDS, (const char *)result);
+    put_plain(&to, "}\n");
+    send_gathered(&to);
 }

@@ -27,6 +27,7 @@ typedef enum { WRITTEN, WRITTEN_UNLESS_EMPTY, WRITTEN_OR_NULL, NOT_WRITTEN } jso
 typedef struct result_field {
     const char *key; /* NULL in an array, and for fields that join those of the enclosing object */
     field_kind kind;
+    json_rule rule;
     size_t offset; /* in the struct that holds it */
     size_t size;   /* of the field, or of one element that it points to */
 
@@ -35,7 +36,6 @@ typedef struct result_field {
     size_t count_offset;               /* of a size_t in the holder */
     const char *const *names;
 
-    json_rule rule;
     bool (*applies)(const void *holder); /* NULL if always; otherwise JSON leaves it out, or has null */
 } result_field;
 

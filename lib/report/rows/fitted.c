@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -234,6 +235,7 @@ static fereg_status copy_column(const void *state, const sample *rows, const row
     const wanted_column *wanted = state;
     const number_source *source = &columns[wanted->column].values;
     (void)count, (void)error;
+    assert(source->fill);
     source->fill(source->state, 0, rows->problem.rows, wanted->values);
     for (int64_t line = rows->input_rows - 1, row = rows->problem.rows - 1; rows->input_row && line >= 0;
          line--)

@@ -135,7 +135,7 @@ static void write_sample(model_writer *own, shown_terms shown) {
     const fereg_result *result = own->result;
     begin_fact(own, "Model");
     add_item(own, result->likelihood || result->role != FEREG_MAIN_MODEL ? estimator_label(result) : NULL);
-    if (has_incidental_parameters(result))
+    if (result->likelihood && has_incidental_parameters(result))
         add_item(own, result->likelihood->is_bias_corrected ? "bias-corrected" : "not bias-corrected");
     begin_fact(own, "N");
     add_count(own, result->n_obs, "");
