@@ -52,7 +52,7 @@ void zero(engine *self, void *target, size_t bytes) {
 
 /* Atomic additions to one address take turns. Copies spread them, while they stay in the L2 cache and cost
  * little to fold. */
-void shape_tally(const engine *, int64_t size, int64_t additions, tally *shaped) {
+void shape_accumulator(const engine *, int64_t size, int64_t additions, accumulator *shaped) {
     const int most_copies = additions >= 1 << 22 ? 256 : 32;
     const int64_t most_sums = smaller(additions / 16, 1 << 20);
     shaped->copies = 1;
@@ -98,7 +98,7 @@ backend gpu_calls() {
     calls.download = ON_DEVICE(gpu_download);
     calls.zero = ON_DEVICE(zero);
     calls.run = ON_DEVICE(gpu_run);
-    calls.shape_tally = shape_tally;
+    calls.shape_accumulator = shape_accumulator;
     calls.sort_pairs = ON_DEVICE(gpu_sort_pairs);
     calls.exclusive_sum = ON_DEVICE(gpu_exclusive_sum);
     calls.shape_sweep = gpu_shape_sweep;

@@ -60,8 +60,8 @@ sweep_layout lay_out(const sweep_matrix *matrix, int columns, int bytes) {
     for (int i = 0; i < matrix->minor_count; i++)
         if (local.first[i] >= 0)
             local.first[i] *= local.width;
-    return {static_cast<uint32_t>(divide_up(matrix->rows, int64_t{thread_rows} * STRIP)), packs, thread_rows,
-            local};
+    return {static_cast<uint32_t>(divide_up(matrix->rows, int64_t{thread_rows} * THREAD_TILE)), packs,
+            thread_rows, local};
 }
 
 /* A thread of the straddle kernel should get about eight rows of a group. */
@@ -78,7 +78,7 @@ void launch_sweep(engine *self, const sweep_matrix *matrix, sweep_pass pass) {
     const int bytes =
         local_bytes<Pack>(as_gpu(self), weighted ? SWEEP_BLOCKS<Pack, true> : SWEEP_BLOCKS<Pack, false>);
     const sweep_layout layout = lay_out<Pack>(matrix, pass.block.count, bytes);
-    pass.shape.tile_rows = layout.thread_rows * STRIP;
+    pass.shape.tile_rows = layout.thread_rows * THREAD_TILE;
     clear_straddling(self, matrix, &pass);
     const int team_bits = team_bits_for(matrix);
     launch(self, straddle_kernel<typename Pack::real>,
@@ -99,7 +99,7 @@ sweep_shape gpu_shape_sweep(const engine *self, const sweep_matrix *matrix, int 
     shape.stride = columns <= 2 ? columns : static_cast<int>(divide_up(columns, 4)) * 4;
     /* The L2 cache's rate of requests bounds a sweep in float, and a level that crosses a line makes two. */
     shape.float_stride = shape.stride == 12 ? 16 : shape.stride;
-    shape.tile_rows = BLOCK_THREADS / columns * STRIP;
+    shape.tile_rows = BLOCK_THREADS / columns * THREAD_TILE;
     const int64_t entries = larger(matrix->entries, 1);
     const int64_t cached = static_cast<const gpu_engine *>(self)->cache_bytes / CACHE_SHARE;
     const int64_t affordable = smaller(cached / (entries * shape.stride * int64_t{sizeof(double)}),

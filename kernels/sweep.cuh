@@ -46,7 +46,7 @@ struct projection {
     __device__ static Pack sum_rows(unsigned rows, const thread_tile<Pack> &z,
                                     const thread_tile<Real> &factor) {
         Pack sum = {};
-        for (int r = 0; r < STRIP; r++)
+        for (int r = 0; r < THREAD_TILE; r++)
             if (rows >> r & 1)
                 sum += z[r] * factor[r];
         return sum;
@@ -55,7 +55,7 @@ struct projection {
     __device__ static void remove(unsigned rows, Pack total, Real inverse_norm, thread_tile<Pack> &z,
                                   const thread_tile<Real> &factor) {
         const Pack coefficient = total * -inverse_norm;
-        for (int r = 0; r < STRIP; r++)
+        for (int r = 0; r < THREAD_TILE; r++)
             if (rows >> r & 1)
                 z[r] += coefficient * factor[r];
     }
@@ -168,9 +168,9 @@ struct scattering {
     __device__ static void for_each_run(const thread_tile<int32_t> &level, const thread_tile<Real> &factor,
                                         const thread_tile<Pack> &z, Add add) {
         Pack sum = {};
-        for (int r = 0; r < STRIP; r++) {
+        for (int r = 0; r < THREAD_TILE; r++) {
             sum += z[r] * factor[r];
-            if (r == STRIP - 1 || level[r + 1] != level[r]) {
+            if (r == THREAD_TILE - 1 || level[r + 1] != level[r]) {
                 add(level[r], sum);
                 sum = {};
             }
@@ -198,7 +198,7 @@ struct scattering {
                         add_to_global(entry_at(far, level, stride), sum);
                 });
             } else if (width == place.thread_rows * place.packs) { /* a copy for each thread */
-                for (int r = 0; r < STRIP; r++)
+                for (int r = 0; r < THREAD_TILE; r++)
                     local[first + levels[r] * width] += z[r] * factor[r];
             } else {
                 for_each_run(levels, factor, z, [&](int32_t level, Pack sum) {
@@ -241,14 +241,14 @@ inline __device__ thread_tile<one_double> load_column(reals values, int64_t row)
         values.is_float ? load_thread_tile(static_cast<float *>(values.at) + row).as<double>()
                         : load_thread_tile(static_cast<double *>(values.at) + row);
     thread_tile<one_double> z;
-    for (int r = 0; r < STRIP; r++)
+    for (int r = 0; r < THREAD_TILE; r++)
         z[r] = {loaded[r]};
     return z;
 }
 
 inline __device__ void store_column(reals values, int64_t row, const thread_tile<one_double> &z) {
     thread_tile<double> stored;
-    for (int r = 0; r < STRIP; r++)
+    for (int r = 0; r < THREAD_TILE; r++)
         stored[r] = z[r].at[0];
     if (values.is_float)
         store_thread_tile(static_cast<float *>(values.at) + row, stored.as<float>());
@@ -267,7 +267,7 @@ inline __device__ void gather(const sweep_matrix &matrix, const sweep_pass &pass
             entry_at(static_cast<const Pack *>(pass.gathered.at) + place.pack_index, term.first, stride);
         const thread_tile<int32_t> level = load_thread_tile(term.level.at + place.first_row);
         const thread_tile<Real> factor = load_multipliers<Real, weighted>(term.multiplier, place);
-        for (int r = 0; r < STRIP; r++)
+        for (int r = 0; r < THREAD_TILE; r++)
             z[r] += load_pack(entry_at(table, level[r], stride)) * (subtracts ? -factor[r] : factor[r]);
     }
 }
@@ -318,12 +318,14 @@ __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
     for (place.tile = blockIdx.x; place.tile < layout.tiles; place.tile += gridDim.x) {
         place.first_row = (place.tile * static_cast<uint32_t>(place.thread_rows) +
                            static_cast<uint32_t>(place.thread_row)) *
-                          STRIP;
-        place.rows = works ? static_cast<int>(smaller(larger(matrix.rows - place.first_row, 0), STRIP)) : 0;
+                          THREAD_TILE;
+        place.rows =
+            works ? static_cast<int>(smaller(larger(matrix.rows - place.first_row, 0), THREAD_TILE)) : 0;
         thread_tile<Pack> z = {};
         thread_tile_groups groups = {};
         if (place.rows > 0) {
-            groups = static_cast<const thread_tile_groups *>(matrix.thread_tiles.at)[place.first_row / STRIP];
+            groups = static_cast<const thread_tile_groups *>(
+                matrix.thread_tiles.at)[place.first_row / THREAD_TILE];
             if constexpr (restarts)
                 z = load_column(pass.block.columns[place.pack_index], place.first_row);
             if (!restarts || pass.gathered.at)
@@ -338,7 +340,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, SWEEP_BLOCKS<Pack, weighted>)
             store_column(pass.block.columns[place.pack_index], place.first_row, z);
         for (int w = 0; w < Pack::width; w++) {
             typename Pack::real sum = 0;
-            for (int r = 0; r < STRIP; r++)
+            for (int r = 0; r < THREAD_TILE; r++)
                 sum += z[r].at[w] * z[r].at[w];
             squares.at[w] += sum;
         }

@@ -102,8 +102,9 @@ inline __device__ bool try_adding_to_shared(Pack *sum, Pack value) {
 
 template <typename Value>
 struct thread_tile {
-    static constexpr int PIECES = STRIP * sizeof(Value) / sizeof(int4), PER_PIECE = STRIP / PIECES;
-    Value at[STRIP];
+    static constexpr int PIECES = THREAD_TILE * sizeof(Value) / sizeof(int4),
+                         PER_PIECE = THREAD_TILE / PIECES;
+    Value at[THREAD_TILE];
 
     __device__ Value &operator[](int row) {
         return at[row];
@@ -124,15 +125,15 @@ struct thread_tile {
     }
 
     __device__ void clear_from(int rows) {
-        if (rows < STRIP)
-            for (int row = 0; row < STRIP; row++)
+        if (rows < THREAD_TILE)
+            for (int row = 0; row < THREAD_TILE; row++)
                 at[row] = row < rows ? at[row] : Value{};
     }
 
     template <typename Other>
     __device__ thread_tile<Other> as() const {
         thread_tile<Other> converted;
-        for (int row = 0; row < STRIP; row++)
+        for (int row = 0; row < THREAD_TILE; row++)
             converted[row] = static_cast<Other>(at[row]);
         return converted;
     }

@@ -94,7 +94,7 @@ static void fail_for_memory(engine *self, size_t bytes) {
 
 static size_t padded_bytes(const engine *self, int64_t count, size_t size) {
     assert(count >= 0 && size > 0);
-    const int64_t bytes = divide_up(larger(count, 1), STRIP) * STRIP * (int64_t)size;
+    const int64_t bytes = divide_up(larger(count, 1), THREAD_TILE) * THREAD_TILE * (int64_t)size;
     return (size_t)(self->calls.smallest_slab > 0 ? divide_up(bytes, ALIGNMENT) * ALIGNMENT : bytes);
 }
 

@@ -52,8 +52,8 @@ typedef struct {
 
     /* Runs a step of device/steps/all.h for every i below `count` and j below `width`. */
     void (*run)(engine *self, int step, const void *arguments, int64_t count, int width);
-    /* Sets the copies of a tally of `size` sums that gets about `additions`. */
-    void (*shape_tally)(const engine *self, int64_t size, int64_t additions, tally *shaped);
+    /* Sets the copies of an accumulator of `size` sums that gets about `additions`. */
+    void (*shape_accumulator)(const engine *self, int64_t size, int64_t additions, accumulator *shaped);
     /* Stable, by the keys' low bits. May swap the arrays with their spares. */
     void (*sort_pairs)(engine *self, sort_buffers *buffers, int64_t count, int bits);
     void (*exclusive_sum)(engine *self, ints values, int64_t count);

@@ -76,14 +76,14 @@ void engine_run(engine *self, int step, const void *arguments, int64_t count, in
         self->calls.run(self, step, arguments, count, width);
 }
 
-tally new_tally(scope *owner, int64_t size, int64_t additions) {
-    tally made = {0};
-    owner->on->calls.shape_tally(owner->on, size, additions, &made);
+accumulator new_accumulator(scope *owner, int64_t size, int64_t additions) {
+    accumulator made = {0};
+    owner->on->calls.shape_accumulator(owner->on, size, additions, &made);
     made.sums = zero_doubles(owner, made.stride * made.copies);
     return made;
 }
 
-doubles fold_tally(engine *self, tally parts, int64_t size) {
+doubles fold_accumulator(engine *self, accumulator parts, int64_t size) {
     if (parts.copies > 1)
         RUN(self, fold_copies, size, parts);
     return parts.sums;

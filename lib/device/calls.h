@@ -26,17 +26,18 @@ void engine_run(engine *self, int step, const void *arguments, int64_t count, in
 #define RUN(on, name, count, ...) RUN_2D(on, name, count, 1, __VA_ARGS__)
 
 /* All zero. */
-tally new_tally(scope *owner, int64_t size, int64_t additions);
-doubles fold_tally(engine *self, tally parts, int64_t size);
+accumulator new_accumulator(scope *owner, int64_t size, int64_t additions);
+doubles fold_accumulator(engine *self, accumulator parts, int64_t size);
 
-/* Runs a step that walks the rows and whose last argument is a tally, and fetches its sums into an array. */
+/* Runs a step that walks the rows and whose last argument is an accumulator, and fetches its sums into an
+ * array. */
 #define SUM_OVER_ROWS(on, name, rows, totals, ...)                                                           \
     do {                                                                                                     \
-        scope for_tally = {on};                                                                              \
-        const tally parts = new_tally(&for_tally, COUNT_OF(totals), walks_over(rows));                       \
+        scope for_accumulator = {on};                                                                        \
+        const accumulator parts = new_accumulator(&for_accumulator, COUNT_OF(totals), walks_over(rows));     \
         RUN(on, name, walks_over(rows), __VA_ARGS__, parts);                                                 \
-        engine_download(on, totals, fold_tally(on, parts, COUNT_OF(totals)).at, sizeof(totals));             \
-        release_scope(&for_tally);                                                                           \
+        engine_download(on, totals, fold_accumulator(on, parts, COUNT_OF(totals)).at, sizeof(totals));       \
+        release_scope(&for_accumulator);                                                                     \
     } while (0)
 
 /* Replaces `count` values by the sums of those before them, and writes and gives the total after them. */

@@ -31,11 +31,11 @@ typedef struct {
     int64_t stride; /* between copies */
     int copies;     /* a power of two */
     bool is_shared; /* some threads have the same copy */
-} tally;
+} accumulator;
 
 /* A kernel's thread takes eight consecutive rows at a time, a *thread tile*, so every array has room for a
  * whole number of them. A pass over the rows handles a block of up to 16 columns. */
-enum { STRIP = 8, BLOCK_COLUMNS = 16 };
+enum { THREAD_TILE = 8, BLOCK_COLUMNS = 16 };
 
 /* The columns that one pass handles, all of one type. */
 typedef struct {

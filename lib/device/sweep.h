@@ -42,10 +42,10 @@ typedef struct {
 
 /* Where groups begin and end around a thread tile. Distances are in thread tiles, up to FAR_THREAD_TILES. */
 typedef struct __attribute__((aligned(8))) {
-    int32_t group;          /* of the first row */
-    unsigned heads : STRIP; /* bit r: row r begins a group */
-    unsigned back : 12;     /* to the start of the first row's group */
-    unsigned ahead : 12;    /* to the end of the last row's group */
+    int32_t group;                /* of the first row */
+    unsigned heads : THREAD_TILE; /* bit r: row r begins a group */
+    unsigned back : 12;           /* to the start of the first row's group */
+    unsigned ahead : 12;          /* to the end of the last row's group */
 } thread_tile_groups;
 
 /* Entries with so many rows that atomic additions to them would queue. Only the speed depends on this. */

@@ -23,13 +23,13 @@ enum { MAX_KEY_LEVELS = 4096 };
 static const double LEAST_DIAGONAL_SHARE = 0.01;
 
 /* For each level, the sum of weight * a * b. */
-static doubles weighted_sums(scope *owner, const prepared_problem *prepared, coding levels, doubles a,
+static doubles weighted_sums(scope *owner, const prepared_problem *prepared, device_factor levels, doubles a,
                              doubles b) {
     const int64_t rows = prepared->facts.rows;
-    const tally sums = new_tally(owner, levels.range, rows);
-    RUN(prepared->on, sum_by_level, divide_up(rows, STRIP), levels.of_row, a, b, sums, rows,
+    const accumulator sums = new_accumulator(owner, levels.range, rows);
+    RUN(prepared->on, sum_by_level, divide_up(rows, THREAD_TILE), levels.of_row, a, b, sums, rows,
         prepared->weights.root);
-    return fold_tally(prepared->on, sums, levels.range);
+    return fold_accumulator(prepared->on, sums, levels.range);
 }
 
 static void add_intercept(prepared_problem *prepared, absorbed_effect *effect, bool needs_norms) {
@@ -60,7 +60,7 @@ static void remove_terms(prepared_problem *prepared, const absorbed_effect *effe
 }
 
 /* Sets the slope's scales from what is left of it, and counts the levels in which something is. */
-static int32_t judge_levels(prepared_problem *prepared, coding levels, const absorbed_term *slope,
+static int32_t judge_levels(prepared_problem *prepared, device_factor levels, const absorbed_term *slope,
                             doubles raw_squares) {
     scope scratch = {prepared->on};
     const doubles left =
@@ -75,7 +75,7 @@ static int32_t judge_levels(prepared_problem *prepared, coding levels, const abs
 
 /* A variable that is constant within the levels of `key` is copied once for each level, and not each row. */
 static doubles variable_from_levels(scope *owner, const prepared_problem *prepared,
-                                    const number_source *variable, coding key) {
+                                    const number_source *variable, device_factor key) {
     scope scratch = {prepared->on};
     const ints found = zero_ints(&scratch, key.range);
     RUN(prepared->on, find_examples, prepared->facts.rows, key.of_row, prepared->structure.order, found);
@@ -160,7 +160,7 @@ static void add_slope(prepared_problem *prepared, int index, int number) {
 }
 
 void pad_last_thread_tile(const prepared_problem *prepared, void *array, size_t size) {
-    const int64_t rows = prepared->facts.rows, padding = divide_up(rows, STRIP) * STRIP - rows;
+    const int64_t rows = prepared->facts.rows, padding = divide_up(rows, THREAD_TILE) * THREAD_TILE - rows;
     if (array && padding > 0)
         engine_zero(prepared->on, (char *)array + (size_t)rows * size, (size_t)padding * size);
 }
@@ -201,10 +201,10 @@ void find_diagonal(prepared_problem *prepared) {
         const bool is_slope = step.term.multiplier.at != prepared->weights.root.at &&
                               i < matrix->minor_count - prepared->companion_count;
         step.noise = is_slope ? SLOPE_NOISE_SHARE : 0;
-        step.diagonal = new_tally(&scratch, step.term.count, matrix->rows);
+        step.diagonal = new_accumulator(&scratch, step.term.count, matrix->rows);
         engine_run(prepared->on, STEP_sum_diagonal, &step, matrix->rows, 1);
         RUN(prepared->on, gather_doubles, step.term.count,
-            .raw = fold_tally(prepared->on, step.diagonal, step.term.count),
+            .raw = fold_accumulator(prepared->on, step.diagonal, step.term.count),
             .out = doubles_from(inverse, step.term.first));
         release_scope(&scratch);
     }
@@ -214,7 +214,7 @@ void find_diagonal(prepared_problem *prepared) {
 
 void build_matrix(prepared_problem *prepared) {
     const sample_structure *structure = &prepared->structure;
-    const coding groups = structure->levels[structure->major];
+    const device_factor groups = structure->levels[structure->major];
     prepared->matrix = (sweep_matrix){.rows = prepared->facts.rows,
                                       .group = groups.of_row,
                                       .group_start = structure->group_start,

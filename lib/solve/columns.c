@@ -76,12 +76,12 @@ static void store_in_order(prepared_problem *prepared, within_column *column, do
     const doubles root = prepared->weights.root;
     column->moments = new_doubles(&column->memory, MOMENTS);
     scope scratch = {on};
-    const tally distances = new_tally(&scratch, 2, walks_over(rows)),
-                squares = new_tally(&scratch, 2, walks_over(rows));
+    const accumulator distances = new_accumulator(&scratch, 2, walks_over(rows)),
+                      squares = new_accumulator(&scratch, 2, walks_over(rows));
     RUN(on, sum_distances, walks_over(rows), raw, ordered, root, order, distances, rows);
-    RUN(on, choose_scale, 1, ordered, fold_tally(on, distances, 2), column->moments, rows, centres);
+    RUN(on, choose_scale, 1, ordered, fold_accumulator(on, distances, 2), column->moments, rows, centres);
     RUN(on, store_column, walks_over(rows), ordered, root, column->moments, column->values, squares, rows);
-    RUN(on, gather_doubles, 2, .raw = fold_tally(on, squares, 2),
+    RUN(on, gather_doubles, 2, .raw = fold_accumulator(on, squares, 2),
         .out = doubles_from(column->moments, MOMENT_CENTRED_SQUARES));
     release_scope(&scratch);
 }

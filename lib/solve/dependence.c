@@ -4,19 +4,19 @@
 #include <assert.h>
 #include <string.h>
 
-static coding load_clusters(prepared_problem *prepared, const factor_source *factor) {
+static device_factor load_clusters(prepared_problem *prepared, const factor_source *factor) {
     for (int i = 0; i < prepared->given->effect_count; i++)
         if (same_factor(factor, &prepared->given->effects[i].factor))
             return prepared->structure.levels[i];
-    coding clusters = upload_factor(&prepared->dependence_memory, factor, prepared->given->rows);
-    reorder_coding(&prepared->dependence_memory, &clusters, prepared->structure.order, prepared->facts.rows);
+    device_factor clusters = upload_factor(&prepared->dependence_memory, factor, prepared->given->rows);
+    reorder_factor(&prepared->dependence_memory, &clusters, prepared->structure.order, prepared->facts.rows);
     drop_unused(&prepared->dependence_memory, &clusters, prepared->facts.rows);
     return clusters;
 }
 
 static void set_clusters(prepared_problem *prepared, const dependence *wanted) {
     for (int way = 0; way < wanted->cluster_count; way++) {
-        const coding clusters = prepared->cluster_sets[1 << way] =
+        const device_factor clusters = prepared->cluster_sets[1 << way] =
             load_clusters(prepared, &wanted->clusters[way]);
         prepared->facts.clusters[way] = clusters.range;
         for (int i = 0; i < prepared->given->effect_count; i++)
@@ -26,9 +26,9 @@ static void set_clusters(prepared_problem *prepared, const dependence *wanted) {
     }
 }
 
-static coding load_codes(scope *owner, const prepared_problem *prepared, const code_source *source) {
-    coding codes = {upload_codes(owner, source, prepared->given->rows), source->range};
-    reorder_coding(owner, &codes, prepared->structure.order, prepared->facts.rows);
+static device_factor load_codes(scope *owner, const prepared_problem *prepared, const code_source *source) {
+    device_factor codes = {upload_codes(owner, source, prepared->given->rows), source->range};
+    reorder_factor(owner, &codes, prepared->structure.order, prepared->facts.rows);
     return codes;
 }
 
@@ -36,14 +36,14 @@ static void set_periods(prepared_problem *prepared, const dependence *wanted) {
     scope scratch = {prepared->on}, *kept = &prepared->dependence_memory;
     const int64_t rows = prepared->facts.rows;
     time_slots *periods = &prepared->periods;
-    const coding time = load_codes(&scratch, prepared, wanted->time);
-    coding slots = {gathered(&scratch, time.of_row, (ints){0}, rows), time.range};
+    const device_factor time = load_codes(&scratch, prepared, wanted->time);
+    device_factor slots = {gathered(&scratch, time.of_row, (ints){0}, rows), time.range};
     drop_unused(&scratch, &slots, rows);
     prepared->facts.periods = slots.range;
     const ints period_of_row = wanted->closes_gaps ? slots.of_row : time.of_row; /* slots keep the order */
     if (wanted->unit) {
-        const coding unit = load_codes(&scratch, prepared, wanted->unit);
-        slots = cross_codings(&scratch, unit, slots, rows);
+        const device_factor unit = load_codes(&scratch, prepared, wanted->unit);
+        slots = cross_factors(&scratch, unit, slots, rows);
         drop_unused(&scratch, &slots, rows);
         periods->unit = value_by_level(kept, slots, unit.of_row, rows);
     }
@@ -69,7 +69,7 @@ fereg_status prepared_set_dependence(prepared_problem *prepared, const dependenc
     return engine_check(prepared->on, error);
 }
 
-coding prepared_clusters(const prepared_problem *prepared, int way) {
+device_factor prepared_clusters(const prepared_problem *prepared, int way) {
     assert(way >= 0 && way < prepared->dependent.cluster_count);
     return prepared->cluster_sets[1 << way];
 }

@@ -35,7 +35,7 @@ static void place_levels(void *state, int64_t begin, int64_t end, int thread) {
 
 static void describe_levels(const recovery *work, int index) {
     const prepared_problem *prepared = work->prepared;
-    const coding levels = prepared->structure.levels[index];
+    const device_factor levels = prepared->structure.levels[index];
     effect_estimates *effect = &work->effects[index];
     scope scratch = {prepared->on};
     const doubles root = prepared->given->weights_are_counts ? prepared->given_weights.root : (doubles){0};
@@ -89,8 +89,9 @@ static void shift_to_base(const recovery *work, int base_index, int later_index,
     const prepared_problem *prepared = work->prepared;
     effect_estimates *base = &work->effects[base_index], *later = &work->effects[later_index];
     scope scratch = {prepared->on};
-    const coding joined = connect_levels(&scratch, prepared->structure.levels[base_index],
-                                         prepared->structure.levels[later_index], prepared->facts.rows);
+    const device_factor joined =
+        connect_levels(&scratch, prepared->structure.levels[base_index],
+                       prepared->structure.levels[later_index], prepared->facts.rows);
     int32_t *set = fetch_array(prepared->on, joined.of_row.at, base->levels + later->levels, sizeof *set);
     int32_t *number = host_array(prepared->on, joined.range, sizeof *number);
     double *shift = host_array(prepared->on, joined.range, sizeof *shift);

@@ -140,7 +140,7 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     solver->gradient.shape = pass->shape;
 
     solver->scalars.states = vectors->states;
-    solver->scalars.products = new_tally(memory, count, walks_over(matrix->entries) * count);
+    solver->scalars.products = new_accumulator(memory, count, walks_over(matrix->entries) * count);
     solver->scalars.squares = pass->squares;
     solver->scalars.decreases = new_doubles(memory, (int64_t)DECREASE_HISTORY * count);
 }

@@ -19,12 +19,12 @@ static bool find_offsets(scope *scratch, slope_offsets *work, int32_t levels) {
     engine *on = scratch->on;
     work->examples = zero_ints(scratch, levels);
     work->offsets = new_doubles(scratch, levels);
-    work->squares = new_tally(scratch, levels, work->rows);
+    work->squares = new_accumulator(scratch, levels, work->rows);
     work->found = zero_ints(scratch, 1);
     RUN(on, find_examples, work->rows, work->level, .found = work->examples);
     engine_run(on, STEP_take_offsets, work, levels, 1);
-    engine_run(on, STEP_sum_departures, work, divide_up(work->rows, STRIP), 1);
-    fold_tally(on, work->squares, levels);
+    engine_run(on, STEP_sum_departures, work, divide_up(work->rows, THREAD_TILE), 1);
+    fold_accumulator(on, work->squares, levels);
     engine_run(on, STEP_judge_offsets, work, levels, 1);
     return download_int(on, work->found, 0) != 0;
 }
@@ -39,8 +39,8 @@ static int count_terms(const prepared_problem *prepared) {
 /* With one component, it would be the sum of an earlier companion's levels. */
 static void add_companion(prepared_problem *prepared, slope_companion made, bool is_first) {
     scope *owner = &prepared->weighted_memory;
-    const coding levels = prepared->structure.levels[made.effect];
-    const coding joined =
+    const device_factor levels = prepared->structure.levels[made.effect];
+    const device_factor joined =
         connect_levels(owner, levels, prepared->structure.levels[made.partner], prepared->facts.rows);
     if (joined.range == 1 && !is_first)
         return;
@@ -51,7 +51,8 @@ static void add_companion(prepared_problem *prepared, slope_companion made, bool
         return;
     }
     made.component = joined.of_row;
-    made.levels = (coding){gathered(owner, joined.of_row, levels.of_row, prepared->facts.rows), joined.range};
+    made.levels =
+        (device_factor){gathered(owner, joined.of_row, levels.of_row, prepared->facts.rows), joined.range};
     prepared->companions[prepared->companion_count++] = made;
 }
 
@@ -59,7 +60,7 @@ void add_companions(prepared_problem *prepared, int effect, int slope, doubles v
                     doubles raw_squares) {
     if (prepared->given->effects[effect].has_intercept || !has_partner(prepared->given))
         return;
-    const coding levels = prepared->structure.levels[effect];
+    const device_factor levels = prepared->structure.levels[effect];
     scope scratch = {prepared->on};
     slope_offsets work = {.level = levels.of_row,
                           .variable = variable,

@@ -7,7 +7,7 @@
 #ifndef FEREG_SOLVE_ON_DEVICE_H
 #define FEREG_SOLVE_ON_DEVICE_H
 
-#include "solve/coding.h"
+#include "solve/factors.h"
 #include "solve/prepared.h"
 
 /* ---- The structure, which no weights change. Its arrays are the prepared problem's. ---- */
@@ -21,8 +21,8 @@ ints prepared_order(const prepared_problem *prepared);
 int prepared_major_effect(const prepared_problem *prepared);
 
 /* Neither has unused codes. */
-coding prepared_levels(const prepared_problem *prepared, int effect);
-coding prepared_clusters(const prepared_problem *prepared, int way);
+device_factor prepared_levels(const prepared_problem *prepared, int effect);
+device_factor prepared_clusters(const prepared_problem *prepared, int way);
 
 doubles prepared_upload(scope *owner, const prepared_problem *prepared, const number_source *source);
 
@@ -77,7 +77,7 @@ within_column *prepared_residual(const prepared_problem *prepared);
 /* scores[j * clusters.range + g] is the sum of weight * residual * columns[j] over the rows of cluster g.
  * `residual` is any column of doubles. */
 doubles prepared_scores(scope *owner, prepared_problem *prepared, within_column *const *columns, int count,
-                        const within_column *residual, coding clusters);
+                        const within_column *residual, device_factor clusters);
 
 /* ---- Regressions on the effects alone ---- */
 

@@ -50,13 +50,13 @@ static bool comes_before(const prepared_problem *prepared, int a, int b) {
 }
 
 /* The component of each level of the effect that comes later. */
-static coding components_of(prepared_problem *prepared, int a, int b) {
+static device_factor components_of(prepared_problem *prepared, int a, int b) {
     if (comes_before(prepared, b, a))
         return components_of(prepared, b, a);
     sample_structure *structure = &prepared->structure;
     if (structure->components[a][b].range > 0)
         return structure->components[a][b];
-    const coding found =
+    const device_factor found =
         label_components(&prepared->memory, structure->levels[b], structure->levels[a], prepared->facts.rows);
     if (!engine_failed(prepared->on))
         structure->components[a][b] = found;
@@ -73,7 +73,7 @@ fereg_status prepared_components(prepared_problem *prepared, int a, int b, int64
 
 /* The dimension of what effect c shares with a, together with what it shares with b. */
 static int64_t shared_with_two(prepared_problem *prepared, int c, int a, int b) {
-    const coding with_a = components_of(prepared, a, c), with_b = components_of(prepared, b, c);
+    const device_factor with_a = components_of(prepared, a, c), with_b = components_of(prepared, b, c);
     if (a == b || with_a.range <= 1 || with_b.range <= 1)
         return larger(with_a.range, with_b.range);
     scope scratch = {prepared->on};
@@ -122,8 +122,8 @@ static int64_t count_varying_components(prepared_problem *prepared, int effect, 
     const int64_t levels = levels_of(prepared, effect);
     const doubles varies = slope_of(prepared, effect, slope)->inverse_norm,
                   shares = new_doubles(&scratch, levels);
-    const coding joined = connect_levels(&scratch, prepared->structure.levels[effect],
-                                         prepared->structure.levels[other], prepared->facts.rows);
+    const device_factor joined = connect_levels(&scratch, prepared->structure.levels[effect],
+                                                prepared->structure.levels[other], prepared->facts.rows);
     const doubles counts = sum_by_level(&scratch, joined, varies, (doubles){0}, levels);
     RUN(prepared->on, invert, joined.range, counts);
     RUN(prepared->on, gather_doubles, levels, .raw = counts, .out = shares, .order = joined.of_row);
@@ -218,7 +218,7 @@ static void eliminate_effect(row_reduction *made, int index, int count) {
         if (term < intercepts && index == prepared->structure.major)
             RUN(prepared->on, pivot_on_first_rows, levels, *effect, prepared->structure.group_start);
         else
-            RUN(prepared->on, offer_pivots, divide_up(rows, STRIP), *effect, term, rows);
+            RUN(prepared->on, offer_pivots, divide_up(rows, THREAD_TILE), *effect, term, rows);
         if (effect->combinations.at)
             RUN(prepared->on, apply_pivots, levels, *effect, term);
         made->eliminated_rank +=
@@ -232,7 +232,7 @@ row_reduction begin_reduction(scope *memory, prepared_problem *prepared, term_se
     const int largest = largest_effect(prepared, terms);
     eliminate_effect(&made, largest, terms_of(prepared, terms, largest));
     for (int i = 0; i < prepared->given->effect_count; i++) {
-        const coding levels = prepared->structure.levels[i];
+        const device_factor levels = prepared->structure.levels[i];
         for (int term = 0; i != largest && term < terms_of(prepared, terms, i); term++) {
             made.step.terms[made.step.term_count++] =
                 (minor_term){levels.of_row, multiplier_of(prepared, i, term), made.step.size, levels.range};
@@ -251,9 +251,10 @@ static void sum_reduced_rows(const row_reduction *reduction, int64_t stride, dou
                   count = reduction->prepared->facts.rows / stride;
     step.stride = stride;
     step.probe = probe;
-    step.products = new_tally(&scratch, cells, probe.at ? count / SAMPLED_PER_PARAMETER : count);
+    step.products = new_accumulator(&scratch, cells, probe.at ? count / SAMPLED_PER_PARAMETER : count);
     engine_run(on, STEP_add_reduced_rows, &step, count, 1);
-    engine_download(on, products, fold_tally(on, step.products, cells).at, (size_t)cells * sizeof *products);
+    engine_download(on, products, fold_accumulator(on, step.products, cells).at,
+                    (size_t)cells * sizeof *products);
     release_scope(&scratch);
 }
 

@@ -4,7 +4,7 @@
 #include <assert.h>
 
 static void add_block(scope *scratch, combine_columns_step *step) {
-    step->squares = new_tally(scratch, 1, walks_over(step->rows));
+    step->squares = new_accumulator(scratch, 1, walks_over(step->rows));
     engine_run(scratch->on, STEP_combine_columns, step, walks_over(step->rows), 1);
     step->adds = true;
     step->block.count = 0;
@@ -36,7 +36,7 @@ static double combine(prepared_problem *prepared, within_column *const *columns,
     if (of_dummies.at)
         add_part(&scratch, &step, as_reals(of_dummies), 1);
     add_block(&scratch, &step);
-    const double squares = download_double(prepared->on, fold_tally(prepared->on, step.squares, 1), 0);
+    const double squares = download_double(prepared->on, fold_accumulator(prepared->on, step.squares, 1), 0);
     release_scope(&scratch);
     return squares;
 }

@@ -20,11 +20,11 @@ typedef struct {
 typedef struct {
     ints order; /* each row's number in the problem; absent if that is its own */
     int major;
-    coding levels[MAX_ABSORBED_TERMS];
+    device_factor levels[MAX_ABSORBED_TERMS];
     ints group_start;
     records thread_tiles;
     /* What rank.c has found so far. A fork uses those of its origin. */
-    coding components[MAX_ABSORBED_TERMS][MAX_ABSORBED_TERMS];
+    device_factor components[MAX_ABSORBED_TERMS][MAX_ABSORBED_TERMS];
     known_rank ranks[3];
 } sample_structure;
 
@@ -43,7 +43,7 @@ typedef struct {
 } absorbed_term;
 
 typedef struct {
-    coding levels;
+    device_factor levels;
     int term_count;
     absorbed_term *terms;
 } absorbed_effect;
@@ -53,13 +53,13 @@ typedef struct {
     int effect, slope, partner;
     doubles offsets; /* per level of the effect; 0 if it has none */
     ints component;  /* of each level of the effect, and then of the partner */
-    coding levels;
+    device_factor levels;
     absorbed_term term;
 } slope_companion;
 
 /* The rows of a slot have the same time and, for Newey-West, the same unit. */
 typedef struct {
-    coding slots;
+    device_factor slots;
     ints time, unit; /* per slot */
 } time_slots;
 
@@ -113,7 +113,8 @@ struct prepared_problem {
 
     scope dependence_memory;
     dependence dependent;
-    coding cluster_sets[MAX_CLUSTER_SETS]; /* by the bits of the ways that are crossed; some are kept */
+    device_factor
+        cluster_sets[MAX_CLUSTER_SETS]; /* by the bits of the ways that are crossed; some are kept */
     time_slots periods;
 
     within_column *columns, *residual;
@@ -151,7 +152,8 @@ ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped, i
 /* structure.c: completes it from the levels of `facts.rows` rows, which `order` then counts, and sets the
  * facts on rows and levels. The second serves any sorted groups. */
 void build_structure(prepared_problem *prepared, doubles weights, ints dropped);
-void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *thread_tiles);
+void describe_groups(scope *owner, device_factor groups, int64_t rows, ints *group_start,
+                     records *thread_tiles);
 
 /* offsets.c. The second adds their part of `minor`, a level vector, to an effect's own coefficients. */
 void add_companions(prepared_problem *prepared, int effect, int slope, doubles variable, doubles raw_squares);

@@ -12,8 +12,8 @@ static int64_t parameters_of(const prepared_problem *prepared, int effect) {
 
 static void number_levels(prepared_problem *prepared, const ints *used) {
     for (int i = 0; i < prepared->given->effect_count; i++) {
-        coding *levels = &prepared->structure.levels[i];
-        reorder_coding(&prepared->memory, levels, prepared->structure.order, prepared->facts.rows);
+        device_factor *levels = &prepared->structure.levels[i];
+        reorder_factor(&prepared->memory, levels, prepared->structure.order, prepared->facts.rows);
         if (used[i].at)
             keep_used(&prepared->memory, levels, used[i], prepared->facts.rows);
         else
@@ -34,22 +34,23 @@ static bool is_sorted(prepared_problem *prepared, ints values) {
 
 static void sort_by_major(prepared_problem *prepared) {
     const int64_t rows = prepared->facts.rows;
-    coding *groups = &prepared->structure.levels[prepared->structure.major];
+    device_factor *groups = &prepared->structure.levels[prepared->structure.major];
     if (is_sorted(prepared, groups->of_row))
         return;
     ints order = gathered(&prepared->memory, (ints){0}, (ints){0}, rows);
     sort_by_key(&prepared->memory, &groups->of_row, &order, rows, groups->range);
     for (int i = 0; i < prepared->given->effect_count; i++)
         if (i != prepared->structure.major)
-            reorder_coding(&prepared->memory, &prepared->structure.levels[i], order, rows);
+            reorder_factor(&prepared->memory, &prepared->structure.levels[i], order, rows);
     if (prepared->structure.order.at)
         RUN(prepared->on, gather_ints, rows, prepared->structure.order, order, order);
     release_array(&prepared->memory, prepared->structure.order.at);
     prepared->structure.order = order;
 }
 
-void describe_groups(scope *owner, coding groups, int64_t rows, ints *group_start, records *thread_tiles) {
-    const int64_t count = divide_up(rows, STRIP);
+void describe_groups(scope *owner, device_factor groups, int64_t rows, ints *group_start,
+                     records *thread_tiles) {
+    const int64_t count = divide_up(rows, THREAD_TILE);
     *group_start = new_ints(owner, (int64_t)groups.range + 1);
     RUN(owner->on, find_starts, (int64_t)groups.range + 1, groups.of_row, *group_start, rows);
     if (!owner->on->calls.wants_thread_tiles)
@@ -78,7 +79,7 @@ int prepared_major_effect(const prepared_problem *prepared) {
     return prepared->structure.major;
 }
 
-coding prepared_levels(const prepared_problem *prepared, int effect) {
+device_factor prepared_levels(const prepared_problem *prepared, int effect) {
     assert(effect >= 0 && effect < prepared->given->effect_count);
     return prepared->structure.levels[effect];
 }

@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     prepared_problem *prepared;
     doubles factor; /* may be absent without clusters */
-    coding clusters;
+    device_factor clusters;
     const time_slots *periods; /* NULL unless over time */
     int lag;
     double sign;
@@ -93,24 +93,26 @@ static fereg_status finish_sum(const product_sum *sum, double root_unit, fereg_e
 /* ---- Scores ---- */
 
 static sum_scores_step begin_scores(scope *owner, const summand *part, int count) {
-    const int64_t rows = part->prepared->facts.rows, stride = divide_up(part->clusters.range, STRIP) * STRIP;
+    const int64_t rows = part->prepared->facts.rows,
+                  stride = divide_up(part->clusters.range, THREAD_TILE) * THREAD_TILE;
     const bool are_sorted =
         part->clusters.of_row.at == part->prepared->matrix.group.at; /* then threads seldom meet */
     const int64_t additions = are_sorted && stride > 1024 ? 0 : rows * smaller(count, SCORE_COLUMNS);
     return (sum_scores_step){.residual = part->factor,
                              .cluster = part->clusters.of_row,
-                             .scores = new_tally(owner, stride * count, additions),
+                             .scores = new_accumulator(owner, stride * count, additions),
                              .rows = rows,
                              .stride = stride,
                              .are_sorted = are_sorted};
 }
 
 static void score_rows(engine *on, const sum_scores_step *step) {
-    engine_run(on, STEP_sum_scores, step, divide_up(step->rows, STRIP), step->block.count);
+    engine_run(on, STEP_sum_scores, step, divide_up(step->rows, THREAD_TILE), step->block.count);
 }
 
 static column_set end_scores(engine *on, const sum_scores_step *step, int count) {
-    return (column_set){.packed = fold_tally(on, step->scores, step->stride * count), .stride = step->stride};
+    return (column_set){.packed = fold_accumulator(on, step->scores, step->stride * count),
+                        .stride = step->stride};
 }
 
 static column_set sum_scores(scope *owner, const summand *part, within_column *const *columns, int count) {
@@ -140,7 +142,7 @@ static column_set smooth(scope *owner, const summand *part, column_set scores, i
 }
 
 doubles prepared_scores(scope *owner, prepared_problem *prepared, within_column *const *columns, int count,
-                        const within_column *residual, coding clusters) {
+                        const within_column *residual, device_factor clusters) {
     assert(!residual->values.is_float && !residual->moments.at);
     const int64_t range = clusters.range;
     const doubles scores = new_doubles(owner, range * count);
@@ -238,13 +240,13 @@ fereg_status prepared_cross_products(prepared_problem *prepared, within_column *
 /* ---- The middle of the sandwich ---- */
 
 /* The clusters that the ways in `set` form together. */
-static coding crossed_clusters(scope *scratch, prepared_problem *prepared, int set) {
+static device_factor crossed_clusters(scope *scratch, prepared_problem *prepared, int set) {
     if (prepared->cluster_sets[set].of_row.at || (set & (set - 1)) == 0)
         return prepared->cluster_sets[set];
     const bool keeps = prepared->dependent.cluster_count <= MAX_KEPT_WAYS;
     scope *owner = keeps ? &prepared->dependence_memory : scratch;
-    coding crossed = cross_codings(owner, crossed_clusters(scratch, prepared, set & (set - 1)),
-                                   prepared->cluster_sets[set & -set], prepared->facts.rows);
+    device_factor crossed = cross_factors(owner, crossed_clusters(scratch, prepared, set & (set - 1)),
+                                          prepared->cluster_sets[set & -set], prepared->facts.rows);
     drop_unused(owner, &crossed, prepared->facts.rows);
     if (keeps)
         prepared->cluster_sets[set] = crossed;

@@ -90,22 +90,22 @@ static void fill_from(const upload_source *self, int64_t first, int64_t count, v
 /* Padded with zeros to a whole thread tile. */
 static void *put(scope *owner, const void *values, int64_t count, size_t size) {
     void *copy = new_records(owner, count, size).at;
-    engine_zero(owner->on, copy, (size_t)(divide_up(count, STRIP) * STRIP) * size);
+    engine_zero(owner->on, copy, (size_t)(divide_up(count, THREAD_TILE) * THREAD_TILE) * size);
     owner->on->calls.upload(owner->on, copy, count, &(upload_source){fill_from, values, size});
     return copy;
 }
 
 static void put_matrix(scope *owner, sweep_case test, sweep_matrix *matrix) {
-    *matrix =
-        (sweep_matrix){.rows = ROWS,
-                       .group = {put(owner, group_of, ROWS, sizeof(int32_t))},
-                       .group_start = {put(owner, start_of, groups + 1, sizeof(int32_t))},
-                       .groups = groups,
-                       .thread_tiles = new_records(owner, divide_up(ROWS, STRIP), sizeof(thread_tile_groups)),
-                       .major_count = (int)larger(test.slopes, 1),
-                       .minor_count = test.minors,
-                       .entries = ENTRIES};
-    RUN(owner->on, describe_thread_tiles, divide_up(ROWS, STRIP), matrix->group, matrix->group_start,
+    *matrix = (sweep_matrix){.rows = ROWS,
+                             .group = {put(owner, group_of, ROWS, sizeof(int32_t))},
+                             .group_start = {put(owner, start_of, groups + 1, sizeof(int32_t))},
+                             .groups = groups,
+                             .thread_tiles =
+                                 new_records(owner, divide_up(ROWS, THREAD_TILE), sizeof(thread_tile_groups)),
+                             .major_count = (int)larger(test.slopes, 1),
+                             .minor_count = test.minors,
+                             .entries = ENTRIES};
+    RUN(owner->on, describe_thread_tiles, divide_up(ROWS, THREAD_TILE), matrix->group, matrix->group_start,
         matrix->thread_tiles, ROWS);
     for (int i = 0; i < matrix->major_count; i++)
         matrix->major[i] =

@@ -81,7 +81,7 @@ static void zero(engine *self, void *target, size_t bytes) {
 }
 
 /* A copy for each thread, unless clearing and folding them would cost more than atomic additions. */
-static void shape_tally(const engine *self, int64_t size, int64_t additions, tally *shaped) {
+static void shape_accumulator(const engine *self, int64_t size, int64_t additions, accumulator *shaped) {
     int copies = 1;
     while (copies < cpu_threads(self))
         copies *= 2;
@@ -109,7 +109,7 @@ fereg_status engine_open_cpu(const run_context *context, engine **opened, fereg_
                                   .download = copy,
                                   .zero = zero,
                                   .run = cpu_run,
-                                  .shape_tally = shape_tally,
+                                  .shape_accumulator = shape_accumulator,
                                   .sort_pairs = cpu_sort_pairs,
                                   .exclusive_sum = cpu_exclusive_sum,
                                   .shape_sweep = cpu_shape_sweep,

@@ -12,12 +12,12 @@ typedef struct {
 } describe_thread_tiles_step;
 
 STEP(describe_thread_tiles) {
-    const int64_t first = i * STRIP, last = smaller(first + STRIP, s->rows) - 1;
+    const int64_t first = i * THREAD_TILE, last = smaller(first + THREAD_TILE, s->rows) - 1;
     unsigned heads = 0;
     for (int64_t row = first; row <= last; row++)
         heads |= (unsigned)(row == 0 || s->group.at[row] != s->group.at[row - 1]) << (row - first);
-    const int64_t back = i - s->group_start.at[s->group.at[first]] / STRIP;
-    const int64_t ahead = (s->group_start.at[s->group.at[last] + 1] - 1) / STRIP - i;
+    const int64_t back = i - s->group_start.at[s->group.at[first]] / THREAD_TILE;
+    const int64_t ahead = (s->group_start.at[s->group.at[last] + 1] - 1) / THREAD_TILE - i;
     const thread_tile_groups thread_tile = {s->group.at[first], (uint8_t)heads,
                                             (unsigned)smaller(back, FAR_THREAD_TILES) & FAR_THREAD_TILES,
                                             (unsigned)smaller(ahead, FAR_THREAD_TILES) & FAR_THREAD_TILES};
@@ -80,19 +80,19 @@ STEP(centre_and_weigh) {
 typedef struct {
     ints level;
     doubles a, b;
-    tally sums;
+    accumulator sums;
     int64_t rows;
     doubles root_weight;
 } sum_by_level_step;
 
 STEP_OVER_RANGE(sum_by_level) {
-    const int64_t stop = smaller(end * STRIP, s->rows);
+    const int64_t stop = smaller(end * THREAD_TILE, s->rows);
     double sum = 0;
-    for (int64_t row = begin * STRIP; row < stop; row++) {
+    for (int64_t row = begin * THREAD_TILE; row < stop; row++) {
         const double root = at_or_one(s->root_weight, row);
         sum += at_or_one(s->a, row) * root * (at_or_one(s->b, row) * root);
         if (row + 1 == stop || (s->level.at && s->level.at[row + 1] != s->level.at[row])) {
-            tally_add(s->sums, s->level.at ? s->level.at[row] : 0, sum, worker);
+            accumulate(s->sums, s->level.at ? s->level.at[row] : 0, sum, worker);
             sum = 0;
         }
     }
@@ -191,7 +191,7 @@ typedef struct {
     int major_count;
     major_term major[MAX_TERMS];
     minor_term term;
-    tally diagonal;
+    accumulator diagonal;
     double least_share; /* of the squares */
     double noise;       /* what a spell may leave by its multipliers' own rounding */
 } sum_diagonal_step;
@@ -217,7 +217,7 @@ STEP_FUNCTION int64_t add_spell(const sum_diagonal_step *s, int64_t first, int w
     if (left < s->least_share * squares)
         left = s->least_share * squares;
     if (left > SPELL_NOISE_SHARE * squares + s->noise)
-        tally_add(s->diagonal, s->term.level.at[first], left, worker);
+        accumulate(s->diagonal, s->term.level.at[first], left, worker);
     return end;
 }
 

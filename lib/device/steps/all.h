@@ -38,7 +38,7 @@
     FOR_EACH_RESAMPLING_STEP(X)                                                                              \
     FOR_EACH_REWEIGHTING_STEP(X)                                                                             \
     FOR_EACH_SINGLETON_STEP(X)                                                                               \
-    FOR_EACH_TALLY_STEP(X)                                                                                   \
+    FOR_EACH_ACCUMULATOR_STEP(X)                                                                             \
     FOR_EACH_WORKER_STEP(X)
 
 #define STEP_NUMBER(name, cost) STEP_##name,

@@ -90,7 +90,7 @@ STEP_OVER_RANGE(find_starts) {
     int64_t low = 0;
     for (int64_t i = begin; i < end; i++) {
         int64_t high = s->count;
-        for (int64_t reach = STRIP; i > begin && low + reach < high; reach *= 2)
+        for (int64_t reach = THREAD_TILE; i > begin && low + reach < high; reach *= 2)
             high = s->sorted.at[low + reach] < i ? high : low + reach;
         while (low < high) {
             const int64_t middle = (low + high) / 2;

@@ -21,7 +21,7 @@ STEP(fill_doubles) {
 typedef struct {
     doubles raw, ordered, root_weight;
     ints order;
-    tally sums; /* signed, absolute */
+    accumulator sums; /* signed, absolute */
     int64_t rows;
 } sum_distances_step;
 
@@ -43,8 +43,8 @@ STEP(sum_distances) {
             if (is_in_batch(start, k, s->rows))
                 s->ordered.at[start + (int64_t)k * STEP_LANES] = values[k];
     }
-    tally_add_together(s->sums, 0, signed_sum, worker);
-    tally_add_together(s->sums, 1, absolute_sum, worker);
+    accumulate_together(s->sums, 0, signed_sum, worker);
+    accumulate_together(s->sums, 1, absolute_sum, worker);
 }
 
 /* The scale is a power of two, so it rounds nothing. */
@@ -65,7 +65,7 @@ STEP(choose_scale) {
 typedef struct {
     doubles ordered, root_weight, moments;
     reals stored;
-    tally sums; /* centred, stored */
+    accumulator sums; /* centred, stored */
     int64_t rows;
 } store_column_step;
 
@@ -89,8 +89,8 @@ STEP(store_column) {
             if (is_in_batch(first, k, s->rows))
                 set_real(s->stored, first + (int64_t)k * STEP_LANES, stored[k]);
     }
-    tally_add_together(s->sums, 0, centred_squares, worker);
-    tally_add_together(s->sums, 1, stored_squares, worker);
+    accumulate_together(s->sums, 0, centred_squares, worker);
+    accumulate_together(s->sums, 1, stored_squares, worker);
 }
 
 /* A masked row has lost its value. */
@@ -147,7 +147,7 @@ typedef struct {
     double weights[BLOCK_COLUMNS];
     bool adds; /* to what `out` holds */
     doubles out;
-    tally squares;
+    accumulator squares;
     int64_t rows;
 } combine_columns_step;
 
@@ -169,7 +169,7 @@ STEP(combine_columns) {
             }
         }
     }
-    tally_add_together(s->squares, 0, squares, worker);
+    accumulate_together(s->squares, 0, squares, worker);
 }
 
 /* Adds residual * column j to each row's cluster, a thread tile at a time. */
@@ -177,19 +177,19 @@ typedef struct {
     column_block block;
     doubles residual;
     ints cluster;
-    tally scores; /* column by column, `stride` apart */
+    accumulator scores; /* column by column, `stride` apart */
     int64_t rows, stride, first_column;
     bool are_sorted; /* the clusters; then a range shares only its first and last with others */
 } sum_scores_step;
 
 STEP_FUNCTION void load_scores(const sum_scores_step *s, reals column, int64_t first, double *products,
                                int32_t *clusters) {
-    const bool is_whole = first + STRIP <= s->rows;
-    for (int r = 0; is_whole && r < STRIP; r++) {
+    const bool is_whole = first + THREAD_TILE <= s->rows;
+    for (int r = 0; is_whole && r < THREAD_TILE; r++) {
         products[r] = s->residual.at[first + r] * real_at(column, first + r);
         clusters[r] = s->cluster.at[first + r];
     }
-    for (int r = 0; !is_whole && r < STRIP; r++) {
+    for (int r = 0; !is_whole && r < THREAD_TILE; r++) {
         const int64_t row = smaller(first + r, s->rows - 1);
         products[r] = first + r < s->rows ? s->residual.at[row] * real_at(column, row) : 0;
         clusters[r] = s->cluster.at[row];
@@ -198,18 +198,18 @@ STEP_FUNCTION void load_scores(const sum_scores_step *s, reals column, int64_t f
 
 STEP_OVER_RANGE(sum_scores) {
     const int64_t offset = (s->first_column + j) * s->stride;
-    tally scores = s->scores;
+    accumulator scores = s->scores;
     double sum = 0;
     for (int64_t i = begin; i < end; i++) {
-        double products[STRIP];
-        int32_t clusters[STRIP + 1];
-        load_scores(s, s->block.columns[j], i * STRIP, products, clusters);
-        clusters[STRIP] = i + 1 < end ? s->cluster.at[(i + 1) * STRIP] : -1;
-        for (int r = 0; r < STRIP; r++) {
+        double products[THREAD_TILE];
+        int32_t clusters[THREAD_TILE + 1];
+        load_scores(s, s->block.columns[j], i * THREAD_TILE, products, clusters);
+        clusters[THREAD_TILE] = i + 1 < end ? s->cluster.at[(i + 1) * THREAD_TILE] : -1;
+        for (int r = 0; r < THREAD_TILE; r++) {
             sum += products[r];
             if (clusters[r + 1] == clusters[r])
                 continue;
-            tally_add(i + 1 < end ? scores : s->scores, offset + clusters[r], sum, worker);
+            accumulate(i + 1 < end ? scores : s->scores, offset + clusters[r], sum, worker);
             scores.is_shared = scores.is_shared && !s->are_sorted;
             sum = 0;
         }

@@ -13,7 +13,7 @@ enum { FRACTION_ROWS, LARGE_ROWS, FRACTION_COUNTS };
 typedef struct {
     doubles values;
     int64_t rows;
-    tally counts;
+    accumulator counts;
 } count_fractions_step;
 
 STEP(count_fractions) {
@@ -23,7 +23,7 @@ STEP(count_fractions) {
         counts[FRACTION_ROWS] += value != floor(value);
         counts[LARGE_ROWS] += fabs(value) > 0x1p24;
     }
-    tally_all(s->counts, counts, FRACTION_COUNTS, worker);
+    accumulate_all(s->counts, counts, FRACTION_COUNTS, worker);
 }
 
 /* The first three count the values with at least so many significant digits. */
@@ -52,7 +52,7 @@ STEP_FUNCTION int significant_digits(double scaled) {
 typedef struct {
     doubles values, function;
     int64_t rows;
-    tally sums;
+    accumulator sums;
 } measure_digits_step;
 
 /* The function's slope, as the secant to the nearest of a few neighbouring rows' values; 0 if all are equal.
@@ -90,7 +90,7 @@ STEP(measure_digits) {
         sums[FLOAT_SQUARES] += slope * float_unit * (slope * float_unit);
         sums[PRINTED_SQUARES] += slope * printed_unit * (slope * printed_unit);
     }
-    tally_all(s->sums, sums, DIGIT_SUMS, worker);
+    accumulate_all(s->sums, sums, DIGIT_SUMS, worker);
 }
 
 #define FOR_EACH_DIGIT_STEP(X)                                                                               \

@@ -156,7 +156,7 @@ typedef struct {
     dummy_rows block;
     doubles residual;
     ints cluster;
-    tally scores;
+    accumulator scores;
     int64_t stride, first_column;
     int count;
 } score_dummies_step;
@@ -177,7 +177,7 @@ STEP(score_dummies) {
             continue;
         for (int k = 0; k < COLUMNS_TOGETHER; k++) {
             if (j + k < s->count)
-                tally_add(s->scores, (s->first_column + j + k) * s->stride + cluster, sums[k], worker);
+                accumulate(s->scores, (s->first_column + j + k) * s->stride + cluster, sums[k], worker);
             sums[k] = 0;
         }
     }

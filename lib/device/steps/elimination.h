@@ -85,7 +85,7 @@ typedef struct {
     ints is_next; /* for each of them, 1 if it goes now, */
     ints links;   /* and then its degree; later, the running totals of both */
     ints next_left;
-    tally sums;                /* of all degrees, and of the pairs among each pivot's links */
+    accumulator sums;          /* of all degrees, and of the pairs among each pivot's links */
     ints blocked, place;       /* by unknown: the last stage that passed it over; 1 + where its links start */
     doubles squares, diagonal; /* the second ends as the pivots */
     int number, most_links, threads_per_link;
@@ -117,9 +117,9 @@ STEP(choose_pivots) {
         unknown >= s->first_candidate && s->blocked.at[unknown] != s->number && degree <= s->most_links;
     s->is_next.at[i] = goes;
     s->links.at[i] = goes ? degree : 0;
-    tally_add(s->sums, 0, degree, worker);
+    accumulate(s->sums, 0, degree, worker);
     if (goes)
-        tally_add(s->sums, 1, degree * (degree - 1.0) / 2, worker);
+        accumulate(s->sums, 1, degree * (degree - 1.0) / 2, worker);
 }
 
 /* The matrix is singular, so some pivots are rounding. As in Gill and Murray's modified Cholesky, this keeps
@@ -194,9 +194,9 @@ STEP(substitute_forward) {
 typedef stage_solve substitute_back_step;
 
 STEP(substitute_back) {
-    const int64_t end = smaller((i + 1) * STRIP, s->stage.link_count);
+    const int64_t end = smaller((i + 1) * THREAD_TILE, s->stage.link_count);
     double *values = s->values.at + j, sum = 0;
-    for (int64_t at = i * STRIP; at < end; at++) {
+    for (int64_t at = i * THREAD_TILE; at < end; at++) {
         const pivot_link own = *link_at(&s->stage, at);
         sum -= own.value * values[(int64_t)own.other * s->stride];
         if (at + 1 == end || link_at(&s->stage, at + 1)->pivot != own.pivot) {

@@ -10,9 +10,9 @@
     for (int64_t row = walk_start(item), walk_end = smaller((row) + (int64_t)STEP_LANES * WALK_ROWS, rows);  \
          (row) < walk_end; (row) += STEP_LANES)
 
-STEP_FUNCTION void tally_all(tally parts, const double *sums, int count, int worker) {
+STEP_FUNCTION void accumulate_all(accumulator parts, const double *sums, int count, int worker) {
     for (int k = 0; k < count; k++)
-        tally_add_together(parts, k, sums[k], worker);
+        accumulate_together(parts, k, sums[k], worker);
 }
 
 /* fmax is a call on the CPU. */

@@ -38,7 +38,7 @@ STEP(collect_gradient) {
 
 typedef struct {
     reals p, z;
-    tally products;
+    accumulator products;
     int64_t entries;
     sweep_shape shape;
 } multiply_vectors_step;
@@ -51,14 +51,14 @@ STEP(multiply_vectors) {
             sum += real_at(s->p, at) * real_at(s->z, at) * is_in_batch(first, k, s->entries);
         }
     }
-    tally_add(s->products, j, sum, worker);
+    accumulate(s->products, j, sum, worker);
 }
 
 /* One item per column. Leaves both sums zero. */
 typedef struct {
     records states;
     stopping_rule rule;
-    tally products;
+    accumulator products;
     doubles squares, decreases;
     double loaded_norms[BLOCK_COLUMNS];
     bool has_right_hand_side[BLOCK_COLUMNS];

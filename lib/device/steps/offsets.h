@@ -11,7 +11,7 @@ typedef struct {
     ints level, examples; /* the second: 1 + some row of each level */
     doubles variable, root_weight, raw_squares;
     doubles offsets, multiplier;
-    tally squares;
+    accumulator squares;
     ints found;
     int64_t rows;
 } slope_offsets;
@@ -26,21 +26,21 @@ STEP(take_offsets) {
 typedef slope_offsets sum_departures_step;
 
 STEP(sum_departures) {
-    const int64_t end = smaller((i + 1) * STRIP, s->rows);
+    const int64_t end = smaller((i + 1) * THREAD_TILE, s->rows);
     double sum = 0;
-    for (int64_t row = i * STRIP; row < end; row++) {
+    for (int64_t row = i * THREAD_TILE; row < end; row++) {
         const int32_t level = s->level.at[row];
         const double departure =
             (s->variable.at[row] - s->offsets.at[level]) * at_or_one(s->root_weight, row);
         sum += departure * departure;
         if (row + 1 == end || s->level.at[row + 1] != level) {
-            tally_add(s->squares, level, sum, worker);
+            accumulate(s->squares, level, sum, worker);
             sum = 0;
         }
     }
 }
 
-/* Once the tally has been folded. Sets the offsets of other levels to 0. */
+/* Once the accumulator has been folded. Sets the offsets of other levels to 0. */
 typedef slope_offsets judge_offsets_step;
 
 STEP(judge_offsets) {

@@ -78,8 +78,8 @@ STEP_FUNCTION double mean_drawn(const career_graph *graph, const draw_block *blo
 typedef struct {
     career_graph graph;
     draw_block block;
-    tally sums;   /* by solve, draw and firm */
-    tally totals; /* by draw */
+    accumulator sums;   /* by solve, draw and firm */
+    accumulator totals; /* by draw */
 } pose_draws_step;
 
 /* The equations have a solution only if the sums add up to 0. On this grid they do so without rounding, and
@@ -96,10 +96,10 @@ STEP_FUNCTION void pose_fit(const pose_draws_step *s, int signs, int64_t mover, 
         const double deviation =
             drawn_for_match(graph, &s->block, signs, j, match) - graph->rows.at[match] * mean;
         const double flow = rint(deviation * FLOW_GRID) / FLOW_GRID;
-        tally_add(s->sums, place + graph->firm.at[match], flow, worker);
+        accumulate(s->sums, place + graph->firm.at[match], flow, worker);
         total += flow;
     }
-    tally_add(s->sums, place + graph->firm.at[last], -total, worker);
+    accumulate(s->sums, place + graph->firm.at[last], -total, worker);
 }
 
 STEP(pose_draws) {
@@ -107,8 +107,8 @@ STEP(pose_draws) {
     EACH_MATCH(match, &s->graph, i) {
         const double sum = drawn_for_match(&s->graph, &s->block, ROW_SIGNS, j, match);
         if (sum != 0) {
-            tally_add(s->sums, place + s->graph.firm.at[match], sum, worker);
-            tally_add(s->totals, j, sum, worker);
+            accumulate(s->sums, place + s->graph.firm.at[match], sum, worker);
+            accumulate(s->totals, j, sum, worker);
         }
     }
     if (s->block.random && i < s->graph.movers) {

@@ -78,9 +78,9 @@ typedef struct {
 
 STEP_OVER_RANGE(offer_pivots) {
     const eliminated_effect *effect = &s->effect;
-    const int64_t stop = smaller(end * STRIP, s->rows);
+    const int64_t stop = smaller(end * THREAD_TILE, s->rows);
     double best = 0;
-    for (int64_t row = begin * STRIP; row < stop; row++) {
+    for (int64_t row = begin * THREAD_TILE; row < stop; row++) {
         const double value = combination_at(effect, s->term, row),
                      key = value != 0 ? pivot_key(value, row) : 0;
         best = key > best ? key : best;
@@ -130,7 +130,7 @@ typedef struct {
     minor_term terms[MAX_TERMS]; /* of the other effects */
     int64_t stride;              /* item i takes one of the rows from i * stride on */
     doubles probe;               /* if present, a row that is orthogonal to it is skipped */
-    tally products;
+    accumulator products;
 } add_reduced_rows_step;
 
 /* A reduced row is a sum of multiples of a row and of its level's pivots. */
@@ -186,13 +186,13 @@ STEP_FUNCTION void add_outer_product(const add_reduced_rows_step *s, const reduc
         const int64_t column = column_of_part(s, row, term, part);
         const double value = term_value(s->terms[term].multiplier, s->effect.root_weight, row->rows[part]);
         const double left = entry_of_row(s, row, term, part);
-        tally_add(s->products, (int64_t)s->size * s->size + column, value * value, worker);
+        accumulate(s->products, (int64_t)s->size * s->size + column, value * value, worker);
         for (int b = 0; left != 0 && b < entries; b++) {
             const double right = entry_of_row(s, row, b / row->count, b % row->count);
             if (right != 0)
-                tally_add(s->products,
-                          column * s->size + column_of_part(s, row, b / row->count, b % row->count),
-                          left * right, worker);
+                accumulate(s->products,
+                           column * s->size + column_of_part(s, row, b / row->count, b % row->count),
+                           left * right, worker);
         }
     }
 }

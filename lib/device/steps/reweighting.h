@@ -14,7 +14,7 @@ enum { TOTAL_WEIGHT, TOTAL_OUTCOME, TOTAL_Y_LOG_Y, TOTAL_SATURATED, TOTAL_SHARES
 typedef struct {
     observed_rows seen;
     doubles log_outcome;
-    tally sums;
+    accumulator sums;
 } sum_outcomes_step;
 
 STEP(sum_outcomes) {
@@ -34,7 +34,7 @@ STEP(sum_outcomes) {
         sums[TOTAL_Y_LOG_Y] += weight * y * log_y;
         sums[TOTAL_SATURATED] += y > 0 ? weight * saturated_poisson(y, log_y) : 0;
     }
-    tally_all(s->sums, sums, OUTCOME_TOTALS, worker);
+    accumulate_all(s->sums, sums, OUTCOME_TOTALS, worker);
 }
 
 /* A level whose outcomes are all 0 is left as it is. */
@@ -74,7 +74,7 @@ typedef struct {
     double least_information, largest_quotient;
     bool is_expected;
     doubles weight, change;
-    tally sums;
+    accumulator sums;
 } weigh_rows_step;
 
 STEP(weigh_rows) {
@@ -94,7 +94,7 @@ STEP(weigh_rows) {
         sums[WEIGHED_RAISED_ROWS] += own.information < needed;
         sums[WEIGHED_SQUARES] += given * own.score * (own.score / information);
     }
-    tally_all(s->sums, sums, WEIGHED_SUMS, worker);
+    accumulate_all(s->sums, sums, WEIGHED_SUMS, worker);
 }
 
 /* A row moves if its eta changes by more than `least_move`. It runs away if it moves far in the direction in
@@ -115,7 +115,7 @@ typedef struct {
     observed_rows seen;
     doubles eta, offset, working, change, weight, direction;
     double least_move;
-    tally sums;
+    accumulator sums;
 } find_direction_step;
 
 STEP(find_direction) {
@@ -136,7 +136,7 @@ STEP(find_direction) {
         sums[MOVE_RUNAWAY_ROWS] += outward > RUNAWAY_MOVE;
         sums[MOVE_RUNAWAY_SQUARES] += outward > RUNAWAY_MOVE ? squares : 0;
     }
-    tally_all(s->sums, sums, MOVE_SUMS, worker);
+    accumulate_all(s->sums, sums, MOVE_SUMS, worker);
 }
 
 /* `eta` has made the move already. With half of the threshold, that loses none of the rows that were counted.

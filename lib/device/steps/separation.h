@@ -124,7 +124,7 @@ enum { FIT_SUM, FIT_SQUARES, FIT_LARGE_ROWS, FIT_SUMS };
 typedef struct {
     observed_rows seen;
     doubles target, residual, weight;
-    tally sums;
+    accumulator sums;
 } sum_rectified_step;
 
 STEP(sum_rectified) {
@@ -137,7 +137,7 @@ STEP(sum_rectified) {
         sums[FIT_SQUARES] += kept * kept;
         sums[FIT_LARGE_ROWS] += s->weight.at[row] * kept > 0.9;
     }
-    tally_all(s->sums, sums, FIT_SUMS, worker);
+    accumulate_all(s->sums, sums, FIT_SUMS, worker);
 }
 
 /* Zeroes the fitted values that a separating combination cannot have. Those beyond `slack` are counted, and
@@ -147,7 +147,7 @@ typedef struct {
     doubles target, weight;
     double slack, least_separated, growth;
     ints separated;
-    tally violations;
+    accumulator violations;
 } rectify_step;
 
 STEP(rectify) {
@@ -161,7 +161,7 @@ STEP(rectify) {
         s->separated.at[row] = kept > s->least_separated;
         violations += violates;
     }
-    tally_add_together(s->violations, 0, violations, worker);
+    accumulate_together(s->violations, 0, violations, worker);
 }
 
 #define FOR_EACH_SEPARATION_STEP(X)                                                                          \

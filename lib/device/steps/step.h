@@ -81,7 +81,7 @@ STEP_FUNCTION int64_t row_in_batch(int64_t first, int64_t place, int64_t rows) {
     return place == 0 ? first : smaller(first + place * STEP_LANES, rows - 1);
 }
 
-STEP_FUNCTION void tally_add(tally parts, int64_t index, double value, int worker) {
+STEP_FUNCTION void accumulate(accumulator parts, int64_t index, double value, int worker) {
     double *sum = parts.sums.at + (worker & (parts.copies - 1)) * parts.stride + index;
     if (parts.is_shared)
         atomic_add_double(sum, value);
@@ -90,10 +90,10 @@ STEP_FUNCTION void tally_add(tally parts, int64_t index, double value, int worke
 }
 
 /* For a walk of width 1, whose lanes all get here: they make one addition between them. */
-STEP_FUNCTION void tally_add_together(tally parts, int64_t index, double value, int worker) {
+STEP_FUNCTION void accumulate_together(accumulator parts, int64_t index, double value, int worker) {
     const double sum = sum_across(value, STEP_LANES);
     if (worker % STEP_LANES == 0)
-        tally_add(parts, index, sum, worker / STEP_LANES);
+        accumulate(parts, index, sum, worker / STEP_LANES);
 }
 
 STEP_FUNCTION double real_at(reals values, int64_t index) {
@@ -131,7 +131,7 @@ STEP_FUNCTION void raise_to(double *largest, double value) {
 }
 
 typedef struct {
-    tally parts;
+    accumulator parts;
 } fold_copies_step;
 
 STEP(fold_copies) {
@@ -141,6 +141,6 @@ STEP(fold_copies) {
     s->parts.sums.at[i] = sum;
 }
 
-#define FOR_EACH_TALLY_STEP(X) X(fold_copies, 8)
+#define FOR_EACH_ACCUMULATOR_STEP(X) X(fold_copies, 8)
 
 #endif

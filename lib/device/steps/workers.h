@@ -98,7 +98,7 @@ typedef struct {
     ints match;
     int32_t movers_matches;
     int64_t rows;
-    tally sums;
+    accumulator sums;
 } sum_effects_step;
 
 STEP(sum_effects) {
@@ -118,7 +118,7 @@ STEP(sum_effects) {
         s->outcome.at[row] = y;
         s->fitted.at[row] = e;
     }
-    tally_all(s->sums, sums, PLAIN_SUMS, worker);
+    accumulate_all(s->sums, sums, PLAIN_SUMS, worker);
 }
 
 /* No match of a leave-out set has 1 - leverage this small, but a few draws can make it seem so. */
@@ -140,7 +140,7 @@ typedef struct {
     doubles outcome, residual; /* summed by match */
     int draws;                 /* 0 if exact */
     int64_t rows;
-    tally sums;
+    accumulator sums;
 } sum_biases_step;
 
 STEP(sum_biases) {
@@ -159,7 +159,7 @@ STEP(sum_biases) {
             sums[UNPREDICTED_MATCHES] += inflation == 0;
         }
     }
-    tally_all(s->sums, sums, BIAS_SUMS, worker);
+    accumulate_all(s->sums, sums, BIAS_SUMS, worker);
 }
 
 #define FOR_EACH_WORKER_STEP(X)                                                                              \

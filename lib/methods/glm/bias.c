@@ -46,9 +46,9 @@ fereg_status check_correctable(const estimate_request *request, int64_t observat
 /* An effect whose levels are groups of another's adds no parameter. Of two equal ones, the first counts. */
 static bool is_grouping(const estimate_request *request, int effect) {
     const prepared_problem *prepared = request->prepared;
-    const coding own = prepared_levels(prepared, effect);
+    const device_factor own = prepared_levels(prepared, effect);
     for (int other = 0; other < request->problem->effect_count; other++) {
-        const coding finer = prepared_levels(prepared, other);
+        const device_factor finer = prepared_levels(prepared, other);
         if ((finer.range > own.range || (finer.range == own.range && other < effect)) &&
             is_nested(prepared_engine(prepared), finer, own, prepared_facts(prepared)->rows))
             return true;
@@ -63,7 +63,7 @@ fereg_status correct_bias(likelihood_fit *fit, doubles information, fereg_error 
     scope scratch = {prepared_engine(request->prepared)};
     const doubles terms = zero_doubles(&scratch, rows);
     for (int effect = 0; effect < request->problem->effect_count; effect++) {
-        const coding levels = prepared_levels(request->prepared, effect);
+        const device_factor levels = prepared_levels(request->prepared, effect);
         if (!is_grouping(request, effect))
             RUN(scratch.on, add_bias_term, rows, fit->seen.family, fit->eta, levels.of_row, fit->runs_away,
                 sum_by_level(&scratch, levels, information, (doubles){0}, rows), unit_weight, terms);

@@ -67,7 +67,8 @@ static void scale_to_sums(const newton *work, doubles means) {
     const observed_rows seen = work->fit->seen;
     RUN(work->on, fill_doubles, seen.rows, means, work->fit->mean);
     for (int turn = 0; turn < effects; turn++) {
-        const coding levels = prepared_levels(prepared, (prepared_major_effect(prepared) + turn) % effects);
+        const device_factor levels =
+            prepared_levels(prepared, (prepared_major_effect(prepared) + turn) % effects);
         scope scratch = {work->on};
         const doubles factors = sum_by_level(&scratch, levels, seen.outcome, seen.weight, seen.rows);
         RUN(work->on, divide_sums, levels.range, factors,

@@ -51,7 +51,7 @@ static void flag_levels(const family_model *asked, observed_rows seen, ints sepa
         if (!asked->request.problem->effects[effect].has_intercept)
             continue;
         scope scratch = {on};
-        const coding levels = prepared_levels(prepared, effect);
+        const device_factor levels = prepared_levels(prepared, effect);
         const ints marks = zero_ints(&scratch, 2 * (int64_t)levels.range);
         RUN(on, mark_outcomes, seen.rows, seen, levels.of_row, marks);
         RUN(on, flag_uniform_levels, seen.rows, seen, levels.of_row, marks, separated);
@@ -61,7 +61,8 @@ static void flag_levels(const family_model *asked, observed_rows seen, ints sepa
 
 /* ---- Pairs of effects ---- */
 
-static coding connect_by_positives(scope *owner, observed_rows seen, coding first, coding second) {
+static device_factor connect_by_positives(scope *owner, observed_rows seen, device_factor first,
+                                          device_factor second) {
     scope scratch = {owner->on};
     const ints flags = new_ints(&scratch, seen.rows + 1);
     int32_t count = 0;
@@ -69,7 +70,7 @@ static coding connect_by_positives(scope *owner, observed_rows seen, coding firs
     const ints positives = flagged_rows(&scratch, flags, seen.rows, &count);
     first.of_row = gathered(&scratch, first.of_row, positives, count);
     second.of_row = gathered(&scratch, second.of_row, positives, count);
-    const coding components = connect_levels(owner, first, second, count);
+    const device_factor components = connect_levels(owner, first, second, count);
     release_scope(&scratch);
     return components;
 }
@@ -83,9 +84,10 @@ static bool take_flag(engine *on, ints flag) {
 /* Flags all the zeros that the intercepts of these two effects separate, unless the levels' graph is very
  * long.
  */
-static void flag_one_way_links(engine *on, observed_rows seen, coding first, coding second, ints separated) {
+static void flag_one_way_links(engine *on, observed_rows seen, device_factor first, device_factor second,
+                               ints separated) {
     scope scratch = {on};
-    const coding components = connect_by_positives(&scratch, seen, first, second);
+    const device_factor components = connect_by_positives(&scratch, seen, first, second);
     component_links links = {first.of_row, second.of_row, components.of_row, first.range,
                              .separated = separated};
     const ints flags = new_ints(&scratch, seen.rows + 1), has_changed = zero_ints(&scratch, 1);

@@ -20,18 +20,18 @@ typedef struct {
     scope *memory;
     int64_t rows;
     double angle, chord; /* of the cutoff */
-    coding of_row;
+    device_factor of_row;
     place_list places;
 } neighbourhood;
 
-static coding find_places(scope *owner, row_coordinates given, int64_t rows) {
+static device_factor find_places(scope *owner, row_coordinates given, int64_t rows) {
     scope scratch = {owner->on};
-    const coding hashes = {new_ints(&scratch, rows), 1 << PLACE_HASH_BITS};
+    const device_factor hashes = {new_ints(&scratch, rows), 1 << PLACE_HASH_BITS};
     RUN(owner->on, hash_coordinates, rows, given, hashes.of_row);
-    const ints order = order_by_pair(&scratch, hashes, (coding){0}, rows),
+    const ints order = order_by_pair(&scratch, hashes, (device_factor){0}, rows),
                ranks = new_ints(&scratch, rows + 1);
     RUN(owner->on, mark_place_ends, rows, given, order, ranks, rows);
-    const coding places = {zero_ints(owner, rows), running_total(owner->on, ranks, rows)};
+    const device_factor places = {zero_ints(owner, rows), running_total(owner->on, ranks, rows)};
     RUN(owner->on, scatter_ints, rows, order, ranks, places.of_row);
     release_scope(&scratch);
     return places;
@@ -44,12 +44,12 @@ static void sort_into_cubes(neighbourhood *around) {
     const row_coordinates given = {
         prepared_upload(&scratch, request->prepared, &request->dependence->coordinates[0]),
         prepared_upload(&scratch, request->prepared, &request->dependence->coordinates[1])};
-    const coding found = around->of_row = find_places(around->memory, given, around->rows);
+    const device_factor found = around->of_row = find_places(around->memory, given, around->rows);
     const int64_t count = found.range;
     const ints examples =
         value_by_level(&scratch, found, gathered(&scratch, (ints){0}, (ints){0}, around->rows), around->rows);
-    const coding high = {new_ints(&scratch, count), 1 << CUBE_HALF_KEY_BITS},
-                 low = {new_ints(&scratch, count), 1 << CUBE_HALF_KEY_BITS};
+    const device_factor high = {new_ints(&scratch, count), 1 << CUBE_HALF_KEY_BITS},
+                        low = {new_ints(&scratch, count), 1 << CUBE_HALF_KEY_BITS};
     const doubles position = new_doubles(&scratch, 3 * count);
     const double side = fmax(around->chord * (1 + 1e-9), 2.0 / ((1 << CUBE_AXIS_BITS) - 4));
     RUN(on, locate_places, count, given, examples, side, position, high.of_row, low.of_row);
@@ -103,7 +103,8 @@ static fereg_status sum_in(neighbourhood *around, within_column *const *columns,
     const int count = meat.rows;
     sort_into_cubes(around);
     TRY(engine_check(on, around->work->error));
-    const int64_t stride = around->of_row.range = (int32_t)(divide_up(around->places.count, STRIP) * STRIP);
+    const int64_t stride = around->of_row.range =
+        (int32_t)(divide_up(around->places.count, THREAD_TILE) * THREAD_TILE);
     const doubles scores = prepared_scores(around->memory, prepared, columns, count,
                                            prepared_residual(prepared), around->of_row);
     const doubles smoothed = zero_doubles(around->memory, stride * count);

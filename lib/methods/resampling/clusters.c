@@ -20,7 +20,7 @@ fereg_status sum_by_cluster(const estimation *work, within_column *const *column
                             matrix sums) {
     TRY(check_memory(work));
     prepared_problem *prepared = work->request->prepared;
-    const coding clusters = prepared_clusters(prepared, 0);
+    const device_factor clusters = prepared_clusters(prepared, 0);
     assert(sums.columns == clusters.range && sums.stride == sums.columns);
     scope scratch = {engine_of(work)};
     for (int first = 0; first < sums.rows; first += BLOCK_COLUMNS) {

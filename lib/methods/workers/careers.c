@@ -1,8 +1,9 @@
 #include "methods/workers/careers.h"
 
-static coding number_careers(scope *owner, const prepared_problem *prepared, int32_t *movers) {
+static device_factor number_careers(scope *owner, const prepared_problem *prepared, int32_t *movers) {
     const int64_t rows = prepared_facts(prepared)->rows;
-    const coding workers = prepared_levels(prepared, WORKERS), firms = prepared_levels(prepared, FIRMS);
+    const device_factor workers = prepared_levels(prepared, WORKERS),
+                        firms = prepared_levels(prepared, FIRMS);
     scope scratch = {owner->on};
     const ints moves = zero_ints(&scratch, (int64_t)workers.range + 1);
     RUN(owner->on, mark_movers, rows, workers.of_row, firms.of_row,
@@ -10,14 +11,14 @@ static coding number_careers(scope *owner, const prepared_problem *prepared, int
     *movers = running_total(owner->on, moves, workers.range);
     if (*movers > INT32_MAX / 2 - firms.range)
         engine_fail(owner->on, FEREG_BAD_DATA, "there are 2^30 movers and firms or more");
-    coding numbered = {new_ints(owner, rows), engine_failed(owner->on) ? 0 : *movers + firms.range};
+    device_factor numbered = {new_ints(owner, rows), engine_failed(owner->on) ? 0 : *movers + firms.range};
     RUN(owner->on, number_careers, rows, workers.of_row, firms.of_row, moves, numbered.of_row, *movers);
     release_scope(&scratch);
     drop_unused(owner, &numbered, rows);
     return numbered;
 }
 
-static ints find_first_rows(scope *owner, const prepared_problem *prepared, coding levels) {
+static ints find_first_rows(scope *owner, const prepared_problem *prepared, device_factor levels) {
     const int64_t rows = prepared_facts(prepared)->rows;
     const ints numbers = gathered(owner, (ints){0}, prepared_order(prepared), rows);
     const ints first = value_by_level(owner, levels, numbers, rows);
@@ -28,11 +29,11 @@ static ints find_first_rows(scope *owner, const prepared_problem *prepared, codi
 
 careers find_careers(scope *owner, const prepared_problem *prepared, doubles counts) {
     const int64_t rows = prepared_facts(prepared)->rows;
-    const coding firms = prepared_levels(prepared, FIRMS);
+    const device_factor firms = prepared_levels(prepared, FIRMS);
     careers found = {.graph.firms = firms.range};
     career_graph *graph = &found.graph;
-    const coding career = number_careers(owner, prepared, &graph->movers);
-    found.matches = cross_codings(owner, career, firms, rows);
+    const device_factor career = number_careers(owner, prepared, &graph->movers);
+    found.matches = cross_factors(owner, career, firms, rows);
     drop_unused(owner, &found.matches, rows);
     found.career = value_by_level(owner, found.matches, career.of_row, rows);
     release_array(owner, career.of_row.at);

@@ -10,8 +10,8 @@ enum { WORKERS, FIRMS }; /* as effects */
 /* On the back end. */
 typedef struct {
     career_graph graph;
-    coding matches; /* per row of the prepared problem */
-    ints career;    /* per match */
+    device_factor matches; /* per row of the prepared problem */
+    ints career;           /* per match */
     int32_t movers_matches;
 } careers;
 

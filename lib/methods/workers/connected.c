@@ -180,7 +180,7 @@ static ints flag_disconnected(scope *owner, const prepared_problem *prepared, co
 
 static ints flag_lone_workers(scope *owner, const prepared_problem *prepared) {
     const int64_t rows = prepared_facts(prepared)->rows;
-    const coding workers = prepared_levels(prepared, WORKERS);
+    const device_factor workers = prepared_levels(prepared, WORKERS);
     const ints flags = new_ints(owner, rows);
     RUN(owner->on, flag_lone_rows, rows, workers.of_row,
         sum_by_level(owner, workers, (doubles){0}, (doubles){0}, rows), flags);

@@ -51,11 +51,11 @@ static fereg_status solve_draws(scope *scratch, const leverage_request *asked, p
     const career_graph graph = asked->found->graph;
     const int solves = block.count * (block.random ? SOLVES_OF_DRAW : 1);
     const int64_t length = (int64_t)solves * graph.firms, additions = (int64_t)graph.careers * block.count;
-    const tally sums = new_tally(scratch, length, additions),
-                totals = new_tally(scratch, block.count, additions);
+    const accumulator sums = new_accumulator(scratch, length, additions),
+                      totals = new_accumulator(scratch, block.count, additions);
     RUN_2D(on, pose_draws, graph.careers, block.count, graph, block, sums, totals);
-    RUN_2D(on, centre_firm_sums, graph.firms, block.count, fold_tally(on, sums, length),
-           fold_tally(on, totals, block.count), asked->firm_rows, graph.firms, (double)asked->rows);
+    RUN_2D(on, centre_firm_sums, graph.firms, block.count, fold_accumulator(on, sums, length),
+           fold_accumulator(on, totals, block.count), asked->firm_rows, graph.firms, (double)asked->rows);
 
     const doubles effects = new_doubles(scratch, length);
     effects_regression regressions[SOLVES_OF_DRAW * BLOCK_COLUMNS];
@@ -196,7 +196,7 @@ static fereg_status fit_effects(decomposing *work, bool *is_arbitrary) {
 }
 
 static estimated_effect describe_effect(decomposing *work, int effect) {
-    const coding levels = prepared_levels(work->asked->prepared, effect);
+    const device_factor levels = prepared_levels(work->asked->prepared, effect);
     const doubles estimates = work->fit.coefficients[effect];
     const doubles rows = sum_by_level(&work->memory, levels, (doubles){0}, (doubles){0}, work->rows);
     const double sum = sum_of_products(work->memory.on, estimates, rows, levels.range);

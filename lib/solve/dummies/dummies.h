@@ -27,7 +27,7 @@
 struct dummy_term {
     scope memory;
     int users;
-    coding codes;
+    device_factor codes;
     doubles multiplier; /* as given; absent if all are 1 */
 
     scope weighted_memory; /* the rest is as of the last demeaning */

@@ -68,8 +68,9 @@ static sweep_pass new_pass(scope *owner, const dummy_term *term, column_block co
 static doubles sweep_term(engine *on, const dummy_term *term, const sweep_pass *pass) {
     const int64_t length = (int64_t)term->matrix.entries * pass->shape.stride;
     engine_sweep(on, &term->matrix, pass);
-    return fold_tally(
-        on, (tally){.sums = {pass->scattered.at}, .stride = length, .copies = copies_to_sum(pass->shape)},
+    return fold_accumulator(
+        on,
+        (accumulator){.sums = {pass->scattered.at}, .stride = length, .copies = copies_to_sum(pass->shape)},
         length);
 }
 

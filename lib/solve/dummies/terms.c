@@ -22,9 +22,9 @@ static sweep_matrix one_group(scope *owner, const prepared_problem *prepared) {
     const int64_t rows = prepared->facts.rows;
     const doubles root = prepared->weights.root;
     sweep_matrix matrix = {.rows = rows, .group = zero_ints(owner, rows), .groups = 1, .major_count = 1};
-    describe_groups(owner, (coding){matrix.group, 1}, rows, &matrix.group_start, &matrix.thread_tiles);
+    describe_groups(owner, (device_factor){matrix.group, 1}, rows, &matrix.group_start, &matrix.thread_tiles);
     const doubles norm = prepared->given->has_constant
-                             ? sum_by_level(owner, (coding){.range = 1}, root, root, rows)
+                             ? sum_by_level(owner, (device_factor){.range = 1}, root, root, rows)
                              : zero_doubles(owner, 1);
     RUN(prepared->on, invert, 1, norm);
     matrix.major[0] = (major_term){root, norm};
@@ -135,9 +135,9 @@ static void load_term(prepared_problem *prepared, const column_source *sources, 
         return;
     }
     term->memory.on = term->weighted_memory.on = prepared->on;
-    term->codes =
-        (coding){upload_codes(&term->memory, first->codes, prepared->given->rows), first->codes->range};
-    reorder_coding(&term->memory, &term->codes, prepared->structure.order, prepared->facts.rows);
+    term->codes = (device_factor){upload_codes(&term->memory, first->codes, prepared->given->rows),
+                                  first->codes->range};
+    reorder_factor(&term->memory, &term->codes, prepared->structure.order, prepared->facts.rows);
     if (first->multiplier)
         term->multiplier = prepared_upload(&term->memory, prepared, first->multiplier);
     for (int j = 0; count < FEWEST_SWEPT_DUMMIES && j < count && loaded[j]; j++)

@@ -119,7 +119,7 @@ static void list_unknowns(eliminator *work) {
             i < work->minor_count ? work->system->inverse_diagonal : (doubles){0}, work->is_used,
             term->first);
         RUN(work->on, gather_doubles, term->count,
-            .raw = sum_by_level(&scratch, (coding){term->level, term->count}, term->multiplier,
+            .raw = sum_by_level(&scratch, (device_factor){term->level, term->count}, term->multiplier,
                                 term->multiplier, work->system->matrix->rows),
             .out = doubles_from(stage->squares, term->first));
         release_scope(&scratch);
@@ -158,12 +158,12 @@ static double choose_pivots(scope *scratch, eliminator *work) {
     stage_work *stage = &work->stage;
     stage->is_next = new_ints(scratch, (int64_t)work->left_count + 1);
     stage->links = new_ints(scratch, (int64_t)work->left_count + 1);
-    stage->sums = new_tally(scratch, 2, work->left_count);
+    stage->sums = new_accumulator(scratch, 2, work->left_count);
     engine_run(work->on, STEP_choose_pivots, stage, work->left_count, 1);
     work->pivot_count = running_total(work->on, stage->is_next, work->left_count);
     stage->made.link_count = running_total(work->on, stage->links, work->left_count);
     double sums[2];
-    engine_download(work->on, sums, fold_tally(work->on, stage->sums, 2).at, sizeof sums);
+    engine_download(work->on, sums, fold_accumulator(work->on, stage->sums, 2).at, sizeof sums);
     work->pairs = (int64_t)sums[0] / 2;
     return sums[1];
 }
@@ -271,6 +271,6 @@ void substitute_back(engine *on, const elimination *factor, doubles right, doubl
     RUN_2D(on, divide_by_pivots, factor->entries, columns, factor->place, right, factor->inverse_pivots,
            .out = out, .stride = stride);
     for (int i = factor->stage_count - 1; i >= 0; i--)
-        RUN_2D(on, substitute_back, divide_up(factor->stages[i].link_count, STRIP), columns,
+        RUN_2D(on, substitute_back, divide_up(factor->stages[i].link_count, THREAD_TILE), columns,
                factor->stages[i], factor->inverse_pivots, out, stride);
 }

@@ -47,8 +47,8 @@ static edge_list new_edges(scope *owner, int64_t count) {
 /* Sorted, with equal edges summed. */
 static edge_list merged_edges(scope *owner, edge_list edges, int32_t nodes) {
     scope scratch = {owner->on};
-    const ints order =
-        order_by_pair(&scratch, (coding){edges.from, nodes}, (coding){edges.to, nodes}, edges.count);
+    const ints order = order_by_pair(&scratch, (device_factor){edges.from, nodes},
+                                     (device_factor){edges.to, nodes}, edges.count);
     const ints ends = new_ints(&scratch, edges.count + 1);
     RUN(owner->on, mark_run_ends, edges.count, edges.from, edges.to, order, ends, edges.count);
     int32_t count;
@@ -66,7 +66,7 @@ static level_graph graph_of(scope *owner, edge_list edges, int32_t nodes) {
     return net;
 }
 
-static level_graph finest_graph(scope *owner, const normal_system *system, coding levels) {
+static level_graph finest_graph(scope *owner, const normal_system *system, device_factor levels) {
     const sweep_matrix *matrix = system->matrix;
     scope scratch = {owner->on};
     draw_edges_step draw = {matrix->rows,
@@ -290,7 +290,7 @@ void build_hierarchy(scope *owner, const normal_system *system, const minor_term
                      hierarchy *made) {
     *made = (hierarchy){.first = intercept->first};
     level_graph *last = made->graphs;
-    *last = finest_graph(owner, system, (coding){intercept->level, intercept->count});
+    *last = finest_graph(owner, system, (device_factor){intercept->level, intercept->count});
     for (; last->nodes > DENSE_NODES; last++)
         last[1] = coarser_graph(owner, *last, &made->aggregates[last - made->graphs]);
     made->last_inverse = dense_inverse(owner, *last);
@@ -361,8 +361,9 @@ void build_trend(scope *owner, const normal_system *system, const shared_slope *
     scope scratch = {on};
     const doubles root = weigh_by_trend(&scratch, &made->map, terms, matrix->rows);
     sweep_matrix weighted = *matrix;
-    weighted.major[0] = (major_term){
-        root, sum_by_level(&scratch, (coding){matrix->group, matrix->groups}, root, root, matrix->rows)};
+    weighted.major[0] =
+        (major_term){root, sum_by_level(&scratch, (device_factor){matrix->group, matrix->groups}, root, root,
+                                        matrix->rows)};
     RUN(on, invert, matrix->groups, weighted.major[0].inverse_norm);
     build_hierarchy(owner, &(normal_system){.matrix = &weighted, .root_weight = root},
                     &(minor_term){terms->level, root, 0, terms->count}, &made->levels);

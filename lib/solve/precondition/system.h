@@ -2,7 +2,7 @@
 #ifndef FEREG_SOLVE_PRECONDITION_SYSTEM_H
 #define FEREG_SOLVE_PRECONDITION_SYSTEM_H
 
-#include "solve/coding.h"
+#include "solve/factors.h"
 
 /* A minor effect's slope on a variable on which the major effect has one too. Its variable is the sum of
  * on_earlier[t] * earlier multiplier t, and its own multiplier over `scale`, level by level. */

@@ -1,13 +1,14 @@
-/* Codes per row on a back end: combined, reordered and renumbered. Results belong to `owner`. */
-#ifndef FEREG_SOLVE_CODING_H
-#define FEREG_SOLVE_CODING_H
+/* Factors on a back end: a code for each row, from 0 to below a range. They are crossed, reordered,
+ * renumbered and summed over here. Results belong to `owner`. */
+#ifndef FEREG_SOLVE_FACTORS_H
+#define FEREG_SOLVE_FACTORS_H
 
 #include "device/calls.h"
 
 typedef struct {
     ints of_row;
     int32_t range;
-} coding;
+} device_factor;
 
 /* values[order], as the step gather_ints has it. */
 ints gathered(scope *owner, ints values, ints order, int64_t count);
@@ -16,39 +17,39 @@ ints gathered(scope *owner, ints values, ints order, int64_t count);
 ints flagged_rows(scope *owner, ints flags, int64_t rows, int32_t *count);
 
 /* The rows by rising `first`, and then `second`, which may be absent. */
-ints order_by_pair(scope *owner, coding first, coding second, int64_t rows);
+ints order_by_pair(scope *owner, device_factor first, device_factor second, int64_t rows);
 
 /* A code for each pair, rising with it. Some may be unused. */
-coding cross_codings(scope *owner, coding first, coding second, int64_t rows);
+device_factor cross_factors(scope *owner, device_factor first, device_factor second, int64_t rows);
 
 /* Some codes may be unused, but their range is in proportion to the rows. */
-coding upload_factor(scope *owner, const factor_source *factor, int64_t rows);
+device_factor upload_factor(scope *owner, const factor_source *factor, int64_t rows);
 
 /* These two replace an array of `owner`. drop_unused keeps the codes' order. */
-void reorder_coding(scope *owner, coding *changed, ints order, int64_t rows);
-void drop_unused(scope *owner, coding *changed, int64_t rows);
+void reorder_factor(scope *owner, device_factor *changed, ints order, int64_t rows);
+void drop_unused(scope *owner, device_factor *changed, int64_t rows);
 
 /* The same where the codes in use are flagged already, in an array of `owner` with an entry to spare, which
  * is released. */
-void keep_used(scope *owner, coding *changed, ints used, int64_t rows);
+void keep_used(scope *owner, device_factor *changed, ints used, int64_t rows);
 
 /* For each level of `of`, the value of one of its rows. */
-ints value_by_level(scope *owner, coding of, ints values, int64_t rows);
+ints value_by_level(scope *owner, device_factor of, ints values, int64_t rows);
 
 /* For each level, the sum of a * b over its rows. An absent array is all 1; absent codes are all 0. */
-doubles sum_by_level(scope *owner, coding levels, doubles a, doubles b, int64_t rows);
+doubles sum_by_level(scope *owner, device_factor levels, doubles a, doubles b, int64_t rows);
 
 /* The sum of a * b; `b` may be absent. */
 double sum_of_products(engine *on, doubles a, doubles b, int64_t count);
 
 /* Whether each level of `inner` lies within one of `outer`. Neither may have unused codes. */
-bool is_nested(engine *on, coding inner, coding outer, int64_t rows);
+bool is_nested(engine *on, device_factor inner, device_factor outer, int64_t rows);
 
 /* The connected component of each level of `first`, and then of `second`, in the graph that rows make. */
-coding connect_levels(scope *owner, coding first, coding second, int64_t rows);
+device_factor connect_levels(scope *owner, device_factor first, device_factor second, int64_t rows);
 
 /* The same for the levels of `first` alone, which is quickest if it has the fewer. Where every level has a
  * row, the result's range is the number of components. */
-coding label_components(scope *owner, coding first, coding second, int64_t rows);
+device_factor label_components(scope *owner, device_factor first, device_factor second, int64_t rows);
 
 #endif
