@@ -121,8 +121,8 @@ PORTABLE straddling_rows find_straddling(const sweep_matrix *swept, int tile_row
     return found;
 }
 
-PORTABLE int64_t straddle_index(const sweep_matrix *swept, const sweep_pass *pass, int64_t tile, int term) {
-    return (tile * swept->major_count + term) * pass->shape.stride;
+PORTABLE int64_t straddle_index(const sweep_matrix *swept, const sweep_pass *pass, int64_t tile, int which) {
+    return (tile * swept->major_count + which) * pass->shape.stride;
 }
 
 #endif

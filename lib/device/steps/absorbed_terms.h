@@ -137,8 +137,8 @@ typedef struct {
 
 STEP(unmix_slope) {
     const double slope = s->coefficients.at[s->earlier * s->levels + i] *= s->scale.at[i];
-    for (int term = 0; term < s->earlier; term++)
-        s->coefficients.at[term * s->levels + i] -= slope * s->on_earlier.at[term * s->levels + i];
+    for (int which = 0; which < s->earlier; which++)
+        s->coefficients.at[which * s->levels + i] -= slope * s->on_earlier.at[which * s->levels + i];
 }
 
 /* A slope with less than this share of its squares left in a level has only rounding there. */
@@ -208,11 +208,11 @@ STEP_FUNCTION int64_t add_spell(const sum_diagonal_step *s, int64_t first, int w
         squares += multiplier.at[row] * multiplier.at[row];
     const bool shares_first = s->major[0].multiplier.at == multiplier.at; /* as intercepts do */
     double left = shares_first ? squares - squares * squares * s->major[0].inverse_norm.at[group] : squares;
-    for (int term = shares_first; term < s->major_count; term++) {
+    for (int which = shares_first; which < s->major_count; which++) {
         double product = 0;
         for (int64_t row = first; row < end; row++)
-            product += at_or_one(multiplier, row) * at_or_one(s->major[term].multiplier, row);
-        left -= product * product * s->major[term].inverse_norm.at[group];
+            product += at_or_one(multiplier, row) * at_or_one(s->major[which].multiplier, row);
+        left -= product * product * s->major[which].inverse_norm.at[group];
     }
     if (left < s->least_share * squares)
         left = s->least_share * squares;

@@ -110,15 +110,15 @@ STEP_FUNCTION void add_multiple_of(double *sums, double factor, const double *va
 
 STEP_FUNCTION void gather_row(const dummy_rows *block, int64_t row, int j, double *values) {
     for (int index = 0; index < block->matrix.minor_count; index++) {
-        const minor_term *term = &block->matrix.minor[index];
-        const int64_t entry = term->first + term->level.at[row];
-        add_multiple_of(values, at_or_one(term->multiplier, row),
+        const minor_term *minor = &block->matrix.minor[index];
+        const int64_t entry = minor->first + minor->level.at[row];
+        add_multiple_of(values, at_or_one(minor->multiplier, row),
                         block->vectors.at + entry * BLOCK_COLUMNS + j);
     }
 }
 
-STEP_FUNCTION double *means_of(const dummy_rows *block, int64_t group, int term, int j) {
-    return block->means.at + (group * block->matrix.major_count + term) * BLOCK_COLUMNS + j;
+STEP_FUNCTION double *means_of(const dummy_rows *block, int64_t group, int which, int j) {
+    return block->means.at + (group * block->matrix.major_count + which) * BLOCK_COLUMNS + j;
 }
 
 typedef struct {
@@ -168,9 +168,9 @@ STEP(score_dummies) {
     for (int64_t row = i * RUN_ROWS; row < end; row++) {
         double values[COLUMNS_TOGETHER] = {0};
         gather_row(&s->block, row, j, values);
-        for (int term = 0; term < swept->major_count; term++)
-            add_multiple_of(values, -at_or_one(swept->major[term].multiplier, row),
-                            means_of(&s->block, swept->group.at[row], term, j));
+        for (int which = 0; which < swept->major_count; which++)
+            add_multiple_of(values, -at_or_one(swept->major[which].multiplier, row),
+                            means_of(&s->block, swept->group.at[row], which, j));
         add_multiple_of(sums, s->residual.at[row], values);
         const int32_t cluster = s->cluster.at[row];
         if (row + 1 < end && s->cluster.at[row + 1] == cluster)

@@ -42,9 +42,9 @@ STEP_FUNCTION double term_value(doubles multiplier, doubles root_weight, int64_t
 }
 
 /* The weights of a combination are stored less those of the term itself, so that they start as zeros. */
-STEP_FUNCTION double combination_at(const eliminated_effect *effect, int term, int64_t row) {
-    const int64_t first = ((int64_t)effect->level.at[row] * effect->count + term) * effect->count;
-    double sum = term_value(effect->variables[term], effect->root_weight, row);
+STEP_FUNCTION double combination_at(const eliminated_effect *effect, int which, int64_t row) {
+    const int64_t first = ((int64_t)effect->level.at[row] * effect->count + which) * effect->count;
+    double sum = term_value(effect->variables[which], effect->root_weight, row);
     for (int t = 0; effect->combinations.at && t < effect->count; t++)
         sum +=
             effect->combinations.at[first + t] * term_value(effect->variables[t], effect->root_weight, row);
@@ -63,9 +63,9 @@ STEP_FUNCTION double pivot_key(double value, int64_t row) {
 }
 
 /* -1 if the term has no pivot in the level. */
-STEP_FUNCTION int32_t pivot_row(const eliminated_effect *effect, int64_t level, int term) {
+STEP_FUNCTION int32_t pivot_row(const eliminated_effect *effect, int64_t level, int which) {
     uint64_t bits;
-    memcpy(&bits, &effect->pivots.at[level * effect->count + term], sizeof bits);
+    memcpy(&bits, &effect->pivots.at[level * effect->count + which], sizeof bits);
     return bits == 0 ? -1 : INT32_MAX - (int32_t)(bits & INT32_MAX);
 }
 
@@ -143,36 +143,37 @@ typedef struct {
 /* A product with the probe, whose entries are of the order of 1, is zero under this share of its parts. */
 #define ORTHOGONAL_SHARE 1e-10
 
-STEP_FUNCTION double part_of_row(const add_reduced_rows_step *s, const reduced_row *row, int term, int part) {
+STEP_FUNCTION double part_of_row(const add_reduced_rows_step *s, const reduced_row *row, int which,
+                                 int part) {
     return row->multiples[part] *
-           term_value(s->terms[term].multiplier, s->effect.root_weight, row->rows[part]);
+           term_value(s->terms[which].multiplier, s->effect.root_weight, row->rows[part]);
 }
 
-STEP_FUNCTION int64_t column_of_part(const add_reduced_rows_step *s, const reduced_row *row, int term,
+STEP_FUNCTION int64_t column_of_part(const add_reduced_rows_step *s, const reduced_row *row, int which,
                                      int part) {
-    return s->terms[term].first + s->terms[term].level.at[row->rows[part]];
+    return s->terms[which].first + s->terms[which].level.at[row->rows[part]];
 }
 
 /* Parts in one column must cancel before they are squared. The first of them gets their sum, the others 0. */
-STEP_FUNCTION double entry_of_row(const add_reduced_rows_step *s, const reduced_row *row, int term,
+STEP_FUNCTION double entry_of_row(const add_reduced_rows_step *s, const reduced_row *row, int which,
                                   int part) {
     double sum = 0;
     for (int other = 0; other < row->count; other++) {
-        if (column_of_part(s, row, term, other) != column_of_part(s, row, term, part))
+        if (column_of_part(s, row, which, other) != column_of_part(s, row, which, part))
             continue;
         if (other < part)
             return 0;
-        sum += part_of_row(s, row, term, other);
+        sum += part_of_row(s, row, which, other);
     }
     return sum;
 }
 
 STEP_FUNCTION bool is_orthogonal_to_probe(const add_reduced_rows_step *s, const reduced_row *row) {
     double product = 0, size = 0;
-    for (int term = 0; term < s->term_count; term++) {
+    for (int which = 0; which < s->term_count; which++) {
         for (int part = 0; part < row->count; part++) {
-            const double value = part_of_row(s, row, term, part);
-            product += value * s->probe.at[column_of_part(s, row, term, part)];
+            const double value = part_of_row(s, row, which, part);
+            product += value * s->probe.at[column_of_part(s, row, which, part)];
             size += fabs(value);
         }
     }
@@ -182,10 +183,10 @@ STEP_FUNCTION bool is_orthogonal_to_probe(const add_reduced_rows_step *s, const 
 STEP_FUNCTION void add_outer_product(const add_reduced_rows_step *s, const reduced_row *row, int worker) {
     const int entries = s->term_count * row->count;
     for (int a = 0; a < entries; a++) {
-        const int term = a / row->count, part = a % row->count;
-        const int64_t column = column_of_part(s, row, term, part);
-        const double value = term_value(s->terms[term].multiplier, s->effect.root_weight, row->rows[part]);
-        const double left = entry_of_row(s, row, term, part);
+        const int which = a / row->count, part = a % row->count;
+        const int64_t column = column_of_part(s, row, which, part);
+        const double value = term_value(s->terms[which].multiplier, s->effect.root_weight, row->rows[part]);
+        const double left = entry_of_row(s, row, which, part);
         accumulate(s->products, (int64_t)s->size * s->size + column, value * value, worker);
         for (int b = 0; left != 0 && b < entries; b++) {
             const double right = entry_of_row(s, row, b / row->count, b % row->count);
@@ -205,12 +206,12 @@ STEP(add_reduced_rows) {
     row.count = 1;
     row.rows[0] = (int32_t)own;
     row.multiples[0] = 1;
-    for (int term = 0; term < s->effect.count; term++) {
-        const int32_t pivot = pivot_row(&s->effect, s->effect.level.at[own], term);
+    for (int which = 0; which < s->effect.count; which++) {
+        const int32_t pivot = pivot_row(&s->effect, s->effect.level.at[own], which);
         if (pivot == own)
             return;
         row.rows[row.count] = pivot;
-        row.multiples[row.count] = -combination_at(&s->effect, term, own);
+        row.multiples[row.count] = -combination_at(&s->effect, which, own);
         row.count += pivot >= 0;
     }
     if (!s->probe.at || !is_orthogonal_to_probe(s, &row))
