@@ -8,6 +8,6 @@ bench: $(BUILD)/fereg arrow bench-tools
 
 bench-tools test-programs: $(BUILD)/bench/generate
 
-$(BUILD)/bench/generate: $(call objects_of,$(wildcard tests/bench/generator/*.c lib/base/*.c lib/base/*.cpp))
+$(BUILD)/bench/generate: $(call objects_of,$(wildcard tests/bench/generator/*.c)) $(BUILD)/libfereg-internal.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(CXX_LIBS) -lm
+	$(LINK) -o $@ $^ -lm
