@@ -13,11 +13,11 @@
 #include <stdlib.h>
 
 static bool open_column(column_builder *column, int threads) {
-    const column_look look = column->outline->is_verbatim ? LOOKS_TEXTUAL : column->outline->look;
-    const bool may_be_text = column->uses & USE_NUMBERS_OR_TEXT && look != LOOKS_NUMERIC;
+    const likely_type likely = column->schema->is_verbatim ? LIKELY_TEXT : column->schema->likely;
+    const bool may_be_text = column->uses & USE_NUMBERS_OR_TEXT && likely != LIKELY_NUMERIC;
     column->has_numbers = column->uses & (USE_NUMBERS | USE_NUMBERS_OR_TEXT | USE_ALL_DIGITS);
     column->has_codes = column->uses & USE_CODES || may_be_text;
-    column->codes_texts_only = !(column->uses & USE_CODES) && look == LOOKS_EMPTY;
+    column->codes_texts_only = !(column->uses & USE_CODES) && likely == LIKELY_EMPTY;
     column->statistics = calloc((size_t)threads, sizeof *column->statistics);
     for (int i = 0; column->statistics && i < threads; i++) {
         column->statistics[i].least_id = INT32_MAX;
@@ -39,22 +39,22 @@ static bool find_numeric_marks(collector *rows) {
     return true;
 }
 
-fereg_status collector_open(collector *rows, const file_outline *outline, const column_uses *uses,
+fereg_status collector_open(collector *rows, const file_schema *schema, const column_uses *uses,
                             fereg_error *error) {
     pthread_rwlockattr_t kind;
     pthread_rwlockattr_init(&kind);
     pthread_rwlockattr_setkind_np(&kind, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&rows->growth, &kind);
     rows->vectors = machine_vectors();
-    rows->expected_rows = outline->expected_rows;
-    rows->columns = calloc((size_t)outline->column_count, sizeof *rows->columns);
+    rows->expected_rows = schema->expected_rows;
+    rows->columns = calloc((size_t)schema->column_count, sizeof *rows->columns);
     if (!rows->columns || !find_numeric_marks(rows))
         return FAIL_NO_MEMORY(error);
-    for (int index = 0; index < outline->column_count; index++) {
+    for (int index = 0; index < schema->column_count; index++) {
         if (!uses[index])
             continue;
         column_builder *column = &rows->columns[rows->column_count++];
-        *column = (column_builder){.index = index, .uses = uses[index], .outline = &outline->columns[index]};
+        *column = (column_builder){.index = index, .uses = uses[index], .schema = &schema->columns[index]};
         if (!open_column(column, pool_threads(rows->context->pool)))
             return FAIL_NO_MEMORY(error);
     }
@@ -217,6 +217,6 @@ bool set_column_fault(const collector *rows, const column_builder *column, fereg
     *fault = malloc(sizeof **fault);
     if (*fault)
         describe_error(*fault, FEREG_BAD_DATA, "%s, column %s: %s", collector_place(rows, row).text,
-                       excerpt_of(span_of(column->outline->name)).text, cause);
+                       excerpt_of(span_of(column->schema->name)).text, cause);
     return *fault != NULL;
 }

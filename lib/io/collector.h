@@ -8,9 +8,9 @@
 #include "base/text/number.h"
 #include "base/text/unicode.h"
 #include "io/cells/vectors.h"
+#include "io/column.h"
 #include "io/format.h"
 #include "io/levels/dictionary.h"
-#include "io/table.h"
 
 #include <pthread.h>
 
@@ -47,12 +47,12 @@ static inline int32_t code_of_entry(int32_t entry) { /* and its own inverse */
 typedef struct column_levels {
     int index; /* in the file */
     column_uses uses;
-    const column_outline *outline;
-    bool has_numbers, has_codes;
-    bool codes_texts_only; /* as it may yet turn out to be numbers, each one different */
     union {
-        column_statistics *statistics, *censuses; /* one for each thread */
+        const column_schema *schema, *outline;
     };
+    bool has_numbers, has_codes;
+    bool codes_texts_only;         /* as it may yet turn out to be numbers, each one different */
+    column_statistics *statistics; /* one for each thread */
     dictionary *labels;
 
     double *numbers;
@@ -86,7 +86,7 @@ typedef struct {
 } line_jump;
 
 /* Starts with `context`, `file` and `place_word` set. collector_free follows even if this fails. */
-fereg_status collector_open(collector *rows, const file_outline *outline, const column_uses *uses,
+fereg_status collector_open(collector *rows, const file_schema *schema, const column_uses *uses,
                             fereg_error *error);
 void collector_free(collector *rows);
 
@@ -117,7 +117,7 @@ static inline int64_t numeric_cells(const collector *rows, const column_statisti
 
 /* The strings of a typed file are taken as they are stored. */
 static inline bool has_stored_strings(const column_builder *column) {
-    return column->outline->type && column->outline->look == LOOKS_TEXTUAL;
+    return column->schema->type && column->schema->likely == LIKELY_TEXT;
 }
 
 /* Sets `number_fault` or `code_fault`, unless it is set, to a message that begins with the row's place and

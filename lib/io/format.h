@@ -26,31 +26,30 @@ typedef struct {
 } value_labels;
 
 /* What the first rows hold. */
-typedef enum { LOOKS_EMPTY, LOOKS_NUMERIC, LOOKS_TEXTUAL } column_look;
+typedef enum { LIKELY_EMPTY, LIKELY_NUMERIC, LIKELY_TEXT } likely_type;
 
 typedef struct {
     char *name; /* from malloc; the reader frees it */
     char decimal_mark;
-    column_look look;
-    bool
-        is_verbatim; /* its cells are text whatever they look like, as --as-text names it or it is a factor */
+    likely_type likely;
+    bool is_verbatim; /* text whatever it looks like: --as-text names it, or it is a factor */
     /* Of typed formats, which own the texts. */
     const char *type, *label;
     value_labels labels;
     time_scale time;
-    const char *encoding;  /* as the file's outline has it */
+    const char *encoding;  /* as the file's schema has it */
     bool assumes_encoding; /* its name or a value label is not UTF-8, and no encoding is known */
     bool is_float;
     bool is_factor, is_ordered; /* as R's factor() and ordered() */
     level_order *order;         /* of a factor's levels, or NULL if they are sorted; the reader frees it */
-} column_outline;
+} column_schema;
 
 typedef struct {
     int column_count;
-    column_outline *columns; /* from malloc; the reader frees them */
-    int64_t expected_rows;   /* -1 if unknown */
-    const char *encoding;    /* of text that is not UTF-8: --encoding, or else the file's own, or NULL */
-} file_outline;
+    column_schema *columns; /* from malloc; the reader frees them */
+    int64_t expected_rows;  /* -1 if unknown */
+    const char *encoding;   /* of text that is not UTF-8: --encoding, or else the file's own, or NULL */
+} file_schema;
 
 typedef struct collector collector;
 
@@ -59,7 +58,7 @@ typedef struct {
     bool needs_seeking;     /* so a pipe or an archive is held in memory */
     bool (*recognises)(span head);
     /* `close` follows even if this fails, with whatever it left in *state. */
-    fereg_status (*open)(source *input, const run_context *context, file_outline *outline, void **state,
+    fereg_status (*open)(source *input, const run_context *context, file_schema *schema, void **state,
                          fereg_error *error);
     /* May be called again, with another collector, once the source is rewound. */
     fereg_status (*read)(void *state, collector *rows, fereg_error *error);

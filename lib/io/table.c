@@ -5,6 +5,8 @@
  * model on new columns without reading the old ones again. A file whose size or time has changed in between
  * is refused.
  */
+#include "io/table.h"
+
 #include "base/error.h"
 #include "base/numbers.h"
 #include "io/arrow/formats.h"
@@ -27,7 +29,7 @@ struct table_reader {
     bool can_reread, is_spent; /* it is spent once a pass has begun */
     const file_format *format;
     void *format_state;
-    file_outline outline;
+    file_schema schema;
     const char **texts; /* the header's names, types and labels */
     table_header header;
 
@@ -98,7 +100,7 @@ static fereg_status mark_verbatim_columns(table_reader *reader, fereg_error *err
     for (size_t i = 0; i < names.count; i++) {
         int column = 0;
         TRY(table_find_column(&reader->header, names.texts[i], &column, error));
-        reader->outline.columns[column].is_verbatim = true;
+        reader->schema.columns[column].is_verbatim = true;
     }
     return FEREG_OK;
 }
@@ -112,22 +114,22 @@ static fereg_status make_empty_table(table_reader *reader, fereg_error *error) {
         return FAIL_NO_MEMORY(error);
     for (size_t i = 0; i < count; i++)
         reader->data.columns[i] =
-            (table_column){.name = reader->header.names[i], .is_float = reader->outline.columns[i].is_float};
+            (table_column){.name = reader->header.names[i], .is_float = reader->schema.columns[i].is_float};
     return FEREG_OK;
 }
 
 static fereg_status make_header(table_reader *reader, const char *file, fereg_error *error) {
-    static const char *const LOOKS[] = {
-        [LOOKS_EMPTY] = "empty", [LOOKS_NUMERIC] = "number", [LOOKS_TEXTUAL] = "text"};
-    const int count = reader->outline.column_count;
+    static const char *const TYPE_NAMES[] = {
+        [LIKELY_EMPTY] = "empty", [LIKELY_NUMERIC] = "number", [LIKELY_TEXT] = "text"};
+    const int count = reader->schema.column_count;
     const char **names = reader->texts = calloc(3 * (size_t)count, sizeof *names);
     if (!names)
         return FAIL_NO_MEMORY(error);
     const char **types = names + count, **labels = types + count;
     for (int i = 0; i < count; i++) {
-        const column_outline *column = &reader->outline.columns[i];
+        const column_schema *column = &reader->schema.columns[i];
         names[i] = column->name;
-        types[i] = column->type ? column->type : LOOKS[column->look];
+        types[i] = column->type ? column->type : TYPE_NAMES[column->likely];
         labels[i] = column->label && *column->label ? column->label : NULL;
     }
     reader->header = (table_header){.file = file,
@@ -135,7 +137,7 @@ static fereg_status make_header(table_reader *reader, const char *file, fereg_er
                                     .names = names,
                                     .types = types,
                                     .labels = labels,
-                                    .expected_rows = reader->outline.expected_rows};
+                                    .expected_rows = reader->schema.expected_rows};
     TRY(mark_verbatim_columns(reader, error));
     return make_empty_table(reader, error);
 }
@@ -148,21 +150,21 @@ static fereg_status open_path(table_reader *reader, const char *path, fereg_erro
     reader->can_reread = reader->stamp.is_stored;
     if (reader->stamp.is_folder && strcmp(path, "-") != 0) {
         reader->format = &PARQUET_FORMAT;
-        TRY(open_parquet_folder(reader->path, &reader->outline, &reader->format_state, error));
+        TRY(open_parquet_folder(reader->path, &reader->schema, &reader->format_state, error));
         return make_header(reader, reader->path, error);
     }
     TRY(source_open(path, reader->context, &reader->input, error));
     TRY(choose_format(reader, error));
     if (reader->format->needs_seeking)
         TRY(table_keep_input(reader, error));
-    TRY(reader->format->open(reader->input, reader->context, &reader->outline, &reader->format_state, error));
+    TRY(reader->format->open(reader->input, reader->context, &reader->schema, &reader->format_state, error));
     return make_header(reader, source_name(reader->input), error);
 }
 
 static fereg_status open_stream(table_reader *reader, struct ArrowArrayStream *stream, fereg_error *error) {
     static const char NAME[] = "the Arrow stream";
     reader->format = &ARROW_FORMAT;
-    TRY(open_arrow_stream(stream, NAME, &reader->outline, &reader->format_state, error));
+    TRY(open_arrow_stream(stream, NAME, &reader->schema, &reader->format_state, error));
     return make_header(reader, NAME, error);
 }
 
@@ -171,7 +173,7 @@ static fereg_status new_reader(const run_context *context, table_reader **reader
     if (!*reader)
         return FAIL_NO_MEMORY(error);
     (*reader)->context = context;
-    (*reader)->outline.encoding = context->options->read.encoding;
+    (*reader)->schema.encoding = context->options->read.encoding;
     return FEREG_OK;
 }
 
@@ -225,11 +227,11 @@ void table_close(table_reader *reader) {
     free(reader->missing);
     if (reader->format)
         reader->format->close(reader->format_state);
-    for (int i = 0; i < reader->outline.column_count; i++) {
-        free(reader->outline.columns[i].name);
-        level_order_free(reader->outline.columns[i].order);
+    for (int i = 0; i < reader->schema.column_count; i++) {
+        free(reader->schema.columns[i].name);
+        level_order_free(reader->schema.columns[i].order);
     }
-    free(reader->outline.columns);
+    free(reader->schema.columns);
     free(reader->texts);
     source_close(reader->input);
     free(reader->path);
@@ -246,7 +248,7 @@ static fereg_status read_missing(table_reader *reader, collector *rows, fereg_er
     const char *file = reader->header.file;
     const int64_t known_rows = reader->data.rows;
     *rows = (collector){.context = reader->context, .file = file, .place_word = reader->format->place_word};
-    TRY(collector_open(rows, &reader->outline, reader->missing, error));
+    TRY(collector_open(rows, &reader->schema, reader->missing, error));
     if (reader->is_spent && !reader->can_reread)
         return FAIL(error, FEREG_BAD_USAGE, "%s cannot be read a second time, for further columns", file);
     TRY(check_unchanged(reader->path, reader->stamp, error));
@@ -263,9 +265,9 @@ static fereg_status read_missing(table_reader *reader, collector *rows, fereg_er
 /* Often more than was asked for, which may save a later pass. */
 static column_uses uses_served(const collector *rows, const column_builder *built,
                                const table_column *column) {
-    bool is_all_numbers = built->has_numbers && !built->outline->is_verbatim;
+    bool is_all_numbers = built->has_numbers && !built->schema->is_verbatim;
     for (int thread = 0; thread < pool_threads(rows->context->pool); thread++)
-        is_all_numbers &= built->censuses[thread].texts == 0;
+        is_all_numbers &= built->statistics[thread].texts == 0;
     return built->uses | (built->has_numbers ? USE_NUMBERS : 0) | (is_all_numbers ? USE_NUMBERS_OR_TEXT : 0) |
            (column->is_text ? USE_CODES : 0);
 }
@@ -289,11 +291,11 @@ static fereg_status add_columns(table_reader *reader, collector *rows, table_col
         const table_column *old = &reader->data.columns[rows->columns[i].index];
         fresh[i] = (table_column){.name = old->name, .is_float = old->is_float};
         TRY(finish_column(rows, &rows->columns[i], &fresh[i], error));
-        fresh[i].is_logical &= !rows->columns[i].outline->is_factor;
+        fresh[i].is_logical &= !rows->columns[i].schema->is_factor;
     }
     for (int i = 0; i < rows->column_count; i++) {
         const int index = rows->columns[i].index;
-        if (rows->columns[i].outline->assumes_encoding && !reader->served[index])
+        if (rows->columns[i].schema->assumes_encoding && !reader->served[index])
             report_note(rows->context, FEREG_NOTE,
                         "%s, column %s: its name or its value labels are not UTF-8, and are read as %s; "
                         "--encoding names another",

@@ -201,7 +201,7 @@ static uint64_t fingerprint_of(const struct ArrowArray *entries, const value_typ
 
 /* False when memory runs out. */
 static bool note_dictionary(value_run target, const struct ArrowArray *entries, const value_type *type) {
-    level_order *order = target.column->outline->order;
+    level_order *order = target.column->schema->order;
     const uint64_t fingerprint = fingerprint_of(entries, type);
     if (level_order_has(order, fingerprint, target.first_row))
         return true;
@@ -227,7 +227,7 @@ static fereg_status put_run(value_run target, const arrow_type *type, const stru
     if (type->indices.width > 0 && !enter_dictionary(&run, &type->indices))
         return FAIL(error, FEREG_BAD_DATA,
                     "%s, column %s: the data is damaged; an index is not in its dictionary",
-                    target.rows->file, target.column->outline->name);
+                    target.rows->file, target.column->schema->name);
     return type->values.storage >= STORED_AT_OFFSETS
                ? put_gathered_texts(target, &run, &type->values, texts, error)
                : put_gathered_numbers(target, &run, &type->values, error);
@@ -236,7 +236,7 @@ static fereg_status put_run(value_run target, const arrow_type *type, const stru
 fereg_status put_field(value_run target, const arrow_type *type, const struct ArrowArray *batch, int field,
                        int64_t begin, fereg_error *error) {
     const struct ArrowArray *entries = batch->children[field]->dictionary;
-    if (target.column->outline->order && entries && type->values.storage >= STORED_AT_OFFSETS &&
+    if (target.column->schema->order && entries && type->values.storage >= STORED_AT_OFFSETS &&
         !note_dictionary(target, entries, &type->values))
         return FAIL_NO_MEMORY(error);
     text_run texts = {0};

@@ -162,7 +162,7 @@ static fereg_status read_batches(void *state, collector *rows, fereg_error *erro
 
 /* ---- The format ---- */
 
-static fereg_status read_schema(arrow_data *data, file_outline *outline, fereg_error *error) {
+static fereg_status read_schema(arrow_data *data, file_schema *schema, fereg_error *error) {
     const int number = data->stream.get_schema(&data->stream, &data->schema);
     if (number != 0) {
         data->schema.release = NULL;
@@ -171,13 +171,13 @@ static fereg_status read_schema(arrow_data *data, file_outline *outline, fereg_e
     if (strcmp(data->schema.format, "+s") != 0)
         return FAIL(error, FEREG_BAD_DATA, "%s holds single arrays, and not record batches",
                     data->origin.name);
-    TRY(catalog_open(&data->columns, outline, data->schema.n_children, data->origin.name, error));
+    TRY(catalog_open(&data->columns, schema, data->schema.n_children, data->origin.name, error));
     /* No count comes before the rows, so a file's values are guessed to take eight bytes each. */
-    outline->expected_rows = data->input ? source_size(data->input) / 8 / outline->column_count : -1;
+    schema->expected_rows = data->input ? source_size(data->input) / 8 / schema->column_count : -1;
     return describe_fields(&data->columns, &data->schema) ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
-static fereg_status open_file(source *input, const run_context *context, file_outline *outline, void **state,
+static fereg_status open_file(source *input, const run_context *context, file_schema *schema, void **state,
                               fereg_error *error) {
     arrow_data *data = *state = calloc(1, sizeof *data);
     (void)context;
@@ -187,10 +187,10 @@ static fereg_status open_file(source *input, const run_context *context, file_ou
     data->origin = (arrow_origin){source_name(input), "Arrow file"};
     TRY(load_arrow(data->origin, &data->module, error));
     TRY(start_file(data, NULL, 0, 1, error));
-    return read_schema(data, outline, error);
+    return read_schema(data, schema, error);
 }
 
-fereg_status open_arrow_stream(struct ArrowArrayStream *stream, const char *name, file_outline *outline,
+fereg_status open_arrow_stream(struct ArrowArrayStream *stream, const char *name, file_schema *schema,
                                void **state, fereg_error *error) {
     if (!stream->release)
         return FAIL(error, FEREG_BAD_USAGE, "%s has been released", name);
@@ -200,7 +200,7 @@ fereg_status open_arrow_stream(struct ArrowArrayStream *stream, const char *name
     data->stream = *stream;
     stream->release = NULL;
     data->origin = (arrow_origin){name, "data"};
-    return read_schema(data, outline, error);
+    return read_schema(data, schema, error);
 }
 
 void keep_arrow_batches(void *state) {

@@ -6,10 +6,10 @@
 #include "io/format.h"
 
 /* PARQUET_FORMAT. `path` must outlive the state. */
-fereg_status open_parquet_folder(const char *path, file_outline *outline, void **state, fereg_error *error);
+fereg_status open_parquet_folder(const char *path, file_schema *schema, void **state, fereg_error *error);
 
 /* ARROW_FORMAT. Moves the stream into the state, if there is one. */
-fereg_status open_arrow_stream(struct ArrowArrayStream *stream, const char *name, file_outline *outline,
+fereg_status open_arrow_stream(struct ArrowArrayStream *stream, const char *name, file_schema *schema,
                                void **state, fereg_error *error);
 
 /* Has such a stream's batches kept, so that they can be read again. */

@@ -103,7 +103,7 @@ static int find_keys(parquet_table *data, const folder_part *first) {
     return count;
 }
 
-static fereg_status describe_columns(parquet_table *data, const char *name, file_outline *outline,
+static fereg_status describe_columns(parquet_table *data, const char *name, file_schema *schema,
                                      fereg_error *error) {
     const folder_part *first =
         part_count(&data->listing) > 0 ? part_at(&data->listing, 0) : &(folder_part){0};
@@ -111,7 +111,7 @@ static fereg_status describe_columns(parquet_table *data, const char *name, file
     if (!data->pair_of_key)
         return FAIL_NO_MEMORY(error);
     const int keys = find_keys(data, first), fields = (int)data->first.schema.n_children;
-    TRY(catalog_open(&data->columns, outline, fields + keys, name, error));
+    TRY(catalog_open(&data->columns, schema, fields + keys, name, error));
     bool fits = describe_fields(&data->columns, &data->first.schema);
     for (int key = 0; fits && key < keys; key++) {
         const bool is_text = !has_numbers_only(&data->listing, data->pair_of_key[key]);
@@ -123,7 +123,7 @@ static fereg_status describe_columns(parquet_table *data, const char *name, file
     int64_t rows = 0;
     for (int group = 0; group < data->module->group_count(data->first.file); group++)
         rows += data->module->group_rows(data->first.file, group);
-    outline->expected_rows = smaller(rows, INT32_MAX) * larger(part_count(&data->listing), 1);
+    schema->expected_rows = smaller(rows, INT32_MAX) * larger(part_count(&data->listing), 1);
     return fits ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
@@ -185,7 +185,7 @@ static fereg_status put_chunk(const parquet_table *data, const open_part *part, 
     const int field = find_field(data, part, target.column->index);
     if (field < 0)
         return FAIL(error, FEREG_BAD_DATA, "%s lacks the column %s, which the first part has",
-                    part->origin.name, target.column->outline->name);
+                    part->origin.name, target.column->schema->name);
     arrow_type type;
     TRY(type_for_column(target.column, part->schema.children[field], part->origin.name, &type, error));
     struct ArrowArrayStream stream;
@@ -198,7 +198,7 @@ static fereg_status put_chunk(const parquet_table *data, const open_part *part, 
 }
 
 static fereg_status put_key(value_run target, span value, fereg_error *error) {
-    const bool is_text = target.column->outline->look == LOOKS_TEXTUAL;
+    const bool is_text = target.column->schema->likely == LIKELY_TEXT;
     double numbers[RUN_VALUES], number = NAN;
     if (!is_text && value.length > 0)
         parse_number(value, '.', &number);
@@ -282,7 +282,7 @@ static fereg_status read_parquet_rows(void *state, collector *rows, fereg_error 
 
 /* ---- The format ---- */
 
-static fereg_status open_file(source *input, const run_context *context, file_outline *outline, void **state,
+static fereg_status open_file(source *input, const run_context *context, file_schema *schema, void **state,
                               fereg_error *error) {
     parquet_table *data = *state = calloc(1, sizeof *data);
     (void)context;
@@ -290,17 +290,17 @@ static fereg_status open_file(source *input, const run_context *context, file_ou
         return FAIL_NO_MEMORY(error);
     TRY(load_arrow((arrow_origin){source_name(input), PARQUET_KIND}, &data->module, error));
     TRY(open_part_from(data, source_descriptor(input), source_name(input), &data->first, error));
-    return describe_columns(data, source_name(input), outline, error);
+    return describe_columns(data, source_name(input), schema, error);
 }
 
-fereg_status open_parquet_folder(const char *path, file_outline *outline, void **state, fereg_error *error) {
+fereg_status open_parquet_folder(const char *path, file_schema *schema, void **state, fereg_error *error) {
     parquet_table *data = *state = calloc(1, sizeof *data);
     if (!data)
         return FAIL_NO_MEMORY(error);
     TRY(list_folder(path, &data->listing, error));
     TRY(load_arrow((arrow_origin){path, "folder of Parquet files"}, &data->module, error));
     TRY(open_listed_part(data, 0, &data->first, error));
-    return describe_columns(data, path, outline, error);
+    return describe_columns(data, path, schema, error);
 }
 
 static void close_table(void *state) {

@@ -153,11 +153,11 @@ static arrow_type type_of_field(const struct ArrowSchema *field) {
 }
 
 /* A field of nulls may be anything in a folder's other parts. */
-static column_look look_of(const value_type *type) {
+static likely_type likely_type_of(const value_type *type) {
     if (type->storage == STORED_NOT)
-        return LOOKS_EMPTY;
-    return type->storage == STORED_AS_BITS || type->storage >= STORED_AT_OFFSETS ? LOOKS_TEXTUAL
-                                                                                 : LOOKS_NUMERIC;
+        return LIKELY_EMPTY;
+    return type->storage == STORED_AS_BITS || type->storage >= STORED_AT_OFFSETS ? LIKELY_TEXT
+                                                                                 : LIKELY_NUMERIC;
 }
 
 static bool is_float(const value_type *type) {
@@ -175,7 +175,7 @@ static const char *zone_name(const struct ArrowSchema *field) {
  * programs list the texts as they first occur, which means nothing, unless they flag the order. */
 static bool describe_factor(catalog *columns, const struct ArrowSchema *schema, int index) {
     enum { ORDERED_FLAG = 1 };
-    column_outline *column = &columns->outline->columns[index];
+    column_schema *column = &columns->schema->columns[index];
     column->is_verbatim = column->is_factor = true;
     column->is_ordered = schema->children[index]->flags & ORDERED_FLAG;
     const bool has_order = column->is_ordered || metadata_value(schema, "pandas").length > 0 ||
@@ -195,7 +195,7 @@ bool describe_fields(catalog *columns, const struct ArrowSchema *schema) {
             facts.time.zone = load_time_zone(&columns->memory, zone_name(field));
         if (!catalog_describe(columns, i, facts))
             return false;
-        columns->outline->columns[i].look = look_of(&type);
+        columns->schema->columns[i].likely = likely_type_of(&type);
         if (field->dictionary && type.storage >= STORED_AT_OFFSETS && !describe_factor(columns, schema, i))
             return false;
     }
@@ -205,15 +205,15 @@ bool describe_fields(catalog *columns, const struct ArrowSchema *schema) {
 fereg_status type_for_column(const column_builder *column, const struct ArrowSchema *field, const char *file,
                              arrow_type *type, fereg_error *error) {
     *type = type_of_field(field);
-    const column_outline *first = column->outline;
-    const column_look look = look_of(&type->values);
+    const column_schema *first = column->schema;
+    const likely_type likely = likely_type_of(&type->values);
     time_scale time = type->values.time;
     time.zone = first->time.zone;
     if (type->values.storage == STORED_OTHERWISE)
         return FAIL(error, FEREG_BAD_DATA, "%s, column %s: its type is %s, which no model can use", file,
                     first->name, type->values.name);
-    if (look != LOOKS_EMPTY &&
-        (!same_time_scale(time, first->time) || (first->look != LOOKS_EMPTY && look != first->look)))
+    if (likely != LIKELY_EMPTY &&
+        (!same_time_scale(time, first->time) || (first->likely != LIKELY_EMPTY && likely != first->likely)))
         return FAIL(error, FEREG_BAD_DATA, "%s, column %s: its type is %s, but %s%s in the first part", file,
                     first->name, type->values.name,
                     strcmp(type->values.name, first->type) == 0 ? "another kind of " : "", first->type);

@@ -55,7 +55,7 @@ static bool is_numeric_mark(const collector *rows, double value) {
 
 /* Gives the text as it is if memory runs out. */
 static span decoded(conversion *work, cell_content content) {
-    work->decoder.encoding = work->column->outline->encoding; /* the same for all of a grid's columns */
+    work->decoder.encoding = work->column->schema->encoding; /* the same for all of a grid's columns */
     return decode_cell(&work->decoder, content, &work->scratch) == TEXT_NO_MEMORY
                ? content.text
                : buffer_span(&work->scratch);
@@ -77,7 +77,7 @@ static double convert_odd_number(conversion *work, int32_t row, column_statistic
     if (spans_equal(text, span_of("-")) && !is_chosen_missing_mark(text, options_of(work)))
         note_cell(work->column, work->thread, DASH_CELL, work->first_row + row);
     if (is_missing_number(text, options_of(work)) ||
-        parse_number(text, work->column->outline->decimal_mark, &value) ||
+        parse_number(text, work->column->schema->decimal_mark, &value) ||
         is_mark_once_decoded(work, content)) {
         seen->gaps += !isfinite(value);
         return value;
@@ -118,7 +118,7 @@ static void convert_numbers(conversion *work) {
     column_statistics *seen = &work->column->statistics[work->thread];
     double *out = work->column->numbers + work->first_row;
     const int left = work->texts ? leave_all(work)
-                                 : convert_plain_numbers(run, work->column->outline->decimal_mark,
+                                 : convert_plain_numbers(run, work->column->schema->decimal_mark,
                                                          work->rows->vectors, out, work->left);
     for (int i = 0; i < left; i++)
         out[work->left[i]] = convert_odd_number(work, work->left[i], seen);
@@ -131,7 +131,7 @@ static void convert_numbers(conversion *work) {
     for (int32_t row = run.begin; work->column->long_wholes && row < run.end; row++)
         if (is_long(out[row]))
             work->column->long_wholes[work->first_row + row] =
-                parse_long_whole(content_at(work, row).text, work->column->outline->decimal_mark);
+                parse_long_whole(content_at(work, row).text, work->column->schema->decimal_mark);
     seen->sum += sum_of_finite(out + run.begin, run.end - run.begin);
 }
 
@@ -158,7 +158,7 @@ bool intern_labels(collector *rows, column_builder *column, int thread, label_qu
 static bool is_missing_label(const conversion *work, cell_content content, int32_t row) {
     if (content.text.length == 0 || is_chosen_missing_mark(content.text, options_of(work)))
         return true;
-    if (content.quoted || work->column->outline->is_verbatim || !is_usual_missing_mark(content.text))
+    if (content.quoted || work->column->schema->is_verbatim || !is_usual_missing_mark(content.text))
         return false;
     if (spans_equal(content.text, span_of("NA")))
         note_cell(work->column, work->thread, BARE_NA_CELL, work->first_row + row);

@@ -43,7 +43,7 @@ typedef struct {
 /* What lasts from one pass over the file to the next. */
 typedef struct {
     source *input;
-    const file_outline *outline;
+    const file_schema *schema;
     csv_layout layout;
     totals_search totals;
     bool has_been_read;
@@ -287,7 +287,7 @@ static fereg_status convert_grid(const chunk_reader *reader, cell_grid *grid, in
                                  fereg_error *error) {
     csv_pass *pass = reader->pass;
     if (pass->sought_words & ~pass->earlier_words)
-        pass->earlier_words |= find_summary_words(grid, pass->file->outline);
+        pass->earlier_words |= find_summary_words(grid, pass->file->schema);
     TRY(collector_fill(pass->rows, reader->thread, grid, first_row, error));
     grid->rows = 0;
     return FEREG_OK;
@@ -395,14 +395,14 @@ static void close_csv(void *state) {
     free(file);
 }
 
-static fereg_status open_csv(source *input, const run_context *context, file_outline *outline, void **state,
+static fereg_status open_csv(source *input, const run_context *context, file_schema *schema, void **state,
                              fereg_error *error) {
     csv_file *file = *state = calloc(1, sizeof *file);
     if (!file)
         return FAIL_NO_MEMORY(error);
     file->input = input;
-    file->outline = outline;
-    return detect_layout(input, context, &file->layout, outline, error);
+    file->schema = schema;
+    return detect_layout(input, context, &file->layout, schema, error);
 }
 
 static bool is_text(span head) {

@@ -129,7 +129,7 @@ static fereg_status fail_without_header(const detection *work, fereg_error *erro
                 MAX_RECORD_MEBIBYTES);
 }
 
-/* Lines below the table would be taken for the shape and the look of its rows. */
+/* Lines below the table would be taken for the shape and the types of its rows. */
 static void forget_footer(record_sample *sample, int first_row) {
     for (const record *last = &sample->records[sample->count - 1];
          sample->count > first_row + 1 &&
@@ -156,7 +156,7 @@ static void report_header(const detection *work, int header, bool has_unnamed) {
                     "%s: the header has one name too few; taking the first column as row names", file);
 }
 
-static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *outline, fereg_error *error) {
+static fereg_status lay_out(detection *work, csv_layout *layout, file_schema *schema, fereg_error *error) {
     record_sample *sample = &work->sample;
     csv_dialect *dialect = &layout->dialect;
     const read_options *options = &work->context->options->read;
@@ -175,33 +175,33 @@ static fereg_status lay_out(detection *work, csv_layout *layout, file_outline *o
     layout->first_byte = sample->records[header + 1].start - work->head.at;
     layout->first_line = work->lines_above + sample->records[header + 1].line + 1;
     const text_outcome names =
-        name_columns(sample, header, has_unnamed, dialect->width, options->encoding, outline);
+        name_columns(sample, header, has_unnamed, dialect->width, options->encoding, schema);
     if (names == TEXT_NO_MEMORY)
         return FAIL_NO_MEMORY(error);
     if (names != TEXT_WAS_UTF8 && !options->encoding)
         report_note(work->context, FEREG_NOTE,
                     "%s: names that are not UTF-8 are read as " ASSUMED_ENCODING "; --encoding names another",
                     source_name(work->input));
-    detect_column_types(sample, header + 1, dialect->delimiter, options, outline);
-    outline->expected_rows = estimate_rows(work, layout);
+    detect_column_types(sample, header + 1, dialect->delimiter, options, schema);
+    schema->expected_rows = estimate_rows(work, layout);
     if (header >= 0)
         report_header(work, header, has_unnamed);
     return FEREG_OK;
 }
 
-static fereg_status detect(detection *work, csv_layout *layout, file_outline *outline, fereg_error *error) {
+static fereg_status detect(detection *work, csv_layout *layout, file_schema *schema, fereg_error *error) {
     for (size_t size = FIRST_HEAD_BYTES;; size *= 16) {
         TRY(sample_head(work, size, &layout->dialect, error));
         if (work->is_whole || work->sample.count >= ENOUGH_RECORDS || size >= MAX_RECORD_BYTES)
             break;
     }
-    return work->sample.count == 0 ? fail_without_header(work, error) : lay_out(work, layout, outline, error);
+    return work->sample.count == 0 ? fail_without_header(work, error) : lay_out(work, layout, schema, error);
 }
 
-fereg_status detect_layout(source *input, const run_context *context, csv_layout *layout,
-                           file_outline *outline, fereg_error *error) {
+fereg_status detect_layout(source *input, const run_context *context, csv_layout *layout, file_schema *schema,
+                           fereg_error *error) {
     detection work = {.input = input, .context = context};
-    const fereg_status status = detect(&work, layout, outline, error);
+    const fereg_status status = detect(&work, layout, schema, error);
     buffer_free(&work.ended);
     cell_list_free(&work.sample.cells);
     return status;

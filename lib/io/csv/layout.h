@@ -11,8 +11,8 @@ typedef struct {
     int64_t first_byte, first_line; /* of the rows */
 } csv_layout;
 
-fereg_status detect_layout(source *input, const run_context *context, csv_layout *layout,
-                           file_outline *outline, fereg_error *error);
+fereg_status detect_layout(source *input, const run_context *context, csv_layout *layout, file_schema *schema,
+                           fereg_error *error);
 
 /* Fails, with its line, if a text that begins on `first_line` has a NUL. */
 fereg_status refuse_nul(span text, const char *file, int64_t first_line, fereg_error *error);

@@ -113,12 +113,12 @@ void measure_rows(const record_sample *sample, int header, size_t unnamed, csv_d
 
 /* A name that cannot be decoded is no fault, as no model need use it. */
 text_outcome name_columns(const record_sample *sample, int header, size_t unnamed, int width,
-                          const char *encoding, file_outline *outline) {
-    outline->columns = calloc((size_t)width, sizeof *outline->columns);
+                          const char *encoding, file_schema *schema) {
+    schema->columns = calloc((size_t)width, sizeof *schema->columns);
     text_decoder decoder = {.encoding = encoding};
     text_outcome worst = TEXT_WAS_UTF8;
     buffer name = {0};
-    for (size_t i = 0; outline->columns && i < (size_t)width; i++) {
+    for (size_t i = 0; schema->columns && i < (size_t)width; i++) {
         char numbered[NUMBER_TEXT_SIZE + 1] = "v";
         span cell = span_of("");
         if (header < 0)
@@ -126,15 +126,15 @@ text_outcome name_columns(const record_sample *sample, int header, size_t unname
         else if (i >= unnamed && i - unnamed < sample->records[header].count)
             cell = listed_cell(&sample->cells, sample->records[header].first + i - unnamed);
         const text_outcome outcome = decode_cell(&decoder, content_of(cell), &name);
-        if (outcome == TEXT_NO_MEMORY || !(outline->columns[i].name = strdup(name.bytes)))
+        if (outcome == TEXT_NO_MEMORY || !(schema->columns[i].name = strdup(name.bytes)))
             break;
-        outline->columns[i].encoding = encoding;
+        schema->columns[i].encoding = encoding;
         worst = outcome > worst ? outcome : worst;
-        outline->column_count++;
+        schema->column_count++;
     }
     text_decoder_close(&decoder);
     buffer_free(&name);
-    return outline->column_count == width ? worst : TEXT_NO_MEMORY;
+    return schema->column_count == width ? worst : TEXT_NO_MEMORY;
 }
 
 /* ---- Decimal marks and types ---- */
@@ -159,8 +159,8 @@ static char mark_for(int votes, char otherwise) {
     return (char)(votes > 0 ? '.' : votes < 0 ? ',' : otherwise);
 }
 
-static column_look likely_type(const record_sample *sample, int first_row, size_t column, char mark,
-                               const read_options *options) {
+static likely_type likely_type_of(const record_sample *sample, int first_row, size_t column, char mark,
+                                  const read_options *options) {
     int numbers = 0;
     for (int index = first_row; index < sample->count && numbers < CONVINCING_NUMBERS; index++) {
         const span text = sampled_text(sample, index, column);
@@ -168,26 +168,26 @@ static column_look likely_type(const record_sample *sample, int first_row, size_
         if (is_missing_number(text, options))
             continue;
         if (!parse_number(text, mark, &value))
-            return LOOKS_TEXTUAL;
+            return LIKELY_TEXT;
         numbers++;
     }
-    return numbers > 0 ? LOOKS_NUMERIC : LOOKS_EMPTY;
+    return numbers > 0 ? LIKELY_NUMERIC : LIKELY_EMPTY;
 }
 
 /* A column's own cells decide, then the other columns'. Failing both, a comma-separated file has points. */
 void detect_column_types(const record_sample *sample, int first_row, char delimiter,
-                         const read_options *options, file_outline *outline) {
+                         const read_options *options, file_schema *schema) {
     int file_votes = 0;
-    for (int i = 0; i < outline->column_count; i++) {
+    for (int i = 0; i < schema->column_count; i++) {
         const int votes = options->decimal ? 0 : vote_on_mark(sample, first_row, (size_t)i);
-        outline->columns[i].decimal_mark = mark_for(votes, options->decimal);
+        schema->columns[i].decimal_mark = mark_for(votes, options->decimal);
         file_votes += votes;
     }
     const char usual = mark_for(file_votes, delimiter == ',' ? '.' : UNKNOWN_MARK);
-    for (int i = 0; i < outline->column_count; i++) {
-        column_outline *column = &outline->columns[i];
+    for (int i = 0; i < schema->column_count; i++) {
+        column_schema *column = &schema->columns[i];
         if (column->decimal_mark == UNKNOWN_MARK)
             column->decimal_mark = usual;
-        column->look = likely_type(sample, first_row, (size_t)i, column->decimal_mark, options);
+        column->likely = likely_type_of(sample, first_row, (size_t)i, column->decimal_mark, options);
     }
 }

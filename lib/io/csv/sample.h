@@ -36,14 +36,14 @@ bool has_row_names(const record_sample *sample, int header);
 /* Sets the dialect's counts of columns, of which the first `unnamed` are not in the header. */
 void measure_rows(const record_sample *sample, int header, size_t unnamed, csv_dialect *dialect);
 
-/* Makes the outline's columns; v1, v2 and so on if `header` is -1. Gives the worst outcome of
+/* Makes the schema's columns; v1, v2 and so on if `header` is -1. Gives the worst outcome of
  * decoding a name. */
 text_outcome name_columns(const record_sample *sample, int header, size_t unnamed, int width,
-                          const char *encoding, file_outline *outline);
+                          const char *encoding, file_schema *schema);
 
 /* Sets the columns' decimal marks, and whether they look like numbers or text, from the records from
  * `first_row` on. */
 void detect_column_types(const record_sample *sample, int first_row, char delimiter,
-                         const read_options *options, file_outline *outline);
+                         const read_options *options, file_schema *schema);
 
 #endif

@@ -38,10 +38,10 @@ summary_words possible_summary_words(span text) {
     return found;
 }
 
-summary_words find_summary_words(const cell_grid *grid, const file_outline *outline) {
+summary_words find_summary_words(const cell_grid *grid, const file_schema *schema) {
     summary_words found = 0;
     for (int column = 0; column < grid->width; column++)
-        if (column == 0 || outline->columns[column].look != LOOKS_NUMERIC)
+        if (column == 0 || schema->columns[column].likely != LIKELY_NUMERIC)
             for (int32_t row = 0; row < grid->rows; row++)
                 found |= word_of(content_of(cell_at(grid, row, column)).text);
     return found;
@@ -73,12 +73,12 @@ static bool has_enough_terms(const collector *rows, const column_builder *column
 static uint8_t weigh_column(const collector *rows, const column_builder *column, const cell_grid *last) {
     const column_statistics above = merged_statistics(rows, column);
     const bool is_kept_as_text =
-        column->outline->is_verbatim && !(column->uses & (USE_NUMBERS | USE_ALL_DIGITS));
+        column->schema->is_verbatim && !(column->uses & (USE_NUMBERS | USE_ALL_DIGITS));
     if (is_kept_as_text || numeric_cells(rows, &above) <= above.texts)
         return NO_EVIDENCE;
     double value = 0;
     const bool is_sum = parse_number(content_of(cell_at(last, 0, column->index)).text,
-                                     column->outline->decimal_mark, &value) &&
+                                     column->schema->decimal_mark, &value) &&
                         value != 0 && isfinite(above.sum) &&
                         fabs(value - above.sum) <= 0.001 * fabs(above.sum) && has_enough_terms(rows, column);
     return is_sum ? IS_THE_SUM : IS_NO_SUM;

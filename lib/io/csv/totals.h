@@ -16,7 +16,7 @@ typedef unsigned summary_words;
 summary_words possible_summary_words(span text);
 
 /* Those that label any of the grid's rows. */
-summary_words find_summary_words(const cell_grid *grid, const file_outline *outline);
+summary_words find_summary_words(const cell_grid *grid, const file_schema *schema);
 
 /* What the passes over one file have found. Start from {0}. */
 typedef struct {

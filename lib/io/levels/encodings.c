@@ -25,7 +25,7 @@ static bool is_printable_ascii(span text) {
 static text_outcome decode_entry(const column_builder *column, text_decoder *decoder, int32_t entry,
                                  buffer *out) {
     const span text = dictionary_text(column->labels, entry);
-    decoder->encoding = column->outline->encoding;
+    decoder->encoding = column->schema->encoding;
     decoder->keeps_spelling = has_stored_strings(column);
     return decoder->keeps_spelling ? decode_text(decoder, text, out)
                                    : decode_cell(decoder, (cell_content){text, false}, out);
@@ -108,23 +108,23 @@ static bool check_encoding(const collector *rows, column_builder *column) {
     const char *chosen = rows->context->options->read.encoding;
     const int32_t converted = seen.first_row_of[CONVERTED_CELL],
                   undecodable = seen.first_row_of[UNDECODABLE_CELL];
-    if (undecodable != NO_ROW && (chosen || !column->outline->encoding))
+    if (undecodable != NO_ROW && (chosen || !column->schema->encoding))
         return set_column_fault(rows, column, &column->code_fault, undecodable,
                                 "the text is neither UTF-8 nor %s; give the file's encoding with --encoding",
                                 chosen ? chosen : ASSUMED_ENCODING);
-    if (converted != NO_ROW && !column->outline->encoding)
+    if (converted != NO_ROW && !column->schema->encoding)
         report_note(rows->context, FEREG_NOTE,
                     "%s, column %s: text that is not UTF-8 is read as " ASSUMED_ENCODING
                     "; --encoding names another",
-                    collector_place(rows, converted).text, column->outline->name);
+                    collector_place(rows, converted).text, column->schema->name);
     return true;
 }
 
 bool decode_labels(const collector *rows, column_builder *column, bool *has_missing) {
     const int32_t entries = dictionary_extent(column->labels);
-    label_decoding work = {
-        rows, column, merged_statistics(rows, column).has_unquoted_label && !column->outline->is_verbatim,
-        .changes = calloc((size_t)entries + 1, sizeof(bool))};
+    label_decoding work = {rows, column,
+                           merged_statistics(rows, column).has_unquoted_label && !column->schema->is_verbatim,
+                           .changes = calloc((size_t)entries + 1, sizeof(bool))};
     if (!work.changes)
         return false;
     parallel_for(rows->context->pool, entries, GRAIN, find_changes, &work);

@@ -141,7 +141,7 @@ static bool check_for_namibia(const collector *rows, column_builder *column, con
                rows, column, &column->code_fault, seen->first_row_of[BARE_NA_CELL],
                "NA among codes of two capitals may be a code, such as Namibia's; give --as-text %s if "
                "it is, or --na NA if it marks a missing value",
-               excerpt_of(span_of(column->outline->name)).text);
+               excerpt_of(span_of(column->schema->name)).text);
 }
 
 static bool finish_codes(collector *rows, column_builder *column, const column_statistics *seen,
@@ -149,7 +149,7 @@ static bool finish_codes(collector *rows, column_builder *column, const column_s
     const int64_t widest = smaller(4 * rows->rows + 65536, INT32_MAX);
     finished->codes = column->codes;
     finished->has_missing_code = seen->has_missing_code;
-    finished->codes_round_numbers = column->outline->time.unit == IN_DAYS;
+    finished->codes_round_numbers = column->schema->time.unit == IN_DAYS;
     if (dictionary_extent(column->labels) == 0 && (int64_t)seen->greatest_id - seen->least_id < widest) {
         /* A narrow range makes combined effects cheap, but costs a pass. */
         const bool shifts = seen->greatest_id >= 1 << 12 && seen->least_id > seen->greatest_id / 2;
@@ -168,7 +168,7 @@ static bool finish_codes(collector *rows, column_builder *column, const column_s
         return false;
     dictionary_seal(column->labels);
     const bool is_identifier = column->uses & USE_CODES || is_mostly_text(rows, seen);
-    if (!column->outline->is_verbatim &&
+    if (!column->schema->is_verbatim &&
         !review_spellings(rows, column, is_identifier && !has_stored_strings(column),
                           &finished->has_missing_code))
         return false;
@@ -229,7 +229,7 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
         return FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
     finished->code_fault = column->code_fault;
     finished->is_text = column->uses & USE_NUMBERS_OR_TEXT &&
-                        (column->outline->is_verbatim || is_text(rows, column, &seen, finished->code_range));
+                        (column->schema->is_verbatim || is_text(rows, column, &seen, finished->code_range));
     const bool is_numeric = seen.texts == 0 || seen.truths + seen.gaps == rows->rows;
     if (!(is_numeric ? check_dashes(rows, column, &seen) : blame_first_text(rows, column, &seen)))
         return FAIL_NO_MEMORY(error);

@@ -28,9 +28,8 @@ double level_number(const table_column *column, int32_t code) {
     double value = 0;
     if (!column->levels->entry_of_code)
         return code + column->levels->first_id;
-    return parse_number(level_text(column, code, &room), column->levels->outline->decimal_mark, &value)
-               ? value
-               : NAN;
+    return parse_number(level_text(column, code, &room), column->levels->schema->decimal_mark, &value) ? value
+                                                                                                       : NAN;
 }
 
 static int compare_with_label(const void *value, const void *label) {
@@ -39,7 +38,7 @@ static int compare_with_label(const void *value, const void *label) {
 }
 
 static const value_label *find_value_label(const table_column *column, int32_t code) {
-    const value_labels known = column->levels->outline->labels;
+    const value_labels known = column->levels->schema->labels;
     return known.count == 0 ? NULL
                             : bsearch(&(double){level_number(column, code)}, known.labels, known.count,
                                       sizeof *known.labels, compare_with_label);
@@ -61,7 +60,7 @@ static const char *without_zero_fraction(span text, char mark, label_buffer *roo
 
 const char *level_given_label(const table_column *column, int32_t code, label_buffer *room) {
     const value_label *found = find_value_label(column, code);
-    const time_scale time = column->levels->outline->time;
+    const time_scale time = column->levels->schema->time;
     if (found || time.unit == NOT_A_TIME)
         return found ? found->given_text : level_text(column, code, room).at;
     write_time(room->text, time, level_number(column, code));
@@ -73,13 +72,13 @@ const char *level_label(const table_column *column, int32_t code, label_buffer *
     const value_label *found = find_value_label(column, code);
     if (found)
         return found->text;
-    return levels->has_only_numbers && levels->outline->time.unit == NOT_A_TIME
-               ? without_zero_fraction(level_text(column, code, room), levels->outline->decimal_mark, room)
+    return levels->has_only_numbers && levels->schema->time.unit == NOT_A_TIME
+               ? without_zero_fraction(level_text(column, code, room), levels->schema->decimal_mark, room)
                : level_given_label(column, code, room);
 }
 
 time_scale time_scale_of(const table_column *column) {
-    return column->levels->outline->time;
+    return column->levels->schema->time;
 }
 
 /* ---- Order ---- */
@@ -128,8 +127,8 @@ static listed_label listed_level(const table_column *column, int32_t code) {
 }
 
 static bool sort_listed(const table_column *column, listed_label *labels, int32_t count) {
-    const column_outline *outline = column->levels->outline;
-    return level_order_sort(outline->order, outline->encoding, labels, (size_t)count);
+    const column_schema *schema = column->levels->schema;
+    return level_order_sort(schema->order, schema->encoding, labels, (size_t)count);
 }
 
 static fereg_status sort_as_listed(const table_column *column, int32_t *codes, int32_t count,
@@ -145,7 +144,7 @@ static fereg_status sort_as_listed(const table_column *column, int32_t *codes, i
 }
 
 bool is_ordered_factor(const table_column *column) {
-    return column->levels->outline->is_ordered && column->levels->entry_of_code;
+    return column->levels->schema->is_ordered && column->levels->entry_of_code;
 }
 
 /* The label joins the levels as one more, since the file may list it although no row has it. */
@@ -177,7 +176,7 @@ fereg_status compare_with_level(const table_column *column, const char *label, i
 }
 
 fereg_status sort_levels(const table_column *column, int32_t *codes, int32_t count, fereg_error *error) {
-    if (column->levels->outline->order && column->levels->entry_of_code)
+    if (column->levels->schema->order && column->levels->entry_of_code)
         return sort_as_listed(column, codes, count, error);
     placed_level *placed = malloc((size_t)larger(count, 1) * sizeof *placed);
     if (!placed)

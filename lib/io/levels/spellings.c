@@ -75,7 +75,7 @@ static label_shape shape_of_number(span text, size_t digits) {
 }
 
 static label_shape shape_of(const review *work, span text) {
-    const char mark = work->column->outline->decimal_mark, first = (char)(text.at[0] | ' ');
+    const char mark = work->column->schema->decimal_mark, first = (char)(text.at[0] | ' ');
     const size_t digits = leading_digits(text);
     const bool is_padded = digits > 1 && text.at[0] == '0';
     double value = 0;
@@ -150,7 +150,7 @@ static void warn_of_marks(const review *work) {
                 "%s, column %s: '%s' among numbers is taken as a level%s; if it marks a missing value, give "
                 "--na '%s'",
                 collector_place(work->rows, dictionary_first_row(work->column->labels, first)).text,
-                work->column->outline->name, mark.text, others, mark.text);
+                work->column->schema->name, mark.text, others, mark.text);
 }
 
 /* ---- One number in several spellings ---- */
@@ -170,7 +170,7 @@ static void find_keys(void *state, int64_t begin, int64_t end, int thread) {
         if (work->shapes[entry] < PLAIN)
             continue;
         const span text = text_of(work, entry);
-        if (!spell_exactly(text, work->column->outline->decimal_mark, &number))
+        if (!spell_exactly(text, work->column->schema->decimal_mark, &number))
             continue;
         label_query query = {span_of(number.text), .entry = NONE};
         if (!dictionary_intern(work->keys, thread, &query, 1))
@@ -219,7 +219,7 @@ static bool check_spellings_apart(const review *work) {
             other = earlier_of(work, other, entry);
     if (odd == NONE)
         return true;
-    const excerpt name = excerpt_of(span_of(work->column->outline->name));
+    const excerpt name = excerpt_of(span_of(work->column->schema->name));
     return set_column_fault(
         work->rows, work->column, &work->column->code_fault, dictionary_first_row(work->column->labels, odd),
         "'%s' and '%s' are two spellings of one number; give --as-text %s if they are two "
@@ -245,9 +245,9 @@ static void join_groups(review *work) {
     report_note(work->rows->context, FEREG_NOTE,
                 "%s, column %s: spellings of one number, such as '%s' and '%s', are joined; --as-text %s "
                 "keeps them apart",
-                work->rows->file, work->column->outline->name,
+                work->rows->file, work->column->schema->name,
                 excerpt_of(text_of(work, leader_of(work, first))).text, excerpt_of(text_of(work, first)).text,
-                work->column->outline->name);
+                work->column->schema->name);
     parallel_for(work->rows->context->pool, work->rows->rows, 4 * GRAIN, follow_leaders, work);
     for (int32_t entry = 0; entry < work->entries; entry++)
         if (leader_of(work, entry) != entry)

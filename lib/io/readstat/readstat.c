@@ -159,7 +159,7 @@ static fereg_status run_readstat(readstat_file *file, readstat_callbacks_t handl
 
 typedef struct {
     readstat_file *file;
-    file_outline *outline;
+    file_schema *schema;
 } first_pass;
 
 static span span_or_empty(const char *text) {
@@ -173,11 +173,11 @@ static int result_of(readstat_file *file, bool fits) {
 static int take_sizes(readstat_metadata_t *metadata, void *state) {
     const first_pass *pass = state;
     readstat_file *file = pass->file;
-    pass->outline->expected_rows = metadata->row_count - (int64_t)(file->deleted.rows.size / sizeof(int64_t));
+    pass->schema->expected_rows = metadata->row_count - (int64_t)(file->deleted.rows.size / sizeof(int64_t));
     if (!file->given_encoding && metadata->file_encoding &&
-        !(pass->outline->encoding = region_printf(&file->columns.memory, "%s", metadata->file_encoding)))
+        !(pass->schema->encoding = region_printf(&file->columns.memory, "%s", metadata->file_encoding)))
         return result_of(file, false);
-    return handler_result(catalog_open(&file->columns, pass->outline, metadata->var_count,
+    return handler_result(catalog_open(&file->columns, pass->schema, metadata->var_count,
                                        source_name(file->input), &file->failure));
 }
 
@@ -190,7 +190,7 @@ static int take_variable(int index, readstat_variable_t *variable, const char *l
     const first_pass *pass = state;
     readstat_file *file = pass->file;
     (void)index;
-    if (file->described == pass->outline->column_count)
+    if (file->described == pass->schema->column_count)
         return handler_result(fail_as_damaged(file, "it has too many variables", &file->failure));
     const readstat_type_t type = readstat_variable_get_type(variable);
     const column_facts facts = {
@@ -345,7 +345,7 @@ static bool has_dialect(span head) {
     return find_readstat_dialect(head);
 }
 
-static fereg_status open_file(source *input, const run_context *context, file_outline *outline, void **state,
+static fereg_status open_file(source *input, const run_context *context, file_schema *schema, void **state,
                               fereg_error *error) {
     readstat_file *file = *state = calloc(1, sizeof *file);
     (void)context;
@@ -354,13 +354,13 @@ static fereg_status open_file(source *input, const run_context *context, file_ou
     span head;
     TRY(source_peek(input, FORMAT_HEAD_BYTES, &head, error));
     *file = (readstat_file){
-        .input = input, .dialect = find_readstat_dialect(head), .given_encoding = outline->encoding};
+        .input = input, .dialect = find_readstat_dialect(head), .given_encoding = schema->encoding};
     if (file->dialect->parse == readstat_parse_sas7bdat)
         TRY(find_deleted_rows(input, &file->deleted, error));
     const readstat_callbacks_t handlers = {
         .metadata = take_sizes, .variable = take_variable, .value_label = take_label};
-    TRY(run_readstat(file, handlers, &(first_pass){file, outline}, error));
-    if (file->described < larger(outline->column_count, 1))
+    TRY(run_readstat(file, handlers, &(first_pass){file, schema}, error));
+    if (file->described < larger(schema->column_count, 1))
         return fail_as_damaged(file, "it lacks variables", error);
     if (!catalog_attach_labels(&file->columns))
         return FAIL_NO_MEMORY(error);

@@ -11,7 +11,7 @@ enum { FIRST_TAGGED_VERSION = 117, LAST_VERSION = 121, MAP_ENTRIES = 14, LABELS_
 
 typedef struct {
     stata_file *file;
-    file_outline *outline;
+    file_schema *schema;
     stata_cursor cursor;
     uint64_t variable_count, row_count, labels_start;
 } header_reader;
@@ -137,7 +137,7 @@ static void read_variables(header_reader *reader) {
     const int64_t end = cursor->position;
     cursor->position = starts.types;
     const char *arrays = take_bytes(cursor, (uint64_t)(end - starts.types)).at;
-    if (!is_sound(cursor) || catalog_open(&file->columns, reader->outline, (int64_t)reader->variable_count,
+    if (!is_sound(cursor) || catalog_open(&file->columns, reader->schema, (int64_t)reader->variable_count,
                                           source_name(file->input), &cursor->failure) != FEREG_OK)
         return;
     file->variables = calloc(reader->variable_count, sizeof *file->variables);
@@ -186,7 +186,7 @@ static void pass_rows(header_reader *reader) {
     file->rows_start = cursor->position;
     require(cursor, file->row_bytes > 0, "its rows are empty");
     skip_items(cursor, reader->row_count, file->row_bytes);
-    reader->outline->expected_rows = file->row_count = (int64_t)reader->row_count;
+    reader->schema->expected_rows = file->row_count = (int64_t)reader->row_count;
     if (!is_tagged(reader))
         return;
     expect_tag(cursor, "</data><strls>");
@@ -239,14 +239,14 @@ static bool is_stata(span head) {
     return take_prefix(&head, "<stata_dta>") || untagged_stata_version(head) >= 113;
 }
 
-static fereg_status open_stata(source *input, const run_context *context, file_outline *outline, void **state,
+static fereg_status open_stata(source *input, const run_context *context, file_schema *schema, void **state,
                                fereg_error *error) {
     stata_file *file = *state = calloc(1, sizeof *file);
     (void)context;
     if (!file)
         return FAIL_NO_MEMORY(error);
     file->input = input;
-    header_reader reader = {.file = file, .outline = outline, .cursor = cursor_at(file, 0)};
+    header_reader reader = {.file = file, .schema = schema, .cursor = cursor_at(file, 0)};
     if (take_tag(&reader.cursor, "<stata_dta>"))
         read_tagged_start(&reader);
     else

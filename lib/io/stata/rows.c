@@ -42,7 +42,7 @@ static int find_variable_bytes(const stata_file *file, const entry *own, stata_c
     if (file->version == 117 || file->version % 2 == 0)
         return file->version == 117 ? 4 : 2;
     if (own->row - 1 >= (uint64_t)file->row_count ||
-        own->variable - 1 >= (uint64_t)file->columns.outline->column_count)
+        own->variable - 1 >= (uint64_t)file->columns.schema->column_count)
         return 3;
     cursor->position = file->rows_start + (int64_t)((own->row - 1) * file->row_bytes +
                                                     file->variables[own->variable - 1].offset);
@@ -173,7 +173,7 @@ static fereg_status decode_run(const row_reader *reader, value_run run, const ch
         else
             return FAIL(error, FEREG_BAD_DATA,
                         "%s, column %s: the file is damaged; a long string is not in it",
-                        collector_place(run.rows, run.first_row + i).text, run.column->outline->name);
+                        collector_place(run.rows, run.first_row + i).text, run.column->schema->name);
     }
     return put_texts(run, texts, error);
 }
@@ -222,7 +222,7 @@ static fereg_status read_all(row_reader *reader, fereg_error *error) {
         if (file->variables[column->index].type == STATA_ALIAS)
             return FAIL(error, FEREG_BAD_DATA,
                         "%s, column %s: an alias has its values in another frame; copy them with frunalias",
-                        rows->file, column->outline->name);
+                        rows->file, column->schema->name);
         needs_long_strings |= file->variables[column->index].type == STATA_LONG_STRING;
     }
     if (needs_long_strings)

@@ -13,18 +13,18 @@ typedef struct {
     bool assumes_encoding;
 } label_set;
 
-fereg_status catalog_open(catalog *list, file_outline *outline, int64_t column_count, const char *file,
+fereg_status catalog_open(catalog *list, file_schema *schema, int64_t column_count, const char *file,
                           fereg_error *error) {
     if (column_count < 1 || column_count > MAX_COLUMNS)
         return FAIL(error, FEREG_BAD_DATA, "%s has %" PRId64 " columns; fereg reads from 1 to %d", file,
                     column_count, MAX_COLUMNS);
-    list->outline = outline;
-    list->decoder.encoding = outline->encoding;
+    list->schema = schema;
+    list->decoder.encoding = schema->encoding;
     list->set_names = region_alloc(&list->memory, (size_t)column_count, sizeof *list->set_names);
-    outline->columns = calloc((size_t)column_count, sizeof *outline->columns);
-    if (!outline->columns || !list->set_names)
+    schema->columns = calloc((size_t)column_count, sizeof *schema->columns);
+    if (!schema->columns || !list->set_names)
         return FAIL_NO_MEMORY(error);
-    outline->column_count = (int)column_count;
+    schema->column_count = (int)column_count;
     return FEREG_OK;
 }
 
@@ -54,15 +54,15 @@ static const char *kept(catalog *list, span text) {
 }
 
 bool catalog_describe(catalog *list, int index, column_facts facts) {
-    column_outline *column = &list->outline->columns[index];
+    column_schema *column = &list->schema->columns[index];
     const char *name = cleaned(list, facts.name);
-    *column = (column_outline){.name = name ? strdup(name) : NULL,
-                               .encoding = list->outline->encoding,
-                               .assumes_encoding = list->has_assumed,
-                               .decimal_mark = '.',
-                               .look = facts.is_text ? LOOKS_TEXTUAL : LOOKS_NUMERIC,
-                               .time = facts.is_text ? (time_scale){0} : facts.time,
-                               .is_float = facts.is_float};
+    *column = (column_schema){.name = name ? strdup(name) : NULL,
+                              .encoding = list->schema->encoding,
+                              .assumes_encoding = list->has_assumed,
+                              .decimal_mark = '.',
+                              .likely = facts.is_text ? LIKELY_TEXT : LIKELY_NUMERIC,
+                              .time = facts.is_text ? (time_scale){0} : facts.time,
+                              .is_float = facts.is_float};
     column->type = kept(list, facts.type);
     column->label = kept(list, facts.label);
     list->set_names[index] = kept_as_stored(list, facts.is_text ? span_of("") : facts.label_set);
@@ -139,12 +139,12 @@ bool catalog_attach_labels(catalog *list) {
             !put_in_order(list, labels + sets[i].first, sets[i].count))
             return false;
     qsort(sets, count, sizeof *sets, compare_names);
-    for (int i = 0; i < list->outline->column_count; i++) {
+    for (int i = 0; i < list->schema->column_count; i++) {
         const label_set *set =
             bsearch(&(label_set){.name = list->set_names[i]}, sets, count, sizeof *sets, compare_names);
         if (set) {
-            list->outline->columns[i].labels = (value_labels){labels + set->first, set->count};
-            list->outline->columns[i].assumes_encoding |= set->assumes_encoding;
+            list->schema->columns[i].labels = (value_labels){labels + set->first, set->count};
+            list->schema->columns[i].assumes_encoding |= set->assumes_encoding;
         }
     }
     return true;

@@ -1,4 +1,4 @@
-/* Makes a typed file's outline, and owns its texts: types, labels and value labels. Those that are not UTF-8
+/* Makes a typed file's schema, and owns its texts: types, labels and value labels. Those that are not UTF-8
  * are converted, and none is refused, as it may belong to a column that no model uses. Functions that give a
  * bool are false when memory runs out. */
 #ifndef FEREG_IO_TYPED_CATALOG_H
@@ -10,7 +10,7 @@
 
 /* Start from {0}. */
 typedef struct {
-    file_outline *outline;
+    file_schema *schema;
     region *memory;
     const char **set_names; /* each column's set of value labels */
     buffer sets, labels, clean;
@@ -18,7 +18,7 @@ typedef struct {
     bool has_assumed; /* that the last text was in ASSUMED_ENCODING */
 } catalog;
 
-fereg_status catalog_open(catalog *list, file_outline *outline, int64_t column_count, const char *file,
+fereg_status catalog_open(catalog *list, file_schema *schema, int64_t column_count, const char *file,
                           fereg_error *error);
 void catalog_free(catalog *list);
 

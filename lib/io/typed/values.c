@@ -22,7 +22,7 @@ static fereg_status status_of(bool fits, value_run run, fereg_error *error) {
 static const double *without_marks(value_run run, const double *values, double *room) {
     const double *marks = (const double *)run.rows->numeric_marks.bytes;
     for (size_t m = 0; m < run.rows->numeric_marks.size / sizeof *marks; m++, values = room) {
-        const double mark = run.column->outline->is_float ? (float)marks[m] : marks[m];
+        const double mark = run.column->schema->is_float ? (float)marks[m] : marks[m];
         for (int i = 0; i < run.count; i++)
             room[i] = values[i] == mark ? NAN : values[i];
     }
@@ -37,7 +37,7 @@ static int store_numbers(value_run run, const double *values) {
         out[i] = values[i];
         gaps += !isfinite(values[i]);
     }
-    run.column->censuses[run.thread].gaps += gaps;
+    run.column->statistics[run.thread].gaps += gaps;
     return (int)gaps;
 }
 
@@ -102,7 +102,7 @@ static bool intern_levels(value_run run, const double *values, const exact_decim
         int count = 0;
         for (; i < run.count && count < MAX_QUERIES; i++) {
             if (isnan(values[i])) {
-                run.column->censuses[run.thread].has_missing_code = true;
+                run.column->statistics[run.thread].has_missing_code = true;
             } else if (run.column->codes[run.first_row + i] == MISSING_CODE) {
                 char *text = texts[count];
                 const char *end = exact ? write_decimal(text, exact->integers[i], exact->decimals) : NULL;
@@ -140,7 +140,7 @@ fereg_status put_numbers(value_run run, const double *values, const exact_decima
         store_long_wholes(run, values, exact);
     if (!run.column->has_codes)
         return FEREG_OK;
-    if (run.column->outline->time.unit == IN_DAYS) {
+    if (run.column->schema->time.unit == IN_DAYS) {
         for (int i = 0; i < run.count; i++)
             room[i] = floor(values[i]);
         values = room;
@@ -152,8 +152,8 @@ fereg_status put_truths(value_run run, const double *values, fereg_error *error)
     assert(run.count <= RUN_VALUES && run.first_row + run.count <= run.rows->rows);
     if (run.column->has_numbers) {
         const int truths = run.count - store_numbers(run, values);
-        run.column->censuses[run.thread].texts += truths;
-        run.column->censuses[run.thread].truths += truths;
+        run.column->statistics[run.thread].texts += truths;
+        run.column->statistics[run.thread].truths += truths;
     }
     if (!run.column->has_codes)
         return FEREG_OK;

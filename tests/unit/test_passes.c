@@ -13,7 +13,7 @@ static fereg_error error;
 
 static void check_file(void) {
     static const char TEXT[] = "n,g\n5,b\n7,a\n5,b\n";
-    char path[] = "/tmp/fereg-readings-XXXXXX";
+    char path[] = "/tmp/fereg-passes-XXXXXX";
     const int file = mkstemp(path);
     table_reader *reader;
     const table *data, *again;
