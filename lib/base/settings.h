@@ -32,6 +32,21 @@ typedef enum { SEPARATION_ALL, SEPARATION_EFFECTS, SEPARATION_NONE } separation_
 typedef enum { RADEMACHER_WEIGHTS, WEBB_WEIGHTS } bootstrap_weights;
 typedef enum { CONNECTED_ANY, CONNECTED_LARGEST, CONNECTED_LEAVE_OUT } connected_set;
 
+/* Columns that a method needs of its sample, beside the model's own, as the value of one of its options names
+ * them. Rows that lack any of them are dropped, and the sample gives them by the option's name. */
+typedef struct {
+    const char *option; /* "--coordinates" */
+    const char *text;   /* the value as typed: names, with commas between */
+    const char *form;   /* for a message: "two columns, LAT,LON" */
+    int count;
+    bool as_levels; /* or else as numbers */
+} wanted_columns;
+
+typedef struct {
+    const wanted_columns *at;
+    int count;
+} wanted_list;
+
 /* What may differ from model to model. Texts are as typed, and NULL if absent. */
 typedef struct {
     const char *filter, *by, *weights, *panel;
@@ -62,6 +77,8 @@ typedef struct {
     int draws, seed;
     const char *binscatter;
     int bins;
+
+    wanted_list wanted_columns; /* follows from the other options */
 
     fereg_device device;
     fereg_precision precision;

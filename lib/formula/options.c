@@ -2,15 +2,15 @@
  *
  *   --cluster      identifier {"," identifier}
  *   --panel        identifier "," column
- *   --coordinates  column "," column
  *   --by           levels
  *   --weights      column | expression
  *   --if           expression
+ *   a method's     column {"," column} | levels {"," levels}
  *
  *   identifier = levels {"^" levels}
  *   levels     = column | "factor(" expression ")"
  *
- * fixest writes such options as formulas, so all but --coordinates may begin with "~", and "+" then stands
+ * fixest writes such options as formulas, so all but a method's may begin with "~", and "+" then stands
  * for the comma. A column's name may hold spaces and signs without backticks. Where a text could be either a
  * name or more, as "pop (1990)" and a^b could, both meanings are kept, and the file's header decides. */
 #include "formula/grammar.h"
@@ -134,39 +134,55 @@ static const expression *take_identifier(parser *in, const char **at, const char
     return identifier;
 }
 
-/* The last of two columns, after the separator at which the first has stopped. */
-static const expression *take_second(parser *in, const char *at, const char *stops, const char *wanted) {
-    const expression *second = *at++ ? take_column(in, &at, stops) : NULL;
-    if (!second || *at)
-        fail_at(in, 0, "expected two columns, %s", wanted);
-    return second;
-}
-
 static void parse_panel(parser *in, model_terms *terms) {
     const char *at = in->text + tilde_length(in);
     terms->panel_unit = take_identifier(in, &at, tilde_length(in) ? "+^" : ",^");
-    terms->panel_time = take_second(in, at, tilde_length(in) ? "+" : ",", "ID,TIME");
+    terms->panel_time = *at++ ? take_column(in, &at, tilde_length(in) ? "+" : ",") : NULL;
+    if (!terms->panel_time || *at)
+        fail_at(in, 0, "expected two columns, ID,TIME");
     in->has_panel = true;
 }
 
-static void parse_coordinates(parser *in, model_terms *terms) {
+static void parse_wanted(parser *in, wanted_columns wanted, method_column *columns) {
+    if (!begin_option(in, wanted.option, &wanted.text))
+        fail_at(in, -1, "%s is needed, with %s", wanted.option, wanted.form);
     const char *at = in->text;
-    terms->coordinates[0] = take_column(in, &at, ",");
-    terms->coordinates[1] = take_second(in, at, ",", "LAT,LON");
+    for (int i = 0; i < wanted.count; i++) {
+        const expression *name = (wanted.as_levels ? take_levels : take_column)(in, &at, ",");
+        columns[i] = (method_column){wanted.option, name, wanted.as_levels};
+        if ((*at++ == ',') != (i + 1 < wanted.count))
+            fail_at(in, 0, "expected %s", wanted.form);
+    }
+}
+
+static void parse_method_columns(parser *in, wanted_list wanted, model_terms *terms) {
+    for (int i = 0; i < wanted.count; i++)
+        terms->method_column_count += wanted.at[i].count;
+    method_column *next = kept_memory(in, (size_t)terms->method_column_count, sizeof *next);
+    terms->method_columns = next;
+    for (int i = 0; i < wanted.count; next += wanted.at[i++].count)
+        parse_wanted(in, wanted.at[i], next);
+}
+
+static void want_coordinates(parser *in, model_options *options) {
+    wanted_columns *wanted = kept_memory(in, 1, sizeof *wanted);
+    *wanted = (wanted_columns){"--coordinates", options->coordinates, "two columns, LAT,LON", .count = 2};
+    options->wanted_columns = (wanted_list){wanted, 1};
 }
 
 void parse_options(parser *in, model_options *options, model_terms *terms) {
     static const token NOWHERE = {.text = ""};
     in->next = &NOWHERE;
     settle_options(in, options);
+    if (options->vcov == FEREG_VCOV_CONLEY)
+        want_coordinates(in, options);
     if (begin_option(in, "--by", &options->by))
         terms->by = take_levels(in, &(const char *){in->text + tilde_length(in)}, "");
     if (begin_option(in, "--cluster", &options->cluster))
         parse_clusters(in, terms);
     if (begin_option(in, "--panel", &options->panel))
         parse_panel(in, terms);
-    if (begin_option(in, "--coordinates", &options->coordinates) && options->vcov == FEREG_VCOV_CONLEY)
-        parse_coordinates(in, terms);
+    parse_method_columns(in, options->wanted_columns, terms);
     if (begin_option(in, "--weights", &options->weights))
         terms->weights = parse_weights(in);
     if (begin_option(in, "--if", &options->filter))

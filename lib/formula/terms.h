@@ -82,6 +82,13 @@ typedef struct {
     const char **slope_names; /* "state[[year]]" */
 } effect_term;
 
+/* One of the `wanted_columns` of base/settings.h. */
+typedef struct {
+    const char *option;
+    const expression *name;
+    bool as_levels;
+} method_column;
+
 enum { MAX_EFFECT_TERMS = 32, MAX_CLUSTERS = 8 };
 
 struct model_terms {
@@ -96,7 +103,8 @@ struct model_terms {
 
     term_list clusters;
     const char *cluster_names[MAX_CLUSTERS];
-    const expression *coordinates[2]; /* latitude and longitude, for Conley's errors alone */
+    int method_column_count;
+    const method_column *method_columns;
     const expression *weights, *filter, *by, *panel_unit, *panel_time; /* NULL if absent */
     hypotheses asked;
 };

@@ -32,7 +32,7 @@ struct bound_model {
     node *outcome;
     bound_terms regressors[REGRESSOR_ROLES], clusters;
     bound_effect *effects;
-    node *coordinates[2];
+    node **method_columns;
     node *offset, *weights, *filter, *by; /* NULL if absent */
     node *panel, *lag_panel;              /* of errors over time, and of lags; NULL if unused */
     size_t column_count;

@@ -160,8 +160,10 @@ static fereg_status bind_model(frame *data, const model *parsed, const bound_mod
         made->effects[i] = bind_effect(&work, &terms->effects[i]);
     made->clusters = bind_terms(&work, terms->clusters);
     made->weights = bind_value(&work, terms->weights);
-    for (int i = 0; i < 2; i++)
-        made->coordinates[i] = bind_value(&work, terms->coordinates[i]);
+    made->method_columns = binding_memory(&work, terms->method_column_count, sizeof(node *));
+    for (int i = 0; made->method_columns && i < terms->method_column_count; i++)
+        made->method_columns[i] = (terms->method_columns[i].as_levels ? bind_codes : bind_value)(
+            &work, terms->method_columns[i].name);
     made->by = bind_codes(&work, terms->by);
     check_panel_names(&work);
     if (is_over_time(parsed->options.vcov))

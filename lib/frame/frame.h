@@ -88,6 +88,11 @@ void sample_free(sample *rows);
  * source has the same `state` in both. The cost does not depend on the number of rows. */
 bool same_problem(const sample *a, const sample *b);
 
+/* One of the columns that a method has asked for in the options' `wanted_columns`, as numbers or as levels.
+ * `index` counts on through the repeats of an option. NULL if there is no such column. */
+const number_source *sample_numbers(const sample *rows, const char *option, int index);
+const code_source *sample_codes(const sample *rows, const char *option, int index);
+
 /* Writes the label of the level that a row of the problem has in an effect, as snprintf does. The labels of a
  * combined effect are joined by "^". */
 size_t sample_level_label(const sample *rows, int effect, int32_t row, char *label, size_t capacity);

@@ -103,8 +103,7 @@ static void describe_dependence(sampling *work) {
         clusters[i] =
             factor_of(work, bound->clusters.terms[i].parts, bound->clusters.terms[i].written->count);
     work->rows->dependence = (dependence){.cluster_count = bound->clusters.count, .clusters = clusters};
-    if (bound->coordinates[0])
-        work->rows->dependence.coordinates = number_sources(work, bound->coordinates, 2);
+    work->rows->dependence.coordinates = sample_numbers(work->rows, "--coordinates", 0);
     work->rows->cluster_names = bound->parsed->terms->cluster_names;
     if (is_over_time(bound->parsed->options.vcov)) {
         work->rows->dependence.time = factor_of(work, &(bound_part){.levels = bound->panel->right}, 1).parts;
@@ -113,6 +112,15 @@ static void describe_dependence(sampling *work) {
     }
     if (bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST)
         work->rows->dependence.unit = factor_of(work, &(bound_part){.levels = bound->panel->left}, 1).parts;
+}
+
+static void describe_method_columns(sampling *work) {
+    const int count = work->bound->parsed->terms->method_column_count;
+    sample_state *state = work->rows->state;
+    state->method_numbers = number_sources(work, work->bound->method_columns, count);
+    state->method_codes = allocate(work, count, sizeof *state->method_codes);
+    for (int i = 0; work->status == FEREG_OK && i < count; i++)
+        state->method_codes[i] = codes_of_view(state->method_numbers[i].state);
 }
 
 static fereg_status describe(sampling *work) {
@@ -125,6 +133,7 @@ static fereg_status describe(sampling *work) {
                   .offset = bound->offset ? number_sources(work, &bound->offset, 1) : NULL};
     work->rows->weights_name = bound->weights ? bound->parsed->terms->weights->text : NULL;
     describe_effects(work);
+    describe_method_columns(work);
     describe_dependence(work);
     return work->status;
 }
@@ -156,6 +165,26 @@ void sample_free(sample *rows) {
     row_list_release(rows->state->list);
     region_free(rows->state->memory);
     free(rows);
+}
+
+/* -1 if the option names no such column. */
+static int place_of_method_column(const sample *rows, const char *option, int index, bool as_levels) {
+    const model_terms *terms = rows->state->bound->parsed->terms;
+    for (int i = 0; i < terms->method_column_count; i++)
+        if (terms->method_columns[i].as_levels == as_levels &&
+            strcmp(terms->method_columns[i].option, option) == 0 && index-- == 0)
+            return i;
+    return -1;
+}
+
+const number_source *sample_numbers(const sample *rows, const char *option, int index) {
+    const int place = place_of_method_column(rows, option, index, false);
+    return place < 0 ? NULL : &rows->state->method_numbers[place];
+}
+
+const code_source *sample_codes(const sample *rows, const char *option, int index) {
+    const int place = place_of_method_column(rows, option, index, true);
+    return place < 0 ? NULL : &rows->state->method_codes[place];
 }
 
 bool sample_has_dummies(const sample *rows) {

@@ -9,7 +9,9 @@ typedef struct sample_state {
     row_list *list;
     row_criteria passing; /* of the rows that pass the filter, complete or not */
     bool has_dummies;
-    staggered_design staggered; /* if the model has cohorts */
+    staggered_design staggered;          /* if the model has cohorts */
+    const number_source *method_numbers; /* both have an entry for each of the methods' columns */
+    code_source *method_codes;
     region *memory;
 } sample_state;
 

@@ -67,8 +67,8 @@ static void require_all(choosing *work) {
     require_terms(work, bound->clusters.terms, bound->clusters.count);
     require(work, bound->offset);
     require(work, bound->weights);
-    require(work, bound->coordinates[0]);
-    require(work, bound->coordinates[1]);
+    for (int i = 0; i < terms->method_column_count; i++)
+        require(work, bound->method_columns[i]);
     resolve(work, bound->filter);
     if (is_over_time(bound->parsed->options.vcov) && resolve(work, bound->panel)) {
         require(work, bound->panel->left);

@@ -47,9 +47,7 @@ static inline int32_t code_of_entry(int32_t entry) { /* and its own inverse */
 typedef struct column_levels {
     int index; /* in the file */
     column_uses uses;
-    union {
-        const column_schema *schema, *outline;
-    };
+    const column_schema *schema;
     bool has_numbers, has_codes;
     bool codes_texts_only;         /* as it may yet turn out to be numbers, each one different */
     column_statistics *statistics; /* one for each thread */

@@ -76,9 +76,10 @@ static fereg_status find_calendar(dating *work) {
     const expression *panel_time = parsed->terms->panel_time;
     node *times = work->asked->part.second->levels;
     const bool has_step = !panel_time || strcasecmp(panel_time->text, times->name) == 0;
-    node *periods = intern_node(
-        work->data, periods_node_for(use_of_times(work), times,
-                                     has_step ? parsed->options.time_step : (period_rule){TIME_STEP_AUTO}));
+    node *periods =
+        intern_node(work->data, periods_node_for(use_of_times(work), times,
+                                                 has_step ? parsed->options.time_step
+                                                          : (period_rule){.kind = TIME_STEP_AUTO}));
     if (!periods)
         return FAIL_NO_MEMORY(work->error);
     TRY(resolve_node(work->data, periods, work->error));

@@ -1,7 +1,7 @@
 #include "frame/time/moments.h"
 
 #include "base/error.h"
-#include "io/collector.h"
+#include "io/levels/levels.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@ enum { FIRST_CODED_YEAR = 1800, LAST_CODED_YEAR = 2199 };
 
 static time_scale scale_of(const node *levels) {
     const table_column *column = levels->kind == NODE_FILLED ? levels->left->source : levels->source;
-    return column ? column->levels->outline->time : (time_scale){0};
+    return column ? time_scale_of(column) : (time_scale){0};
 }
 
 fereg_status list_moments(frame *data, const node *levels, row_range rows, region **memory, moment_list *made,

@@ -2,7 +2,7 @@
 #ifndef FEREG_REPORT_ROWS_FITTED_H
 #define FEREG_REPORT_ROWS_FITTED_H
 
-#include "frame/design.h"
+#include "frame/frame.h"
 #include "methods/glm/glm.h"
 
 /* It borrows all but `effects`. */
