@@ -21,7 +21,7 @@ def dense_fit(frame, regressors, effects, **more):
 def group_sizes(random):
     return {
         "pairs": np.full(700, 2),
-        "one strip": np.full(300, 8),
+        "one thread tile": np.full(300, 8),
         "uneven": random.integers(2, 70, 150),
         "longer than a tile": np.array([3, 2500, 5, 1100, 1024, 2, 2300, *[4] * 40]),
     }
@@ -68,12 +68,19 @@ def test_levels_too_many_for_shared_memory(fereg, gpu, tmp_path, weighted):
         assert_fit(both["single"], expected, PRECISIONS["single"])
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
-def test_ill_connected_panel_turns_to_multigrid(fereg, device, tmp_path, precision):
+@pytest.fixture(scope="module")
+def ill_connected():
+    """A panel and its dense fit, which takes seconds."""
     frame = chain(4500, 401)
+    return frame, dense_fit(frame, ["x1", "x2"], ["worker", "firm"])
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_ill_connected_panel_turns_to_multigrid(fereg, device, tmp_path, ill_connected, precision):
+    frame, expected = ill_connected
     path = write_csv(tmp_path / "chain.csv", frame)
     fit = fereg.fit(path, "y ~ x1 + x2 | worker + firm", "--device", device, "--precision", precision)
-    assert_fit(fit, dense_fit(frame, ["x1", "x2"], ["worker", "firm"]), PRECISIONS[precision])
+    assert_fit(fit, expected, PRECISIONS[precision])
     assert fit["solver"]["multigrid"] and fit["solver"]["iterations"] < 60
 
 
