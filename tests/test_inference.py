@@ -89,7 +89,7 @@ def test_one_huge_unit_costs_no_regressor_and_absorbed_ones_still_go(fereg, devi
     plain, fit = parse_json_lines(done.stdout)
     assert fit["omitted"] == ["of_firm", "twin"]
     assert by_term(fit)["huge"] == approx(by_term(plain)["x"], rel=1e-6)
-    assert "of the variance of huge" in done.stderr
+    assert "huge" not in done.stderr  # Its digits show that its values are exact.
 
 
 def test_hundreds_of_dummies_match_least_squares(fereg, tmp_path):

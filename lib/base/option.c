@@ -90,25 +90,42 @@ fereg_status set_count(const option_value *value, void *field) {
     return read_count(value, span_of(value->text), value->option->least, value->option->most, field);
 }
 
-text_list given_texts(const given_option *list, const char *name) {
-    while (list && strcmp(list->option->name, name) != 0)
-        list = list->earlier;
-    return list ? list->texts : (text_list){0};
+static const given_option *find_given(const model_options *options, const char *name) {
+    const given_option *given = options->given;
+    while (given && strcmp(given->name, name) != 0)
+        given = given->earlier;
+    return given;
 }
 
-fereg_status give_option(const option_value *value, void *field, const given_option **list) {
+text_list option_texts(const model_options *options, const char *name) {
+    const given_option *given = find_given(options, name);
+    return given ? given->texts : (text_list){0};
+}
+
+const char *option_text(const model_options *options, const char *name) {
+    const text_list values = option_texts(options, name);
+    return values.count > 0 ? values.texts[0] : NULL;
+}
+
+int option_number(const model_options *options, const char *name, int usual) {
+    const given_option *given = find_given(options, name);
+    return given && given->texts.count > 0 ? given->field.number : usual;
+}
+
+fereg_status give_option(const option_value *value, void *holder, model_options *options) {
     const option_row *row = value->option;
     given_option *added = region_alloc(value->memory, 1, sizeof *added);
     if (!added)
         return FAIL_NO_MEMORY(value->error);
-    *added = (given_option){.option = row, .earlier = *list};
+    added->name = row->name;
+    added->earlier = options->given;
     if (row->is_repeatable || row->set == set_list)
-        added->texts = given_texts(*list, row->name);
+        added->texts = option_texts(options, row->name);
     if (row->value_name)
         TRY(set_list(value, &added->texts));
     else
         added->texts = FLAG_TEXT;
-    TRY(row->set(value, field));
-    *list = added;
+    TRY(row->set(value, row->is_by_name ? (void *)&added->field : (char *)holder + row->offset));
+    options->given = added;
     return FEREG_OK;
 }

@@ -27,9 +27,6 @@ typedef struct {
 
 typedef enum { ANALYTIC_WEIGHTS, FREQUENCY_WEIGHTS, PROBABILITY_WEIGHTS } weight_kind;
 typedef enum { DOF_DEFAULT, DOF_EXACT, DOF_REGHDFE, DOF_FIXEST, DOF_NONE } dof_rule;
-typedef enum { BIAS_CORRECTION_ANALYTIC, BIAS_CORRECTION_NONE } bias_rule;
-typedef enum { SEPARATION_ALL, SEPARATION_EFFECTS, SEPARATION_NONE } separation_rule;
-typedef enum { RADEMACHER_WEIGHTS, WEBB_WEIGHTS } bootstrap_weights;
 typedef enum { CONNECTED_ANY, CONNECTED_LARGEST, CONNECTED_LEAVE_OUT } connected_set;
 
 /* Columns that a method needs of its sample, beside the model's own, as the value of one of its options names
@@ -47,7 +44,8 @@ typedef struct {
     int count;
 } wanted_list;
 
-/* What may differ from model to model. Texts are as typed, and NULL if absent. */
+/* What may differ from model to model. Texts are as typed, and NULL if absent. A method's own options have no
+ * fields here: it reads them by name, through base/option.h. */
 typedef struct {
     const char *filter, *by, *weights, *panel;
     weight_kind weight_type;
@@ -56,27 +54,16 @@ typedef struct {
     connected_set connected;
 
     fereg_family family;
-    separation_rule separation;
-    bias_rule bias_correction;
 
     fereg_vcov vcov;
     bool is_vcov_implied; /* `vcov` was not asked for, so the data may still choose another */
-    const char *cluster, *coordinates;
+    const char *cluster;
     bool has_lag;
     int lag;
     double conley_km;
     bool conley_tapers; /* Bartlett's kernel */
-    bool jackknife;
     dof_rule dof;
     double level;
-
-    text_list tests, combinations, bootstrapped;
-    bool first_stage, iv_tests, decompose;
-    bootstrap_weights bootstrap_weights;
-    bool has_draws, has_seed;
-    int draws, seed;
-    const char *binscatter;
-    int bins;
 
     wanted_list wanted_columns; /* follows from the other options */
 

@@ -272,20 +272,15 @@ static named_expression parse_combination(parser *in, const char *text) {
 }
 
 hypotheses parse_hypotheses(parser *in, const model_options *options) {
-    joint_hypothesis *tests = kept_memory(in, options->tests.count, sizeof *tests);
-    named_expression *combinations = kept_memory(in, options->combinations.count, sizeof *combinations);
-    const char **patterns = kept_memory(in, options->bootstrapped.count, sizeof *patterns);
-    if (options->bootstrapped.count > 0 && options->has_draws && options->draws == 0)
-        fail_at(in, -1, "--bootstrap needs --draws of 1 or more");
+    const text_list tested = option_texts(options, "test"), combined = option_texts(options, "combine");
+    joint_hypothesis *tests = kept_memory(in, tested.count, sizeof *tests);
+    named_expression *combinations = kept_memory(in, combined.count, sizeof *combinations);
     in->front_end = NULL;
     in->parse_own_operand = parse_coefficient;
-    for (size_t i = 0; i < options->tests.count; i++)
-        tests[i] = parse_test(in, options->tests.texts[i]);
-    for (size_t i = 0; i < options->combinations.count; i++)
-        combinations[i] = parse_combination(in, options->combinations.texts[i]);
-    for (size_t i = 0; i < options->bootstrapped.count; i++)
-        patterns[i] = KEPT_TEXT(in, "%s", options->bootstrapped.texts[i]);
+    for (size_t i = 0; i < tested.count; i++)
+        tests[i] = parse_test(in, tested.texts[i]);
+    for (size_t i = 0; i < combined.count; i++)
+        combinations[i] = parse_combination(in, combined.texts[i]);
     in->parse_own_operand = NULL;
-    return (hypotheses){(int)options->tests.count, (int)options->combinations.count, tests, combinations,
-                        (text_list){patterns, options->bootstrapped.count}};
+    return (hypotheses){(int)tested.count, (int)combined.count, tests, combinations};
 }

@@ -3,8 +3,7 @@
 #ifndef FEREG_FORMULA_HYPOTHESIS_H
 #define FEREG_FORMULA_HYPOTHESIS_H
 
-#include "base/region.h"
-#include "base/settings.h"
+#include "base/option.h"
 #include "formula/expression.h"
 
 /* The `number` of an OP_COLUMN. In the last two, its text is a pattern. */
@@ -28,7 +27,6 @@ typedef struct {
     int test_count, combination_count;
     const joint_hypothesis *tests;
     const named_expression *combinations;
-    text_list bootstrapped; /* patterns */
 } hypotheses;
 
 struct parser;

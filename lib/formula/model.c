@@ -28,7 +28,6 @@ typedef struct {
 } request;
 
 static model finished_model(parser *in, const request *asked, const model_draft *draft) {
-    check_options_against_terms(in, &draft->options, draft->terms);
     model made = {in->text, draft->options, draft->terms, draft->notes, NULL};
     if (draft->needs_columns) {
         model_options *given = kept_memory(in, 1, sizeof *given);

@@ -4,10 +4,7 @@
 
 #include "formula/parser.h"
 
-/* Also fills in what one option implies for another: `vcov`, `dof` and `connected`. */
+/* Also fills in what one option implies for another: `vcov` and `dof`. */
 void settle_options(parser *in, model_options *options);
-
-/* Once the terms are complete. */
-void check_options_against_terms(parser *in, const model_options *options, const model_terms *terms);
 
 #endif

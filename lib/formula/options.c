@@ -164,18 +164,10 @@ static void parse_method_columns(parser *in, wanted_list wanted, model_terms *te
         parse_wanted(in, wanted.at[i], next);
 }
 
-static void want_coordinates(parser *in, model_options *options) {
-    wanted_columns *wanted = kept_memory(in, 1, sizeof *wanted);
-    *wanted = (wanted_columns){"--coordinates", options->coordinates, "two columns, LAT,LON", .count = 2};
-    options->wanted_columns = (wanted_list){wanted, 1};
-}
-
 void parse_options(parser *in, model_options *options, model_terms *terms) {
     static const token NOWHERE = {.text = ""};
     in->next = &NOWHERE;
     settle_options(in, options);
-    if (options->vcov == FEREG_VCOV_CONLEY)
-        want_coordinates(in, options);
     if (begin_option(in, "--by", &options->by))
         terms->by = take_levels(in, &(const char *){in->text + tilde_length(in)}, "");
     if (begin_option(in, "--cluster", &options->cluster))

@@ -70,6 +70,10 @@ typedef struct {
     const int *slope_keys; /* for each, an effect within whose levels it is known to be constant, or -1 */
 } effect_source;
 
+static inline int absorbed_term_count(const effect_source *effect) {
+    return effect->has_intercept + effect->slope_count;
+}
+
 typedef struct {
     int64_t rows; /* 1 to INT32_MAX */
     int effect_count;

@@ -1,7 +1,6 @@
 #include "report/result.h"
 
-#include "base/region.h"
-#include "base/settings.h"
+#include "base/option.h"
 #include "base/vcov.h"
 
 #include <math.h>
@@ -36,7 +35,6 @@ CONDITION(has_set, fereg_iv_tests, it->anderson_rubin_set)
 #define AT(member) .offset = offsetof(HOLDER, member), .size = sizeof(__typeof__(MEMBER(member)))
 #define BEHIND(member) .offset = offsetof(HOLDER, member), .size = sizeof(__typeof__(*MEMBER(member)))
 #define COUNTED(member, count) BEHIND(member), .count_offset = offsetof(HOLDER, count)
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define AS_OBJECT(table) .fields = (table), .brackets = "{}"
 #define AS_ARRAY(table) .fields = (table), .brackets = "[]"
 #define AS_THEY_ARE(table) .fields = (table), .brackets = ""
@@ -362,23 +360,6 @@ void fereg_result_free(fereg_result *copy) {
 
 fereg_coefficient without_estimate(const char *term) {
     return (fereg_coefficient){.term = term, NAN, NAN, NAN, NAN, NAN, NAN};
-}
-
-static const fereg_coefficient *find_among(const fereg_coefficient *estimates, size_t count,
-                                           const char *term) {
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(estimates[i].term, term) == 0)
-            return &estimates[i];
-    return NULL;
-}
-
-const fereg_coefficient *find_coefficient(const fereg_result *result, const char *term) {
-    return find_among(result->coefficients, result->coefficient_count, term);
-}
-
-const fereg_coefficient *find_estimate(const fereg_result *result, const char *term) {
-    const fereg_coefficient *found = find_coefficient(result, term);
-    return found ? found : find_among(result->combinations, result->combination_count, term);
 }
 
 const char *fereg_column_label(const fereg_result *result, const char *name) {

@@ -3,7 +3,7 @@
 #ifndef FEREG_REPORT_RESULT_H
 #define FEREG_REPORT_RESULT_H
 
-#include "fereg.h"
+#include "base/estimates.h"
 
 typedef enum {
     NO_FIELD, /* ends a table */
@@ -47,11 +47,5 @@ size_t element_count(const result_field *field, const void *holder);
 
 /* A term with that name, all of whose numbers are undefined. */
 fereg_coefficient without_estimate(const char *term);
-
-/* NULL if the model has no estimate for it. */
-const fereg_coefficient *find_coefficient(const fereg_result *result, const char *term);
-
-/* The same, or else the combination of that name, such as ATT. */
-const fereg_coefficient *find_estimate(const fereg_result *result, const char *term);
 
 #endif

@@ -3,9 +3,16 @@
 #define FEREG_SESSION_DEVICES_H
 
 #include "device/engine.h"
-#include "session/device_rule.h"
 
 #include <pthread.h>
+
+typedef struct {
+    int64_t rows;
+    int64_t columns; /* distinct ones, over all the models */
+    int64_t models;
+    bool iterates; /* there are several effects */
+    bool in_float; /* the iterations are in single precision */
+} workload;
 
 /* Starts as zero but for the first field, and must not move. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "session/plan.h"
 
-#include "base/error.h"
-#include "session/options/table.h"
+#include "methods/method.h"
+#include "session/options.h"
 
 #include <stdlib.h>
 
@@ -13,6 +13,7 @@ void plan_entry_release(plan_entry *entry) {
     if (--entry->holders > 0)
         return;
     model_list_free(&entry->list);
+    region_free(entry->implied);
     fereg_settings_free(entry->settings);
     free(entry);
 }
@@ -27,6 +28,18 @@ void fereg_plan_free(fereg_plan *plan) {
     free(plan);
 }
 
+static fereg_status parse_entry(plan_entry *entry, const char *formula, void *tag, fereg_error *error) {
+    if (!entry->settings)
+        return FAIL_NO_MEMORY(error);
+    model_options *options = &entry->settings->model;
+    options->tag = tag;
+    TRY(imply_options(options, &entry->implied, error));
+    TRY(parse_models(formula, options, &entry->list, error));
+    for (size_t i = 0; i < entry->list.count; i++)
+        TRY(check_methods(&entry->list.models[i], error));
+    return FEREG_OK;
+}
+
 fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
                                  void *tag, fereg_error *error) {
     plan->calls++;
@@ -35,11 +48,7 @@ fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fe
         return FAIL_NO_MEMORY(error);
     entry->holders = 1;
     entry->settings = fereg_settings_copy(settings);
-    if (entry->settings)
-        entry->settings->model.tag = tag;
-    const fereg_status status = entry->settings
-                                    ? parse_models(formula, &entry->settings->model, &entry->list, error)
-                                    : FAIL_NO_MEMORY(error);
+    const fereg_status status = parse_entry(entry, formula, tag, error);
     if (status != FEREG_OK) {
         error->formula = plan->calls;
         plan_entry_release(entry);

@@ -12,7 +12,8 @@ typedef struct plan_entry {
     atomic_int holders;
     model_list list;
     fereg_settings *settings; /* which hold the options' texts */
-    size_t call;              /* of fereg_plan_add, from 1 */
+    region *implied;          /* for the options that those imply */
+    size_t call;              /* of fereg_plan_add_with, from 1 */
 } plan_entry;
 
 struct fereg_plan {

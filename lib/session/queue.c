@@ -1,7 +1,6 @@
 #include "session/queue.h"
 
 #include "base/error.h"
-#include "session/fit/derived.h"
 
 #include <stdlib.h>
 
@@ -11,13 +10,12 @@ enum { MAX_SHARED_SOLVERS = 8, SMALL_JOB_ROWS = 1 << 15 };
 static bool is_small(const job_queue *queue, const job *added) {
     const model_options *options = &added->parsed->options;
     return added->split && split_count(added->split->levels) >= pool_threads(queue->context->pool) &&
-           !options->first_stage && options->device != FEREG_DEVICE_GPU &&
-           added->sample->rows->problem.rows <= SMALL_JOB_ROWS;
+           options->device != FEREG_DEVICE_GPU && added->sample->rows->problem.rows <= SMALL_JOB_ROWS;
 }
 
 static fereg_status assign_solver(job_queue *queue, job *added) {
     added->is_small = is_small(queue, added);
-    added->solver = solvers_take(queue->solvers, added->sample, &added->parsed->options, added->is_small);
+    added->solver = solvers_take(queue->solvers, added->sample, added->parsed, added->is_small);
     if (!added->solver) {
         added->is_small = false;
         return FAIL_NO_MEMORY(&added->error);
@@ -70,26 +68,6 @@ fereg_status queue_fill(job_queue *queue, fereg_error *error) {
             return status;
         }
     }
-    return FEREG_OK;
-}
-
-fereg_status queue_derive(job_queue *queue, fereg_role role, int outcome, fereg_error *error) {
-    job *head = queue->first, *added = malloc(sizeof *added);
-    if (!added)
-        return FAIL_NO_MEMORY(error);
-    *added = (job){.next = head->next,
-                   .parsed = &added->derived,
-                   .split = shared_split_hold(head->split),
-                   .level = head->level,
-                   .sample = shared_sample_hold(head->sample),
-                   .solver = head->solver,
-                   .role = role,
-                   .outcome = outcome,
-                   .derived = bare_model(head->parsed)};
-    head->solver->jobs++;
-    head->next = added;
-    queue->last = queue->last == head ? added : queue->last;
-    queue->job_count++;
     return FEREG_OK;
 }
 

@@ -3,10 +3,22 @@
 #ifndef FEREG_SESSION_QUEUE_H
 #define FEREG_SESSION_QUEUE_H
 
-#include "session/job.h"
-#include "session/shared/solvers.h"
+#include "session/solvers.h"
 
 enum { MAX_JOBS = 128 };
+
+/* One fit to be made: a model, or one level of a model with --by. */
+typedef struct job {
+    struct job *next;
+    const model *parsed;
+    shared_split *split; /* NULL without `by` */
+    int64_t level;
+    shared_sample *sample;
+    shared_solver *solver; /* NULL if the job has no rows; `error` then says why */
+    regressors *columns;   /* NULL until they are needed */
+    bool is_small;         /* so one thread fits it, beside others */
+    fereg_error error;
+} job;
 
 typedef struct {
     const model *parsed;
@@ -28,10 +40,6 @@ typedef struct {
 
 /* Adds jobs until the window is full; `first` is NULL afterwards only if none is left. */
 fereg_status queue_fill(job_queue *queue, fereg_error *error);
-
-/* Puts a job right behind the first, on its rows and with its solver, whose outcome is that column of the
- * first's. */
-fereg_status queue_derive(job_queue *queue, fereg_role role, int outcome, fereg_error *error);
 
 /* Removes and frees the first job. */
 void queue_pop(job_queue *queue);

@@ -1,7 +1,7 @@
 #include "session/run.h"
 
 #include "base/error.h"
-#include "session/batch.h"
+#include "session/dispatch.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -39,6 +39,8 @@ static fereg_status bind_entry(run *state, plan_entry *entry, fereg_error *error
         planned_model *planned = &state->models[state->model_count++];
         TRY(frame_bind(session->data, parsed, &planned->bound, error));
         planned->parsed = model_of(planned->bound);
+        if (planned->parsed != parsed) /* Patterns have become columns. */
+            TRY(check_methods(planned->parsed, error));
     }
     return FEREG_OK;
 }

@@ -2,10 +2,10 @@
 #ifndef FEREG_SESSION_RUN_H
 #define FEREG_SESSION_RUN_H
 
+#include "base/stopwatch.h"
 #include "session/devices.h"
 #include "session/plan.h"
-#include "session/shared/solvers.h"
-#include "session/stopwatch.h"
+#include "session/solvers.h"
 
 #include <sys/types.h>
 

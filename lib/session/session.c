@@ -1,7 +1,7 @@
 /* Opening and closing a session, and the calls that are a session of their own. */
 #include "base/error.h"
 #include "io/arrow/abi.h"
-#include "session/options/table.h"
+#include "session/options.h"
 #include "session/run.h"
 
 #include <stdlib.h>

@@ -26,7 +26,7 @@ enum { FEWEST_ROWS_A_LEVEL = 5 };
 
 fereg_status check_correctable(const estimate_request *request, int64_t observations, fereg_error *error) {
     for (int effect = 0; effect < request->problem->effect_count; effect++) {
-        const char *name = request->effect_names[effect];
+        const char *name = request->rows->effect_names[effect];
         const int64_t levels = prepared_facts(request->prepared)->effects[effect].levels;
         if (request->problem->effects[effect].slope_count > 0)
             return FAIL(error, FEREG_BAD_DATA,
@@ -57,7 +57,7 @@ static bool is_grouping(const estimate_request *request, int effect) {
 }
 
 fereg_status correct_bias(likelihood_fit *fit, doubles information, fereg_error *error) {
-    const estimate_request *request = &fit->last.asked->request;
+    const estimate_request *request = fit->last.asked;
     const int64_t rows = fit->seen.rows;
     const double unit_weight = request->problem->weights_are_counts ? 1 : fit->weight_sum / (double)rows;
     scope scratch = {prepared_engine(request->prepared)};

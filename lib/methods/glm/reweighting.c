@@ -17,6 +17,7 @@
 #include "methods/glm/reweighting.h"
 
 #include "base/error.h"
+#include "methods/glm/separation.h"
 
 #include <float.h>
 #include <math.h>
@@ -46,7 +47,7 @@ static const double LEAST_INFORMATION = 1e-30;
 static const double RUNAWAY_SHARE = 1e-5, RUNAWAY_SHARE_OF_TERM = 1e-8, RUNAWAY_SHARE_IN_SINGLE = 1e-2;
 
 typedef struct {
-    const family_model *asked;
+    const estimate_request *asked;
     likelihood_fit *fit;
     fereg_error *error;
     engine *on;
@@ -62,8 +63,8 @@ typedef struct {
 
 /* Scales Poisson's means to each effect's sums in turn, at far less cost than the regressions it saves. */
 static void scale_to_sums(const newton *work, doubles means) {
-    const prepared_problem *prepared = work->asked->request.prepared;
-    const int effects = work->asked->request.problem->effect_count;
+    const prepared_problem *prepared = work->asked->prepared;
+    const int effects = work->asked->problem->effect_count;
     const observed_rows seen = work->fit->seen;
     RUN(work->on, fill_doubles, seen.rows, means, work->fit->mean);
     for (int turn = 0; turn < effects; turn++) {
@@ -94,7 +95,7 @@ static double total_information(const newton *work) {
 }
 
 static double deviance_slack(const newton *work) {
-    return work->asked->request.solving.tolerance * (work->fit->deviance + total_information(work));
+    return work->asked->solving.tolerance * (work->fit->deviance + total_information(work));
 }
 
 static double size_of_move(const newton *work) {
@@ -142,7 +143,7 @@ static bool has_ended(newton *work, double move, bool is_accurate) {
     likelihood_fit *fit = work->fit;
     const double *moves = work->moves, information = total_information(work);
     const double noise =
-        work->asked->request.solving.tolerance * fmax(1, sqrt(fit->last.outcome_squares / information));
+        work->asked->solving.tolerance * fmax(1, sqrt(fit->last.outcome_squares / information));
     const double share = work->solving.precision == FEREG_SINGLE                  ? RUNAWAY_SHARE_IN_SINGLE
                          : fit->runaway_term && fit->seen.family != FEREG_POISSON ? RUNAWAY_SHARE_OF_TERM
                                                                                   : RUNAWAY_SHARE;
@@ -167,7 +168,7 @@ static fereg_status start_regressions(newton *work) {
     RUN(work->on, fill_doubles, fit->seen.rows, work->working, 0);
     move_and_weigh(work, 0, false);
     fit->deviance = INFINITY;
-    work->solving = work->asked->request.solving;
+    work->solving = work->asked->solving;
     work->solving.tolerance = fmax(work->solving.tolerance, LOOSEST_TOLERANCE);
     TRY(weighted_fit_open(&fit->last, work->asked, work->weight, work->change, work->solving.precision,
                           work->error));
@@ -197,7 +198,7 @@ static fereg_status solve_weighted(newton *work, const solve_options *options) {
 
 static fereg_status iterate(newton *work, bool *is_done) {
     likelihood_fit *fit = work->fit;
-    const double finest = work->asked->request.solving.tolerance;
+    const double finest = work->asked->solving.tolerance;
     fit->iterations++;
     TRY(solve_weighted(work, &work->solving));
     *is_done = fit->last.lost != NULL;
@@ -230,7 +231,7 @@ static fereg_status weigh_for_covariance(newton *work) {
         return FEREG_OK;
     const double squares_before = work->weighed[WEIGHED_SQUARES];
     move_and_weigh(work, 0, true);
-    solve_options options = work->asked->request.solving;
+    solve_options options = work->asked->solving;
     if (options.precision != FEREG_SINGLE)
         options.tolerance =
             fmax(fmin(options.tolerance, 1e-12),
@@ -295,7 +296,7 @@ static fereg_status run_newton(newton *work, coefficient_correction *correct) {
         return FEREG_OK;
     if (fit->runaway_rows > 0) {
         TRY(flag_runaways(work));
-        if (fit->runaway_term || work->asked->request.options->separation == SEPARATION_ALL)
+        if (fit->runaway_term || separation_of(work->asked->options) == SEPARATION_ALL)
             return FEREG_OK;
     }
     if (correct)
@@ -303,10 +304,10 @@ static fereg_status run_newton(newton *work, coefficient_correction *correct) {
     return weigh_for_covariance(work);
 }
 
-fereg_status maximise_likelihood(const family_model *asked, likelihood_fit *fit,
+fereg_status maximise_likelihood(const estimate_request *asked, likelihood_fit *fit,
                                  coefficient_correction *correct, scope *owner, fereg_error *error) {
-    const prepared_problem *prepared = asked->request.prepared;
-    const number_source *offset = asked->request.problem->offset;
+    const prepared_problem *prepared = asked->prepared;
+    const number_source *offset = asked->problem->offset;
     const int64_t rows = fit->seen.rows;
     scope scratch = {prepared_engine(prepared)};
     newton work = {asked, fit, error, scratch.on, owner, .stalls = 0};

@@ -31,7 +31,7 @@ typedef fereg_status coefficient_correction(likelihood_fit *fit, doubles informa
  *
  * There is no result if `last.lost` is set afterwards. Nor is there if rows run away, unless the effects
  * alone take them and the options keep such rows. `runs_away` is an array of `owner`. */
-fereg_status maximise_likelihood(const family_model *asked, likelihood_fit *fit,
+fereg_status maximise_likelihood(const estimate_request *asked, likelihood_fit *fit,
                                  coefficient_correction *correct, scope *owner, fereg_error *error);
 
 #endif

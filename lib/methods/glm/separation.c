@@ -36,19 +36,19 @@ static const double FIRST_HEAVY_WEIGHT = 256, WEIGHT_GROWTH = 8, RECTIFIER_TOLER
 /* Against the typical positive fitted value. Smaller separated ones are found once the larger have gone. */
 static const double SLACK = 1e-7, LEAST_SEPARATED = 1e-2;
 
-static observed_rows observe(scope *owner, const family_model *asked, doubles outcome) {
-    const prepared_problem *prepared = asked->request.prepared;
-    return (observed_rows){asked->request.options->family, outcome, prepared_given_weights(owner, prepared),
+static observed_rows observe(scope *owner, const estimate_request *asked, doubles outcome) {
+    const prepared_problem *prepared = asked->prepared;
+    return (observed_rows){asked->options->family, outcome, prepared_given_weights(owner, prepared),
                            prepared_facts(prepared)->rows};
 }
 
 /* ---- Single levels ---- */
 
-static void flag_levels(const family_model *asked, observed_rows seen, ints separated) {
-    const prepared_problem *prepared = asked->request.prepared;
+static void flag_levels(const estimate_request *asked, observed_rows seen, ints separated) {
+    const prepared_problem *prepared = asked->prepared;
     engine *on = prepared_engine(prepared);
-    for (int effect = 0; effect < asked->request.problem->effect_count; effect++) {
-        if (!asked->request.problem->effects[effect].has_intercept)
+    for (int effect = 0; effect < asked->problem->effect_count; effect++) {
+        if (!asked->problem->effects[effect].has_intercept)
             continue;
         scope scratch = {on};
         const device_factor levels = prepared_levels(prepared, effect);
@@ -114,9 +114,9 @@ static void flag_one_way_links(engine *on, observed_rows seen, device_factor fir
 }
 
 /* In sparse panels, most separation is between the major effect and one other. */
-static void flag_pairs(const family_model *asked, observed_rows seen, ints separated) {
-    const prepared_problem *prepared = asked->request.prepared;
-    const problem *given = asked->request.problem;
+static void flag_pairs(const estimate_request *asked, observed_rows seen, ints separated) {
+    const prepared_problem *prepared = asked->prepared;
+    const problem *given = asked->problem;
     const int major = prepared_major_effect(prepared);
     for (int other = 0; other < given->effect_count; other++)
         if (other != major && given->effects[major].has_intercept && given->effects[other].has_intercept)
@@ -126,9 +126,9 @@ static void flag_pairs(const family_model *asked, observed_rows seen, ints separ
 
 /* ---- The rectifier ---- */
 
-static fereg_status fit_target(const family_model *asked, doubles weight, doubles target, doubles residual,
-                               fereg_error *error) {
-    const solve_options options = {FEREG_DOUBLE, RECTIFIER_TOLERANCE, asked->request.solving.max_iterations};
+static fereg_status fit_target(const estimate_request *asked, doubles weight, doubles target,
+                               doubles residual, fereg_error *error) {
+    const solve_options options = {FEREG_DOUBLE, RECTIFIER_TOLERANCE, asked->solving.max_iterations};
     weighted_fit fit = {0};
     fereg_status status = weighted_fit_open(&fit, asked, weight, target, FEREG_DOUBLE, error);
     if (status == FEREG_OK)
@@ -137,7 +137,7 @@ static fereg_status fit_target(const family_model *asked, doubles weight, double
     return status;
 }
 
-static fereg_status rectify(const family_model *asked, scope *scratch, observed_rows seen, ints separated,
+static fereg_status rectify(const estimate_request *asked, scope *scratch, observed_rows seen, ints separated,
                             bool *has_found, fereg_error *error) {
     engine *on = scratch->on;
     const doubles target = new_doubles(scratch, seen.rows), weight = new_doubles(scratch, seen.rows),
@@ -177,12 +177,12 @@ static bool has_any(engine *on, ints flags, int64_t rows) {
 }
 
 /* Flags some of the separated rows, if there are any, by the cheapest search that finds some. */
-static fereg_status flag_separated(const family_model *asked, scope *scratch, observed_rows seen,
+static fereg_status flag_separated(const estimate_request *asked, scope *scratch, observed_rows seen,
                                    ints separated, bool *has_found, fereg_error *error) {
     engine *on = scratch->on;
     flag_levels(asked, seen, separated);
     *has_found = has_any(on, separated, seen.rows);
-    if (*has_found || seen.family != FEREG_POISSON || asked->request.options->separation != SEPARATION_ALL)
+    if (*has_found || seen.family != FEREG_POISSON || separation_of(asked->options) != SEPARATION_ALL)
         return engine_check(on, error);
     flag_pairs(asked, seen, separated);
     *has_found = has_any(on, separated, seen.rows);
@@ -191,19 +191,19 @@ static fereg_status flag_separated(const family_model *asked, scope *scratch, ob
     return engine_check(on, error);
 }
 
-static fereg_status drop_rows(family_model *asked, prepared_problem **subset, scope *owner,
+static fereg_status drop_rows(estimate_request *asked, prepared_problem **subset, scope *owner,
                               observed_rows *seen, ints separated, fereg_error *error) {
     prepared_problem *rest;
-    TRY(prepared_subset(asked->request.prepared, separated, &rest, error));
-    const doubles outcome = prepared_carry(owner, rest, asked->request.prepared, seen->outcome);
+    TRY(prepared_subset(asked->prepared, separated, &rest, error));
+    const doubles outcome = prepared_carry(owner, rest, asked->prepared, seen->outcome);
     release_array(owner, seen->weight.at);
     prepared_free(*subset);
-    asked->request.prepared = *subset = rest;
+    asked->prepared = *subset = rest;
     *seen = observe(owner, asked, outcome);
     return FEREG_OK;
 }
 
-static fereg_status drop_some(family_model *asked, prepared_problem **subset, scope *owner,
+static fereg_status drop_some(estimate_request *asked, prepared_problem **subset, scope *owner,
                               observed_rows *seen, bool *has_dropped, fereg_error *error) {
     scope scratch = {owner->on};
     const ints separated = zero_ints(&scratch, seen->rows);
@@ -214,14 +214,14 @@ static fereg_status drop_some(family_model *asked, prepared_problem **subset, sc
     return status;
 }
 
-fereg_status drop_separated_rows(family_model *asked, prepared_problem **subset, scope *owner,
+fereg_status drop_separated_rows(estimate_request *asked, prepared_problem **subset, scope *owner,
                                  observed_rows *seen, ints known, fereg_error *error) {
     if (known.at)
         TRY(drop_rows(asked, subset, owner, seen, known, error));
     else
-        *seen = observe(owner, asked,
-                        prepared_upload(owner, asked->request.prepared, asked->listed->columns[0].source));
-    for (bool may_have = asked->request.options->separation != SEPARATION_NONE; may_have && seen->rows > 0;)
+        *seen =
+            observe(owner, asked, prepared_upload(owner, asked->prepared, asked->listed->columns[0].source));
+    for (bool may_have = separation_of(asked->options) != SEPARATION_NONE; may_have && seen->rows > 0;)
         TRY(drop_some(asked, subset, owner, seen, &may_have, error));
     return engine_check(owner->on, error);
 }

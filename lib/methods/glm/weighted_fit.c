@@ -10,10 +10,10 @@
  * squares, which is near the solver's error, it rests wholly on rows that are predicted perfectly. */
 static const double SEPARATED_SHARE = 1e-14;
 
-fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, doubles weights, doubles outcome,
-                               fereg_precision precision, fereg_error *error) {
-    const int count = fit->count = asked->request.column_count;
-    assert(asked->request.columns[0].role == COLUMN_OUTCOME);
+fereg_status weighted_fit_open(weighted_fit *fit, const estimate_request *asked, doubles weights,
+                               doubles outcome, fereg_precision precision, fereg_error *error) {
+    const int count = fit->count = asked->column_count;
+    assert(asked->columns[0].role == COLUMN_OUTCOME);
     fit->asked = asked;
     fit->columns = algebra_alloc(&fit->memory, count, sizeof *fit->columns);
     fit->places = algebra_alloc(&fit->memory, count, sizeof *fit->places);
@@ -23,13 +23,13 @@ fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, dou
     within_column **values = algebra_alloc(&fit->memory, count, sizeof(within_column *));
     if (fit->memory.failed)
         return FAIL_NO_MEMORY(error);
-    TRY(prepared_fork(asked->request.prepared, weights, &fit->fork, error));
+    TRY(prepared_fork(asked->prepared, weights, &fit->fork, error));
     for (int j = 0; j < count; j++)
         sources[j] = (column_source){asked->listed->columns[j].source, asked->listed->columns[j].dummy};
     TRY(prepared_store(fit->fork, outcome, precision, values, error));
     TRY(prepared_load_all(fit->fork, sources + 1, count - 1, precision, values + 1, error));
     for (int j = 0; j < count; j++) {
-        fit->columns[j] = asked->request.columns[j];
+        fit->columns[j] = asked->columns[j];
         fit->columns[j].values = values[j];
         fit->places[j] = j;
     }
@@ -158,7 +158,7 @@ static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_op
     const matrix products = zero_matrix(scratch, fit->count, fit->count);
     TRY(demean(fit, scratch, fit->columns, fit->count, options, error));
     TRY(take_products(fit, scratch, fit->columns, fit->count, products.cells, error));
-    estimate_request request = fit->asked->request;
+    estimate_request request = *fit->asked;
     request.prepared = fit->fork;
     request.column_count = fit->count;
     request.columns = fit->columns;
@@ -166,7 +166,7 @@ static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_op
     request.solving = *options;
     estimation work = {.request = &request, .error = error, .scratch = scratch, .lasting = scratch};
     TRY(begin_estimation(&work));
-    const solve_options *finest = &fit->asked->request.solving;
+    const solve_options *finest = &fit->asked->solving;
     if (!fit->has_solved && !keeps_weak && options->tolerance > finest->tolerance &&
         !are_clearly_independent(&work, fit->count))
         return solve_in(fit, scratch, finest, keeps_weak, residual, error);
@@ -177,14 +177,14 @@ static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_op
 
 fereg_status weighted_fit_solve(weighted_fit *fit, const solve_options *options, bool keeps_weak,
                                 doubles residual, fereg_error *error) {
-    algebra scratch = {.pool = fit->asked->request.pool};
+    algebra scratch = {.pool = fit->asked->pool};
     const fereg_status status = solve_in(fit, &scratch, options, keeps_weak, residual, error);
     algebra_release(&scratch, NULL);
     return status;
 }
 
 fereg_status weighted_fit_shift(weighted_fit *fit, doubles weights, doubles values, fereg_error *error) {
-    const solve_options *options = &fit->asked->request.solving;
+    const solve_options *options = &fit->asked->solving;
     within_column *outcome = fit->columns[0].values, *shifting;
     const double outcome_squares = fit->outcome_squares, *before = fit->coefficients;
     fit->coefficients = algebra_alloc(&fit->memory, fit->count, sizeof *fit->coefficients);
@@ -206,8 +206,8 @@ fereg_status weighted_fit_shift(weighted_fit *fit, doubles weights, doubles valu
 /* The omitted regressors are loaded anew, for the estimator to judge and to name. */
 fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, double *products,
                                    fereg_error *error) {
-    const family_model *asked = fit->asked;
-    const int count = asked->request.column_count;
+    const estimate_request *asked = fit->asked;
+    const int count = asked->column_count;
     model_column *omitted = algebra_alloc(&fit->memory, count, sizeof *omitted);
     if (!omitted)
         return FAIL_NO_MEMORY(error);
@@ -217,11 +217,11 @@ fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, dou
             columns[j].values = fit->columns[kept++].values;
             continue;
         }
-        TRY(prepared_load(fit->fork, asked->listed->columns[j].source, asked->request.solving.precision,
+        TRY(prepared_load(fit->fork, asked->listed->columns[j].source, asked->solving.precision,
                           &columns[j].values, error));
         omitted[j - kept] = columns[j];
     }
     if (kept < count)
-        TRY(demean(fit, &fit->memory, omitted, count - kept, &asked->request.solving, error));
+        TRY(demean(fit, &fit->memory, omitted, count - kept, &asked->solving, error));
     return take_products(fit, &fit->memory, columns, count, products, error);
 }

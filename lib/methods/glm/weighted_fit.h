@@ -3,13 +3,13 @@
 #ifndef FEREG_METHODS_GLM_WEIGHTED_FIT_H
 #define FEREG_METHODS_GLM_WEIGHTED_FIT_H
 
-#include "methods/glm/family_model.h"
+#include "methods/linear/request.h"
 #include "solve/on_device.h"
 #include "stats/matrix.h"
 
 /* Starts as zero, and is closed even after a failure. */
 typedef struct {
-    const family_model *asked;
+    const estimate_request *asked;
     prepared_problem *fork;
     algebra memory;
 
@@ -28,8 +28,8 @@ typedef struct {
     fereg_solver_report report;
 } weighted_fit;
 
-fereg_status weighted_fit_open(weighted_fit *fit, const family_model *asked, doubles weights, doubles outcome,
-                               fereg_precision precision, fereg_error *error);
+fereg_status weighted_fit_open(weighted_fit *fit, const estimate_request *asked, doubles weights,
+                               doubles outcome, fereg_precision precision, fereg_error *error);
 void weighted_fit_close(weighted_fit *fit);
 
 /* The effects' span does not depend on the weights, so the next solve starts from the last. */

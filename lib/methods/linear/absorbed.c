@@ -132,12 +132,12 @@ static bool is_an_effect(const problem *given, const factor_source *cluster) {
 /* Where every cluster variable is itself an effect, fixest goes by the names and does not look at the rows.
  */
 static bool fixest_sees_nesting(const estimate_request *request, const factor_source *factor) {
-    for (int way = 0; request->dependence && way < request->cluster_count; way++) {
-        const factor_source *cluster = &request->dependence->clusters[way];
+    for (int way = 0; way < request->rows->dependence.cluster_count; way++) {
+        const factor_source *cluster = &request->rows->dependence.clusters[way];
         if (!is_an_effect(request->problem, cluster) || is_part_of(cluster, factor))
             return true;
     }
-    return !request->dependence;
+    return false;
 }
 
 static void describe_effects(const estimate_request *request, bool clustered, fereg_fixed_effect *effects) {
@@ -148,7 +148,7 @@ static void describe_effects(const estimate_request *request, bool clustered, fe
         if (nested && request->options->dof == DOF_FIXEST)
             nested = fixest_sees_nesting(request, &effect->factor);
         effects[i] = (fereg_fixed_effect){
-            .name = request->effect_names[i], .levels = facts[i].levels, .nested = nested};
+            .name = request->rows->effect_names[i], .levels = facts[i].levels, .nested = nested};
     }
 }
 
@@ -243,5 +243,5 @@ static fereg_status count_by_rule(const estimation *work, bool clustered, fereg_
 
 fereg_status count_absorbed(const estimation *work, fereg_fixed_effect *effects, absorbed_parameters *count) {
     TRY(count_by_rule(work, false, effects, &count->unclustered));
-    return count_by_rule(work, work->request->cluster_count > 0, effects, &count->charged);
+    return count_by_rule(work, work->request->rows->dependence.cluster_count > 0, effects, &count->charged);
 }

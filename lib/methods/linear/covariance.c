@@ -7,7 +7,7 @@
  * Miller, 2011, Journal of Business and Economic Statistics 29);
  * - rows that are near in time, with Bartlett's weights, within a unit (Newey and West, 1987, Econometrica
  * 55) or across all units (Driscoll and Kraay, 1998, Review of Economics and Statistics 80);
- * - rows that are near in space, in conley.c.
+ * - rows that are near in space, in covariances/conley.c.
  *
  * Under iid errors it is the residuals' variance times the identity. That is the yardstick for all the
  * others: a variance that is a tiny share of it is zero in exact arithmetic, as when a regressor lies in one
@@ -15,19 +15,18 @@
 #include "methods/linear/covariance.h"
 
 #include "base/vcov.h"
-#include "methods/linear/conley.h"
 
 #include <float.h>
 #include <math.h>
 
 static fereg_status count_clusters(const estimation *work, covariance_rule *rule) {
     const estimate_request *request = work->request;
-    for (int way = 0; way < request->cluster_count; way++) {
+    for (int way = 0; way < request->rows->dependence.cluster_count; way++) {
         int64_t count = prepared_facts(request->prepared)->clusters[way];
         if (count < 2)
             return FAIL(work->error, FEREG_BAD_DATA,
                         "%s has only one cluster in the rows used; clustered errors need two or more",
-                        request->cluster_names[way]);
+                        request->rows->cluster_names[way]);
         if (way == 0 || count < rule->groups)
             rule->groups = count;
     }
@@ -46,34 +45,15 @@ static fereg_status count_periods(const estimation *work, covariance_rule *rule)
 }
 
 fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule) {
-    *rule = (covariance_rule){
-        .type = work->request->options->vcov, .ways = work->request->cluster_count, .absorbed = absorbed};
+    *rule = (covariance_rule){.type = work->request->options->vcov,
+                              .dof = work->request->options->dof,
+                              .is_linear = is_linear(work),
+                              .ways = work->request->rows->dependence.cluster_count,
+                              .observations = work->observations,
+                              .absorbed = absorbed};
     if (is_over_time(rule->type))
         return count_periods(work, rule);
     return count_clusters(work, rule);
-}
-
-double residual_df(const estimation *work, const covariance_rule *rule, int kept) {
-    const dof_rule dof = work->request->options->dof;
-    const int64_t spare = work->observations - rule->absorbed - kept;
-    if (!is_linear(work) || dof == DOF_NONE)
-        return INFINITY;
-    if (rule->groups == 0)
-        return (double)spare;
-    return (double)(rule->ways > 0 && dof != DOF_FIXEST ? smaller(rule->groups - 1, spare)
-                                                        : rule->groups - 1);
-}
-
-double small_sample_factor(const estimation *work, const covariance_rule *rule, int kept) {
-    if (work->request->options->dof == DOF_NONE)
-        return 1;
-    /* ppmlhdfe charges for one parameter, however many there are. */
-    bool charges_all = is_linear(work) || work->request->options->dof == DOF_FIXEST;
-    double rows = (double)work->observations, groups = (double)rule->groups;
-    double spare = rows - (charges_all ? (double)(rule->absorbed + kept) : 1);
-    if (rule->groups > 0)
-        return (rows - 1) / spare * groups / (groups - 1);
-    return (rule->type == FEREG_VCOV_IID && !is_linear(work) ? rows - 1 : rows) / spare;
 }
 
 /* The meat holds fourth powers, which leave the range of a double long before the cross-products do. */
@@ -97,15 +77,15 @@ static fereg_status sum_meat(estimation *work, int lag, const projection *fit, m
     *meat = zero_matrix(work->scratch, count, count);
     within_column **columns = values_of(work, fit->columns);
     TRY(check_memory(work));
-    TRY(work->request->options->vcov == FEREG_VCOV_CONLEY
-            ? sum_over_distance(work, columns, *meat)
+    TRY(work->sum_meat
+            ? work->sum_meat(work, columns, *meat)
             : prepared_meat(work->request->prepared, columns, count, lag, meat->cells, work->error));
     return check_meat(work, fit, *meat);
 }
 
 fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule, const projection *fit,
                                    matrix *covariance) {
-    double factor = small_sample_factor(work, rule, fit->regressors);
+    double factor = small_sample_factor(rule, fit->regressors);
     if (rule->type == FEREG_VCOV_IID || fit->vectors.rows == 0) {
         double dispersion = is_linear(work) ? fit->rss / (double)work->observations : 1;
         *covariance = scaled_identity(work->scratch, fit->vectors.rows, factor * dispersion);
@@ -126,29 +106,4 @@ double rounding_variance(const estimation *work, const covariance_rule *rule, do
     if (!is_linear(work))
         rss = fmax(rss, ZERO_VARIANCE_SHARE * prepared_facts(work->request->prepared)->weight_sum);
     return ZERO_VARIANCE_SHARE * rss / (double)work->observations;
-}
-
-bool is_indefinite(algebra *memory, matrix covariance, double rounding) {
-    double margin = fmax(ZERO_VARIANCE_SHARE * largest_on_diagonal(covariance), rounding) + DBL_MIN;
-    matrix shifted = copy_of(memory, covariance);
-    for (int i = 0; i < shifted.rows; i++)
-        CELL(shifted, i, i) += margin;
-    return find_full_basis(memory, shifted, 0).kept.count < shifted.rows;
-}
-
-/* The sums of scores over G clusters or periods add up to zero, so they span G - 1 dimensions. */
-bool has_too_few_groups(const covariance_rule *rule, int restrictions) {
-    return (rule->type == FEREG_VCOV_DRISCOLL_KRAAY || rule->ways == 1) && restrictions >= rule->groups;
-}
-
-double wald_f(algebra *memory, const covariance_rule *rule, matrix values, matrix covariance,
-              double rounding) {
-    if (values.rows == 0 || has_too_few_groups(rule, values.rows))
-        return NAN;
-    double least = fmax(ZERO_VARIANCE_SHARE * largest_on_diagonal(covariance), rounding);
-    basis whitening = find_full_basis(memory, covariance, least);
-    if (whitening.kept.count < values.rows)
-        return NAN;
-    double statistic = sum_of_squares(product(memory, whitening.recipe, values)) / values.rows;
-    return isfinite(statistic) ? statistic : NAN;
 }

@@ -11,13 +11,15 @@
 /* A regressor must keep this share of what the effects leave of its sum of squares. */
 #define COLLINEAR_SHARE 1e-9
 
-typedef struct {
+typedef struct estimation {
     const estimate_request *request;
     fereg_error *error;
     algebra *scratch; /* freed when the estimation ends */
     algebra *lasting; /* for what the result points to */
     region **texts;   /* lasts too */
     note_list notes;
+    /* Unless NULL, this sums the middle of the sandwich for the kept residual, in place of prepared_meat. */
+    fereg_status (*sum_meat)(const struct estimation *work, within_column *const *columns, matrix meat);
 
     const estimate_request *given;    /* `request` as it was before any column was replaced */
     struct replacement *replacements; /* the latest first */
@@ -29,7 +31,8 @@ typedef struct {
     int64_t observations; /* with frequency weights, their sum */
 } estimation;
 
-/* Fills in all that follows `notes`. Fails if a column's sums are not finite or the outcome is constant. */
+/* Fills in all that follows `sum_meat`. Fails if a column's sums are not finite or the outcome is constant.
+ */
 fereg_status begin_estimation(estimation *work);
 
 /* Drops the columns that replaced others. Call it before the scratch memory is freed, also after a failure.

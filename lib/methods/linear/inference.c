@@ -15,6 +15,13 @@
 
 #define DEFAULT_LEVEL 95
 
+fereg_status sum_sandwich(fitted_model *fit) {
+    const regression *solved = &fit->solved;
+    const projection on_scores = {fit->rss, solved->regressors.kept.count, solved->instruments.kept,
+                                  solved->scores};
+    return coordinate_covariance(fit->work, &fit->rule, &on_scores, &fit->covariance);
+}
+
 static double level_of(const estimation *work) {
     return work->request->options->level > 0 ? work->request->options->level : DEFAULT_LEVEL;
 }
@@ -256,6 +263,19 @@ static fereg_test test_reported(const fitted_model *fit) {
     return test;
 }
 
+/* An event study's average effect is the first of the result's combinations. */
+static void add_average_effect(const fitted_model *fit, fereg_result *result) {
+    fereg_coefficient *average = algebra_alloc(fit->work->lasting, 1, sizeof *average);
+    if (!average)
+        return;
+    average->term = "ATT";
+    for (int j = 0; j < fit->listed.count; j++)
+        average->estimate += CELL(fit->listed.treated, 0, j) * fit->listed.table[j].estimate;
+    infer_function(fit, fit->listed.treated, average);
+    result->combinations = average;
+    result->combination_count = 1;
+}
+
 fereg_status infer_coefficients(fitted_model *fit, fereg_result *result) {
     estimation *work = fit->work;
     coefficient_list *listed = &fit->listed;
@@ -281,5 +301,10 @@ fereg_status infer_coefficients(fitted_model *fit, fereg_result *result) {
     result->level = level_of(work);
     result->f_statistic = all.f_statistic;
     result->f_p_value = all.p_value;
+    result->vcov_type = fit->rule.type;
+    result->lag = fit->rule.lag;
+    result->df_residual = isfinite(fit->df) ? (int64_t)fit->df : 0;
+    if (listed->treated.cells)
+        add_average_effect(fit, result);
     return check_memory(work);
 }

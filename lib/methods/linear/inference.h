@@ -21,8 +21,10 @@ typedef struct {
     double critical_value; /* of t, at the level of the intervals */
 } fitted_model;
 
-/* Sets the result's coefficients, level, vcov and F test, and the model's critical value, from its
- * covariance. */
+/* Sets the model's covariance by its rule. The prepared problem's kept residual must be the model's. */
+fereg_status sum_sandwich(fitted_model *fit);
+
+/* From the model's covariance: the result's coefficients, vcov, F test and ATT, and the critical value. */
 fereg_status infer_coefficients(fitted_model *fit, fereg_result *result);
 
 /* The chance that an interval misses. */

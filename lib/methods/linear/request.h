@@ -2,7 +2,6 @@
 #ifndef FEREG_METHODS_LINEAR_REQUEST_H
 #define FEREG_METHODS_LINEAR_REQUEST_H
 
-#include "formula/hypothesis.h"
 #include "frame/frame.h"
 #include "solve/prepared.h"
 
@@ -27,12 +26,10 @@ typedef struct {
 
 typedef struct {
     prepared_problem *prepared; /* with `dependence` already set */
-    /* What the prepared problem was made from. Only flags and shapes are read, never a source. */
-    const problem *problem;
-    const dependence *dependence;
-    const char *const *effect_names; /* one per effect */
-    int cluster_count;
-    const char *const *cluster_names;
+    const table *table;         /* for the places of rows in messages */
+    const sample *rows;         /* that it was made from */
+    const problem *problem;     /* theirs */
+    const regressors *listed;   /* the model's, in the order of its columns */
 
     /* One outcome and any others, in any order. Coefficients come in this order. Of collinear regressors
      * the later one goes, with the exogenous ones taken before the endogenous ones. */
@@ -51,7 +48,6 @@ typedef struct {
 
     solve_options solving;        /* as the columns were demeaned */
     const model_options *options; /* as parsed, so `vcov` is not FEREG_VCOV_DEFAULT */
-    const hypotheses *asked;      /* NULL for none */
     thread_pool *pool;
 } estimate_request;
 

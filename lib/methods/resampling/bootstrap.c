@@ -12,7 +12,7 @@
  *
  * Five numbers then give a draw's t at every null value, and inversion.c finds the p-value and the interval
  * from those. */
-#include "methods/resampling/bootstrap.h"
+#include "methods/method.h"
 
 #include "methods/resampling/clusters.h"
 #include "methods/resampling/draws.h"
@@ -26,13 +26,7 @@
 
 #define OPTION "--bootstrap"
 
-enum {
-    FEW_CLUSTERS = 30,
-    FEW_PATTERNS = 128,
-    WEIGHTS_PER_TASK = 1 << 15,
-    MATRIX_DRAWS_PER_TASK = 128,
-    TASKS_PER_REPORT = 256
-};
+enum { FEW_PATTERNS = 128, WEIGHTS_PER_TASK = 1 << 15, MATRIX_DRAWS_PER_TASK = 128, TASKS_PER_REPORT = 256 };
 
 /* A draw whose |t| is within this share of the sample's is a tie, and does not exceed it. Columns that are
  * stored as floats leave more rounding in both. */
@@ -199,10 +193,10 @@ static fereg_status make_matrices(responses *made) {
 
 static fereg_status sum_part(const fitted_model *fit, matrix direction, response_part *part) {
     const estimation *work = fit->work;
-    const basis *span = &fit->solved.regressors;
-    matrix sums = zero_matrix(work->scratch, span->kept.count, (int)fit->rule.groups);
-    TRY(sum_by_cluster(work, values_of(work, span->kept), part->column, sums));
-    matrix on_basis = product(work->scratch, span->recipe, sums);
+    const basis *spanned = &fit->solved.regressors;
+    matrix sums = zero_matrix(work->scratch, spanned->kept.count, (int)fit->rule.groups);
+    TRY(sum_by_cluster(work, values_of(work, spanned->kept), part->column, sums));
+    matrix on_basis = product(work->scratch, spanned->recipe, sums);
     part->on_basis = transposed(work->scratch, on_basis);
     part->on_influence = product(work->scratch, direction, on_basis);
     part->on_constant = has_intercept(work, &fit->solved) ? row_of(sums, 0) : (matrix){0};
@@ -214,13 +208,13 @@ static fereg_status sum_part(const fitted_model *fit, matrix direction, response
 static fereg_status find_responses(responses *made, matrix direction) {
     const fitted_model *fit = made->fit;
     const estimation *work = fit->work;
-    const basis *span = &fit->solved.regressors;
-    matrix weights = product(work->scratch, direction, span->recipe);
-    within_column **columns = values_of(work, span->kept);
+    const basis *spanned = &fit->solved.regressors;
+    matrix weights = product(work->scratch, direction, spanned->recipe);
+    within_column **columns = values_of(work, spanned->kept);
     TRY(check_memory(work));
     double squares;
     made->parts[RESIDUAL_PART].column = prepared_residual(work->request->prepared);
-    TRY(prepared_combine(work->request->prepared, columns, weights.cells, span->kept.count,
+    TRY(prepared_combine(work->request->prepared, columns, weights.cells, spanned->kept.count,
                          &made->parts[INFLUENCE_PART].column, &squares, work->error));
     for (int part = 0; part < PARTS; part++)
         TRY(sum_part(fit, direction, &made->parts[part]));
@@ -402,25 +396,11 @@ static fereg_status plan_run(const fitted_model *fit, int coefficients, bootstra
                       OPTION, "take fewer --draws, or absorb dummies as effects");
 }
 
-static void note_few_clusters(const fitted_model *fit) {
+static fereg_status bootstrap(model_fit *whole) {
+    const fitted_model *fit = &whole->model;
     estimation *work = fit->work;
-    bool could_resample = fit->rule.type == FEREG_VCOV_CLUSTER && fit->rule.ways == 1 && is_linear(work) &&
-                          fit->listed.count > 0 &&
-                          fit->solved.exogenous_count == fit->solved.regressors.kept.count;
-    if (could_resample && work->request->asked && fit->rule.groups < FEW_CLUSTERS)
-        ADD_NOTE(work, FEREG_ADVICE,
-                 "with only %" PRId64
-                 " clusters, tests may reject too often; --bootstrap and --jackknife allow for that",
-                 fit->rule.groups);
-}
-
-fereg_status bootstrap_coefficients(const fitted_model *fit, fereg_result *result) {
-    estimation *work = fit->work;
-    text_list patterns = work->request->asked ? work->request->asked->bootstrapped : (text_list){0};
-    if (patterns.count == 0) {
-        note_few_clusters(fit);
-        return FEREG_OK;
-    }
+    fereg_result *result = &whole->result;
+    const text_list patterns = option_texts(work->request->options, "bootstrap");
     assert(fit->rule.ways == 1 && fit->solved.exogenous_count == fit->solved.regressors.kept.count);
     column_list chosen;
     bootstrap_run run = {0};
@@ -436,3 +416,24 @@ fereg_status bootstrap_coefficients(const fitted_model *fit, fereg_result *resul
     result->bootstrap_count = (size_t)chosen.count;
     return FEREG_OK;
 }
+
+static fereg_status check_draws(const model *parsed, fereg_error *error) {
+    return option_number(&parsed->options, "draws", 1) > 0
+               ? FEREG_OK
+               : FAIL(error, FEREG_BAD_USAGE, "--bootstrap needs --draws of 1 or more");
+}
+
+static const option_row OPTIONS[] = {
+    {"bootstrap", "PATTERN", "wild cluster bootstrap of these coefficients", set_list, BY_NAME},
+    {"bootstrap-weights", "KIND", "rademacher (default) or webb", set_choice, BY_NAME,
+     .choices = WORDS("rademacher", "webb")},
+    {"draws", "N", "of the bootstrap (9999) or of --decompose (200)", set_count, BY_NAME},
+    {"seed", "N", "settles all draws (1)", set_count, BY_NAME},
+    {0}};
+
+const method BOOTSTRAP = {AFTER_STAGE,
+                          OPTION,
+                          OPTIONS,
+                          .needs = NEEDS_ONE_WAY_CLUSTERS | NEEDS_LINEAR_MODEL | NEEDS_NO_INSTRUMENTS,
+                          .check = check_draws,
+                          .run = bootstrap};

@@ -5,12 +5,13 @@
 enum { DEFAULT_DRAWS = 9999, DEFAULT_SEED = 1 };
 
 uint64_t key_of_draws(const model_options *options) {
-    return mix_bits((uint64_t)(options->has_seed ? options->seed : DEFAULT_SEED));
+    return mix_bits((uint64_t)option_number(options, "seed", DEFAULT_SEED));
 }
 
 draw_plan plan_draws(const model_options *options, int clusters) {
-    draw_plan plan = {.count = options->has_draws ? options->draws : DEFAULT_DRAWS,
-                      .weights = options->bootstrap_weights,
+    draw_plan plan = {.count = option_number(options, "draws", DEFAULT_DRAWS),
+                      .weights =
+                          (bootstrap_weights)option_number(options, "bootstrap-weights", RADEMACHER_WEIGHTS),
                       .key = key_of_draws(options)};
     plan.is_exhaustive = plan.weights == RADEMACHER_WEIGHTS && clusters < 31 && 1 << clusters <= plan.count;
     if (plan.is_exhaustive)

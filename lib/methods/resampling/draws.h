@@ -3,8 +3,10 @@
 #ifndef FEREG_METHODS_RESAMPLING_DRAWS_H
 #define FEREG_METHODS_RESAMPLING_DRAWS_H
 
-#include "base/settings.h"
+#include "base/option.h"
 #include "stats/matrix.h"
+
+typedef enum { RADEMACHER_WEIGHTS, WEBB_WEIGHTS } bootstrap_weights;
 
 typedef struct {
     int count;

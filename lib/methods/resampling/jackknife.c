@@ -6,7 +6,7 @@
  * the effects are nested in the clusters, those are sums over the other clusters as they stand. Otherwise a
  * fork of the prepared problem gives the cluster no weight, and demeans the columns again, starting from the
  * full solution. */
-#include "methods/resampling/jackknife.h"
+#include "methods/method.h"
 
 #include "methods/resampling/clusters.h"
 
@@ -55,13 +55,13 @@ static rank_rule rule_for_refit(const refits *all, algebra *memory, matrix produ
 }
 
 /* What is left of a lost column is zero in the refit's rows, so the coefficients may move freely along it. */
-static void mark_unidentified(refits *all, algebra *memory, const basis *span, int lost) {
+static void mark_unidentified(refits *all, algebra *memory, const basis *spanned, int lost) {
     int count = all->coordinates.rows;
     matrix picks = zero_matrix(memory, count + 1, 1), map = all->fit->listed.map;
     if (picks.cells)
         CELL(picks, lost, 0) = 1;
     matrix direction =
-        product(memory, all->coordinates, block_of(residual_weights(memory, span, picks), 0, 0, count, 1));
+        product(memory, all->coordinates, block_of(residual_weights(memory, spanned, picks), 0, 0, count, 1));
     matrix moves = product(memory, map, direction);
     double limit = UNIDENTIFIED_COSINE * sqrt(sum_of_squares(direction));
     for (int i = 0; i < moves.rows; i++)
@@ -72,17 +72,17 @@ static void mark_unidentified(refits *all, algebra *memory, const basis *span, i
 /* The change in the coefficients is the fit of the model's residual, in the refit's rows. */
 static void refit(refits *all, algebra *memory, matrix products, int cluster) {
     int count = all->coordinates.rows;
-    basis span =
+    basis spanned =
         find_basis(memory, products, all_columns(memory, count), rule_for_refit(all, memory, products));
     matrix change = copy_of(memory, all->residual);
-    add_multiple(change, -1, residual_weights(memory, &span, all->residual));
+    add_multiple(change, -1, residual_weights(memory, &spanned, all->residual));
     add_multiple(row_of(all->changes, cluster), 1,
                  transposed(memory, product(memory, all->coordinates, block_of(change, 0, 0, count, 1))));
     for (int j = 0, next = 0; !memory->failed && j < count; j++) {
-        if (next < span.kept.count && span.kept.at[next] == j)
+        if (next < spanned.kept.count && spanned.kept.at[next] == j)
             next++;
         else
-            mark_unidentified(all, memory, &span, j);
+            mark_unidentified(all, memory, &spanned, j);
     }
 }
 
@@ -242,7 +242,10 @@ static void warn_of_unidentified(fitted_model *fit, const refits *all) {
             fit->listed.table[first].term, count - 1);
 }
 
-fereg_status jackknife(fitted_model *fit) {
+/* Also marks and names the coefficients that some refit cannot identify. */
+static fereg_status jackknife(model_fit *whole) {
+    fitted_model *fit = &whole->model;
+    fit->rule.type = FEREG_VCOV_JACKKNIFE;
     estimation *work = fit->work;
     assert(fit->rule.ways == 1 && fit->solved.exogenous_count == fit->solved.regressors.kept.count);
     bool is_nested = effects_are_nested(work);
@@ -261,3 +264,10 @@ fereg_status jackknife(fitted_model *fit) {
     warn_of_unidentified(fit, &all);
     return check_memory(work);
 }
+
+static const option_row OPTIONS[] = {
+    {"jackknife", NULL, "leave out one cluster at a time (CR3)", set_flag, BY_NAME}, {0}};
+
+const method JACKKNIFE = {COVARIANCE_STAGE, "--jackknife", OPTIONS,
+                          .needs = NEEDS_ONE_WAY_CLUSTERS | NEEDS_LINEAR_MODEL | NEEDS_NO_INSTRUMENTS,
+                          .run = jackknife};

@@ -2,6 +2,7 @@
 #ifndef FEREG_METHODS_TESTING_FUNCTIONS_H
 #define FEREG_METHODS_TESTING_FUNCTIONS_H
 
+#include "formula/hypothesis.h"
 #include "methods/linear/inference.h"
 
 typedef struct {

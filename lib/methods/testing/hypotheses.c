@@ -1,5 +1,7 @@
-#include "methods/testing/hypotheses.h"
-
+/* --test and --combine: functions of the coefficients, by the delta method. A name that is no coefficient,
+ * and restrictions that contradict each other, fail the model. */
+#include "formula/terms.h"
+#include "methods/method.h"
 #include "methods/testing/functions.h"
 
 #include <math.h>
@@ -80,18 +82,12 @@ static fereg_status combine(const fitted_model *fit, const fereg_result *result,
     return FEREG_OK;
 }
 
-static fereg_coefficient average_effect(const fitted_model *fit) {
-    fereg_coefficient average = {.term = "ATT"};
-    for (int j = 0; j < fit->listed.count; j++)
-        average.estimate += CELL(fit->listed.treated, 0, j) * fit->listed.table[j].estimate;
-    infer_function(fit, fit->listed.treated, &average);
-    return average;
-}
-
-fereg_status test_hypotheses(const fitted_model *fit, fereg_result *result) {
+static fereg_status test_hypotheses(model_fit *whole) {
+    const fitted_model *fit = &whole->model;
     estimation *work = fit->work;
-    const hypotheses asked = work->request->asked ? *work->request->asked : (hypotheses){0};
-    int first = fit->listed.treated.cells != NULL, count = first + asked.combination_count;
+    fereg_result *result = &whole->result;
+    const hypotheses asked = whole->parsed->terms->asked;
+    const int first = (int)result->combination_count, count = first + asked.combination_count;
     fereg_test *tests = algebra_alloc(work->lasting, asked.test_count, sizeof *tests);
     fereg_coefficient *combinations = algebra_alloc(work->lasting, count, sizeof *combinations);
     TRY(check_memory(work));
@@ -100,8 +96,8 @@ fereg_status test_hypotheses(const fitted_model *fit, fereg_result *result) {
         TRY(run_test(fit, result, &asked.tests[i], &tests[i]));
         algebra_release(work->scratch, mark);
     }
-    if (first)
-        combinations[0] = average_effect(fit);
+    for (int i = 0; i < first; i++)
+        combinations[i] = result->combinations[i];
     for (int i = first; i < count; i++)
         TRY(combine(fit, result, &asked.combinations[i - first], &combinations[i]));
     result->test_count = (size_t)asked.test_count;
@@ -110,3 +106,14 @@ fereg_status test_hypotheses(const fitted_model *fit, fereg_result *result) {
     result->combinations = count > 0 ? combinations : NULL;
     return check_memory(work);
 }
+
+static bool is_asked(const model *parsed) {
+    return parsed->terms->asked.test_count + parsed->terms->asked.combination_count > 0;
+}
+
+static const option_row OPTIONS[] = {
+    {"test", "HYPOTHESIS", "a joint Wald test: 'a = b, c = 0', or a pattern", set_list, BY_NAME},
+    {"combine", "EXPR", "an expression in the coefficients, perhaps NAME:=EXPR", set_list, BY_NAME},
+    {0}};
+
+const method HYPOTHESES = {AFTER_STAGE, .options = OPTIONS, .is_asked = is_asked, .run = test_hypotheses};

@@ -7,7 +7,8 @@
  * - Overidentification: Sargan's test, or the J of Hansen (1982, Econometrica 50).
  * - Endogeneity: the regression form of the test of Durbin, Wu and Hausman.
  * - The test and confidence set of Anderson and Rubin (1949, Annals of Mathematical Statistics 20). */
-#include "methods/testing/instruments.h"
+#include "formula/terms.h"
+#include "methods/method.h"
 
 #include "stats/decompose.h"
 #include "stats/distributions.h"
@@ -138,7 +139,7 @@ static void note_weakness(estimation *work, const fereg_result *result) {
     if (result->kleibergen_paap_f < WEAK_F)
         ADD_NOTE(work, FEREG_NOTE, "the instruments are weak: %s F is %.3g, under %d%s",
                  is_single ? "the first stage's" : "Kleibergen and Paap's", result->kleibergen_paap_f, WEAK_F,
-                 is_single && !work->request->options->iv_tests
+                 is_single && !has_option(work->request->options, "iv-tests")
                      ? "; --iv-tests gives the Anderson-Rubin set, which allows for that"
                      : "");
 }
@@ -294,7 +295,7 @@ static fereg_status anderson_rubin(const first_stages *stages, fereg_iv_tests *t
     if (isnan(stages->last.rss))
         return FEREG_OK;
     double count = stages->excluded_recipe.rows;
-    double df = residual_df(fit->work, &fit->rule, fit->solved.instruments.kept.count);
+    double df = residual_df(&fit->rule, fit->solved.instruments.kept.count);
     test_family family = {.fit = fit,
                           .per_unit = stages->last,
                           .critical_value = f_critical_value(significance_of(fit->work), count, df)};
@@ -328,7 +329,7 @@ static fereg_status test_overidentification(const first_stages *stages, fereg_iv
         .values = product(memory, spare, column_of(stages->excluded_coordinates, fit->work->outcome)),
         .rss = fit->rss};
     TRY(coordinate_covariance(fit->work, &fit->rule, &on, &moments.covariance));
-    double f = auxiliary_f(fit, moments) * small_sample_factor(fit->work, &fit->rule, on.regressors);
+    double f = auxiliary_f(fit, moments) * small_sample_factor(&fit->rule, on.regressors);
     tests->overidentification = f * df;
     tests->overidentification_p_value = f_p_value(f, df, INFINITY);
     return FEREG_OK;
@@ -350,8 +351,8 @@ static matrix span_with_fits(const first_stages *stages) {
     double *least = algebra_alloc(memory, 2 * count, sizeof *least);
     for (int i = count; least && i < 2 * count; i++)
         least[i] = COLLINEAR_SHARE * CELL(products, i, i);
-    basis span = find_basis(memory, products, all_columns(memory, 2 * count), (rank_rule){.least = least});
-    return product(memory, span.recipe, transposed(memory, picked_columns(memory, both, span.kept)));
+    basis spanned = find_basis(memory, products, all_columns(memory, 2 * count), (rank_rule){.least = least});
+    return product(memory, spanned.recipe, transposed(memory, picked_columns(memory, both, spanned.kept)));
 }
 
 /* The instruments, and then the endogenous regressors. */
@@ -390,7 +391,7 @@ static fereg_status test_endogeneity(const first_stages *stages, fereg_iv_tests 
     if (isnan(tests->endogeneity_f))
         explain_missing_test(fit, "the test of endogeneity", on.vectors.rows, "first-stage residuals");
     tests->endogeneity_p_value =
-        f_p_value(tests->endogeneity_f, on.vectors.rows, residual_df(fit->work, &fit->rule, on.regressors));
+        f_p_value(tests->endogeneity_f, on.vectors.rows, residual_df(&fit->rule, on.regressors));
     return FEREG_OK;
 }
 
@@ -426,13 +427,23 @@ static fereg_status run_all_tests(first_stages *stages, fereg_result *result) {
     return FEREG_OK;
 }
 
-fereg_status test_instruments(const fitted_model *fit, fereg_result *result) {
-    result->first_stage = NULL;
-    result->first_stage_count = 0;
-    result->kleibergen_paap_f = NAN;
+/* The first stages' F statistics come with every model that has instruments, and the rest on request. */
+static fereg_status test_instruments(model_fit *whole) {
+    const fitted_model *fit = &whole->model;
     if (fit->solved.regressors.kept.count == fit->solved.exogenous_count)
         return FEREG_OK;
     first_stages stages = describe_first_stages(fit);
-    return fit->work->request->options->iv_tests ? run_all_tests(&stages, result)
-                                                 : test_first_stages(&stages, result);
+    return has_option(whole->request.options, "iv-tests") ? run_all_tests(&stages, &whole->result)
+                                                          : test_first_stages(&stages, &whole->result);
 }
+
+static bool is_asked(const model *parsed) {
+    return parsed->terms->endogenous.count > 0 || has_option(&parsed->options, "iv-tests");
+}
+
+static const option_row OPTIONS[] = {
+    {"iv-tests", NULL, "overidentification, endogeneity, Anderson-Rubin, effective F", set_flag, BY_NAME},
+    {0}};
+
+const method INSTRUMENT_TESTS = {AFTER_STAGE, "--iv-tests",      OPTIONS,
+                                 is_asked,    NEEDS_INSTRUMENTS, .run = test_instruments};

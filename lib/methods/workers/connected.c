@@ -1,4 +1,7 @@
-/* Workers and firms are the vertices of a bipartite graph, and matches its edges. Their effects can be
+/* --connected keeps the rows in which workers and firms can be compared: the largest connected set, or the
+ * leave-out set of Kline, Saggio and Sølvsten (2020).
+ *
+ * Workers and firms are the vertices of a bipartite graph, and matches its edges. Their effects can be
  * compared only within a connected component (Abowd, Creecy and Kramarz, 2002). The leave-out set must also
  * stay connected without any one worker, so it has no worker who is a cut vertex. Dropping those can split
  * the graph or make new ones, so the search repeats until it finds none.
@@ -6,9 +9,7 @@
  * The back end builds the graph. One depth-first search on the host then finds its components and cut
  * vertices, as in Hopcroft and Tarjan (1973), with a stack of its own so that a long chain cannot overflow
  * the thread's. The rows that are left become the prepared problem, so every other method sees only them. */
-#include "methods/workers/connected.h"
-
-#include "base/error.h"
+#include "methods/method.h"
 #include "methods/workers/careers.h"
 
 #include <stdlib.h>
@@ -199,23 +200,51 @@ static fereg_status prune(scope *scratch, prepared_problem **prepared, const pro
     return FEREG_OK;
 }
 
+/* A subset's variant is its connected_set, with this added if workers with one row go although the problem
+ * keeps its singletons. */
+enum { WITHOUT_LONE_WORKERS = 1 << 8 };
+
 /* The first pruning sees the singletons. A lone worker connects nothing, so none follows their going. */
-fereg_status open_connected(engine *on, problem *given, pruning_rule rule, prepared_problem **made,
-                            int64_t *disconnected, fereg_error *error) {
+static fereg_status prepare_connected(engine *on, problem *given, int variant, prepared_problem **made,
+                                      int64_t *disconnected, fereg_error *error) {
     const bool keeps_singletons = given->keep_singletons;
-    given->keep_singletons |= rule.set != CONNECTED_ANY;
+    given->keep_singletons = true;
     fereg_status status = prepared_new(on, given, made, error);
     given->keep_singletons = keeps_singletons;
     TRY(status);
 
     scope scratch = {on};
-    if (rule.set != CONNECTED_ANY)
-        status = prune(&scratch, made, given, rule.set, error);
+    status = prune(&scratch, made, given, (connected_set)(variant & ~WITHOUT_LONE_WORKERS), error);
     *disconnected = prepared_facts(*made)->excluded;
-    if (status == FEREG_OK && rule.drops_lone_workers && prepared_facts(*made)->rows > 0)
+    if (status == FEREG_OK && variant & WITHOUT_LONE_WORKERS && prepared_facts(*made)->rows > 0)
         status = narrow(made, flag_lone_workers(&scratch, *made), error);
     release_scope(&scratch);
     if (status != FEREG_OK)
         prepared_free(*made);
     return status;
 }
+
+static row_subset choose_set(const model_options *options) {
+    const bool drops_lone_workers = has_option(options, "decompose") && options->keep_singletons;
+    return (row_subset){prepare_connected,
+                        (int)options->connected | (drops_lone_workers ? WITHOUT_LONE_WORKERS : 0),
+                        options->connected == CONNECTED_LARGEST ? "largest connected set" : "leave-out set"};
+}
+
+static bool imply_set(model_options *options, region **memory) {
+    (void)memory;
+    options->connected = (connected_set)option_number(options, "connected", CONNECTED_ANY);
+    return true;
+}
+
+static bool is_asked(const model *parsed) {
+    return parsed->options.connected != CONNECTED_ANY;
+}
+
+static const option_row OPTIONS[] = {{"connected", "SET",
+                                      "keep the largest or the leave-out set of workers and firms",
+                                      set_choice, BY_NAME, .choices = WORDS("", "largest", "leave-out")},
+                                     {0}};
+
+const method CONNECTED_SET = {ROWS_STAGE,         "--connected",       OPTIONS, is_asked, NEEDS_TWO_EFFECTS,
+                              .imply = imply_set, .subset = choose_set};

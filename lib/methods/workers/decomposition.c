@@ -1,4 +1,7 @@
-/* A variance or covariance of the effects is a quadratic form b'Ab in their estimates b. Noise in b biases it
+/* --decompose: the variances of worker and firm effects and their covariance, plain and with the leave-out
+ * correction. It works in double, on a leave-out set in which no worker has only one row.
+ *
+ * A variance or covariance of the effects is a quadratic form b'Ab in their estimates b. Noise in b biases it
  * by the sum over observations of B_i s_i, where s_i is the variance of the observation's error,
  *
  *     B_i = x_i' S^-1 A S^-1 x_i,   S = X'X,
@@ -15,9 +18,8 @@
  * the seed, the draw and the match's first row, so that no order of work changes it.
  *
  * Kline, Saggio and Sølvsten (2020), Leave-out estimation of variance components, Econometrica 88. */
-#include "methods/workers/decomposition.h"
-
-#include "base/error.h"
+#include "formula/terms.h"
+#include "methods/predictions.h"
 #include "methods/resampling/draws.h"
 #include "methods/workers/careers.h"
 
@@ -140,7 +142,8 @@ static fereg_status find_leverages(engine *on, const leverage_request *asked, re
 /* ---- The variances ---- */
 
 typedef struct {
-    const decomposition_request *asked;
+    const estimate_request *asked;
+    number_source outcome; /* less what the regressors add to it */
     fereg_error *error;
     scope memory;
     int64_t rows;
@@ -150,20 +153,20 @@ typedef struct {
 } decomposing;
 
 static solve_options solving_to(const decomposing *work, double tolerance) {
-    return (solve_options){FEREG_DOUBLE, tolerance, work->asked->max_iterations};
+    return (solve_options){FEREG_DOUBLE, tolerance, work->asked->solving.max_iterations};
 }
 
 static effects_regression pose(scope *owner, const prepared_problem *prepared, doubles values) {
-    effects_regression regression = {.values = values};
+    effects_regression posed = {.values = values};
     for (int effect = WORKERS; effect <= FIRMS; effect++)
-        regression.coefficients[effect] = new_doubles(owner, prepared_levels(prepared, effect).range);
-    return regression;
+        posed.coefficients[effect] = new_doubles(owner, prepared_levels(prepared, effect).range);
+    return posed;
 }
 
 /* A sum of made-up effects gives the first two back, but for a constant, only if the model identifies them.
  */
 static effects_regression pose_probe(scope *owner, const decomposing *work) {
-    const problem *given = work->asked->given;
+    const problem *given = work->asked->problem;
     const prepared_problem *prepared = work->asked->prepared;
     const doubles values = zero_doubles(owner, work->rows);
     for (int effect = 0; effect < given->effect_count; effect++)
@@ -181,11 +184,11 @@ static bool has_changed(scope *scratch, const prepared_problem *prepared, const 
 }
 
 static fereg_status fit_effects(decomposing *work, bool *is_arbitrary) {
-    const decomposition_request *asked = work->asked;
+    const estimate_request *asked = work->asked;
     const solve_options options = solving_to(work, EXACT_TOLERANCE);
-    const bool has_later = asked->given->effect_count > 2;
+    const bool has_later = asked->problem->effect_count > 2;
     work->fit =
-        pose(&work->memory, asked->prepared, prepared_upload(&work->memory, asked->prepared, asked->outcome));
+        pose(&work->memory, asked->prepared, prepared_upload(&work->memory, asked->prepared, &work->outcome));
     work->fit.fitted = new_doubles(&work->memory, work->rows);
     scope scratch = {work->memory.on};
     const effects_regression both[] = {work->fit, has_later ? pose_probe(&scratch, work) : work->fit};
@@ -248,7 +251,7 @@ static fereg_variances variances_of(const double *sums, const double *biases, in
 static fereg_status decompose(decomposing *work, fereg_decomposition *made, bool *is_arbitrary) {
     const model_options *options = work->asked->options;
     const int usual_draws = work->rows <= MOST_ROWS_FOR_EXACT ? 0 : DEFAULT_PROJECTIONS;
-    const int draws = options->has_draws ? options->draws : usual_draws;
+    const int draws = option_number(options, "draws", usual_draws);
     TRY(fit_effects(work, is_arbitrary));
     work->found = find_careers(&work->memory, work->asked->prepared, (doubles){0});
     TRY(engine_check(work->memory.on, work->error));
@@ -275,13 +278,56 @@ static fereg_status decompose(decomposing *work, fereg_decomposition *made, bool
     return FEREG_OK;
 }
 
-fereg_status decompose_variance(const decomposition_request *asked, fereg_decomposition *made,
-                                bool *is_arbitrary, fereg_error *error) {
-    decomposing work = {.asked = asked,
-                        .error = error,
-                        .memory = {prepared_engine(asked->prepared)},
-                        .rows = prepared_facts(asked->prepared)->rows};
-    const fereg_status status = decompose(&work, made, is_arbitrary);
+static fereg_status decompose_variance(model_fit *fit) {
+    fereg_decomposition *made = region_alloc(&fit->memory, 1, sizeof *made);
+    if (!made)
+        return FAIL_NO_MEMORY(&fit->error);
+    decomposing work = {.asked = &fit->request,
+                        .outcome = unexplained_outcome(fit),
+                        .error = &fit->error,
+                        .memory = {prepared_engine(fit->used)},
+                        .rows = prepared_facts(fit->used)->rows};
+    bool is_arbitrary;
+    const fereg_status status = decompose(&work, made, &is_arbitrary);
     release_scope(&work.memory);
-    return status;
+    TRY(status);
+    if (is_arbitrary)
+        return FAIL(
+            &fit->error, FEREG_BAD_DATA,
+            "the decomposition is not identified: the later effects can stand in for part of those of %s or "
+            "%s, as industries do for firms, or ages and years together for workers; drop or coarsen one",
+            fit->result.fixed_effects[WORKERS].name, fit->result.fixed_effects[FIRMS].name);
+    fit->result.decomposition = made;
+    return FEREG_OK;
 }
+
+static bool imply_leave_out_set(model_options *options, region **memory) {
+    (void)memory;
+    if (has_option(options, "decompose") && options->connected == CONNECTED_ANY)
+        options->connected = CONNECTED_LEAVE_OUT;
+    return true;
+}
+
+static fereg_status check_model(const model *parsed, fereg_error *error) {
+    if (parsed->options.connected == CONNECTED_LARGEST)
+        return FAIL(error, FEREG_BAD_USAGE, "--decompose needs the leave-out set, not --connected largest");
+    for (int i = WORKERS; i <= FIRMS; i++)
+        if (parsed->terms->effects[i].slopes.count > 0)
+            return FAIL(error, FEREG_BAD_USAGE, "--decompose needs workers and firms without slopes, not %s",
+                        parsed->terms->effects[i].name);
+    return FEREG_OK;
+}
+
+static const option_row OPTIONS[] = {
+    {"decompose", NULL, "variances of worker and firm effects, with leave-out correction", set_flag, BY_NAME},
+    {0}};
+
+/* The cost is that of the draws, if a sixth of the workers move. */
+const method DECOMPOSITION = {AFTER_STAGE,
+                              "--decompose",
+                              OPTIONS,
+                              .needs = NEEDS_NO_WEIGHTS | NEEDS_LINEAR_MODEL | NEEDS_TWO_EFFECTS,
+                              .cost = 25,
+                              .imply = imply_leave_out_set,
+                              .check = check_model,
+                              .run = decompose_variance};

@@ -9,115 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A source that combines others reads them this many rows at a time, into its stack. */
-enum { BLOCK_ROWS = 512 };
-
-/* Adds `factor` times a source's values to `out`. A NULL source is the intercept's column of ones. */
-static void add_source(const number_source *source, double factor, int64_t first, int64_t count,
-                       double *out) {
-    for (int64_t done = 0; done < count; done += BLOCK_ROWS) {
-        const int64_t length = smaller(BLOCK_ROWS, count - done);
-        double block[BLOCK_ROWS];
-        if (source)
-            source->fill(source->state, first + done, length, block);
-        for (int64_t i = 0; i < length; i++)
-            out[done + i] += source ? factor * block[i] : factor;
-    }
-}
-
-/* Fails if rounding has left some row of the latest solve inaccurate. */
-static fereg_status check_row_error(prepared_problem *prepared, fereg_error *error) {
-    const double row_error = prepared_take_row_error(prepared);
-    if (row_error > DOUBTFUL_ROW_ERROR)
-        return FAIL(
-            error, FEREG_NOT_CONVERGED,
-            "the weights span so many digits that the saved values of rows of little weight would be off by "
-            "%.1g of a typical residual; leave those rows out with --if",
-            row_error);
-    return FEREG_OK;
-}
-
-fereg_status fetch_rows(const struct fereg_fit *fit, within_column *column, double *values,
-                        fereg_error *error) {
-    TRY(prepared_fetch_refined(fit->prepared, column, fit->max_iterations, values, error));
-    return check_row_error(fit->prepared, error);
-}
-
-/* ---- The effects, from what the regressors leave of the outcome ---- */
-
-static void subtract_regressors(const struct fereg_fit *fit, int64_t first, int64_t count, double *out) {
-    const double *coefficients = estimate_column_coefficients(fit->estimates);
-    for (int j = 1; j < fit->listed->count; j++)
-        if (coefficients[j] != 0)
-            add_source(fit->listed->columns[j].source, -coefficients[j], first, count, out);
-}
-
-static void fill_from_outcome(const void *state, int64_t first, int64_t count, double *out) {
-    const struct fereg_fit *fit = state;
-    const number_source *outcome = fit->listed->columns[0].source;
-    outcome->fill(outcome->state, first, count, out);
-    subtract_regressors(fit, first, count, out);
-}
-
-number_source unexplained_outcome(const struct fereg_fit *fit) {
-    return (number_source){.fill = fill_from_outcome, .state = fit};
-}
-
-typedef struct {
-    const struct fereg_fit *fit;
-    const double *predictor; /* a family's, with the offset */
-} predicted_rows;
-
-static void fill_from_predictor(const void *state, int64_t first, int64_t count, double *out) {
-    const predicted_rows *rows = state;
-    memcpy(out, rows->predictor + first, (size_t)count * sizeof *out);
-    if (rows->fit->rows->problem.offset)
-        add_source(rows->fit->rows->problem.offset, -1, first, count, out);
-    subtract_regressors(rows->fit, first, count, out);
-}
-
-static fereg_status regress_on_effects(struct fereg_fit *fit, prepared_problem *prepared,
-                                       number_source target, fereg_error *error) {
-    TRY(prepared_solve_effects(prepared, &target, fit->max_iterations, fit->effects, error));
-    return check_row_error(prepared, error);
-}
-
-/* The predictor lies in the model's span, so any weights find the effects, and the given ones do it best. */
-static fereg_status regress_predictor(struct fereg_fit *fit, fereg_error *error) {
-    const size_t bytes = (size_t)fit->rows->problem.rows * sizeof(double);
-    double *predictor = rows_alloc(bytes);
-    fereg_status status =
-        predictor ? family_fetch(fit->family, false, predictor, error) : FAIL_NO_MEMORY(error);
-    if (status == FEREG_OK)
-        status = regress_on_effects(
-            fit, family_problem(fit->family, false),
-            (number_source){.fill = fill_from_predictor, .state = &(predicted_rows){fit, predictor}}, error);
-    rows_free(predictor, bytes);
-    return status;
-}
-
-void forget_saved_effects(struct fereg_fit *fit) {
-    for (int i = 0; fit->effects && i < fit->rows->problem.effect_count; i++)
-        effect_estimates_free(&fit->effects[i]);
-    free(fit->effects);
-    fit->effects = NULL;
-}
-
-fereg_status solve_for_effects(struct fereg_fit *fit, fereg_error *error) {
-    const int count = fit->rows->problem.effect_count;
-    if (fit->effects || count == 0)
-        return FEREG_OK;
-    fit->effects = calloc((size_t)count, sizeof *fit->effects);
-    if (!fit->effects)
-        return FAIL_NO_MEMORY(error);
-    const fereg_status status = fit->family
-                                    ? regress_predictor(fit, error)
-                                    : regress_on_effects(fit, fit->prepared, unexplained_outcome(fit), error);
-    if (status != FEREG_OK)
-        forget_saved_effects(fit);
-    return status;
-}
-
 /* ---- Per row: the fitted value, the residual and what each fixed effect adds ---- */
 
 /* The outcome is the fitted value plus the residual. One of the two is fetched, and this is the other. */
@@ -167,37 +58,39 @@ static void fill_effect(const void *state, int64_t first, int64_t count, double 
 }
 
 /* A family's fitted means, which may be far smaller than the outcomes, or else the residuals. */
-static fereg_status fetch(const struct fereg_fit *fit, double *fetched, fereg_error *error) {
-    if (fit->family)
-        return family_fetch(fit->family, true, fetched, error);
-    TRY(estimate_keep_residual(fit->estimates, error));
+static fereg_status fetch(const model_fit *fit, double *fetched, fereg_error *error) {
+    if (fit->predict)
+        return fit->predict(fit, true, fetched, error);
+    double rss;
+    TRY(prepared_set_residual(fit->request.prepared, fit->residual.columns, fit->residual.weights,
+                              fit->residual.count, &rss, error));
     return fetch_rows(fit, NULL, fetched, error);
 }
 
-static fereg_status fetch_and_use(const struct fereg_fit *fit, double *fetched, row_column_user *use,
+static fereg_status fetch_and_use(const model_fit *fit, double *fetched, row_column_user *use,
                                   const void *state, fereg_error *error) {
     TRY(fetch(fit, fetched, error));
-    const problem *shape = &fit->rows->problem;
-    const remainder_values rest = {fit->listed->columns[0].source, fit->family ? NULL : shape->offset,
-                                   fetched};
+    const problem *shape = fit->request.problem;
+    const remainder_values rest = {fit->request.listed->columns[0].source,
+                                   fit->predict ? NULL : shape->offset, fetched};
     const number_source given = array_source(fetched), other = {.fill = fill_remainder, .state = &rest};
     effect_values effects[MAX_ABSORBED_TERMS];
     row_column columns[FIRST_EFFECT_COLUMN + MAX_ABSORBED_TERMS] = {
-        [FITTED_COLUMN] = {"fitted", fit->family ? given : other},
-        [RESIDUAL_COLUMN] = {"residual", fit->family ? other : given},
+        [FITTED_COLUMN] = {"fitted", fit->predict ? given : other},
+        [RESIDUAL_COLUMN] = {"residual", fit->predict ? other : given},
     };
     int count = FIRST_EFFECT_COLUMN;
     for (int i = 0; fit->effects && i < shape->effect_count; i++) {
         effects[i] = (effect_values){&shape->effects[i], &fit->effects[i]};
         columns[count++] =
-            (row_column){fit->rows->effect_names[i], {.fill = fill_effect, .state = &effects[i]}};
+            (row_column){fit->request.rows->effect_names[i], {.fill = fill_effect, .state = &effects[i]}};
     }
-    return use(state, fit->rows, columns, count, error);
+    return use(state, fit->request.rows, columns, count, error);
 }
 
-fereg_status use_row_columns(const struct fereg_fit *fit, row_column_user *use, const void *state,
+fereg_status use_row_columns(const model_fit *fit, row_column_user *use, const void *state,
                              fereg_error *error) {
-    const size_t bytes = (size_t)fit->rows->problem.rows * sizeof(double);
+    const size_t bytes = (size_t)fit->request.problem->rows * sizeof(double);
     double *fetched = rows_alloc(bytes);
     if (!fetched)
         return FAIL_NO_MEMORY(error);
@@ -218,7 +111,7 @@ fereg_status check_fit(const fereg_result *result, fereg_error *error) {
     return FEREG_OK;
 }
 
-fereg_status conclude_use(struct fereg_fit *fit, fereg_status status) {
+fereg_status conclude_use(model_fit *fit, fereg_status status) {
     fit->has_failed = status != FEREG_OK && status != FEREG_IO_FAILURE && status != FEREG_NOT_CONVERGED &&
                       status != FEREG_BAD_USAGE;
     return status;
@@ -273,7 +166,7 @@ fereg_status fereg_get_row_effects(const fereg_result *result, size_t effect, do
 fereg_status fereg_get_effects(const fereg_result *result, size_t effect, double *estimates,
                                int64_t *first_rows, fereg_error *error) {
     TRY(find_effects(result, effect, error));
-    const sample *rows = result->fit->rows;
+    const sample *rows = result->fit->request.rows;
     const effect_estimates *found = &result->fit->effects[effect];
     memcpy(estimates, found->estimates,
            (size_t)(found->levels * absorbed_term_count(&rows->problem.effects[effect])) * sizeof *estimates);

@@ -72,33 +72,34 @@ static fereg_status write_row_table(const void *output, const sample *rows, cons
     return write_lines(output, rows->input_rows, count + 1, format_rows, &saved, error);
 }
 
-static fereg_status save_rows(struct fereg_fit *fit, const csv_output *output, fereg_error *error) {
+static fereg_status save_rows(model_fit *fit, const csv_output *output, fereg_error *error) {
     TRY(solve_for_effects(fit, error));
     return use_row_columns(fit, write_row_table, output, error);
 }
 
 /* Without effects, centring the other columns is all that the intercept does. Beside effects that are only
  * slopes it is a regressor like any other. */
-static bool is_saved(const struct fereg_fit *fit, const model_column *column) {
-    return column->role != COLUMN_INTERCEPT || fit->rows->problem.effect_count > 0;
+static bool is_saved(const model_fit *fit, const model_column *column) {
+    return column->role != COLUMN_INTERCEPT || fit->request.problem->effect_count > 0;
 }
 
-static fereg_status fetch_and_write(const struct fereg_fit *fit, double *values, row_column *columns,
+static fereg_status fetch_and_write(const model_fit *fit, double *values, row_column *columns,
                                     const csv_output *output, fereg_error *error) {
     int count = 0;
-    for (const model_column *column = fit->columns; column < fit->columns + fit->listed->count; column++) {
+    for (const model_column *column = fit->columns; column < fit->columns + fit->request.listed->count;
+         column++) {
         if (!is_saved(fit, column))
             continue;
         TRY(fetch_rows(fit, column->values, values, error));
         columns[count++] = (row_column){column->name, array_source(values)};
-        values += fit->rows->problem.rows;
+        values += fit->request.problem->rows;
     }
-    return write_row_table(output, fit->rows, columns, count, error);
+    return write_row_table(output, fit->request.rows, columns, count, error);
 }
 
-static fereg_status save_within(struct fereg_fit *fit, const csv_output *output, fereg_error *error) {
-    const size_t count = (size_t)fit->listed->count;
-    const size_t bytes = count * (size_t)fit->rows->problem.rows * sizeof(double);
+static fereg_status save_within(model_fit *fit, const csv_output *output, fereg_error *error) {
+    const size_t count = (size_t)fit->request.listed->count;
+    const size_t bytes = count * (size_t)fit->request.problem->rows * sizeof(double);
     double *values = rows_alloc(bytes);
     row_column *columns = calloc(count, sizeof *columns);
     fereg_status status = values && columns ? FEREG_OK : FAIL_NO_MEMORY(error);
@@ -150,9 +151,9 @@ static void merge_two_runs(void *state, int64_t begin, int64_t end, int thread) 
 }
 
 /* The effect's levels in the order of their labels, which the caller frees. NULL when memory runs out. */
-static int32_t *sorted_levels(const struct fereg_fit *fit, int effect) {
+static int32_t *sorted_levels(const model_fit *fit, int effect) {
     const int64_t count = fit->effects[effect].levels;
-    level_sort sort = {.rows = fit->rows,
+    level_sort sort = {.rows = fit->request.rows,
                        .effect = effect,
                        .first_row = fit->effects[effect].first_row,
                        .from = calloc((size_t)count, sizeof(int32_t)),
@@ -227,35 +228,36 @@ static void format_levels(const void *state, int64_t begin, int64_t end, csv_tex
     }
 }
 
-static fereg_status write_effect(const struct fereg_fit *fit, int effect, const char *const *names,
+static fereg_status write_effect(const model_fit *fit, int effect, const char *const *names,
                                  const csv_output *output, fereg_error *error) {
     const effect_estimates *levels = &fit->effects[effect];
-    TRY(sample_rank_levels(fit->rows, effect, error));
+    TRY(sample_rank_levels(fit->request.rows, effect, error));
     int32_t *order = sorted_levels(fit, effect);
     fereg_status status = order ? FEREG_OK : FAIL_NO_MEMORY(error);
-    for (int i = 0; status == FEREG_OK && i < absorbed_term_count(&fit->rows->problem.effects[effect]); i++) {
-        const absorbed_term term = {fit->rows, effect,   levels,
-                                    order,     names[i], levels->estimates + i * levels->levels};
+    for (int i = 0; status == FEREG_OK && i < absorbed_term_count(&fit->request.problem->effects[effect]);
+         i++) {
+        const absorbed_term term = {
+            fit->request.rows, effect, levels, order, names[i], levels->estimates + i * levels->levels};
         status = write_lines(output, levels->levels, COUNT_OF(EFFECTS_HEADER), format_levels, &term, error);
     }
     free(order);
     return status;
 }
 
-static fereg_status save_effects(struct fereg_fit *fit, const csv_output *output, fereg_error *error) {
+static fereg_status save_effects(model_fit *fit, const csv_output *output, fereg_error *error) {
     TRY(solve_for_effects(fit, error));
     TRY(write_lines(output, 1, COUNT_OF(EFFECTS_HEADER), format_effects_header, NULL, error));
-    const char *const *names = fit->rows->effect_term_names;
-    for (int effect = 0; effect < fit->rows->problem.effect_count; effect++) {
+    const char *const *names = fit->request.rows->effect_term_names;
+    for (int effect = 0; effect < fit->request.problem->effect_count; effect++) {
         TRY(write_effect(fit, effect, names, output, error));
-        names += absorbed_term_count(&fit->rows->problem.effects[effect]);
+        names += absorbed_term_count(&fit->request.problem->effects[effect]);
     }
     return FEREG_OK;
 }
 
 /* ---- The public call ---- */
 
-static fereg_status save_kind(struct fereg_fit *fit, fereg_save_kind kind, const csv_output *output,
+static fereg_status save_kind(model_fit *fit, fereg_save_kind kind, const csv_output *output,
                               fereg_error *error) {
     switch (kind) {
     case FEREG_SAVE_ROWS:
@@ -271,6 +273,6 @@ static fereg_status save_kind(struct fereg_fit *fit, fereg_save_kind kind, const
 fereg_status fereg_save(const fereg_result *result, fereg_save_kind kind, fereg_sink sink, void *user,
                         fereg_error *error) {
     TRY(check_fit(result, error));
-    struct fereg_fit *fit = result->fit;
+    model_fit *fit = result->fit;
     return conclude_use(fit, save_kind(fit, kind, &(csv_output){fit->context, sink, user}, error));
 }
