@@ -91,6 +91,9 @@ typedef struct {
     const struct expression **values;
 } value_list;
 
+/* Whether the two were typed alike. */
+bool same_values(value_list a, value_list b);
+
 /* Text occurs only among `members`, and as the right side of a comparison whose left side is a column. */
 typedef struct expression {
     operation op;

@@ -1,28 +1,64 @@
-/* Turns a model's expressions into nodes, and notes which columns they need. */
+/* Binding finds the columns that a model names, and gives each of its expressions a node. It needs only the
+ * file's header, and notes in the frame's `uses` what must be read. */
 #ifndef FEREG_FRAME_BINDING_H
 #define FEREG_FRAME_BINDING_H
 
-#include "frame/bound.h"
+#include "formula/model.h"
+#include "formula/terms.h"
+#include "frame/node.h"
 
-/* After the first failure, every function here gives NULL. */
+/* A column that frame_define has added. */
+typedef struct definition {
+    const char *name;
+    const expression *value;
+    const struct definition *earlier;
+} definition;
+
+/* A bare column has both nodes, as only its rows can tell whether it is numbers or text. */
+typedef struct bound_part {
+    node *numbers, *levels;
+    const struct bound_part *second; /* as in term_part */
+} bound_part;
+
 typedef struct {
-    frame *data;
-    const model_terms *terms;
-    bound_model *bound;
-    fereg_error *error;
-    bool has_failed, is_in_counts;
-} binding;
+    const term *written;
+    bound_part *parts;
+} bound_term;
 
-void *binding_memory(binding *work, int count, size_t size);
-node *make_node(binding *work, node wanted);
+typedef struct {
+    int count;
+    bound_term *terms;
+} bound_terms;
 
-/* These four also give NULL for a NULL expression. The first adds `use` to what must be read. */
-node *bind_column(binding *work, const expression *name, node_kind kind, column_uses use);
-node *bind_codes(binding *work, const expression *name);
-bound_part bind_numbers_or_text(binding *work, const expression *name);
-node *bind_value(binding *work, const expression *value);
+typedef struct {
+    bound_term factor;
+    node **slopes;
+} bound_effect;
 
-/* Lags and standard errors count periods by different rules, so each has a panel of its own. */
-node *bind_panel(binding *work, bool for_lags);
+enum { EXOGENOUS, ENDOGENOUS, INSTRUMENTS, REGRESSOR_ROLES };
+
+typedef struct bound_model {
+    const model *parsed;
+    node *outcome;
+    bound_terms regressors[REGRESSOR_ROLES], clusters;
+    bound_effect *effects;
+    node **method_columns;
+    node *offset, *weights, *filter, *by; /* NULL if absent */
+    node *panel, *lag_panel;              /* of errors over time, and of lags; NULL if unused */
+    size_t column_count;
+    const fereg_column *columns; /* of the file, that it reads */
+} bound_model;
+
+/* A failure may leave more in `uses` than was there. */
+fereg_status bind_model(frame *data, const model *parsed, const bound_model **bound, fereg_error *error);
+
+/* Once the rows are read: whether a part makes dummies, and the node that it stands for. */
+static inline bool makes_dummies(bound_part part) {
+    return !part.numbers || (part.levels && type_of(part.levels).is_text);
+}
+
+static inline node *part_node(bound_part part) {
+    return makes_dummies(part) ? part.levels : part.numbers;
+}
 
 #endif

@@ -1,14 +1,28 @@
-/* Models and a table, turned into what the solver reads. The steps, in order:
+/* A frame is a file's data as its models see them: named, typed columns, each of which gives numbers, or
+ * codes and the levels that they stand for. A column is stored in the file, or else computed: from an
+ * expression, a lag, the periods of a time, a pair of identifiers. All are read through one interface
+ * (node.h), and each kind is one file in kinds/. Equal expressions are one column, which is how a batch sees
+ * that its models share work.
  *
- *   frame_new, frame_bind for each model    from the header alone
- *   frame_uses, then frame_attach           around the reading of the rows
- *   split_new                                 for a model with `by`
- *   sample_new                                the rows, effects, weights and dependence of one fit
- *   regressors_new                            its columns, once singletons are known
+ * The way of one model through it:
  *
- * Each object must outlive those made from it. Functions that take a non-const frame use its thread pool
- * and its caches, so they belong to one thread, outside parallel_for. Everything else, and every source, may
- * be used from many threads at once. A failure concerns one model and leaves the frame usable. Every _free
+ *   1. frame_bind finds the model's columns in the file's header (binding.c). No rows are needed, so a wrong
+ *      name is reported at once.
+ *   2. frame_uses says what all models need of the file. That is read, and handed over with frame_attach.
+ *   3. split_new groups the rows, if the model has --by (split.c).
+ *   4. sample_new chooses the rows of one fit (sample_rows.c), and describes its effects, weights and
+ *      clusters to the solver (sample.c). The solver then finds the singletons.
+ *   5. regressors_new turns the terms into regressors (regressors/). That comes last, since the dummies of a
+ *      factor depend on which levels the remaining rows have.
+ *
+ * The solver gets every column as a source (problem.h): a function that fills a range of the sample's rows,
+ * straight into the back end's buffers. So expressions, lags and dummies take no memory on the host. The
+ * dummies of a term also share one source of codes, so that the solver can treat them as a factor. That
+ * holds for any dummies, be they a column's levels, the cells of cohorts and times, or a method's own bins.
+ *
+ * Each object must outlive those made from it. Functions that take a non-const frame use its thread pool and
+ * its caches, so they belong to one thread, outside parallel_for. Everything else, and every source, may be
+ * used from many threads at once. A failure concerns one model and leaves the frame usable. Every _free
  * function accepts NULL. */
 #ifndef FEREG_FRAME_FRAME_H
 #define FEREG_FRAME_FRAME_H
@@ -26,6 +40,13 @@ typedef struct bound_model bound_model;
 /* NULL when memory runs out. */
 frame *frame_new(const table_header *header, const run_context *context);
 void frame_free(frame *data);
+
+/* Adds a computed column, which the models that are bound afterwards may use as they would one of the file.
+ * It hides any earlier column of exactly that name, which its own expression may still read. It is bound with
+ * the first model that names it, so a wrong name within it fails only such models; its lags take their
+ * --panel, but no --if applies to it. Both arguments must outlive the frame. */
+struct expression;
+fereg_status frame_define(frame *data, const char *name, const struct expression *value, fereg_error *error);
 
 /* Finds the model's columns. An unknown or ambiguous name is FEREG_BAD_USAGE, with an excerpt and a caret.
  * The frame owns the bound model, and `parsed` must outlive it. A failure leaves frame_uses as it was. */
@@ -93,6 +114,10 @@ bool same_problem(const sample *a, const sample *b);
 const number_source *sample_numbers(const sample *rows, const char *option, int index);
 const code_source *sample_codes(const sample *rows, const char *option, int index);
 
+/* The name of an effect's slope that reads the variable (see node.h), or NULL. */
+struct node;
+const char *slope_that_reads(const sample *rows, const struct node *variable);
+
 /* Writes the label of the level that a row of the problem has in an effect, as snprintf does. The labels of a
  * combined effect are joined by "^". */
 size_t sample_level_label(const sample *rows, int effect, int32_t row, char *label, size_t capacity);
@@ -148,5 +173,15 @@ bool sample_has_dummies(const sample *rows);
 fereg_status regressors_new(frame *data, const sample *rows, const uint8_t *kept, regressors **made,
                             fereg_error *error);
 void regressors_free(regressors *columns);
+
+/* ---- A method's own regressors. What these two make lives in `memory`. ---- */
+
+/* Gives a regressor, which the caller names, the values of one dummy of a factor. The codes and the
+ * multiplier must outlive it, and the dummies of one factor should be neighbours. */
+fereg_status make_dummy(regressor *column, dummy_source dummy, region **memory, fereg_error *error);
+
+/* A resolved node in the sample's rows, such as one from within a regressor's `inputs`. It may have gaps. */
+fereg_status regressor_of_node(const sample *rows, const struct node *value, region **memory, regressor *made,
+                               fereg_error *error);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef FEREG_FRAME_LEVEL_LIST_H
 #define FEREG_FRAME_LEVEL_LIST_H
 
-#include "frame/nodes.h"
+#include "frame/node.h"
 
 enum { MAX_PAIRS = 1 << 26 }; /* of the levels of two variables */
 

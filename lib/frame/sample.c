@@ -3,9 +3,10 @@
 
 #include "base/error.h"
 #include "base/vcov.h"
-#include "frame/panel.h"
+#include "frame/kinds/kinds.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* After the first failure, the functions here do nothing, and give NULL. */
@@ -46,22 +47,14 @@ static factor_source factor_of(sampling *work, const bound_part *parts, int coun
     return (factor_source){count, sources};
 }
 
-static bool depends_only_on(const node *value, int column) {
-    if (!value)
-        return true;
-    if (value->op == OP_COLUMN)
-        return value->column == column;
-    return value->kind == NODE_OPERATION && depends_only_on(value->left, column) &&
-           depends_only_on(value->right, column);
-}
-
-/* In `firm[year] + year`, the second effect is the slope's key. */
+/* In `firm[year] + year`, the second effect is the slope's key: the slope is read once for each of its
+ * levels, and not for each row. */
 static int key_of_slope(const bound_model *bound, const node *slope) {
     for (int i = 0; i < bound->parsed->terms->effect_count; i++) {
         const bound_term *factor = &bound->effects[i].factor;
         const node *levels = factor->written->count == 1 ? factor->parts[0].levels : NULL;
-        if (levels && levels->op == OP_COLUMN && !levels->source->codes_round_numbers &&
-            depends_only_on(slope, levels->column))
+        if (levels && is_stored(levels) && !type_of(levels).codes_round_numbers &&
+            !(use_of_variable((const node *[]){slope, NULL}, levels) & READS_OTHERS))
             return i;
     }
     return -1;
@@ -108,7 +101,7 @@ static void describe_dependence(sampling *work) {
     if (is_over_time(bound->parsed->options.vcov)) {
         work->rows->dependence.time = factor_of(work, &(bound_part){.levels = bound->panel->right}, 1).parts;
         work->rows->dependence.closes_gaps =
-            rule_of_periods(bound->panel->right).kind == TIME_STEP_CONSECUTIVE;
+            periods_of(bound->panel->right)->rule.kind == TIME_STEP_CONSECUTIVE;
     }
     if (bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST)
         work->rows->dependence.unit = factor_of(work, &(bound_part){.levels = bound->panel->left}, 1).parts;
@@ -187,6 +180,18 @@ const code_source *sample_codes(const sample *rows, const char *option, int inde
     return place < 0 ? NULL : &rows->state->method_codes[place];
 }
 
+const char *slope_that_reads(const sample *rows, const node *variable) {
+    const bound_model *bound = rows->state->bound;
+    for (int i = 0; i < bound->parsed->terms->effect_count; i++) {
+        const effect_term *effect = &bound->parsed->terms->effects[i];
+        for (int j = 0; j < effect->slopes.count; j++)
+            if (use_of_variable((const node *[]){bound->effects[i].slopes[j], NULL}, variable) &
+                READS_VARIABLE)
+                return effect->slope_names[j];
+    }
+    return NULL;
+}
+
 bool sample_has_dummies(const sample *rows) {
     return rows->state->has_dummies;
 }
@@ -209,4 +214,45 @@ bool same_problem(const sample *a, const sample *b) {
     for (int i = 0; same && i < first->effect_count; i++)
         same = same_effect(&first->effects[i], &second->effects[i]);
     return same;
+}
+
+/* ---- The labels and the order of an effect's levels, for saving them ---- */
+
+static const bound_term *factor_of_effect(const sample *rows, int effect) {
+    assert(effect >= 0 && effect < rows->problem.effect_count);
+    return &rows->state->bound->effects[effect].factor;
+}
+
+static int32_t code_in_row(const sample *rows, const node *levels, int32_t row) {
+    return levels->codes[row_at(all_of(rows->state->list), row)];
+}
+
+size_t sample_level_label(const sample *rows, int effect, int32_t row, char *label, size_t capacity) {
+    const bound_term *factor = factor_of_effect(rows, effect);
+    size_t length = 0;
+    for (int i = 0; i < factor->written->count; i++) {
+        const node *levels = factor->parts[i].levels;
+        const size_t used = length < capacity ? length : capacity;
+        label_buffer room;
+        length += (size_t)snprintf(label + used, capacity - used, "%s%s", i > 0 ? "^" : "",
+                                   code_label(levels, code_in_row(rows, levels, row), &room));
+    }
+    return length;
+}
+
+fereg_status sample_rank_levels(const sample *rows, int effect, fereg_error *error) {
+    const bound_term *factor = factor_of_effect(rows, effect);
+    for (int i = 0; i < factor->written->count; i++)
+        TRY(rank_codes(factor->parts[i].levels, error));
+    return FEREG_OK;
+}
+
+int sample_compare_levels(const sample *rows, int effect, int32_t a, int32_t b) {
+    const bound_term *factor = factor_of_effect(rows, effect);
+    int order = 0;
+    for (int i = 0; order == 0 && i < factor->written->count; i++) {
+        const node *levels = factor->parts[i].levels;
+        order = levels->ranks[code_in_row(rows, levels, a)] - levels->ranks[code_in_row(rows, levels, b)];
+    }
+    return order;
 }

@@ -2,6 +2,7 @@
 #ifndef FEREG_FRAME_SAMPLE_H
 #define FEREG_FRAME_SAMPLE_H
 
+#include "frame/frame.h"
 #include "frame/time/cohorts.h"
 
 typedef struct sample_state {
@@ -17,5 +18,8 @@ typedef struct sample_state {
 
 /* sample_rows.c: sets the rows, their counts and the notes on them, given the bound model. */
 fereg_status choose_rows(frame *data, const split *levels, int64_t level, sample *rows, fereg_error *error);
+
+/* split.c: sets the candidates to a level's rows. */
+void choose_level(const split *levels, int64_t level, row_criteria *criteria);
 
 #endif

@@ -4,10 +4,63 @@
 #include "base/memory.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
+#include "frame/kinds/kinds.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* ---- Lists of rows, and the sources that read nodes in them ---- */
+
+static void fill_numbers(const void *state, int64_t first, int64_t count, double *out) {
+    const row_view *view = state;
+    read_numbers(view->value, (row_range){view->list, first, count}, out);
+}
+
+static void fill_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
+    const row_view *view = state;
+    read_codes(view->value, (row_range){view->list, first, count}, out);
+}
+
+number_source numbers_of_view(const row_view *view) {
+    return (number_source){fill_numbers, view};
+}
+
+code_source codes_of_view(const row_view *view) {
+    return (code_source){fill_codes, view, view->value->range};
+}
+
+const double *array_behind_numbers(const number_source *source) {
+    const row_view *view = source->fill == fill_numbers ? source->state : NULL;
+    const bool is_bare = view && !view->list && is_stored(view->value) && !is_factor(view->value);
+    return is_bare ? stored_array(view->value) : NULL;
+}
+
+const row_view *view_of(row_list *list, const node *value) {
+    for (const row_view *view = list->views; view; view = view->next)
+        if (view->value == value)
+            return view;
+    row_view *view = malloc(sizeof *view);
+    if (!view)
+        return NULL;
+    *view = (row_view){value, list->rows, list->views};
+    return list->views = view;
+}
+
+void row_list_release(row_list *list) {
+    assert(!list || list->holders > 0);
+    if (!list || --list->holders > 0)
+        return;
+    for (row_view *view = list->views, *next; view; view = next) {
+        next = view->next;
+        free(view);
+    }
+    rows_free(list->rows, (size_t)list->count * sizeof *list->rows);
+    free(list);
+}
+
+/* ---- Choosing ---- */
 
 typedef struct selection {
     row_criteria criteria;
@@ -34,7 +87,7 @@ static void judge_batch(const row_criteria *criteria, row_range rows, uint8_t *r
     double values[BATCH_ROWS];
     memset(verdicts, KEPT, (size_t)rows.count);
     if (criteria->weights) {
-        evaluate(criteria->weights, rows, values);
+        read_numbers(criteria->weights, rows, values);
         for (int64_t i = 0; i < rows.count; i++) {
             const bool is_wrong =
                 values[i] < 0 || (criteria->weights_are_counts && values[i] != floor(values[i]));
@@ -42,14 +95,14 @@ static void judge_batch(const row_criteria *criteria, row_range rows, uint8_t *r
         }
     }
     for (int j = 0; j < criteria->required_count; j++) {
-        evaluate(criteria->required[j], rows, values);
+        read_numbers(criteria->required[j], rows, values);
         for (int64_t i = 0; i < rows.count; i++)
             verdicts[i] = isfinite(values[i])                          ? verdicts[i]
                           : isnan(values[i]) || verdicts[i] == MISSING ? MISSING
                                                                        : INFINITE;
     }
     if (criteria->filter) {
-        evaluate(criteria->filter, rows, values);
+        read_numbers(criteria->filter, rows, values);
         for (int64_t i = 0; i < rows.count; i++)
             verdicts[i] = islessgreater(values[i], 0) ? verdicts[i] : FILTERED;
     }
@@ -89,11 +142,11 @@ static fereg_status fail_for_weight(const frame *data, const judging *work, fere
     const uint8_t *wrong = memchr(work->verdicts, WRONG_WEIGHT, (size_t)criteria->candidates.count);
     const int64_t row = row_at(criteria->candidates, wrong - work->verdicts);
     double weight = 0;
-    evaluate(criteria->weights, (row_range){NULL, row, 1}, &weight);
+    read_numbers(criteria->weights, (row_range){NULL, row, 1}, &weight);
     char text[NUMBER_TEXT_SIZE];
     write_double(text, weight);
     return FAIL(error, FEREG_BAD_DATA, "%s, %s %s: the weight %s is %s", table_place(data->rows, row).text,
-                criteria->weights->op == OP_COLUMN ? "column" : "weights", criteria->weights->name, text,
+                is_stored(criteria->weights) ? "column" : "weights", criteria->weights->name, text,
                 weight < 0 ? "negative" : "no whole number, as a frequency must be");
 }
 

@@ -1,8 +1,11 @@
-/* The rows that pass a filter, have every value that is needed, and have a positive weight. */
+/* The rows that pass a filter, have every value that is needed, and have a positive weight; and the
+ * sources through which the solver reads a node in those rows. A selection takes a pass over the rows, so the
+ * frame remembers the latest few. */
 #ifndef FEREG_FRAME_SELECTION_H
 #define FEREG_FRAME_SELECTION_H
 
-#include "frame/nodes.h"
+#include "frame/node.h"
+#include "frame/problem.h"
 
 /* A node's values in a list's rows: the state of a source. */
 typedef struct row_view {
@@ -56,14 +59,5 @@ typedef struct {
 fereg_status select_rows(frame *data, const row_criteria *criteria, selected_rows *selected,
                          fereg_error *error);
 void forget_selections(frame *data);
-
-/* lost_units.c: adds a note if an expression, such as year - first_treated, has no value in any row of some
- * levels of one of the `units`. */
-fereg_status note_lost_units(frame *data, const row_criteria *criteria, selected_rows selected,
-                             const node *const *units, int unit_count, note_list *notes, region **memory,
-                             fereg_error *error);
-
-/* split.c: sets the candidates to a level's rows. */
-void choose_level(const split *levels, int64_t level, row_criteria *criteria);
 
 #endif

@@ -2,8 +2,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "frame/bound.h"
-#include "frame/selection.h"
+#include "frame/sample.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -92,3 +92,10 @@ const expression *new_comparison(parser *in, operation op, int offset, const exp
     return right->op == OP_COLUMN ? new_comparison(in, MIRRORED[op], offset, right, left)
                                   : new_operation(in, op, offset, left, right);
 }
+
+bool same_values(value_list a, value_list b) {
+    bool same = a.count == b.count;
+    for (int i = 0; same && i < a.count; i++)
+        same = strcmp(a.values[i]->text, b.values[i]->text) == 0;
+    return same;
+}

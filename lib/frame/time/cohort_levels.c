@@ -4,7 +4,7 @@
 #include "base/number_text.h"
 #include "base/numbers.h"
 #include "base/text/number.h"
-#include "frame/panel.h"
+#include "frame/kinds/kinds.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -76,14 +76,12 @@ static fereg_status find_calendar(dating *work) {
     const expression *panel_time = parsed->terms->panel_time;
     node *times = work->asked->part.second->levels;
     const bool has_step = !panel_time || strcasecmp(panel_time->text, times->name) == 0;
-    node *periods =
-        intern_node(work->data, periods_node_for(use_of_times(work), times,
-                                                 has_step ? parsed->options.time_step
-                                                          : (period_rule){.kind = TIME_STEP_AUTO}));
+    const period_rule rule = has_step ? parsed->options.time_step : (period_rule){.kind = TIME_STEP_AUTO};
+    node *periods = periods_node(work->data, times, rule, use_of_times(work));
     if (!periods)
         return FAIL_NO_MEMORY(work->error);
     TRY(resolve_node(work->data, periods, work->error));
-    work->calendar = periods->periods->are_dates ? periods->periods : NULL;
+    work->calendar = periods_of(periods)->are_dates ? periods_of(periods) : NULL;
     return FEREG_OK;
 }
 
@@ -247,7 +245,7 @@ static fereg_status fill_bin(const dating *work, const moment_list *list, const 
 /* A bin stands for its least value in either list. If `leading` is another list, it has been sorted. */
 static fereg_status fill_even_bins(const dating *work, const moment_list *list, const moment_list *leading,
                                    int width) {
-    const int32_t numbers = read_numbers(list);
+    const int32_t numbers = read_as_numbers(list);
     if (numbers < list->count)
         return fail_at_moment(list, numbers, "is no number, so it has no bin of a given width", work->error);
     sort_moments(list);

@@ -2,7 +2,28 @@
 #ifndef FEREG_FRAME_TIME_COHORT_LEVELS_H
 #define FEREG_FRAME_TIME_COHORT_LEVELS_H
 
-#include "frame/time/cohorts.h"
+#include "frame/binding.h"
+#include "frame/level_list.h"
+#include "frame/selection.h"
+
+typedef struct {
+    const bound_model *bound;
+    const term_part *written; /* the cohort, with the time as its second */
+    bound_part part;
+    /* As in fixest's sunab(), times on both sides of 0, with 0, are periods since treatment already, unless
+     * their column is also an effect. */
+    bool may_be_relative;
+    int anticipation;
+    const row_criteria *passing; /* of the rows that pass the filter, complete or not */
+} cohort_request;
+
+typedef struct {
+    /* Both are in order, and a level's number is its period. Some levels may have lost their rows. */
+    level_list cohorts, times;
+    bool are_relative;
+    bool *is_control;      /* by cohort */
+    int64_t no_comparison; /* the rows that were dropped */
+} staggered_design;
 
 /* Sets the lists of cohorts and of times, binned as the model asks, and `are_relative`. The controls are at
  * first the cohorts that the model names. A number that marks the never treated gets an infinite period. */

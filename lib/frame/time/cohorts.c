@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "frame/time/cohort_levels.h"
 
 #include <inttypes.h>
 #include <math.h>

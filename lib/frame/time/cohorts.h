@@ -15,28 +15,7 @@
 #ifndef FEREG_FRAME_TIME_COHORTS_H
 #define FEREG_FRAME_TIME_COHORTS_H
 
-#include "frame/bound.h"
-#include "frame/level_list.h"
-#include "frame/selection.h"
-
-typedef struct {
-    const bound_model *bound;
-    const term_part *written; /* the cohort, with the time as its second */
-    bound_part part;
-    /* As in fixest's sunab(), times on both sides of 0, with 0, are periods since treatment already, unless
-     * their column is also an effect. */
-    bool may_be_relative;
-    int anticipation;
-    const row_criteria *passing; /* of the rows that pass the filter, complete or not */
-} cohort_request;
-
-typedef struct {
-    /* Both are in order, and a level's number is its period. Some levels may have lost their rows. */
-    level_list cohorts, times;
-    bool are_relative;
-    bool *is_control;      /* by cohort */
-    int64_t no_comparison; /* the rows that were dropped */
-} staggered_design;
+#include "frame/time/cohort_levels.h"
 
 /* Replaces `*rows` if some are dropped, and notes why. What it makes lives in `memory`. Fails with
  * FEREG_BAD_DATA if a cohort or a time cannot be read, or if no treated cohort is left. */

@@ -1,21 +1,15 @@
 #include "frame/time/moments.h"
 
 #include "base/error.h"
-#include "io/levels/levels.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum { FIRST_CODED_YEAR = 1800, LAST_CODED_YEAR = 2199 };
 
-static time_scale scale_of(const node *levels) {
-    const table_column *column = levels->kind == NODE_FILLED ? levels->left->source : levels->source;
-    return column ? time_scale_of(column) : (time_scale){0};
-}
-
 fereg_status list_moments(frame *data, const node *levels, row_range rows, region **memory, moment_list *made,
                           fereg_error *error) {
-    *made = (moment_list){data->header->file, levels, .scale = scale_of(levels)};
+    *made = (moment_list){data->header->file, levels, .scale = type_of(levels).time};
     int32_t *codes = NULL;
     fereg_status status = sorted_used_codes(data, levels, rows, NULL, &codes, &made->count, error);
     if (status == FEREG_OK && !(made->at = region_alloc(memory, (size_t)made->count, sizeof *made->at)))
@@ -32,8 +26,9 @@ excerpt moment_label(const moment_list *list, int32_t index) {
 }
 
 fereg_status fail_at_moment(const moment_list *list, int32_t index, const char *fault, fereg_error *error) {
-    return FAIL(error, FEREG_BAD_DATA, "%s, %s%s: '%s' %s", list->file, list->levels->source ? "column " : "",
-                list->levels->name, moment_label(list, index).text, fault);
+    return FAIL(error, FEREG_BAD_DATA, "%s, %s%s: '%s' %s", list->file,
+                is_stored(list->levels) ? "column " : "", list->levels->name, moment_label(list, index).text,
+                fault);
 }
 
 int days_in_month(date day) {
@@ -51,7 +46,7 @@ bool date_of_label(const moment_list *list, int32_t index, bool day_first, date 
     return parse_date(span_of(code_label(list->levels, list->at[index].code, &room)), day_first, day);
 }
 
-int32_t read_numbers(const moment_list *list) {
+int32_t read_as_numbers(const moment_list *list) {
     int32_t i = 0;
     for (; i < list->count && !isnan(list->at[i].number); i++)
         list->at[i].place = list->at[i].number;

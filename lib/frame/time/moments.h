@@ -3,8 +3,7 @@
 #define FEREG_FRAME_TIME_MOMENTS_H
 
 #include "base/text/unicode.h"
-#include "frame/nodes.h"
-#include "io/typed/times.h"
+#include "frame/node.h"
 
 typedef struct {
     int32_t code;
@@ -36,7 +35,7 @@ bool date_of_number(time_scale scale, double number, date *day);
 bool date_of_label(const moment_list *list, int32_t index, bool day_first, date *day);
 
 /* Each reads the levels in one way, and gives how many of them, from the first on, can be read so. */
-int32_t read_numbers(const moment_list *list);
+int32_t read_as_numbers(const moment_list *list);
 int32_t read_stored_dates(const moment_list *list);
 int32_t read_written_dates(const moment_list *list, bool day_first);
 

@@ -484,7 +484,7 @@ fereg_status count_periods(frame *data, const node *times, period_rule rule, per
                      error));
     if (periods->times.count == 0)
         return FEREG_OK;
-    const int32_t numbers = read_numbers(&periods->times);
+    const int32_t numbers = read_as_numbers(&periods->times);
     return numbers == periods->times.count ? count_numbers(data, periods, use, error)
                                            : count_texts(data, periods, numbers, error);
 }

@@ -1,7 +1,7 @@
 /* The dummies that one part of a term gives: its levels in use, less the references. */
 #include "base/error.h"
 #include "base/numbers.h"
-#include "frame/columns/expansion.h"
+#include "frame/regressors/expansion.h"
 
 #include <inttypes.h>
 #include <math.h>

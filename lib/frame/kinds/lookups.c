@@ -7,12 +7,12 @@
  * have an offset from UTC. */
 #include "base/error.h"
 #include "base/numbers.h"
-#include "frame/nodes.h"
-#include "io/levels/levels.h"
+#include "frame/kinds/kinds.h"
 
 #include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     const char *text;
@@ -31,18 +31,15 @@ static coded_text *find_text(const coded_text *sorted, int32_t count, const char
 
 typedef enum { NOT_DATES, AMBIGUOUS_DATES, DATES } date_verdict;
 
-static time_scale scale_of(const node *levels) {
-    return levels->source ? time_scale_of(levels->source) : (time_scale){0};
-}
-
 /* False if it is no date. */
-static bool read_moment(const node *levels, int32_t code, bool day_first, time_point *moment) {
+static bool read_moment(const node *levels, time_scale scale, int32_t code, bool day_first,
+                        time_point *point) {
     label_buffer room;
     date parsed;
-    if (scale_of(levels).unit != NOT_A_TIME)
-        *moment = moment_of_time(scale_of(levels), code_number(levels, code));
+    if (scale.unit != NOT_A_TIME)
+        *point = moment_of_time(scale, code_number(levels, code));
     else if (parse_date(span_of(code_label(levels, code, &room)), day_first, &parsed))
-        *moment = moment_of_date(parsed);
+        *point = moment_of_date(parsed);
     else
         return false;
     return true;
@@ -50,16 +47,17 @@ static bool read_moment(const node *levels, int32_t code, bool day_first, time_p
 
 /* Dates such as 01/02/2020 are ambiguous unless some level can be read in only one way. */
 static date_verdict read_moments(const node *levels, time_point *moments) {
+    const time_scale scale = type_of(levels).time;
     int32_t code = 0;
-    while (code < levels->range && read_moment(levels, code, true, &moments[code]))
+    while (code < levels->range && read_moment(levels, scale, code, true, &moments[code]))
         code++;
     const bool is_day_first = code == levels->range;
-    if (scale_of(levels).unit != NOT_A_TIME)
+    if (scale.unit != NOT_A_TIME)
         return DATES;
     bool differs = false;
     for (code = 0; code < levels->range; code++) {
         time_point month_first;
-        if (!read_moment(levels, code, false, &month_first))
+        if (!read_moment(levels, scale, code, false, &month_first))
             return is_day_first ? DATES : NOT_DATES;
         if (!is_day_first)
             moments[code] = month_first;
@@ -100,13 +98,20 @@ static date_verdict read_range(const char *text, time_scale scale, time_range *r
     return parse_date(span_of(text), false, &other) && other.month != when.month ? AMBIGUOUS_DATES : DATES;
 }
 
-static int compare_with_range(time_point moment, time_range range) {
-    const double utc_lead = moment.utc - range.begin.utc;
-    const double lead = isnan(utc_lead) ? moment.clock - range.begin.clock : utc_lead;
-    return lead < 0 ? -1 : lead > 0 && moment.clock >= range.end;
+static int compare_with_range(time_point point, time_range range) {
+    const double utc_lead = point.utc - range.begin.utc;
+    const double lead = isnan(utc_lead) ? point.clock - range.begin.clock : utc_lead;
+    return lead < 0 ? -1 : lead > 0 && point.clock >= range.end;
 }
 
 /* ---- With texts ---- */
+
+typedef struct {
+    node base; /* its input is the levels */
+    operation op;
+    value_list values;
+    int32_t *by_code; /* the answer for each level */
+} text_lookup;
 
 /* Sorted, and each once. NULL when memory runs out. */
 static coded_text *wanted_texts(frame *data, value_list values, int32_t *count) {
@@ -129,15 +134,16 @@ static bool is_ordering(operation op) {
 }
 
 /* Sets each level's answer to the sign of its comparison with the texts: 0 if it equals any of them. */
-static fereg_status compare_dates(region **scratch, node *lookup, coded_text *texts, int32_t count,
+static fereg_status compare_dates(region **scratch, text_lookup *lookup, coded_text *texts, int32_t count,
                                   date_verdict *verdict, fereg_error *error) {
-    const node *levels = lookup->left;
+    const node *levels = lookup->base.left;
     time_range *ranges = region_alloc(scratch, (size_t)count, sizeof *ranges);
     if (!ranges)
         return FAIL_NO_MEMORY(error);
     *verdict = count > 0 ? DATES : NOT_DATES;
     for (int32_t i = 0; i < count; i++)
-        *verdict = (date_verdict)smaller(*verdict, read_range(texts[i].text, scale_of(levels), &ranges[i]));
+        *verdict =
+            (date_verdict)smaller(*verdict, read_range(texts[i].text, type_of(levels).time, &ranges[i]));
     if (*verdict == NOT_DATES)
         return FEREG_OK;
     time_point *moments = region_alloc(scratch, (size_t)levels->range, sizeof *moments);
@@ -167,8 +173,8 @@ static bool has_other_order(const node *levels, int32_t code, const char *label,
 }
 
 /* As compare_dates, by the alphabet. */
-static fereg_status order_labels(node *lookup, const char *wanted, fereg_error *error) {
-    const node *levels = lookup->left;
+static fereg_status order_labels(text_lookup *lookup, const char *wanted, fereg_error *error) {
+    const node *levels = lookup->base.left;
     for (int32_t code = 0; code < levels->range; code++) {
         label_buffer room;
         const char *label = code_label(levels, code, &room);
@@ -183,12 +189,12 @@ static fereg_status order_labels(node *lookup, const char *wanted, fereg_error *
 }
 
 /* As compare_dates, for equality alone. Gives whether every text was found. */
-static bool find_labels(node *lookup, coded_text *texts, int32_t count) {
-    const node *levels = lookup->left;
+static bool find_labels(text_lookup *lookup, coded_text *texts, int32_t count) {
+    const node *levels = lookup->base.left;
     for (int32_t code = 0; code < levels->range; code++) {
         label_buffer room;
         coded_text *found =
-            levels->source ? find_text(texts, count, level_given_label(levels->source, code, &room)) : NULL;
+            is_stored(levels) ? find_text(texts, count, stored_label(levels, code, &room)) : NULL;
         found = found ? found : find_text(texts, count, code_label(levels, code, &room));
         lookup->by_code[code] = !found;
         if (found)
@@ -199,9 +205,9 @@ static bool find_labels(node *lookup, coded_text *texts, int32_t count) {
     return count == 0;
 }
 
-static fereg_status find_signs(region **scratch, node *lookup, coded_text *texts, int32_t count,
+static fereg_status find_signs(region **scratch, text_lookup *lookup, coded_text *texts, int32_t count,
                                fereg_error *error) {
-    const node *levels = lookup->left;
+    const node *levels = lookup->base.left;
     date_verdict verdict = NOT_DATES;
     TRY(compare_dates(scratch, lookup, texts, count, &verdict, error));
     if (verdict == DATES)
@@ -209,8 +215,8 @@ static fereg_status find_signs(region **scratch, node *lookup, coded_text *texts
     if (!is_ordering(lookup->op))
         return find_labels(lookup, texts, count) || verdict == NOT_DATES ? FEREG_OK
                                                                          : fail_as_ambiguous(levels, error);
-    if (levels->source && is_ordered_factor(levels->source))
-        return compare_with_level(levels->source, texts->text, lookup->by_code, error);
+    if (type_of(levels).is_ordered)
+        return compare_with_stored_level(levels, texts->text, lookup->by_code, error);
     return verdict == NOT_DATES ? order_labels(lookup, texts->text, error) : fail_as_ambiguous(levels, error);
 }
 
@@ -228,26 +234,56 @@ static void warn_of_absent(const frame *data, const node *levels, const coded_te
                     *first ? "" : "; an empty cell is found by missing()");
 }
 
-fereg_status answer_lookup(frame *data, node *lookup, fereg_error *error) {
+static fereg_status answer_lookup(frame *data, node *self, fereg_error *error) {
+    text_lookup *lookup = (text_lookup *)self;
     int32_t count = 0;
     coded_text *texts = wanted_texts(data, lookup->values, &count);
-    if (!lookup->by_code)
-        lookup->by_code = malloc((size_t)larger(lookup->left->range, 1) * sizeof *lookup->by_code);
+    lookup->by_code = region_alloc(&data->memory, (size_t)self->left->range, sizeof *lookup->by_code);
     if (!texts || !lookup->by_code)
         return FAIL_NO_MEMORY(error);
     region *scratch = NULL;
     const fereg_status status = find_signs(&scratch, lookup, texts, count, error);
     region_free(scratch);
     TRY(status);
-    for (int32_t code = 0; code < lookup->left->range; code++)
+    for (int32_t code = 0; code < self->left->range; code++)
         lookup->by_code[code] =
             order_satisfies(lookup->op == OP_IN ? OP_EQUAL : lookup->op, lookup->by_code[code]);
     if (!is_ordering(lookup->op))
-        warn_of_absent(data, lookup->left, texts, count);
+        warn_of_absent(data, self->left, texts, count);
     return FEREG_OK;
 }
 
-/* ---- Between columns. The levels of both get places on one line, those of the left column first. ---- */
+static void read_answers(const node *self, row_range rows, double *out) {
+    const int32_t *answers = ((const text_lookup *)self)->by_code;
+    int32_t codes[BATCH_ROWS];
+    read_codes(self->left, rows, codes);
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = codes[i] < 0 ? NAN : (double)answers[codes[i]];
+}
+
+static bool same_texts(const node *a, const node *b) {
+    return same_values(((const text_lookup *)a)->values, ((const text_lookup *)b)->values);
+}
+
+static const node_kind LOOKUP = {sizeof(text_lookup), .same = same_texts, .resolve = answer_lookup,
+                                 .read_numbers = read_answers};
+
+node *lookup_node(frame *data, operation op, node *levels, value_list texts) {
+    const text_lookup wanted = {{&LOOKUP, levels, .key = op}, op, .values = texts};
+    return intern_node(data, &wanted.base);
+}
+
+bool is_lookup(const node *value) {
+    return value->kind == &LOOKUP;
+}
+
+/* ---- Between columns ---- */
+
+typedef struct {
+    node base; /* its key is the operation */
+    /* The levels of both inputs on one line, those of the left first. Rows are compared by these. */
+    const double *places;
+} level_match;
 
 /* A level on the right is at its own code, and one on the left at that of the same label, or at -1. */
 static bool place_by_labels(region **scratch, const node *match, double *places) {
@@ -286,22 +322,77 @@ static fereg_status place_levels(region **scratch, const node *match, double *pl
             places[i] = has_offsets ? moments[i].utc : moments[i].clock;
         return FEREG_OK;
     }
-    if (left != NOT_DATES && right != NOT_DATES && (left != right || is_ordering(match->op)))
+    if (left != NOT_DATES && right != NOT_DATES && (left != right || is_ordering((operation)match->key)))
         return fail_as_ambiguous(match->left, error);
-    if (is_ordering(match->op)) {
-        *error = *(left == NOT_DATES ? match->left : match->right)->source->number_fault;
+    if (is_ordering((operation)match->key)) {
+        *error = *type_of(left == NOT_DATES ? match->left : match->right).number_fault;
         return error->status;
     }
     return place_by_labels(scratch, match, places) ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
-fereg_status match_labels(frame *data, node *match, fereg_error *error) {
+static fereg_status match_labels(frame *data, node *match, fereg_error *error) {
     const size_t count = (size_t)match->left->range + (size_t)match->right->range;
     double *places = region_alloc(&data->memory, count, sizeof *places);
     region *scratch = NULL;
     const fereg_status status =
         places ? place_levels(&scratch, match, places, count, error) : FAIL_NO_MEMORY(error);
     region_free(scratch);
-    match->places = places;
+    ((level_match *)match)->places = places;
     return status;
+}
+
+static void read_places(const node *levels, const double *places, row_range rows, double *out) {
+    int32_t codes[BATCH_ROWS];
+    read_codes(levels, rows, codes);
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = codes[i] < 0 ? NAN : places[codes[i]];
+}
+
+static void compare_places(const node *match, row_range rows, double *out) {
+    const double *places = ((const level_match *)match)->places;
+    double right[BATCH_ROWS];
+    read_places(match->left, places, rows, out);
+    read_places(match->right, places + match->left->range, rows, right);
+    apply_binary((operation)match->key, rows.count, out, right);
+}
+
+static const node_kind MATCH = {sizeof(level_match), .resolve = match_labels, .read_numbers = compare_places};
+
+node *match_node(frame *data, operation op, node *left_levels, node *right_levels) {
+    const level_match wanted = {.base = {&MATCH, left_levels, right_levels, .key = op}};
+    return intern_node(data, &wanted.base);
+}
+
+/* ---- Numbers or text, which only the rows can tell ---- */
+
+typedef struct {
+    node base;
+    node *chosen; /* of its two inputs */
+} either;
+
+/* TRUE and FALSE are taken as numbers, which do not depend on how they are spelled. So are texts that are all
+ * numbers, where their order is asked for. */
+static bool reads_only_text(const node *value) {
+    if (value->kind == &MATCH)
+        return reads_only_text(value->left) && reads_only_text(value->right) &&
+               (is_equality((operation)value->key) ||
+                (type_of(value->left).number_fault && type_of(value->right).number_fault));
+    return type_of(value).is_text && !type_of(value).is_logical;
+}
+
+static fereg_status choose_input(frame *data, node *self, fereg_error *error) {
+    node *chosen = ((either *)self)->chosen = reads_only_text(self->right) ? self->right : self->left;
+    return resolve_node(data, chosen, error);
+}
+
+static void read_chosen(const node *self, row_range rows, double *out) {
+    read_numbers(((const either *)self)->chosen, rows, out);
+}
+
+node *numbers_or_texts(frame *data, node *of_numbers, node *of_texts) {
+    static const node_kind KIND = {sizeof(either), .resolves_inputs = true, .resolve = choose_input,
+                                   .read_numbers = read_chosen};
+    const either wanted = {.base = {&KIND, of_numbers, .right = of_texts}};
+    return intern_node(data, &wanted.base);
 }

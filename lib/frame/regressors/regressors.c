@@ -1,7 +1,8 @@
 /* A model's terms as columns: one for a product of numbers, and one for each combination of dummies. */
 #include "base/error.h"
 #include "base/numbers.h"
-#include "frame/columns/expansion.h"
+#include "frame/kinds/kinds.h"
+#include "frame/regressors/expansion.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,19 +63,43 @@ static void fill_dummy(const void *state, int64_t first, int64_t count, double *
     }
 }
 
+fereg_status make_dummy(regressor *column, dummy_source dummy, region **memory, fereg_error *error) {
+    dummy_source *state = region_alloc(memory, 1, sizeof *state);
+    number_source *source = region_alloc(memory, 1, sizeof *source);
+    if (!state || !source)
+        return FAIL_NO_MEMORY(error);
+    *state = column->dummy = dummy;
+    *source = (number_source){fill_dummy, state};
+    column->source = source;
+    return FEREG_OK;
+}
+
+/* NULL when memory runs out. */
+static const number_source *new_source(const sample *rows, const node *value, region **memory) {
+    row_view *view = region_alloc(memory, 1, sizeof *view);
+    number_source *made = region_alloc(memory, 1, sizeof *made);
+    if (!view || !made)
+        return NULL;
+    *view = (row_view){.value = value, .list = rows->input_row};
+    *made = numbers_of_view(view);
+    return made;
+}
+
 /* NULL stands for 1. */
 static fereg_status source_of(expansion *work, node *value, const number_source **source) {
-    *source = NULL;
-    if (!value)
-        return FEREG_OK;
     TRY(resolve_node(work->data, value, work->error));
-    row_view *view = EXPANSION_ARRAY(work, 1, row_view);
-    number_source *made = EXPANSION_ARRAY(work, 1, number_source);
-    if (!view || !made)
-        return FAIL_NO_MEMORY(work->error);
-    *view = (row_view){.value = value, .list = work->rows->input_row};
-    *made = numbers_of_view(view);
-    *source = made;
+    *source = value ? new_source(work->rows, value, &work->made->memory) : NULL;
+    return *source || !value ? FEREG_OK : FAIL_NO_MEMORY(work->error);
+}
+
+fereg_status regressor_of_node(const sample *rows, const node *value, region **memory, regressor *made,
+                               fereg_error *error) {
+    const node **inputs = region_alloc(memory, 2, sizeof(node *));
+    *made = (regressor){value->name, .key = region_printf(memory, "%d", value->id),
+                        .source = new_source(rows, value, memory), .inputs = inputs};
+    if (!inputs || !made->key || !made->source)
+        return FAIL_NO_MEMORY(error);
+    *inputs = value;
     return FEREG_OK;
 }
 
@@ -124,10 +149,8 @@ static fereg_status list_parts(expansion *work, const split_term *parts, int32_t
 }
 
 static const node *only_numeric_variable(const node *const *inputs) {
-    const node *variable = only_variable(inputs), *lagged = variable;
-    while (lagged && lagged->op == OP_LAG)
-        lagged = lagged->left;
-    return lagged && lagged->kind == NODE_OPERATION ? variable : NULL;
+    const node *variable = only_variable(inputs);
+    return variable && !is_factor(variable) ? variable : NULL;
 }
 
 static fereg_status add_numbers(expansion *work, const split_term *parts) {
@@ -170,14 +193,8 @@ static fereg_status add_combination(expansion *work, const split_term *parts, in
     regressor column;
     TRY(name_combination(work, parts, combination, &column));
     TRY(list_parts(work, parts, combination, &column));
-    dummy_source *dummy = EXPANSION_ARRAY(work, 1, dummy_source);
-    number_source *source = EXPANSION_ARRAY(work, 1, number_source);
-    if (!dummy || !source)
-        return FAIL_NO_MEMORY(work->error);
-    *dummy = column.dummy =
-        (dummy_source){&parts->codes, parts->code_of_combination[combination], multiplier};
-    *source = (number_source){fill_dummy, dummy};
-    column.source = source;
+    const dummy_source dummy = {&parts->codes, parts->code_of_combination[combination], multiplier};
+    TRY(make_dummy(&column, dummy, &work->made->memory, work->error));
     return add_column(work, column);
 }
 
@@ -231,9 +248,7 @@ static fereg_status multiply_by(expansion *work, split_term *parts, node *number
     parts->number_parts[parts->number_count++] =
         part->split_name.name ? part->split_name : (fereg_term_part){part->name, NULL};
     parts->numbers =
-        parts->numbers
-            ? intern_node(work->data, (node){.op = OP_MULTIPLY, .left = parts->numbers, .right = numbers})
-            : numbers;
+        parts->numbers ? operation_node(work->data, OP_MULTIPLY, parts->numbers, numbers) : numbers;
     parts->numbers_name = joined(work, parts->numbers_name, part->name);
     return parts->numbers && parts->numbers_name ? FEREG_OK : FAIL_NO_MEMORY(work->error);
 }
@@ -245,13 +260,11 @@ static fereg_status add_part(expansion *work, const coded_term *coded, int index
     if (coding == AS_NUMBER || (coding == WITHOUT_BASE && !bound.levels)) /* a comparison is its own dummy */
         return multiply_by(work, parts, bound.numbers, part);
     node *second = NULL;
-    if (bound.second && pairs_factors(work->data, bound))
+    if (bound.second && pairs_factors(bound))
         second = bound.second->levels;
     else if (bound.second)
         TRY(multiply_by(work, parts, bound.second->numbers, part->second));
-    node *levels = bound.levels ? bound.levels
-                                : intern_node(work->data,
-                                              (node){NODE_LEVELS, .left = bound.numbers, .name = part->name});
+    node *levels = bound.levels ? bound.levels : whole_number_levels(work->data, bound.numbers, part->name);
     if (!levels)
         return FAIL_NO_MEMORY(work->error);
     if (!bound.levels && coded->bound->written->count > 1)

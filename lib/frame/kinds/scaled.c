@@ -1,8 +1,13 @@
-/* Finds the polynomials of scale() and poly() from the rows. */
+/* scale() and poly(): the polynomials in x that are orthonormal over the rows that pass the filter and have
+ * an x, each repeated by its frequency weight. With q(-1) = 0 and q(0) = 1, they follow from
+ *
+ *   norm(k+1) q(k+1) = (x - centre(k)) q(k) - norm(k) q(k-1)
+ *
+ * where centre(k) is the mean of x q(k)^2, and norm(k+1) gives q(k+1) a mean square of 1. scale() is q(1)
+ * with a variance of 1; R's poly() is q(k) with a sum of squares of 1. */
 #include "base/error.h"
 #include "base/numbers.h"
-#include "frame/nodes.h"
-#include "frame/nodes/polynomial.h"
+#include "frame/kinds/kinds.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,11 +17,36 @@
 #define LEAST_LATER_NORM 1e-7
 
 typedef struct {
+    int degree;
+    double multiple; /* of q(degree), which gives the column */
+    struct {
+        double centre, norm;
+    } at[];
+} polynomial;
+
+static double polynomial_at(const polynomial *of, double x) {
+    double earlier = 0, value = 1;
+    for (int k = 0; k < of->degree; k++) {
+        const double next = ((x - of->at[k].centre) * value - of->at[k].norm * earlier) / of->at[k + 1].norm;
+        earlier = value;
+        value = next;
+    }
+    return value;
+}
+
+typedef struct {
+    node base;  /* its input is x */
+    int degree; /* 0 for scale() */
+    node *counts;
+    const polynomial *polynomial;
+} scaled_value;
+
+typedef struct {
     double count, squares, moment; /* sums of 1, of q^2 and of (x - centre(0)) q^2 */
 } moments;
 
 typedef struct {
-    const node *scaled;
+    const scaled_value *scaled;
     moments *by_range; /* added up in order, so that the threads leave no trace */
 } measuring;
 
@@ -28,11 +58,11 @@ static void measure_range(void *state, int64_t begin, int64_t end, int thread) {
     for (int64_t first = begin; first < end; first += BATCH_ROWS) {
         const row_range rows = {NULL, first, smaller(BATCH_ROWS, end - first)};
         double x[BATCH_ROWS], counts[BATCH_ROWS];
-        evaluate(work->scaled->left, rows, x);
-        if (work->scaled->right)
-            evaluate(work->scaled->right, rows, counts);
+        read_numbers(work->scaled->base.left, rows, x);
+        if (work->scaled->counts)
+            read_numbers(work->scaled->counts, rows, counts);
         for (int64_t i = 0; i < rows.count; i++) {
-            const double count = work->scaled->right ? counts[i] : 1;
+            const double count = work->scaled->counts ? counts[i] : 1;
             if (!isfinite(x[i]) || !isfinite(count) || count <= 0)
                 continue;
             const double q = polynomial_at(so_far, x[i]);
@@ -63,7 +93,7 @@ static bool find_recurrence(const frame *data, measuring *work, polynomial *made
         const moments sums = measure(data, work);
         made->at[k].norm = sqrt(sums.squares / sums.count);
         made->at[k].centre = made->at[0].centre + sums.moment / sums.squares;
-        made->multiple = work->scaled->number > 0 ? 1 / sqrt(sums.count) : sqrt(1 - 1 / sums.count);
+        made->multiple = work->scaled->degree > 0 ? 1 / sqrt(sums.count) : sqrt(1 - 1 / sums.count);
         const double least = k == 0   ? 0
                              : k == 1 ? LEAST_FIRST_NORM * fabs(made->at[0].centre)
                                       : LEAST_LATER_NORM * made->at[1].norm;
@@ -73,8 +103,10 @@ static bool find_recurrence(const frame *data, measuring *work, polynomial *made
     return true;
 }
 
-fereg_status find_polynomial(frame *data, node *scaled, fereg_error *error) {
-    const int degree = (int)fmax(scaled->number, 1);
+static fereg_status find_polynomial(frame *data, node *self, fereg_error *error) {
+    scaled_value *scaled = (scaled_value *)self;
+    TRY(resolve_node(data, scaled->counts, error));
+    const int degree = (int)larger(scaled->degree, 1);
     polynomial *made = region_alloc(&data->memory, 1, sizeof *made + (size_t)(degree + 1) * sizeof *made->at);
     measuring work = {scaled, calloc((size_t)divide_up(data->rows->rows, ROW_GRAIN), sizeof(moments))};
     scaled->polynomial = made;
@@ -85,6 +117,21 @@ fereg_status find_polynomial(frame *data, node *scaled, fereg_error *error) {
         return FAIL_NO_MEMORY(error);
     return is_found ? FEREG_OK
                     : FAIL(error, FEREG_BAD_DATA, "%s needs at least %d different values of %s",
-                           scaled->number > 0 ? "poly()" : "scale()", degree + 1,
-                           scaled->left->name ? scaled->left->name : "its argument");
+                           scaled->degree > 0 ? "poly()" : "scale()", degree + 1,
+                           self->left->name ? self->left->name : "its argument");
+}
+
+static void read_polynomial(const node *self, row_range rows, double *out) {
+    const polynomial *found = ((const scaled_value *)self)->polynomial;
+    read_numbers(self->left, rows, out);
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = found->multiple * polynomial_at(found, out[i]);
+}
+
+/* Once its coefficients are found, a polynomial is a function of x in the same row. */
+node *scaled_node(frame *data, node *value, int degree, node *counts) {
+    static const node_kind KIND = {sizeof(scaled_value), .resolve = find_polynomial,
+                                   .read_numbers = read_polynomial};
+    const scaled_value wanted = {{&KIND, value, .key = key_with(counts, degree)}, degree, .counts = counts};
+    return intern_node(data, &wanted.base);
 }

@@ -1,8 +1,9 @@
-/* Two identifiers as one, for a panel of pairs. */
+/* Two identifiers as one, for a panel of pairs. A pair's key is left * (the range of right) + right. Where
+ * there are no more keys than rows they serve as the codes, and otherwise those that occur are numbered. */
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "frame/nodes.h"
+#include "frame/kinds/kinds.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -39,23 +40,28 @@ static bool number_keys(node *pairs, int64_t rows, int32_t *codes) {
     return true;
 }
 
-fereg_status code_pairs(frame *data, node *pairs, fereg_error *error) {
+static fereg_status code_pairs(frame *data, node *pairs, fereg_error *error) {
     const int64_t rows = data->rows->rows, keys = (int64_t)pairs->left->range * pairs->right->range;
-    if (!pairs->codes)
-        pairs->codes = rows_alloc((size_t)rows * sizeof *pairs->codes);
-    if (!pairs->codes)
+    int32_t *codes = allocate_codes(data, pairs);
+    if (!codes)
         return FAIL_NO_MEMORY(error);
     if (keys > rows)
-        return number_keys(pairs, rows, (int32_t *)pairs->codes) ? FEREG_OK : FAIL_NO_MEMORY(error);
+        return number_keys(pairs, rows, codes) ? FEREG_OK : FAIL_NO_MEMORY(error);
     pairs->range = (int32_t)keys;
     parallel_for(data->context->pool, rows, ROW_GRAIN, take_keys_as_codes, pairs);
     return FEREG_OK;
 }
 
+static const node_kind PAIRS = {sizeof(node), .resolve = code_pairs};
+
+node *paired_levels(frame *data, node *left, node *right, const char *name) {
+    return intern_node(data, &(node){&PAIRS, left, right, .name = name});
+}
+
 short_label row_label(const node *levels, int64_t row) {
     short_label label;
     label_buffer room;
-    if (levels->kind == NODE_PAIRS)
+    if (levels->kind == &PAIRS)
         snprintf(label.text, sizeof label.text, "%.90s^%.60s", row_label(levels->left, row).text,
                  row_label(levels->right, row).text);
     else

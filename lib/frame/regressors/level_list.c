@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text/number.h"
-#include "frame/columns/expansion.h"
+#include "frame/regressors/expansion.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,10 +15,9 @@ static bool is_whole_with_zeros(const char *text, double *number) {
 }
 
 int32_t find_level(const expansion *work, const level_list *list, const expression *wanted) {
-    const table_column *column = list->source ? list->source->source : NULL;
     double number = wanted->number;
     const bool is_number = wanted->op == OP_NUMBER || is_whole_with_zeros(wanted->text, &number);
-    const double stored = column && column->is_float ? (float)number : number;
+    const double stored = list->source && type_of(list->source).is_float ? (float)number : number;
     int32_t spelled = -1, valued = -1;
     for (int32_t place = list->count - 1; place >= 0; place--) {
         if (strcmp(list->levels[place].label, wanted->text) == 0)

@@ -1,12 +1,14 @@
-/* What the files that turn a model's terms into columns share. From the top:
+/* What the files that turn a model's terms into regressors share. A term is a product of parts. The dummies
+ * of one part are called an axis, and the term has a regressor for each way of taking one dummy from each
+ * axis, times the product of its numbers. From the top:
  *
  *   regressors.c   multiplies a term's axes and numbers out into columns
- *   contrasts.c    decides which factors lose their first level, by r_rule.c, julia_rule.c or stata_rule.c
+ *   contrasts.c    decides which factors lose their first level
  *   cohorts.c      the axis of sunab()
  *   axis.c         the dummies that one part of a term gives
  *   level_list.c   a variable's levels, in order and binned */
-#ifndef FEREG_FRAME_COLUMNS_EXPANSION_H
-#define FEREG_FRAME_COLUMNS_EXPANSION_H
+#ifndef FEREG_FRAME_REGRESSORS_EXPANSION_H
+#define FEREG_FRAME_REGRESSORS_EXPANSION_H
 
 #include "frame/sample.h"
 
@@ -114,6 +116,6 @@ typedef struct {
 const coded_term *code_terms(expansion *work);
 
 /* Whether the second variable of an i() or a sunab() is a factor. */
-bool pairs_factors(const frame *data, bound_part part);
+bool pairs_factors(bound_part part);
 
 #endif

@@ -1,18 +1,18 @@
-/* Finds rows by unit and period, through a table with open addressing. Where the panel is nearly balanced,
- * every pair has a slot of its own, in order. */
-#include "frame/panel.h"
-
+/* Lags, and the index of a panel through which they find the row of a unit in another period. The index is a
+ * hash table with open addressing. Where the panel is nearly balanced, every pair of a unit and a period has
+ * a slot of its own, in order. */
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "frame/kinds/kinds.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct panel_index {
+typedef struct {
+    node base; /* its inputs are the units and the periods */
     const int32_t *units, *times;
     period_numbers periods;
     bool is_direct;
@@ -21,50 +21,6 @@ typedef struct panel_index {
     _Atomic int64_t repeated_row; /* -1 if none has been seen */
     const char *loss;             /* why the units' rows are no neighbours, or NULL */
 } panel_index;
-
-/* ---- Periods ---- */
-
-/* The use is kept in `column` and the rule in `number`, so that each has a node of its own. */
-node periods_node_for(period_use use, node *times, period_rule rule) {
-    return (node){NODE_PERIODS, .column = (int)use,
-                  .number = rule.kind == TIME_STEP_NUMBER ? rule.number : -(int)rule.kind, .left = times};
-}
-
-node periods_node(node *times, period_rule rule) {
-    return periods_node_for(FOR_PANEL, times, rule);
-}
-
-period_rule rule_of_periods(const node *periods) {
-    assert(periods->kind == NODE_PERIODS);
-    return periods->number > 0 ? (period_rule){TIME_STEP_NUMBER, (int)periods->number}
-                               : (period_rule){.kind = (time_step_kind)-periods->number};
-}
-
-/* Cohorts come without units, so a period is taken to be too long if it holds two times on average. */
-static bool merges_many_times(const period_numbers *periods) {
-    int32_t merged = 0;
-    for (int32_t i = 1; i < periods->times.count; i++)
-        merged += periods->times.at[i].period == periods->times.at[i - 1].period;
-    return 2 * merged >= periods->times.count;
-}
-
-fereg_status number_periods(frame *data, node *periods, fereg_error *error) {
-    const node *times = periods->left;
-    const period_use use = (period_use)periods->column;
-    period_numbers *found = periods->periods = region_alloc(&data->memory, 1, sizeof *found);
-    if (!found)
-        return FAIL_NO_MEMORY(error);
-    TRY(count_periods(data, times, rule_of_periods(periods), use, found, error));
-    while (use != FOR_PANEL && has_shorter_unit(found) && merges_many_times(found))
-        TRY(count_in_shorter_unit(data, found, error));
-    if (!found->of_code)
-        return FEREG_OK;
-    if (!(periods->by_code = malloc((size_t)times->range * sizeof *periods->by_code)))
-        return FAIL_NO_MEMORY(error);
-    memcpy(periods->by_code, found->of_code, (size_t)times->range * sizeof *periods->by_code);
-    periods->range = found->count;
-    return FEREG_OK;
-}
 
 /* ---- Rows by unit and period ---- */
 
@@ -128,7 +84,7 @@ static int64_t cross_breaks(const panel_index *index, int64_t row, int64_t from,
     return to;
 }
 
-int32_t lagged_row(const panel_index *index, int64_t row, int32_t periods) {
+static int32_t earlier_row(const panel_index *index, int64_t row, int32_t periods) {
     const int64_t from = row < 0 ? -1 : period_of(index, row);
     if (from < 0)
         return -1;
@@ -186,14 +142,13 @@ static bool merges_two_times(const panel_index *index) {
     return row >= 0 && index->times[find_row(index, key_of(index, row))] != index->times[row];
 }
 
-static fereg_status fail_for_repeat(const frame *data, const node *panel, fereg_error *error) {
-    const node *units = panel->left, *times = panel->right->left;
-    const int64_t row = panel->index->repeated_row;
+static fereg_status fail_for_repeat(const frame *data, const panel_index *index, fereg_error *error) {
+    const node *units = index->base.left, *times = index->base.right->left;
+    const int64_t row = index->repeated_row;
     return FAIL(error, FEREG_BAD_DATA,
                 "%s: %s %.60s has %s %.60s%s for a second time; --panel needs one row for each pair",
                 table_place(data->rows, row).text, units->name, row_label(units, row).text, times->name,
-                row_label(times, row).text,
-                merges_two_times(panel->index) ? ", or its period of --time-step," : "");
+                row_label(times, row).text, merges_two_times(index) ? ", or its period of --time-step," : "");
 }
 
 /* ---- A step that most rows skip, as where firms end their years in different months ---- */
@@ -213,7 +168,7 @@ static void count_neighbours(void *state, int64_t begin, int64_t end, int thread
         if (period_of(index, row) < 0)
             continue;
         rows++;
-        if (lagged_row(index, row, 1) >= 0)
+        if (earlier_row(index, row, 1) >= 0)
             adjacent++;
         else
             count->is_seen[index->units[row]] = 1;
@@ -227,14 +182,14 @@ static bool clearly_keeps_step(const panel_index *index, int64_t rows) {
     enum { SAMPLED_ROWS = 1024 };
     int adjacent = 0;
     for (uint64_t i = 0; i < SAMPLED_ROWS; i++)
-        adjacent += lagged_row(index, (int64_t)(mix_bits(i) % (uint64_t)rows), 1) >= 0;
+        adjacent += earlier_row(index, (int64_t)(mix_bits(i) % (uint64_t)rows), 1) >= 0;
     return 5 * adjacent > 3 * SAMPLED_ROWS;
 }
 
 /* Sets the index's `loss` if, of the rows that have an earlier one in their unit, most have none just before.
  */
-static fereg_status describe_skips(frame *data, const node *panel, fereg_error *error) {
-    panel_index *index = panel->index;
+static fereg_status describe_skips(frame *data, panel_index *index, fereg_error *error) {
+    const node *panel = &index->base;
     if (clearly_keeps_step(index, data->rows->rows))
         return FEREG_OK;
     neighbour_count count = {index, .is_seen = calloc((size_t)larger(panel->left->range, 1), 1)};
@@ -254,11 +209,12 @@ static fereg_status describe_skips(frame *data, const node *panel, fereg_error *
     return index->loss ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
-/* ---- The whole ---- */
+/* ---- The panel ---- */
 
 /* Only lags leave the step to the times, and it must then be beyond doubt. */
-static fereg_status check_found_step(const frame *data, const node *panel, fereg_error *error) {
-    const period_numbers *periods = &panel->index->periods;
+static fereg_status check_found_step(const frame *data, const panel_index *index, fereg_error *error) {
+    const node *panel = &index->base;
+    const period_numbers *periods = &index->periods;
     const char *name = panel->right->left->name;
     if (periods->unit == UNSETTLED)
         return FAIL(
@@ -267,48 +223,86 @@ static fereg_status check_found_step(const frame *data, const node *panel, fereg
             "so they settle no step for lags; give --time-step day, month, quarter, year, a number of days, "
             "or consecutive",
             data->header->file, name, panel->left->name);
-    if (panel->index->loss)
-        return FAIL(error, FEREG_BAD_DATA, "%s: %s, or confirms this one", data->header->file,
-                    panel->index->loss);
+    if (index->loss)
+        return FAIL(error, FEREG_BAD_DATA, "%s: %s, or confirms this one", data->header->file, index->loss);
     if (periods->unit == BY_NUMBERS && periods->step > 1)
         report_note(data->context, FEREG_NOTE, "%s moves in steps of %s, which is taken as one period", name,
                     periods->length);
     return FEREG_OK;
 }
 
-fereg_status index_panel(frame *data, node *panel, fereg_error *error) {
+static fereg_status index_panel(frame *data, node *panel, fereg_error *error) {
     const node *units = panel->left, *periods = panel->right;
-    assert(units->is_resolved && periods->is_resolved);
-    panel_index_free(panel->index);
-    panel_index *index = panel->index = malloc(sizeof *index);
-    if (!index)
-        return FAIL_NO_MEMORY(error);
-    *index = (panel_index){units->codes, periods->left->codes, .periods = *periods->periods};
+    panel_index *index = (panel_index *)panel;
+    index->units = units->codes;
+    index->times = periods->left->codes;
+    index->periods = *periods_of(periods);
     TRY(build_index(data, index, units->range, error));
     while (merges_two_times(index) && has_shorter_unit(&index->periods)) {
         TRY(count_in_shorter_unit(data, &index->periods, error));
         TRY(build_index(data, index, units->range, error));
     }
     if (index->repeated_row >= 0)
-        return fail_for_repeat(data, panel, error);
-    TRY(describe_skips(data, panel, error));
-    return index->periods.rule.kind == TIME_STEP_AUTO ? check_found_step(data, panel, error) : FEREG_OK;
+        return fail_for_repeat(data, index, error);
+    TRY(describe_skips(data, index, error));
+    return index->periods.rule.kind == TIME_STEP_AUTO ? check_found_step(data, index, error) : FEREG_OK;
 }
 
-void panel_index_free(panel_index *index) {
-    if (index)
-        rows_free((void *)index->slots, index->slot_count * sizeof *index->slots);
-    free(index);
+static void free_slots(node *panel) {
+    const panel_index *index = (const panel_index *)panel;
+    rows_free((void *)index->slots, index->slot_count * sizeof *index->slots);
 }
 
-static const char *loss_of(const node *panel, bool within_units) {
+node *panel_node(frame *data, node *units, node *periods) {
+    static const node_kind KIND = {sizeof(panel_index), FROM_OTHER_ROWS, .resolve = index_panel,
+                                   .release = free_slots};
+    const panel_index wanted = {.base = {&KIND, units, .right = periods}};
+    return intern_node(data, &wanted.base);
+}
+
+const char *panel_loss(const node *panel, bool within_units) {
     if (!panel || !panel->is_resolved)
         return NULL;
-    const char *loss = panel->index->periods.loss;
-    return *loss ? loss : within_units ? panel->index->loss : NULL;
+    const panel_index *index = (const panel_index *)panel;
+    return *index->periods.loss ? index->periods.loss : within_units ? index->loss : NULL;
 }
 
-const char *lost_neighbours(const bound_model *bound) {
-    const char *loss = loss_of(bound->lag_panel, true);
-    return loss ? loss : loss_of(bound->panel, bound->parsed->options.vcov == FEREG_VCOV_NEWEY_WEST);
+/* ---- Lags ---- */
+
+typedef struct {
+    node base;
+    node *panel;
+    int32_t periods;
+} lagged_value;
+
+int32_t lagged_row(const node *lag, int64_t row) {
+    const lagged_value *lagged = (const lagged_value *)lag;
+    return earlier_row((const panel_index *)lagged->panel, row, lagged->periods);
+}
+
+static value_type lag_type(const node *lag) {
+    return type_of(lag->left);
+}
+
+static fereg_status resolve_lag(frame *data, node *lag, fereg_error *error) {
+    return resolve_node(data, ((lagged_value *)lag)->panel, error);
+}
+
+static void read_earlier_rows(const node *lag, row_range rows, double *out) {
+    int32_t earlier[BATCH_ROWS];
+    for (int64_t i = 0; i < rows.count; i++)
+        earlier[i] = lagged_row(lag, row_at(rows, i));
+    read_numbers(lag->left, (row_range){earlier, 0, rows.count}, out);
+}
+
+static const node_kind LAG = {sizeof(lagged_value), FROM_OTHER_ROWS, .type = lag_type, .resolve = resolve_lag,
+                              .read_numbers = read_earlier_rows};
+
+node *lag_node(frame *data, node *value, node *panel, int32_t periods) {
+    const lagged_value wanted = {{&LAG, value, .key = key_with(panel, periods)}, panel, periods};
+    return intern_node(data, &wanted.base);
+}
+
+bool is_lag(const node *value) {
+    return value->kind == &LAG;
 }

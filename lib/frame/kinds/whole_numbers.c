@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "frame/nodes.h"
+#include "frame/kinds/kinds.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -15,21 +15,29 @@ enum { MAX_SMALL_NUMBER = 1 << 24 };              /* either side of zero */
 enum { MINUS_INFINITY = -2, PLUS_INFINITY = -3 }; /* their codes until the range is known */
 
 typedef struct {
+    node base;
+    double first_value;   /* of code 0, if the levels rise by 1 */
+    const double *values; /* or else of each code */
+} whole_number_factor;
+
+/* ---- Small numbers ---- */
+
+typedef struct {
     const node *value;
     int32_t *codes;
     _Atomic int32_t least, greatest;
     atomic_bool has_large, has_inexact; /* a double holds no whole number from 2^53 on for certain */
-} expression_coding;
+} code_search;
 
 /* At first, a code is the value plus MAX_SMALL_NUMBER. */
 static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
-    expression_coding *work = state;
+    code_search *work = state;
     double values[BATCH_ROWS];
     int64_t least = INT32_MAX, greatest = -1;
     (void)thread;
     for (int64_t row = begin; row < end; row++) {
         if (row % BATCH_ROWS == 0)
-            evaluate(work->value, (row_range){NULL, row, smaller(BATCH_ROWS, end - row)}, values);
+            read_numbers(work->value, (row_range){NULL, row, smaller(BATCH_ROWS, end - row)}, values);
         const double value = values[row % BATCH_ROWS];
         const bool is_level = fabs(value) <= MAX_SMALL_NUMBER && value == (int32_t)value;
         if (!is_level && isfinite(value))
@@ -48,7 +56,7 @@ static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 static void shift_codes(void *state, int64_t begin, int64_t end, int thread) {
-    const expression_coding *work = state;
+    const code_search *work = state;
     const int32_t least = work->least, last = work->greatest - least + 2;
     (void)thread;
     for (int32_t *code = work->codes + begin; code < work->codes + end; code++)
@@ -68,7 +76,7 @@ typedef struct {
 static void list_values(void *state, int64_t begin, int64_t end, int thread) {
     const ranking *work = state;
     (void)thread;
-    evaluate(work->levels->left, (row_range){NULL, begin, end - begin}, work->values + begin);
+    read_numbers(work->levels->left, (row_range){NULL, begin, end - begin}, work->values + begin);
 }
 
 /* Moves each value that is not missing to the front, once, and gives their number. `slots` is a hash table of
@@ -96,7 +104,7 @@ static int compare_values(const void *first, const void *second) {
 
 static void find_ranks(void *state, int64_t begin, int64_t end, int thread) {
     const ranking *work = state;
-    const double *sorted = work->levels->level_values;
+    const double *sorted = ((const whole_number_factor *)work->levels)->values;
     list_values(state, begin, end, thread);
     for (int64_t row = begin; row < end; row++) {
         const double *value = &work->values[row];
@@ -117,7 +125,8 @@ static bool rank_values(frame *data, node *levels) {
     if (work.values && slots) {
         parallel_for(data->context->pool, rows, ROW_GRAIN, list_values, &work);
         levels->range = keep_distinct(work.values, rows, slots, slot_count);
-        levels->level_values = sorted = region_alloc(&data->memory, (size_t)levels->range, sizeof *sorted);
+        ((whole_number_factor *)levels)->values = sorted =
+            region_alloc(&data->memory, (size_t)levels->range, sizeof *sorted);
     }
     if (sorted) {
         memcpy(sorted, work.values, (size_t)levels->range * sizeof *sorted);
@@ -129,13 +138,13 @@ static bool rank_values(frame *data, node *levels) {
     return sorted != NULL;
 }
 
-fereg_status code_expression(frame *data, node *levels, fereg_error *error) {
+/* ---- The factor ---- */
+
+static fereg_status code_expression(frame *data, node *levels, fereg_error *error) {
     const int64_t rows = data->rows->rows;
-    expression_coding work = {levels->left, rows_alloc((size_t)rows * sizeof(int32_t)), INT32_MAX, -1, false,
-                              false};
+    code_search work = {levels->left, allocate_codes(data, levels), INT32_MAX, -1, false, false};
     if (!work.codes)
         return FAIL_NO_MEMORY(error);
-    levels->codes = work.codes;
     parallel_for(data->context->pool, rows, ROW_GRAIN, code_rows, &work);
     if (work.has_inexact)
         return FAIL(error, FEREG_BAD_DATA,
@@ -147,30 +156,20 @@ fereg_status code_expression(frame *data, node *levels, fereg_error *error) {
         work.least = 0;
     parallel_for(data->context->pool, rows, ROW_GRAIN, shift_codes, &work);
     levels->range = work.greatest - work.least + 3;
-    levels->first_value = work.least - MAX_SMALL_NUMBER - 1;
+    ((whole_number_factor *)levels)->first_value = work.least - MAX_SMALL_NUMBER - 1;
     return FEREG_OK;
 }
 
-/* ---- A column's levels and one more ---- */
-
-static void fill_rows(void *state, int64_t begin, int64_t end, int thread) {
-    const node *filled = state;
-    int32_t *codes = (int32_t *)filled->codes;
-    double conditions[BATCH_ROWS];
-    (void)thread;
-    for (int64_t row = begin; row < end; row++) {
-        if (row % BATCH_ROWS == 0)
-            evaluate(filled->right, (row_range){NULL, row, smaller(BATCH_ROWS, end - row)}, conditions);
-        const double condition = conditions[row % BATCH_ROWS];
-        codes[row] = isnan(condition) ? -1 : condition != 0 ? filled->range - 1 : filled->left->codes[row];
-    }
+static double number_of_level(const node *self, int32_t code) {
+    const whole_number_factor *levels = (const whole_number_factor *)self;
+    if (levels->values)
+        return levels->values[code];
+    return code == 0 ? -INFINITY : code == self->range - 1 ? INFINITY : levels->first_value + code;
 }
 
-fereg_status fill_levels(frame *data, node *filled, fereg_error *error) {
-    filled->range = filled->left->range + 1;
-    filled->codes = rows_alloc((size_t)data->rows->rows * sizeof *filled->codes);
-    if (!filled->codes)
-        return FAIL_NO_MEMORY(error);
-    parallel_for(data->context->pool, data->rows->rows, ROW_GRAIN, fill_rows, filled);
-    return FEREG_OK;
+node *whole_number_levels(frame *data, node *value, const char *name) {
+    static const node_kind KIND = {sizeof(whole_number_factor), .resolve = code_expression,
+                                   .level_number = number_of_level};
+    const whole_number_factor wanted = {.base = {&KIND, value, .name = name}};
+    return intern_node(data, &wanted.base);
 }

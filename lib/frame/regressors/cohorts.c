@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
-#include "frame/columns/expansion.h"
+#include "frame/regressors/expansion.h"
 
 #include <math.h>
 #include <stdatomic.h>

@@ -1,0 +1,66 @@
+/* Constants, and the operations that need only their operands' numbers in the same row. What each of those
+ * computes is in formula/expressions/arithmetic.c. */
+#include "frame/kinds/kinds.h"
+
+#include <string.h>
+
+/* ---- Constants ---- */
+
+typedef struct {
+    node base; /* its key is the bits of the number */
+    double number;
+    long_whole digits;
+} constant_value;
+
+double constant_number(const node *constant) {
+    return ((const constant_value *)constant)->number;
+}
+
+long_whole constant_digits(const node *constant) {
+    return ((const constant_value *)constant)->digits;
+}
+
+static bool same_digits(const node *a, const node *b) {
+    return constant_digits(a) == constant_digits(b);
+}
+
+static void repeat_constant(const node *self, row_range rows, double *out) {
+    const double number = constant_number(self);
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = number;
+}
+
+static const node_kind CONSTANT = {sizeof(constant_value), .same = same_digits,
+                                   .read_numbers = repeat_constant};
+
+node *constant_node(frame *data, double number, long_whole digits) {
+    constant_value wanted = {{.kind = &CONSTANT}, number, digits};
+    memcpy(&wanted.base.key, &number, sizeof number);
+    return intern_node(data, &wanted.base);
+}
+
+/* ---- Operations. The key says which. ---- */
+
+static void operate(const node *self, row_range rows, double *out) {
+    const operation op = (operation)self->key;
+    read_numbers(self->left, rows, out);
+    if (op < OP_ADD) {
+        apply_unary(op, rows.count, out);
+        return;
+    }
+    double right[BATCH_ROWS];
+    read_numbers(self->right, rows, right);
+    apply_binary(op, rows.count, out, right);
+}
+
+static const node_kind OPERATION = {sizeof(node), .read_numbers = operate};
+
+node *operation_node(frame *data, operation op, node *left, node *right) {
+    return intern_node(data, &(node){&OPERATION, left, right, .key = op});
+}
+
+operation operation_of(const node *value) {
+    return value->kind == &CONSTANT    ? OP_NUMBER
+           : value->kind == &OPERATION ? (operation)value->key
+                                       : OP_COUNT;
+}

@@ -1,0 +1,113 @@
+/* Columns that a frame gains by name, and those that a method asks of a sample. */
+#include "check.h"
+#include "formula/terms.h"
+#include "frame/frame.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char TEXT[] = "y,x,g,w\n1,1,a,5\n3,2,b,6\n2,3,,7\n5,4,b,\n4,5,a,9\n";
+
+static run_context context;
+static fereg_error error;
+static table_reader *reader;
+static frame *data;
+static model_list parsed[16];
+static int parsed_count;
+
+static const model *parse(const char *formula, model_options options) {
+    if (!CHECK(parse_models(formula, &options, &parsed[parsed_count], &error) == FEREG_OK))
+        exit(1);
+    return parsed[parsed_count++].models;
+}
+
+static void define(const char *name, const char *value) {
+    const model *holder = parse("y ~ x", (model_options){.filter = value});
+    CHECK(frame_define(data, name, holder->terms->filter, &error) == FEREG_OK);
+}
+
+static sample *sample_of(const char *formula, model_options options) {
+    const bound_model *bound;
+    const table *rows;
+    sample *made;
+    if (!CHECK(frame_bind(data, parse(formula, options), &bound, &error) == FEREG_OK &&
+               table_read(reader, frame_uses(data), &rows, &error) == FEREG_OK))
+        exit(1);
+    frame_attach(data, rows);
+    if (!CHECK(sample_new(data, bound, NULL, 0, &made, &error) == FEREG_OK))
+        exit(1);
+    return made;
+}
+
+static void check_values(const number_source *source, const double *expected, int count) {
+    double values[5];
+    source->fill(source->state, 0, count, values);
+    for (int i = 0; i < count; i++)
+        CHECK_NEAR(values[i], expected[i], 1e-14);
+}
+
+static void check_last_regressor(const char *formula, const char *filter, const char *name,
+                                 const double *expected, int count) {
+    sample *rows = sample_of(formula, (model_options){.filter = filter});
+    regressors *listed;
+    if (!CHECK(rows->problem.rows == count && regressors_new(data, rows, NULL, &listed, &error) == FEREG_OK))
+        exit(1);
+    CHECK(strcmp(listed->columns[listed->count - 1].name, name) == 0);
+    check_values(listed->columns[listed->count - 1].source, expected, count);
+    regressors_free(listed);
+    sample_free(rows);
+}
+
+static void check_definitions(void) {
+    define("odd", "x %% 2");
+    define("z", "scale(x)");
+    define("group", "g");
+    define("x", "10 * x + odd");
+    check_last_regressor("y ~ x", NULL, "x", (double[]){11, 20, 31, 40, 51}, 5);
+    check_last_regressor("y ~ factor(odd)", NULL, "odd::1", (double[]){1, 0, 1, 0, 1}, 5);
+    check_last_regressor("y ~ group", NULL, "group::b", (double[]){0, 1, 1, 0}, 4);
+    /* The file's x has the mean 3 and the variance 2.5, whatever the filter. */
+    check_last_regressor("y ~ z", "x > 35", "z", (double[]){1 / sqrt(2.5), 2 / sqrt(2.5)}, 2);
+
+    const bound_model *bound;
+    define("loop", "loop + 1");
+    CHECK(frame_bind(data, parse("y ~ loop", (model_options){0}), &bound, &error) == FEREG_BAD_USAGE);
+}
+
+static void check_wanted_columns(void) {
+    const wanted_columns wanted[] = {{"--sizes", "w, y", "two columns", .count = 2},
+                                     {"--strata", "g", "a column", .count = 1, .as_levels = true}};
+    sample *rows = sample_of("y ~ 1", (model_options){.wanted_columns = {wanted, 2}});
+    const code_source *strata = sample_codes(rows, "--strata", 0);
+    if (!CHECK(rows->problem.rows == 3 && rows->missing == 2 && strata))
+        exit(1);
+    check_values(sample_numbers(rows, "--sizes", 0), (double[]){5, 6, 9}, 3);
+    check_values(sample_numbers(rows, "--sizes", 1), (double[]){1, 3, 4}, 3);
+    int32_t codes[3];
+    strata->fill(strata->state, 0, 3, codes);
+    CHECK(codes[0] == codes[2] && codes[0] != codes[1]);
+    CHECK(!sample_numbers(rows, "--sizes", 2) && !sample_numbers(rows, "--strata", 0));
+    sample_free(rows);
+}
+
+int main(void) {
+    char path[] = "/tmp/fereg-frame-XXXXXX";
+    const int file = mkstemp(path);
+    const run_options options = {0};
+    CHECK(write(file, TEXT, strlen(TEXT)) > 0);
+    context = (run_context){.pool = pool_new(2), .options = &options};
+    if (!CHECK(table_open(path, &context, &reader, &error) == FEREG_OK))
+        return 1;
+    data = frame_new(table_header_of(reader), &context);
+    check_wanted_columns();
+    check_definitions();
+    frame_free(data);
+    table_close(reader);
+    for (int i = 0; i < parsed_count; i++)
+        model_list_free(&parsed[i]);
+    pool_free(context.pool);
+    close(file);
+    unlink(path);
+    return finish_checks();
+}
