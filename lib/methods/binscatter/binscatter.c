@@ -6,19 +6,14 @@
  * outcome's mean plus b[k] - s'b: its fitted value with all else at its mean. The interval is that of the
  * difference. The line is the same with, for b[k], the mean in bin k of the model's own terms in x. */
 #include "base/estimates.h"
-#include "frame/sample.h"
+#include "base/numbers.h"
+#include "frame/node.h"
 #include "methods/binscatter/quantiles.h"
 #include "methods/method.h"
 
 #include <math.h>
 
 enum { DEFAULT_BINS = 20 };
-
-typedef struct {
-    const number_source *values;
-    const quantile_bin *bin;
-    number_source source;
-} bin_dummy;
 
 typedef struct {
     const estimate_request *request; /* of the model itself */
@@ -32,6 +27,7 @@ typedef struct {
 
     int count;
     quantile_bin *bins;
+    code_source codes;  /* of the bins */
     regressors columns; /* with the dummies */
     fereg_bin *points;
 } binned_term;
@@ -48,26 +44,16 @@ static bool is_same_but_for_spaces(const char *name, const char *typed) {
     return !*name;
 }
 
+/* It does not go into a lag, which is a variable of its own. */
 static const node *find_value(const node *within, const char *typed) {
-    if (!within ||
-        (within->kind == NODE_OPERATION && within->name && is_same_but_for_spaces(within->name, typed)))
+    if (!within || !within->is_resolved)
+        return NULL;
+    if (!is_factor(within) && within->name && is_same_but_for_spaces(within->name, typed))
         return within;
-    const node *found = find_value(node_operand(within, 0), typed);
-    return found ? found : find_value(node_operand(within, 1), typed);
-}
-
-static fereg_status bin_value(binned_term *work, const node *value) {
-    row_view *view = region_alloc(work->memory, 1, sizeof *view);
-    number_source *source = region_alloc(work->memory, 1, sizeof *source);
-    const node **inputs = region_alloc(work->memory, 2, sizeof(node *));
-    const char *key = region_printf(work->memory, "%d", value->id);
-    if (!view || !source || !inputs || !key)
-        return FAIL_NO_MEMORY(work->error);
-    *view = (row_view){.value = value, .list = work->request->rows->input_row};
-    *source = numbers_of_view(view);
-    *inputs = value;
-    work->x = (regressor){.name = value->name, .key = key, .source = source, .inputs = inputs};
-    return FEREG_OK;
+    if (within->kind->origin != FROM_SAME_ROW)
+        return NULL;
+    const node *found = find_value(within->left, typed);
+    return found ? found : find_value(within->right, typed);
 }
 
 /* An exogenous regressor, or else a value within one, as x is in poly(x, 2). */
@@ -84,7 +70,8 @@ static fereg_status find_x(binned_term *work) {
     for (const regressor *column = first; column < end; column++)
         for (const node *const *input = column->inputs; *input; input++)
             if (find_value(*input, typed))
-                return bin_value(work, find_value(*input, typed));
+                return regressor_of_node(work->request->rows, find_value(*input, typed), work->memory,
+                                         &work->x, work->error);
     return FAIL(work->error, FEREG_BAD_DATA, "--binscatter: %s is not among the model's exogenous regressors",
                 typed);
 }
@@ -95,18 +82,6 @@ static fereg_status fail_to_hold_fixed(const binned_term *work, const char *othe
         "--binscatter: %s moves with %s, so it cannot be held fixed, nor can bins replace it; leave it "
         "out, or draw each group with --by",
         other, work->x.name);
-}
-
-static fereg_status check_slopes(const binned_term *work, const node *variable) {
-    const bound_model *bound = work->request->rows->state->bound;
-    for (int i = 0; i < bound->parsed->terms->effect_count; i++) {
-        const effect_term *effect = &bound->parsed->terms->effects[i];
-        for (int j = 0; j < effect->slopes.count; j++)
-            if (use_of_variable((const node *[]){bound->effects[i].slopes[j], NULL}, variable) &
-                READS_VARIABLE)
-                return fail_to_hold_fixed(work, effect->slope_names[j]);
-    }
-    return FEREG_OK;
 }
 
 /* If x reads one column, as log(price) does, the terms in that column go. If it reads several, as a ratio
@@ -124,16 +99,33 @@ static fereg_status choose_replaced(binned_term *work) {
         work->is_replaced[j] = use == READS_VARIABLE;
         work->place = work->is_replaced[j] ? j : work->place;
     }
-    return check_slopes(work, variable);
+    const char *slope = slope_that_reads(work->request->rows, variable);
+    return slope ? fail_to_hold_fixed(work, slope) : FEREG_OK;
 }
 
 /* ---- The bins ---- */
 
-static void fill_dummy(const void *state, int64_t first, int64_t count, double *out) {
-    const bin_dummy *dummy = state;
-    dummy->values->fill(dummy->values->state, first, count, out);
-    for (int64_t i = 0; i < count; i++)
-        out[i] = out[i] > dummy->bin->above && out[i] <= dummy->bin->at_most;
+/* The first bin has no dummy, and so takes the last code. So does a singleton that lies in no bin. */
+static int32_t code_of_value(const binned_term *work, double value) {
+    int low = 0, high = work->count;
+    while (low < high) {
+        const int middle = (low + high) / 2;
+        if (value > work->bins[middle].at_most)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low == 0 ? work->count - 1 : low - 1;
+}
+
+static void fill_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
+    const binned_term *work = state;
+    double values[BATCH_ROWS];
+    for (int64_t i = 0; i < count; i++) {
+        if (i % BATCH_ROWS == 0)
+            work->x.source->fill(work->x.source->state, first + i, smaller(BATCH_ROWS, count - i), values);
+        out[i] = code_of_value(work, values[i % BATCH_ROWS]);
+    }
 }
 
 static fereg_status cut_x(binned_term *work) {
@@ -155,20 +147,17 @@ static fereg_status cut_x(binned_term *work) {
 
 static fereg_status make_dummies(binned_term *work, regressor *columns) {
     const regressor *x = &work->x;
-    bin_dummy *dummies = region_alloc(work->memory, (size_t)work->count, sizeof *dummies);
-    if (!dummies)
-        return FAIL_NO_MEMORY(work->error);
+    work->codes = (code_source){fill_codes, work, work->count};
     for (int k = 1; k < work->count; k++) {
         const quantile_bin *bin = &work->bins[k];
-        dummies[k] = (bin_dummy){x->source, bin, {.fill = fill_dummy, .state = &dummies[k]}};
         regressor *column = &columns[k - 1];
         *column =
             (regressor){.name = region_printf(work->memory, "bin %d of %s", k + 1, x->name),
                         .key = region_printf(work->memory, "%a<%s<=%a", bin->above, x->key, bin->at_most),
-                        .source = &dummies[k].source,
                         .inputs = x->inputs};
         if (!column->name || !column->key)
             return FAIL_NO_MEMORY(work->error);
+        TRY(make_dummy(column, (dummy_source){&work->codes, .code = k - 1}, work->memory, work->error));
     }
     return FEREG_OK;
 }
