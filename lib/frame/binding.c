@@ -37,7 +37,7 @@ static node *bind_value(binding *work, const expression *value);
  * yields only to a column of exactly its name. */
 static const expression *meaning_of(const binding *work, const expression *name) {
     const table_header *header = work->data->header;
-    if (!name || !name->otherwise)
+    if (!name->otherwise)
         return name;
     int column = 0;
     fereg_error unused;
@@ -241,9 +241,9 @@ static node *bind_meaning(binding *work, const expression *value) {
 }
 
 static node *bind_value(binding *work, const expression *value) {
-    const expression *meant = value && definition_of(work, value) ? value : meaning_of(work, value);
-    if (!meant)
+    if (!value)
         return NULL;
+    const expression *meant = definition_of(work, value) ? value : meaning_of(work, value);
     node *bound = meant == value ? bind_meaning(work, value) : bind_value(work, meant);
     if (bound && !bound->name)
         bound->name = value->text;
