@@ -9,7 +9,7 @@
  *   bins     = values | "list(" [name "="] values {"," [name "="] values} ")" | the text "bin::WIDTH"
  *
  * As in R, an argument without a keyword takes the first place that is still free. This file only records
- * what was asked. Which columns follow depends on the rows, and is decided in frame/columns. */
+ * what was asked. Which columns follow depends on the rows, and is decided in frame/regressors. */
 #include "base/numbers.h"
 #include "base/text/number.h"
 #include "formula/grammar.h"

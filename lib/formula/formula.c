@@ -28,10 +28,10 @@ static term_list parse_matching_columns(parser *in, model_draft *draft, part_kin
     in->next++;
     expect_symbol(in, ")");
     require_outside_product(in, first, in->next);
-    const name_list found = columns_matching_regex(in, draft, pattern->text, pattern->offset);
+    const text_list found = columns_matching_regex(in, draft, pattern->text, pattern->offset);
     term_list terms = {0};
-    for (int i = 0; i < found.count; i++) {
-        const expression *column = column_named(in, found.names[i], first->offset);
+    for (size_t i = 0; i < found.count; i++) {
+        const expression *column = column_named(in, found.texts[i], first->offset);
         add_terms(in, &terms, single_term(in, column_part(in, kind, column)));
     }
     return terms;

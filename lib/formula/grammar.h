@@ -2,14 +2,16 @@
 #ifndef FEREG_FORMULA_GRAMMAR_H
 #define FEREG_FORMULA_GRAMMAR_H
 
+#include "base/notes.h"
 #include "formula/parser.h"
+#include "formula/terms.h"
 
 /* One model while a front end reads it. */
 typedef struct {
     model_options options;
     model_terms *terms;
     note_list notes;
-    const name_list *columns; /* the file's; NULL until they are known */
+    const text_list *columns; /* the file's; NULL until they are known */
     bool needs_columns;
 } model_draft;
 
@@ -19,11 +21,11 @@ typedef struct {
 /* ---- patterns.c: columns in the file's order. Each fails if there is none. Until the columns are known,
  * each gives one stand-in, and asks for the model to be parsed again. ---- */
 
-name_list columns_matching_regex(parser *in, model_draft *draft, const char *regex, int offset);
-name_list columns_matching_glob(parser *in, model_draft *draft, const char *glob, int offset);
-name_list columns_between(parser *in, model_draft *draft, const char *first, const char *last, int offset);
+text_list columns_matching_regex(parser *in, model_draft *draft, const char *regex, int offset);
+text_list columns_matching_glob(parser *in, model_draft *draft, const char *glob, int offset);
+text_list columns_between(parser *in, model_draft *draft, const char *first, const char *last, int offset);
 
-/* ---- terms.c: sums of products ---- */
+/* ---- term_algebra.c: sums of products ---- */
 
 term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value);
 void set_key(term_part *part, const char *key);

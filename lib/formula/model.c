@@ -3,15 +3,15 @@
  * Three front ends, for the spellings of R, Julia and Stata, give one description of a model (terms.h), and
  * nothing after them sees its text. A formula has its options parsed (options.c), its shorthands written out
  * into one formula for each model (shorthands.c), and each of those parsed (formula.c). A Stata line holds
- * some of its own options, so stata/line.c does all of that for it. Options that do not go together are
- * refused in option_rules.c.
+ * some of its own options, so stata/line.c does all of that for it.
  *
  * Parsing needs no data, so a mistake is reported before any file is read. Only a pattern, such as regex() or
  * Stata's x*, and a shortened name in a Stata line need the file's header. Such a model is parsed once with a
  * stand-in for each, and again by complete_model when it is bound to a header. */
+#include "formula/model.h"
+
 #include "base/error.h"
 #include "formula/grammar.h"
-#include "formula/option_rules.h"
 
 #include <assert.h>
 
@@ -24,7 +24,7 @@ static void release_scratch(parser *in) {
 typedef struct {
     const char *formula;
     model_options options;
-    const name_list *columns;
+    const text_list *columns;
 } request;
 
 static model finished_model(parser *in, const request *asked, const model_draft *draft) {
@@ -89,7 +89,7 @@ fereg_status parse_models(const char *formula, const model_options *options, mod
     return status;
 }
 
-fereg_status complete_model(const model *parsed, name_list columns, region **memory, const model **complete,
+fereg_status complete_model(const model *parsed, text_list columns, region **memory, const model **complete,
                             fereg_error *error) {
     assert(parsed->unparsed_options);
     model_list list = {0};

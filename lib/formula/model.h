@@ -36,13 +36,8 @@ void model_list_free(model_list *list);
 /* Whether a text is read as Stata's: reghdfe, ivreghdfe or ppmlhdfe, and then a variable. */
 bool is_stata_line(const char *text);
 
-typedef struct {
-    int count;
-    const char *const *names;
-} name_list;
-
 /* Parses a model that has patterns once more, against a file's columns. The result lives in `memory`. */
-fereg_status complete_model(const model *parsed, name_list columns, region **memory, const model **complete,
+fereg_status complete_model(const model *parsed, text_list columns, region **memory, const model **complete,
                             fereg_error *error);
 
 int model_effect_count(const model *parsed);

@@ -3,7 +3,7 @@
 #define FEREG_FORMULA_PARSER_H
 
 #include "base/region.h"
-#include "formula/terms.h"
+#include "formula/expression.h"
 
 #include <setjmp.h>
 

@@ -4,7 +4,6 @@
 
 #include "formula/expression.h"
 #include "formula/hypothesis.h"
-#include "formula/model.h"
 
 typedef enum {
     PART_VALUE,      /* a number; or a factor, if it is a column of text or logical */
@@ -91,7 +90,7 @@ typedef struct {
 
 enum { MAX_EFFECT_TERMS = 32, MAX_CLUSTERS = 8 };
 
-struct model_terms {
+typedef struct model_terms {
     formula_spelling spelling;
     term_part outcome;
     bool has_intercept; /* as written: an effect may yet absorb it */
@@ -107,6 +106,6 @@ struct model_terms {
     const method_column *method_columns;
     const expression *weights, *filter, *by, *panel_unit, *panel_time; /* NULL if absent */
     hypotheses asked;
-};
+} model_terms;
 
 #endif

@@ -15,7 +15,7 @@ typedef struct {
     const definition *definitions; /* that the expression at hand may name */
     node *filter;                  /* of the rows that its statistics see, or NULL for all */
     fereg_error *error;
-    bool has_failed, is_in_counts;
+    bool has_failed, ignores_weights;
 } binding;
 
 static void *checked(binding *work, void *made) {
@@ -98,11 +98,13 @@ static bound_part bind_computed(binding *work, const expression *value, const ch
 
 static bound_part bind_name(binding *work, const expression *name, column_uses use);
 
-/* A definition sees only those before it, and all rows, whatever the model's filter. */
+/* A definition sees only those before it. Its scale() counts each row once, whatever the model's filter and
+ * weights. */
 static bound_part bind_defined(binding *work, const definition *defined, column_uses use) {
     binding inner = *work;
     inner.definitions = defined->earlier;
     inner.filter = NULL;
+    inner.ignores_weights = true;
     const expression *value = meaning_of(work, defined->value);
     const bound_part bound = value->op == OP_COLUMN ? bind_name(&inner, value, use)
                                                     : bind_computed(&inner, value, defined->name, use);
@@ -213,10 +215,10 @@ static node *bind_membership(binding *work, const expression *value) {
  * often as a frequency weight repeats it. NULL if every row counts once. */
 static node *bind_row_counts(binding *work) {
     node *counts = NULL;
-    if (work->bound->parsed->options.weight_type == FREQUENCY_WEIGHTS && !work->is_in_counts) {
-        work->is_in_counts = true; /* the weights may hold a scale() themselves */
+    if (work->bound->parsed->options.weight_type == FREQUENCY_WEIGHTS && !work->ignores_weights) {
+        work->ignores_weights = true; /* the weights may hold a scale() themselves */
         counts = bind_value(work, work->terms->weights);
-        work->is_in_counts = false;
+        work->ignores_weights = false;
     }
     return work->filter ? operate(work, OP_WHEN, work->filter, counts ? counts : constant(work, 1)) : counts;
 }
@@ -344,7 +346,7 @@ static void check_panel_names(binding *work) {
 
 fereg_status bind_model(frame *data, const model *parsed, const bound_model **bound, fereg_error *error) {
     if (parsed->unparsed_options)
-        TRY(complete_model(parsed, (name_list){data->header->column_count, data->header->names},
+        TRY(complete_model(parsed, (text_list){data->header->names, (size_t)data->header->column_count},
                            &data->memory, &parsed, error));
     const model_terms *terms = parsed->terms;
     binding work = {.data = data, .terms = terms, .definitions = data->definitions, .error = error};

@@ -92,8 +92,7 @@ typedef struct {
     const factor_source *clusters;
     /* For Driscoll-Kraay, `time` alone; for Newey-West, `unit` too. Codes one apart are one period apart. */
     const code_source *time, *unit;
-    bool closes_gaps;                 /* instead, the times of the rows that are kept are consecutive */
-    const number_source *coordinates; /* for Conley: latitude, then longitude, in degrees as given */
+    bool closes_gaps; /* instead, the times of the rows that are kept are consecutive */
 } dependence;
 
 #endif

@@ -96,7 +96,6 @@ static void describe_dependence(sampling *work) {
         clusters[i] =
             factor_of(work, bound->clusters.terms[i].parts, bound->clusters.terms[i].written->count);
     work->rows->dependence = (dependence){.cluster_count = bound->clusters.count, .clusters = clusters};
-    work->rows->dependence.coordinates = sample_numbers(work->rows, "--coordinates", 0);
     work->rows->cluster_names = bound->parsed->terms->cluster_names;
     if (is_over_time(bound->parsed->options.vcov)) {
         work->rows->dependence.time = factor_of(work, &(bound_part){.levels = bound->panel->right}, 1).parts;

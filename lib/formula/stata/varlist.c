@@ -135,16 +135,16 @@ void take_operators(stata_reader *line, stata_operators *known) {
 /* ---- The variable ---- */
 
 const char *full_name(stata_reader *line, const char *name, int offset) {
-    const name_list *all = line->draft->columns;
+    const text_list *all = line->draft->columns;
     const size_t length = strlen(name);
     const char *longer = NULL;
     int count = 0;
     line->draft->needs_columns |= !all;
-    for (int i = 0; all && i < all->count; i++) {
-        if (strcasecmp(all->names[i], name) == 0)
+    for (size_t i = 0; all && i < all->count; i++) {
+        if (strcasecmp(all->texts[i], name) == 0)
             return name;
-        if (strncmp(all->names[i], name, length) == 0 && count++ == 0)
-            longer = all->names[i];
+        if (strncmp(all->texts[i], name, length) == 0 && count++ == 0)
+            longer = all->texts[i];
     }
     if (count > 1)
         fail_at(line->in, offset, "there is no column %.100s, and it begins %d, such as %.100s", name, count,
@@ -284,7 +284,7 @@ static const char *take_name(stata_reader *line) {
     return KEPT_TEXT(line->in, "%.*s", (int)(line->at - first), first);
 }
 
-static name_list take_columns(stata_reader *line) {
+static text_list take_columns(stata_reader *line) {
     const int offset = offset_of(line, line->at);
     const char **name = scratch_memory(line->in, 1, sizeof *name);
     *name = take_name(line);
@@ -292,7 +292,7 @@ static name_list take_columns(stata_reader *line) {
         return columns_matching_glob(line->in, line->draft, *name, offset);
     *name = full_name(line, *name, offset);
     if (!accept_text(line, "-"))
-        return (name_list){1, name};
+        return (text_list){name, 1};
     return columns_between(line->in, line->draft, *name, full_name(line, take_name(line), offset), offset);
 }
 
@@ -312,10 +312,10 @@ static term_list parse_atom(stata_reader *line, list_context context) {
     if (has_more(line) && *line->at == '(')
         return parse_brackets(line, &context);
     const int offset = offset_of(line, line->at);
-    const name_list columns = take_columns(line);
+    const text_list columns = take_columns(line);
     term_list terms = {0};
-    for (int i = 0; i < columns.count; i++) {
-        const term_list variables = shifted_column(line, &context.operators, columns.names[i], offset);
+    for (size_t i = 0; i < columns.count; i++) {
+        const term_list variables = shifted_column(line, &context.operators, columns.texts[i], offset);
         for (int j = 0; j < variables.count; j++)
             add_terms(line->in, &terms, variable_terms(line, &context, variables.terms[j].parts[0]));
     }

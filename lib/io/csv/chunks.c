@@ -55,7 +55,7 @@ typedef struct {
     summary_words sought_words;
     _Atomic summary_words earlier_words;
 
-    _Atomic int64_t next_chunk, reading_turn, joining_turn;
+    _Atomic int64_t next_chunk, input_turn, joining_turn;
     atomic_bool is_over, has_failed;
     fereg_error error;
 
@@ -125,7 +125,7 @@ static fereg_status fetch_from_stream(chunk_reader *reader, int64_t chunk, fereg
     bytes->size = CSV_CHUNK_BYTES;
     if (!buffer_append(ahead, bytes->bytes + CSV_CHUNK_BYTES, longest - CSV_CHUNK_BYTES))
         return FAIL_NO_MEMORY(error);
-    pass->reading_turn++;
+    pass->input_turn++;
     return FEREG_OK;
 }
 
@@ -298,7 +298,7 @@ static fereg_status take_chunks(chunk_reader *reader, fereg_error *error) {
     const bool is_seekable = source_is_seekable(pass->file->input);
     for (;;) {
         const int64_t chunk = pass->next_chunk++;
-        if (pass->is_over || (!is_seekable && !await_turn(pass, &pass->reading_turn, chunk)))
+        if (pass->is_over || (!is_seekable && !await_turn(pass, &pass->input_turn, chunk)))
             return FEREG_OK;
         TRY(read_chunk(reader, chunk, error));
         if (!await_turn(pass, &pass->joining_turn, chunk))
