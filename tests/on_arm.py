@@ -1,0 +1,61 @@
+"""The command as built for aarch64 gives this machine's results. `make test-arm` runs these under qemu-user.
+
+They go through what differs there: the readers without x86's vectors, a char that is unsigned, and a long
+double of 113 bits.
+"""
+
+import gzip
+import os
+import subprocess
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+from harness import DATA, ROOT, Json, need, parse_json_lines
+
+FITS = [
+    ("cigar.csv", "sales ~ ndi + fe(state) + fe(year)", "--cluster", "state", "--weights", "pop"),
+    ("cigar.csv", "log(sales) ~ log(ndi) | state[year] + year | log(price) ~ log(pimin)", "--iv-tests"),
+    ("empluk.csv", "emp ~ wage | firm", "--by", "sector", "--vcov", "robust"),
+    ("empluk.csv", "emp ~ log(wage) | firm + year", "--family", "poisson", "--cluster", "firm"),
+    ("empluk.csv", "reghdfe emp L.wage i.year if sector != 5, absorb(firm)", "--panel", "firm,year"),
+    ("empluk.csv", "wage ~ emp | firm + year", "--cluster", "sector", "--bootstrap", "emp"),
+]
+
+
+def fits_on_arm(*arguments: object) -> list[Json]:
+    need("qemu-aarch64")
+    command = ["qemu-aarch64", os.environ["FEREG_ARM"], "--format", "json", *map(str, arguments)]
+    return parse_json_lines(subprocess.check_output(command, cwd=ROOT, text=True))
+
+
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """All of a result, but for how it was computed."""
+    if not isinstance(value, dict | list):
+        yield path, value
+        return
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+        if key not in ("seconds", "solver"):
+            yield from leaves(part, f"{path}/{key}")
+
+
+def assert_same(found: list[Json], expected: list[Json]) -> None:
+    assert dict(leaves(found)) == pytest.approx(dict(leaves(expected)), rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("fit", FITS, ids=lambda fit: fit[1])
+def test_fit(release, fit):
+    arguments = (DATA / fit[0], *fit[1:], "--threads", 3, "--device", "cpu")
+    assert_same(fits_on_arm(*arguments), release.fits(*arguments))
+
+
+def test_a_packed_file_of_several_chunks_with_accents_and_long_numbers(release, tmp_path):
+    towns = ["Zürich", '"Łódź, PL"', " Århus", "東京", "Évry\u00a0"]
+    lines = [
+        f"{row * 7919 % 1009 / 7 + row % 5!r},{row * 104729 % 997 / 3e5:.17e},{towns[row % 5]},ü{row % 701}\n"
+        for row in range(50_000)
+    ]
+    path = tmp_path / "towns.csv.gz"
+    path.write_bytes(gzip.compress(("größe,x,town,firm\n" + "".join(lines)).encode(), 1))
+    arguments = (path, "größe ~ x + town | firm", "--cluster", "firm", "--threads", 3, "--device", "cpu")
+    assert_same(fits_on_arm(*arguments), release.fits(*arguments))
