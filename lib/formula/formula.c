@@ -254,7 +254,7 @@ static term_list parse_bracketed_value(formula_parse *parse) {
     if (is_raised(open) && is_symbol(find_at_top(open + 1, "+"), "+"))
         ADD_NOTE(in, parse->draft, FEREG_WARNING,
                  "%.100s is a power of the sum, not its terms and their products; for those, write a*b",
-                 value.terms[0].parts[0]->name);
+                 name_between(in, open, in->next));
     return value;
 }
 

@@ -94,9 +94,9 @@ static void check_wanted_columns(void) {
 int main(void) {
     char path[] = "/tmp/fereg-frame-XXXXXX";
     const int file = mkstemp(path);
-    const run_options options = {0};
+    static const run_options OPTIONS;
     CHECK(write(file, TEXT, strlen(TEXT)) > 0);
-    context = (run_context){.pool = pool_new(2), .options = &options};
+    context = (run_context){.pool = pool_new(2), .options = &OPTIONS};
     if (!CHECK(table_open(path, &context, &reader, &error) == FEREG_OK))
         return 1;
     data = frame_new(table_header_of(reader), &context);
