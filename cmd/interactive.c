@@ -2,7 +2,6 @@
 
 #include "common.h"
 #include "destinations.h"
-#include "words.h"
 
 #include <editline/readline.h>
 #include <locale.h>
@@ -17,6 +16,10 @@ static const char NAME_BREAKS[] = " \t\"'`~+-*/^|&:!=<>(),[]%#";
 static bool is_terminal;
 static const fereg_session *completed_session;
 static volatile sig_atomic_t is_interrupted;
+
+const volatile sig_atomic_t *interruption_flag(void) {
+    return &is_interrupted;
+}
 
 static void note_interruption(int number) {
     (void)number;
@@ -79,53 +82,50 @@ static char *read_one_line(bool continues, size_t *length) {
     return NULL;
 }
 
-/* A line and those that continue it, each with its newline. */
-typedef struct {
-    char *text;
-    size_t length;
-} typed_lines;
-
-static void append_line(typed_lines *typed, const char *line, size_t length) {
-    typed->text = or_exit(realloc(typed->text, typed->length + length + sizeof "\n"));
-    memcpy(mempcpy(typed->text + typed->length, line, length), "\n", sizeof "\n");
-    typed->length += length + 1;
+static bool is_unfinished(const string *typed) {
+    command_list commands = read_commands(typed->bytes, true);
+    const bool goes_on = commands.is_unfinished && strlen(typed->bytes) == typed->length;
+    command_list_free(&commands);
+    return goes_on;
 }
 
-/* What Ctrl-C abandons has a length of 0. False at the end of the input. */
-static bool read_lines(typed_lines *typed) {
-    typed->length = 0;
+/* A line and those that continue it or its loop, each with its newline. What Ctrl-C abandons has a length of
+ * 0. False at the end of the input. */
+static bool read_lines(string *typed) {
+    shorten(typed, 0);
     is_interrupted = 0;
     for (bool continues = false;; continues = true) {
         size_t length = 0;
         char *line = read_one_line(continues, &length);
         if (!line) {
-            typed->length = is_interrupted ? 0 : typed->length;
+            shorten(typed, is_interrupted ? 0 : typed->length);
             return continues || is_interrupted;
         }
-        append_line(typed, line, length);
-        const bool is_whole = !is_continued(line, length);
+        append_bytes(typed, line, length);
+        append_text(typed, "\n");
         free(line);
         is_interrupted = 0;
-        if (is_whole)
+        if (!is_unfinished(typed))
             return true;
     }
 }
 
 /* ---- The answers ---- */
 
-static fereg_status fit_requests(fereg_session *session, const request_list *requests, results *made,
-                                 fereg_error *error) {
+static fereg_status fit_requests(const request_list *requests, results *made, fereg_error *error) {
     made->has_several = asks_for_several(requests);
-    return requests->first ? fereg_session_run(session, requests->plan, error) : FEREG_OK;
+    return requests->first ? fereg_session_run(requests->state->session, requests->plan, error) : FEREG_OK;
 }
 
-static fereg_status fit_line(fereg_session *session, request_list *requests, const typed_lines *typed,
-                             results *made, fereg_error *error) {
-    if (strlen(typed->text) < typed->length)
+static fereg_status fit_line(request_list *requests, const string *typed, results *made, fereg_error *error) {
+    if (strlen(typed->bytes) < typed->length)
         return FAIL(error, FEREG_BAD_USAGE, "the line is not text");
-    TRY(add_typed_line(requests, typed->text, made->line, error));
+    command_list commands = read_commands(typed->bytes, true);
+    const fereg_status status = add_commands(requests, &commands, made->line, error);
+    command_list_free(&commands);
+    TRY(status);
     TRY(check_destinations(made->line, requests, error));
-    return fit_requests(session, requests, made, error);
+    return fit_requests(requests, made, error);
 }
 
 /* False if the output has failed. */
@@ -135,30 +135,26 @@ static bool answer(fereg_status status, const char *text, results *made, const f
     return status == FEREG_OK || take_failed_line(made, text, error);
 }
 
-static bool answer_line(fereg_session *session, typed_lines *typed, results *made) {
+static bool answer_line(script *state, string *typed, results *made) {
     fereg_error fault;
-    request_list requests = new_request_list();
-    const fereg_status status = fit_line(session, &requests, typed, made, &fault);
+    request_list requests = new_request_list(state);
+    const fereg_status status = fit_line(&requests, typed, made, &fault);
     request_list_free(&requests);
-    typed->text[typed->length - 1] = '\0';
-    return answer(status, typed->text, made, &fault);
+    typed->bytes[typed->length - 1] = '\0';
+    return answer(status, typed->bytes, made, &fault);
 }
 
-fereg_status interact(const command_line *line, const request_list *requests, results *made,
-                      fereg_callbacks callbacks, fereg_error *error) {
-    fereg_session *session;
-    callbacks.stop = &is_interrupted;
-    TRY(fereg_session_open(line->operands[0], line->settings, &callbacks, &session, error));
-    open_prompt(session);
+fereg_status interact(const request_list *requests, results *made, fereg_error *error) {
+    TRY(open_data(requests->state, error));
+    open_prompt(requests->state->session);
 
     fereg_error fault;
-    const fereg_status status = fit_requests(session, requests, made, &fault);
+    const fereg_status status = fit_requests(requests, made, &fault);
     if (status != FEREG_OK)
         locate_error(requests, &fault);
-    typed_lines typed = {0};
+    string typed = {0};
     for (bool goes_on = answer(status, "", made, &fault); goes_on && read_lines(&typed);)
-        goes_on = typed.length == 0 || answer_line(session, &typed, made);
-    free(typed.text);
-    fereg_session_close(session);
+        goes_on = typed.length == 0 || answer_line(requests->state, &typed, made);
+    free(typed.bytes);
     return made->error.status;
 }

@@ -6,7 +6,9 @@
 #include "results.h"
 
 /* Any models that `requests` has come first. A wrong line is reported, and is no failure here. */
-fereg_status interact(const command_line *line, const request_list *requests, results *made,
-                      fereg_callbacks callbacks, fereg_error *error);
+fereg_status interact(const request_list *requests, results *made, fereg_error *error);
+
+/* The stop flag for the session's callbacks. Ctrl-C sets it once the prompt is open on a terminal. */
+const volatile sig_atomic_t *interruption_flag(void);
 
 #endif

@@ -60,7 +60,7 @@ static fereg_status gather_requests(const command_line *line, request_list *requ
     if (batch_is_piped && strcmp(file, "-") == 0)
         return FAIL(error, FEREG_BAD_USAGE, "the data and the batch file cannot both be standard input");
     for (int i = 1; i < line->operand_count; i++)
-        TRY(add_request(requests, line->operands[i], line, 0, error));
+        TRY(add_request(requests, line->operands[i], line, error));
     if (line->batch)
         TRY(add_batch_file(requests, line->batch, line, error));
     if (!requests->first && !interacts)
@@ -68,29 +68,40 @@ static fereg_status gather_requests(const command_line *line, request_list *requ
     return check_destinations(line, requests, error);
 }
 
-static fereg_status run_requests(const command_line *line, request_list *requests, bool *all_fitted,
+/* A loop over a varlist has already opened the data, for their header. */
+static fereg_status fit_requests(const request_list *requests, fereg_error *error) {
+    const script *state = requests->state;
+    return state->session
+               ? fereg_session_run(state->session, requests->plan, error)
+               : fereg_run_with(requests->plan, state->data_path, state->settings, &state->callbacks, error);
+}
+
+static fereg_status run_requests(request_list *requests, results *made, bool *all_fitted,
                                  fereg_error *error) {
-    results made = {.line = line, .has_several = asks_for_several(requests)};
-    TRY(results_open(&made, error));
-    const fereg_callbacks callbacks = {take_result, show_progress, print_run_note, &made, NULL};
+    made->has_several = asks_for_several(requests);
+    TRY(results_open(made, error));
     const fereg_status status =
-        line->action == DO_INTERACT
-            ? interact(line, requests, &made, callbacks, error)
-            : fereg_run_with(requests->plan, line->operands[0], line->settings, &callbacks, error);
-    if (made.error.status != FEREG_OK)
-        *error = made.error;
+        made->line->action == DO_INTERACT ? interact(requests, made, error) : fit_requests(requests, error);
+    if (made->error.status != FEREG_OK)
+        *error = made->error;
     else if (status != FEREG_OK)
         locate_error(requests, error);
-    *all_fitted = !made.has_failure;
-    TRY(results_close(&made, status == FEREG_OK, error));
+    *all_fitted = !made->has_failure;
+    TRY(results_close(made, status == FEREG_OK, error));
     return status;
 }
 
 static fereg_status fit_models(const command_line *line, bool *all_fitted, fereg_error *error) {
-    request_list requests = new_request_list();
+    results made = {.line = line};
+    script state = {.data_path = line->operands[0],
+                    .settings = line->settings,
+                    .callbacks = {take_result, show_progress, print_run_note, &made, interruption_flag()},
+                    .most_models = MAX_LOOP_MODELS};
+    request_list requests = new_request_list(&state);
     fereg_status status = gather_requests(line, &requests, error);
     if (status == FEREG_OK)
-        status = run_requests(line, &requests, all_fitted, error);
+        status = run_requests(&requests, &made, all_fitted, error);
+    script_free(&state);
     request_list_free(&requests);
     return status;
 }

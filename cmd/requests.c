@@ -1,7 +1,6 @@
 #include "requests.h"
 
 #include "common.h"
-#include "words.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,8 +8,8 @@
 
 enum { MAX_BATCH_MIB = 16 }; /* the manual states it */
 
-request_list new_request_list(void) {
-    return (request_list){.plan = or_exit(fereg_plan_new())};
+request_list new_request_list(script *state) {
+    return (request_list){.plan = or_exit(fereg_plan_new()), .state = state};
 }
 
 void request_list_free(request_list *requests) {
@@ -20,17 +19,26 @@ void request_list_free(request_list *requests) {
         fereg_settings_free(asked->settings);
         for (int kind = 0; kind < SAVE_KINDS; kind++)
             free(asked->saves[kind]);
+        free(asked->written);
         free(asked);
     }
 }
 
 static fereg_status at_line(const request_list *requests, int line, fereg_error *error) {
     char message[sizeof error->message];
-    if (line > 0 &&
+    if (line > 0 && requests->batch_name &&
         snprintf(message, sizeof message, "%s, line %d: %s", requests->batch_name, line, error->message) > 0)
         memcpy(error->message, message, sizeof message);
     error->formula = 0;
     return error->status;
+}
+
+static fereg_status at_request(const request_list *requests, const request *asked, fereg_error *error) {
+    const size_t length = strlen(error->message);
+    if (asked->written)
+        snprintf(error->message + length, sizeof error->message - length, " (as written: %s)",
+                 asked->written);
+    return at_line(requests, asked->line, error);
 }
 
 void locate_error(const request_list *requests, fereg_error *error) {
@@ -38,7 +46,7 @@ void locate_error(const request_list *requests, fereg_error *error) {
     for (size_t number = 1; asked && number != error->formula; number++)
         asked = asked->next;
     if (asked)
-        at_line(requests, asked->line, error);
+        at_request(requests, asked, error);
 }
 
 static request *append_request(request_list *requests, const command_line *asked, int line) {
@@ -50,100 +58,127 @@ static request *append_request(request_list *requests, const command_line *asked
     return requests->last = added;
 }
 
-fereg_status add_request(request_list *requests, const char *formula, const command_line *asked, int line,
-                         fereg_error *error) {
-    request *added = append_request(requests, asked, line);
-    const bool has_levels = fereg_settings_get(asked->settings, "by", 0);
-    requests->has_further_results |= has_levels || fereg_settings_get(asked->settings, "first-stage", 0);
+static fereg_status plan_request(request_list *requests, request *added, const char *formula,
+                                 fereg_error *error) {
+    const bool has_levels = fereg_settings_get(added->settings, "by", 0);
+    requests->has_further_results |= has_levels || fereg_settings_get(added->settings, "first-stage", 0);
 
     const size_t before = fereg_plan_size(requests->plan);
-    if (fereg_plan_add_with(requests->plan, formula, asked->settings, added, error) != FEREG_OK)
-        return at_line(requests, line, error);
+    if (fereg_plan_add_with(requests->plan, formula, added->settings, added, error) != FEREG_OK)
+        return at_request(requests, added, error);
     for (int kind = 0; kind < SAVE_KINDS; kind++) {
         if (added->saves[kind] && (has_levels || fereg_plan_size(requests->plan) > before + 1)) {
             set_error(error, FEREG_BAD_USAGE, "%s can hold the rows of one model, and this asks for several",
                       added->saves[kind]);
-            return at_line(requests, line, error);
+            return at_request(requests, added, error);
         }
     }
     return FEREG_OK;
 }
 
+fereg_status add_request(request_list *requests, const char *formula, const command_line *asked,
+                         fereg_error *error) {
+    return plan_request(requests, append_request(requests, asked, 0), formula, error);
+}
+
 /* ---- Lines ---- */
 
-/* Room for the words of any line of a text. */
-typedef struct {
-    word_reader reader;
-    bool is_typed;
-    char *letters, **words, *formula;
-} line_splitter;
+static fereg_status parse_words(const batch_command *command, const command_line *defaults,
+                                command_line *parsed, fereg_error *error) {
+    char **arguments = (char **)or_exit(calloc((size_t)command->word_count + 2, sizeof *arguments));
+    arguments[0] = "fereg";
+    for (int i = 1; i <= command->word_count; i++)
+        arguments[i] = i == 1 ? command->words : strchr(arguments[i - 1], '\0') + 1;
+    const fereg_status status = parse_arguments(command->word_count + 1, arguments, defaults, parsed, error);
+    free((void *)arguments);
+    return status;
+}
+
+static fereg_status set_panel(fereg_settings *settings, const model_line *model, fereg_error *error) {
+    TRY(fereg_settings_set(settings, "panel", model->panel, error));
+    return model->time_step ? fereg_settings_set(settings, "time-step", model->time_step, error) : FEREG_OK;
+}
+
+/* An xtset replaces the command line's --panel. A line's own --panel replaces the xtset, with its delta.
+ * command_line_free follows even if this fails. */
+static fereg_status parse_options(const model_line *model, const command_line *defaults, command_line *parsed,
+                                  fereg_error *error) {
+    if (!model->panel)
+        return parse_words(model->command, defaults, parsed, error);
+    command_line declared = *defaults;
+    declared.settings = or_exit(fereg_settings_copy(defaults->settings));
+    fereg_status status = set_panel(declared.settings, model, error);
+    *parsed = (command_line){0};
+    if (status == FEREG_OK)
+        status = parse_words(model->command, &declared, parsed, error);
+    fereg_settings_free(declared.settings);
+    const char *panel = status == FEREG_OK ? fereg_settings_get(parsed->settings, "panel", 0) : NULL;
+    if (status != FEREG_OK || (panel && strcmp(panel, model->panel) == 0))
+        return status;
+    command_line_free(parsed);
+    return parse_words(model->command, defaults, parsed, error);
+}
 
 /* A formula that was not quoted comes as several words. */
-static const char *join_operands(const command_line *parsed, char *formula) {
-    char *end = stpcpy(formula, "");
-    for (int i = 0; i < parsed->operand_count; i++)
-        end = stpcpy(stpcpy(end, i > 0 ? " " : ""), parsed->operands[i]);
-    return formula;
-}
-
-/* Gives their number, with one before them that stands for the command; 0 if a quote is not closed. */
-static int split_line(line_splitter *from) {
-    int count = 1;
-    char *word = from->letters;
-    from->words[0] = "fereg";
-    if (read_bare_formula(&from->reader, from->is_typed, word)) {
-        from->words[count++] = word;
-        word += strlen(word) + 1;
+static char *join_operands(const char *text, const command_line *parsed) {
+    string formula = {0};
+    append_text(&formula, text ? text : "");
+    for (int i = 0; i < parsed->operand_count; i++) {
+        append_text(&formula, text || i > 0 ? " " : "");
+        append_text(&formula, parsed->operands[i]);
     }
-    word_outcome outcome;
-    for (; (outcome = read_word(&from->reader, word)) == GOT_WORD; word += strlen(word) + 1)
-        from->words[count++] = word;
-    return outcome == OPEN_QUOTE ? 0 : count;
+    return formula.bytes;
 }
 
-static fereg_status add_line(request_list *requests, line_splitter *from, const command_line *defaults,
+static fereg_status add_parsed_line(request_list *requests, const model_line *model,
+                                    const command_line *parsed, fereg_error *error) {
+    const batch_command *command = model->command;
+    request *added = append_request(requests, parsed, command->line);
+    if (command->is_stata && strcmp(command->text, model->text) != 0)
+        added->written = new_text("%.200s", command->text);
+    char *formula = join_operands(model->text, parsed);
+    const fereg_status status = plan_request(requests, added, formula, error);
+    free(formula);
+    return status;
+}
+
+static fereg_status add_line(request_list *requests, const model_line *model, const command_line *defaults,
                              fereg_error *error) {
-    const int line = from->is_typed ? 0 : from->reader.line, count = split_line(from);
-    if (count == 0) {
-        set_error(error, FEREG_BAD_USAGE, "a quote is not closed");
-        return at_line(requests, from->is_typed ? 0 : from->reader.line, error);
-    }
-    if (count == 1)
-        return FEREG_OK;
     command_line parsed;
-    const fereg_status status =
-        parse_arguments(count, from->words, defaults, &parsed, error) == FEREG_OK
-            ? add_request(requests, join_operands(&parsed, from->formula), &parsed, line, error)
-            : at_line(requests, line, error);
+    const fereg_status status = parse_options(model, defaults, &parsed, error) == FEREG_OK
+                                    ? add_parsed_line(requests, model, &parsed, error)
+                                    : at_line(requests, model->command->line, error);
     command_line_free(&parsed);
     return status;
 }
 
-static fereg_status add_lines(request_list *requests, const char *text, bool is_typed,
-                              const command_line *defaults, fereg_error *error) {
-    const size_t length = strlen(text);
-    line_splitter from = {.reader = {text, 1},
-                          .is_typed = is_typed,
-                          .letters = or_exit(malloc(length + 2)),
-                          .words = (char **)or_exit(calloc(length / 2 + 3, sizeof(char *))),
-                          .formula = or_exit(malloc(length + 2))};
-    fereg_status status = FEREG_OK;
-    while (status == FEREG_OK && *from.reader.rest)
-        status = add_line(requests, &from, defaults, error);
-    free(from.letters);
-    free((void *)from.words);
-    free(from.formula);
+/* A formula in a loop may itself stand for many models, and these count towards the limit too. */
+static fereg_status add_lines(request_list *requests, const model_lines *models, const command_line *defaults,
+                              fereg_error *error) {
+    size_t loop_models = 0;
+    for (size_t i = 0; i < models->count; i++) {
+        const model_line *model = &models->all[i];
+        const size_t before = fereg_plan_size(requests->plan);
+        TRY(add_line(requests, model, defaults, error));
+        loop_models += model->is_in_loop ? fereg_plan_size(requests->plan) - before : 0;
+        if (check_loop_models(requests->state, loop_models, error) != FEREG_OK)
+            return at_line(requests, model->command->line, error);
+    }
+    return FEREG_OK;
+}
+
+fereg_status add_commands(request_list *requests, const command_list *commands, const command_line *defaults,
+                          fereg_error *error) {
+    model_lines models;
+    fereg_error fault;
+    const fereg_status script_status = run_script(requests->state, commands, &models, &fault);
+    fereg_status status = add_lines(requests, &models, defaults, error);
+    if (status == FEREG_OK && script_status != FEREG_OK) {
+        *error = fault;
+        status = at_line(requests, models.failed_line, error);
+    }
+    model_lines_free(&models);
     return status;
-}
-
-fereg_status add_batch_text(request_list *requests, const char *text, const command_line *defaults,
-                            fereg_error *error) {
-    return add_lines(requests, text, false, defaults, error);
-}
-
-fereg_status add_typed_line(request_list *requests, const char *text, const command_line *defaults,
-                            fereg_error *error) {
-    return add_lines(requests, text, true, defaults, error);
 }
 
 fereg_status add_batch_file(request_list *requests, const char *path, const command_line *defaults,
@@ -151,7 +186,9 @@ fereg_status add_batch_file(request_list *requests, const char *path, const comm
     char *text;
     TRY(fereg_read_text(path, MAX_BATCH_MIB, "a batch file", &text, error));
     requests->batch_name = strcmp(path, "-") == 0 ? "standard input" : path;
-    const fereg_status status = add_batch_text(requests, text, defaults, error);
+    command_list commands = read_commands(text, false);
     free(text);
+    const fereg_status status = add_commands(requests, &commands, defaults, error);
+    command_list_free(&commands);
     return status;
 }

@@ -2,35 +2,34 @@
 #ifndef FEREG_CMD_REQUESTS_H
 #define FEREG_CMD_REQUESTS_H
 
+#include "batch/script.h"
 #include "options.h"
 
 /* One formula. It is the tag of its models' results. */
 typedef struct request {
     struct request *next;
     int line;                 /* in the batch file, or 0 */
+    char *written;            /* its command before macros were expanded, or NULL if it had none */
     fereg_settings *settings; /* with what its own line gives */
     char *saves[SAVE_KINDS];
 } request;
 
 typedef struct {
     fereg_plan *plan;
-    const char *batch_name;
+    script *state;
+    const char *batch_name; /* NULL at the prompt */
     request *first, *last;
     bool has_further_results; /* than models */
 } request_list;
 
-request_list new_request_list(void);
+request_list new_request_list(script *state);
 void request_list_free(request_list *requests);
 
-fereg_status add_request(request_list *requests, const char *formula, const command_line *asked, int line,
+fereg_status add_request(request_list *requests, const char *formula, const command_line *asked,
                          fereg_error *error);
-fereg_status add_batch_text(request_list *requests, const char *text, const command_line *defaults,
-                            fereg_error *error);
+fereg_status add_commands(request_list *requests, const command_list *commands, const command_line *defaults,
+                          fereg_error *error);
 fereg_status add_batch_file(request_list *requests, const char *path, const command_line *defaults,
-                            fereg_error *error);
-
-/* A line of --interactive: one of a batch file, but a formula that has no quotes is taken as it stands. */
-fereg_status add_typed_line(request_list *requests, const char *text, const command_line *defaults,
                             fereg_error *error);
 
 static inline bool asks_for_several(const request_list *requests) {
