@@ -178,6 +178,7 @@ WRONG = {
     "forvalues i = 1/2000 {\nforvalues j = 1/2000 {\ny ~ x\n}\n}": (4, "over a million models"),
     "local a 1 2 3 4 5 6 7 8 9\n" + "foreach i of local a {\n" * 12 + "}\n" * 12: (14, "million steps"),
     "local a x\nforvalues i = 1/99 {\nlocal a `a' `a'\n}": (4, "longer than 1 MiB"),
+    "forvalues i = 1/9999 {\ny ~ x --title " + "a" * 60000 + "\n}": (3, "500 MB"),
     "reghdfe y " + "`" * 40: (2, "nest"),
     "quietly {\n" * 70 + "}\n" * 70: (66, "nest"),
 }

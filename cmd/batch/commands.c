@@ -104,6 +104,7 @@ static void read_words(batch_reader *reader, batch_command *command) {
         command->word_count++;
     }
     command->words = words.bytes;
+    command->words_size = words.length;
     skip_to_end(reader);
     take_newline(reader);
 }

@@ -13,6 +13,7 @@ typedef struct {
     char *text;    /* without comments and on one line; NULL for a formula that is among the words */
     char *words;   /* one after another, each terminated; NULL if there are none */
     int word_count;
+    size_t words_size;
     size_t block_end;  /* if it ends with `{`, the place of the `}` that closes it; otherwise 0 */
     const char *fault; /* why it could not be read, or NULL */
 } batch_command;

@@ -64,7 +64,7 @@ static void add_model(script_run *run, const batch_command *command, const char 
     models->all[models->count++] = (model_line){command, copy_of(text), copy_of(state->panel),
                                                 copy_of(state->time_step), run->depth > 0};
     run->loop_models += run->depth > 0;
-    run->bytes += length_of(state->panel) + length_of(state->time_step);
+    run->bytes += command->words_size + length_of(state->panel) + length_of(state->time_step);
 }
 
 fereg_status check_loop_models(const script *state, size_t count, fereg_error *error) {
@@ -274,7 +274,7 @@ static fereg_status run_loop(script_run *run, size_t opener, const char *at, lis
 /* Into run->text, without the brace that opens a block. */
 static fereg_status expand_command(script_run *run, const batch_command *command) {
     TRY(expand_macros(&run->state->macros, command->text, &run->text, run->error));
-    run->bytes += strlen(command->text) + run->text.length;
+    run->bytes += run->text.length;
     shorten(&run->text, run->text.length - (command->block_end > 0));
     trim_end(&run->text);
     return FEREG_OK;
@@ -329,6 +329,7 @@ static fereg_status run_command(script_run *run, size_t place) {
     if (command->fault)
         return FAIL(run->error, FEREG_BAD_USAGE, "%s", command->fault);
     run->steps += run->depth > 0;
+    run->bytes += length_of(command->text);
     const size_t models_before = run->models->count;
     if (command->is_stata)
         TRY(run_stata_command(run, place));
