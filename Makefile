@@ -18,7 +18,7 @@ COMPILE_CXX = $(CXX) -std=c++17 $(COMMON_FLAGS)
 LINK = $(CC) -pthread -Wl,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)
 
 # STATIC=1 links programs with every library that has an archive, for machines that lack them.
-ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lutf8proc -lzstd -lbz2 -llzma
+ARCHIVED_LIBS := -lgsl -lgslcblas -lcsv -lutf8proc -ljansson -lzstd -lbz2 -llzma
 # C++'s library is always linked from its archive, because loading the shared one would slow every start.
 OTHER_LIBS = -lisal -lreadstat $(GPU_LIBS) $(CXX_LIBS) -ldl -lm
 CXX_LIBS := -l:libstdc++.a -static-libgcc

@@ -121,7 +121,8 @@ static fereg_status protect_folder(const char *input, const destination *list, f
 }
 
 static fereg_status protect_inputs(const command_line *line, const destination *list, fereg_error *error) {
-    TRY(protect_file(line->operands[0], list, error));
+    for (int i = 0; i < (line->action == DO_REPORT ? line->operand_count : 1); i++)
+        TRY(protect_file(line->operands[i], list, error));
     TRY(protect_folder(line->operands[0], list, error));
     TRY(protect_file(line->batch, list, error));
     TRY(protect_file(line->action == DO_INTERACT ? "-" : NULL, list, error));

@@ -20,29 +20,44 @@ typedef struct {
 #define OWN(field) .offset = offsetof(command_line, field)
 
 static const command_option OWN_OPTIONS[] = {
-    {{"plot", "FILE", "estimates and confidence intervals as SVG", "Tables and figures", false}, OWN(plot)},
-    {{"batch", "FILE", "one model a line: a formula, then its options", "Many models", false}, OWN(batch)},
-    {{"interactive", NULL, "keep the data, and answer such lines from standard input", "Many models", false},
+    {{"plot", "FILE", "estimates and confidence intervals as SVG", "Tables and figures",
+      .is_per_model = false},
+     OWN(plot)},
+    {{"batch", "FILE", "one model a line: a formula, then its options", "Many models", .is_per_model = false},
+     OWN(batch)},
+    {{"interactive", NULL, "keep the data, and answer such lines from standard input", "Many models",
+      .is_per_model = false},
      OWN(action),
      DO_INTERACT},
-    {{"output", "FILE", "write the results there", "Output", false}, OWN(output), .letter = 'o'},
-    {{"save-rows", "FILE", "fitted values, residuals and effects of each row", "Output", true},
+    {{"report", NULL, "make the output from FILEs of results in JSON, or from a run's shares", "Many models",
+      .is_per_model = false},
+     OWN(action),
+     DO_REPORT},
+    {{"output", "FILE", "write the results there", "Output", .is_per_model = false},
+     OWN(output),
+     .letter = 'o'},
+    {{"save-rows", "FILE", "fitted values, residuals and effects of each row", "Output",
+      .is_per_model = true},
      OWN(saves[FEREG_SAVE_ROWS])},
-    {{"save-effects", "FILE", "the estimate of each level", "Output", true}, OWN(saves[FEREG_SAVE_EFFECTS])},
-    {{"save-within", "FILE", "the demeaned columns", "Output", true}, OWN(saves[FEREG_SAVE_WITHIN])},
-    {{"quiet", NULL, "no notes and no progress", "Output", false}, OWN(talk), QUIET, 'q'},
-    {{"verbose", NULL, "also say how the file was read and how long each phase took", "Output", false},
+    {{"save-effects", "FILE", "the estimate of each level", "Output", .is_per_model = true},
+     OWN(saves[FEREG_SAVE_EFFECTS])},
+    {{"save-within", "FILE", "the demeaned columns", "Output", .is_per_model = true},
+     OWN(saves[FEREG_SAVE_WITHIN])},
+    {{"quiet", NULL, "no notes and no progress", "Output", .is_per_model = false}, OWN(talk), QUIET, 'q'},
+    {{"verbose", NULL, "also say how the file was read and how long each phase took", "Output",
+      .is_per_model = false},
      OWN(talk),
      VERBOSE,
      'v'},
-    {{"columns", NULL, "list FILE's columns; with -v, also their types and labels", "Information", false},
+    {{"columns", NULL, "list FILE's columns; with -v, also their types and labels", "Information",
+      .is_per_model = false},
      OWN(action),
      DO_COLUMNS},
-    {{"devices", NULL, "list the GPUs and cores that were found", "Information", false},
+    {{"devices", NULL, "list the GPUs and cores that were found", "Information", .is_per_model = false},
      OWN(action),
      DO_DEVICES},
-    {{"version", NULL, "", "Information", false}, OWN(action), DO_VERSION},
-    {{"help", NULL, "", "Information", false}, OWN(action), DO_HELP, 'h'}};
+    {{"version", NULL, "", "Information", .is_per_model = false}, OWN(action), DO_VERSION},
+    {{"help", NULL, "", "Information", .is_per_model = false}, OWN(action), DO_HELP, 'h'}};
 
 enum { OPERAND = 1, FIRST_LONG_CODE = 256, MAX_OPTIONS = 256 };
 
@@ -156,6 +171,28 @@ fereg_status parse_arguments(int count, char **arguments, const command_line *de
     return defaults ? drop_replaced_default(gave_vcov, gave_cluster, line->settings, error) : FEREG_OK;
 }
 
+/* The solver's options pass, since a script may give them to every command, and they ask for no other model.
+ */
+static bool suits_report(const command_option *option) {
+    const char *group = option->described.group;
+    return strcmp(group, "Tables and figures") == 0 || strcmp(group, "Solver") == 0 ||
+           (option->offset > 0 && !option->described.is_per_model &&
+            option->offset != offsetof(command_line, batch));
+}
+
+fereg_status check_report_options(const command_line *line, fereg_error *error) {
+    const option_index *index = all_options();
+    for (const command_option *option = index->all; option < index->all + index->count; option++) {
+        const char *name = option->described.name;
+        if (!suits_report(option) &&
+            (option->offset > 0 ? *(const char *const *)((const char *)line + option->offset)
+                                : fereg_settings_get(line->settings, name, 0)))
+            return FAIL(error, FEREG_BAD_USAGE,
+                        "--report fits nothing, so it takes no --%s; give that to the run", name);
+    }
+    return FEREG_OK;
+}
+
 void command_line_free(command_line *line) {
     fereg_settings_free(line->settings);
     free((void *)line->operands);
@@ -165,6 +202,7 @@ void command_line_free(command_line *line) {
 
 static const char INTRODUCTION[] =
     "Usage: fereg [OPTION]... FILE FORMULA...\n"
+    "  or:  fereg [OPTION]... --report FILE...\n"
     "Regression with high-dimensional fixed effects, on a GPU or on all cores.\n"
     "FILE is delimited text, Stata, SAS, SPSS, Parquet or Arrow; - is standard input.\n"
     "\n"
@@ -186,14 +224,26 @@ static void print_option(const command_option *option) {
         printf("--%s\n", row->name);
 }
 
+static bool are_in_one_group(const command_option *a, const command_option *b) {
+    return strcmp(a->described.group, b->described.group) == 0;
+}
+
+/* Unless an earlier option has brought it. */
+static void print_group(const option_index *index, const command_option *first) {
+    for (const command_option *option = index->all; option < first; option++)
+        if (are_in_one_group(option, first))
+            return;
+    printf("\n%s:\n", first->described.group);
+    for (const command_option *option = first; option < index->all + index->count; option++)
+        if (are_in_one_group(option, first))
+            print_option(option);
+}
+
 void print_help(void) {
     fputs(INTRODUCTION, stdout);
     const option_index *index = all_options();
-    for (const command_option *option = index->all; option < index->all + index->count; option++) {
-        if (option == index->all || strcmp(option->described.group, option[-1].described.group) != 0)
-            printf("\n%s:\n", option->described.group);
-        print_option(option);
-    }
+    for (const command_option *option = index->all; option < index->all + index->count; option++)
+        print_group(index, option);
     puts("\nExit status: 0 if all models were fitted, 1 if one was not, 2 for wrong usage.\n"
          "The manual has the rest: man fereg");
 }

@@ -6,7 +6,7 @@
 
 enum { SAVE_KINDS = FEREG_SAVE_WITHIN + 1 };
 
-typedef enum { DO_FIT, DO_INTERACT, DO_HELP, DO_VERSION, DO_DEVICES, DO_COLUMNS } command_action;
+typedef enum { DO_FIT, DO_INTERACT, DO_REPORT, DO_HELP, DO_VERSION, DO_DEVICES, DO_COLUMNS } command_action;
 typedef enum { QUIET = -1, NORMAL, VERBOSE } verbosity;
 
 /* Its texts point into the arguments. */
@@ -26,6 +26,9 @@ typedef struct {
 fereg_status parse_arguments(int count, char **arguments, const command_line *defaults, command_line *line,
                              fereg_error *error);
 void command_line_free(command_line *line);
+
+/* Refuses the options that --report would have to ignore. */
+fereg_status check_report_options(const command_line *line, fereg_error *error);
 
 void print_help(void);
 

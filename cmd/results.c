@@ -1,12 +1,13 @@
 #include "results.h"
 
 #include "common.h"
+#include "destinations.h"
 #include "messages.h"
-#include "requests.h"
 
 #include <inttypes.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -66,8 +67,8 @@ static char *subject_of(const results *made, const fereg_result *result) {
     if (!made->has_several)
         return new_text("%s", "");
     if (result->by_name)
-        return new_text("model %zu (%s = %.60s): ", made->count, result->by_name, result->by_level);
-    return new_text("model %zu: ", made->count);
+        return new_text("model %zu (%s = %.60s): ", result->model, result->by_name, result->by_level);
+    return new_text("model %zu: ", result->model);
 }
 
 static void comment_and_save(results *made, const fereg_result *result) {
@@ -103,16 +104,18 @@ static bool send_results(results *made, const fereg_result *last) {
     return output_flush(&made->file, &made->error) == FEREG_OK;
 }
 
-bool take_result(const fereg_result *result, void *state) {
+/* Each line of a session is a run of its own, but their models are numbered throughout. */
+bool take_result(const fereg_result *given, void *state) {
     results *made = state;
-    const request *asked = result->tag;
+    fereg_result numbered = *given;
+    const fereg_result *result = &numbered;
     made->count++;
+    numbered.model = given->shard ? given->model : made->count;
     comment_and_save(made, result);
     clear_progress();
     follow_window(made);
-    const fereg_status status =
-        fereg_report_add(made->report, result, asked ? asked->settings : NULL,
-                         made->has_several ? FEREG_SIDE_BY_SIDE : FEREG_ALONE, &made->error);
+    const fereg_status status = fereg_report_add(
+        made->report, result, NULL, made->has_several ? FEREG_SIDE_BY_SIDE : FEREG_ALONE, &made->error);
     return output_explain(&made->file, status, &made->error) == FEREG_OK && send_results(made, result);
 }
 
@@ -144,15 +147,51 @@ static fereg_status draw_plot(results *made, fereg_error *error) {
 
 static fereg_status finish_files(results *made, bool is_complete, fereg_error *error) {
     TRY(finish_tables(made, error));
-    if (!is_complete || made->fitted_count == 0)
+    const bool is_share = fereg_settings_get(made->line->settings, "shard", 0);
+    if (!is_complete || (made->fitted_count == 0 && !is_share))
         return FEREG_OK;
     TRY(output_end(&made->file, FEREG_OK, error));
-    return made->line->plot ? draw_plot(made, error) : FEREG_OK;
+    return made->line->plot && made->fitted_count > 0 ? draw_plot(made, error) : FEREG_OK;
 }
 
 fereg_status results_close(results *made, bool is_complete, fereg_error *error) {
     const fereg_status status = finish_files(made, is_complete, error);
     output_discard(&made->file);
     fereg_report_close(made->report);
+    return status;
+}
+
+/* ---- Results that were kept ---- */
+
+/* As the run judged it, which went by what it was asked for. */
+static bool are_several(fereg_result_list list) {
+    const fereg_result *first = list.results[0];
+    bool has_several = list.count > 1;
+    for (size_t i = 0; i < first->option_count; i++)
+        has_several |=
+            strcmp(first->options[i].name, "by") == 0 || strcmp(first->options[i].name, "first-stage") == 0;
+    return has_several || first->by_name;
+}
+
+static fereg_status take_results(const command_line *line, fereg_result_list list, bool *all_fitted,
+                                 fereg_error *error) {
+    results made = {.line = line, .has_several = are_several(list)};
+    TRY(results_open(&made, error));
+    for (size_t i = 0; i < list.count && take_result(list.results[i], &made); i++)
+        continue;
+    *all_fitted = !made.has_failure;
+    TRY(results_close(&made, made.error.status == FEREG_OK, error));
+    return (*error = made.error).status;
+}
+
+fereg_status report_files(const command_line *line, bool *all_fitted, fereg_error *error) {
+    TRY(check_report_options(line, error));
+    if (line->operand_count == 0)
+        return FAIL(error, FEREG_BAD_USAGE, "--report needs a FILE of results, as --format json writes them");
+    TRY(check_destinations(line, &(request_list){0}, error));
+    fereg_result_list list;
+    TRY(fereg_read_results(line->operands, (size_t)line->operand_count, &list, error));
+    const fereg_status status = take_results(line, list, all_fitted, error);
+    fereg_result_list_free(&list);
     return status;
 }

@@ -28,7 +28,10 @@ bool take_result(const fereg_result *result, void *state);
 bool results_flush(results *made);
 bool take_failed_line(results *made, const char *text, const fereg_error *error);
 
-/* Output files appear only if the run came to its end and a model was fitted. */
+/* Output files appear only if the run came to its end and a model was fitted, or it was a share. */
 fereg_status results_close(results *made, bool is_complete, fereg_error *error);
+
+/* --report: all of the above, for the results in the files that the command line names. */
+fereg_status report_files(const command_line *line, bool *all_fitted, fereg_error *error);
 
 #endif

@@ -129,7 +129,8 @@ typedef struct {
     const char *name;
     const char *value_name; /* NULL for a flag */
     const char *help, *group;
-    bool is_per_model; /* so a batch line may give it */
+    bool is_per_model;  /* so a batch line may give it */
+    bool is_repeatable; /* so each use adds a value */
 } fereg_option;
 
 /* The options from 0, in the order of --help. All NULL past the last. */
@@ -259,13 +260,46 @@ typedef struct {
     fereg_variances plug_in, leave_out;
 } fereg_decomposition;
 
+/* Of one column or expression, under "describe". */
+typedef struct {
+    int64_t count;
+    double mean, sd, minimum, median, maximum;
+} fereg_summary;
+
+/* An option that was set, and its values as they were typed. A flag has none. */
+typedef struct {
+    const char *name;
+    bool is_repeatable; /* otherwise it has at most one value */
+    size_t value_count;
+    const char *const *values;
+} fereg_given_option;
+
+/* Where a result stands in a run that "shard" has split. All numbers count from 1. */
+typedef struct {
+    int index, count; /* it is in share K of N */
+    int filled;       /* the shares after this many are empty */
+    const char *run;  /* a digest of the models and the data, which all shares of a run have alike */
+    int64_t job;      /* its model's or level's place in the whole run; first stages have their model's */
+    int64_t position; /* among the results of its share */
+    bool is_last;     /* of those */
+} fereg_shard;
+
 /* Plain data. A list that has nothing in it has a count of 0, and a pointer to what was not asked for is
  * NULL. */
 struct fereg_result {
     /* Which model this is. */
+    size_t model;        /* its number in the run, from 1 */
     const char *formula; /* with sw() and c() expanded */
     fereg_role role;
     const char *by_name, *by_level; /* NULL without "by" */
+    const char *title, *filter;     /* as typed; NULL if there is none */
+    size_t option_count;
+    const fereg_given_option *options; /* every model option that was set */
+    /* The values for tables and figures that the model has beyond those of its run or session, as from its
+     * line of a batch. An empty one takes back those of the run. */
+    size_t style_count;
+    const fereg_given_option *style;
+    const fereg_shard *shard;
     void *tag;
     const fereg_error *error; /* NULL if the model was fitted; otherwise nothing below is set */
 
@@ -273,7 +307,7 @@ struct fereg_result {
     fereg_family family;
     const char *outcome;
     fereg_term_parts outcome_parts; /* a first stage's outcome may be a product or a dummy */
-    const char *weights, *filter;   /* as typed; NULL if there are none */
+    const char *weights;            /* as typed; NULL if there are none */
     size_t column_count;
     const fereg_column *columns; /* those of the file that the model reads, named as it names them */
 
@@ -286,6 +320,10 @@ struct fereg_result {
     int64_t infinite; /* of dropped.missing, the rows that have every value, but an infinite one */
     int64_t separated, disconnected; /* further rows that were dropped */
     double outcome_mean;
+    const double *control_mean; /* the outcome's mean where the first regressor is 0 */
+
+    /* With "describe", a result is that of one column, its `outcome`, and has no estimates. */
+    const fereg_summary *summary;
 
     /* The estimates. Their statistics are t, or z where df_residual is 0. */
     size_t coefficient_count;
@@ -347,8 +385,28 @@ struct fereg_result {
  * copied as it is. NULL when memory runs out. */
 fereg_result *fereg_result_copy(const fereg_result *result);
 
-/* Only for such a copy. */
+/* Reads back one object of JSON as a report has written it, in this release or an earlier one. The result is
+ * like a copy. A text that is malformed, cut short or of a later schema is FEREG_BAD_DATA, and `*result` is
+ * then NULL. */
+fereg_status fereg_result_from_json(const char *text, size_t size, fereg_result **result, fereg_error *error);
+
+/* Only for a copy, and for a result that was read. */
 void fereg_result_free(fereg_result *copy);
+
+typedef struct {
+    size_t count;
+    fereg_result **results;
+} fereg_result_list;
+
+/* Reads all the results in these files, which may be packed as data may; "-" is standard input. They are
+ * numbered from 1 in the order of the files or, if they are the shares of a run, put in the run's order. It
+ * is FEREG_BAD_DATA if there is no result, or if a share is missing, repeated, cut short or of another run.
+ * After a failure the list is empty. */
+fereg_status fereg_read_results(const char *const *paths, size_t path_count, fereg_result_list *list,
+                                fereg_error *error);
+
+/* Frees the results too, and leaves the list empty. */
+void fereg_result_list_free(fereg_result_list *list);
 
 /* The label that the data file gives the one of result->columns that has this name, or NULL. */
 const char *fereg_column_label(const fereg_result *result, const char *name);
@@ -376,7 +434,8 @@ size_t fereg_plan_size(const fereg_plan *plan);
 
 /* Checks every model against the header of `path` ("-" is standard input), reads the file once and fits
  * them. An unknown column, or an empty plan, is FEREG_BAD_USAGE, and then nothing is fitted. A model that
- * cannot be fitted goes to on_result with its error, and is no failure of the run. */
+ * cannot be fitted goes to on_result with its error, and is no failure of the run. With "shard", only that
+ * share's models are checked and fitted, and there may be none. */
 fereg_status fereg_run_with(const fereg_plan *plan, const char *path, const fereg_settings *settings,
                             const fereg_callbacks *callbacks, fereg_error *error);
 
@@ -469,8 +528,12 @@ void fereg_report_set_width(fereg_report *report, int characters);
 typedef enum { FEREG_ALONE, FEREG_SIDE_BY_SIDE } fereg_layout;
 
 /* Adds the next model, fitted or failed. JSON, CSV and a full table reach the sink before this returns; a
- * column waits until its table is full or flushed. `settings` is NULL, or else a copy of the report's with
- * this model's own "title", "row", "label", "show" or "hide" added, which is needed only during the call. */
+ * column waits until its table is full or flushed. `settings` is NULL, or else stands for the report's during
+ * this call.
+ *
+ * A result brings the "title", "label", "show" and so on with which it was fitted. The report's take the
+ * place of those that its whole run had, or add to them where an option is a list of texts, as "label" is.
+ * Those that were the model's own come last. */
 fereg_status fereg_report_add(fereg_report *report, const fereg_result *result,
                               const fereg_settings *settings, fereg_layout layout, fereg_error *error);
 
@@ -478,8 +541,8 @@ fereg_status fereg_report_add(fereg_report *report, const fereg_result *result,
  * matched nothing. Call it after the last result; any later ones begin a new table. */
 fereg_status fereg_report_flush(fereg_report *report, fereg_error *error);
 
-/* Writes the first 12 fitted models as one figure in SVG, to a destination of its own. FEREG_BAD_USAGE if
- * there is none. */
+/* Writes the first 12 fitted models as one figure, to a destination of its own: as SVG, PDF or PNG by the
+ * ending of the option "plot", and as SVG without it. FEREG_BAD_USAGE if there is none. */
 fereg_status fereg_report_draw(fereg_report *report, const fereg_destination *destination,
                                fereg_error *error);
 

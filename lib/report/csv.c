@@ -6,19 +6,20 @@
 #include "report/formats.h"
 #include "report/result.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 static const char HEADER[] =
     "model,formula,by,level,outcome,term,estimate,std_error,statistic,p_value,conf_low,conf_high,"
-    "n_obs,df_residual,r2,r2_within,vcov_type,precision,error\n";
+    "n_obs,df_residual,r2,r2_within,vcov_type,precision,error,title,filter,weights,cluster\n";
 
 /* What all lines of a model have before their term, and after its numbers, is made once. */
 typedef struct {
     FILE *out;
     const fereg_result *result;
     scratch *memory;
-    const char *start, *end;
+    const char *start, *fit, *setup;
 } csv_model;
 
 /* NULL gives an empty cell. */
@@ -46,14 +47,36 @@ static const char *line_start(scratch *memory, const fereg_result *result, size_
                     text_cell(memory, result->outcome));
 }
 
-static const char *line_end(scratch *memory, const fereg_result *result) {
+static const char *fit_cells(scratch *memory, const fereg_result *result) {
     if (result->error)
-        return NEW_TEXT(memory, ",,,,,,,%s\n", text_cell(memory, result->error->message));
+        return NEW_TEXT(memory, ",,,,,,,%s", text_cell(memory, result->error->message));
+    if (result->summary)
+        return NEW_TEXT(memory, ",%" PRId64 ",,,,,,", result->n_obs);
     const double numbers[] = {(double)result->n_obs,
                               result->df_residual > 0 ? (double)result->df_residual : NAN, result->r2,
                               result->r2_within};
-    return NEW_TEXT(memory, "%s,%s,%s,\n", number_cells(memory, numbers, COUNT_OF(numbers)),
+    return NEW_TEXT(memory, "%s,%s,%s,", number_cells(memory, numbers, COUNT_OF(numbers)),
                     VCOV_NAMES[result->vcov_type], PRECISION_NAMES[result->solver.precision]);
+}
+
+static const char *option_cell(scratch *memory, const fereg_result *result, const char *name) {
+    const fereg_given_option *given = find_given_option(result->options, result->option_count, name);
+    return text_cell(memory, given && given->value_count > 0 ? given->values[0] : NULL);
+}
+
+static const char *cluster_cell(scratch *memory, const fereg_result *result) {
+    const char *names = NULL;
+    for (size_t i = 0; i < result->cluster_count; i++)
+        names = names ? NEW_TEXT(memory, "%s,%s", names, result->clusters[i].name) : result->clusters[i].name;
+    return text_cell(memory, names);
+}
+
+/* The last cells, which tell apart the models of one formula. One that failed has only its options. */
+static const char *setup_cells(scratch *memory, const fereg_result *result, const char *title) {
+    return NEW_TEXT(memory, ",%s,%s,%s,%s\n", text_cell(memory, title), text_cell(memory, result->filter),
+                    result->error ? option_cell(memory, result, "weights")
+                                  : text_cell(memory, result->weights),
+                    result->error ? option_cell(memory, result, "cluster") : cluster_cell(memory, result));
 }
 
 static void put_line(const csv_model *model, const fereg_coefficient *term) {
@@ -62,7 +85,8 @@ static void put_line(const csv_model *model, const fereg_coefficient *term) {
     fputs(model->start, model->out);
     fputs(text_cell(model->memory, term->term), model->out);
     fputs(number_cells(model->memory, numbers, COUNT_OF(numbers)), model->out);
-    fputs(model->end, model->out);
+    fputs(model->fit, model->out);
+    fputs(model->setup, model->out);
 }
 
 static void put_estimate(const csv_model *model, const char *term, double estimate) {
@@ -112,9 +136,20 @@ static void put_variances(const csv_model *model, const char *kind, fereg_varian
                      variance_part(variances, part));
 }
 
+static void put_summary(const csv_model *model, const fereg_summary *summary) {
+    put_estimate(model, "count", (double)summary->count);
+    put_estimate(model, "mean", summary->mean);
+    put_estimate(model, "sd", summary->sd);
+    put_estimate(model, "minimum", summary->minimum);
+    put_estimate(model, "median", summary->median);
+    put_estimate(model, "maximum", summary->maximum);
+}
+
 static void put_model(const csv_model *model) {
     const fereg_result *result = model->result;
-    if (result->coefficient_count == 0)
+    if (result->summary)
+        put_summary(model, result->summary);
+    else if (result->coefficient_count == 0)
         put_estimate(model, NULL, NAN);
     for (size_t i = 0; i < result->coefficient_count; i++)
         put_line(model, &result->coefficients[i]);
@@ -137,10 +172,12 @@ static void put_model(const csv_model *model) {
 }
 
 void write_csv(FILE *out, const styled_result *model) {
-    if (model->number == 1)
+    const fereg_shard *shard = model->result->shard;
+    if (shard ? shard->position == 1 : model->number == 1)
         fputs(HEADER, out);
     scratch *memory = model->memory;
     for (const fereg_result *result = model->result; result; result = result->single)
         put_model(&(csv_model){out, result, memory, line_start(memory, result, model->number),
-                               line_end(memory, result)});
+                               fit_cells(memory, result),
+                               setup_cells(memory, model->result, model->style->title)});
 }

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "report/formats.h"
+#include "report/result.h"
 #include "report/shown.h"
 
 #include <errno.h>
@@ -166,16 +167,31 @@ typedef struct {
     fereg_layout layout;
 } addition;
 
+/* Each value has passed its option's test before, so only memory can fail here. */
+static styled_result with_own_style(styled_result model) {
+    output_style *style = NEW_ARRAY(model.memory, 1, output_style);
+    *style = *model.style;
+    const fereg_status status = add_own_style(model.result, style, &model.memory->blocks, &(fereg_error){0});
+    model.style = or_jump(model.memory, status == FEREG_OK ? style : NULL);
+    return model;
+}
+
+static void add_to_json(fereg_report *report, const styled_result *model) {
+    fereg_result titled = *model->result;
+    titled.title = model->style->title;
+    write_json(report->out, &titled);
+}
+
 static void add_result(fereg_report *report, const void *argument) {
     const addition *added = argument;
-    const styled_result *model = &added->model;
+    const styled_result styled = with_own_style(added->model), *model = &styled;
     if (!model->result->error) {
         record_patterns(&report->patterns, model);
         if (report->fitted_count++ < PAGE_MODELS)
             add_series(&report->plotted, *model);
     }
     if (report->style->format == FORMAT_JSON)
-        write_json(report->out, model->result);
+        add_to_json(report, model);
     else if (report->style->format == FORMAT_CSV)
         write_csv(report->out, model);
     else
@@ -184,7 +200,9 @@ static void add_result(fereg_report *report, const void *argument) {
 
 fereg_status fereg_report_add(fereg_report *report, const fereg_result *result,
                               const fereg_settings *settings, fereg_layout layout, fereg_error *error) {
-    const styled_result model = {result, style_of(settings, report->style), ++report->count,
+    report->count++;
+    const size_t number = result->shard ? result->model : report->count;
+    const styled_result model = {result, style_of(settings, report->style), number,
                                  .memory = &report->memory};
     return run_step(report, add_result, &(addition){model, layout}, error);
 }

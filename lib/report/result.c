@@ -1,6 +1,6 @@
 #include "report/result.h"
 
-#include "base/option.h"
+#include "base/error.h"
 #include "base/vcov.h"
 
 #include <math.h>
@@ -16,6 +16,7 @@
     }
 
 CONDITION(is_fitted, fereg_result, !it->error)
+CONDITION(has_estimates, fereg_result, !it->summary)
 CONDITION(is_level, fereg_result, it->by_name)
 CONDITION(is_derived, fereg_result, it->role != FEREG_MAIN_MODEL)
 CONDITION(is_binary, fereg_result, it->family == FEREG_LOGIT || it->family == FEREG_PROBIT)
@@ -44,11 +45,14 @@ CONDITION(has_set, fereg_iv_tests, it->anderson_rubin_set)
 #define INTEGER(member) #member, INTEGER_FIELD, AT(member)
 #define TRUTH(member) #member, TRUTH_FIELD, AT(member)
 #define TEXT(member) #member, TEXT_FIELD, AT(member)
+#define TEXT_OR_NULL(member) TEXT(member), .rule = WRITTEN_OR_NULL
+#define TEXT_IF_ANY(member) TEXT(member), .rule = WRITTEN_UNLESS_EMPTY
 #define CHOICE(member, words) #member, CHOICE_FIELD, AT(member), .names = (words)
 #define STRUCT(member, table) #member, GROUP_FIELD, AT(member), AS_OBJECT(table)
 #define POINTER(member, table) #member, POINTER_FIELD, BEHIND(member), AS_OBJECT(table)
 #define LIST(member, count, table) #member, LIST_FIELD, COUNTED(member, count), AS_OBJECT(table)
 #define TEXTS(member, count) #member, LIST_FIELD, COUNTED(member, count), AS_THEY_ARE(ONE_TEXT)
+#define OPTIONS(member, count) #member, OPTIONS_FIELD, COUNTED(member, count), .fields = GIVEN_OPTION
 
 /* An object of some of the holder's own fields; the same with no object around them; and fields that join the
  * holder's from a struct that it points to. */
@@ -63,21 +67,41 @@ static const result_field ONE_NUMBER[] = {{.kind = NUMBER_FIELD}, {0}};
 static const result_field ERROR[] = {{"error", CHARACTERS_FIELD, AT(message)}, {0}};
 #undef HOLDER
 
+#define HOLDER fereg_given_option
+static const result_field GIVEN_OPTION[] = {{TEXT(name)}, {TEXTS(values, value_count)}, {0}};
+#undef HOLDER
+
+#define HOLDER fereg_shard
+static const result_field SHARD[] = {{INTEGER(index)},
+                                     {INTEGER(count)},
+                                     {INTEGER(filled)},
+                                     {TEXT(run)},
+                                     {INTEGER(job)},
+                                     {INTEGER(position)},
+                                     {"last", TRUTH_FIELD, AT(is_last)},
+                                     {0}};
+#undef HOLDER
+
+#define HOLDER fereg_summary
+static const result_field SUMMARY[] = {{INTEGER(count)}, {NUMBER(mean)},    {NUMBER(sd)}, {NUMBER(minimum)},
+                                       {NUMBER(median)}, {NUMBER(maximum)}, {0}};
+#undef HOLDER
+
 #define HOLDER fereg_note
 static const result_field NOTE[] = {
     {CHOICE(severity, WORDS("detail", "advice", "note", "warning"))}, {TEXT(text)}, {0}};
 #undef HOLDER
 
 #define HOLDER fereg_column
-static const result_field COLUMN[] = {{TEXT(name)}, {TEXT(type)}, {TEXT(label)}, {0}};
+static const result_field COLUMN[] = {{TEXT(name)}, {TEXT_IF_ANY(type)}, {TEXT_IF_ANY(label)}, {0}};
 #undef HOLDER
 
 #define HOLDER fereg_term_part
-static const result_field PART[] = {{TEXT(name)}, {TEXT(level)}, {0}};
+static const result_field PART[] = {{TEXT(name)}, {TEXT_IF_ANY(level)}, {0}};
 #undef HOLDER
 
 #define HOLDER fereg_term_parts
-static const result_field PARTS[] = {{LIST(parts, part_count, PART)}, {0}};
+static const result_field PARTS[] = {{NULL, LIST_FIELD, COUNTED(parts, part_count), AS_OBJECT(PART)}, {0}};
 #undef HOLDER
 
 #define HOLDER fereg_coefficient
@@ -88,10 +112,10 @@ static const result_field COEFFICIENT[] = {{TEXT(term)},
                                            {NUMBER(p_value)},
                                            {NUMBER(conf_low)},
                                            {NUMBER(conf_high)},
-                                           {TEXT(family), .rule = NOT_WRITTEN},
-                                           {TEXT(level), .rule = NOT_WRITTEN},
-                                           {TEXT(reference), .rule = NOT_WRITTEN},
-                                           {LIST(parts, part_count, PART), .rule = NOT_WRITTEN},
+                                           {TEXT_IF_ANY(family)},
+                                           {TEXT_IF_ANY(level)},
+                                           {TEXT_IF_ANY(reference)},
+                                           {LIST(parts, part_count, PART), .rule = WRITTEN_UNLESS_EMPTY},
                                            {0}};
 #undef HOLDER
 
@@ -107,7 +131,8 @@ static const result_field FIXED_EFFECT[] = {
 #define HOLDER fereg_likelihood
 static const result_field LIKELIHOOD[] = {
     {NUMBER(deviance)}, {NUMBER(log_likelihood)}, {NUMBER(pseudo_r2)}, {0}};
-static const result_field BIAS_CORRECTION[] = {{"bias_corrected", TRUTH_FIELD, AT(is_bias_corrected)}, {0}};
+static const result_field BIAS_CORRECTION[] = {
+    {"bias_corrected", TRUTH_FIELD, AT(is_bias_corrected), .is_optional = true}, {0}};
 static const result_field OUTER_ITERATIONS[] = {{INTEGER(outer_iterations)}, {0}};
 #undef HOLDER
 
@@ -121,7 +146,8 @@ static const result_field TEST[] = {
 #undef HOLDER
 
 #define HOLDER fereg_interval
-static const result_field INTERVAL[] = {{NULL, NUMBER_FIELD, AT(low)}, {NULL, NUMBER_FIELD, AT(high)}, {0}};
+static const result_field INTERVAL[] = {
+    {NULL, NUMBER_FIELD, AT(low), .open_end = -1}, {NULL, NUMBER_FIELD, AT(high), .open_end = 1}, {0}};
 #undef HOLDER
 
 #define HOLDER fereg_iv_tests
@@ -141,7 +167,7 @@ static const result_field ANDERSON_RUBIN[] = {
 static const result_field IV_TESTS[] = {
     {OBJECT("overidentification", OVERIDENTIFICATION), .rule = WRITTEN_OR_NULL, .applies = is_overidentified},
     {OBJECT("endogeneity", ENDOGENEITY)},
-    {TRUTH(has_one_endogenous), .rule = NOT_WRITTEN},
+    {"anderson_rubin", PRESENCE_FIELD, AT(has_one_endogenous)},
     {OBJECT("anderson_rubin", ANDERSON_RUBIN), .applies = has_one_endogenous},
     {NUMBER(effective_f), .applies = has_one_endogenous},
     {0}};
@@ -167,8 +193,9 @@ static const result_field DECOMPOSITION[] = {{INTEGER(movers)},
 #undef HOLDER
 
 #define HOLDER fereg_bin
-static const result_field BIN[] = {{NUMBER(x)},         {NUMBER(y)},    {NUMBER(conf_low)},
-                                   {NUMBER(conf_high)}, {NUMBER(line)}, {0}};
+static const result_field BIN[] = {
+    {NUMBER(x)}, {NUMBER(y)}, {NUMBER(conf_low)}, {NUMBER(conf_high)}, {NUMBER(line), .is_optional = true},
+    {0}};
 #undef HOLDER
 
 #define HOLDER fereg_binscatter
@@ -198,14 +225,15 @@ static const result_field COMPARISON[] = {{NUMBER(max_relative_difference)},
 static const result_field BY[] = {
     {"name", TEXT_FIELD, AT(by_name)}, {"level", TEXT_FIELD, AT(by_level)}, {0}};
 
-static const result_field DROPPED[] = {{"missing", INTEGER_FIELD, AT(dropped.missing)},
-                                       {"filtered", INTEGER_FIELD, AT(dropped.filtered)},
-                                       {"zero_weight", INTEGER_FIELD, AT(dropped.zero_weight)},
-                                       {"singletons", INTEGER_FIELD, AT(dropped.singletons)},
-                                       {"no_comparison", INTEGER_FIELD, AT(dropped.no_comparison)},
-                                       {INTEGER(separated)},
-                                       {INTEGER(disconnected)},
-                                       {0}};
+static const result_field DROPPED[] = {
+    {"missing", INTEGER_FIELD, AT(dropped.missing)},
+    {"filtered", INTEGER_FIELD, AT(dropped.filtered)},
+    {"zero_weight", INTEGER_FIELD, AT(dropped.zero_weight)},
+    {"singletons", INTEGER_FIELD, AT(dropped.singletons)},
+    {"no_comparison", INTEGER_FIELD, AT(dropped.no_comparison), .is_optional = true},
+    {INTEGER(separated)},
+    {INTEGER(disconnected)},
+    {0}};
 
 static const result_field SOLVER[] = {
     {"device", CHOICE_FIELD, AT(solver.device), .names = DEVICE_NAMES},
@@ -219,25 +247,12 @@ static const result_field SOLVER[] = {
     {"iteration_seconds", NUMBER_FIELD, AT(solver.iteration_seconds)},
     {0}};
 
-static const result_field FITTED[] = {
-    {CHOICE(role, WORDS("main", "first_stage", "reduced_form")), .applies = is_derived},
-    {CHOICE(family, FAMILY_NAMES)},
-    {TEXT(outcome)},
-    {STRUCT(outcome_parts, PARTS), .rule = NOT_WRITTEN},
-    {TEXT(weights)},
-    {TEXT(filter), .rule = NOT_WRITTEN},
-    {LIST(columns, column_count, COLUMN), .rule = NOT_WRITTEN},
-
-    {INTEGER(input_rows), .rule = NOT_WRITTEN},
-    {INTEGER(n_obs)},
-    {OBJECT("dropped", DROPPED)},
-    {INTEGER(infinite)},
-    {NUMBER(outcome_mean)},
-
+static const result_field ESTIMATES[] = {
     {LIST(coefficients, coefficient_count, COEFFICIENT)},
-    {NUMBER(level), .rule = NOT_WRITTEN},
+    {NUMBER(level), .is_optional = true},
     {TEXTS(omitted, omitted_count)},
-    {LIST(omitted_parts, omitted_count, PARTS), .rule = NOT_WRITTEN},
+    {"omitted_parts", LIST_FIELD, COUNTED(omitted_parts, omitted_count), AS_THEY_ARE(PARTS),
+     .rule = WRITTEN_UNLESS_EMPTY, .shares_count = true},
 
     {CHOICE(vcov_type, VCOV_NAMES)},
     {INTEGER(lag), .applies = has_lag},
@@ -248,7 +263,7 @@ static const result_field FITTED[] = {
     {LIST(clusters, cluster_count, CLUSTER)},
 
     {LIST(fixed_effects, fixed_effect_count, FIXED_EFFECT)},
-    {TEXTS(absorbed_terms, absorbed_term_count), .rule = NOT_WRITTEN},
+    {TEXTS(absorbed_terms, absorbed_term_count), .is_optional = true},
     {INTEGER(components), .applies = has_two_effects},
 
     {INTEGER(df_absorbed)},
@@ -273,34 +288,60 @@ static const result_field FITTED[] = {
     {POINTER(binscatter, BINSCATTER)},
 
     {OBJECT("solver", SOLVER)},
-    {STRUCT(seconds, SECONDS)},
-    {LIST(notes, note_count, NOTE), .rule = NOT_WRITTEN},
     {0}};
 
-const result_field RESULT_FIELDS[] = {{TEXT(formula)},
-                                      {OBJECT("by", BY), .applies = is_level},
-                                      {MORE_FROM(error, ERROR)},
-                                      {MORE(FITTED), .applies = is_fitted},
-                                      {POINTER(single, RESULT_FIELDS)},
+static const result_field FITTED[] = {
+    {CHOICE(family, FAMILY_NAMES)},
+    {TEXT(outcome)},
+    {"outcome_parts", GROUP_FIELD, AT(outcome_parts), AS_THEY_ARE(PARTS), .is_optional = true},
+    {TEXT_OR_NULL(weights)},
+    {LIST(columns, column_count, COLUMN), .is_optional = true},
+
+    {INTEGER(input_rows), .is_optional = true},
+    {INTEGER(n_obs)},
+    {OBJECT("dropped", DROPPED)},
+    {INTEGER(infinite)},
+    {NUMBER(outcome_mean)},
+    {"control_mean", POINTER_FIELD, BEHIND(control_mean), AS_THEY_ARE(ONE_NUMBER)},
+
+    {POINTER(summary, SUMMARY)},
+    {MORE(ESTIMATES), .applies = has_estimates},
+
+    {STRUCT(seconds, SECONDS)},
+    {LIST(notes, note_count, NOTE), .is_optional = true},
+    {0}};
+
+/* What each of the two precisions has for itself. */
+static const result_field FIT[] = {
+    {TEXT(formula)},
+    {OBJECT("by", BY), .applies = is_level},
+    {CHOICE(role, WORDS("main", "first_stage", "reduced_form")), .applies = is_derived},
+    {TEXT_OR_NULL(filter), .is_optional = true},
+    {MORE_FROM(error, ERROR)},
+    {MORE(FITTED), .applies = is_fitted},
+    {0}};
+
+const result_field RESULT_FIELDS[] = {{INTEGER(model), .is_optional = true},
+                                      {TEXT_OR_NULL(title), .is_optional = true},
+                                      {MORE(FIT)},
+                                      {POINTER(single, FIT)},
                                       {STRUCT(comparison, COMPARISON), .applies = has_both_precisions},
+                                      {OPTIONS(options, option_count), .is_optional = true},
+                                      {OPTIONS(style, style_count), .rule = WRITTEN_UNLESS_EMPTY},
+                                      {POINTER(shard, SHARD)},
                                       {0}};
 #undef HOLDER
 
 size_t element_count(const result_field *field, const void *holder) {
     if (!*(const void *const *)((const char *)holder + field->offset))
         return 0;
-    if (field->kind == POINTER_FIELD)
+    if (field->kind == POINTER_FIELD || field->kind == TEXT_FIELD)
         return 1;
     const size_t count = *(const size_t *)((const char *)holder + field->count_offset);
     return field->kind == MATRIX_FIELD ? count * count : count;
 }
 
 /* ---- Copies ---- */
-
-typedef struct {
-    fereg_result result;
-    region *memory;
-} kept_result;
 
 static bool own_fields(const result_field *fields, char *holder, region **memory);
 
@@ -354,6 +395,71 @@ void fereg_result_free(fereg_result *copy) {
     if (copy)
         region_free(((kept_result *)copy)->memory);
     free(copy);
+}
+
+/* ---- The style that a result brings ---- */
+
+const fereg_given_option *find_given_option(const fereg_given_option *options, size_t count,
+                                            const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(options[i].name, name) == 0)
+            return &options[i];
+    return NULL;
+}
+
+/* `use` has all but the text. */
+static fereg_status set_values(option_value use, text_list values, void *field) {
+    for (size_t i = 0; i < values.count; i++) {
+        use.text = values.texts[i];
+        TRY(use.option->set(&use, field));
+    }
+    return FEREG_OK;
+}
+
+static text_list values_of(const fereg_given_option *option) {
+    static const char *const FLAG[] = {""};
+    return !option                   ? (text_list){0}
+           : option->value_count > 0 ? (text_list){option->values, option->value_count}
+                                     : (text_list){FLAG, 1};
+}
+
+static bool has_all(text_list list, text_list wanted) {
+    size_t found = 0;
+    for (size_t i = 0; i < list.count && found < wanted.count; i++)
+        found += strcmp(list.texts[i], wanted.texts[found]) == 0;
+    return found == wanted.count;
+}
+
+/* Puts the values of the result's run beneath those of the report, which are in `field`. */
+static fereg_status inherit_values(option_value use, text_list of_run, void *field) {
+    const option_row *row = use.option;
+    if (!row->is_repeatable) {
+        const bool is_replaced = (row->set == set_list && ((text_list *)field)->count > 0) ||
+                                 (row->set == set_text && *(const char **)field);
+        return is_replaced ? FEREG_OK : set_values(use, of_run, field);
+    }
+    const text_list of_report = *(text_list *)field;
+    if (has_all(of_report, of_run))
+        return FEREG_OK;
+    *(text_list *)field = (text_list){0};
+    TRY(set_values(use, of_run, field));
+    return set_values(use, of_report, field);
+}
+
+fereg_status add_own_style(const fereg_result *result, output_style *style, region **memory,
+                           fereg_error *error) {
+    for (const option_row *row = STYLE_OPTIONS; row->name; row++) {
+        if (!row->is_per_model)
+            continue;
+        const option_value use = {row, NULL, memory, error};
+        const text_list own = values_of(find_given_option(result->style, result->style_count, row->name));
+        text_list of_run = values_of(find_given_option(result->options, result->option_count, row->name));
+        of_run.count -= own.count < of_run.count ? own.count : of_run.count;
+        TRY(inherit_values(use, of_run, (char *)style + row->offset));
+        TRY(set_values(use, own, (char *)style + row->offset));
+    }
+    style->title = style->title ? style->title : result->title;
+    return FEREG_OK;
 }
 
 /* ---- Terms by name ---- */

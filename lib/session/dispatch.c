@@ -21,9 +21,12 @@ static void restart_watch(stopwatch *watch, bool was_reported) {
             .read = before.read, .gpu_start = before.gpu_start, .total = before.read + before.gpu_start};
 }
 
-static fereg_status deliver(fitter *work, const model_fit *made, fereg_error *error) {
+static fereg_status deliver(fitter *work, run_share *share, const job *done, model_fit *made,
+                            fereg_error *error) {
     const run_options *options = work->context->options;
-    for (const model_fit *each = made; each; each = each->next) {
+    for (model_fit *each = made; each; each = each->next) {
+        record_options(&done->parsed->options, done->planned->names, &each->result);
+        number_result(share, done->planned, done->level, !each->next, &each->result);
         if (stop_requested(work->context))
             return FAIL(error, FEREG_STOPPED, "interrupted");
         if (options->on_result && !options->on_result(&each->result, options->user))
@@ -40,7 +43,7 @@ static fereg_status run_first_job(fitter *work, job_queue *queue, fereg_error *e
     job_fits fits = {0};
     const fereg_status status = complete_job(work, head, &fits) == FEREG_STOPPED
                                     ? FAIL(error, FEREG_STOPPED, "interrupted")
-                                    : deliver(work, &fits.main, error);
+                                    : deliver(work, queue->share, head, &fits.main, error);
     bool has_failed = false;
     for (const model_fit *each = &fits.main; each; each = each->next)
         has_failed |= each->has_failed;
@@ -165,13 +168,15 @@ static void clear_batch(workers *all, batch done) {
     parallel_for(all->pool, done.count, 1, clear_worker, &all->each[done.fits - all->fits]);
 }
 
-static fereg_status deliver_batch(fitter *work, batch done, fereg_error *error) {
-    for (job_fits *fits = done.fits; fits < done.fits + done.count; fits++) {
+/* Its jobs are the first in the queue. */
+static fereg_status deliver_batch(fitter *work, const job_queue *queue, batch done, fereg_error *error) {
+    const job *fitted = queue->first;
+    for (job_fits *fits = done.fits; fits < done.fits + done.count; fits++, fitted = fitted->next) {
         fereg_seconds *seconds = &fits->main.result.seconds;
         seconds->read = work->watch.seconds.read;
         seconds->gpu_start += work->watch.seconds.gpu_start;
         seconds->total += seconds->read + work->watch.seconds.gpu_start;
-        TRY(deliver(work, &fits->main, error));
+        TRY(deliver(work, queue->share, fitted, &fits->main, error));
     }
     return FEREG_OK;
 }
@@ -185,7 +190,7 @@ static fereg_status run_small_jobs(fitter *work, job_queue *queue, workers **all
     while (done.count > 0) {
         const batch next = start_batch(*all, status == FEREG_OK ? done.last->next : NULL);
         if (status == FEREG_OK)
-            status = deliver_batch(work, done, error);
+            status = deliver_batch(work, queue, done, error);
         parallel_finish((*all)->pool);
         clear_batch(*all, done);
         for (int i = 0; i < done.count; i++)

@@ -7,6 +7,7 @@
 #include "base/text/unicode.h"
 #include "base/vcov.h"
 #include "methods/method.h"
+#include "report/result.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -117,6 +118,17 @@ static fereg_status set_encoding(const option_value *value, void *field) {
     return set_text(value, field);
 }
 
+static fereg_status set_shard(const option_value *value, void *field) {
+    const char *slash = strchr(value->text, '/');
+    fereg_shard shard = {0};
+    if (*value->text &&
+        !(slash && read_count(value, span_of(slash + 1), 1, MAX_SHARES, &shard.count) == FEREG_OK &&
+          read_count(value, span_between(value->text, slash), 1, shard.count, &shard.index) == FEREG_OK))
+        return refuse_value(value, "K/N, such as 1/8, with K from 1 to N and N up to 10000");
+    *(fereg_shard *)field = shard;
+    return FEREG_OK;
+}
+
 /* ---- The options that belong to no method ---- */
 
 #define MODEL(field) .offset = offsetof(fereg_settings, model.field), .is_per_model = true
@@ -172,6 +184,10 @@ static const option_row READING[] = {
     {"no-header", NULL, "name the columns v1, v2 and so on", set_flag, RUN(read.no_header)},
     {0}};
 
+static const option_row SHARING[] = {{"shard", "K/N", "fit the Kth of N shares of the models and levels",
+                                      set_shard, .offset = offsetof(fereg_settings, shard)},
+                                     {0}};
+
 /* ---- All options, in the order of --help ---- */
 
 enum { NO_STAGE = -1 };
@@ -187,7 +203,8 @@ static const struct {
               {"After a fit", NULL, AFTER_STAGE},
               {"Solver", SOLVER, NO_STAGE},
               {"Reading, where detection goes wrong", READING, NO_STAGE},
-              {"Tables and figures", STYLE_OPTIONS, NO_STAGE}};
+              {"Tables and figures", STYLE_OPTIONS, NO_STAGE},
+              {"Many models", SHARING, NO_STAGE}};
 
 /* A search is for the row of a name or, without one, for the row that comes after so many others. */
 typedef struct {
@@ -222,6 +239,7 @@ const option_row *find_option(const char *name) {
 fereg_option fereg_option_at(size_t index) {
     option_search search = {.skipped = index};
     const option_row *row = search_groups(&search);
-    return row ? (fereg_option){row->name, row->value_name, row->help, search.group, row->is_per_model}
+    return row ? (fereg_option){row->name,    row->value_name,   row->help,
+                                search.group, row->is_per_model, is_repeatable(row)}
                : (fereg_option){0};
 }

@@ -9,6 +9,7 @@ struct fereg_settings {
     output_style style; /* first, where lib/report finds it without knowing the rest */
     model_options model;
     run_options run;
+    fereg_shard shard;          /* only its index and count */
     struct shared_texts *texts; /* what fereg_settings_set has copied */
 };
 
@@ -16,5 +17,9 @@ _Static_assert(offsetof(fereg_settings, style) == 0, "the style comes first");
 
 /* NULL if there is no option of that name. */
 const option_row *find_option(const char *name);
+
+static inline bool is_repeatable(const option_row *row) {
+    return row->is_repeatable || row->set == set_list;
+}
 
 #endif

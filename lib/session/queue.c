@@ -25,18 +25,19 @@ static fereg_status assign_solver(job_queue *queue, job *added) {
 }
 
 static fereg_status assign_level(job_queue *queue, const bound_model *bound, job *added) {
-    if (queue->next_level == 0 && !(queue->split && same_split(queue->split->made_for, bound))) {
+    added->level = added->planned->first_level + queue->levels_taken * level_step(queue->share);
+    if (queue->levels_taken == 0 && !(queue->split && same_split(queue->split->made_for, bound))) {
         shared_split_release(queue->split);
         queue->split = NULL;
         TRY(shared_split_new(queue->data, bound, &queue->split, &added->error));
     }
     added->split = shared_split_hold(queue->split);
-    added->level = queue->next_level;
     return FEREG_OK;
 }
 
 static fereg_status describe_job(job_queue *queue, job *added) {
     const bound_model *bound = queue->next_model->bound;
+    added->planned = queue->next_model;
     added->parsed = queue->next_model->parsed;
     if (added->parsed->options.by)
         TRY(assign_level(queue, bound, added));
@@ -48,9 +49,10 @@ static void append_job(job_queue *queue, job *added) {
     *(queue->last ? &queue->last->next : &queue->first) = added;
     queue->last = added;
     queue->job_count++;
-    if (!added->split || ++queue->next_level == split_count(added->split->levels)) {
+    queue->levels_taken++;
+    if (!added->split || added->level + level_step(queue->share) >= split_count(added->split->levels)) {
         queue->next_model++;
-        queue->next_level = 0;
+        queue->levels_taken = 0;
     }
 }
 
@@ -58,6 +60,10 @@ static void append_job(job_queue *queue, job *added) {
 fereg_status queue_fill(job_queue *queue, fereg_error *error) {
     while (queue->next_model < queue->models_end && queue->job_count < MAX_JOBS &&
            queue->solver_count <= MAX_SHARED_SOLVERS) {
+        if (queue->next_model->is_elsewhere) {
+            queue->next_model++;
+            continue;
+        }
         job *added = calloc(1, sizeof *added);
         if (!added)
             return FAIL_NO_MEMORY(error);

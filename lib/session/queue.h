@@ -3,6 +3,7 @@
 #ifndef FEREG_SESSION_QUEUE_H
 #define FEREG_SESSION_QUEUE_H
 
+#include "session/shard.h"
 #include "session/solvers.h"
 
 enum { MAX_JOBS = 128 };
@@ -10,6 +11,7 @@ enum { MAX_JOBS = 128 };
 /* One fit to be made: a model, or one level of a model with --by. */
 typedef struct job {
     struct job *next;
+    const planned_model *planned;
     const model *parsed;
     shared_split *split; /* NULL without `by` */
     int64_t level;
@@ -20,20 +22,16 @@ typedef struct job {
     fereg_error error;
 } job;
 
-typedef struct {
-    const model *parsed;
-    const bound_model *bound;
-} planned_model;
-
-/* Starts as zero but for the first five fields. */
+/* Starts as zero but for the first six fields. */
 typedef struct {
     frame *data;
     solver_list *solvers;
     const run_context *context;
     const planned_model *next_model, *models_end;
+    run_share *share;
 
-    int64_t next_level;
-    shared_split *split; /* the latest */
+    int64_t levels_taken; /* of the next model */
+    shared_split *split;  /* the latest */
     job *first, *last;
     int job_count, solver_count; /* the solvers of small jobs do not count */
 } job_queue;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "session/dispatch.h"
+#include "session/options.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -18,7 +19,9 @@ typedef struct {
     fereg_session *session;
     planned_model *models;
     size_t model_count;
+    run_share share;
     stopwatch watch;
+    region *memory;
 } run;
 
 void release_plans(fereg_session *session) {
@@ -26,39 +29,54 @@ void release_plans(fereg_session *session) {
         plan_entry_release(session->held->entry);
 }
 
-static fereg_status bind_entry(run *state, plan_entry *entry, fereg_error *error) {
+static fereg_status list_models(run *state, plan_entry *entry, fereg_error *error) {
     fereg_session *session = state->session;
     held_entry *held = region_alloc(&session->memory, 1, sizeof *held);
-    if (!held)
+    /* The models of one formula have the same options. */
+    const model_names *names =
+        name_options(&entry->list.models->options, &session->settings->model, &state->memory);
+    if (!held || !names)
         return FAIL_NO_MEMORY(error);
     *held = (held_entry){session->held, entry};
     session->held = held;
     entry->holders++;
-    for (const model *parsed = entry->list.models; parsed < entry->list.models + entry->list.count;
-         parsed++) {
-        planned_model *planned = &state->models[state->model_count++];
-        TRY(frame_bind(session->data, parsed, &planned->bound, error));
-        planned->parsed = model_of(planned->bound);
-        if (planned->parsed != parsed) /* Patterns have become columns. */
-            TRY(check_methods(planned->parsed, error));
-    }
+    for (size_t i = 0; i < entry->list.count; i++)
+        state->models[state->model_count++] =
+            (planned_model){.parsed = &entry->list.models[i], .call = entry->call, .names = names};
     return FEREG_OK;
 }
 
+static fereg_status bind_model(frame *data, planned_model *planned, fereg_error *error) {
+    const model *as_typed = planned->parsed;
+    TRY(frame_bind(data, as_typed, &planned->bound, error));
+    planned->parsed = model_of(planned->bound);
+    /* If it differs, patterns have become columns. */
+    return planned->parsed == as_typed ? FEREG_OK : check_methods(planned->parsed, error);
+}
+
 static fereg_status bind_plan(run *state, const fereg_plan *plan, fereg_error *error) {
-    for (plan_entry *entry = plan->first; entry; entry = entry->next) {
-        const fereg_status status = bind_entry(state, entry, error);
-        if (status != FEREG_OK) {
-            error->formula = entry->call;
-            return status;
+    for (plan_entry *entry = plan->first; entry; entry = entry->next)
+        TRY(list_models(state, entry, error));
+    TRY(deal_models(&state->share, state->models, state->model_count, error));
+    for (planned_model *planned = state->models; planned < state->models + state->model_count; planned++) {
+        if (!planned->is_elsewhere && bind_model(state->session->data, planned, error) != FEREG_OK) {
+            error->formula = planned->call;
+            return error->status;
         }
     }
     return FEREG_OK;
 }
 
+static bool has_models(const run *state) {
+    for (size_t i = 0; i < state->model_count; i++)
+        if (state->models[i].bound)
+            return true;
+    return false;
+}
+
 static bool requires_gpu(const run *state) {
     for (size_t i = 0; i < state->model_count; i++)
-        if (state->models[i].parsed->options.device == FEREG_DEVICE_GPU)
+        if (state->models[i].bound && state->models[i].parsed->options.device == FEREG_DEVICE_GPU)
             return true;
     return false;
 }
@@ -72,7 +90,7 @@ static workload automatic_workload(const run *state, int64_t rows) {
         work.columns += uses[i] != 0;
     for (size_t i = 0; i < state->model_count; i++) {
         const model *parsed = state->models[i].parsed;
-        if (parsed->options.device == FEREG_DEVICE_AUTO && !parsed->options.by) {
+        if (state->models[i].bound && parsed->options.device == FEREG_DEVICE_AUTO && !parsed->options.by) {
             work.models++;
             work.iterates |= model_effect_count(parsed) > 1;
         }
@@ -108,22 +126,29 @@ static fereg_status read_rows(run *state, const table **rows, fereg_error *error
 static fereg_status read_and_fit(run *state, const fereg_plan *plan, fereg_error *error) {
     fereg_session *session = state->session;
     TRY(bind_plan(state, plan, error));
+    if (!has_models(state))
+        return FEREG_OK;
     const table *rows = NULL;
     TRY(read_rows(state, &rows, error));
+    TRY(deal_levels(&state->share, state->models, state->model_count, session->data, rows,
+                    &session->options.read, error));
     fitter work = {&session->context, &session->engines, rows,
                    session->data,     &session->solvers, state->watch};
     job_queue queue = {.data = session->data,
                        .solvers = &session->solvers,
                        .context = &session->context,
                        .next_model = state->models,
-                       .models_end = state->models + state->model_count};
+                       .models_end = state->models + state->model_count,
+                       .share = &state->share};
     return fit_all_jobs(&work, &queue, error);
 }
 
 fereg_status run_plan(fereg_session *session, const fereg_plan *plan, stopwatch watch, fereg_error *error) {
     assert(plan->model_count > 0);
-    run state = {session, calloc(plan->model_count, sizeof(planned_model)), .watch = watch};
+    run state = {session, calloc(plan->model_count, sizeof(planned_model)),
+                 .share.place = session->settings->shard, .watch = watch};
     const fereg_status status = state.models ? read_and_fit(&state, plan, error) : FAIL_NO_MEMORY(error);
     free(state.models);
+    region_free(state.memory);
     return status;
 }
