@@ -54,7 +54,13 @@ static fereg_status gather_requests(const command_line *line, request_list *requ
     if (interacts && (batch_is_piped || strcmp(file, "-") == 0))
         return FAIL(error, FEREG_BAD_USAGE,
                     "--interactive reads its models from standard input, so nothing else can");
-    if (line->operand_count == 1 && !line->batch && !interacts)
+    if (interacts && fereg_settings_get(line->settings, "shard", 0))
+        return FAIL(error, FEREG_BAD_USAGE,
+                    "--shard must know all of a run's models, so it cannot go with --interactive");
+    const bool lacks_models = line->operand_count == 1 && !line->batch && !interacts;
+    if (lacks_models && fereg_settings_get(line->settings, "describe", 0))
+        TRY(add_request(requests, "", line, error));
+    else if (lacks_models)
         return FAIL(error, FEREG_BAD_USAGE,
                     "give a FILE and then a FORMULA, such as 'y ~ x | firm + year'; see fereg --help");
     if (batch_is_piped && strcmp(file, "-") == 0)
@@ -114,6 +120,8 @@ static fereg_status act(const command_line *line, bool *all_fitted, fereg_error 
         print_version();
     else if (line->action == DO_DEVICES)
         print_devices();
+    else if (line->action == DO_REPORT)
+        return report_files(line, all_fitted, error);
     else if (line->operand_count == 0)
         return FAIL(error, FEREG_BAD_USAGE, "usage: fereg [OPTION]... FILE FORMULA...; see fereg --help");
     else if (line->action == DO_COLUMNS)
