@@ -15,7 +15,7 @@ typedef enum {
     COUNT_AS_XTREG,    /* the panels, or 1 with clusters */
     COUNT_AS_REGHDFE,  /* A, and 1 if any is nested; the RMSE is charged for every nested level instead */
     COUNT_AS_IVREGHDFE /* A, or at least 1, in the RMSE too */
-} parameter_count;
+} counting_rule;
 
 typedef enum {
     R2_TOTAL,
@@ -25,7 +25,7 @@ typedef enum {
 
 typedef struct {
     const char *command; /* NULL for a formula */
-    parameter_count count;
+    counting_rule count;
     r2_kind r2;
     bool reports_constant;     /* beside the effects: the outcome's mean less the regressors' part of it */
     bool needs_nesting;        /* of the effects in the clusters */

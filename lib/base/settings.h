@@ -2,6 +2,7 @@
 #ifndef FEREG_BASE_SETTINGS_H
 #define FEREG_BASE_SETTINGS_H
 
+#include "base/conventions.h"
 #include "fereg.h"
 
 /* The values of an option that may be repeated. */
@@ -65,7 +66,8 @@ typedef struct {
     dof_rule dof;
     double level;
 
-    wanted_list wanted_columns; /* follows from the other options */
+    wanted_list wanted_columns;      /* follows from the other options */
+    command_conventions conventions; /* of a Stata line's command */
 
     fereg_device device;
     fereg_precision precision;

@@ -26,7 +26,8 @@ static void set_clusters(prepared_problem *prepared, const dependence *wanted) {
     }
 }
 
-static device_factor load_codes(scope *owner, const prepared_problem *prepared, const code_source *source) {
+device_factor prepared_upload_codes(scope *owner, const prepared_problem *prepared,
+                                    const code_source *source) {
     device_factor codes = {upload_codes(owner, source, prepared->given->rows), source->range};
     reorder_factor(owner, &codes, prepared->structure.order, prepared->facts.rows);
     return codes;
@@ -36,13 +37,13 @@ static void set_periods(prepared_problem *prepared, const dependence *wanted) {
     scope scratch = {prepared->on}, *kept = &prepared->dependence_memory;
     const int64_t rows = prepared->facts.rows;
     time_slots *periods = &prepared->periods;
-    const device_factor time = load_codes(&scratch, prepared, wanted->time);
+    const device_factor time = prepared_upload_codes(&scratch, prepared, wanted->time);
     device_factor slots = {gathered(&scratch, time.of_row, (ints){0}, rows), time.range};
     drop_unused(&scratch, &slots, rows);
     prepared->facts.periods = slots.range;
     const ints period_of_row = wanted->closes_gaps ? slots.of_row : time.of_row; /* slots keep the order */
     if (wanted->unit) {
-        const device_factor unit = load_codes(&scratch, prepared, wanted->unit);
+        const device_factor unit = prepared_upload_codes(&scratch, prepared, wanted->unit);
         slots = cross_factors(&scratch, unit, slots, rows);
         drop_unused(&scratch, &slots, rows);
         periods->unit = value_by_level(kept, slots, unit.of_row, rows);
@@ -67,6 +68,11 @@ fereg_status prepared_set_dependence(prepared_problem *prepared, const dependenc
     if (wanted->time)
         set_periods(prepared, wanted);
     return engine_check(prepared->on, error);
+}
+
+device_factor prepared_periods(const prepared_problem *prepared) {
+    assert(prepared->dependent.time && !prepared->dependent.unit);
+    return prepared->periods.slots;
 }
 
 device_factor prepared_clusters(const prepared_problem *prepared, int way) {

@@ -20,11 +20,14 @@ ints prepared_order(const prepared_problem *prepared);
 /* The effect by whose levels the rows are sorted. */
 int prepared_major_effect(const prepared_problem *prepared);
 
-/* Neither has unused codes. */
+/* None has unused codes. The periods are those of Driscoll and Kraay's errors. */
 device_factor prepared_levels(const prepared_problem *prepared, int effect);
 device_factor prepared_clusters(const prepared_problem *prepared, int way);
+device_factor prepared_periods(const prepared_problem *prepared);
 
 doubles prepared_upload(scope *owner, const prepared_problem *prepared, const number_source *source);
+device_factor prepared_upload_codes(scope *owner, const prepared_problem *prepared,
+                                    const code_source *source);
 
 /* A prepared problem of its own for the rows where `excluded` is 0, less the singletons that this makes, with
  * the problem's weights and the same dependence. Its rows have another order. */

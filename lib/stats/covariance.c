@@ -12,8 +12,10 @@ double residual_df(const covariance_rule *rule, int kept) {
         return INFINITY;
     if (rule->groups == 0)
         return (double)spare;
-    return (double)(rule->ways > 0 && rule->dof != DOF_FIXEST ? smaller(rule->groups - 1, spare)
-                                                              : rule->groups - 1);
+    if (rule->count == COUNT_AS_REGHDFE)
+        return (double)smaller(rule->groups - 1, spare + rule->charges_for_nesting);
+    const bool is_capped = rule->count == COUNT_BY_DOF && rule->ways > 0 && rule->dof != DOF_FIXEST;
+    return (double)(is_capped ? smaller(rule->groups - 1, spare) : rule->groups - 1);
 }
 
 double small_sample_factor(const covariance_rule *rule, int kept) {

@@ -12,11 +12,13 @@
 typedef struct {
     fereg_vcov type; /* not FEREG_VCOV_DEFAULT */
     dof_rule dof;
+    counting_rule count;
     bool is_linear;
     int ways; /* of clustering */
     int lag;
     int64_t groups; /* the smallest count of clusters, or the periods; 0 if rows are independent */
     int64_t observations, absorbed;
+    bool charges_for_nesting; /* one of `absorbed` is the constant that stands for the nested effects */
 } covariance_rule;
 
 /* The degrees of freedom of t and F with `kept` regressors; infinite for a family, and under --dof none. */

@@ -9,6 +9,7 @@
 #include "methods/linear/least_squares.h"
 #include "methods/ranges.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -67,10 +68,13 @@ static fereg_status maximise(family_fit *fit, fereg_error *error) {
     if (corrects)
         TRY(check_correctable(&fit->asked, count_observations(fit), error));
     TRY(maximise_likelihood(&fit->asked, fitted, corrects ? correct_bias : NULL, &fit->fitting, error));
+    double of_null = null_deviance(fit, totals);
+    if (fit->options.conventions.null_model_has_offset && fit->asked.problem->offset)
+        TRY(find_null_deviance(&fit->asked, fitted, &of_null, error));
     release_array(&fit->fitting, fitted->log_outcome.at);
 
     const double log_likelihood = totals[TOTAL_SATURATED] - fitted->deviance / 2;
-    const double of_constant = totals[TOTAL_SATURATED] - null_deviance(fit, totals) / 2;
+    const double of_constant = totals[TOTAL_SATURATED] - of_null / 2;
     fit->likelihood = (fereg_likelihood){fitted->deviance, log_likelihood, 1 - log_likelihood / of_constant,
                                          fitted->iterations, corrects};
     return FEREG_OK;
@@ -127,6 +131,49 @@ static const double *coefficients_by_column(weighted_fit *last) {
     return all;
 }
 
+/* The dummies of one term are neighbours, and one pass sums them all. Gives the number of columns summed. */
+static int sum_regressors(const family_fit *fit, const regressor *first, doubles weights, double *sums) {
+    const prepared_problem *prepared = fit->asked.prepared;
+    const int64_t rows = fit->fitted.seen.rows;
+    const dummy_source *dummy = &first->dummy;
+    const number_source *numbers = dummy->codes ? dummy->multiplier : first->source;
+    scope scratch = {fit->rows.on};
+    const doubles values = numbers ? prepared_upload(&scratch, prepared, numbers) : (doubles){0};
+    const device_factor levels =
+        dummy->codes ? prepared_upload_codes(&scratch, prepared, dummy->codes) : (device_factor){.range = 1};
+    const int count = dummy->codes ? levels.range - 1 : 1;
+    engine_download(scratch.on, sums, sum_by_level(&scratch, levels, weights, values, rows).at,
+                    (size_t)count * sizeof *sums);
+    release_scope(&scratch);
+    return count;
+}
+
+/* For ppmlhdfe's constant: the means of the linear predictor less the offset, and then of the regressors,
+ * under the weights times the fitted means. */
+static const double *means_by_column(family_fit *fit) {
+    likelihood_fit *fitted = &fit->fitted;
+    const int64_t rows = fitted->seen.rows;
+    const int count = fit->asked.column_count;
+    double *means = algebra_alloc(&fitted->last.memory, count, sizeof *means);
+    if (!means)
+        return NULL;
+    scope scratch = {fit->rows.on};
+    const doubles weights = new_doubles(&scratch, rows);
+    RUN(scratch.on, restore_predictor, rows, fitted->seen, fitted->eta, .wants_mean = true, .out = weights);
+    RUN(scratch.on, gather_doubles, rows, .raw = weights, .factor = fitted->seen.weight, .out = weights);
+    means[0] = sum_of_products(scratch.on, weights, fitted->eta, rows);
+    if (fit->asked.problem->offset)
+        means[0] -=
+            sum_of_products(scratch.on, weights,
+                            prepared_upload(&scratch, fit->asked.prepared, fit->asked.problem->offset), rows);
+    for (int j = 1; j < count;)
+        j += sum_regressors(fit, &fit->asked.listed->columns[j], weights, means + j);
+    scale_matrix((matrix){means, 1, count, count},
+                 1 / sum_of_products(scratch.on, weights, (doubles){0}, rows));
+    release_scope(&scratch);
+    return means;
+}
+
 static fereg_status estimate_at_maximum(family_fit *fit, model_fit *whole) {
     likelihood_fit *fitted = &fit->fitted;
     estimate_request *request = &whole->request;
@@ -137,6 +184,8 @@ static fereg_status estimate_at_maximum(family_fit *fit, model_fit *whole) {
     request->products = products.cells;
     request->observations = count_observations(fit);
     request->coefficients = fit->likelihood.is_bias_corrected ? coefficients_by_column(&fitted->last) : NULL;
+    if (fit->options.conventions.reports_constant && !request->listed->has_intercept)
+        request->means = means_by_column(fit);
     if (fitted->last.memory.failed)
         return FAIL_NO_MEMORY(&whole->error);
     TRY(solve_least_squares(whole));
@@ -189,9 +238,11 @@ static fereg_status fit_unseparated(family_fit *fit, fereg_error *error) {
                     "no rows are left: %" PRId64 " are separated, and %" PRId64 " are singletons",
                     facts->excluded - fit->disconnected, facts->singletons);
     TRY(maximise(fit, error));
-    const char *unbounded = fitted->last.lost          ? fitted->last.lost
-                            : fitted->runaway_rows > 0 ? fitted->runaway_term
-                                                       : NULL;
+    const bool drops_rows =
+        fit->options.conventions.omits_separating_terms && separation_of(&fit->options) == SEPARATION_ALL;
+    const char *unbounded = fitted->last.lost                         ? fitted->last.lost
+                            : fitted->runaway_rows > 0 && !drops_rows ? fitted->runaway_term
+                                                                      : NULL;
     return unbounded ? fail_as_separated(fit, unbounded, error) : FEREG_OK;
 }
 
@@ -225,9 +276,16 @@ static fereg_status check_outcome(model_fit *whole) {
                        whole->request.options->family == FEREG_POISSON ? &COUNT : &CHOICE);
 }
 
+static fereg_status check_exposure(model_fit *whole) {
+    static const value_range POSITIVE = {DBL_TRUE_MIN, INFINITY, "an exposure must be positive"};
+    const number_source *exposure = sample_numbers(whole->request.rows, EXPOSURE_OPTION, 0);
+    return exposure ? check_range(whole, whole->parsed->terms->offset->text, exposure, &POSITIVE) : FEREG_OK;
+}
+
 /* The regressions count as demeaning. */
 static fereg_status estimate(model_fit *whole) {
     TRY(check_outcome(whole));
+    TRY(check_exposure(whole));
     stopwatch_lap(whole->watch, &whole->watch->seconds.prepare);
     family_fit *fit = region_alloc(&whole->memory, 1, sizeof *fit);
     if (!fit)

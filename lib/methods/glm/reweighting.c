@@ -80,13 +80,15 @@ static void scale_to_sums(const newton *work, doubles means) {
 }
 
 /* Newton's steps take the observed information, raised where it is tiny beside the score. The covariance
- * takes the expected information, raised no more than rounding demands. */
+ * takes the expected information, or Stata's the observed one, raised no more than rounding demands. */
 static void move_and_weigh(newton *work, double multiple, bool is_for_covariance) {
     const observed_rows seen = work->fit->seen;
+    const bool is_expected =
+        is_for_covariance && !work->asked->options->conventions.uses_observed_information;
     SUM_OVER_ROWS(work->on, weigh_rows, seen.rows, work->weighed, seen, work->fit->log_outcome,
                   work->fit->eta, work->direction, multiple, work->offset, work->working,
-                  LEAST_INFORMATION * work->usual_information, is_for_covariance ? 1e14 : 1e6,
-                  is_for_covariance, work->weight, work->change);
+                  LEAST_INFORMATION * work->usual_information, is_for_covariance ? 1e14 : 1e6, is_expected,
+                  work->weight, work->change);
 }
 
 /* The information of all rows under a constant alone. */
@@ -165,7 +167,6 @@ static bool has_ended(newton *work, double move, bool is_accurate) {
 /* Before the first regression eta is no point of the model, so any finite deviance improves on it. */
 static fereg_status start_regressions(newton *work) {
     likelihood_fit *fit = work->fit;
-    RUN(work->on, fill_doubles, fit->seen.rows, work->working, 0);
     move_and_weigh(work, 0, false);
     fit->deviance = INFINITY;
     work->solving = work->asked->solving;
@@ -304,20 +305,69 @@ static fereg_status run_newton(newton *work, coefficient_correction *correct) {
     return weigh_for_covariance(work);
 }
 
-fereg_status maximise_likelihood(const estimate_request *asked, likelihood_fit *fit,
-                                 coefficient_correction *correct, scope *owner, fereg_error *error) {
-    const prepared_problem *prepared = asked->prepared;
+static newton begin_newton(const estimate_request *asked, likelihood_fit *fit, scope *scratch,
+                           fereg_error *error) {
     const number_source *offset = asked->problem->offset;
     const int64_t rows = fit->seen.rows;
-    scope scratch = {prepared_engine(prepared)};
-    newton work = {asked, fit, error, scratch.on, owner, .stalls = 0};
-    work.offset = offset ? prepared_upload(&scratch, prepared, offset) : (doubles){0};
-    work.working = new_doubles(&scratch, rows);
-    work.direction = zero_doubles(&scratch, rows);
-    work.change = new_doubles(&scratch, rows);
-    work.weight = new_doubles(&scratch, rows);
+    newton work = {asked, fit, error, scratch->on, .stalls = 0};
+    work.offset = offset ? prepared_upload(scratch, asked->prepared, offset) : (doubles){0};
+    work.working = zero_doubles(scratch, rows);
+    work.direction = zero_doubles(scratch, rows);
+    work.change = new_doubles(scratch, rows);
+    work.weight = new_doubles(scratch, rows);
     work.usual_information = fit->seen.family == FEREG_POISSON ? fit->mean : fit->mean * (1 - fit->mean);
+    return work;
+}
+
+fereg_status maximise_likelihood(const estimate_request *asked, likelihood_fit *fit,
+                                 coefficient_correction *correct, scope *owner, fereg_error *error) {
+    scope scratch = {owner->on};
+    newton work = begin_newton(asked, fit, &scratch, error);
+    work.owner = owner;
     const fereg_status status = run_newton(&work, correct);
+    release_scope(&scratch);
+    return status;
+}
+
+/* ---- A constant beside the offset ---- */
+
+/* A regression on a constant is the weighted mean of the working outcome. */
+static double mean_of_working_outcome(const newton *work) {
+    const int64_t rows = work->fit->seen.rows;
+    return sum_of_products(work->on, work->change, work->weight, rows) /
+           sum_of_products(work->on, work->weight, (doubles){0}, rows);
+}
+
+/* It starts from the mean of the full model's working outcome. */
+static fereg_status fit_constant(newton *work, doubles eta) {
+    likelihood_fit *fit = work->fit;
+    const int64_t rows = fit->seen.rows;
+    move_and_weigh(work, 0, false);
+    double step = mean_of_working_outcome(work);
+    RUN(work->on, gather_doubles, rows, .raw = work->offset, .out = eta);
+    fit->eta = eta;
+    for (fit->deviance = INFINITY; fit->iterations < MAX_ITERATIONS; fit->iterations++) {
+        bool is_whole = false;
+        RUN(work->on, fill_doubles, rows, work->direction, step);
+        TRY(take_step(work, &is_whole));
+        const double constant =
+            download_double(work->on, eta, 0) - download_double(work->on, work->offset, 0);
+        step = mean_of_working_outcome(work) - constant;
+        if (fabs(step) < DOUBLE_TOLERANCE)
+            return FEREG_OK;
+    }
+    return FAIL(work->error, FEREG_NOT_CONVERGED,
+                "the fit of a constant alone did not converge; look for extreme values in the offset");
+}
+
+fereg_status find_null_deviance(const estimate_request *asked, const likelihood_fit *fit, double *deviance,
+                                fereg_error *error) {
+    likelihood_fit alone = *fit;
+    alone.iterations = 0;
+    scope scratch = {prepared_engine(asked->prepared)};
+    newton work = begin_newton(asked, &alone, &scratch, error);
+    const fereg_status status = fit_constant(&work, new_doubles(&scratch, fit->seen.rows));
+    *deviance = alone.deviance;
     release_scope(&scratch);
     return status;
 }

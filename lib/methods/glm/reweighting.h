@@ -34,4 +34,8 @@ typedef fereg_status coefficient_correction(likelihood_fit *fit, doubles informa
 fereg_status maximise_likelihood(const estimate_request *asked, likelihood_fit *fit,
                                  coefficient_correction *correct, scope *owner, fereg_error *error);
 
+/* The deviance of a constant beside the offset, for a model that has one and is at its maximum. */
+fereg_status find_null_deviance(const estimate_request *asked, const likelihood_fit *fit, double *deviance,
+                                fereg_error *error);
+
 #endif

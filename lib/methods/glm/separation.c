@@ -3,7 +3,8 @@
  * 0 wherever y > 0, and nowhere negative. Three searches follow each other, the cheapest first.
  *
  * 1. A level whose outcomes are all 0 is separated, and in a logit or probit so is one whose outcomes are all
- * 1. For those two families no other search is made: the fit itself shows which other rows run away.
+ * 1. Stata's logit and probit treat the levels of their dummies likewise. For those two families no other
+ * search is made: the fit itself shows which other rows run away.
  *
  * 2. For a pair of effects, the rows with y > 0 join levels into components. A combination of the two effects
  * that is 0 on those rows is some c on a component's levels of the first effect, and -c on those of the
@@ -44,19 +45,34 @@ static observed_rows observe(scope *owner, const estimate_request *asked, double
 
 /* ---- Single levels ---- */
 
-static void flag_levels(const estimate_request *asked, observed_rows seen, ints separated) {
-    const prepared_problem *prepared = asked->prepared;
-    engine *on = prepared_engine(prepared);
-    for (int effect = 0; effect < asked->problem->effect_count; effect++) {
-        if (!asked->problem->effects[effect].has_intercept)
+static void flag_uniform(engine *on, observed_rows seen, device_factor levels, ints separated) {
+    scope scratch = {on};
+    const ints marks = zero_ints(&scratch, 2 * (int64_t)levels.range);
+    RUN(on, mark_outcomes, seen.rows, seen, levels.of_row, marks);
+    RUN(on, flag_uniform_levels, seen.rows, seen, levels.of_row, marks, separated);
+    release_scope(&scratch);
+}
+
+/* With a constant, the rows that are in none of a term's dummies are a level too. */
+static void flag_levels_of_dummies(const estimate_request *asked, observed_rows seen, ints separated) {
+    for (int j = 1; j < asked->listed->count; j++) {
+        const dummy_source *dummy = &asked->listed->columns[j].dummy;
+        if (!dummy->codes || dummy->code > 0 || dummy->multiplier)
             continue;
-        scope scratch = {on};
-        const device_factor levels = prepared_levels(prepared, effect);
-        const ints marks = zero_ints(&scratch, 2 * (int64_t)levels.range);
-        RUN(on, mark_outcomes, seen.rows, seen, levels.of_row, marks);
-        RUN(on, flag_uniform_levels, seen.rows, seen, levels.of_row, marks, separated);
+        scope scratch = {prepared_engine(asked->prepared)};
+        flag_uniform(scratch.on, seen, prepared_upload_codes(&scratch, asked->prepared, dummy->codes),
+                     separated);
         release_scope(&scratch);
     }
+}
+
+static void flag_levels(const estimate_request *asked, observed_rows seen, ints separated) {
+    const prepared_problem *prepared = asked->prepared;
+    for (int effect = 0; effect < asked->problem->effect_count; effect++)
+        if (asked->problem->effects[effect].has_intercept)
+            flag_uniform(prepared_engine(prepared), seen, prepared_levels(prepared, effect), separated);
+    if (asked->options->conventions.omits_separating_terms && asked->problem->has_constant)
+        flag_levels_of_dummies(asked, seen, separated);
 }
 
 /* ---- Pairs of effects ---- */

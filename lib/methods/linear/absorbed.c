@@ -11,6 +11,7 @@
 #include "base/numbers.h"
 #include "device/steps/resampling.h"
 #include "methods/linear/regression.h"
+#include "solve/on_device.h"
 #include "solve/rank.h"
 
 /* Outside the largest effect. The work grows as the cube of their number. */
@@ -140,11 +141,19 @@ static bool fixest_sees_nesting(const estimate_request *request, const factor_so
     return false;
 }
 
+static bool lies_in_clusters(const estimate_request *request, int effect) {
+    const prepared_problem *prepared = request->prepared;
+    if (request->options->conventions.periods_are_clusters)
+        return is_nested(prepared_engine(prepared), prepared_levels(prepared, effect),
+                         prepared_periods(prepared), prepared_facts(prepared)->rows);
+    return prepared_facts(prepared)->effects[effect].nested;
+}
+
 static void describe_effects(const estimate_request *request, bool clustered, fereg_fixed_effect *effects) {
     const effect_facts *facts = prepared_facts(request->prepared)->effects;
     for (int i = 0; i < request->problem->effect_count; i++) {
         const effect_source *effect = &request->problem->effects[i];
-        bool nested = clustered && facts[i].nested && effect->has_intercept;
+        bool nested = clustered && effect->has_intercept && lies_in_clusters(request, i);
         if (nested && request->options->dof == DOF_FIXEST)
             nested = fixest_sees_nesting(request, &effect->factor);
         effects[i] = (fereg_fixed_effect){
@@ -243,5 +252,8 @@ static fereg_status count_by_rule(const estimation *work, bool clustered, fereg_
 
 fereg_status count_absorbed(const estimation *work, fereg_fixed_effect *effects, absorbed_parameters *count) {
     TRY(count_by_rule(work, false, effects, &count->unclustered));
-    return count_by_rule(work, work->request->rows->dependence.cluster_count > 0, effects, &count->charged);
+    const command_conventions *conventions = &work->request->options->conventions;
+    const bool clustered =
+        work->request->rows->dependence.cluster_count > 0 || conventions->periods_are_clusters;
+    return count_by_rule(work, clustered && conventions->count != COUNT_ALL_LEVELS, effects, &count->charged);
 }

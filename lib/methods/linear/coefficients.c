@@ -164,15 +164,36 @@ static fereg_status find_estimates(estimation *work, const regression *solved, c
 
 fereg_status list_coefficients(estimation *work, const regression *solved, double *by_column,
                                coefficient_list *listed, fereg_result *result) {
-    int kept = solved->regressors.kept.count;
+    const int room = solved->regressors.kept.count + 1; /* for append_constant */
     column_list ordered;
-    *listed = (coefficient_list){.table = algebra_alloc(work->lasting, kept, sizeof *listed->table),
+    *listed = (coefficient_list){.table = algebra_alloc(work->lasting, room, sizeof *listed->table),
                                  .intercept = -1,
-                                 .lacks_error = algebra_alloc(work->scratch, kept, sizeof(bool))};
+                                 .lacks_error = algebra_alloc(work->scratch, room, sizeof(bool))};
     TRY(order_columns(work, solved, &ordered, &listed->to_columns, result));
     name_coefficients(work, ordered, listed);
     if (has_cohorts(work, ordered))
         weigh_cohorts(work, ordered, listed);
     listed->map = averaged(work->scratch, listed, listed->to_columns);
     return find_estimates(work, solved, ordered, by_column, listed);
+}
+
+static double mean_of_column(const estimation *work, int column) {
+    return work->request->means ? work->request->means[column] : shift_of(work, column);
+}
+
+fereg_status append_constant(estimation *work, const regression *solved, coefficient_list *listed) {
+    const column_list kept = solved->regressors.kept;
+    const matrix of_kept = coefficients_of_basis(work, &solved->regressors);
+    listed->map = listed->to_columns = with_constant(work, listed->to_columns);
+    TRY(check_memory(work));
+    const matrix last = row_of(listed->map, kept.count), coordinates = outcome_coordinates(work, solved);
+    for (int i = 0; i < kept.count; i++)
+        add_multiple(last, -mean_of_column(work, kept.at[i]), row_of(of_kept, i));
+    double estimate = mean_of_column(work, work->outcome);
+    for (int i = 0; i < kept.count; i++)
+        estimate += CELL(last, 0, i) * CELL(coordinates, i, 0);
+    listed->intercept = listed->count++;
+    listed->table[listed->intercept] = (fereg_coefficient){.term = "(Intercept)", .estimate = estimate};
+    listed->ends_with_constant = true;
+    return FEREG_OK;
 }

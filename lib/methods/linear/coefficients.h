@@ -9,6 +9,8 @@ typedef struct {
     int count;
     fereg_coefficient *table; /* lasting; at first with names and estimates alone */
     int intercept;            /* its place in the table, or -1 */
+    bool ends_with_constant;  /* see append_constant: the last coefficient and the last coordinate are no
+                                 column's */
 
     matrix to_columns; /* from the coordinates to the coefficients of the kept columns */
     matrix averaging;  /* from those to the reported ones; empty without sunab() */
@@ -22,6 +24,10 @@ typedef struct {
  * to `by_column`, which starts at zero. */
 fereg_status list_coefficients(estimation *work, const regression *solved, double *by_column,
                                coefficient_list *listed, fereg_result *result);
+
+/* Adds what Stata calls _cons to a model whose effects absorb the intercept: the mean of the outcome less
+ * that of the regressors' part. The constant vector gives it one more coordinate. */
+fereg_status append_constant(estimation *work, const regression *solved, coefficient_list *listed);
 
 /* From a row for each kept column to one for each reported coefficient. */
 matrix averaged(algebra *memory, const coefficient_list *listed, matrix by_kept_column);

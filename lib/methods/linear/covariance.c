@@ -14,6 +14,7 @@
  * cluster, over which the normal equations make its scores add up to zero. */
 #include "methods/linear/covariance.h"
 
+#include "base/numbers.h"
 #include "base/vcov.h"
 
 #include <float.h>
@@ -33,10 +34,18 @@ static fereg_status count_clusters(const estimation *work, covariance_rule *rule
     return FEREG_OK;
 }
 
+/* reghdfe's default is the rule of Newey and West (1994, Review of Economic Studies 61), and the other is
+ * fixest's. */
+static int choose_lag(const model_options *options, int64_t periods) {
+    if (!options->conventions.periods_are_clusters)
+        return options->has_lag ? options->lag : (int)sqrt(sqrt((double)periods));
+    return (int)smaller(options->has_lag ? options->lag : (int)(4 * pow((double)periods / 100, 2.0 / 9)),
+                        periods - 1);
+}
+
 static fereg_status count_periods(const estimation *work, covariance_rule *rule) {
-    const model_options *options = work->request->options;
     rule->groups = prepared_facts(work->request->prepared)->periods;
-    rule->lag = options->has_lag ? options->lag : (int)sqrt(sqrt((double)rule->groups));
+    rule->lag = choose_lag(work->request->options, rule->groups);
     if (rule->groups < 2)
         return FAIL(
             work->error, FEREG_BAD_DATA,
@@ -47,6 +56,7 @@ static fereg_status count_periods(const estimation *work, covariance_rule *rule)
 fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule) {
     *rule = (covariance_rule){.type = work->request->options->vcov,
                               .dof = work->request->options->dof,
+                              .count = conventions_of(work)->count,
                               .is_linear = is_linear(work),
                               .ways = work->request->rows->dependence.cluster_count,
                               .observations = work->observations,
@@ -59,7 +69,7 @@ fereg_status choose_covariance(const estimation *work, int64_t absorbed, covaria
 /* The meat holds fourth powers, which leave the range of a double long before the cross-products do. */
 static fereg_status check_meat(const estimation *work, const projection *fit, matrix meat) {
     double variance = fit->rss / (double)work->observations;
-    for (int i = 0; i < meat.rows; i++) {
+    for (int i = 0; i < fit->columns.count; i++) {
         int column = fit->columns.at[i];
         bool underflows =
             variance > 0 && CELL(work->products, column, column) * variance < DBL_MIN / DBL_EPSILON;
@@ -73,27 +83,35 @@ static fereg_status check_meat(const estimation *work, const projection *fit, ma
 }
 
 static fereg_status sum_meat(estimation *work, int lag, const projection *fit, matrix *meat) {
-    int count = fit->columns.count;
+    prepared_problem *prepared = work->request->prepared;
+    const int count = fit->columns.count + fit->adds_constant;
     *meat = zero_matrix(work->scratch, count, count);
-    within_column **columns = values_of(work, fit->columns);
+    within_column **columns = algebra_alloc(work->scratch, count, sizeof(within_column *)), *ones = NULL;
     TRY(check_memory(work));
-    TRY(work->sum_meat
-            ? work->sum_meat(work, columns, *meat)
-            : prepared_meat(work->request->prepared, columns, count, lag, meat->cells, work->error));
+    if (fit->adds_constant)
+        TRY(prepared_load(prepared, NULL, work->request->solving.precision, &ones, work->error));
+    for (int i = 0; i < count; i++)
+        columns[i] = i < fit->columns.count ? work->request->columns[fit->columns.at[i]].values : ones;
+    const fereg_status status = work->sum_meat
+                                    ? work->sum_meat(work, columns, *meat)
+                                    : prepared_meat(prepared, columns, count, lag, meat->cells, work->error);
+    prepared_drop(prepared, ones);
+    TRY(status);
     return check_meat(work, fit, *meat);
 }
 
 fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule, const projection *fit,
                                    matrix *covariance) {
     double factor = small_sample_factor(rule, fit->regressors);
-    if (rule->type == FEREG_VCOV_IID || fit->vectors.rows == 0) {
+    const matrix vectors = fit->adds_constant ? with_constant(work, fit->vectors) : fit->vectors;
+    if (rule->type == FEREG_VCOV_IID || vectors.rows == 0) {
         double dispersion = is_linear(work) ? fit->rss / (double)work->observations : 1;
-        *covariance = scaled_identity(work->scratch, fit->vectors.rows, factor * dispersion);
+        *covariance = scaled_identity(work->scratch, vectors.rows, factor * dispersion);
         return check_memory(work);
     }
     matrix meat;
     TRY(sum_meat(work, rule->lag, fit, &meat));
-    *covariance = sandwich(work->scratch, fit->vectors, meat);
+    *covariance = sandwich(work->scratch, vectors, meat);
     scale_matrix(*covariance, factor);
     return check_memory(work);
 }

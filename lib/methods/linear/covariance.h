@@ -15,7 +15,8 @@ typedef struct {
     double rss;
     int regressors;
     column_list columns;
-    matrix vectors; /* each row makes an orthonormal vector from `columns` */
+    matrix vectors;     /* each row makes an orthonormal vector from `columns` */
+    bool adds_constant; /* as a last vector, to which the effects have made the others orthogonal */
 } projection;
 
 /* With its small-sample factor. Takes one pass over the rows, unless errors are iid. */

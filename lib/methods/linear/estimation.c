@@ -147,6 +147,15 @@ within_column **values_of(const estimation *work, column_list columns) {
     return values;
 }
 
+matrix with_constant(const estimation *work, matrix without) {
+    const matrix with = zero_matrix(work->scratch, without.rows + 1, without.columns + 1);
+    add_multiple(with, 1, without);
+    if (with.cells)
+        CELL(with, without.rows, without.columns) =
+            1 / sqrt(prepared_facts(work->request->prepared)->weight_sum);
+    return with;
+}
+
 /* ---- Replaced columns ---- */
 
 /* The residual has all the rounding of its parts, but only the solver's error of its own. */

@@ -51,6 +51,10 @@ static inline bool is_linear(const estimation *work) {
     return work->request->options->family == FEREG_GAUSSIAN;
 }
 
+static inline const command_conventions *conventions_of(const estimation *work) {
+    return &work->request->options->conventions;
+}
+
 /* ---- Columns, by their position in the request ---- */
 
 static inline const char *name_of(const estimation *work, int column) {
@@ -86,6 +90,9 @@ double within_share(const estimation *work, int column);
 
 /* The demeaned columns of a list; NULL if the algebra fails. */
 within_column **values_of(const estimation *work, column_list columns);
+
+/* A matrix that makes or reads orthonormal vectors, with a last row and column for the constant one. */
+matrix with_constant(const estimation *work, matrix without);
 
 /* ---- Replaced columns ----
  *

@@ -17,9 +17,18 @@
 
 fereg_status sum_sandwich(fitted_model *fit) {
     const regression *solved = &fit->solved;
+    if (conventions_of(fit->work)->reports_constant && fit->work->request->problem->has_constant &&
+        fit->listed.intercept < 0)
+        TRY(append_constant(fit->work, solved, &fit->listed));
     const projection on_scores = {fit->rss, solved->regressors.kept.count, solved->instruments.kept,
-                                  solved->scores};
+                                  solved->scores, fit->listed.ends_with_constant};
     return coordinate_covariance(fit->work, &fit->rule, &on_scores, &fit->covariance);
+}
+
+covariance_rule small_sample_rule(const fitted_model *fit) {
+    covariance_rule rule = fit->rule;
+    rule.dof = fit->work->request->options->dof;
+    return rule;
 }
 
 static double level_of(const estimation *work) {
@@ -164,7 +173,9 @@ static double standard_deviation(const estimation *work, int column) {
 static matrix to_standardised(const fitted_model *fit, matrix scales) {
     const column_list kept = fit->solved.regressors.kept;
     matrix map = copy_of(fit->work->scratch, fit->listed.to_columns);
-    for (int i = 0; scales.cells && i < map.rows; i++) {
+    if (scales.cells && fit->listed.ends_with_constant)
+        CELL(scales, kept.count, 0) = 1;
+    for (int i = 0; scales.cells && map.cells && i < kept.count; i++) {
         int row = 0; /* the map's rows are in the request's order */
         for (int j = 0; j < kept.count; j++)
             row += kept.at[j] < kept.at[i];
@@ -173,6 +184,33 @@ static matrix to_standardised(const fitted_model *fit, matrix scales) {
         scale_matrix(row_of(map, row), CELL(scales, row, 0));
     }
     return map;
+}
+
+/* The constant beside effects often makes a covariance indefinite by itself, as its scores add up to zero in
+ * any cluster that is an effect. So the other coefficients are clipped without it, as in reghdfe. */
+static matrix clipped(const fitted_model *fit, matrix covariance) {
+    algebra *memory = fit->work->scratch;
+    const matrix whole = positive_part(memory, covariance);
+    const int others = covariance.rows - 1;
+    if (fit->listed.ends_with_constant && others > 0) {
+        scale_matrix(block_of(whole, 0, 0, others, others), 0);
+        add_multiple(whole, 1, positive_part(memory, block_of(covariance, 0, 0, others, others)));
+    }
+    return whole;
+}
+
+static void note_clipping(const fitted_model *fit) {
+    const char *kind = fit->rule.type == FEREG_VCOV_CONLEY ? "Conley" : "multi-way clustered";
+    const int others = fit->covariance.rows - 1;
+    if (fit->listed.ends_with_constant &&
+        !is_indefinite(fit->work->scratch, block_of(fit->covariance, 0, 0, others, others), fit->rounding))
+        ADD_NOTE(fit->work, FEREG_NOTE,
+                 "the constant gave the %s covariance a negative eigenvalue, which was set to zero; no other "
+                 "error has changed",
+                 kind);
+    else
+        ADD_NOTE(fit->work, FEREG_WARNING,
+                 "the %s covariance had negative eigenvalues, which were set to zero", kind);
 }
 
 /* Sets the negative eigenvalues to zero, as Cameron, Gelbach and Miller (2011) propose. Eigenvalues depend on
@@ -185,7 +223,8 @@ static void clip_covariance(fitted_model *fit) {
     matrix covariance = sandwich(memory, map, fit->covariance);
     if (memory->failed || !is_finite_matrix(covariance))
         return;
-    fit->covariance = positive_part(memory, covariance);
+    note_clipping(fit);
+    fit->covariance = clipped(fit, covariance);
     matrix units = zero_matrix(memory, covariance.rows, covariance.rows);
     for (int i = 0; i < units.rows; i++) {
         double unit = sqrt(sum_of_squares(row_of(map, i)));
@@ -194,8 +233,6 @@ static void clip_covariance(fitted_model *fit) {
         scale_matrix(column_of(fit->covariance, i), 1 / unit);
     }
     listed->map = averaged(memory, listed, units);
-    ADD_NOTE(fit->work, FEREG_WARNING, "the %s covariance had negative eigenvalues, which were set to zero",
-             fit->rule.type == FEREG_VCOV_CONLEY ? "Conley" : "multi-way clustered");
 }
 
 /* Flags the coefficients whose variance, in this covariance, is only rounding. */
@@ -243,7 +280,7 @@ static fereg_status report_covariance(fitted_model *fit, bool clips, matrix *cov
 
 /* The basis is triangular, so all columns after the intercept vanish just when their coordinates do. */
 static fereg_test test_coordinates(const fitted_model *fit) {
-    int first = fit->listed.intercept >= 0, tested = fit->listed.count - first;
+    int first = has_intercept(fit->work, &fit->solved), tested = fit->solved.regressors.kept.count - first;
     double f =
         wald_f(fit->work->scratch, &fit->rule, rows_from(outcome_coordinates(fit->work, &fit->solved), first),
                block_of(fit->covariance, first, first, tested, tested), fit->rounding);
@@ -261,6 +298,14 @@ static fereg_test test_reported(const fitted_model *fit) {
     fereg_test test = {.f_statistic = NAN, .p_value = NAN};
     test_restrictions(fit, gradients, values, &test);
     return test;
+}
+
+/* ivreg2's test of all regressors has the small-sample factor even where its errors do not. */
+static fereg_test with_small_sample_factor(const fitted_model *fit, double f, int tested) {
+    const covariance_rule rule = small_sample_rule(fit);
+    const int kept = fit->solved.regressors.kept.count;
+    f *= small_sample_factor(&fit->rule, kept) / small_sample_factor(&rule, kept);
+    return (fereg_test){.f_statistic = f, .p_value = f_p_value(f, tested, residual_df(&rule, kept))};
 }
 
 /* An event study's average effect is the first of the result's combinations. */
@@ -293,6 +338,8 @@ fereg_status infer_coefficients(fitted_model *fit, fereg_result *result) {
     bool is_plain = !clips && !listed->averaging.cells && is_finite_matrix(covariance);
     fereg_test all = is_plain ? test_coordinates(fit) : test_reported(fit);
     int tested = listed->count - (listed->intercept >= 0);
+    if (conventions_of(work)->has_small_sample_f)
+        all = with_small_sample_factor(fit, all.f_statistic, tested);
     if (tested > 0 && isnan(all.f_statistic) && is_finite_matrix(covariance) && !fit->is_perfect)
         note_missing_test(fit, FEREG_NOTE, "the F test of all regressors", tested, "coefficients");
     result->coefficients = listed->table;

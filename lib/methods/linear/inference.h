@@ -21,11 +21,16 @@ typedef struct {
     double critical_value; /* of t, at the level of the intervals */
 } fitted_model;
 
-/* Sets the model's covariance by its rule. The prepared problem's kept residual must be the model's. */
+/* Sets the model's covariance by its rule, and first adds the constant that a Stata line reports beside its
+ * effects. The prepared problem's kept residual must be the model's. */
 fereg_status sum_sandwich(fitted_model *fit);
 
 /* From the model's covariance: the result's coefficients, vcov, F test and ATT, and the critical value. */
 fereg_status infer_coefficients(fitted_model *fit, fereg_result *result);
+
+/* The model's rule, but with the small-sample factor that a command such as ivreg2 leaves out of its errors.
+ */
+covariance_rule small_sample_rule(const fitted_model *fit);
 
 /* The chance that an interval misses. */
 double significance_of(const estimation *work);

@@ -46,6 +46,10 @@ typedef struct {
      * correction for bias. The residual and the covariance are then taken at these. */
     const double *coefficients;
 
+    /* NULL, or one for each column: its weighted mean, where the weights have changed since it was loaded.
+     * Only the constant beside the effects needs them. */
+    const double *means;
+
     solve_options solving;        /* as the columns were demeaned */
     const model_options *options; /* as parsed, so `vcov` is not FEREG_VCOV_DEFAULT */
     thread_pool *pool;

@@ -352,9 +352,15 @@ static fereg_status bootstrap_one(bootstrap_run *run, int place, const fereg_res
     const struct algebra_block *mark = memory->newest;
     bool is_average = place == fit->listed.count;
     const fereg_coefficient *tested = is_average ? result->combinations : &fit->listed.table[place];
-    matrix direction = is_average ? product(memory, fit->listed.treated, fit->listed.map)
-                                  : copy_of(memory, row_of(fit->listed.map, place));
     *made = (fereg_bootstrap){tested->term, NAN, NAN, NAN, run->plan.count};
+    if (fit->listed.ends_with_constant && place == fit->listed.intercept) {
+        ADD_NOTE(fit->work, FEREG_NOTE, "%s has no bootstrap beside fixed effects", made->term);
+        return FEREG_OK;
+    }
+    matrix direction =
+        is_average
+            ? product(memory, fit->listed.treated, fit->listed.map)
+            : copy_of(memory, block_of(fit->listed.map, place, 0, 1, fit->solved.regressors.kept.count));
     run->known.parts[INFLUENCE_PART].column = NULL;
     fereg_status status = test_direction(run, tested->estimate, direction, made);
     prepared_drop(fit->work->request->prepared, run->known.parts[INFLUENCE_PART].column);

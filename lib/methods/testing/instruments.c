@@ -324,7 +324,7 @@ static fereg_status test_overidentification(const first_stages *stages, fereg_iv
     matrix spare =
         orthogonal_complement(memory, product(memory, stages->excluded_coordinates, stages->endogenous));
     projection on = {fit->rss, fit->solved.regressors.kept.count, fit->solved.instruments.kept,
-                     product(memory, spare, stages->excluded_recipe)};
+                     .vectors = product(memory, spare, stages->excluded_recipe)};
     auxiliary_fit moments = {
         .values = product(memory, spare, column_of(stages->excluded_coordinates, fit->work->outcome)),
         .rss = fit->rss};
@@ -429,10 +429,11 @@ static fereg_status run_all_tests(first_stages *stages, fereg_result *result) {
 
 /* The first stages' F statistics come with every model that has instruments, and the rest on request. */
 static fereg_status test_instruments(model_fit *whole) {
-    const fitted_model *fit = &whole->model;
-    if (fit->solved.regressors.kept.count == fit->solved.exogenous_count)
+    fitted_model fit = whole->model;
+    if (fit.solved.regressors.kept.count == fit.solved.exogenous_count)
         return FEREG_OK;
-    first_stages stages = describe_first_stages(fit);
+    fit.rule = small_sample_rule(&fit);
+    first_stages stages = describe_first_stages(&fit);
     return has_option(whole->request.options, "iv-tests") ? run_all_tests(&stages, &whole->result)
                                                           : test_first_stages(&stages, &whole->result);
 }
