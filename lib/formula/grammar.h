@@ -11,7 +11,8 @@ typedef struct {
     model_options options;
     model_terms *terms;
     note_list notes;
-    const text_list *columns; /* the file's; NULL until they are known */
+    const text_list *columns;          /* the file's; NULL until they are known */
+    const struct table_header *header; /* likewise */
     bool needs_columns;
 } model_draft;
 
@@ -78,5 +79,9 @@ void parse_options(parser *in, model_options *options, model_terms *terms);
 
 /* Takes the place of both. The text must last as long as the model. */
 void parse_stata_line(parser *in, const char *typed, model_draft *draft);
+
+/* ---- stata/names.c: a name_rewriter, whose state is the finished draft ---- */
+
+const char *without_stata_names(parser *in, int first, void *draft);
 
 #endif

@@ -243,12 +243,15 @@ static void parse_equations(parser *in, const token *at, equation *out) {
     }
 }
 
-static joint_hypothesis parse_test(parser *in, const char *text) {
+static joint_hypothesis parse_test(parser *in, const char *text, name_rewriter names) {
     set_subject(in, "--test", KEPT_TEXT(in, "%s", text));
     joint_hypothesis test = {.text = trimmed(in, 0, (int)strlen(text))};
     if (!*test.text)
         fail_at(in, -1, "--test needs equations or a pattern of coefficients");
-    if (!strchr(text, '='))
+    const char *rewritten = names.rewrite(in, 0, names.state);
+    if (rewritten) /* a name alone is tested against 0 */
+        set_subject(in, "--test", KEPT_TEXT(in, strchr(text, '=') ? "%s" : "%s = 0", rewritten));
+    if (!strchr(in->text, '='))
         return test;
     tokenize(in);
     test.count = count_equations(in->next);
@@ -260,7 +263,7 @@ static joint_hypothesis parse_test(parser *in, const char *text) {
     return test;
 }
 
-static named_expression parse_combination(parser *in, const char *text) {
+static named_expression parse_combination(parser *in, const char *text, name_rewriter names) {
     set_subject(in, "--combine", KEPT_TEXT(in, "%s", text));
     const char *mark = strstr(text, ":=");
     const bool has_name = mark && !memchr(text, '`', (size_t)(mark - text));
@@ -268,19 +271,23 @@ static named_expression parse_combination(parser *in, const char *text) {
     const char *name = trimmed(in, 0, name_end);
     if (has_name && !*name)
         fail_at(in, 0, "expected a name before ':='");
-    return (named_expression){name, checked_expression(in, has_name ? name_end + 2 : 0, end)};
+    const int first = has_name ? name_end + 2 : 0;
+    const char *rewritten = names.rewrite(in, first, names.state);
+    if (rewritten)
+        set_subject(in, "--combine", rewritten);
+    return (named_expression){name, checked_expression(in, first, (int)strlen(in->text))};
 }
 
-hypotheses parse_hypotheses(parser *in, const model_options *options) {
+hypotheses parse_hypotheses(parser *in, const model_options *options, name_rewriter names) {
     const text_list tested = option_texts(options, "test"), combined = option_texts(options, "combine");
     joint_hypothesis *tests = kept_memory(in, tested.count, sizeof *tests);
     named_expression *combinations = kept_memory(in, combined.count, sizeof *combinations);
     in->front_end = NULL;
     in->parse_own_operand = parse_coefficient;
     for (size_t i = 0; i < tested.count; i++)
-        tests[i] = parse_test(in, tested.texts[i]);
+        tests[i] = parse_test(in, tested.texts[i], names);
     for (size_t i = 0; i < combined.count; i++)
-        combinations[i] = parse_combination(in, combined.texts[i]);
+        combinations[i] = parse_combination(in, combined.texts[i], names);
     in->parse_own_operand = NULL;
     return (hypotheses){(int)tested.count, (int)combined.count, tests, combinations};
 }

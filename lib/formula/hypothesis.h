@@ -30,7 +30,14 @@ typedef struct {
 } hypotheses;
 
 struct parser;
-hypotheses parse_hypotheses(struct parser *in, const model_options *options);
+/* Gives the parser's text with other spellings of names, from `first` on, replaced by the printed ones; or
+ * NULL if it has none. */
+typedef struct {
+    const char *(*rewrite)(struct parser *in, int first, void *state);
+    void *state;
+} name_rewriter;
+
+hypotheses parse_hypotheses(struct parser *in, const model_options *options, name_rewriter names);
 
 /* The printed name of the term, estimated or omitted, that `text` names with its parts in any order. NULL if
  * there is none. */

@@ -18,6 +18,7 @@ typedef struct {
     /* Set if a pattern such as regex() stands among the terms, which are then incomplete: the options as
      * given, for complete_model. */
     const model_options *unparsed_options;
+    bool needs_panel; /* and has none, so it is incomplete too: the file's xtset may give one */
 } model;
 
 /* The list owns all that its models point to, and may be moved. */
@@ -33,12 +34,14 @@ fereg_status parse_models(const char *formula, const model_options *options, mod
                           fereg_error *error);
 void model_list_free(model_list *list);
 
-/* Whether a text is read as Stata's: reghdfe, ivreghdfe or ppmlhdfe, and then a variable. */
+/* Whether a text is read as Stata's: a command and then a variable. A command that is not built counts too,
+ * unless the text has a formula's ~, so that it is refused by its name. */
 bool is_stata_line(const char *text);
 
 /* Parses a model that has patterns once more, against a file's columns. The result lives in `memory`. */
-fereg_status complete_model(const model *parsed, text_list columns, region **memory, const model **complete,
-                            fereg_error *error);
+struct table_header;
+fereg_status complete_model(const model *parsed, text_list columns, const struct table_header *header,
+                            region **memory, const model **complete, fereg_error *error);
 
 int model_effect_count(const model *parsed);
 

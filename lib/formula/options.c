@@ -1,7 +1,7 @@
 /* The options of a model whose values name columns or hold expressions:
  *
  *   --cluster      identifier {"," identifier}
- *   --panel        identifier "," column
+ *   --panel        identifier ["," column]
  *   --by           levels
  *   --weights      column | expression
  *   --if           expression
@@ -38,8 +38,6 @@ static void settle_vcov(parser *in, model_options *options) {
     require(in, !options->cluster || (asked != FEREG_VCOV_IID && !is_over_time(asked) && !is_conley),
             "--cluster and --vcov ask for different standard errors; give one of them");
     require(in, options->cluster || asked != FEREG_VCOV_CLUSTER, "clustered errors need --cluster");
-    require(in, options->panel || !is_over_time(asked),
-            "Driscoll-Kraay and Newey-West errors need --panel ID,TIME");
     require(in, options->weight_type != PROBABILITY_WEIGHTS || asked != FEREG_VCOV_IID,
             "probability weights imply robust errors, not --vcov iid");
     const bool is_weighted_family =
@@ -134,6 +132,7 @@ static const expression *parse_weights(parser *in) {
     attempt.error = kept_memory(in, 1, sizeof *attempt.error);
     const expression *value = try_expression(&attempt);
     in->scratch = attempt.scratch;
+    in->needs_panel = attempt.needs_panel;
     if (value && strchr(in->text, '`'))
         return value;
     expression *name =
@@ -182,8 +181,10 @@ static const expression *take_identifier(parser *in, const char **at, const char
 static void parse_panel(parser *in, model_terms *terms) {
     const char *at = in->text + tilde_length(in);
     terms->panel_unit = take_identifier(in, &at, tilde_length(in) ? "+^" : ",^");
-    terms->panel_time = *at++ ? take_column(in, &at, tilde_length(in) ? "+" : ",") : NULL;
-    if (!terms->panel_time || *at)
+    if (!*at++)
+        return;
+    terms->panel_time = take_column(in, &at, tilde_length(in) ? "+" : ",");
+    if (*at)
         fail_at(in, 0, "expected two columns, ID,TIME");
     in->has_panel = true;
 }
@@ -219,10 +220,11 @@ void parse_options(parser *in, model_options *options, model_terms *terms) {
         parse_clusters(in, terms);
     if (begin_option(in, "--panel", &options->panel))
         parse_panel(in, terms);
+    require(in, in->has_panel || !is_over_time(options->vcov) || defer_panel(in),
+            "Driscoll-Kraay and Newey-West errors need --panel ID,TIME");
     parse_method_columns(in, options->wanted_columns, terms);
     if (begin_option(in, "--weights", &options->weights))
         terms->weights = parse_weights(in);
     if (begin_option(in, "--if", &options->filter))
         terms->filter = parse_whole_expression(in, "'&', '|' or the end");
-    terms->asked = parse_hypotheses(in, options);
 }

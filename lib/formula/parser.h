@@ -37,12 +37,19 @@ typedef struct parser {
     const char *text;
     const token *next;
     int nesting, listed_values;
-    bool has_panel;
+    bool has_panel;    /* with a time */
+    bool awaits_panel; /* none is given, but the file's header, which is not yet known, may name one */
+    bool needs_panel;  /* and the model has been parsed as if it did */
     formula_spelling spelling;
     /* If set, it has the first try at each operand of an expression, and gives NULL to pass. */
     const expression *(*parse_own_operand)(struct parser *in);
     const void *front_end; /* for its use */
 } parser;
+
+/* For a model that needs a panel and lacks it: whether to go on, until the header settles that. */
+static inline bool defer_panel(parser *in) {
+    return in->needs_panel = in->awaits_panel;
+}
 
 /* ---- tokens.c ---- */
 

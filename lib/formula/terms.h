@@ -31,6 +31,8 @@ static inline bool has_bins(const level_choice *choice) {
     return choice->bin_count > 0 || choice->bin_width > 0;
 }
 
+typedef enum { BASE_FIRST, BASE_LAST, BASE_FREQUENT } base_rule;
+
 typedef struct term_part {
     part_kind kind;
     const char *name;
@@ -42,6 +44,7 @@ typedef struct term_part {
     fereg_term_part split_name; /* of a number that is named "stem::level", as in poly(); otherwise NULL */
 
     const expression *base; /* of a factor: the level to leave out, if any is, in place of the first */
+    base_rule base_rule;    /* where it is not named: Stata's ib(last).g and ib(freq).g */
     bool has_no_base;       /* Stata's ibn.g */
 
     level_choice choice;
@@ -104,7 +107,8 @@ typedef struct model_terms {
     const char *cluster_names[MAX_CLUSTERS];
     int method_column_count;
     const method_column *method_columns;
-    const expression *weights, *filter, *by, *panel_unit, *panel_time; /* NULL if absent */
+    const expression *weights, *filter, *by, *panel_unit,
+        *panel_time; /* NULL if absent; a unit may lack a time */
     hypotheses asked;
 } model_terms;
 

@@ -145,10 +145,11 @@ static node *constant(binding *work, double number) {
 }
 
 /* Lags and standard errors count periods by different rules, so each has a panel of its own. Unless a step is
- * given, errors take the times as consecutive, and Stata's lags step by 1. */
+ * given, errors take the times as consecutive, as reghdfe's always do, and Stata's lags step by 1. */
 static node *bind_panel(binding *work, bool for_lags) {
     period_rule rule = work->bound->parsed->options.time_step;
-    if (rule.kind == TIME_STEP_AUTO && !for_lags)
+    if ((rule.kind == TIME_STEP_AUTO || work->bound->parsed->options.conventions.periods_are_clusters) &&
+        !for_lags)
         rule.kind = TIME_STEP_CONSECUTIVE;
     else if (rule.kind == TIME_STEP_AUTO && work->terms->spelling == SPELLING_STATA)
         rule = (period_rule){TIME_STEP_NUMBER, 1};
@@ -347,7 +348,7 @@ static void check_panel_names(binding *work) {
 fereg_status bind_model(frame *data, const model *parsed, const bound_model **bound, fereg_error *error) {
     if (parsed->unparsed_options)
         TRY(complete_model(parsed, (text_list){data->header->names, (size_t)data->header->column_count},
-                           &data->memory, &parsed, error));
+                           data->header, &data->memory, &parsed, error));
     const model_terms *terms = parsed->terms;
     binding work = {.data = data, .terms = terms, .definitions = data->definitions, .error = error};
     bound_model *made = work.bound = binding_memory(&work, 1, sizeof *made);

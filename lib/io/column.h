@@ -47,6 +47,12 @@ typedef struct {
     struct column_levels *levels; /* private */
 } table_column;
 
+/* What Stata's xtset has left in a file. The names are those of its columns, or NULL. */
+typedef struct {
+    const char *unit, *time;
+    int step; /* 0 if there is none */
+} panel_setting;
+
 /* Where a row is in its file, for messages. */
 typedef struct {
     char text[512];

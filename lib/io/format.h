@@ -7,6 +7,7 @@
 
 #include "io/bytes/source.h"
 #include "io/cells/cells.h"
+#include "io/column.h"
 #include "io/levels/order.h"
 #include "io/typed/times.h"
 
@@ -28,13 +29,14 @@ typedef struct {
 /* What the first rows hold. */
 typedef enum { LIKELY_EMPTY, LIKELY_NUMERIC, LIKELY_TEXT } likely_type;
 
-typedef struct {
+typedef struct column_schema {
     char *name; /* from malloc; the reader frees it */
     char decimal_mark;
     likely_type likely;
     bool is_verbatim; /* text whatever it looks like: --as-text names it, or it is a factor */
     /* Of typed formats, which own the texts. */
     const char *type, *label;
+    const char *base; /* that Stata's fvset has given it, or NULL */
     value_labels labels;
     time_scale time;
     const char *encoding;  /* as the file's schema has it */
@@ -49,6 +51,7 @@ typedef struct {
     column_schema *columns; /* from malloc; the reader frees them */
     int64_t expected_rows;  /* -1 if unknown */
     const char *encoding;   /* of text that is not UTF-8: --encoding, or else the file's own, or NULL */
+    panel_setting xtset;
 } file_schema;
 
 typedef struct collector collector;

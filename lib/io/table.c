@@ -137,7 +137,9 @@ static fereg_status make_header(table_reader *reader, const char *file, fereg_er
                                     .names = names,
                                     .types = types,
                                     .labels = labels,
-                                    .expected_rows = reader->schema.expected_rows};
+                                    .expected_rows = reader->schema.expected_rows,
+                                    .xtset = reader->schema.xtset,
+                                    .schemas = reader->schema.columns};
     TRY(mark_verbatim_columns(reader, error));
     return make_empty_table(reader, error);
 }
@@ -240,6 +242,25 @@ void table_close(table_reader *reader) {
 
 const table_header *table_header_of(const table_reader *reader) {
     return &reader->header;
+}
+
+static const column_schema *schema_called(const table_header *header, const char *name) {
+    int column = 0;
+    fereg_error unused;
+    return table_find_column(header, name, &column, &unused) == FEREG_OK ? &header->schemas[column] : NULL;
+}
+
+const char *table_value_label(const table_header *header, const char *name, double value) {
+    const column_schema *column = schema_called(header, name);
+    for (size_t i = 0; column && i < column->labels.count; i++)
+        if (column->labels.labels[i].value == value)
+            return column->labels.labels[i].text;
+    return NULL;
+}
+
+const char *table_factor_base(const table_header *header, const char *name) {
+    const column_schema *column = schema_called(header, name);
+    return column ? column->base : NULL;
 }
 
 /* ---- The rows ---- */

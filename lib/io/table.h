@@ -16,13 +16,15 @@
 
 typedef struct table_reader table_reader;
 
-typedef struct {
+typedef struct table_header {
     const char *file; /* for messages: the path, or "standard input" */
     int column_count;
     const char *const *names;  /* in UTF-8; may be empty or repeated */
     const char *const *types;  /* in the format's own words, such as "float" or "str12" */
     const char *const *labels; /* the file's description of each column, or NULL */
     int64_t expected_rows;     /* an estimate; -1 where the size is unknown, as in a long pipe */
+    panel_setting xtset;
+    const struct column_schema *schemas; /* private */
 } table_header;
 
 /* Detects the format of `path` ("-" is standard input) and reads its header, under context->options->read.
@@ -49,6 +51,11 @@ const table_header *table_header_of(const table_reader *reader);
 /* Finds the column of that name, or else the only one that has it when case is ignored. Fails with
  * FEREG_BAD_USAGE if there is none, suggesting the nearest name, or if there are several. */
 fereg_status table_find_column(const table_header *header, const char *name, int *column, fereg_error *error);
+
+/* These two give NULL if there is no such column, or if it has none: the level that a value is labelled as,
+ * and the base of Stata's fvset, which is a number, "first", "last", "frequent" or "none". */
+const char *table_value_label(const table_header *header, const char *name, double value);
+const char *table_factor_base(const table_header *header, const char *name);
 
 /* ---- The rows ---- */
 

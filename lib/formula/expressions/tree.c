@@ -65,7 +65,7 @@ expression *new_operation(parser *in, operation op, int offset, const expression
 }
 
 const expression *shifted(parser *in, const token *function, const expression *value, int periods) {
-    if (!in->has_panel)
+    if (!in->has_panel && !defer_panel(in))
         fail_at(in, function->offset, "%s() needs --panel ID,TIME", function->text);
     expression *lag = new_operation(in, OP_LAG, function->offset, value, NULL);
     lag->number = *function->text == 'f' ? -periods : periods;

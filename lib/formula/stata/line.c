@@ -1,57 +1,12 @@
 /* A Stata line as a whole:
  *
- *   line   = {prefix [":"]} command list ["if" expression] ["[" type "=" expression "]"] ["," options]
- *   prefix = "quietly" | "noisily" | "capture" | "eststo" [name]
+ *   line = beginning list ["if" expression] ["[" type "=" expression "]"] ["," options]
  *
- * It is read into the same terms and options as a formula. The list is read in varlist.c, the expressions in
- * expression.c and the options in options.c. The options are taken first, since the terms depend on them. */
+ * It is read into the same terms and options as a formula. The beginning is read in commands.c, the list in
+ * varlist.c, the expressions in expression.c and the options in options.c. The options are taken first, since
+ * the terms depend on them. */
 #include "base/numbers.h"
 #include "formula/stata/reader.h"
-
-static const char *const COMMANDS[] = {
-    [REGHDFE] = "reghdfe", [IVREGHDFE] = "ivreghdfe", [PPMLHDFE] = "ppmlhdfe"};
-
-/* ---- The command ---- */
-
-static bool take_command(stata_reader *line) {
-    const span word = take_word(line);
-    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
-        if (spans_equal(word, span_of(COMMANDS[i]))) {
-            line->command = (stata_command)i;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* One of those that leave the model as it is: "quietly", "eststo m1:". */
-static bool take_harmless_prefix(stata_reader *line) {
-    stata_reader ahead = *line;
-    const span word = take_word(&ahead);
-    if (abbreviates(word, "ESTSTO"))
-        ahead.at = find_outside(&ahead, ":");
-    else if (!abbreviates(word, "QUIetly") && !abbreviates(word, "NOIsily") && !abbreviates(word, "CAPture"))
-        return false;
-    accept_text(&ahead, ":");
-    *line = ahead;
-    return true;
-}
-
-static bool take_beginning(stata_reader *line) {
-    while (take_harmless_prefix(line))
-        continue;
-    return take_command(line);
-}
-
-bool is_stata_line(const char *text) {
-    text += strspn(text, " \t\r\n");
-    stata_reader line = {.at = text, .end = text + strlen(text)};
-    if (!take_beginning(&line))
-        return false;
-    const char *next = line.at + strspn(line.at, " \t\r\n");
-    return next > line.at &&
-           (is_word_byte(*next) || (*next && strchr("$`", *next)) || strncmp(next, "//", 2) == 0);
-}
 
 /* ---- Comments ---- */
 
@@ -130,7 +85,8 @@ static const char *trimmed_text(stata_reader *line) {
     return KEPT_TEXT(line->in, "%.*s", (int)text.length, text.at);
 }
 
-/* Sets the options, and gives the weights' expression as text. */
+/* Sets the options, and gives the weights' expression as text. Plain "weights" are the command's usual kind.
+ */
 static span take_weight_type(stata_reader *line, span clause) {
     static const char *const TYPES[] = {[ANALYTIC_WEIGHTS] = "AWeights",
                                         [FREQUENCY_WEIGHTS] = "FWeights",
@@ -141,6 +97,12 @@ static span take_weight_type(stata_reader *line, span clause) {
     size_t found = 0;
     while (found < COUNT_OF(TYPES) && !abbreviates(type, TYPES[found]))
         found++;
+    const bool is_linear = line->command->family == FEREG_GAUSSIAN;
+    if (abbreviates(type, "Weights"))
+        found = is_linear ? ANALYTIC_WEIGHTS : FREQUENCY_WEIGHTS;
+    if (found == ANALYTIC_WEIGHTS && !is_linear)
+        FAIL_AT(line, type.at, "%s takes no aweights; write [fw=...] or [pw=...]",
+                line->command->conventions.command);
     if (found == COUNT_OF(TYPES) || !accept_text(line, "="))
         FAIL_AT(line, type.at, "expected weights as [aw=...], [fw=...] or [pw=...], not [%.*s",
                 (int)smaller((int64_t)type.length, 60), type.at);
@@ -167,69 +129,158 @@ static void add_condition(stata_reader *line, span clause) {
               : condition;
 }
 
-/* ---- The model ---- */
+/* ---- The options that follow from the command ---- */
 
 static void set_family(stata_reader *line) {
     model_options *options = &line->draft->options;
-    const fereg_family family = line->command == PPMLHDFE ? FEREG_POISSON : FEREG_GAUSSIAN;
-    if (options->family != FEREG_GAUSSIAN && options->family != family)
-        fail_at(line->in, -1, "%s does not fit the model of this --family", COMMANDS[line->command]);
-    options->family = family;
+    if (options->family != FEREG_GAUSSIAN && options->family != line->command->family)
+        fail_at(line->in, -1, "%s does not fit the model of this --family",
+                line->command->conventions.command);
+    options->family = line->command->family;
 }
 
-/* Without effects, ivreghdfe is ivreg2, which applies no small-sample factor unless it is asked to. */
-static void set_degrees_of_freedom(stata_reader *line, const stata_options *given) {
+/* An explicit --dof replaces the command's count. */
+static void set_conventions(stata_reader *line, const stata_options *given) {
     model_options *options = &line->draft->options;
-    const bool is_large_sample =
-        line->command == IVREGHDFE && given->absorb.length == 0 && !given->is_small_sample;
+    command_conventions *conventions = &options->conventions;
+    *conventions = line->command->conventions;
+    conventions->reports_constant &= !given->drops_constant;
+    conventions->periods_are_clusters = given->has_dkraay;
+    conventions->is_large_sample &= !given->is_small_sample && options->dof == DOF_DEFAULT;
     if (options->dof == DOF_DEFAULT)
-        options->dof = is_large_sample ? DOF_NONE : DOF_REGHDFE;
+        options->dof = DOF_REGHDFE;
+    else
+        conventions->count = COUNT_BY_DOF;
+    options->keep_singletons |= !has_trait(line, DROPS_SINGLETONS);
+    if (has_trait(line, SHOWS_RATIOS))
+        imply_option(line, "exponentiate", "");
+}
+
+/* A formula's Poisson has robust errors by default, and Stata's has not. */
+static void set_default_errors(stata_reader *line) {
+    model_options *options = &line->draft->options;
+    const bool counts_rows = !options->weights || options->weight_type == FREQUENCY_WEIGHTS;
+    if (has_trait(line, IS_NEVER_IID) && options->vcov == FEREG_VCOV_IID)
+        options->vcov = FEREG_VCOV_ROBUST;
+    else if (!has_trait(line, IS_NEVER_IID) && options->family == FEREG_POISSON && !options->vcov &&
+             !options->cluster && counts_rows)
+        options->vcov = FEREG_VCOV_IID;
+}
+
+static void follow_command(stata_reader *line, span variables, const stata_options *given) {
+    const char *equals = memchr(variables.at, '=', variables.length);
+    if (equals && !has_trait(line, TAKES_INSTRUMENTS))
+        FAIL_AT(line, equals, "%s takes no instruments; ivregress, ivreg2 and ivreghdfe do",
+                line->command->conventions.command);
+    if (has_trait(line, ABSORBS_PANELS) && !given->is_within)
+        fail_at(line->in, -1, "xtreg without fe fits random effects, which are not supported");
+    line->command = command_that_fits(line->command, given->absorb.length > 0, equals != NULL);
+    set_family(line);
+    set_conventions(line, given);
+    set_default_errors(line);
+}
+
+/* ---- The terms ---- */
+
+/* A logit's or probit's is 1 wherever the variable is not 0. */
+static void set_outcome(stata_reader *line, const term_part *variable) {
+    parser *in = line->in;
+    term_part *outcome = &line->draft->terms->outcome;
+    *outcome = *variable;
+    if (line->command->family != FEREG_LOGIT && line->command->family != FEREG_PROBIT)
+        return;
+    const int offset = variable->value->spot.offset;
+    const expression *is_one =
+        new_operation(in, OP_UNEQUAL, offset, variable->value, number_leaf(in, 0, offset));
+    outcome->value = new_operation(in, OP_AS_NUMBER, offset, is_one, NULL);
+}
+
+/* The logarithm of an exposure of 0 would drop its row as missing. So the row stays, and the exposure itself
+ * becomes a column of the sample, which the estimator checks. */
+static const expression *offset_of_exposure(stata_reader *line, const expression *exposure) {
+    parser *in = line->in;
+    model_terms *terms = line->draft->terms;
+    method_column *columns = kept_memory(in, (size_t)terms->method_column_count + 1, sizeof *columns);
+    for (int i = 0; i < terms->method_column_count; i++)
+        columns[i] = terms->method_columns[i];
+    columns[terms->method_column_count++] = (method_column){EXPOSURE_OPTION, exposure, false};
+    terms->method_columns = columns;
+    const int offset = exposure->spot.offset;
+    expression *logarithm =
+        new_operation(in, OP_OTHERWISE, offset, new_operation(in, OP_LOG, offset, exposure, NULL),
+                      number_leaf(in, 0, offset));
+    logarithm->text = exposure->text;
+    return logarithm;
 }
 
 static void set_offset(stata_reader *line, const stata_options *given) {
     enter_part(line, given->offset);
     const expression *value = parse_stata_value(line);
-    line->draft->terms->offset =
-        given->offset_is_exposure ? new_operation(line->in, OP_LOG, value->spot.offset, value, NULL) : value;
+    line->draft->terms->offset = given->offset_is_exposure ? offset_of_exposure(line, value) : value;
 }
 
-/* Without effects, ivreghdfe is ivreg2. The others only hide the constant under noconstant. */
+/* The units of --panel; until the file's xtset is known, a stand-in. */
+static term_list panels_as_effect(stata_reader *line) {
+    parser *in = line->in;
+    const expression *unit = line->draft->terms->panel_unit;
+    if (!unit && !defer_panel(in))
+        fail_at(in, -1,
+                "xtreg needs its panels: give --panel ID, or an xtset in the batch or in a .dta file");
+    return single_term(in, column_part(in, PART_EFFECT, unit ? unit : column_named(in, "panel", 0)));
+}
+
+static void cluster_by_panels(stata_reader *line, term_list panels) {
+    model_draft *draft = line->draft;
+    draft->terms->clusters = kept_terms(line->in, panels);
+    draft->options.cluster = draft->terms->cluster_names[0] = product_name(line->in, panels.terms, "^");
+    draft->options.vcov = FEREG_VCOV_CLUSTER;
+}
+
+/* Where noconstant only hides the constant, an effect of one level holds it. */
+static term_list parse_effects(stata_reader *line, const stata_options *given) {
+    parser *in = line->in;
+    if (given->absorb.length > 0) {
+        enter_part(line, given->absorb);
+        return parse_groups(line);
+    }
+    if (given->drops_constant && has_trait(line, KEEPS_CONSTANT))
+        return single_term(in, new_part(in, PART_EFFECT, "_cons", number_leaf(in, 1, 0)));
+    return has_trait(line, ABSORBS_PANELS) ? panels_as_effect(line) : (term_list){0};
+}
+
 static void set_constant(stata_reader *line, const stata_options *given) {
-    const bool has_effects = given->absorb.length > 0;
-    if (given->drops_constant && !has_effects && line->command != IVREGHDFE)
-        fail_at(line->in, -1, "noconstant needs absorb(); for a model through the origin, write y ~ 0 + x");
-    if (given->drops_constant && has_effects)
-        ADD_NOTE(line->in, line->draft, FEREG_NOTE,
-                 "noconstant is ignored: with absorb(), none is reported anyway");
     model_terms *terms = line->draft->terms;
-    bool lacks_constant = has_effects;
+    bool lacks_constant = terms->effect_count > 0;
     for (int i = 0; i < terms->effect_count; i++)
         lacks_constant &= !terms->effects[i].has_intercept;
     if (lacks_constant)
         ADD_NOTE(line->in, line->draft, FEREG_WARNING,
                  "absorb() holds only slopes, so the model has no constant; a##c.t would add the intercepts");
-    terms->has_intercept = !has_effects && !given->drops_constant;
+    terms->has_intercept = terms->effect_count == 0 && !given->drops_constant;
 }
 
 static void parse_terms(stata_reader *line, span variables, const stata_options *given) {
     parser *in = line->in;
-    model_terms *terms = line->draft->terms;
     enter_part(line, variables);
     const term_list listed = parse_regressors(line);
     if (listed.count == 0 || listed.terms->count != 1 || listed.terms->parts[0]->kind != PART_VALUE)
         FAIL_AT(line, variables.at, "expected the outcome, which is one variable and no factor");
-    terms->outcome = *listed.terms->parts[0];
+    set_outcome(line, listed.terms->parts[0]);
+    const term_list effects = parse_effects(line, given);
+    if (has_trait(line, ABSORBS_PANELS) && effects.count != 1)
+        FAIL_AT(line, given->absorb.at, "expected one variable for the panels");
+    if (has_trait(line, ABSORBS_PANELS) && line->draft->options.vcov == FEREG_VCOV_ROBUST)
+        cluster_by_panels(line, effects);
     term_list all = {0};
     add_terms(in, &all, (term_list){listed.count - 1, listed.count - 1, listed.terms + 1});
-    if (given->absorb.length > 0) {
-        enter_part(line, given->absorb);
-        add_terms(in, &all, parse_groups(line));
-    }
+    add_terms(in, &all, effects);
     if (given->offset.length > 0)
         set_offset(line, given);
-    finish_terms(in, all, terms);
+    finish_terms(in, all, line->draft->terms);
     set_constant(line, given);
 }
+
+/* ---- The whole line ---- */
 
 static void resume_line(parser *in, const char *text) {
     set_subject(in, "the Stata line", text);
@@ -249,16 +300,16 @@ void parse_stata_line(parser *in, const char *typed, model_draft *draft) {
     set_subject(in, "the Stata line", typed);
     resume_line(in, blanked(in));
     stata_reader line = {in, draft, .at = in->text, .end = in->text + strlen(in->text)};
-    if (!take_beginning(&line))
-        FAIL_AT(&line, line.at, "expected reghdfe, ivreghdfe or ppmlhdfe");
+    const span title = take_command(&line);
+    if (title.length > 0)
+        imply_option(&line, "title", KEPT_TEXT(in, "%.*s", (int)title.length, title.at));
     const char *comma = find_outside(&line, ","), *end = line.end;
     line.end = comma;
     const clauses found = split_clauses(&line);
     enter_part(&line, span_between(comma + (comma < end), end));
     const stata_options given = parse_stata_options(&line);
     const span weights = found.weights.at ? take_weight_type(&line, found.weights) : found.weights;
-    set_family(&line);
-    set_degrees_of_freedom(&line, &given);
+    follow_command(&line, found.variables, &given);
     parse_shared_options(in, draft);
     if (weights.at) {
         enter_part(&line, weights);

@@ -8,7 +8,7 @@ int offset_of(const stata_reader *line, const char *at) {
 }
 
 bool has_more(stata_reader *line) {
-    while (line->at < line->end && *line->at == ' ')
+    while (line->at < line->end && strchr(" \t\r\n", *line->at))
         line->at++;
     return line->at < line->end;
 }

@@ -6,15 +6,36 @@
 #include "base/text/buffer.h"
 #include "formula/grammar.h"
 
-typedef enum { REGHDFE, IVREGHDFE, PPMLHDFE } stata_command;
+/* The traits of a command. */
+enum {
+    TAKES_ABSORB = 1 << 0,
+    TAKES_INSTRUMENTS = 1 << 1,
+    TAKES_DKRAAY = 1 << 2,
+    ABSORBS_PANELS = 1 << 3, /* with the option fe; its robust errors are clustered by them */
+    DROPS_SINGLETONS = 1 << 4,
+    KEEPS_CONSTANT = 1 << 5, /* noconstant only hides it */
+    IS_NEVER_IID = 1 << 6,
+    SHOWS_RATIOS = 1 << 7,
+};
+
+typedef struct {
+    const char *spelling; /* its capitals are the shortest abbreviation */
+    fereg_family family;
+    unsigned traits;
+    command_conventions conventions;
+} stata_command;
 
 typedef struct {
     parser *in;
     model_draft *draft;
-    stata_command command;
+    const stata_command *command;
     const char *at, *end;         /* what is left of the part being read, within in->text */
     struct known_factor *factors; /* the variables that have made dummies so far */
 } stata_reader;
+
+static inline bool has_trait(const stata_reader *line, unsigned trait) {
+    return (line->command->traits & trait) != 0;
+}
 
 /* ---- reader.c ---- */
 
@@ -41,6 +62,14 @@ span take_brackets(stata_reader *line);
 /* Makes `part` the text that is left, and gives what was left before. */
 span enter_part(stata_reader *line, span part);
 
+/* ---- commands.c ---- */
+
+/* Takes the command with its prefixes, and gives the name that eststo has for the model, if any. */
+span take_command(stata_reader *line);
+
+/* Some commands hand a model to another: regress with absorb() is areg, and ivreghdfe without it ivreg2. */
+const stata_command *command_that_fits(const stata_command *typed, bool has_effects, bool has_instruments);
+
 /* ---- varlist.c: one variable and its operators ---- */
 
 typedef enum { UNMARKED, CONTINUOUS, CATEGORICAL } variable_mark;
@@ -55,7 +84,9 @@ typedef struct {
 /* What stands before a variable, or before the brackets around it: ib3., c., L(0/2). */
 typedef struct {
     variable_mark mark;
+    bool names_base; /* as one of the next three */
     const expression *base;
+    base_rule base_rule;
     bool has_no_base;
     value_list levels; /* of 1.g or i(2/4).g, which are dummies of those levels alone */
     int shift_count;
@@ -73,10 +104,12 @@ term_list shifted_column(stata_reader *line, const stata_operators *operators, c
 
 /* ---- varlist.c: lists ---- */
 
-/* To the end of the part. An (e = z) among them goes to the draft's terms. */
+/* To the end of the part. An (e = z) among them goes to the draft's terms. A factor for which the line names
+ * no base has that of the file's fvset. */
 term_list parse_regressors(stata_reader *line);
 
-/* The contents of absorb() or cluster(): a term for each intercept and slope. */
+/* The contents of absorb() or cluster(): a term for each intercept and slope. A name for saving an effect, as
+ * in absorb(A=a), is passed over. */
 term_list parse_groups(stata_reader *line);
 
 /* ---- expression.c ---- */
@@ -88,11 +121,14 @@ const expression *parse_stata_condition(stata_reader *line);
 /* ---- options.c: what follows the comma ---- */
 
 typedef struct {
-    span absorb, offset; /* empty if absent */
-    bool offset_is_exposure, drops_constant, is_small_sample;
+    span absorb, offset; /* empty if absent; xtreg's i() is its absorb() */
+    bool offset_is_exposure, drops_constant, is_small_sample, is_within, has_dkraay;
 } stata_options;
 
 /* Sets the draft's options, and gives those that are terms. */
 stata_options parse_stata_options(stata_reader *line);
+
+/* Sets one of the options that are read by name, unless the user has. A flag's text is empty. */
+void imply_option(stata_reader *line, const char *name, const char *text);
 
 #endif

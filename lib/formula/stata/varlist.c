@@ -4,13 +4,15 @@
  *   cross    = product {"##" product}
  *   product  = atom {"#" atom}
  *   atom     = {operator {operator} "."} (name | pattern | name "-" name | "(" list ")")
- *   operator = "c" | "i" [numbers] | numbers | "b" ("n" | number) | ("L" | "F" | "D" | "S") [numbers]
+ *   operator = "c" | "i" [numbers] | numbers | "b" base | ("L" | "F" | "D" | "S") [numbers]
+ *   base     = "n" | number | "(" (number | "first" | "last" | "frequent") ")"
  *   numbers  = number | "(" {number | number "/" number | number "(" step ")" number} ")"
  *
  * Operators before brackets apply to every variable within. A variable without one is a number, but a factor
  * in an interaction, and an effect in absorb() or cluster(). */
 #include "base/text/number.h"
 #include "formula/stata/reader.h"
+#include "io/table.h"
 
 #include <assert.h>
 #include <math.h>
@@ -67,17 +69,28 @@ static value_list take_numbers(stata_reader *line) {
 
 /* ---- Operators ---- */
 
+/* What fvset stores, and what stands in ib(). False if the text is neither. */
+static bool read_base(parser *in, span text, int offset, stata_operators *known) {
+    double level = 0;
+    known->base_rule = abbreviates(text, "LAST")       ? BASE_LAST
+                       : abbreviates(text, "FREQuent") ? BASE_FREQUENT
+                                                       : BASE_FIRST;
+    known->has_no_base = abbreviates(text, "NONE");
+    known->base = parse_number(text, '.', &level) && isfinite(level) ? number_leaf(in, level, offset) : NULL;
+    return known->base || known->has_no_base || known->base_rule != BASE_FIRST || abbreviates(text, "FIRST");
+}
+
 static void take_base(stata_reader *line, stata_operators *known) {
     const char *first = line->at;
+    const int offset = offset_of(line, first);
     known->mark = CATEGORICAL;
-    known->has_no_base = accept_text(line, "n");
-    if (known->has_no_base || accept_text(line, "(first)"))
-        return;
-    const bool is_number = is_digit(first[*first == '(']);
-    const value_list base = is_number ? take_numbers(line) : (value_list){0};
-    if (base.count != 1)
-        FAIL_AT(line, first, "give the base as its value, as in ib3.g");
-    known->base = base.values[0];
+    known->names_base = true;
+    if (is_digit(*first))
+        known->base = number_leaf(line->in, take_integer(line), offset);
+    else if (accept_text(line, "n"))
+        known->has_no_base = true;
+    else if (*first != '(' || !read_base(line->in, take_brackets(line), offset, known))
+        FAIL_AT(line, first, "give the base as in ib3.g, ib(last).g or ib(freq).g");
 }
 
 static void take_shift(stata_reader *line, stata_operators *known) {
@@ -158,7 +171,7 @@ const char *full_name(stata_reader *line, const char *name, int offset) {
 static const term_part *shifted_part(parser *in, const term_part *part, char letter, int by, int offset) {
     const token function = {.offset = offset, .text = letter == 'L' ? "l" : letter == 'F' ? "f" : "d"};
     const int periods = letter == 'D' ? 1 : by, times = letter == 'D' || (letter == 'S' && by == 0) ? by : 1;
-    if (!in->has_panel)
+    if (!in->has_panel && !defer_panel(in))
         fail_at(in, offset, "%c. needs --panel ID,TIME, which stands for xtset", letter);
     for (int i = 0; i < times; i++)
         part = new_part(in, PART_VALUE, KEPT_TEXT(in, "%s(%s,%d)", function.text, part->name, periods),
@@ -206,7 +219,7 @@ term_list shifted_column(stata_reader *line, const stata_operators *operators, c
 /* A variable has one base in the whole line, so all its terms share one part. */
 typedef struct known_factor {
     term_part *part;
-    bool is_whole, has_single_levels;
+    bool is_whole, has_single_levels, has_named_base;
     struct known_factor *next;
 } known_factor;
 
@@ -229,13 +242,30 @@ static known_factor *factor_of(stata_reader *line, const term_part *variable) {
     return line->factors = added;
 }
 
-static void set_base(parser *in, term_part *factor, const stata_operators *operators, int offset) {
-    const expression *base = operators->base;
-    if ((base && (factor->has_no_base || (factor->base && factor->base->number != base->number))) ||
-        (operators->has_no_base && factor->base))
-        fail_at(in, offset, "%.100s is given two bases", factor->name);
-    factor->base = base ? base : factor->base;
-    factor->has_no_base |= operators->has_no_base;
+static bool has_base(const term_part *factor, const stata_operators *named) {
+    return factor->has_no_base == named->has_no_base && factor->base_rule == named->base_rule &&
+           (factor->base && named->base ? factor->base->number == named->base->number
+                                        : factor->base == named->base);
+}
+
+static void set_base(parser *in, known_factor *factor, const stata_operators *named, int offset) {
+    if (factor->has_named_base && !has_base(factor->part, named))
+        fail_at(in, offset, "%.100s is given two bases", factor->part->name);
+    factor->has_named_base = true;
+    factor->part->base = named->base;
+    factor->part->base_rule = named->base_rule;
+    factor->part->has_no_base = named->has_no_base;
+}
+
+static void set_bases_of_file(stata_reader *line) {
+    const table_header *header = line->draft->header;
+    for (known_factor *factor = line->factors; header && factor; factor = factor->next) {
+        const char *stored = factor->has_named_base ? NULL : table_factor_base(header, factor->part->name);
+        const int offset = factor->part->value->spot.offset;
+        stata_operators named = {0};
+        if (stored && read_base(line->in, span_of(stored), offset, &named))
+            set_base(line->in, factor, &named, offset);
+    }
 }
 
 static term_list level_dummies(parser *in, const term_part *variable, value_list levels) {
@@ -269,7 +299,8 @@ static term_list variable_terms(stata_reader *line, const list_context *context,
     if ((factor->has_single_levels && factor->is_whole) || (has_levels && operators->base))
         fail_at(in, offset, "%.100s stands both with chosen levels and as a whole factor; write it one way",
                 variable->name);
-    set_base(in, factor->part, operators, offset);
+    if (operators->names_base)
+        set_base(in, factor, operators, offset);
     return has_levels ? level_dummies(in, variable, operators->levels) : single_term(in, factor->part);
 }
 
@@ -389,6 +420,7 @@ term_list parse_regressors(stata_reader *line) {
     while (has_more(line))
         if (!accept_instruments(line))
             add_terms(line->in, &list, parse_cross(line, (list_context){0}));
+    set_bases_of_file(line);
     return list;
 }
 
@@ -425,6 +457,9 @@ static term_list merged_group(stata_reader *line, term_list crossed, const char 
 term_list parse_groups(stata_reader *line) {
     term_list groups = {0};
     while (has_more(line)) {
+        stata_reader after_name = *line;
+        if (take_word(&after_name).length > 0 && accept_text(&after_name, "=") && has_more(&after_name))
+            line->at = after_name.at;
         const char *first = line->at;
         const bool is_interaction = begins_interaction(*line);
         const term_list crossed = parse_cross(line, (list_context){.in_groups = true});

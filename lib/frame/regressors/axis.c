@@ -159,7 +159,25 @@ static const char *nearest_reference(const level_roles *of) {
 
 /* ---- The base ---- */
 
-/* The pair of the level that the part names, or else the first that is listed. */
+/* Frequency weights count as rows. Of levels that tie, it is the first. */
+static fereg_status find_most_frequent(expansion *work, const axis *of, int32_t *base) {
+    const problem *given = &work->rows->problem;
+    double *counts = EXPANSION_ARRAY(work, of->pair_count, double), weights[BATCH_ROWS];
+    if (!counts)
+        return FAIL_NO_MEMORY(work->error);
+    for (int64_t i = 0; i < given->rows; i++) {
+        if (given->weights_are_counts && i % BATCH_ROWS == 0)
+            given->weights->fill(given->weights->state, i, smaller(BATCH_ROWS, given->rows - i), weights);
+        if (!work->used.kept || work->used.kept[i])
+            counts[pair_in_row(of, row_at(work->used.rows, i))] +=
+                given->weights_are_counts ? weights[i % BATCH_ROWS] : 1;
+    }
+    for (int32_t pair = *base = 0; pair < of->pair_count; pair++)
+        *base = counts[pair] > counts[*base] ? pair : *base;
+    return FEREG_OK;
+}
+
+/* The pair of the level that the part names, or else that its rule picks among those that are listed. */
 static fereg_status find_base(expansion *work, const term_part *part, const axis *of, int32_t *base) {
     if (part->base) {
         *base = find_level(work, &of->first, part->base);
@@ -169,8 +187,12 @@ static fereg_status find_base(expansion *work, const term_part *part, const axis
                           "the reference level %s of %s is in none of the rows used", part->base->text,
                           part->name);
     }
-    for (*base = 0; *base < of->pair_count && !of->occurs[*base];)
-        ++*base;
+    if (part->base_rule == BASE_FREQUENT)
+        return find_most_frequent(work, of, base);
+    *base = of->pair_count;
+    for (int32_t pair = 0; pair < of->pair_count; pair++)
+        if (of->occurs[pair] && (*base == of->pair_count || part->base_rule == BASE_LAST))
+            *base = pair;
     return FEREG_OK;
 }
 

@@ -4,6 +4,8 @@
 #include "io/stata/conventions.h"
 #include "io/stata/stata.h"
 
+#include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -161,24 +163,81 @@ static void read_variables(header_reader *reader) {
     }
 }
 
-/* ---- From there to the value labels ---- */
+/* ---- Characteristics: texts under a name, of a variable or of the whole file, _dta ---- */
 
-static void pass_characteristics(header_reader *reader) {
-    stata_cursor *cursor = &reader->cursor;
-    if (!is_tagged(reader)) {
-        for (bool has_more = true; has_more;) {
-            has_more = take_unsigned(cursor, 1) != 0;
-            skip_items(cursor, 1, take_unsigned(cursor, 4));
-        }
-        return;
-    }
-    expect_tag(cursor, "</variable_labels><characteristics>");
-    while (take_tag(cursor, "<ch>")) {
-        skip_items(cursor, 1, take_unsigned(cursor, 4));
-        expect_tag(cursor, "</ch>");
-    }
-    expect_tag(cursor, "</characteristics><data>");
+/* NULL if there is none. */
+static column_schema *column_called(const header_reader *reader, span name) {
+    for (int i = 0; i < reader->schema->column_count; i++)
+        if (spans_equal(name, span_of(reader->schema->columns[i].name)))
+            return &reader->schema->columns[i];
+    return NULL;
 }
+
+static void name_column(const header_reader *reader, span name, bool replaces, const char **named) {
+    const column_schema *column = column_called(reader, name);
+    if (column && (replaces || !*named))
+        *named = column->name;
+}
+
+/* Stata's exact form of a double, with both parts in hexadecimal: +1.8000000000000X+001 is 3. Gives -1 unless
+ * it is a positive int. */
+static int whole_step(span text) {
+    enum { DIGITS = 13 };
+    char copy[sizeof "0000000000000X+000"], *end = NULL;
+    if (!take_prefix(&text, "+1.") || text.length != sizeof copy - 1)
+        return -1;
+    snprintf(copy, sizeof copy, "%.*s", (int)text.length, text.at);
+    const double fraction = ldexp((double)strtoull(copy, &end, 16), -4 * DIGITS);
+    const double step = ldexp(1 + fraction, (int)strtol(copy + DIGITS + 1, NULL, 16));
+    return end == copy + DIGITS && step >= 1 && step <= INT_MAX && step == floor(step) ? (int)step : -1;
+}
+
+/* xtset's own names come before the older iis and tis. */
+static void take_file_characteristic(const header_reader *reader, span name, span text) {
+    panel_setting *set = &reader->schema->xtset;
+    if (spans_equal(name, span_of("_TSpanel")) || spans_equal(name, span_of("iis")))
+        name_column(reader, text, *name.at == '_', &set->unit);
+    else if (spans_equal(name, span_of("_TStvar")) || spans_equal(name, span_of("tis")))
+        name_column(reader, text, *name.at == '_', &set->time);
+    else if (spans_equal(name, span_of("_TSdelta")))
+        set->step = whole_step(text);
+}
+
+/* Its length, the names of its owner and of itself, and its text. Those that matter here are short. */
+static void read_characteristic(header_reader *reader) {
+    stata_cursor *cursor = &reader->cursor;
+    const size_t name_size = (size_t)sizes_in(reader->file->version).name, size = take_unsigned(cursor, 4);
+    const size_t taken = (size_t)smaller((int64_t)size, 3 * (int64_t)name_size);
+    const char *bytes = take_bytes(cursor, taken).at;
+    if (is_sound(cursor) && taken > 2 * name_size) {
+        const span owner = text_in(bytes, name_size), name = text_in(bytes + name_size, name_size),
+                   text = text_in(bytes + 2 * name_size, taken - 2 * name_size);
+        column_schema *column = spans_equal(name, span_of("_fv_base")) ? column_called(reader, owner) : NULL;
+        if (column)
+            require_memory(cursor, (column->base = region_printf(&reader->file->columns.memory, "%.*s",
+                                                                 (int)text.length, text.at)));
+        else if (spans_equal(owner, span_of("_dta")))
+            take_file_characteristic(reader, name, text);
+    }
+    skip_items(cursor, 1, size - taken);
+}
+
+static void read_characteristics(header_reader *reader) {
+    stata_cursor *cursor = &reader->cursor;
+    expect_tag(cursor, is_tagged(reader) ? "</variable_labels><characteristics>" : "");
+    while (is_tagged(reader) ? take_tag(cursor, "<ch>") : take_unsigned(cursor, 1) != 0) {
+        read_characteristic(reader);
+        expect_tag(cursor, is_tagged(reader) ? "</ch>" : "");
+    }
+    if (is_tagged(reader))
+        expect_tag(cursor, "</characteristics><data>");
+    else
+        skip_items(cursor, 1, take_unsigned(cursor, 4));
+    if (reader->schema->xtset.step < 0) /* no lag could be taken by such a step */
+        reader->schema->xtset.time = NULL;
+}
+
+/* ---- From there to the value labels ---- */
 
 static void pass_rows(header_reader *reader) {
     stata_file *file = reader->file;
@@ -253,7 +312,7 @@ static fereg_status open_stata(source *input, const run_context *context, file_s
         read_untagged_start(&reader);
     file->is_big_endian = reader.cursor.is_big_endian;
     read_variables(&reader);
-    pass_characteristics(&reader);
+    read_characteristics(&reader);
     pass_rows(&reader);
     read_value_labels(&reader);
     return finish_cursor(&reader.cursor, error);
