@@ -27,6 +27,7 @@ typedef enum {
 
     OP_MISSING, /* or infinite */
     OP_IS_NA,
+    OP_MISSING_LETTER, /* as letter_of_missing */
     OP_NEGATE,
     OP_NOT,
     OP_AS_NUMBER,

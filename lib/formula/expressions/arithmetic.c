@@ -1,6 +1,8 @@
 /* What each operation computes, with R's rules for missing values. Each is a plain loop over a batch. */
 #include "formula/expression.h"
 
+#include "base/numbers.h"
+
 #include <assert.h>
 #include <math.h>
 
@@ -20,6 +22,8 @@ void apply_unary(operation op, int64_t count, double *out) {
         EACH_ROW(!isfinite(out[i]));
     case OP_IS_NA:
         EACH_ROW(isnan(out[i]) != 0);
+    case OP_MISSING_LETTER:
+        EACH_ROW(letter_of_missing(out[i]));
     case OP_NEGATE:
         EACH_ROW(-out[i]);
     case OP_NOT:

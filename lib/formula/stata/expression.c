@@ -17,7 +17,7 @@ static const expression *parse_variable(parser *in) {
         return NULL;
     if (*first->text == '.' || strcmp(first->text, "_n") == 0 || strcmp(first->text, "_N") == 0)
         fail_at(in, first->offset, "%.60s cannot stand here: %s", first->text,
-                *first->text == '.' ? "all missing values are read as ." : "rows have no numbers");
+                *first->text == '.' ? "of the missing values, only . can be named" : "rows have no numbers");
     stata_operators operators = {0};
     enter_part(&line, (span){in->text + first->offset, (size_t)first->length});
     take_operators(&line, &operators);
@@ -46,6 +46,16 @@ static const expression *is_missing(parser *in, const expression *value) {
     return new_operation(in, OP_MISSING, value->spot.offset, value, NULL);
 }
 
+/* Only a stored value can be one of .a to .z, which are larger than the plain one. */
+static bool meets_full_stop(const expression *stored, const expression *other) {
+    return (stored->op == OP_COLUMN || stored->op == OP_LAG) && other->op == OP_NUMBER &&
+           isnan(other->number);
+}
+
+static const expression *missing_letter(parser *in, const expression *value) {
+    return new_operation(in, OP_MISSING_LETTER, value->spot.offset, value, NULL);
+}
+
 /* A missing text is the empty one, which comes first. Two columns may be texts, so they stay bare; where one
  * is missing, comparing whether they are gives the answer. */
 static const expression *stata_comparison(parser *in, const expression *value) {
@@ -57,6 +67,8 @@ static const expression *stata_comparison(parser *in, const expression *value) {
     }
     if (right->op == OP_TEXT)
         return otherwise(in, value, order_satisfies(value->op, -1));
+    if (meets_full_stop(left, right) || meets_full_stop(right, left))
+        return new_operation(in, value->op, offset, missing_letter(in, left), missing_letter(in, right));
     if (left->op == OP_COLUMN && right->op == OP_COLUMN && is_equality(value->op))
         return new_operation(
             in, OP_OTHERWISE, offset, value,

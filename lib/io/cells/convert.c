@@ -73,7 +73,8 @@ static bool is_mark_once_decoded(conversion *work, cell_content content) {
 static double convert_odd_number(conversion *work, int32_t row, column_statistics *seen) {
     const cell_content content = content_at(work, row);
     const span text = content.text;
-    double value = NAN;
+    const bool has_letter = text.length == 2 && text.at[0] == '.' && text.at[1] >= 'a' && text.at[1] <= 'z';
+    double value = lettered_missing(has_letter ? (uint64_t)(text.at[1] - 'a' + 1) : 0);
     if (spans_equal(text, span_of("-")) && !is_chosen_missing_mark(text, options_of(work)))
         note_cell(work->column, work->thread, DASH_CELL, work->first_row + row);
     if (is_missing_number(text, options_of(work)) ||

@@ -108,15 +108,17 @@ static inline double number_at(const char *cell, stata_type type, bool is_big_en
     } as = {unsigned_at(cell, size, is_big_endian)};
     switch (type) {
     case STATA_BYTE:
-        return as.byte <= 100 ? (double)as.byte : NAN;
+        return as.byte <= 100 ? (double)as.byte : lettered_missing((uint64_t)(as.byte - 101));
     case STATA_INT:
-        return as.short_integer <= 32740 ? (double)as.short_integer : NAN;
+        return as.short_integer <= 32740 ? (double)as.short_integer
+                                         : lettered_missing((uint64_t)(as.short_integer - 32741));
     case STATA_LONG:
-        return as.long_integer <= 2147483620 ? (double)as.long_integer : NAN;
+        return as.long_integer <= 2147483620 ? (double)as.long_integer
+                                             : lettered_missing((uint64_t)(as.long_integer - 2147483621));
     case STATA_FLOAT:
-        return as.single < 0x1p127F ? as.single : NAN;
+        return as.single < 0x1p127F ? as.single : lettered_missing(as.bits >> 11 & 31);
     default:
-        return as.full < 0x1p1023 ? as.full : NAN;
+        return as.full < 0x1p1023 ? as.full : lettered_missing(as.bits >> 40 & 31);
     }
 }
 
