@@ -15,6 +15,8 @@
 #include "methods/glm/bias.h"
 
 #include "base/error.h"
+#include "frame/kinds/kinds.h"
+#include "frame/sample.h"
 
 #include <inttypes.h>
 
@@ -22,7 +24,75 @@
  */
 enum { FEWEST_ROWS_A_LEVEL = 5 };
 
+/* From these on, the bias that dummies leave uncorrected is within 2%, and that of a lagged outcome's
+ * coefficient, some 6 / T, is under 0.01. */
+enum { ROWS_TO_SPARE_DUMMIES = 50, ROWS_TO_SPARE_LAGS = 1000 };
+enum { FEW_DUMMIES = 10, ROWS_TO_COMPARE = 1000 };
+
 #define WAYS_OUT "fit the linear model, without --family, or accept the bias with --bias-correction none"
+
+/* Dummies cause the same bias as effects, and are not corrected. With L levels of T rows it is about the root
+ * of L / T standard errors, so it matters once there are more levels than rows to each. */
+static fereg_status check_dummies(const estimate_request *request, int64_t observations, fereg_error *error) {
+    for (int j = 0; j < request->listed->count; j++) {
+        const regressor *column = &request->listed->columns[j];
+        const int64_t levels = column->dummy.codes && !column->cohort ? column->dummy.codes->range : 0;
+        const int64_t needed =
+            levels > FEW_DUMMIES ? smaller(levels, ROWS_TO_SPARE_DUMMIES) : FEWEST_ROWS_A_LEVEL;
+        if (levels > 2 && observations < needed * levels)
+            return FAIL(
+                error, FEREG_BAD_DATA,
+                "%" PRId64 " rows are too few for the %" PRId64 " dummies of %s, which bias a %s; "
+                "with %d or more rows to each, absorb them after |, which corrects that; or " WAYS_OUT,
+                observations, levels - 1, column->family ? column->family : column->name,
+                FAMILY_NAMES[request->options->family], FEWEST_ROWS_A_LEVEL);
+    }
+    return FEREG_OK;
+}
+
+static bool share_column(const node *value, const node *other) {
+    if (!value)
+        return false;
+    return is_stored(value) ? use_of_variable((const node *[]){other, NULL}, value) & READS_VARIABLE
+                            : share_column(value->left, other) || share_column(value->right, other);
+}
+
+/* A lag or lead, within `value`, of a column that `outcome` reads; NULL if there is none. */
+static const node *find_lag_of(const node *value, const node *outcome) {
+    if (!value || !value->is_resolved)
+        return NULL;
+    if (is_lag(value))
+        return share_column(value->left, outcome) ? value : NULL;
+    const node *found = find_lag_of(value->left, outcome);
+    return found ? found : find_lag_of(value->right, outcome);
+}
+
+/* Whether some of the first rows have their lag in their own level, as with units' effects but not times'. */
+static bool holds_own_lags(const sample *rows, int effect, const node *lag) {
+    const bound_term *factor = &rows->state->bound->effects[effect].factor;
+    for (int64_t i = 0; i < smaller(rows->problem.rows, ROWS_TO_COMPARE); i++) {
+        const int64_t row = row_at((row_range){.list = rows->input_row}, i), earlier = lagged_row(lag, row);
+        bool is_same = earlier >= 0 && earlier != row;
+        for (int j = 0; is_same && j < factor->written->count; j++)
+            is_same = factor->parts[j].levels->codes[row] == factor->parts[j].levels->codes[earlier];
+        if (is_same)
+            return true;
+    }
+    return false;
+}
+
+/* Such a regressor depends on the errors that the level's effect is estimated from. NULL if there is none. */
+static const char *find_lagged_outcome(const estimate_request *request, int effect) {
+    for (int j = 1; j < request->listed->count; j++) {
+        const regressor *column = &request->listed->columns[j];
+        for (const node *const *input = column->inputs; input && *input; input++) {
+            const node *lag = find_lag_of(*input, request->rows->state->bound->outcome);
+            if (lag && holds_own_lags(request->rows, effect, lag))
+                return column->name;
+        }
+    }
+    return NULL;
+}
 
 fereg_status check_correctable(const estimate_request *request, int64_t observations, fereg_error *error) {
     for (int effect = 0; effect < request->problem->effect_count; effect++) {
@@ -39,8 +109,17 @@ fereg_status check_correctable(const estimate_request *request, int64_t observat
                         "to correct; " WAYS_OUT,
                         observations, FEWEST_ROWS_A_LEVEL, levels, name,
                         FAMILY_NAMES[request->options->family]);
+        const char *lagged =
+            observations < ROWS_TO_SPARE_LAGS * levels ? find_lagged_outcome(request, effect) : NULL;
+        if (lagged)
+            return FAIL(
+                error, FEREG_BAD_DATA,
+                "%s reads the outcome of another period, which beside the effects of %s biases a %s in a "
+                "way that the correction does not remove; leave it out, " WAYS_OUT,
+                lagged, name, FAMILY_NAMES[request->options->family]);
     }
-    return FEREG_OK;
+    const bool is_stata_line = request->rows->state->bound->parsed->terms->spelling == SPELLING_STATA;
+    return is_stata_line ? FEREG_OK : check_dummies(request, observations, error);
 }
 
 /* An effect whose levels are groups of another's adds no parameter. Of two equal ones, the first counts. */

@@ -4,8 +4,8 @@
 
 #include "methods/glm/reweighting.h"
 
-/* Fails, and names the ways out, if the correction does not serve these effects. `observations` is the number
- * of rows used, or the sum of their frequency weights. */
+/* Fails, and names the ways out, if the model has a bias that the correction does not remove. `observations`
+ * is the number of rows used, or the sum of their frequency weights. */
 fereg_status check_correctable(const estimate_request *request, int64_t observations, fereg_error *error);
 
 /* A coefficient_correction, for maximise_likelihood. */

@@ -44,9 +44,7 @@ static bool settle_binary_options(family_fit *fit, bool has_shares) {
     if (has_shares && fit->options.is_vcov_implied)
         fit->options.vcov = FEREG_VCOV_ROBUST;
     return !has_shares &&
-           option_number(&fit->options, "bias-correction", BIAS_CORRECTION_ANALYTIC) !=
-               BIAS_CORRECTION_NONE &&
-           fit->asked.problem->effect_count > 0;
+           option_number(&fit->options, "bias-correction", BIAS_CORRECTION_ANALYTIC) != BIAS_CORRECTION_NONE;
 }
 
 static fereg_status maximise(family_fit *fit, fereg_error *error) {
@@ -64,8 +62,9 @@ static fereg_status maximise(family_fit *fit, fereg_error *error) {
     if (fitted->mean == 0 || (is_binary(fit) && fitted->mean >= 1))
         return FAIL(error, FEREG_BAD_DATA, "the outcome %s is %d in all the rows used", outcome,
                     fitted->mean > 0);
-    const bool corrects = is_binary(fit) && settle_binary_options(fit, totals[TOTAL_SHARES] > 0);
-    if (corrects)
+    const bool minds_bias = is_binary(fit) && settle_binary_options(fit, totals[TOTAL_SHARES] > 0),
+               corrects = minds_bias && fit->asked.problem->effect_count > 0;
+    if (minds_bias)
         TRY(check_correctable(&fit->asked, count_observations(fit), error));
     TRY(maximise_likelihood(&fit->asked, fitted, corrects ? correct_bias : NULL, &fit->fitting, error));
     double of_null = null_deviance(fit, totals);

@@ -192,6 +192,29 @@ static bool has_any(engine *on, ints flags, int64_t rows) {
     return has;
 }
 
+/* Such a cell's effect is minus infinity, and so is its average. Leaving it out would lose the very cells in
+ * which the treatment did most. */
+static fereg_status check_cohort_cells(const estimate_request *asked, observed_rows seen,
+                                       fereg_error *error) {
+    for (int j = 0; j < asked->column_count; j++) {
+        const model_column *column = &asked->columns[j];
+        if (!column->cohort || !column->cohort->is_averaged)
+            continue;
+        scope scratch = {prepared_engine(asked->prepared)};
+        const doubles dummy = prepared_upload(&scratch, asked->prepared, column->source);
+        const bool has_only_zeros = sum_of_products(scratch.on, dummy, seen.outcome, seen.rows) == 0 &&
+                                    sum_of_products(scratch.on, dummy, (doubles){0}, seen.rows) > 0;
+        release_scope(&scratch);
+        if (has_only_zeros)
+            return FAIL(
+                error, FEREG_BAD_DATA,
+                "sunab() has no finite average: the outcome is 0 in every row of %s; merge periods or "
+                "cohorts with bin.p or bin.c, or fit the linear model",
+                column->name);
+    }
+    return FEREG_OK;
+}
+
 /* Flags some of the separated rows, if there are any, by the cheapest search that finds some. */
 static fereg_status flag_separated(const estimate_request *asked, scope *scratch, observed_rows seen,
                                    ints separated, bool *has_found, fereg_error *error) {
@@ -202,8 +225,11 @@ static fereg_status flag_separated(const estimate_request *asked, scope *scratch
         return engine_check(on, error);
     flag_pairs(asked, seen, separated);
     *has_found = has_any(on, separated, seen.rows);
-    if (!*has_found)
-        TRY(rectify(asked, scratch, seen, separated, has_found, error));
+    if (*has_found)
+        return engine_check(on, error);
+    TRY(rectify(asked, scratch, seen, separated, has_found, error));
+    if (*has_found)
+        TRY(check_cohort_cells(asked, seen, error));
     return engine_check(on, error);
 }
 
