@@ -18,7 +18,7 @@ typedef struct {
     rank_rule rule;
     int *order; /* the candidates, then the other columns */
     int size;
-    matrix rows;
+    matrix rows; /* those of P alone, where only the pivots are wanted */
     matrix multipliers;
 } elimination;
 
@@ -61,14 +61,19 @@ static void fill_rows(const elimination *work) {
     }
 }
 
+static bool has_weights(const elimination *work) {
+    return work->rows.columns > work->size;
+}
+
 /* Removes the finished rows [first, top) from the `count` rows that start at `top`. */
 static void reduce_rows(const elimination *work, int first, int top, int count) {
     matrix multipliers = block_of(work->multipliers, 0, 0, count, top - first);
     for (int i = 0; i < multipliers.rows; i++)
         for (int j = 0; j < multipliers.columns; j++)
             CELL(multipliers, i, j) = -CELL(work->rows, first + j, top + i);
-    add_product(work->memory, multipliers, block_of(work->rows, first, top, top - first, work->size),
-                block_of(work->rows, top, top, count, work->size));
+    const int width = has_weights(work) ? work->size : work->size - top;
+    add_product(work->memory, multipliers, block_of(work->rows, first, top, top - first, width),
+                block_of(work->rows, top, top, count, width));
 }
 
 /* The right half of a reduced row holds the weights that form the column's residual from the columns. */
@@ -85,9 +90,10 @@ static double noise_in_residual(const elimination *work, int row) {
 
 static void finish_row(const elimination *work, int row) {
     double left = CELL(work->rows, row, row);
-    bool adds =
-        left > work->rule.least[work->order[row]] && left > NOISE_MARGIN * noise_in_residual(work, row);
-    scale_matrix(block_of(work->rows, row, row, 1, work->size + 1), adds ? 1 / sqrt(left) : 0);
+    bool adds = left > work->rule.least[work->order[row]] &&
+                (!has_weights(work) || left > NOISE_MARGIN * noise_in_residual(work, row));
+    scale_matrix(block_of(work->rows, row, row, 1, has_weights(work) ? work->size + 1 : work->size - row),
+                 adds ? 1 / sqrt(left) : 0);
     for (int j = 0; j < row; j++)
         CELL(work->rows, row, j) = 0;
 }
@@ -149,6 +155,23 @@ basis find_basis(algebra *memory, matrix products, column_list candidates, rank_
     collect_basis(&work, &found);
     algebra_release(memory, mark);
     return found;
+}
+
+int count_large_pivots(algebra *memory, matrix products, const double *least) {
+    const int size = products.rows;
+    const struct algebra_block *mark = memory->newest;
+    elimination work = {.memory = memory, .rule.least = least, .size = size};
+    work.order = all_columns(memory, size).at;
+    work.rows = copy_of(memory, products);
+    work.multipliers = zero_matrix(memory, (int)smaller(PANEL_ROWS, size), size);
+    if (memory->failed || !work.order || !least)
+        return 0;
+    eliminate(&work);
+    int count = 0;
+    for (int row = 0; row < size; row++)
+        count += was_kept(&work, row);
+    algebra_release(memory, mark);
+    return count;
 }
 
 basis find_full_basis(algebra *memory, matrix products, double least) {

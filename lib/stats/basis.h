@@ -37,6 +37,10 @@ typedef struct {
 /* Empty if the algebra fails. */
 basis find_basis(algebra *memory, matrix products, column_list candidates, rank_rule rule);
 
+/* How many columns keep more than `least` of themselves, for a third of the work of a basis. It does not see
+ * how rounding is amplified, so `least` must be far above that. */
+int count_large_pivots(algebra *memory, matrix products, const double *least);
+
 /* The basis of all columns in order, each of which must keep more than `least`. */
 basis find_full_basis(algebra *memory, matrix products, double least);
 

@@ -22,6 +22,9 @@ enum { MOST_EXACT_PARAMETERS = 1000 };
 #define ACCUMULATED_ROUNDING 1e-13
 #define REDUCTION_ROUNDING 1e-17
 
+/* A column of which the earlier ones leave this share is beyond doubt. */
+#define CERTAIN_SHARE 1e-4
+
 /* ---- The rank ---- */
 
 /* `sums` is as sum_sampled_rows writes it. A slope's squares add up to 1 over its whole level, which is the
@@ -33,6 +36,14 @@ static basis span_of_reduced(algebra *memory, matrix sums) {
         noise[j] = ACCUMULATED_ROUNDING * CELL(sums, j, j) + REDUCTION_ROUNDING * (1 + CELL(sums, size, j));
     return find_basis(memory, block_of(sums, 0, 0, size, size), all_columns(memory, size),
                       (rank_rule){noise, noise});
+}
+
+static int count_certain_columns(algebra *memory, matrix sums) {
+    const int size = sums.columns;
+    double *least = algebra_alloc(memory, size, sizeof *least);
+    for (int j = 0; least && j < size; j++)
+        least[j] = CERTAIN_SHARE * (CELL(sums, j, j) + CERTAIN_SHARE * (1 + CELL(sums, size, j)));
+    return count_large_pivots(memory, block_of(sums, 0, 0, size, size), least);
 }
 
 static matrix random_null_vector(algebra *memory, const basis *span) {
@@ -47,6 +58,8 @@ static int64_t rank_of_reduced(algebra *memory, const row_reduction *reduction, 
     if (memory->failed)
         return 0;
     const bool took_all = sum_sampled_rows(reduction, sums.cells);
+    if (count_certain_columns(memory, sums) >= bound)
+        return bound;
     const basis sampled = span_of_reduced(memory, sums);
     if (took_all || sampled.kept.count >= bound)
         return sampled.kept.count;
@@ -111,6 +124,49 @@ static term_set all_terms(const problem *given) {
 
 fereg_status rank_of_effects(const estimation *work, int64_t *rank) {
     return find_rank(work, all_terms(work->request->problem), rank);
+}
+
+/* ---- What normalising leaves open ---- */
+
+/* The parameters of these terms, less a level of each later effect in each component that it forms with the
+ * base, less their rank. */
+static fereg_status count_excess(const estimation *work, term_set terms, int64_t *excess) {
+    prepared_problem *prepared = work->request->prepared;
+    const problem *given = work->request->problem;
+    TRY(find_rank(work, terms, excess));
+    *excess = -*excess;
+    for (int i = 0, base = -1; i < given->effect_count; i++) {
+        const effect_facts *facts = &prepared_facts(prepared)->effects[i];
+        *excess += terms.has_slopes ? facts->slope_levels : 0;
+        if (count_intercepts(given, terms.effects & 1U << i) == 0)
+            continue;
+        int64_t components = 0;
+        if (base >= 0)
+            TRY(prepared_components(prepared, base, i, &components, work->error));
+        else
+            base = i;
+        *excess += facts->levels - components;
+    }
+    return FEREG_OK;
+}
+
+/* The base and as many other intercepts as have an exact rank with it: of workers, firms, years and ages, all
+ * but the firms. */
+static term_set exact_part(const estimation *work) {
+    const problem *given = work->request->problem;
+    term_set part = {0};
+    for (int i = 0; i < given->effect_count; i++) {
+        const term_set more = {.effects = part.effects | 1U << i};
+        if (given->effects[i].has_intercept &&
+            count_other_parameters(work->request->prepared, more) <= MOST_EXACT_PARAMETERS)
+            part = more;
+    }
+    return part;
+}
+
+fereg_status count_unidentified(const estimation *work, int64_t *count) {
+    TRY(count_excess(work, all_terms(work->request->problem), count));
+    return *count > 0 ? FEREG_OK : count_excess(work, exact_part(work), count);
 }
 
 /* ---- The rules ---- */

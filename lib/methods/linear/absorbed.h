@@ -16,4 +16,8 @@ fereg_status count_absorbed(const estimation *work, fereg_fixed_effect *effects,
  * outside the largest effect, it may be overstated. */
 fereg_status rank_of_effects(const estimation *work, int64_t *rank);
 
+/* The directions in which the effects can move with no change in the fit, after they have been normalised as
+ * prepared_solve_effects does. Where the rank may be overstated, some may be missed. */
+fereg_status count_unidentified(const estimation *work, int64_t *count);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "methods/linear/absorbed.h"
 
 #include <assert.h>
 #include <math.h>
@@ -117,6 +118,23 @@ fereg_status conclude_use(model_fit *fit, fereg_status status) {
     return status;
 }
 
+fereg_status check_identified(model_fit *fit, fereg_error *error) {
+    estimation work = {
+        .request = &fit->request, .scratch = &(algebra){.pool = fit->context->pool}, .error = error};
+    work.lasting = work.scratch;
+    int64_t count = 0;
+    const fereg_status status =
+        fit->request.problem->effect_count < 2 ? FEREG_OK : count_unidentified(&work, &count);
+    algebra_release(work.scratch, NULL);
+    TRY(conclude_use(fit, status));
+    if (count > 0)
+        return FAIL(error, FEREG_BAD_DATA,
+                    "the effects are not identified: they repeat each other by more than a constant in each "
+                    "component, as age, period and cohort do; leave out an effect that the others repeat, or "
+                    "take their sum in each row from --save-rows");
+    return FEREG_OK;
+}
+
 typedef struct {
     size_t column;
     double *values;
@@ -166,6 +184,7 @@ fereg_status fereg_get_row_effects(const fereg_result *result, size_t effect, do
 fereg_status fereg_get_effects(const fereg_result *result, size_t effect, double *estimates,
                                int64_t *first_rows, fereg_error *error) {
     TRY(find_effects(result, effect, error));
+    TRY(check_identified(result->fit, error));
     const sample *rows = result->fit->request.rows;
     const effect_estimates *found = &result->fit->effects[effect];
     memcpy(estimates, found->estimates,

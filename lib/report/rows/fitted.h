@@ -20,4 +20,7 @@ fereg_status use_row_columns(const model_fit *fit, row_column_user *use, const v
 fereg_status check_fit(const fereg_result *result, fereg_error *error);
 fereg_status conclude_use(model_fit *fit, fereg_status status);
 
+/* Fails if the effects' levels are arbitrary even within a component. The fit stays usable. */
+fereg_status check_identified(model_fit *fit, fereg_error *error);
+
 #endif

@@ -274,5 +274,7 @@ fereg_status fereg_save(const fereg_result *result, fereg_save_kind kind, fereg_
                         fereg_error *error) {
     TRY(check_fit(result, error));
     model_fit *fit = result->fit;
+    if (kind == FEREG_SAVE_EFFECTS)
+        TRY(check_identified(fit, error));
     return conclude_use(fit, save_kind(fit, kind, &(csv_output){fit->context, sink, user}, error));
 }
