@@ -149,10 +149,8 @@ typedef struct {
     fereg_term_parts parts;      /* of the term; for a dummy of sunab(), of its average */
     /* What it is computed from: the product of its numbers, if it has any, then its factors, then NULL. */
     const struct node *const *inputs;
-    /* The one column or lag of numbers that it is a function of, and its values, which may have gaps. Both
-     * are NULL if there is none, and for a dummy. */
+    /* The one column or lag of numbers that it is a function of; NULL if there is none, and for a dummy. */
     const struct node *variable;
-    const number_source *variable_source;
 } regressor;
 
 /* In `columns`: the outcome, then the exogenous regressors, the endogenous ones and the instruments. The

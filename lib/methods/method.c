@@ -134,7 +134,7 @@ static model_column *describe_columns(const regressors *listed, region **memory)
                                     .parts = column->parts,
                                     .source = column->source,
                                     .variable = column->variable,
-                                    .variable_source = column->variable_source};
+                                    .inputs = column->inputs};
     }
     return columns;
 }

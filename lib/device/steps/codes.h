@@ -105,15 +105,15 @@ STEP_OVER_RANGE(find_starts) {
 
 /* ---- Disjoint sets. A parent is below its child, so even an out-of-date one is an ancestor. ---- */
 
-STEP_FUNCTION int32_t find_root(ints parent, int32_t node) {
-    for (int32_t above = RACY_READ(&parent.at[node]); above != node;) {
+STEP_FUNCTION int32_t find_root(ints parent, int32_t member) {
+    for (int32_t above = RACY_READ(&parent.at[member]); above != member;) {
         const int32_t higher = RACY_READ(&parent.at[above]);
         if (higher != above)
-            RACY_WRITE(&parent.at[node], higher);
-        node = above;
+            RACY_WRITE(&parent.at[member], higher);
+        member = above;
         above = higher;
     }
-    return node;
+    return member;
 }
 
 /* Gives a node of the joined set: its root, unless others have joined it to more since. */

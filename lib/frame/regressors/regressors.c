@@ -159,7 +159,6 @@ static fereg_status add_numbers(expansion *work, const split_term *parts) {
     TRY(list_parts(work, parts, 0, &column));
     TRY(source_of(work, parts->numbers, &column.source));
     column.variable = only_numeric_variable(column.inputs);
-    TRY(source_of(work, (node *)column.variable, &column.variable_source));
     return add_column(work, column);
 }
 

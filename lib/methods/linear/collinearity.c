@@ -3,9 +3,8 @@
  * and only they cost any work over the rows.
  *
  * What is left of a column may be only the rounding of values that were stored as floats, or printed to some
- * seven digits. A basis vector q = sum of w_j x_j has length 1. If r_j bounds the sum of squares of the
- * rounding in x_j, and the sum of w_j^2 r_j reaches 1, then rounding can explain all of q, and its column is
- * omitted.
+ * seven digits. A basis vector q = sum of w_j x_j has length 1. If the bound on its rounding (rounding.h)
+ * reaches 1, then rounding can explain all of q, and its column is omitted.
  *
  * Or what is left is real, but too small for the products to measure, since they square the condition number:
  * of year^3, the lower powers leave about 1e-12 of the sum of squares. Such a column is replaced by its
@@ -15,13 +14,10 @@
 #include "methods/linear/collinearity.h"
 
 #include "methods/convergence.h"
+#include "methods/linear/rounding.h"
 #include "solve/on_device.h"
 
 #include <math.h>
-
-/* No rounding is a larger share of a column's sum of squares: half a unit in the seventh digit, and a float's
- * spacing. */
-static const double MOST_ROUNDING = 3e-13;
 
 /* A column is replaced if its basis vector may have errors beyond these. */
 static const basis_error TOLERATED = {.from_columns = 1e-4, .from_sums = 1e-6};
@@ -36,60 +32,16 @@ static const double CURVE_ROUNDING = 1e-28;
 /* ---- How a column's values were stored ---- */
 
 typedef struct {
-    bool is_known;
-    bool is_exact;         /* whole numbers that nothing has rounded */
-    bool is_long;          /* with more digits than a float, as the values of most expressions have */
-    double rounding_share; /* a bound, as a share of the sum of squares about 0 */
-} stored_values;
-
-typedef struct {
     estimation *work;
     column_list candidates;
     stored_values *stored; /* for each column, once it has been asked for */
     basis found;
 } search;
 
-/* Printing is off by up to half a unit. A float is allowed a whole one, as it may come from several
- * operations in float. Values that never reach seven digits are taken to mean what they say. */
-static stored_values judge_digits(const double *sums, bool is_whole) {
-    const bool is_float = sums[NO_FLOAT_ROWS] == 0;
-    const bool is_printed = sums[is_whole ? EIGHT_DIGIT_ROWS : NINE_DIGIT_ROWS] == 0;
-    if (sums[SEVEN_DIGIT_ROWS] == 0 || (!is_float && !is_printed))
-        return (stored_values){true, .is_exact = is_whole, .is_long = sums[SEVEN_DIGIT_ROWS] > 0};
-    const double squares = is_float * sums[FLOAT_SQUARES] + is_printed * sums[PRINTED_SQUARES] / 4;
-    return (stored_values){true, .rounding_share = squares / sums[VALUE_SQUARES]};
-}
-
-static stored_values inspect_values(engine *on, doubles values, doubles function, int64_t rows) {
-    double counts[FRACTION_COUNTS] = {0}, sums[DIGIT_SUMS] = {0};
-    SUM_OVER_ROWS(on, count_fractions, rows, counts, values, rows);
-    if (counts[FRACTION_ROWS] > 0 || counts[LARGE_ROWS] > 0)
-        SUM_OVER_ROWS(on, measure_digits, rows, sums, values, function, rows);
-    return judge_digits(sums, counts[FRACTION_ROWS] == 0);
-}
-
-/* A function of one variable, such as log(x), has the rounding of x times its slope, whatever its own digits.
- */
-static stored_values inspect(const prepared_problem *prepared, const model_column *column) {
-    const int64_t rows = prepared_facts(prepared)->rows;
-    scope scratch = {prepared_engine(prepared)};
-    const doubles values = prepared_upload(&scratch, prepared, column->source);
-    stored_values stored = inspect_values(scratch.on, values, values, rows);
-    if (stored.is_long && !stored.is_exact && column->variable) {
-        const doubles variable = prepared_upload(&scratch, prepared, column->variable_source);
-        stored.rounding_share = inspect_values(scratch.on, variable, values, rows).rounding_share;
-        stored.is_long = stored.rounding_share == 0;
-    }
-    release_scope(&scratch);
-    return stored;
-}
-
 static const stored_values *stored_as(const search *among, int column) {
-    const estimate_request *request = among->work->request;
-    const model_column *own = &request->columns[column];
     stored_values *stored = &among->stored[column];
     if (!stored->is_known)
-        *stored = own->source ? inspect(request->prepared, own) : (stored_values){true, .is_exact = true};
+        *stored = inspect_column(among->work, column);
     return stored;
 }
 
@@ -108,26 +60,33 @@ static bool extends_curve(const search *among, int column, int earlier) {
 
 /* ---- Columns of which only rounding is left ---- */
 
-/* How much of basis vector `row` would be rounding, if all of the jth kept column's values were. */
-static double leverage_of_values(const search *among, int row, int j) {
+/* The most of basis vector `row` that the rounding of the jth kept column could be. */
+static double most_from_column(const search *among, int row, int j) {
     const double weight = CELL(among->found.recipe, row, j);
-    return weight * (weight * uncentred_squares(among->work, among->found.kept.at[j]));
+    const int column = among->found.kept.at[j];
+    return most_rounding(among->work, column) * weight * (weight * uncentred_squares(among->work, column));
 }
 
 /* A column that is computed from the earlier ones follows their rounding, which then leaves nothing in its
- * residual. That is so for the terms of a curve, and may be for any column of long values. */
+ * residual. That is so for the terms of a curve, and may be for any long values of unknown origin. */
 static double rounding_in_basis_vector(const search *among, int row) {
-    double most = 0, share = 0;
+    const estimation *work = among->work;
+    double most = 0;
     for (int j = 0; j <= row; j++)
-        most += MOST_ROUNDING * leverage_of_values(among, row, j);
+        most += most_from_column(among, row, j);
     const int column = among->found.kept.at[row];
-    if (most < 1 || extends_curve(among, column, row) || stored_as(among, column)->is_long)
+    if (most < 1 || extends_curve(among, column, row))
         return 0;
-    for (int j = 0; j <= row; j++)
-        if (MOST_ROUNDING * leverage_of_values(among, row, j) > 1e-3)
-            share +=
-                stored_as(among, among->found.kept.at[j])->rounding_share * leverage_of_values(among, row, j);
-    return share;
+    column_list parts = {.at = algebra_alloc(work->scratch, row + 1, sizeof(int))};
+    double *weights = algebra_alloc(work->scratch, row + 1, sizeof *weights);
+    for (int j = 0; weights && j <= row; j++) {
+        if (j == row || most_from_column(among, row, j) > 1e-3) {
+            parts.at[parts.count] = among->found.kept.at[j];
+            weights[parts.count++] = CELL(among->found.recipe, row, j);
+        }
+    }
+    const rounding_bound bound = rounding_in_sum(work, parts, weights);
+    return bound.squares >= 1 && (bound.is_in_last || !stored_as(among, column)->is_long) ? bound.squares : 0;
 }
 
 static bool omit_if_rounding(const search *among, int row) {

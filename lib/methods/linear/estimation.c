@@ -79,10 +79,6 @@ static double given_within(const estimation *work, int column) {
     return work->given->products[column * work->products.stride + column];
 }
 
-double within_share(const estimation *work, int column) {
-    return given_within(work, column) / facts_of(work, column)->centred_ss;
-}
-
 bool is_absorbed(const estimation *work, int column) {
     return work->request->problem->effect_count > 0 &&
            given_within(work, column) <= fmax(work->least[column], NOISE_MARGIN * work->noise[column]);

@@ -85,9 +85,6 @@ double least_to_keep(const estimation *work, int column, double within);
 /* Whether the effects alone leave too little of it. */
 bool is_absorbed(const estimation *work, int column);
 
-/* The share of its centred sum of squares that the effects leave. */
-double within_share(const estimation *work, int column);
-
 /* The demeaned columns of a list; NULL if the algebra fails. */
 within_column **values_of(const estimation *work, column_list columns);
 

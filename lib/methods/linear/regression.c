@@ -194,28 +194,11 @@ fereg_status solve_regression(estimation *work, regression *solved) {
     return check_regressors(work, &solved->regressors);
 }
 
-/* The digits of log(a / b) do not show that a was stored as a float, so for a function of several variables
- * the user has to judge. */
-static void note_slight_variation(estimation *work, column_list kept) {
-    for (int i = 0; i < kept.count; i++) {
-        const double share = within_share(work, kept.at[i]);
-        if (share < COLLINEAR_SHARE && !work->request->columns[kept.at[i]].variable) {
-            ADD_NOTE(
-                work, FEREG_NOTE,
-                "the fixed effects leave only %.1g of the variance of %s; leave it out if it was computed "
-                "from rounded values",
-                share, name_of(work, kept.at[i]));
-            return;
-        }
-    }
-}
-
 bool is_perfect_fit(const estimation *work, const regression *solved, double rss) {
     return is_linear(work) && rss <= NOISE_MARGIN * noise_in_residual(work, solved->residual);
 }
 
 void judge_accuracy(estimation *work, const regression *solved, double rss) {
-    note_slight_variation(work, solved->regressors.kept);
     if (is_perfect_fit(work, solved, rss))
         ADD_NOTE(work, FEREG_WARNING, "the fit is perfect, so its errors are zero and it has no tests");
 }

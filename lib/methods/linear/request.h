@@ -20,7 +20,7 @@ typedef struct {
     const cohort_period *cohort;                   /* NULL unless it comes from sunab() */
     const number_source *source; /* of its values before demeaning; NULL for the intercept */
     const struct node *variable; /* these two, as in `regressor` */
-    const number_source *variable_source;
+    const struct node *const *inputs;
     fereg_term_parts parts; /* of the coefficient that is reported */
 } model_column;
 
