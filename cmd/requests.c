@@ -16,7 +16,6 @@ void request_list_free(request_list *requests) {
     fereg_plan_free(requests->plan);
     for (request *asked = requests->first, *next; asked; asked = next) {
         next = asked->next;
-        fereg_settings_free(asked->settings);
         for (int kind = 0; kind < SAVE_KINDS; kind++)
             free(asked->saves[kind]);
         free(asked->written);
@@ -51,7 +50,7 @@ void locate_error(const request_list *requests, fereg_error *error) {
 
 static request *append_request(request_list *requests, const command_line *asked, int line) {
     request *added = or_exit(malloc(sizeof *added));
-    *added = (request){.line = line, .settings = or_exit(fereg_settings_copy(asked->settings))};
+    *added = (request){.line = line};
     for (int kind = 0; kind < SAVE_KINDS; kind++)
         added->saves[kind] = asked->saves[kind] ? new_text("%s", asked->saves[kind]) : NULL;
     *(requests->last ? &requests->last->next : &requests->first) = added;
@@ -59,12 +58,12 @@ static request *append_request(request_list *requests, const command_line *asked
 }
 
 static fereg_status plan_request(request_list *requests, request *added, const char *formula,
-                                 fereg_error *error) {
-    const bool has_levels = fereg_settings_get(added->settings, "by", 0);
-    requests->has_further_results |= has_levels || fereg_settings_get(added->settings, "first-stage", 0);
+                                 const fereg_settings *settings, fereg_error *error) {
+    const bool has_levels = fereg_settings_get(settings, "by", 0);
+    requests->has_further_results |= has_levels || fereg_settings_get(settings, "first-stage", 0);
 
     const size_t before = fereg_plan_size(requests->plan);
-    if (fereg_plan_add_with(requests->plan, formula, added->settings, added, error) != FEREG_OK)
+    if (fereg_plan_add_with(requests->plan, formula, settings, added, error) != FEREG_OK)
         return at_request(requests, added, error);
     for (int kind = 0; kind < SAVE_KINDS; kind++) {
         if (added->saves[kind] && (has_levels || fereg_plan_size(requests->plan) > before + 1)) {
@@ -78,7 +77,7 @@ static fereg_status plan_request(request_list *requests, request *added, const c
 
 fereg_status add_request(request_list *requests, const char *formula, const command_line *asked,
                          fereg_error *error) {
-    return plan_request(requests, append_request(requests, asked, 0), formula, error);
+    return plan_request(requests, append_request(requests, asked, 0), formula, asked->settings, error);
 }
 
 /* ---- Lines ---- */
@@ -137,7 +136,7 @@ static fereg_status add_parsed_line(request_list *requests, const model_line *mo
     if (command->is_stata && strcmp(command->text, model->text) != 0)
         added->written = new_text("%.200s", command->text);
     char *formula = join_operands(model->text, parsed);
-    const fereg_status status = plan_request(requests, added, formula, error);
+    const fereg_status status = plan_request(requests, added, formula, parsed->settings, error);
     free(formula);
     return status;
 }

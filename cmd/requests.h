@@ -8,9 +8,8 @@
 /* One formula. It is the tag of its models' results. */
 typedef struct request {
     struct request *next;
-    int line;                 /* in the batch file, or 0 */
-    char *written;            /* its command before macros were expanded, or NULL if it had none */
-    fereg_settings *settings; /* with what its own line gives */
+    int line;      /* in the batch file, or 0 */
+    char *written; /* its command before macros were expanded, or NULL if it had none */
     char *saves[SAVE_KINDS];
 } request;
 
