@@ -4,7 +4,7 @@
 FUZZ_LIMIT ?= -max_total_time=600
 FUZZ_OPTIMISATION ?= -O1 -g
 FUZZ_LENGTH = 1500
-fuzz-stata: FUZZ_LENGTH = 6000
+fuzz-stata fuzz-results: FUZZ_LENGTH = 6000
 # A frame of `zstd --long=31` has libzstd reserve a window of 2 GiB, just over libFuzzer's own limit.
 fuzz-csv: FUZZ_MEMORY = -malloc_limit_mb=2050
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))

@@ -134,10 +134,11 @@ static size_t form_groups(member *members, size_t count, group *groups) {
     return formed;
 }
 
-/* A group is cut only if it is large and would fill several shares, or to make up `wanted` pieces in all. */
+/* A group is cut only if it is large and would fill, or nearly fill, several shares, or to make up `wanted`
+ * pieces in all. */
 static void cut_groups(group *groups, size_t count, int64_t fair_size, int64_t wanted) {
     for (size_t i = 0; i < count; i++) {
-        groups[i].pieces = larger(groups[i].size / larger(fair_size, MODELS_IN_A_ROUND), 1);
+        groups[i].pieces = larger((groups[i].size + fair_size / 4) / larger(fair_size, MODELS_IN_A_ROUND), 1);
         wanted -= groups[i].pieces;
     }
     for (; wanted > 0; wanted--) {
