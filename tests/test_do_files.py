@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import Fereg
-from panels import as_expected, assert_fit
+from panels import as_expected, assert_fit, by_term
 
 COLUMNS = ["y", "x", "rent", "v2", "v1", "v10", "local", "owner's pay"]
 VALUES = np.random.default_rng(22).normal(size=(48, len(COLUMNS)))
@@ -147,6 +147,15 @@ def test_xtset_holds_for_the_lines_below_it(fereg, data):
         reghdfe y L2.x, a(firm)"""
     fits = fereg.fits(data, "--batch", "-", "--panel", "year,firm", input=batch)
     assert [fit["n_obs"] for fit in fits] == [6 * 7, 8 * 4, 8 * 3, 8 * 5, 8 * 5]
+
+
+def test_xtset_without_a_time_serves_xtreg_and_leaves_formulas_alone(fereg, data):
+    batch = "xtset year\nforeach v in x {\neststo by_`v': xtreg y `v', fe\n}\ny ~ x"
+    within, pooled = fereg.fits(data, "--batch", "-", input=batch)
+    dummies = np.tile(np.eye(6), (8, 1))
+    slope = np.linalg.lstsq(np.column_stack([VALUES[:, 1], dummies]), VALUES[:, 0], rcond=None)[0][0]
+    assert within["title"] == "by_x" and by_term(within)["x"] == pytest.approx(slope)
+    assert_fit(pooled, as_expected(fereg.fit(data, "y ~ x")))
 
 
 WRONG = {

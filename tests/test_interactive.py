@@ -164,7 +164,7 @@ def test_a_terminal_edits_completes_recalls_and_interrupts(fereg):
 @pytest.mark.parametrize("reader", [["--interactive"], ["--batch", "-"]])
 def test_a_stata_line_needs_no_quotes(fereg, reader):
     lines = (
-        "reghdfe sales c.ndi # c.price /// why\n  if state != 5, absorb(state) --weights pop\nsales ~ ndi\n"
+        "reghdfe sales c.ndi # c.price /// why\n  if state != 5, a(state) nocons --weights pop\nsales ~ ndi\n"
     )
     pasted, _ = fereg.fits(CIGAR, *reader, input=lines)
     alone = fereg.fit(CIGAR, "sales ~ ndi:price | state", "--if", "state != 5", "--weights", "pop")
