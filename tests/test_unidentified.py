@@ -101,3 +101,12 @@ def test_a_poisson_event_study_fails_on_a_cell_of_zeros_but_not_on_a_unit_of_the
     message = fereg.fails(path, "cell ~ sunab(cohort, t) | unit + t", "--family", "poisson", status=1)
     assert "t::1:cohort::4" in message and "bin.p" in message
     assert fereg.fit(path, "one ~ sunab(cohort, t) | unit + t", "--family", "poisson")["n_obs"] == 174
+
+
+@pytest.mark.parametrize("errors", [["--vcov", "conley:5000", "--coordinates", "x,y"], ["--cluster", "side"]])
+def test_a_correction_for_bias_does_not_hide_a_variance_of_zero(fereg, tmp_path, errors):
+    frame = draw_panel(40, 10)[1]
+    frame["side"] = frame["unit"] % 2
+    frame["z"] = frame["x"] * frame["side"]
+    fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), "d ~ z | unit", "--family", "logit", *errors)
+    assert fit["bias_corrected"] and fit["coefficients"][0]["std_error"] is None

@@ -15,6 +15,30 @@
 
 #define DEFAULT_LEVEL 95
 
+/* The variance under which that of a function is rounding, from its gradient on the coordinates. */
+static double rounding_along(const fitted_model *fit, matrix direction) {
+    return fit->rounding * sum_of_squares(direction);
+}
+
+/* After a correction for bias the scores do not add up to zero, so a variance that would be zero is the
+ * square of the correction instead. The residual of least squares shows that, and its covariance then stays.
+ */
+static fereg_status seek_hidden_rounding(fitted_model *fit, const projection *on_scores, bool *has_found) {
+    estimation *work = fit->work;
+    algebra *memory = work->scratch;
+    basis span = fit->solved.regressors;
+    span.coordinates =
+        product(memory, span.recipe, transposed(memory, picked_columns(memory, work->products, span.kept)));
+    const matrix orthogonal = residual_weights(memory, &span, fit->solved.residual);
+    double rss;
+    TRY(form_residual(work, combine_columns(work, memory, orthogonal), &rss));
+    TRY(coordinate_covariance(work, &fit->rule, on_scores, &fit->covariance));
+    const matrix variances = sandwich(memory, fit->listed.map, fit->covariance);
+    for (int i = 0; i < variances.rows; i++)
+        *has_found |= fabs(CELL(variances, i, i)) < rounding_along(fit, row_of(fit->listed.map, i));
+    return form_residual(work, combine_columns(work, memory, fit->solved.residual), &rss);
+}
+
 fereg_status sum_sandwich(fitted_model *fit) {
     const regression *solved = &fit->solved;
     if (conventions_of(fit->work)->reports_constant && fit->work->request->problem->has_constant &&
@@ -22,7 +46,11 @@ fereg_status sum_sandwich(fitted_model *fit) {
         TRY(append_constant(fit->work, solved, &fit->listed));
     const projection on_scores = {fit->rss, solved->regressors.kept.count, solved->instruments.kept,
                                   solved->scores, fit->listed.ends_with_constant};
-    return coordinate_covariance(fit->work, &fit->rule, &on_scores, &fit->covariance);
+    bool has_found = false;
+    if (fit->work->request->coefficients && fit->listed.count > 0 && fit->rule.type != FEREG_VCOV_IID &&
+        fit->rule.type != FEREG_VCOV_ROBUST)
+        TRY(seek_hidden_rounding(fit, &on_scores, &has_found));
+    return has_found ? FEREG_OK : coordinate_covariance(fit->work, &fit->rule, &on_scores, &fit->covariance);
 }
 
 covariance_rule small_sample_rule(const fitted_model *fit) {
@@ -48,11 +76,6 @@ static void infer_from_variance(const fitted_model *fit, double variance, fereg_
 }
 
 /* ---- Variances that are only rounding ---- */
-
-/* The variance under which that of a function is rounding, from its gradient on the coordinates. */
-static double rounding_along(const fitted_model *fit, matrix direction) {
-    return fit->rounding * sum_of_squares(direction);
-}
 
 static const char *cause_of_rounding(const fitted_model *fit) {
     if (fit->rule.type == FEREG_VCOV_CONLEY)
