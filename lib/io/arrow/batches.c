@@ -174,7 +174,8 @@ static fereg_status read_schema(arrow_data *data, file_schema *schema, fereg_err
     TRY(catalog_open(&data->columns, schema, data->schema.n_children, data->origin.name, error));
     /* No count comes before the rows, so a file's values are guessed to take eight bytes each. */
     schema->expected_rows = data->input ? source_size(data->input) / 8 / schema->column_count : -1;
-    return describe_fields(&data->columns, &data->schema) ? FEREG_OK : FAIL_NO_MEMORY(error);
+    const bool fits = describe_fields(&data->columns, &data->schema) && catalog_attach_labels(&data->columns);
+    return fits ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
 static fereg_status open_file(source *input, const run_context *context, file_schema *schema, void **state,

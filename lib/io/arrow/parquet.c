@@ -124,7 +124,7 @@ static fereg_status describe_columns(parquet_table *data, const char *name, file
     for (int group = 0; group < data->module->group_count(data->first.file); group++)
         rows += data->module->group_rows(data->first.file, group);
     schema->expected_rows = smaller(rows, INT32_MAX) * larger(part_count(&data->listing), 1);
-    return fits ? FEREG_OK : FAIL_NO_MEMORY(error);
+    return fits && catalog_attach_labels(&data->columns) ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
 /* ---- Rows ---- */

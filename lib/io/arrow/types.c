@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/text/number.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,16 +85,20 @@ static span take_counted(const char **metadata) {
     return (span){*metadata - length, (size_t)length};
 }
 
-/* Metadata is a count of pairs, and then each key and each value after its length. The span is empty if the
- * key is absent. */
+/* Metadata is a count of pairs, and then each key and each value after its length. */
+static int32_t take_pair_count(const char **metadata) {
+    int32_t count = 0;
+    if (*metadata) {
+        memcpy(&count, *metadata, sizeof count);
+        *metadata += sizeof count;
+    }
+    return count;
+}
+
+/* The span is empty if the key is absent. */
 static span metadata_value(const struct ArrowSchema *schema, const char *key) {
     const char *next = schema->metadata;
-    int32_t count = 0;
-    if (next) {
-        memcpy(&count, next, sizeof count);
-        next += sizeof count;
-    }
-    for (int32_t i = 0; i < count; i++) {
+    for (int32_t left = take_pair_count(&next); left > 0; left--) {
         const span name = take_counted(&next), value = take_counted(&next);
         if (spans_equal(name, span_of(key)))
             return value;
@@ -183,12 +188,28 @@ static bool describe_factor(catalog *columns, const struct ArrowSchema *schema, 
     return !has_order || (column->order = level_order_new()) != NULL;
 }
 
+/* A key such as "label:2" holds the label of that value. Each field has a set of its own name. */
+static bool add_value_labels(catalog *columns, const struct ArrowSchema *field) {
+    const char *next = field->metadata;
+    for (int32_t left = take_pair_count(&next); left > 0; left--) {
+        span key = take_counted(&next);
+        const span text = take_counted(&next);
+        double value = 0;
+        if (take_prefix(&key, "label:") && parse_number(key, '.', &value) &&
+            !catalog_add_label(columns, name_of_field(field), value, text))
+            return false;
+    }
+    return true;
+}
+
 bool describe_fields(catalog *columns, const struct ArrowSchema *schema) {
     for (int i = 0; i < schema->n_children; i++) {
         const struct ArrowSchema *field = schema->children[i];
         const value_type type = type_of_field(field).values;
         column_facts facts = {.name = name_of_field(field),
                               .type = span_of(type.name),
+                              .label = metadata_value(field, "label"),
+                              .label_set = name_of_field(field),
                               .is_float = is_float(&type),
                               .time = type.time};
         if (zone_name(field))
@@ -196,6 +217,8 @@ bool describe_fields(catalog *columns, const struct ArrowSchema *schema) {
         if (!catalog_describe(columns, i, facts))
             return false;
         columns->schema->columns[i].likely = likely_type_of(&type);
+        if (likely_type_of(&type) == LIKELY_NUMERIC && !add_value_labels(columns, field))
+            return false;
         if (field->dictionary && type.storage >= STORED_AT_OFFSETS && !describe_factor(columns, schema, i))
             return false;
     }

@@ -36,8 +36,8 @@ static inline span name_of_field(const struct ArrowSchema *field) {
     return span_of(field->name ? field->name : "");
 }
 
-/* Describes the first columns as the fields of a schema, which must outlive them. False when memory runs out.
- */
+/* Describes the first columns as the fields of a schema, which must outlive them, and adds the value labels
+ * in their metadata for the caller to attach. False when memory runs out. */
 bool describe_fields(catalog *columns, const struct ArrowSchema *schema);
 
 /* Gives the field's type, or fails if that cannot fill the column. `file` is where the field is. */
