@@ -1,0 +1,1 @@
+../../../lib/io/arrow/abi.h
