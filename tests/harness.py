@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -53,6 +54,20 @@ def reject_constant(name: str) -> NoReturn:
 
 def parse_json_lines(text: str) -> list[Json]:
     return [json.loads(line, parse_constant=reject_constant) for line in text.split("\n") if line]
+
+
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """All of a result, but for how it was computed and the types in which its columns were stored."""
+    if not isinstance(value, dict | list):
+        yield path, value
+        return
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+        if key not in ("seconds", "solver", "type"):
+            yield from leaves(part, f"{path}/{key}")
+
+
+def assert_same_results(found: list[Json], expected: list[Json], tolerance: float) -> None:
+    assert dict(leaves(found)) == pytest.approx(dict(leaves(expected)), rel=tolerance, abs=0)
 
 
 def as_text(output: bytes | None) -> str:

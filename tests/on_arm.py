@@ -7,11 +7,9 @@ double of 113 bits.
 import gzip
 import os
 import subprocess
-from collections.abc import Iterator
-from typing import Any
 
 import pytest
-from harness import DATA, ROOT, Json, need, parse_json_lines
+from harness import DATA, ROOT, Json, assert_same_results, need, parse_json_lines
 
 FITS = [
     ("cigar.csv", "sales ~ ndi + fe(state) + fe(year)", "--cluster", "state", "--weights", "pop"),
@@ -29,24 +27,10 @@ def fits_on_arm(*arguments: object) -> list[Json]:
     return parse_json_lines(subprocess.check_output(command, cwd=ROOT, text=True))
 
 
-def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """All of a result, but for how it was computed."""
-    if not isinstance(value, dict | list):
-        yield path, value
-        return
-    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-        if key not in ("seconds", "solver"):
-            yield from leaves(part, f"{path}/{key}")
-
-
-def assert_same(found: list[Json], expected: list[Json]) -> None:
-    assert dict(leaves(found)) == pytest.approx(dict(leaves(expected)), rel=1e-8, abs=0)
-
-
 @pytest.mark.parametrize("fit", FITS, ids=lambda fit: fit[1])
 def test_fit(release, fit):
     arguments = (DATA / fit[0], *fit[1:], "--threads", 3, "--device", "cpu")
-    assert_same(fits_on_arm(*arguments), release.fits(*arguments))
+    assert_same_results(fits_on_arm(*arguments), release.fits(*arguments), 1e-8)
 
 
 def test_a_packed_file_of_several_chunks_with_accents_and_long_numbers(release, tmp_path):
@@ -58,4 +42,4 @@ def test_a_packed_file_of_several_chunks_with_accents_and_long_numbers(release, 
     path = tmp_path / "towns.csv.gz"
     path.write_bytes(gzip.compress(("größe,x,town,firm\n" + "".join(lines)).encode(), 1))
     arguments = (path, "größe ~ x + town | firm", "--cluster", "firm", "--threads", 3, "--device", "cpu")
-    assert_same(fits_on_arm(*arguments), release.fits(*arguments))
+    assert_same_results(fits_on_arm(*arguments), release.fits(*arguments), 1e-8)

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import DATA, ROOT, Json, parse_json_lines, unavailable
+from harness import DATA, ROOT, assert_same_results, parse_json_lines, unavailable
 
 PACKAGE = ROOT / "bindings/r"
 PATH = f"{os.environ.get('R_ENVIRONMENT', ROOT / 'build/r')}/bin:{os.environ['PATH']}"
@@ -44,11 +44,6 @@ def test_it_passes_r_cmd_check_against_an_installed_library(release, tmp_path):
     assert "Status: OK" in printed, printed
 
 
-def comparable(fit: Json) -> Json:
-    """A data frame's columns have other types than a text file's."""
-    return {key: value for key, value in fit.items() if key not in ("seconds", "solver", "columns")}
-
-
 def test_installed_from_the_checkout_it_gives_the_commands_results(release, tmp_path):
     checkout, library = tmp_path / "checkout", tmp_path / "library"
     library.mkdir()
@@ -73,6 +68,6 @@ def test_installed_from_the_checkout_it_gives_the_commands_results(release, tmp_
     formula = "sales ~ csw(ndi, log(price)) | state + year"
     expected = release.fits(DATA / "cigar.csv", formula, "--cluster", "state")
     found = parse_json_lines((checkout / "fits.json").read_text())
-    assert list(map(comparable, found)) == list(map(comparable, expected))
+    assert_same_results(found, expected, 1e-12)  # R has loaded its own BLAS, which may round otherwise
     table, ndi = (checkout / "fits.csv").read_text(), expected[1]["coefficients"][0]
     assert f"{ndi['estimate']:.6f}" in table and f"({ndi['p_value']:.6f})" in table and "1380" in table
