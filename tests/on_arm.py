@@ -7,9 +7,10 @@ double of 113 bits.
 import gzip
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import DATA, ROOT, Json, assert_same_results, need, parse_json_lines
+from harness import DATA, ROOT, Fereg, Json, assert_same_results, need, parse_json_lines
 
 FITS = [
     ("cigar.csv", "sales ~ ndi + fe(state) + fe(year)", "--cluster", "state", "--weights", "pop"),
@@ -28,12 +29,12 @@ def fits_on_arm(*arguments: object) -> list[Json]:
 
 
 @pytest.mark.parametrize("fit", FITS, ids=lambda fit: fit[1])
-def test_fit(release, fit):
+def test_fit(release: Fereg, fit: tuple[str, ...]) -> None:
     arguments = (DATA / fit[0], *fit[1:], "--threads", 3, "--device", "cpu")
     assert_same_results(fits_on_arm(*arguments), release.fits(*arguments), 1e-8)
 
 
-def test_a_packed_file_of_several_chunks_with_accents_and_long_numbers(release, tmp_path):
+def test_a_packed_file_with_accents_and_long_numbers(release: Fereg, tmp_path: Path) -> None:
     towns = ["Zürich", '"Łódź, PL"', " Århus", "東京", "Évry\u00a0"]
     lines = [
         f"{row * 7919 % 1009 / 7 + row % 5!r},{row * 104729 % 997 / 3e5:.17e},{towns[row % 5]},ü{row % 701}\n"

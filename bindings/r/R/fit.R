@@ -1,7 +1,7 @@
 # Fitting, and the results as R's objects.
 
-# A call keeps the fitted values and residuals of its models until it has this many of each: 1 GiB in all.
-usual_kept_rows <- 2^26
+# A call keeps the fitted values and residuals of its models until it has this many of each: 256 MiB in all.
+usual_kept_rows <- 2^24
 
 # ---- Results ----
 

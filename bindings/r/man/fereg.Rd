@@ -23,7 +23,7 @@ fereg_session(data, ...)
   in \code{cluster = ~ firm + year} and \code{if_ = ~ year > 1990}. A session's options are the defaults of its
   fits.}
 \item{keep_rows}{Whether each fit keeps its fitted values and residuals. With \code{NA}, the first fits of a
-  call keep them, until they take 1 GiB.}
+  call keep them, until they take 256 MiB.}
 \item{con}{A session.}
 }
 \details{
