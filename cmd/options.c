@@ -20,9 +20,6 @@ typedef struct {
 #define OWN(field) .offset = offsetof(command_line, field)
 
 static const command_option OWN_OPTIONS[] = {
-    {{"plot", "FILE", "estimates and confidence intervals as SVG", "Tables and figures",
-      .is_per_model = false},
-     OWN(plot)},
     {{"batch", "FILE", "one model a line: a formula, then its options", "Many models", .is_per_model = false},
      OWN(batch)},
     {{"interactive", NULL, "keep the data, and answer such lines from standard input", "Many models",
@@ -168,6 +165,7 @@ fereg_status parse_arguments(int count, char **arguments, const command_line *de
     }
     while (optind < count)
         line->operands[line->operand_count++] = arguments[optind++];
+    line->plot = fereg_settings_get(line->settings, "plot", 0);
     return defaults ? drop_replaced_default(gave_vcov, gave_cluster, line->settings, error) : FEREG_OK;
 }
 

@@ -94,10 +94,11 @@ def panel(tmp_path):
 @pytest.mark.parametrize("option", ["-o", "--plot", "--save-rows", "--save-effects", "--save-within"])
 def test_the_input_is_never_overwritten(fereg, panel, tmp_path, option):
     before = panel.read_bytes()
-    (tmp_path / "link").symlink_to(panel)
-    assert "refusing" in fereg.fails(panel, "y ~ x1 | firm", option, tmp_path / "link", status=2)
+    (tmp_path / "link.svg").symlink_to(panel)
+    assert "refusing" in fereg.fails(panel, "y ~ x1 | firm", option, tmp_path / "link.svg", status=2)
     with panel.open() as redirected:
-        assert "refusing" in fereg.fails("-", "y ~ x1 | firm", option, panel, status=2, stdin=redirected)
+        target = tmp_path / "link.svg" if option == "--plot" else panel
+        assert "refusing" in fereg.fails("-", "y ~ x1 | firm", option, target, status=2, stdin=redirected)
     assert panel.read_bytes() == before
 
 
@@ -111,7 +112,7 @@ def test_dangling_links_lead_to_the_file_that_is_written(fereg, panel, tmp_path)
     (tmp_path / "paper").mkdir()
     (tmp_path / "first").symlink_to("paper/second")
     (tmp_path / "paper/second").symlink_to("table.txt")
-    both = ["-o", "first", "--plot", "paper/table.txt"]
+    both = ["-o", "first", "--save-rows", "paper/table.txt"]
     assert "twice" in fereg.fails(panel, "y ~ x1", *both, cwd=tmp_path, status=2)
     fereg.ok(panel, "y ~ x1", "-o", tmp_path / "first")
     assert (tmp_path / "first").is_symlink() and (tmp_path / "paper/second").is_symlink()
@@ -133,17 +134,20 @@ def test_two_outputs_cannot_share_a_file(fereg, panel, tmp_path):
 
 @pytest.mark.parametrize("option", ["-o", "--plot", "--save-rows", "--save-within"])
 def test_a_full_disk_leaves_the_old_file(fereg, panel, tmp_path, option):
-    (tmp_path / "out").write_text("old")
+    (tmp_path / "out.svg").write_text("old")
     message = fereg.fails(
         panel,
         "y ~ x1 | firm",
         option,
-        tmp_path / "out",
+        tmp_path / "out.svg",
         status=1,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
     )
-    assert f"cannot write {tmp_path / 'out'}: File too large" in message
-    assert (tmp_path / "out").read_text() == "old" and sorted(os.listdir(tmp_path)) == ["out", "panel.csv"]
+    assert f"cannot write {tmp_path / 'out.svg'}: File too large" in message
+    assert (tmp_path / "out.svg").read_text() == "old" and sorted(os.listdir(tmp_path)) == [
+        "out.svg",
+        "panel.csv",
+    ]
 
 
 def test_a_failed_model_leaves_the_old_file(fereg, panel, tmp_path):
@@ -215,7 +219,7 @@ def closing(*descriptors):
 @pytest.mark.parametrize("closed", [[2], [1], [0], [0, 1, 2]])
 def test_a_closed_stream_changes_no_output_file(fereg, panel, tmp_path, closed):
     def files(**options):
-        outputs = "-o", tmp_path / "table", "--save-rows", tmp_path / "rows", "--plot", tmp_path / "plot"
+        outputs = "-o", tmp_path / "table", "--save-rows", tmp_path / "rows", "--plot", tmp_path / "a.svg"
         done = fereg.ok(panel, "y ~ x1 | firm", "-v", "--hide", "nothing", *outputs, **options)
         assert options or "warning" in done.stderr
         return {path.name: path.read_text() for path in tmp_path.iterdir()}
@@ -263,8 +267,13 @@ class TestAFolderAsInput:
         ["data/out", "data/g=1/a.parquet", "alias/g=1/out", "new", "linked/out", "lone.parquet", "data/_out"],
     )
     def test_no_output_may_lie_in_it(self, fereg, home, path):
-        for option in "-o", "--plot", "--save-within":
+        for option in "-o", "--save-within":
             assert "which is the input" in fereg.fails("data", "y ~ x", option, path, status=2, cwd=home)
+
+    def test_nor_a_figure(self, fereg, home):
+        assert "which is the input" in fereg.fails(
+            "data", "y ~ x", "--plot", "alias/a.svg", status=2, cwd=home
+        )
 
     def test_nor_that_of_a_line(self, fereg, home):
         line = {"input": "'y ~ x' --save-rows alias/rows\n", "cwd": home}

@@ -10,11 +10,13 @@
  * instruments replace it, so they come in that order. */
 #define FOR_EACH_METHOD(DO)                                                                                  \
     DO(CONNECTED_SET)                                                                                        \
+    DO(DESCRIPTION)                                                                                          \
     DO(MAXIMUM_LIKELIHOOD)                                                                                   \
     DO(LEAST_SQUARES)                                                                                        \
     DO(JACKKNIFE)                                                                                            \
     DO(CONLEY)                                                                                               \
     DO(SANDWICH)                                                                                             \
+    DO(CONTROL_MEAN)                                                                                         \
     DO(HYPOTHESES)                                                                                           \
     DO(BOOTSTRAP)                                                                                            \
     DO(INSTRUMENT_TESTS)                                                                                     \
@@ -86,16 +88,34 @@ static fereg_status check_needs(const method *asked, const model *parsed, fereg_
     return FEREG_OK;
 }
 
+/* A method without options is its stage's default, which nobody has asked for by name. */
+static fereg_status check_pair(const method *estimator, const method *asked, fereg_error *error) {
+    if (!estimator->brings_covariance || !asked->options || asked->reads_only_estimates)
+        return FEREG_OK;
+    return FAIL(error, FEREG_BAD_USAGE, "%s does not combine with --%s", estimator->name,
+                asked->options->name);
+}
+
 /* From the last back, so that a method is named before another that it implies. */
 fereg_status check_methods(const model *parsed, fereg_error *error) {
+    const method *estimator = first_asked(ESTIMATOR_STAGE, parsed);
     for (size_t i = COUNT_OF(METHODS) - 1; i-- > 0;) {
         if (!is_asked(METHODS[i], parsed))
             continue;
+        TRY(check_pair(estimator, METHODS[i], error));
         TRY(check_needs(METHODS[i], parsed, error));
         if (METHODS[i]->check)
             TRY(METHODS[i]->check(parsed, error));
     }
     return FEREG_OK;
+}
+
+fereg_status check_saving(const model *parsed, fereg_error *error) {
+    const method *estimator = first_asked(ESTIMATOR_STAGE, parsed);
+    if (!estimator->brings_covariance)
+        return FEREG_OK;
+    return FAIL(error, FEREG_BAD_USAGE,
+                "%s has no fitted values, residuals, effects or demeaned columns to save", estimator->name);
 }
 
 row_subset subset_of_rows(const model *parsed) {
@@ -158,11 +178,17 @@ static fereg_status begin_fit(model_fit *fit) {
 
 static fereg_status run_stages(model_fit *fit) {
     TRY(begin_fit(fit));
-    TRY(first_asked(ESTIMATOR_STAGE, fit->parsed)->run(fit));
-    TRY(first_asked(COVARIANCE_STAGE, fit->parsed)->run(fit));
-    TRY(infer_coefficients(&fit->model, &fit->result));
+    const method *estimator = first_asked(ESTIMATOR_STAGE, fit->parsed);
+    TRY(estimator->run(fit));
+    if (fit->is_complete)
+        return FEREG_OK;
+    if (!estimator->brings_covariance) {
+        TRY(first_asked(COVARIANCE_STAGE, fit->parsed)->run(fit));
+        TRY(infer_coefficients(&fit->model, &fit->result));
+    }
     for (const method *const *each = METHODS; *each && !fit->is_derived; each++)
-        if ((*each)->stage == AFTER_STAGE && is_asked(*each, fit->parsed))
+        if ((*each)->stage == AFTER_STAGE && is_asked(*each, fit->parsed) &&
+            (!estimator->brings_covariance || (*each)->reads_only_estimates))
             TRY((*each)->run(fit));
     return check_memory(&fit->work);
 }

@@ -50,7 +50,11 @@ typedef struct {
     const option_row *options; /* unless `is_asked` is given, the first of them asks for the method */
     bool (*is_asked)(const model *parsed);
     unsigned needs;
-    int cost; /* about as much as demeaning this many columns, for the choice of a device */
+    /* An estimator that is no regression sets this. Its function then takes the place of the covariance stage
+     * too, it has no fitted values, and it combines only with the methods that set the next. */
+    bool brings_covariance;
+    bool reads_only_estimates; /* and their covariance, through linear/inference.h */
+    int cost;                  /* about as much as demeaning this many columns, for the choice of a device */
 
     /* Before the formula is parsed: sets the options that the method's own imply, and names the further
      * columns that it needs of the sample. False when memory runs out. */
@@ -92,6 +96,7 @@ struct fereg_fit {
     bool is_derived; /* from the user's model by a method, so the last stage is left out */
 
     fereg_result result;
+    bool is_complete; /* set by an estimator that leaves the later stages nothing to work on */
     fereg_error error;
     region *memory;           /* lasts as long as the result */
     algebra scratch, lasting; /* as in `work` */
@@ -125,6 +130,9 @@ const method *method_at(size_t index);
 /* These two go before and after the parsing of a formula. */
 fereg_status imply_options(model_options *options, region **memory, fereg_error *error);
 fereg_status check_methods(const model *parsed, fereg_error *error);
+
+/* Refuses, as FEREG_BAD_USAGE, to save anything of the rows of a model that has no fitted values. */
+fereg_status check_saving(const model *parsed, fereg_error *error);
 
 row_subset subset_of_rows(const model *parsed);
 int cost_of_methods(const model *parsed);

@@ -20,6 +20,23 @@ static const char *copy_of(const styled_result *model, span text) {
 
 /* ---- The labels that were given ---- */
 
+const char *own_words(const styled_result *model, const char *text) {
+    return text ? NEW_TEXT(model->memory, model->marks_latex && *text ? LATEX_BEGINS "%s" LATEX_ENDS : "%s",
+                           text)
+                : NULL;
+}
+
+const char *without_marks(scratch *memory, const char *text) {
+    char *bare = NEW_ARRAY(memory, strlen(text) + 1, char), *end = bare;
+    for (span rest = span_of(text); rest.length > 0;) {
+        if (take_prefix(&rest, LATEX_BEGINS) || take_prefix(&rest, LATEX_ENDS))
+            continue;
+        *end++ = *rest.at;
+        rest = span_after(rest, 1);
+    }
+    return bare;
+}
+
 /* A term, an effect or a cluster. One with a single factor may be any name. */
 typedef struct {
     const fereg_term_part *factors;
@@ -69,7 +86,9 @@ static const char *listed_label(text_list labels, product named) {
 static const char *given_label(const styled_result *model, product named) {
     const char *label = listed_label(model->style->labels, named);
     label = label ? label : listed_label(model->style->file_labels, named);
-    if (!label && model->style->variable_labels && named.count == 1 && !named.factors->level)
+    if (label)
+        return own_words(model, label);
+    if (model->style->variable_labels && named.count == 1 && !named.factors->level)
         label = fereg_column_label(model->result, named.factors->name);
     return label ? copy_of(model, span_of(label)) : NULL;
 }
@@ -168,23 +187,76 @@ static const char *product_label(const styled_result *model, product named) {
     return in_usual_order(model, labels, named.count, " × ");
 }
 
+/* ---- Event times ---- */
+
+static bool is_negative_whole(const char *level) {
+    return level && level[0] == '-' && level[1] && !level[1 + strspn(level + 1, "0123456789")];
+}
+
+/* A staggered design names its averages after the column of calendar time, though they count from treatment.
+ * Their reference, a period before it, tells them from ordinary dummies of that column. */
+static bool is_since_treatment(const fereg_result *result, const fereg_coefficient *term) {
+    return term->part_count > 0 && is_negative_whole(term->reference) && strstr(result->formula, "sunab(");
+}
+
+/* Any other factor is taken to count from an event if it has a dummy for a negative whole number. */
+const char *find_event_factor(const fereg_result *result) {
+    const char *found = NULL;
+    for (size_t i = 0; i < result->coefficient_count; i++) {
+        const fereg_coefficient *term = &result->coefficients[i];
+        if (term->part_count != 1 ||
+            !(is_negative_whole(term->parts->level) || is_since_treatment(result, term)))
+            continue;
+        if (found && strcmp(found, term->parts->name) != 0)
+            return NULL;
+        found = term->parts->name;
+    }
+    return found;
+}
+
+static const char *with_minus_sign(const styled_result *model, const char *level) {
+    return NEW_TEXT(model->memory, "%s%s", *level == '-' ? "−" : "", level + (*level == '-'));
+}
+
+const char *event_time_label(const styled_result *model, const fereg_coefficient *term, const char *factor) {
+    if (!factor || term->part_count != 1 || !term->parts->level || strcmp(term->parts->name, factor) != 0 ||
+        given_to(model, factor, term->parts->level))
+        return NULL;
+    const bool is_calendar_time = strstr(model->result->formula, "sunab(") && term->reference &&
+                                  !is_since_treatment(model->result, term);
+    return is_calendar_time ? NULL : with_minus_sign(model, term->parts->level);
+}
+
 /* ---- Terms ---- */
 
+/* A copy of a term's parts, in which a time since treatment is called that, unless it has a label. */
+static fereg_term_part *parts_of(const styled_result *model, const fereg_coefficient *term,
+                                 bool is_one_level) {
+    fereg_term_part *parts = NEW_ARRAY(model->memory, term->part_count, fereg_term_part);
+    memcpy(parts, term->parts, term->part_count * sizeof *parts);
+    for (size_t i = 0; i < term->part_count && is_since_treatment(model->result, term); i++)
+        if (parts[i].level && term->level && strcmp(parts[i].level, term->level) == 0 &&
+            !(is_one_level && given_to(model, parts[i].name, parts[i].level)))
+            parts[i] = (fereg_term_part){"Event time", with_minus_sign(model, parts[i].level)};
+    return parts;
+}
+
 const char *term_label(const styled_result *model, const fereg_coefficient *term) {
-    return term->part_count > 0 ? product_label(model, (product){term->parts, term->part_count, ':'})
-                                : name_label(model, term->term);
+    if (term->part_count == 0)
+        return name_label(model, term->term);
+    const char *given = given_label(model, (product){term->parts, term->part_count, ':'});
+    return given ? given
+                 : product_label(model, (product){parts_of(model, term, true), term->part_count, ':'});
 }
 
 /* The dummies of a family differ in the last part that has a level. */
 const char *family_label(const styled_result *model, const fereg_coefficient *term) {
     if (!term->family || term->part_count == 0)
         return NULL;
-    fereg_term_part *parts = NEW_ARRAY(model->memory, term->part_count, fereg_term_part);
+    fereg_term_part *parts = parts_of(model, term, false);
     size_t varying = 0;
-    for (size_t i = 0; i < term->part_count; i++) {
-        parts[i] = term->parts[i];
+    for (size_t i = 0; i < term->part_count; i++)
         varying = parts[i].level ? i : varying;
-    }
     parts[varying].level = NULL;
     return product_label(model, (product){parts, term->part_count, ':'});
 }

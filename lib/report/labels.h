@@ -18,7 +18,17 @@ typedef struct {
     size_t number;             /* from 1 */
     scratch *memory;
     spelling_list *spellings; /* NULL for a model that stands alone */
+    bool marks_latex;         /* the user's own words are LaTeX, and stand between the marks below */
 } styled_result;
+
+/* Unicode sets these two characters aside for a program's own use. With them, a label can join the user's
+ * LaTeX to names from the data, which stay text. */
+#define LATEX_BEGINS "\xef\xb7\x90"
+#define LATEX_ENDS "\xef\xb7\x91"
+
+/* A copy of a label, a title or a note that the user gave, which may be NULL. */
+const char *own_words(const styled_result *model, const char *text);
+const char *without_marks(scratch *memory, const char *text);
 
 bool has_labels(const output_style *style);
 
@@ -28,6 +38,12 @@ bool names_term(const char *text, const fereg_coefficient *term);
 /* "year::1981:capital" reads "year = 1981 × capital", and its family "year × capital". */
 const char *term_label(const styled_result *model, const fereg_coefficient *term);
 const char *family_label(const styled_result *model, const fereg_coefficient *term);
+
+/* The name of the model's one factor that counts periods from an event, or NULL if it has none or several. */
+const char *find_event_factor(const fereg_result *result);
+
+/* "−3" for a dummy of that factor. NULL for any other term, and for one that the user has labelled. */
+const char *event_time_label(const styled_result *model, const fereg_coefficient *term, const char *factor);
 
 const char *outcome_label(const styled_result *model);
 

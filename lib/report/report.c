@@ -12,6 +12,9 @@
 
 enum { TERMS_WIDTH = 24, MODEL_WIDTH = 13 }; /* roughly, in a side-by-side table */
 
+/* A table whose models are its rows, or that has sections, cannot be written as they come. */
+enum { MOST_HELD_MODELS = 2000 };
+
 struct fereg_report {
     const output_style *style;
     fereg_destination to;
@@ -20,6 +23,7 @@ struct fereg_report {
 
     size_t count, fitted_count;
     bool has_table; /* whether one has been written, so that the next needs a blank line */
+    bool lacks_control_mean;
     table_page page;
     plot plotted;
     pattern_record patterns;
@@ -113,7 +117,9 @@ static void warn(fereg_report *report, const char *text) {
 
 /* ---- Tables ---- */
 
-static int page_capacity(const fereg_report *report) {
+static int most_columns(const fereg_report *report) {
+    if (report->style->table_columns > 0)
+        return report->style->table_columns;
     if (report->style->format != FORMAT_TABLE || report->width <= 0)
         return PAGE_MODELS;
     return (int)smaller(larger((report->width - TERMS_WIDTH) / MODEL_WIDTH, 2), PAGE_MODELS);
@@ -127,36 +133,56 @@ static FILE *begin_table(fereg_report *report) {
 
 static void flush_page(fereg_report *report) {
     if (report->page.count > 0)
-        write_page(begin_table(report), &report->page, report->style);
+        write_page(begin_table(report), &report->page, report->style, most_columns(report));
 }
 
 /* Options that only a paper's table has ask for one, even of a single model. */
 static bool is_shown_in_full(const fereg_report *report, const styled_result *model, fereg_layout layout) {
     const output_style *style = model->style;
-    const bool is_for_paper =
-        style->title || style->rows.count > 0 || style->stars.is_given || style->stats.is_given;
+    const bool is_for_paper = style->title || style->section || style->transpose || style->rows.count > 0 ||
+                              style->hidden_rows.count > 0 || style->notes.count > 0 ||
+                              style->stars.is_given || style->stats.is_given || model->result->summary;
     return report->style->format == FORMAT_TABLE &&
            (model->result->single || (layout == FEREG_ALONE && !is_for_paper));
 }
 
-/* The two fits of --precision both share a page. */
-static void add_to_page(fereg_report *report, styled_result model) {
-    if (model.result->single && report->page.count + 2 > PAGE_MODELS)
+static bool has_room(const fereg_report *report, int models) {
+    const table_page *page = &report->page;
+    if (page->has_sections || has_rows_of_models(page, report->style))
+        return page->count + models <= MOST_HELD_MODELS;
+    return page->columns + models <= most_columns(report);
+}
+
+/* Summary statistics and models have tables of their own. The two fits of --precision both share one, as do a
+ * model and the first stages that may follow it. */
+static void add_to_paper(fereg_report *report, const styled_result *model) {
+    const fereg_result *result = model->result;
+    const bool is_of_other_kind =
+        !result->error && report->page.first && report->page.is_summary != !!result->summary;
+    if (result->role == FEREG_MAIN_MODEL && (is_of_other_kind || !has_room(report, result->single ? 2 : 1)))
         flush_page(report);
-    for (; model.result; model.result = model.result->single)
-        add_column(&report->page, model);
-    if (report->page.count >= page_capacity(report))
+    add_to_page(&report->page, *model);
+    if (result->role == FEREG_MAIN_MODEL && result->first_stage_count == 0 && !has_room(report, 1))
         flush_page(report);
+}
+
+static void check_control_mean(fereg_report *report, const fereg_result *result) {
+    const stat_list *stats = &report->style->stats;
+    if (result->error || result->summary || result->role != FEREG_MAIN_MODEL || result->control_mean)
+        return;
+    for (int i = 0; i < stats->count; i++)
+        report->lacks_control_mean |= stats->kinds[i] == STAT_CONTROL_MEAN;
 }
 
 static void add_to_tables(fereg_report *report, const styled_result *model, fereg_layout layout) {
     if (model->result->error && layout == FEREG_ALONE)
         return;
+    check_control_mean(report, model->result);
     if (is_shown_in_full(report, model, layout)) {
         flush_page(report);
         write_one_model(begin_table(report), model);
     } else {
-        add_to_page(report, *model);
+        add_to_paper(report, model);
     }
 }
 
@@ -213,6 +239,9 @@ static void finish_tables(fereg_report *report, const void *unused) {
     flush_page(report);
     for (const char *warning; (warning = take_unmatched(&report->patterns));)
         warn(report, warning);
+    if (report->lacks_control_mean)
+        warn(report, "some results were stored without a control mean; fit them with --stats control_mean");
+    report->lacks_control_mean = false;
 }
 
 fereg_status fereg_report_flush(fereg_report *report, fereg_error *error) {
@@ -224,8 +253,11 @@ static void draw_figure(fereg_report *report, const void *unused) {
     if (report->fitted_count > PAGE_MODELS)
         warn(report,
              NEW_TEXT(&report->memory, "the plot has room for only the first %d models", PAGE_MODELS));
-    if (!write_plot(report->out, &report->plotted, report->style, &report->memory))
-        warn(report, "the plot is empty, as no coefficient is left to draw");
+    const char *warning;
+    if (write_plot(report->out, &report->plotted, report->style, &report->memory, &warning,
+                   &report->failure) == FEREG_OK &&
+        warning)
+        warn(report, warning);
 }
 
 fereg_status fereg_report_draw(fereg_report *report, const fereg_destination *destination,

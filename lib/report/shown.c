@@ -3,6 +3,7 @@
 #include "report/result.h"
 
 #include <fnmatch.h>
+#include <math.h>
 
 /* A result's names in one row: coefficients, omitted terms, combinations. */
 static size_t term_count(const fereg_result *result) {
@@ -38,6 +39,39 @@ static int first_match(text_list patterns, shown_term term) {
     return -1;
 }
 
+/* ---- Ratios ---- */
+
+/* A first stage explains a regressor, on whose scale the outcome's ratios mean nothing. */
+const char *ratio_name(const styled_result *model) {
+    const fereg_result *result = model->result;
+    if (!model->style->exponentiate || result->role == FEREG_FIRST_STAGE)
+        return NULL;
+    return result->family == FEREG_LOGIT     ? "Odds ratio"
+           : result->family == FEREG_POISSON ? "Incidence-rate ratio"
+                                             : "Exponentiated coefficient";
+}
+
+/* A user's combination is already the function that they want, and may be exp(x) itself. */
+static bool is_shown_as_ratio(const styled_result *model, const shown_term *term) {
+    return ratio_name(model) && (!term->is_combination || strcmp(term->value.term, "ATT") == 0);
+}
+
+const char *with_scale(const styled_result *model, const shown_term *term, const char *name) {
+    return ratio_name(model) && !term->is_ratio ? NEW_TEXT(model->memory, "%s (not exponentiated)", name)
+                                                : name;
+}
+
+/* The error is that of the delta method. The test remains that of b = 0, and the ends of the interval are the
+ * ratios of its ends, as in Stata. */
+static void exponentiate(fereg_coefficient *value) {
+    value->estimate = exp(value->estimate);
+    value->std_error *= value->estimate;
+    value->conf_low = exp(value->conf_low);
+    value->conf_high = exp(value->conf_high);
+}
+
+/* ---- Copies with labels ---- */
+
 /* A combination that is named like a coefficient does not share its bootstrap. */
 static const fereg_bootstrap *copy_bootstrap(const styled_result *model, const shown_term *term) {
     const fereg_result *result = model->result;
@@ -49,12 +83,14 @@ static const fereg_bootstrap *copy_bootstrap(const styled_result *model, const s
         fereg_bootstrap *copy = NEW_ARRAY(model->memory, 1, fereg_bootstrap);
         *copy = result->bootstrap[i];
         copy->term = name;
+        copy->conf_low = term->is_ratio ? exp(copy->conf_low) : copy->conf_low;
+        copy->conf_high = term->is_ratio ? exp(copy->conf_high) : copy->conf_high;
         return copy;
     }
     return NULL;
 }
 
-static void own_and_label(const styled_result *model, shown_term *term) {
+static void own_and_label(const styled_result *model, shown_term *term, const char *event_factor) {
     fereg_coefficient *value = &term->value;
     const char **texts[] = {&value->term, &value->family, &value->level, &value->reference, NULL};
     for (const char ***text = texts; *text; text++)
@@ -63,6 +99,10 @@ static void own_and_label(const styled_result *model, shown_term *term) {
     term->label = term_label(model, value);
     term->label = strcmp(term->label, "(Intercept)") == 0 ? "Constant" : term->label;
     term->family_label = family_label(model, value);
+    term->event_time = event_time_label(model, value, event_factor);
+    term->is_ratio = is_shown_as_ratio(model, term);
+    if (term->is_ratio)
+        exponentiate(value);
     term->bootstrap = copy_bootstrap(model, term);
     term->is_product_of_dummies = value->part_count > 1 && value->parts[0].level && value->parts[1].level;
     value->part_count = 0;
@@ -89,13 +129,14 @@ static bool comes_before(const shown_term *a, const shown_term *b) {
 
 shown_terms choose_terms(const styled_result *model) {
     const output_style *style = model->style;
+    const char *event_factor = find_event_factor(model->result);
     shown_terms shown = {NEW_ARRAY(model->memory, term_count(model->result) + 1, shown_term), 0};
     for (size_t i = 0; i < term_count(model->result); i++) {
         shown_term term = term_at(model->result, i);
         term.rank = style->shown.count > 0 ? first_match(style->shown, term) : 0;
         if ((term.rank < 0 && !term.is_combination) || first_match(style->hidden, term) >= 0)
             continue;
-        own_and_label(model, &term);
+        own_and_label(model, &term, event_factor);
         size_t place = shown.count++;
         for (; place > 0 && comes_before(&term, &shown.terms[place - 1]); place--)
             shown.terms[place] = shown.terms[place - 1];

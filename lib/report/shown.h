@@ -8,9 +8,11 @@ typedef struct {
     fereg_coefficient value; /* NaN if it was omitted; without its parts */
     const char *label;       /* no other of its model has it */
     const char *family_label;
+    const char *event_time; /* "−3", for a table that has `family_label` above it; otherwise NULL */
     const fereg_bootstrap *bootstrap; /* or NULL */
     int rank;                         /* which --show chose it; -1 for a combination that none did */
     bool is_omitted, is_combination, is_intercept, is_product_of_dummies;
+    bool is_ratio; /* its estimate, error and intervals are those of exp(b) */
 } shown_term;
 
 typedef struct {
@@ -20,6 +22,12 @@ typedef struct {
 
 /* Coefficients and omitted terms, then combinations. All is copied into the model's memory. */
 shown_terms choose_terms(const styled_result *model);
+
+/* "Odds ratio" and the like, or NULL if the model shows its coefficients as they are. */
+const char *ratio_name(const styled_result *model);
+
+/* The name of a term, with a warning if it is no ratio although the model's other terms are. */
+const char *with_scale(const styled_result *model, const shown_term *term, const char *name);
 
 /* The patterns that models were given, and whether any had a match. Start from {0} but for `memory`. */
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "io/csv/records.h"
+#include "report/figures/cairo.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -47,8 +48,8 @@ static fereg_status set_stars(const option_value *value, void *field) {
 
 static fereg_status set_stats(const option_value *value, void *field) {
     static const char *const NAMES[STAT_KINDS + 1] = {
-        "n",    "clusters", "mean",        "r2",        "r2_adjusted", "r2_within",
-        "rmse", "f",        "first_stage", "pseudo_r2", "deviance",    "log_likelihood"};
+        "n",    "clusters", "mean",        "control_mean", "r2",       "r2_adjusted",   "r2_within",
+        "rmse", "f",        "first_stage", "pseudo_r2",    "deviance", "log_likelihood"};
     stat_list stats = {.is_given = true};
     bool is_listed[STAT_KINDS] = {false};
     for (const char *list = items_of(value); list;) {
@@ -60,6 +61,28 @@ static fereg_status set_stats(const option_value *value, void *field) {
     }
     *(stat_list *)field = stats;
     return FEREG_OK;
+}
+
+static fereg_status set_decimals(const option_value *value, void *field) {
+    fixed_decimals decimals = {.is_given = true};
+    TRY(read_count(value, span_of(value->text), 0, DBL_DIG, &decimals.count));
+    *(fixed_decimals *)field = decimals;
+    return FEREG_OK;
+}
+
+/* A figure that cannot be drawn is refused before any model is fitted. Standard output gets SVG. */
+static fereg_status set_figure(const option_value *value, void *field) {
+    static const char *const ENDINGS[] = {".svg", ".pdf", ".png"};
+    const char *ending = *value->text && strcmp(value->text, "-") != 0 ? strrchr(value->text, '.') : ".svg";
+    for (figure_format format = 0; ending && format <= FIGURE_PNG; format++) {
+        if (strcasecmp(ending, ENDINGS[format]) != 0)
+            continue;
+        if (format != FIGURE_SVG)
+            TRY(check_cairo(value->error));
+        *(figure_format *)field = format;
+        return FEREG_OK;
+    }
+    return refuse_value(value, "a file that ends in .svg, .pdf or .png");
 }
 
 /* ---- --labels: a file with a name and its text on each line ---- */
@@ -161,12 +184,24 @@ const option_row STYLE_OPTIONS[] = {
     {"labels", "FILE", "a CSV file of names and their texts", add_label_file, STYLE(file_labels),
      .is_repeatable = true},
     {"variable-labels", NULL, "use the labels in the data file", set_flag, STYLE(variable_labels)},
+    {"latex-labels", NULL, "your labels, titles and notes are LaTeX, not text", set_flag,
+     STYLE(latex_labels)},
     {"title", "TEXT", "a model's column heading", set_text, PER_MODEL(title)},
+    {"section", "TEXT", "models with one text form a panel of the table", set_text, PER_MODEL(section)},
+    {"transpose", NULL, "a row for each model, and a column for each term", set_flag, STYLE(transpose)},
+    {"table-columns", "N", "the most that stand side by side (default: what fits the page)", set_count,
+     STYLE(table_columns), .least = 1, .most = PAGE_MODELS},
     {"row", "NAME=TEXT", "a model's cell in a row of your own", add_named_text, PER_MODEL(rows),
      .is_repeatable = true},
+    {"hide-row", "PATTERN", "leave out rows such as Sample or Weights", set_list, STYLE(hidden_rows)},
+    {"note", "TEXT", "a line of your own below the table", set_list, PER_MODEL(notes)},
+    {"exponentiate", NULL, "show ratios, exp(b), in place of coefficients", set_flag,
+     PER_MODEL(exponentiate)},
     {"digits", "N", "significant digits (default 3)", set_count, STYLE(digits), .least = 1, .most = DBL_DIG},
+    {"decimals", "N", "fixed decimals instead", set_decimals, STYLE(decimals)},
     {"stars", "LEVELS", "0.1,0.05,0.01 (default), or none", set_stars, STYLE(stars)},
-    {"stats", "LIST", "rows such as n,clusters,mean,r2,r2_within,first_stage", set_stats, STYLE(stats)},
+    {"stats", "LIST", "rows such as n,clusters,mean,control_mean,r2,first_stage", set_stats, STYLE(stats)},
+    {"plot", "FILE", "a figure of the estimates: .svg, .pdf or .png", set_figure, STYLE(figure)},
     {"plot-title", "TEXT", "a figure's title; an empty text removes it", set_text, STYLE(plot_title),
      .keeps_empty = true},
     {"x-title", "TEXT", "that of its horizontal axis", set_text, STYLE(x_title), .keeps_empty = true},

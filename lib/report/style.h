@@ -13,7 +13,9 @@ typedef enum {
     FORMAT_HTML
 } output_format;
 
-enum { MAX_STARS = 4 };
+typedef enum { FIGURE_SVG, FIGURE_PDF, FIGURE_PNG } figure_format;
+
+enum { MAX_STARS = 4, PAGE_MODELS = 12 /* side by side in a table, or in a figure */ };
 
 /* An estimate gets a star for each level that its p-value is below. They descend. */
 typedef struct {
@@ -26,6 +28,7 @@ typedef enum {
     STAT_N,
     STAT_CLUSTERS,
     STAT_MEAN,
+    STAT_CONTROL_MEAN,
     STAT_R2,
     STAT_R2_ADJUSTED,
     STAT_R2_WITHIN,
@@ -44,17 +47,25 @@ typedef struct {
     stat_kind kinds[STAT_KINDS];
 } stat_list;
 
+typedef struct {
+    bool is_given;
+    int count;
+} fixed_decimals;
+
 /* Zero is each one's default. Labels and rows are held as NAME=TEXT. */
 typedef struct {
     output_format format;
     text_list shown, hidden;
     text_list labels, file_labels;
-    bool variable_labels;
-    const char *title;
-    text_list rows;
-    int digits;
+    bool variable_labels, latex_labels;
+    const char *title, *section;
+    text_list rows, hidden_rows, notes;
+    bool transpose, exponentiate;
+    int table_columns, digits;
+    fixed_decimals decimals;
     star_levels stars;
     stat_list stats;
+    figure_format figure;
     const char *plot_title, *x_title, *y_title;
 } output_style;
 

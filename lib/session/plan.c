@@ -1,6 +1,7 @@
 #include "session/plan.h"
 
 #include "methods/method.h"
+#include "methods/summaries/describe.h"
 #include "session/options.h"
 
 #include <stdlib.h>
@@ -33,6 +34,7 @@ static fereg_status parse_entry(plan_entry *entry, const char *formula, void *ta
         return FAIL_NO_MEMORY(error);
     model_options *options = &entry->settings->model;
     options->tag = tag;
+    TRY(formula_to_describe(options, &formula, &entry->implied, error));
     TRY(imply_options(options, &entry->implied, error));
     TRY(parse_models(formula, options, &entry->list, error));
     for (size_t i = 0; i < entry->list.count; i++)

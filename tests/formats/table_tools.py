@@ -29,10 +29,11 @@ def cells_of(rows: Rows, label: str, below: int = 0) -> list[str]:
     return rows[[row[0] for row in rows].index(label) + below][1:]
 
 
-def assert_fits_the_page(folder: Path) -> None:
-    """The folder's table.tex, with booktabs alone, on the narrow page of LaTeX's article."""
+def assert_fits_the_page(folder: Path, preamble: str = "") -> None:
+    """The folder's table.tex, with booktabs and the preamble alone, on the narrow page of LaTeX's article."""
     need("pdflatex")
-    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+    document = r"\documentclass{article}\usepackage{booktabs}" + preamble
+    document += r"\begin{document}\input{table}\end{document}"
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", document], cwd=folder, capture_output=True, stdin=subprocess.DEVNULL
     )

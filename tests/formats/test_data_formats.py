@@ -13,7 +13,8 @@ def test_json_has_every_key_of_the_interface(fereg, panel):
     keys = "formula outcome n_obs dropped coefficients omitted vcov_type vcov clusters"
     keys += " fixed_effects df_absorbed df_residual rss rmse r2 r2_adjusted r2_within f_statistic"
     keys += " f_p_value solver seconds"
-    assert set(keys.split()) <= set(fit["single"]) == set(fit) - {"single", "comparison"}
+    of_the_run = "schema", "model", "title", "options"
+    assert set(keys.split()) <= set(fit["single"]) == set(fit) - {"single", "comparison", *of_the_run}
     assert set(fit["comparison"]) == {
         "max_relative_difference",
         "max_difference_in_std_errors",

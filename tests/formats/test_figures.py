@@ -64,6 +64,12 @@ def test_an_event_study_is_to_scale_with_its_reference_point(draw):
     assert_to_scale(-figure.strokes("1.5")[:, [1, 3]].T.ravel(), np.ravel(limits))
 
 
+def test_ratios_are_drawn_around_one(draw):
+    (fit,), figure = draw(EMPLUK, "emp ~ i(year) | firm", "--family", "poisson", "--exponentiate")
+    assert_to_scale(figure.dots()[:, 1], np.exp([0, *by_term(fit).values()]))
+    assert {"1.0", "Incidence-rate ratio and 95% confidence interval"} <= set(figure.texts)
+
+
 def test_empty_titles_remove_the_usual_ones(draw):
     model = [EMPLUK, "wage ~ i(year) | firm"]
     usual = {"wage", "year", "Estimate and 95% confidence interval"}

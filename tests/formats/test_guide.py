@@ -24,6 +24,14 @@ def test_the_table_is_as_shown_and_fits_the_page(fereg, tmp_path):
     assert_fits_the_page(tmp_path)
 
 
+@pytest.mark.parametrize(("name", "rows"), [("summary", 5), ("panels", 14), ("outcomes", 28)])
+def test_the_tables_of_a_paper_fit_the_page_whole(fereg, tmp_path, name, rows):
+    run_example(fereg, tmp_path, f"{name}.tex")
+    table = (tmp_path / f"{name}.tex").rename(tmp_path / "table.tex").read_text()
+    assert table.count("toprule") == 1 and table.count("\\\\\n") == rows
+    assert_fits_the_page(tmp_path)
+
+
 def test_the_figure_is_as_shown(fereg, tmp_path):
     """A coordinate may round the other way."""
     run_example(fereg, tmp_path, "event-study.svg")

@@ -145,7 +145,7 @@ def test_tests_and_first_stages_are_shown(fereg):
     model = [CIGAR, "sales ~ ndi | state + year | price ~ pimin + pop", "--cluster", "state", "--iv-tests"]
     model += ["--test", "ndi = price", "--combine", "sum:= ndi + price"]
     fit, rows = fereg.fit(*model), rows_of(fereg, *model, "--first-stage", "--show", "p*")
-    assert rows[2] == ["", "2SLS", "First stage", "Reduced form"]
+    assert rows[2] == ["", "2SLS"] and {"First stage: price", "Reduced form"} <= set(labels_of(rows))
     in_full = fereg.ok(*model).stdout
     for label, value in (
         ("sum", fit["combinations"][0]["estimate"]),

@@ -152,7 +152,7 @@ static void draw_dates(panel *area, event_study *study) {
         rank += at->time != previous;
         previous = at->time;
         at->time = rank;
-        widest = fmax(widest, svg_text_width(at->level));
+        widest = fmax(widest, text_width(at->level));
     }
     area->x.low = -0.6;
     area->x.high = rank + 0.6;
@@ -204,15 +204,16 @@ static void draw_study(figure *whole, event_study *study) {
     for (const event *at = study->events; at < end; at++) {
         const double x = position_on(area.x, at->time);
         if (!at->term && x != reference)
-            svg_line(&whole->sheet, (point){reference = x, area.y.from}, (point){x, area.y.to},
-                     REFERENCE_LINE);
+            draw_line(&whole->sheet, (point){reference = x, area.y.from}, (point){x, area.y.to},
+                      REFERENCE_LINE);
     }
     for (const event *at = study->events; at < end; at++) {
         const double x = position_on(area.x, at->time) + offsets[at->series];
         if (at->term)
             draw_term(&area, at->series, at->term, true, x);
         else
-            svg_dot(&whole->sheet, at->series, (point){x, position_on(area.y, 0)}, true);
+            draw_dot(&whole->sheet, at->series,
+                     (point){x, position_on(area.y, null_value(whole->series[at->series]))}, true);
     }
     end_panel(&area, study->label, estimate_title(whole));
 }

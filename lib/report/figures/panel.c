@@ -12,14 +12,18 @@ void include_value(axis *scale, double value) {
 }
 
 void include_term(axis *scale, const shown_term *term) {
-    const double values[] = {0,
+    const double values[] = {term->is_ratio ? 1 : 0,
                              term->value.estimate,
                              term->value.conf_low,
                              term->value.conf_high,
-                             term->bootstrap ? term->bootstrap->conf_low : 0,
-                             term->bootstrap ? term->bootstrap->conf_high : 0};
+                             term->bootstrap ? term->bootstrap->conf_low : NAN,
+                             term->bootstrap ? term->bootstrap->conf_high : NAN};
     for (size_t i = 0; i < COUNT_OF(values); i++)
         include_value(scale, values[i]);
+}
+
+double null_value(const plot_series *series) {
+    return series->ratio ? 1 : 0;
 }
 
 double position_on(axis scale, double value) {
@@ -58,15 +62,30 @@ static const char *tick_label(const panel *area, double value, double distance) 
 
 void draw_x_label(panel *area, double x, const char *label) {
     canvas *sheet = &area->whole->sheet;
-    svg_line(sheet, (point){x, area->y.from}, (point){x, area->y.from + TICK}, AXIS_LINE);
-    svg_text(sheet, (point){x, area->y.from + TICK + SVG_LINE_HEIGHT / 2.0}, TEXT_MIDDLE, label);
+    draw_line(sheet, (point){x, area->y.from}, (point){x, area->y.from + TICK}, AXIS_LINE);
+    draw_text(sheet, (point){x, area->y.from + TICK + LINE_HEIGHT / 2.0}, TEXT_MIDDLE, label);
 }
 
 void draw_y_label(panel *area, double y, const char *label) {
     canvas *sheet = &area->whole->sheet;
-    svg_line(sheet, (point){-TICK, y}, (point){0, y}, AXIS_LINE);
-    svg_text(sheet, (point){-2 * TICK, y}, TEXT_END, label);
-    area->left = fmin(area->left, -2 * TICK - svg_text_width(label));
+    draw_line(sheet, (point){-TICK, y}, (point){0, y}, AXIS_LINE);
+    draw_text(sheet, (point){-2 * TICK, y}, TEXT_END, label);
+    area->left = fmin(area->left, -2 * TICK - text_width(label));
+}
+
+static void draw_across(panel *area, bool is_x, double at, line_kind kind) {
+    draw_line(&area->whole->sheet, is_x ? (point){at, area->y.from} : (point){area->x.from, at},
+              is_x ? (point){at, area->y.to} : (point){area->x.to, at}, kind);
+}
+
+static void draw_null_lines(panel *area, const axis *scale) {
+    bool is_drawn[2] = {false};
+    for (int i = 0; i < area->whole->count; i++) {
+        const double value = null_value(area->whole->series[i]);
+        if (!is_drawn[value == 1] && value >= scale->low && value <= scale->high)
+            draw_across(area, scale == &area->x, position_on(*scale, value), ZERO_LINE);
+        is_drawn[value == 1] = true;
+    }
 }
 
 static void draw_ticks(panel *area, axis *scale, axis_kind kind, int ticks) {
@@ -77,11 +96,11 @@ static void draw_ticks(panel *area, axis *scale, axis_kind kind, int ticks) {
         if (!(value <= scale->high))
             break;
         if (kind == ESTIMATES)
-            svg_line(&area->whole->sheet, is_x ? (point){at, area->y.from} : (point){area->x.from, at},
-                     is_x ? (point){at, area->y.to} : (point){area->x.to, at},
-                     value == 0 ? ZERO_LINE : GRID_LINE);
+            draw_across(area, is_x, at, GRID_LINE);
         (is_x ? draw_x_label : draw_y_label)(area, at, tick_label(area, value, distance));
     }
+    if (kind == ESTIMATES)
+        draw_null_lines(area, scale);
 }
 
 void draw_x_ticks(panel *area, axis_kind kind) {
@@ -101,26 +120,33 @@ static const char *chosen_title(const figure *whole, const char *given, const ch
 void end_panel(panel *area, const char *x_title, const char *y_title) {
     figure *whole = area->whole;
     const point corner = {area->x.from, area->y.from};
-    svg_line(&whole->sheet, corner, (point){area->x.to, corner.y}, AXIS_LINE);
-    svg_line(&whole->sheet, corner, (point){corner.x, area->y.to}, AXIS_LINE);
-    whole->top = corner.y + TICK + SVG_LINE_HEIGHT;
+    draw_line(&whole->sheet, corner, (point){area->x.to, corner.y}, AXIS_LINE);
+    draw_line(&whole->sheet, corner, (point){corner.x, area->y.to}, AXIS_LINE);
+    whole->top = corner.y + TICK + LINE_HEIGHT;
     if ((x_title = chosen_title(whole, whole->style->x_title, x_title))) {
-        svg_text(&whole->sheet, (point){PANEL_WIDTH / 2.0, whole->top + SVG_LINE_HEIGHT / 2.0}, TEXT_MIDDLE,
-                 x_title);
-        whole->top += SVG_LINE_HEIGHT;
+        draw_text(&whole->sheet, (point){PANEL_WIDTH / 2.0, whole->top + LINE_HEIGHT / 2.0}, TEXT_MIDDLE,
+                  x_title);
+        whole->top += LINE_HEIGHT;
     }
     if ((y_title = chosen_title(whole, whole->style->y_title, y_title)))
-        svg_text(&whole->sheet, (point){area->left - 0.7 * SVG_LINE_HEIGHT, (corner.y + area->y.to) / 2},
-                 TEXT_UPRIGHT, y_title);
-    whole->top += SVG_LINE_HEIGHT / 2.0;
+        draw_text(&whole->sheet, (point){area->left - 0.7 * LINE_HEIGHT, (corner.y + area->y.to) / 2},
+                  TEXT_UPRIGHT, y_title);
+    whole->top += LINE_HEIGHT / 2.0;
     whole->panel_count++;
 }
 
 const char *estimate_title(const figure *whole) {
-    for (int i = 1; i < whole->count; i++)
-        if (whole->series[i]->level != whole->series[0]->level)
-            return "Estimate and confidence interval";
-    return NEW_TEXT(whole->memory, "Estimate and %g%% confidence interval", whole->series[0]->level);
+    const plot_series *first = whole->series[0];
+    const char *name = first->ratio ? first->ratio : "Estimate",
+               *level = NEW_TEXT(whole->memory, "%g%% ", first->level);
+    for (int i = 1; i < whole->count; i++) {
+        const plot_series *other = whole->series[i];
+        name = other->ratio == first->ratio   ? name
+               : other->ratio && first->ratio ? "Ratio"
+                                              : "Estimate or ratio";
+        level = other->level == first->level ? level : "";
+    }
+    return NEW_TEXT(whole->memory, "%s and %sconfidence interval", name, level);
 }
 
 static point place_of(const panel *area, bool is_upright, double across, double value) {
@@ -131,11 +157,11 @@ static point place_of(const panel *area, bool is_upright, double across, double 
 void draw_term(panel *area, int series, const shown_term *term, bool is_upright, double across) {
     canvas *sheet = &area->whole->sheet;
     if (term->bootstrap)
-        svg_stroke(sheet, series, place_of(area, is_upright, across, term->bootstrap->conf_low),
-                   place_of(area, is_upright, across, term->bootstrap->conf_high), BAND_STROKE);
-    svg_stroke(sheet, series, place_of(area, is_upright, across, term->value.conf_low),
-               place_of(area, is_upright, across, term->value.conf_high), THIN_STROKE);
-    svg_dot(sheet, series, place_of(area, is_upright, across, term->value.estimate), false);
+        draw_stroke(sheet, series, place_of(area, is_upright, across, term->bootstrap->conf_low),
+                    place_of(area, is_upright, across, term->bootstrap->conf_high), BAND_STROKE);
+    draw_stroke(sheet, series, place_of(area, is_upright, across, term->value.conf_low),
+                place_of(area, is_upright, across, term->value.conf_high), THIN_STROKE);
+    draw_dot(sheet, series, place_of(area, is_upright, across, term->value.estimate), false);
 }
 
 double dodge(int series, int count, double gap) {

@@ -2,7 +2,7 @@
 #ifndef FEREG_REPORT_FIGURES_PANEL_H
 #define FEREG_REPORT_FIGURES_PANEL_H
 
-#include "report/figures/svg.h"
+#include "report/figures/canvas.h"
 #include "report/formats.h"
 #include "report/shown.h"
 
@@ -15,6 +15,7 @@ typedef struct plot_series {
     size_t number;
     const char *title, *traits[TRAITS]; /* NULL where it has none */
     double level;
+    const char *ratio; /* as ratio_name gives it */
     shown_terms shown;
     fereg_binscatter scatter; /* its `term` is a label; no bins if there is none */
     bool has_variances;
@@ -41,6 +42,9 @@ typedef struct {
 void include_value(axis *scale, double value);
 void include_term(axis *scale, const shown_term *term);
 
+/* Where there is no effect: 0, or 1 for a ratio. */
+double null_value(const plot_series *series);
+
 /* An infinite value falls on the axis's end. */
 double position_on(axis scale, double value);
 
@@ -53,7 +57,8 @@ typedef struct {
 /* Its axes hold no value yet. */
 panel begin_panel(figure *whole, double height);
 
-/* Each widens the axis a little, and marks round numbers on it. That of the estimates has grid lines. */
+/* Each widens the axis a little, and marks round numbers on it. That of the estimates has grid lines, and a
+ * darker one where there is no effect. */
 typedef enum { ANY_NUMBERS, WHOLE_NUMBERS, ESTIMATES } axis_kind;
 void draw_x_ticks(panel *area, axis_kind kind);
 void draw_y_ticks(panel *area, axis_kind kind);

@@ -1,5 +1,7 @@
 /* A whole figure: its title, its panels and its legend. */
+#include "base/error.h"
 #include "base/numbers.h"
+#include "report/figures/cairo.h"
 #include "report/figures/kinds.h"
 
 #include <assert.h>
@@ -60,13 +62,17 @@ void add_series(plot *plotted, styled_result model) {
                              [BY_LEVEL] = by_label(&model),
                              [BY_FILTER] = copy_of(&model, result->filter),
                              [BY_FORMULA] = copy_of(&model, result->formula)},
-                            .level = result->level};
+                            .level = result->level,
+                            .ratio = ratio_name(&model)};
     if (result->binscatter)
         series->scatter = copy_scatter(&model, *result->binscatter);
     else
         series->shown = drawn_terms(&model);
-    for (size_t i = 0; i < series->shown.count; i++)
-        share_family(plotted, &series->shown.terms[i]);
+    for (size_t i = 0; i < series->shown.count; i++) {
+        shown_term *term = &series->shown.terms[i];
+        term->label = with_scale(&model, term, term->label);
+        share_family(plotted, term);
+    }
     if (result->decomposition) {
         series->has_variances = true;
         series->variances = *result->decomposition;
@@ -108,13 +114,13 @@ static const char *legend_text(const figure *whole, int series) {
 
 /* Entries fill the panels' width, line by line. Gives where the key's line ends. */
 static point add_entry(figure *whole, double *x, const char *text) {
-    const double width = KEY_WIDTH + KEY_GAP + svg_text_width(text);
+    const double width = KEY_WIDTH + KEY_GAP + text_width(text);
     if (*x == 0 || *x + width > PANEL_WIDTH) {
         *x = 0;
-        whole->top += SVG_LINE_HEIGHT;
+        whole->top += LINE_HEIGHT;
     }
-    const point end = {*x + KEY_WIDTH, whole->top - SVG_LINE_HEIGHT / 2.0};
-    svg_text(&whole->sheet, (point){end.x + KEY_GAP, end.y}, TEXT_START, text);
+    const point end = {*x + KEY_WIDTH, whole->top - LINE_HEIGHT / 2.0};
+    draw_text(&whole->sheet, (point){end.x + KEY_GAP, end.y}, TEXT_START, text);
     *x += width + LEGEND_GAP;
     return end;
 }
@@ -129,12 +135,12 @@ static void draw_legend(figure *whole) {
         if (whole->count == 1)
             break;
         const point end = add_entry(whole, &x, legend_text(whole, series));
-        svg_stroke(&whole->sheet, series, (point){end.x - KEY_WIDTH, end.y}, end, THIN_STROKE);
-        svg_dot(&whole->sheet, series, (point){end.x - KEY_WIDTH / 2.0, end.y}, false);
+        draw_stroke(&whole->sheet, series, (point){end.x - KEY_WIDTH, end.y}, end, THIN_STROKE);
+        draw_dot(&whole->sheet, series, (point){end.x - KEY_WIDTH / 2.0, end.y}, false);
     }
     if (bootstrapped >= 0) {
         const point end = add_entry(whole, &x, "Wild cluster bootstrap");
-        svg_stroke(&whole->sheet, bootstrapped, (point){end.x - KEY_WIDTH, end.y}, end, BAND_STROKE);
+        draw_stroke(&whole->sheet, bootstrapped, (point){end.x - KEY_WIDTH, end.y}, end, BAND_STROKE);
     }
 }
 
@@ -145,8 +151,8 @@ static void draw_title(figure *whole) {
         title = common_trait(whole, BY_OUTCOME);
     if (!title || !*title)
         return;
-    svg_text(&whole->sheet, (point){PANEL_WIDTH / 2.0, SVG_LINE_HEIGHT / 2.0}, TEXT_TITLE, title);
-    whole->top = 1.5 * SVG_LINE_HEIGHT;
+    draw_text(&whole->sheet, (point){PANEL_WIDTH / 2.0, LINE_HEIGHT / 2.0}, TEXT_TITLE, title);
+    whole->top = 1.5 * LINE_HEIGHT;
 }
 
 static void draw_figure(figure *whole) {
@@ -161,14 +167,22 @@ static void draw_figure(figure *whole) {
     draw_legend(whole);
 }
 
-/* A file begins with the figure's size, so the figure is drawn twice: the first time only to measure it. */
-bool write_plot(FILE *out, const plot *plotted, const output_style *style, scratch *memory) {
+fereg_status write_plot(FILE *out, const plot *plotted, const output_style *style, scratch *memory,
+                        const char **warning, fereg_error *error) {
     assert(plotted->count > 0);
-    figure measured = {.series = plotted->series, .count = plotted->count, .style = style, .memory = memory},
-           drawn = measured;
-    draw_figure(&measured);
-    drawn.sheet = svg_begin(out, &measured.sheet, measured.top);
-    draw_figure(&drawn);
-    svg_end(&drawn.sheet);
-    return drawn.panel_count > 0;
+    figure whole = {{.memory = memory}, plotted->series, plotted->count, style, .memory = memory};
+    draw_figure(&whole);
+    const picture drawn = picture_of(&whole.sheet, whole.top);
+    const char *unwritten = NULL;
+    if (style->figure == FIGURE_SVG)
+        write_svg(out, drawn);
+    else
+        TRY(write_with_cairo(out, drawn, style->figure == FIGURE_PDF, &unwritten, error));
+    *warning = whole.panel_count == 0 ? "the plot is empty, as no coefficient is left to draw" : NULL;
+    if (unwritten)
+        *warning = NEW_TEXT(memory,
+                            "no font here has all the letters of '%s'; install DejaVu Sans or Noto Sans, or "
+                            "draw the figure as SVG",
+                            unwritten);
+    return FEREG_OK;
 }

@@ -38,7 +38,7 @@ void draw_other_terms(figure *whole, bool *const *is_drawn) {
     for (int series = 0; series < whole->count; series++)
         most += whole->series[series]->shown.count;
     row_list rows = {0, NEW_ARRAY(whole->memory, most, const char *)};
-    axis values = {0};
+    axis values = {INFINITY, -INFINITY, 0, 0};
     for (int series = 0; series < whole->count; series++) {
         const shown_terms shown = whole->series[series]->shown;
         for (size_t i = 0; i < shown.count; i++) {
@@ -50,7 +50,7 @@ void draw_other_terms(figure *whole, bool *const *is_drawn) {
     }
     if (rows.count == 0)
         return;
-    panel area = begin_rows(whole, &rows, values, SVG_LINE_HEIGHT + SERIES_GAP * whole->count);
+    panel area = begin_rows(whole, &rows, values, LINE_HEIGHT + SERIES_GAP * whole->count);
     for (int series = 0; series < whole->count; series++) {
         const shown_terms shown = whole->series[series]->shown;
         for (size_t i = 0; i < shown.count; i++)
@@ -77,8 +77,8 @@ static double bar_length(fereg_variances variances, int part) {
 }
 
 static void draw_bar(panel *area, int series, double y, double length, stroke_kind kind) {
-    svg_stroke(&area->whole->sheet, series, (point){position_on(area->x, 0), y},
-               (point){position_on(area->x, length), y}, kind);
+    draw_stroke(&area->whole->sheet, series, (point){position_on(area->x, 0), y},
+                (point){position_on(area->x, length), y}, kind);
 }
 
 void draw_variances(figure *whole) {
@@ -96,7 +96,7 @@ void draw_variances(figure *whole) {
     }
     if (rows.count == 0)
         return;
-    panel area = begin_rows(whole, &rows, values, SVG_LINE_HEIGHT + 2 * BAR_GAP * whole->count);
+    panel area = begin_rows(whole, &rows, values, LINE_HEIGHT + 2 * BAR_GAP * whole->count);
     for (int series = 0; series < whole->count; series++) {
         const plot_series *own = whole->series[series];
         const double offset = dodge(series, whole->count, 2 * BAR_GAP);

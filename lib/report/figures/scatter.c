@@ -28,12 +28,12 @@ static void draw_bins(panel *area, int series, const fereg_binscatter *scatter) 
     const fereg_bin *first = scatter->bins, *last = first + scatter->bin_count - 1;
     const size_t step = isnan(scatter->slope) ? 1 : scatter->bin_count - 1; /* a curve bends at each bin */
     for (const fereg_bin *bin = first; bin < last; bin += step)
-        svg_stroke(sheet, series, place_of(area, bin->x, bin->line),
-                   place_of(area, bin[step].x, bin[step].line), THIN_STROKE);
+        draw_stroke(sheet, series, place_of(area, bin->x, bin->line),
+                    place_of(area, bin[step].x, bin[step].line), THIN_STROKE);
     for (const fereg_bin *bin = first; bin <= last; bin++) {
-        svg_stroke(sheet, series, place_of(area, bin->x, bin->conf_low),
-                   place_of(area, bin->x, bin->conf_high), THIN_STROKE);
-        svg_dot(sheet, series, place_of(area, bin->x, bin->y), false);
+        draw_stroke(sheet, series, place_of(area, bin->x, bin->conf_low),
+                    place_of(area, bin->x, bin->conf_high), THIN_STROKE);
+        draw_dot(sheet, series, place_of(area, bin->x, bin->y), false);
     }
 }
 

@@ -103,6 +103,8 @@ fereg_status use_row_columns(const model_fit *fit, row_column_user *use, const v
 /* ---- The public calls that give them as arrays ---- */
 
 fereg_status check_fit(const fereg_result *result, fereg_error *error) {
+    if (result->summary)
+        return FAIL(error, FEREG_BAD_USAGE, "nothing can be saved from --describe, which fits no model");
     if (!result->fit)
         return FAIL(error, FEREG_BAD_USAGE, "nothing can be saved from %s",
                     result->error ? "a model that failed"

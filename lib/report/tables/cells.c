@@ -1,6 +1,7 @@
 #include "report/tables/cells.h"
 
 #include "base/numbers.h"
+#include "report/shown.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -28,7 +29,7 @@ grid_cell decimal_cell(scratch *memory, double value, int decimals) {
     return (grid_cell){.text = grouped, .kind = NUMBER_CELL};
 }
 
-grid_cell significant_cell(scratch *memory, double value, int digits) {
+static grid_cell significant_cell(scratch *memory, double value, int digits) {
     if (!isfinite(value) || value == 0)
         return decimal_cell(memory, value + 0.0, 0);
     const char *scientific = NEW_TEXT(memory, "%.*e", digits - 1, value);
@@ -36,6 +37,22 @@ grid_cell significant_cell(scratch *memory, double value, int digits) {
     if (power < LEAST_PLAIN || power > MOST_PLAIN)
         return (grid_cell){.text = scientific, .kind = NUMBER_CELL};
     return decimal_cell(memory, value, (int)larger(digits - 1 - power, 0));
+}
+
+number_format format_of(const styled_result *model, int usual_digits) {
+    const output_style *style = model->style;
+    return (number_format){model->memory, style->digits ? style->digits : usual_digits, style->decimals};
+}
+
+/* From 10^15 on, a double has no decimals to show. */
+grid_cell number_cell(number_format format, double value) {
+    return format.decimals.is_given && fabs(value) < 1e15
+               ? decimal_cell(format.memory, value + 0.0, format.decimals.count)
+               : significant_cell(format.memory, value, format.digits);
+}
+
+int decimals_of_shares(number_format format, int usual) {
+    return format.decimals.is_given ? (int)larger(format.decimals.count, 2) : usual;
 }
 
 static grid_cell below_cell(scratch *memory, double bound, int decimals) {
@@ -57,15 +74,15 @@ grid_cell count_cell(scratch *memory, int64_t count) {
     return (grid_cell){.text = decimal_cell(memory, (double)count, 0).text, .kind = LONE_NUMBER_CELL};
 }
 
-const char *intervals_text(scratch *memory, const fereg_interval *intervals, size_t count, int digits) {
+const char *intervals_text(number_format format, const fereg_interval *intervals, size_t count) {
     const char *text = count > 0 ? "" : intervals ? "empty" : NULL;
     for (size_t i = 0; i < count; i++) {
         const double low = intervals[i].low, high = intervals[i].high;
         if (isnan(low) || isnan(high))
             return NULL;
-        text = NEW_TEXT(memory, "%s%s%c%s, %s%c", text, i > 0 ? " or " : "", isinf(low) ? '(' : '[',
-                        significant_cell(memory, low, digits).text,
-                        significant_cell(memory, high, digits).text, isinf(high) ? ')' : ']');
+        text =
+            NEW_TEXT(format.memory, "%s%s%c%s, %s%c", text, i > 0 ? " or " : "", isinf(low) ? '(' : '[',
+                     number_cell(format, low).text, number_cell(format, high).text, isinf(high) ? ')' : ']');
     }
     return text;
 }
@@ -74,7 +91,18 @@ const char *intervals_text(scratch *memory, const fereg_interval *intervals, siz
 
 enum { MOST_IV_TESTS = 4 };
 
-shown_tests list_tests(const styled_result *model, int digits) {
+/* It is of the endogenous regressor's coefficient, and so on the scale on which that is shown. */
+static const char *anderson_rubin_set(const styled_result *model, number_format format) {
+    const fereg_iv_tests *iv = model->result->iv_tests;
+    if (!iv->anderson_rubin_set || !ratio_name(model))
+        return intervals_text(format, iv->anderson_rubin_set, iv->anderson_rubin_count);
+    fereg_interval *ratios = NEW_ARRAY(model->memory, iv->anderson_rubin_count + 1, fereg_interval);
+    for (size_t i = 0; i < iv->anderson_rubin_count; i++)
+        ratios[i] = (fereg_interval){exp(iv->anderson_rubin_set[i].low), exp(iv->anderson_rubin_set[i].high)};
+    return intervals_text(format, ratios, iv->anderson_rubin_count);
+}
+
+shown_tests list_tests(const styled_result *model, number_format format) {
     const fereg_result *result = model->result;
     shown_test *first = NEW_ARRAY(model->memory, result->test_count + MOST_IV_TESTS, shown_test),
                *next = first;
@@ -92,9 +120,8 @@ shown_tests list_tests(const styled_result *model, int digits) {
     if (iv)
         *next++ = (shown_test){"Endogeneity", "F", .statistic = iv->endogeneity_f, iv->endogeneity_p_value};
     if (iv && iv->has_one_endogenous) {
-        *next++ = (shown_test){
-            "Anderson-Rubin", "F", .statistic = iv->anderson_rubin_f, iv->anderson_rubin_p_value,
-            intervals_text(model->memory, iv->anderson_rubin_set, iv->anderson_rubin_count, digits)};
+        *next++ = (shown_test){"Anderson-Rubin", "F", .statistic = iv->anderson_rubin_f,
+                               iv->anderson_rubin_p_value, anderson_rubin_set(model, format)};
         *next++ = (shown_test){"Effective", "F", .statistic = iv->effective_f, NAN};
     }
     return (shown_tests){first, (size_t)(next - first)};

@@ -8,8 +8,20 @@
 /* `format` is printf's, for one double. */
 grid_cell printed_cell(scratch *memory, const char *format, double value);
 
-/* That many significant digits, zeros too, and every digit before the point: 0.0120, 1.50, 12,346. */
-grid_cell significant_cell(scratch *memory, double value, int digits);
+/* How a table writes its estimates: with --decimals, or else with so many significant digits. */
+typedef struct {
+    scratch *memory;
+    int digits;
+    fixed_decimals decimals;
+} number_format;
+
+number_format format_of(const styled_result *model, int usual_digits);
+
+/* Significant digits count zeros too, and every digit before the point stays: 0.0120, 1.50, 12,346. */
+grid_cell number_cell(number_format format, double value);
+
+/* For an R² or a p-value, which under two decimals would say nothing. */
+int decimals_of_shares(number_format format, int usual);
 
 grid_cell decimal_cell(scratch *memory, double value, int decimals);
 grid_cell p_value_cell(scratch *memory, double p_value, int decimals);
@@ -20,7 +32,7 @@ grid_cell bootstrap_p_cell(scratch *memory, const fereg_bootstrap *drawn, int de
 grid_cell count_cell(scratch *memory, int64_t count);
 
 /* "[0.12, 1.50]", several joined by "or", or "empty". NULL if they are NULL or undefined. */
-const char *intervals_text(scratch *memory, const fereg_interval *intervals, size_t count, int digits);
+const char *intervals_text(number_format format, const fereg_interval *intervals, size_t count);
 
 typedef struct {
     const char *name, *symbol; /* "Hansen" and "J" */
@@ -36,6 +48,6 @@ typedef struct {
 } shown_tests;
 
 /* The user's and those of the model's instruments, as one list. */
-shown_tests list_tests(const styled_result *model, int digits);
+shown_tests list_tests(const styled_result *model, number_format format);
 
 #endif

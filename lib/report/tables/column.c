@@ -1,36 +1,32 @@
-/* What a model shows as a column of a paper's table. */
+/* What a model shows in a paper's table. */
 #include "base/numbers.h"
 #include "report/shown.h"
 #include "report/tables/cells.h"
 #include "report/tables/page.h"
 
-#include <assert.h>
 #include <limits.h>
 #include <math.h>
 
-enum { USUAL_DIGITS = 3 };
+enum { USUAL_DIGITS = 3, SUMMARY_DECIMALS = 2 };
 
 typedef struct {
     table_page *page;
     const styled_result *model;
     const fereg_result *result;
     scratch *memory;
-    int digits;
+    number_format format;
+    int share_decimals;
 } column;
 
 static page_entry *put(const column *own, page_entry wanted, grid_cell cell) {
     page_entry *entry = find_entry(own->page, wanted, NULL);
-    set_cell(own->page, entry, 0, NULL, cell);
+    set_cell(own->page, entry, cell);
     return entry;
 }
 
 /* NULL gives an empty cell. */
 static grid_cell text_cell(const column *own, const char *text) {
     return (grid_cell){.text = text ? NEW_TEXT(own->memory, "%s", text) : NULL};
-}
-
-static grid_cell number_cell(const column *own, double value) {
-    return significant_cell(own->memory, value, own->digits);
 }
 
 /* Statistics are of unlike things, so their points need not line up. */
@@ -43,36 +39,65 @@ static const char *listed(const column *own, const char *list, const char *item)
     return list ? NEW_TEXT(own->memory, "%s; %s", list, item) : item;
 }
 
-static void put_headings(const column *own) {
+static void put_note(const column *own, const char *text) {
+    text_list *notes = &own->page->notes;
+    for (size_t i = 0; i < notes->count; i++)
+        if (same_text(notes->texts[i], text))
+            return;
+    const char **texts =
+        (const char **)or_jump(own->memory, region_append(&own->memory->blocks, (const void *)notes->texts,
+                                                          notes->count, sizeof text));
+    texts[notes->count] = text;
+    *notes = (text_list){texts, notes->count + 1};
+}
+
+/* The title of its panel says all that there is to say of a first stage. */
+static void put_headings(const column *own, const char **headings) {
     const fereg_result *result = own->result;
-    const char *texts[] = {NEW_TEXT(own->memory, "(%zu)", own->model->number), own->model->style->title,
-                           result->error ? "failed" : outcome_label(own->model), by_label(own->model)};
-    for (int i = 0; i < (int)COUNT_OF(texts); i++)
-        put(own, (page_entry){HEADINGS, i, .label = ""}, text_cell(own, texts[i]));
-    const bool is_usual = result->error || strcmp(estimator_label(result), "OLS") == 0;
-    put(own, (page_entry){HEADINGS, COUNT_OF(texts), "", .usual = "OLS"},
-        text_cell(own, is_usual ? NULL : estimator_label(result)));
+    if (result->role != FEREG_MAIN_MODEL)
+        return;
+    headings[TITLE_HEADING] = own_words(own->model, own->model->style->title);
+    headings[OUTCOME_HEADING] = result->error ? "failed" : outcome_label(own->model);
+    headings[LEVEL_HEADING] = by_label(own->model);
+    headings[ESTIMATOR_HEADING] = result->error ? NULL : estimator_label(result);
 }
 
 /* ---- Estimates ---- */
 
+static grid_cell interval_cell(const column *own, double low, double high) {
+    return (grid_cell){.text = intervals_text(own->format, &(fereg_interval){low, high}, 1)};
+}
+
+/* The first digit of a ratio is mostly a 1, which says nothing, so by default it has one more. */
+static grid_cell estimate_cell(const column *own, const shown_term *term) {
+    number_format format = own->format;
+    format.digits += term->is_ratio && !own->model->style->digits;
+    return term->is_omitted ? text_cell(own, "omitted") : number_cell(format, term->value.estimate);
+}
+
 static void put_estimate(const column *own, page_entry *entry, const shown_term *term) {
-    grid_cell estimate =
-                  term->is_omitted ? text_cell(own, "omitted") : number_cell(own, term->value.estimate),
-              error = number_cell(own, term->value.std_error);
+    grid_cell estimate = estimate_cell(own, term), error = number_cell(own->format, term->value.std_error);
     const star_levels *stars = stars_of(own->model->style);
     for (int i = 0; i < stars->count && estimate.text && error.text; i++)
         estimate.stars += term->value.p_value < stars->levels[i];
     error.text = error.text ? NEW_TEXT(own->memory, "(%s)", error.text) : NULL;
-    set_cell(own->page, entry, 0, NULL, estimate);
-    set_cell(own->page, entry, 1, NULL, error);
-    if (!term->bootstrap)
-        return;
-    const fereg_interval interval = {term->bootstrap->conf_low, term->bootstrap->conf_high};
-    set_cell(own->page, entry, 2, "Bootstrap p-value",
-             bootstrap_p_cell(own->memory, term->bootstrap, own->digits));
-    set_cell(own->page, entry, 3, "Bootstrap interval",
-             text_cell(own, intervals_text(own->memory, &interval, 1, own->digits)));
+    set_cell(own->page, entry, estimate);
+    set_below(own->page, entry, NULL, error);
+    const fereg_bootstrap *drawn = term->bootstrap;
+    if (drawn) {
+        set_below(own->page, entry, "Bootstrap p-value",
+                  bootstrap_p_cell(own->memory, drawn, own->share_decimals));
+        set_below(own->page, entry, "Bootstrap interval",
+                  interval_cell(own, drawn->conf_low, drawn->conf_high));
+    }
+}
+
+/* Models that name their event times differently still share rows, under a heading that has both names. */
+static page_entry event_entry(const column *own, const shown_term *term) {
+    const char **heading = &own->page->event_heading;
+    if (term->family_label && !(*heading && strstr(*heading, term->family_label)))
+        *heading = listed(own, *heading, term->family_label);
+    return (page_entry){TERMS, term->rank, term->event_time, .family = "event", .is_event_time = true};
 }
 
 /* The constant comes last, unless --show places it. */
@@ -82,7 +107,9 @@ static void put_terms(const column *own) {
     for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++) {
         page_entry wanted = {TERMS, term->rank, term->label, .family = term->family_label};
         if (term->is_combination)
-            wanted = (page_entry){COMBINATIONS, .label = term->label};
+            wanted = (page_entry){COMBINATIONS, .label = with_scale(own->model, term, term->label)};
+        else if (term->event_time)
+            wanted = event_entry(own, term);
         else if (term->is_intercept && own->model->style->shown.count == 0)
             wanted.rank = INT_MAX;
         entry = find_entry(own->page, wanted, entry);
@@ -92,13 +119,13 @@ static void put_terms(const column *own) {
 
 static void put_variances(const column *own, const fereg_decomposition *parts) {
     put(own, (page_entry){VARIANCES, .label = "Variance of the outcome"},
-        number_cell(own, parts->var_outcome));
+        number_cell(own->format, parts->var_outcome));
     for (int part = 0; part < VARIANCE_PARTS; part++) {
         const char *label = variance_label(own->model, part);
         put(own, (page_entry){VARIANCES, .label = NEW_TEXT(own->memory, "%s, plug-in", label)},
-            number_cell(own, variance_part(parts->plug_in, part)));
+            number_cell(own->format, variance_part(parts->plug_in, part)));
         put(own, (page_entry){VARIANCES, .label = NEW_TEXT(own->memory, "%s, leave-out", label)},
-            number_cell(own, variance_part(parts->leave_out, part)));
+            number_cell(own->format, variance_part(parts->leave_out, part)));
     }
     put(own, (page_entry){VARIANCES, .label = "Movers"}, count_cell(own->memory, parts->movers));
 }
@@ -119,9 +146,17 @@ static void put_own_rows(const column *own) {
     const text_list rows = own->model->style->rows;
     for (size_t i = 0; i < rows.count; i++) {
         const char *row = rows.texts[i], *sign = strchr(row + 1, '=');
-        put(own, (page_entry){OWN_ROWS, .label = NEW_TEXT(own->memory, "%.*s", (int)(sign - row), row)},
-            text_cell(own, sign + 1));
+        const char *label = own_words(own->model, NEW_TEXT(own->memory, "%.*s", (int)(sign - row), row));
+        put(own, (page_entry){OWN_ROWS, .label = label},
+            (grid_cell){.text = own_words(own->model, sign + 1)});
     }
+}
+
+static void put_sample(const column *own) {
+    const fereg_result *result = own->result;
+    put(own, (page_entry){SETUP, .label = "Sample", .usual = "All"}, text_cell(own, result->filter));
+    put(own, (page_entry){SETUP, .label = "Weights", .usual = "None"},
+        text_cell(own, result->weights ? name_label(own->model, result->weights) : NULL));
 }
 
 static void put_setup(const column *own) {
@@ -138,9 +173,10 @@ static void put_setup(const column *own) {
     if (has_incidental_parameters(result))
         put(own, (page_entry){SETUP, .label = "Bias-corrected"},
             text_cell(own, result->likelihood->is_bias_corrected ? "Yes" : "No"));
-    put(own, (page_entry){SETUP, .label = "Sample", .usual = "All"}, text_cell(own, result->filter));
-    put(own, (page_entry){SETUP, .label = "Weights", .usual = "None"},
-        text_cell(own, result->weights ? name_label(own->model, result->weights) : NULL));
+    const char *ratio = ratio_name(own->model);
+    put(own, (page_entry){SETUP, .label = RATIO_LABEL, .usual = "Coefficients"},
+        (grid_cell){.text = ratio ? NEW_TEXT(own->memory, "%ss", ratio) : NULL});
+    put_sample(own);
     put(own, (page_entry){SETUP, .label = "Precision", .usual = PRECISION_NAMES[FEREG_DOUBLE]},
         text_cell(own, precision == FEREG_DOUBLE ? NULL : PRECISION_NAMES[precision]));
     put(own, (page_entry){ERRORS, .label = "Std. errors"}, text_cell(own, errors_label(own->model, false)));
@@ -169,16 +205,20 @@ static void put_statistics(const column *own) {
     } all[STAT_KINDS] = {
         [STAT_N] = {"N", count_cell(own->memory, result->n_obs)},
         [STAT_CLUSTERS] = {"Clusters", clusters_cell(own)},
-        [STAT_MEAN] = {"Mean of outcome", number_cell(own, result->outcome_mean)},
-        [STAT_R2] = {"R²", decimal_cell(own->memory, result->r2, own->digits)},
-        [STAT_R2_ADJUSTED] = {"Adjusted R²", decimal_cell(own->memory, result->r2_adjusted, own->digits)},
-        [STAT_R2_WITHIN] = {"Within R²", decimal_cell(own->memory, result->r2_within, own->digits)},
-        [STAT_RMSE] = {"RMSE", number_cell(own, result->rmse)},
-        [STAT_F] = {"F", number_cell(own, result->f_statistic)},
-        [STAT_FIRST_STAGE] = {"First-stage F (Kleibergen-Paap)", number_cell(own, result->kleibergen_paap_f)},
-        [STAT_PSEUDO_R2] = {"Pseudo-R²", decimal_cell(own->memory, fit.pseudo_r2, own->digits)},
-        [STAT_DEVIANCE] = {"Deviance", number_cell(own, fit.deviance)},
-        [STAT_LOG_LIKELIHOOD] = {"Log likelihood", number_cell(own, fit.log_likelihood)}};
+        [STAT_MEAN] = {"Mean of outcome", number_cell(own->format, result->outcome_mean)},
+        [STAT_CONTROL_MEAN] = {"Control mean",
+                               number_cell(own->format, result->control_mean ? *result->control_mean : NAN)},
+        [STAT_R2] = {"R²", decimal_cell(own->memory, result->r2, own->share_decimals)},
+        [STAT_R2_ADJUSTED] = {"Adjusted R²",
+                              decimal_cell(own->memory, result->r2_adjusted, own->share_decimals)},
+        [STAT_R2_WITHIN] = {"Within R²", decimal_cell(own->memory, result->r2_within, own->share_decimals)},
+        [STAT_RMSE] = {"RMSE", number_cell(own->format, result->rmse)},
+        [STAT_F] = {"F", number_cell(own->format, result->f_statistic)},
+        [STAT_FIRST_STAGE] = {"First-stage F (Kleibergen-Paap)",
+                              number_cell(own->format, result->kleibergen_paap_f)},
+        [STAT_PSEUDO_R2] = {"Pseudo-R²", decimal_cell(own->memory, fit.pseudo_r2, own->share_decimals)},
+        [STAT_DEVIANCE] = {"Deviance", number_cell(own->format, fit.deviance)},
+        [STAT_LOG_LIKELIHOOD] = {"Log likelihood", number_cell(own->format, fit.log_likelihood)}};
     const stat_list *stats = own->model->style->stats.is_given ? &own->model->style->stats : &USUAL;
     for (int i = 0; i < stats->count; i++)
         put(own, (page_entry){STATISTICS, .label = all[stats->kinds[i]].label},
@@ -186,38 +226,86 @@ static void put_statistics(const column *own) {
 }
 
 static void put_tests(const column *own) {
-    const shown_tests shown = list_tests(own->model, own->digits);
+    const shown_tests shown = list_tests(own->model, own->format);
     for (const shown_test *test = shown.tests; test < shown.tests + shown.count; test++) {
         const char *label = test->hypothesis ? NEW_TEXT(own->memory, "F for %s", test->hypothesis)
                                              : NEW_TEXT(own->memory, "%s %s", test->name, test->symbol);
         page_entry *entry =
-            put(own, (page_entry){TESTS, .label = label}, alone(number_cell(own, test->statistic)));
-        set_cell(own->page, entry, 1, "p-value",
-                 alone(p_value_cell(own->memory, test->p_value, own->digits)));
-        set_cell(own->page, entry, 2, "Confidence set", text_cell(own, test->set));
+            put(own, (page_entry){TESTS, .label = label}, alone(number_cell(own->format, test->statistic)));
+        set_below(own->page, entry, "p-value",
+                  alone(p_value_cell(own->memory, test->p_value, own->share_decimals)));
+        set_below(own->page, entry, "Confidence set", text_cell(own, test->set));
     }
 }
 
-void add_column(table_page *page, styled_result model) {
-    assert(page->count < PAGE_MODELS);
+/* ---- Summary statistics ---- */
+
+/* Columns of very different sizes stand one above another, and the same decimals keep them in line. */
+static grid_cell statistic_cell(const column *own, double value) {
+    number_format format = own->format;
+    if (!format.decimals.is_given && !own->model->style->digits && (fabs(value) >= 1 || value == 0))
+        format.decimals = (fixed_decimals){true, SUMMARY_DECIMALS};
+    return number_cell(format, value);
+}
+
+/* The values of a column of whole numbers, such as years or a dummy, are exact without decimals. */
+static grid_cell value_cell(const column *own, double value) {
+    const fereg_summary *summary = own->result->summary;
+    const bool is_whole = value == floor(value) && summary->minimum == floor(summary->minimum) &&
+                          summary->maximum == floor(summary->maximum) && fabs(value) < 1e15;
+    return is_whole && !own->format.decimals.is_given ? decimal_cell(own->memory, value + 0.0, 0)
+                                                      : statistic_cell(own, value);
+}
+
+static void put_summary(const column *own, const fereg_summary *summary) {
+    const struct {
+        const char *label;
+        grid_cell cell;
+    } all[] = {
+        {"N", count_cell(own->memory, summary->count)}, {"Mean", statistic_cell(own, summary->mean)},
+        {"SD", statistic_cell(own, summary->sd)},       {"Minimum", value_cell(own, summary->minimum)},
+        {"Median", value_cell(own, summary->median)},   {"Maximum", value_cell(own, summary->maximum)}};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        put(own, (page_entry){STATISTICS, .label = all[i].label}, all[i].cell);
+    put_sample(own);
+}
+
+/* ---- The whole ---- */
+
+static void put_fit(const column *own) {
+    put_terms(own);
+    if (own->result->decomposition)
+        put_variances(own, own->result->decomposition);
+    put_setup(own);
+    put_statistics(own);
+    put_tests(own);
+}
+
+static void put_model(table_page *page, const styled_result *model, bool is_second_precision) {
+    const fereg_result *result = model->result;
+    const number_format format = format_of(model, USUAL_DIGITS);
+    const column own = {page,          model,  result,
+                        model->memory, format, decimals_of_shares(format, format.digits)};
+    page_model *added = begin_model(page, model, is_second_precision);
+    put_headings(&own, added->headings);
+    put_own_rows(&own);
+    for (size_t i = 0; i < model->style->notes.count; i++)
+        put_note(&own, own_words(model, model->style->notes.texts[i]));
+    added->ratio = ratio_name(model);
+    if (result->error)
+        added->failure = NEW_TEXT(own.memory, "%s", result->error->message);
+    else if (result->summary)
+        put_summary(&own, result->summary);
+    else
+        put_fit(&own);
+}
+
+void add_to_page(table_page *page, styled_result model) {
     model.memory = &page->memory;
     model.spellings = &page->spellings;
-    const fereg_result *result = model.result;
-    const column own = {page, &model, result, model.memory,
-                        model.style->digits ? model.style->digits : USUAL_DIGITS};
-    page->is_fitted[page->count++] = !result->error;
-    put_headings(&own);
-    put_own_rows(&own);
-    if (result->error) {
-        put(&own, (page_entry){FAILURES, .label = ""},
-            (grid_cell){.text =
-                            NEW_TEXT(own.memory, "(%zu) failed: %s", model.number, result->error->message)});
-        return;
-    }
-    put_terms(&own);
-    if (result->decomposition)
-        put_variances(&own, result->decomposition);
-    put_setup(&own);
-    put_statistics(&own);
-    put_tests(&own);
+    model.marks_latex = model.style->latex_labels && model.style->format == FORMAT_LATEX;
+    page->is_summary |= model.result->summary != NULL;
+    put_model(page, &model, false);
+    if ((model.result = model.result->single))
+        put_model(page, &model, true);
 }

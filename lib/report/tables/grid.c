@@ -3,25 +3,49 @@
 #include <assert.h>
 #include <math.h>
 
+grid_row *new_row(const grid *table, const char *label, row_kind kind) {
+    grid_row *row = NEW_ARRAY(table->memory, 1, grid_row);
+    *row = (grid_row){
+        .kind = kind, .count = table->columns, .cells = NEW_ARRAY(table->memory, table->columns, grid_cell)};
+    row->cells[0].text = label;
+    return row;
+}
+
+bool is_filled(const grid_row *row) {
+    for (int i = 1; i < row->count; i++)
+        if (row->cells[i].text)
+            return true;
+    return false;
+}
+
 void append_row(grid *table, grid_row *row) {
+    row->has_rule_above = table->is_rule_due;
+    table->is_rule_due = false;
     *(table->last ? &table->last->next : &table->first) = row;
     table->last = row;
 }
 
+void append_if_filled(grid *table, grid_row *row) {
+    if (is_filled(row))
+        append_row(table, row);
+}
+
 void add_row(grid *table, const char *label, bool has_rule_above) {
-    append_row(table, NEW_ARRAY(table->memory, 1, grid_row));
-    table->last->has_rule_above = has_rule_above;
-    add_cell(table, (grid_cell){.text = label});
+    table->is_rule_due = has_rule_above;
+    append_row(table, new_row(table, label, BODY_ROW));
+    table->last->count = 1;
 }
 
 void add_cell(grid *table, grid_cell cell) {
-    assert(table->last->count <= PAGE_MODELS);
+    assert(table->last->count < table->columns);
     table->last->cells[table->last->count++] = cell;
 }
 
 void add_headings(grid *table, const char *const *headings) {
+    while (headings[table->columns])
+        table->columns++;
     add_row(table, *headings, false);
-    table->last->is_heading = true;
+    table->last->kind = HEADING_ROW;
     while (*++headings)
         add_cell(table, (grid_cell){.text = *headings});
 }
@@ -37,7 +61,9 @@ void add_note(grid *table, const char *text) {
 }
 
 int heading_span(const grid_row *row, int column) {
-    const char *text = row->is_heading && column > 0 ? row->cells[column].text : NULL;
+    if (is_all_label(row))
+        return row->count - column;
+    const char *text = row->kind == HEADING_ROW && column > 0 ? row->cells[column].text : NULL;
     int end = column + 1;
     while (text && *text && end < row->count && row->cells[end].text &&
            strcmp(row->cells[end].text, text) == 0)

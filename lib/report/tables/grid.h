@@ -13,35 +13,55 @@ typedef struct {
     int stars;
 } grid_cell;
 
+/* A further row belongs to the one above, as a standard error does. The last two kinds have only a label,
+ * which may reach over the columns: that of a group of rows, and the title of a panel. */
+typedef enum { BODY_ROW, FURTHER_ROW, HEADING_ROW, GROUP_ROW, TITLE_ROW } row_kind;
+
 typedef struct grid_row {
     struct grid_row *next;
-    bool is_heading, has_rule_above;
+    row_kind kind;
+    bool has_rule_above, is_indented;
     int count;
-    grid_cell cells[PAGE_MODELS + 1]; /* the first is the row's label */
+    grid_cell *cells; /* the first is the row's label */
 } grid_row;
 
 /* Start from {0} but for `memory`. Headings come first. */
 typedef struct {
     scratch *memory;
+    int columns; /* with that of the labels; a writer takes up to PAGE_MODELS + 1 */
     grid_row *first, *last;
-    bool is_centred; /* as text; the other formats always are */
+    bool is_rule_due; /* above the next row */
+    bool is_centred;  /* as text; the other formats always are */
+    bool has_latex;   /* between the marks of labels.h */
     const char **notes;
     size_t note_count;
 } grid;
 
+/* A row of empty cells, which is not yet in the table. */
+grid_row *new_row(const grid *table, const char *label, row_kind kind);
+
+/* Whether it has anything but its label. */
+bool is_filled(const grid_row *row);
+
 void append_row(grid *table, grid_row *row);
+void append_if_filled(grid *table, grid_row *row);
+
+/* These three fill a table from left to right. `headings` begins with that of the labels, ends with NULL, and
+ * sets the number of columns. */
+void add_headings(grid *table, const char *const *headings);
 void add_row(grid *table, const char *label, bool has_rule_above);
 void add_cell(grid *table, grid_cell cell);
-
-/* `headings` begins with that of the labels, and ends with NULL. */
-void add_headings(grid *table, const char *const *headings);
 
 /* Unless the table has it already. */
 void add_note(grid *table, const char *text);
 
 /* ---- For the writers ---- */
 
-/* The columns from this one on that share a heading. */
+static inline bool is_all_label(const grid_row *row) {
+    return row->kind == GROUP_ROW || row->kind == TITLE_ROW;
+}
+
+/* The columns from this one on that share a heading, or a label that has the row to itself. */
 int heading_span(const grid_row *row, int column);
 
 /* A format's widths: of a digit, of a point or a comma, of a sign, a bracket, a star, and of what an "e"
@@ -67,5 +87,8 @@ void write_text_grid(FILE *out, const grid *table);
 void write_markdown_grid(FILE *out, const grid *table);
 void write_latex_grid(FILE *out, const grid *table);
 void write_html_grid(FILE *out, const grid *table);
+
+/* Whether it fits the narrow line of LaTeX's article, if need be in the smallest type. */
+bool fits_latex_line(const grid *table);
 
 #endif

@@ -24,22 +24,26 @@ static void put_number(FILE *out, const char *text) {
 }
 
 static const char *rules_of(const grid_row *row, int span_count, bool is_top) {
-    return is_top                                                 ? ";border-top:1.5pt solid"
-           : row->has_rule_above                                  ? ";border-top:0.5pt solid"
-           : span_count > 1 && row->next && row->next->is_heading ? ";border-bottom:0.5pt solid"
-                                                                  : "";
+    return is_top                ? ";border-top:1.5pt solid"
+           : row->has_rule_above ? ";border-top:0.5pt solid"
+           : span_count > 1 && row->kind == HEADING_ROW && row->next && row->next->kind == HEADING_ROW
+               ? ";border-bottom:0.5pt solid"
+               : "";
 }
 
 static void write_cell(FILE *out, const grid_row *row, int column, int span_count, reach all, bool is_top) {
     const grid_cell *cell = &row->cells[column];
-    const double shift = POINTS_PER_EM * shift_to_point(cell, &WIDTHS, all);
-    const char *tag = row->is_heading ? "th" : "td";
+    const double shift =
+        POINTS_PER_EM * (column == 0 ? row->is_indented : shift_to_point(cell, &WIDTHS, all));
+    const char *tag = row->kind == HEADING_ROW ? "th" : "td";
     fprintf(out, "<%s", tag);
     if (span_count > 1)
         fprintf(out, " colspan=\"%d\"", span_count);
     fprintf(out, " style=\"text-align:%s;vertical-align:top;padding:1pt %.1fpt 1pt %.1fpt%s%s%s%s\">",
             column == 0 ? "left" : "center", PADDING + fmax(-shift, 0), PADDING + fmax(shift, 0),
-            row->is_heading ? ";font-weight:normal" : "",
+            row->kind == HEADING_ROW ? ";font-weight:normal"
+            : row->kind == TITLE_ROW ? ";font-style:italic"
+                                     : "",
             cell->kind == TEXT_CELL ? "" : ";white-space:nowrap", rules_of(row, span_count, is_top),
             !row->next ? ";border-bottom:1.5pt solid" : "");
     if (cell->kind != TEXT_CELL)

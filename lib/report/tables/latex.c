@@ -1,6 +1,7 @@
 /* A grid as a tabular for \input. It needs booktabs and no other package.
  *
- * Two things make it fit the page: long texts wrap, and TeX itself tries ever smaller type. */
+ * Two things make it fit the page: long texts wrap, and TeX itself tries ever smaller type. A grid for which
+ * that is not enough comes here in parts. */
 #include "base/numbers.h"
 #include "base/text/number.h"
 #include "base/text/unicode.h"
@@ -9,6 +10,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <utf8proc.h>
 
 /* ---- Users' text. Widths are in ems of Computer Modern, and err on the wide side. ---- */
 
@@ -16,8 +18,8 @@ static bool is_among(uint32_t character, const char *marks) {
     return character > 0 && character < 0x80 && strchr(marks, (int)character);
 }
 
-/* pdfLaTeX stops at a Greek letter in text. */
-static bool escape_greek(FILE *out, uint32_t character) {
+/* NULL if it is no plain Greek letter. */
+static const char *greek_letter(uint32_t character) {
     static const char *const CAPITALS[] = {
         "A",       "B",        "\\Gamma",   "\\Delta", "E",    "Z",     "H",      "\\Theta", "I",
         "K",       "\\Lambda", "M",         "N",       "\\Xi", "O",     "\\Pi",   "P",       "",
@@ -28,10 +30,20 @@ static bool escape_greek(FILE *out, uint32_t character) {
                                         "\\pi",      "\\rho",  "\\varsigma", "\\sigma", "\\tau",
                                         "\\upsilon", "\\phi",  "\\chi",      "\\psi",   "\\omega"};
     enum { CAPITAL_ALPHA = 0x391, SMALL_ALPHA = 0x3b1 };
-    const char *letter = character - CAPITAL_ALPHA < COUNT_OF(CAPITALS) ? CAPITALS[character - CAPITAL_ALPHA]
-                         : character - SMALL_ALPHA < COUNT_OF(SMALL)    ? SMALL[character - SMALL_ALPHA]
-                                                                        : NULL;
-    return letter && fprintf(out, "${%s}$", letter) != 0;
+    return character - CAPITAL_ALPHA < COUNT_OF(CAPITALS) ? CAPITALS[character - CAPITAL_ALPHA]
+           : character - SMALL_ALPHA < COUNT_OF(SMALL)    ? SMALL[character - SMALL_ALPHA]
+                                                          : NULL;
+}
+
+/* pdfLaTeX stops at a Greek letter in text, so it is set as mathematics, with the accents of modern Greek. */
+static bool escape_greek(FILE *out, uint32_t character) {
+    enum { MOST_PARTS = 4, DIAERESIS = 0x308 };
+    utf8proc_int32_t parts[MOST_PARTS];
+    const utf8proc_ssize_t count =
+        utf8proc_decompose_char((utf8proc_int32_t)character, parts, MOST_PARTS, UTF8PROC_DECOMPOSE, NULL);
+    const char *letter = count > 0 && count <= MOST_PARTS ? greek_letter((uint32_t)parts[0]) : NULL;
+    const char *accent = count < 2 ? "" : parts[1] == DIAERESIS ? "\\ddot" : "\\acute";
+    return letter && fprintf(out, "$%s{%s}$", accent, letter) != 0;
 }
 
 /* Braces keep [ and * from a preceding \\, and dashes and quotes from joining up. */
@@ -77,10 +89,20 @@ static double letter_width(uint32_t character) {
                : 0.56;
 }
 
+/* In the user's own LaTeX, a command counts as one wide letter, and braces and the like as none. */
 static double latex_width(span text) {
     double width = 0;
-    while (text.length > 0)
-        width += letter_width(take_character(&text));
+    for (bool is_latex = false, is_command = false; text.length > 0;) {
+        if (take_prefix(&text, is_latex ? LATEX_ENDS : LATEX_BEGINS)) {
+            is_latex = !is_latex;
+            continue;
+        }
+        const uint32_t character = take_character(&text);
+        const bool is_in_name = is_command && (character | 0x20) - 'a' < 26;
+        is_command = is_latex && (character == '\\' || is_in_name);
+        if (!is_latex || !(is_in_name || is_among(character, "${}^_")))
+            width += letter_width(is_command ? 'A' : character);
+    }
     return width;
 }
 
@@ -114,15 +136,39 @@ static void put_word(FILE *out, span word, double room) {
     }
 }
 
-/* A word that is wider than `room` gets places at which it may break. */
-static void put_latex_text(FILE *out, const char *text, double room) {
-    while (*text) {
-        const span word = {text, strcspn(text, " ")};
+/* A word that is wider than `room` gets places at which it may break. Stars stay with what
+ * explains them. */
+static void put_words(FILE *out, span text, double room) {
+    while (text.length > 0) {
+        const char *space = memchr(text.at, ' ', text.length);
+        const span word = space ? span_between(text.at, space) : text;
         put_word(out, word, room);
-        text += word.length;
-        if (*text)
-            fputc(*text++, out);
+        text = span_after(text, word.length);
+        if (take_prefix(&text, " "))
+            fputc(word.length > 0 && strspn(word.at, "*") == word.length ? '~' : ' ', out);
     }
+}
+
+/* Braces keep what the user's own LaTeX sets, such as a font, to itself. */
+static void put_latex_text(FILE *out, const grid *table, const char *text, double room) {
+    for (const char *begin, *end;
+         table->has_latex && (begin = strstr(text, LATEX_BEGINS)) && (end = strstr(begin, LATEX_ENDS));
+         text = end + strlen(LATEX_ENDS)) {
+        put_words(out, span_between(text, begin), room);
+        fputc('{', out);
+        for (span own = span_between(begin + strlen(LATEX_BEGINS), end); own.length > 0;)
+            put_character(out, take_character(&own), NULL);
+        fputc('}', out);
+    }
+    put_words(out, span_of(text), room);
+}
+
+static bool has_cyrillic(const char *text) {
+    enum { FIRST = 0x400, COUNT = 0x130 };
+    for (span rest = span_of(text ? text : ""); rest.length > 0;)
+        if (take_character(&rest) - FIRST < COUNT)
+            return true;
+    return false;
 }
 
 /* ---- The table ---- */
@@ -149,7 +195,11 @@ static const char HANGING_LABELS[] = "\\def\\fereghang#1{\\sbox0{#1}\\xdef\\fere
                                      "\\the\\dimexpr\\normalbaselineskip-\\dp0}\\dp0=0pt\\box0}%\n"
                                      "\\def\\feregroom{\\rule[\\feregrest]{0pt}{0pt}}%\n";
 
+/* So many columns always fit, as their labels give way to them. */
+enum { SURE_COLUMNS = 5 };
+
 typedef struct {
+    const grid *table;
     reach reaches[PAGE_MODELS + 1];
     double rooms[PAGE_MODELS + 1]; /* at which each column's texts wrap */
     double gap;
@@ -171,19 +221,51 @@ static double needed_room(const grid *table, int column, reach numbers) {
 
 static latex_layout lay_out(const grid *table) {
     const int models = table->first->count - 1;
-    latex_layout layout = {.rooms = {fmax(USUAL_LABEL, LINE / 2 - 2 * models)},
+    latex_layout layout = {table, .rooms = {fmax(USUAL_LABEL, LINE / 2 - 2 * models)},
                            .gap = models > 3 ? 0.7 : 1.4};
-    const double share = fmax(LEAST_CELL, (LINE - layout.rooms[0]) / models - 2 * layout.gap);
+    const double share = fmax(LEAST_CELL, (LINE - layout.rooms[0]) / fmax(models, 1) - 2 * layout.gap);
     measure_columns(table, &WIDTHS, layout.reaches);
     double spare = LONGEST_LINE;
     for (int i = 1; i <= models; i++) {
         layout.rooms[i] = fmax(share, needed_room(table, i, layout.reaches[i]));
         spare -= layout.rooms[i] + layout.gap;
     }
-    /* More than five columns need a wider page anyway. */
-    if (models <= 5)
+    if (models <= SURE_COLUMNS)
         layout.rooms[0] = fmin(layout.rooms[0], fmax(spare, LEAST_LABEL));
     return layout;
+}
+
+static double room_of(const latex_layout *layout, int column, int spanned) {
+    return spanned > 1 ? spanned * LEAST_CELL + (spanned - 1) * layout->gap : layout->rooms[column];
+}
+
+static double cell_width(const latex_layout *layout, const grid_cell *cell, int column, int spanned) {
+    if (cell->kind == TEXT_CELL)
+        return cell->text ? fmin(latex_width(span_of(cell->text)), room_of(layout, column, spanned)) : 0;
+    const reach own = cell->kind == NUMBER_CELL ? layout->reaches[column] : number_reach(cell, &WIDTHS);
+    return own.left + own.right;
+}
+
+/* A heading over several columns is taken to widen them all alike. */
+static double natural_width(const latex_layout *layout) {
+    double widths[PAGE_MODELS + 1] = {0}, total = 0;
+    for (const grid_row *row = layout->table->first; row; row = row->next) {
+        for (int i = 0, spanned = 1; i < row->count && !is_all_label(row); i += spanned) {
+            spanned = heading_span(row, i);
+            const double width =
+                cell_width(layout, &row->cells[i], i, spanned) + (i == 0 && row->is_indented);
+            for (int j = i; j < i + spanned; j++)
+                widths[j] = fmax(widths[j], (width + layout->gap) / spanned);
+        }
+    }
+    for (int i = 0; i < layout->table->columns; i++)
+        total += widths[i];
+    return total;
+}
+
+bool fits_latex_line(const grid *table) {
+    const latex_layout layout = lay_out(table);
+    return table->columns - 1 <= SURE_COLUMNS || natural_width(&layout) <= LONGEST_LINE;
 }
 
 static void put_number(FILE *out, const grid_cell *cell, double shift) {
@@ -204,18 +286,18 @@ static void put_number(FILE *out, const grid_cell *cell, double shift) {
         fprintf(out, "\\kern%.2fem", -shift);
 }
 
-static void put_text(FILE *out, const char *text, double room, const char *alignment) {
+static void put_text(FILE *out, const grid *table, const char *text, double room, const char *alignment) {
     const bool wraps = latex_width(span_of(text)) > room;
     if (wraps)
         fprintf(out, "\\parbox[t]{%.1fem}{%s ", room, alignment);
-    put_latex_text(out, text, room);
+    put_latex_text(out, table, text, room);
     fputs(wraps ? "\\strut}" : "", out);
 }
 
 static bool has_hanging_label(const grid_row *row, const latex_layout *layout) {
-    return !row->is_heading && row->cells[0].text &&
+    return row->kind == BODY_ROW && row->cells[0].text &&
            latex_width(span_of(row->cells[0].text)) > layout->rooms[0] && row->next &&
-           !row->next->cells[0].text;
+           row->next->kind == FURTHER_ROW && !row->next->cells[0].text;
 }
 
 static void put_cells(FILE *out, const grid_row *row, const latex_layout *layout) {
@@ -230,15 +312,21 @@ static void put_cells(FILE *out, const grid_row *row, const latex_layout *layout
                        is_aligned(layout->reaches[i]) ? shift_to_point(cell, &WIDTHS, layout->reaches[i])
                                                       : 0);
         else if (cell->text)
-            put_text(out, cell->text,
-                     spanned > 1 ? spanned * LEAST_CELL + (spanned - 1) * layout->gap : layout->rooms[i],
-                     "\\centering");
+            put_text(out, layout->table, cell->text, room_of(layout, i, spanned), "\\centering");
         fputs(spanned > 1 ? "}" : "", out);
     }
     fputs(" \\\\\n", out);
-    for (int i = 1; i < row->count && row->next && row->next->is_heading; i += heading_span(row, i))
+    for (int i = 1; i < row->count && row->next && row->next->kind == HEADING_ROW; i += heading_span(row, i))
         if (heading_span(row, i) > 1)
             fprintf(out, "\\cmidrule(lr){%d-%d}\n", i + 1, i + heading_span(row, i));
+}
+
+/* It wraps well within the table's width, which is known only roughly, so as not to widen the last column. */
+static void put_wide_label(FILE *out, const grid_row *row, const latex_layout *layout) {
+    fprintf(out, "\\multicolumn{%d}{l}{%s", row->count, row->kind == TITLE_ROW ? "\\itshape " : "");
+    put_text(out, layout->table, row->cells[0].text ? row->cells[0].text : "",
+             fmax(natural_width(layout) - 2 * layout->gap, 2 * USUAL_LABEL), "\\raggedright");
+    fputs("} \\\\\n", out);
 }
 
 static void put_tabular(FILE *out, const grid *table, const latex_layout *layout) {
@@ -250,15 +338,32 @@ static void put_tabular(FILE *out, const grid *table, const latex_layout *layout
     for (const grid_row *row = table->first; row; row = row->next) {
         fputs(row->has_rule_above ? "\\midrule\n" : hangs ? "\\feregroom" : "", out);
         hangs = has_hanging_label(row, layout);
-        fputs(hangs ? "\\fereghang{" : "", out);
-        put_text(out, row->cells[0].text ? row->cells[0].text : "", layout->rooms[0], "\\raggedright");
+        if (is_all_label(row)) {
+            put_wide_label(out, row, layout);
+            continue;
+        }
+        fprintf(out, "%s%s", row->is_indented ? "\\quad{}" : "", hangs ? "\\fereghang{" : "");
+        put_text(out, table, row->cells[0].text ? row->cells[0].text : "", layout->rooms[0], "\\raggedright");
         fputs(hangs ? "}" : "", out);
         put_cells(out, row, layout);
     }
     fputs("\\bottomrule\n\\end{tabular}", out);
 }
 
+/* LaTeX's own fonts have no Cyrillic, and only the preamble can load others. */
+static void ask_for_fonts(FILE *out, const grid *table) {
+    bool is_needed = false;
+    for (const grid_row *row = table->first; row; row = row->next)
+        for (int i = 0; i < row->count; i++)
+            is_needed |= has_cyrillic(row->cells[i].text);
+    for (size_t i = 0; i < table->note_count; i++)
+        is_needed |= has_cyrillic(table->notes[i]);
+    if (is_needed)
+        fputs("% For Cyrillic, pdfLaTeX needs \\usepackage[T2A]{fontenc} in the preamble.\n", out);
+}
+
 void write_latex_grid(FILE *out, const grid *table) {
+    ask_for_fonts(out, table);
     const latex_layout layout = lay_out(table);
     const grid_row *hanging = table->first;
     while (hanging && !has_hanging_label(hanging, &layout))
@@ -269,7 +374,7 @@ void write_latex_grid(FILE *out, const grid *table) {
     fprintf(out, "}%%\n%s\\noindent\\begin{minipage}{\\wd0}\\raggedright\\feregtable\\par\\smallskip\n",
             FIT_TO_PAGE);
     for (size_t i = 0; i < table->note_count; i++) {
-        put_latex_text(out, table->notes[i], LEAST_CELL + 2);
+        put_latex_text(out, table, table->notes[i], LEAST_CELL + 2);
         fputs("\\par\n", out);
     }
     fputs("\\end{minipage}\\endgroup\n", out);

@@ -7,6 +7,17 @@ static bool escape_markdown(FILE *out, uint32_t character) {
            fprintf(out, "\\%c", (int)character) != 0;
 }
 
+/* At the start of a line, more marks have a meaning: those of headings, lists, rules and code. */
+static void put_paragraph(FILE *out, const char *text) {
+    text += strspn(text, " \t\r\n");
+    const size_t digits = strspn(text, "0123456789");
+    if (text[digits] && strchr(digits > 0 ? ".)" : "#-+=:", text[digits])) {
+        fprintf(out, "%.*s\\", (int)digits, text);
+        text += digits;
+    }
+    put_escaped(out, text, escape_markdown);
+}
+
 void write_markdown_grid(FILE *out, const grid *table) {
     for (const grid_row *row = table->first; row; row = row->next) {
         for (int i = 0; i < row->count; i++) {
@@ -20,7 +31,7 @@ void write_markdown_grid(FILE *out, const grid *table) {
     }
     for (size_t i = 0; i < table->note_count; i++) {
         fputc('\n', out);
-        put_escaped(out, table->notes[i], escape_markdown);
+        put_paragraph(out, table->notes[i]);
         fputc('\n', out);
     }
 }

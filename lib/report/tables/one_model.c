@@ -16,17 +16,19 @@ typedef struct {
     const styled_result *model;
     const fereg_result *result;
     scratch *memory;
-    int digits;
+    number_format format;
+    int share_decimals;
     const char *fact; /* the label of the line that is due; NULL once it has been written */
 } model_writer;
 
-static grid_cell number_cell(const model_writer *own, double value) {
-    return own->model->style->digits ? significant_cell(own->memory, value, own->digits)
-                                     : printed_cell(own->memory, "%.6g", value);
+static grid_cell value_cell(const model_writer *own, double value) {
+    return own->model->style->digits || own->format.decimals.is_given
+               ? number_cell(own->format, value)
+               : printed_cell(own->memory, "%.6g", value);
 }
 
 static const char *shown_name(const model_writer *own, const shown_term *term) {
-    return has_labels(own->model->style) ? term->label : term->value.term;
+    return with_scale(own->model, term, has_labels(own->model->style) ? term->label : term->value.term);
 }
 
 static void write_if_filled(const model_writer *own, const grid *table) {
@@ -44,28 +46,29 @@ static const char *interval_heading(const model_writer *own) {
 
 static void add_inference(const model_writer *own, grid *table, grid_cell p_value, double low, double high) {
     add_cell(table, p_value);
-    add_cell(table, number_cell(own, low));
-    add_cell(table, number_cell(own, high));
+    add_cell(table, value_cell(own, low));
+    add_cell(table, value_cell(own, high));
 }
 
 static void write_coefficients(const model_writer *own, shown_terms shown) {
     grid table = {.memory = own->memory};
+    const char *ratio = ratio_name(own->model);
     const bool is_t = own->result->df_residual > 0;
     add_headings(&table,
-                 (const char *[]){"", "Estimate", "Std. error", is_t ? "t" : "z", is_t ? "P>|t|" : "P>|z|",
-                                  interval_heading(own), "interval]", NULL});
+                 (const char *[]){"", ratio ? ratio : "Estimate", "Std. error", is_t ? "t" : "z",
+                                  is_t ? "P>|t|" : "P>|z|", interval_heading(own), "interval]", NULL});
     for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++) {
         const fereg_coefficient *value = &term->value;
         if (term->is_omitted)
             continue;
         add_row(&table, shown_name(own, term),
-                table.last->is_heading || term->is_combination != term[-1].is_combination);
-        add_cell(&table, number_cell(own, value->estimate));
-        add_cell(&table, number_cell(own, value->std_error));
+                table.last->kind == HEADING_ROW || term->is_combination != term[-1].is_combination);
+        add_cell(&table, value_cell(own, value->estimate));
+        add_cell(&table, value_cell(own, value->std_error));
         add_cell(&table,
                  printed_cell(own->memory, fabs(value->statistic) < 1e6 ? "%.2f" : "%.3g", value->statistic));
-        add_inference(own, &table, p_value_cell(own->memory, value->p_value, P_DECIMALS), value->conf_low,
-                      value->conf_high);
+        add_inference(own, &table, p_value_cell(own->memory, value->p_value, own->share_decimals),
+                      value->conf_low, value->conf_high);
     }
     write_if_filled(own, &table);
 }
@@ -78,9 +81,9 @@ static void write_bootstrap(const model_writer *own, shown_terms shown) {
         const fereg_bootstrap *drawn = term->bootstrap;
         if (!drawn)
             continue;
-        add_row(&table, shown_name(own, term), table.last->is_heading);
+        add_row(&table, shown_name(own, term), table.last->kind == HEADING_ROW);
         add_cell(&table, count_cell(own->memory, drawn->draws));
-        add_inference(own, &table, bootstrap_p_cell(own->memory, drawn, P_DECIMALS), drawn->conf_low,
+        add_inference(own, &table, bootstrap_p_cell(own->memory, drawn, own->share_decimals), drawn->conf_low,
                       drawn->conf_high);
     }
     write_if_filled(own, &table);
@@ -90,12 +93,12 @@ static void write_variances(const model_writer *own, const fereg_decomposition *
     grid table = {.memory = own->memory};
     add_headings(&table, (const char *[]){"", "Plug-in", "Leave-out", NULL});
     add_row(&table, "Variance of the outcome", true);
-    add_cell(&table, number_cell(own, parts->var_outcome));
-    add_cell(&table, number_cell(own, parts->var_outcome));
+    add_cell(&table, value_cell(own, parts->var_outcome));
+    add_cell(&table, value_cell(own, parts->var_outcome));
     for (int part = 0; part < VARIANCE_PARTS; part++) {
         add_row(&table, variance_label(own->model, part), false);
-        add_cell(&table, number_cell(own, variance_part(parts->plug_in, part)));
-        add_cell(&table, number_cell(own, variance_part(parts->leave_out, part)));
+        add_cell(&table, value_cell(own, variance_part(parts->plug_in, part)));
+        add_cell(&table, value_cell(own, variance_part(parts->leave_out, part)));
     }
     write_if_filled(own, &table);
 }
@@ -182,39 +185,40 @@ static void write_setup(model_writer *own) {
 static void write_statistics(model_writer *own) {
     const fereg_result *result = own->result;
     begin_fact(own, "Outcome mean");
-    add_value(own, "", number_cell(own, result->outcome_mean));
+    add_value(own, "", value_cell(own, result->outcome_mean));
     begin_fact(own, "R²");
-    add_value(own, "", decimal_cell(own->memory, result->r2, P_DECIMALS));
-    add_value(own, "adjusted", decimal_cell(own->memory, result->r2_adjusted, P_DECIMALS));
-    add_value(own, "within", decimal_cell(own->memory, result->r2_within, P_DECIMALS));
+    add_value(own, "", decimal_cell(own->memory, result->r2, own->share_decimals));
+    add_value(own, "adjusted", decimal_cell(own->memory, result->r2_adjusted, own->share_decimals));
+    add_value(own, "within", decimal_cell(own->memory, result->r2_within, own->share_decimals));
     begin_fact(own, "RMSE");
-    add_value(own, "", number_cell(own, result->rmse));
+    add_value(own, "", value_cell(own, result->rmse));
     if (result->likelihood) {
         begin_fact(own, "Deviance");
-        add_value(own, "", number_cell(own, result->likelihood->deviance));
-        add_value(own, "log likelihood", number_cell(own, result->likelihood->log_likelihood));
-        add_value(own, "pseudo-R²", decimal_cell(own->memory, result->likelihood->pseudo_r2, P_DECIMALS));
+        add_value(own, "", value_cell(own, result->likelihood->deviance));
+        add_value(own, "log likelihood", value_cell(own, result->likelihood->log_likelihood));
+        add_value(own, "pseudo-R²",
+                  decimal_cell(own->memory, result->likelihood->pseudo_r2, own->share_decimals));
     }
     begin_fact(own, "F");
-    add_value(own, "", number_cell(own, result->f_statistic));
-    add_value(own, "p", p_value_cell(own->memory, result->f_p_value, P_DECIMALS));
+    add_value(own, "", value_cell(own, result->f_statistic));
+    add_value(own, "p", p_value_cell(own->memory, result->f_p_value, own->share_decimals));
     begin_fact(own, "First-stage F");
     for (size_t i = 0; i < result->first_stage_count; i++)
         add_value(own, result->first_stage[i].endogenous,
-                  number_cell(own, result->first_stage[i].f_statistic));
-    add_value(own, "Kleibergen-Paap", number_cell(own, result->kleibergen_paap_f));
+                  value_cell(own, result->first_stage[i].f_statistic));
+    add_value(own, "Kleibergen-Paap", value_cell(own, result->kleibergen_paap_f));
 }
 
 static void write_tests(model_writer *own) {
-    const shown_tests shown = list_tests(own->model, own->digits);
+    const shown_tests shown = list_tests(own->model, own->format);
     for (const shown_test *test = shown.tests; test < shown.tests + shown.count; test++) {
         begin_fact(own, test->name);
         add_value(own,
                   test->hypothesis ? NEW_TEXT(own->memory, "%s: %s", test->hypothesis, test->symbol)
                                    : test->symbol,
-                  number_cell(own, test->statistic));
+                  value_cell(own, test->statistic));
         add_count(own, test->df, test->df == 1 ? " restriction" : " restrictions");
-        add_value(own, "p", p_value_cell(own->memory, test->p_value, P_DECIMALS));
+        add_value(own, "p", p_value_cell(own->memory, test->p_value, own->share_decimals));
         add_value(own, NEW_TEXT(own->memory, "%g%% set", own->result->level), (grid_cell){.text = test->set});
     }
 }
@@ -354,8 +358,9 @@ static void compare_precisions(const model_writer *own) {
 
 void write_one_model(FILE *out, const styled_result *model) {
     const fereg_result *result = model->result;
-    model_writer own = {
-        out, model, result, model->memory, model->style->digits ? model->style->digits : USUAL_DIGITS, ""};
+    const number_format format = format_of(model, USUAL_DIGITS);
+    model_writer own = {out, model, result, model->memory, format, decimals_of_shares(format, P_DECIMALS),
+                        ""};
     put_escaped(out, result->formula, NULL);
     if (result->by_name) {
         fputs("  for ", out);

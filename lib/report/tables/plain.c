@@ -2,7 +2,7 @@
 #include "report/tables/grid.h"
 #include "report/text.h"
 
-enum { GAP = 2, LEAST_WING = 2 };
+enum { GAP = 2, LEAST_WING = 2, INDENT = 2 };
 
 static const number_widths WIDTHS = {1, 1, 1, 1, 1, 1};
 
@@ -26,7 +26,7 @@ static int indent_of(const text_layout *layout, const grid_cell *cell, int colum
     const int spare = layout->widths[column] - room_for(layout, cell, column);
     const double to_point =
         cell->kind == NUMBER_CELL ? layout->reaches[column].left - number_reach(cell, &WIDTHS).left : 0;
-    return column == 0 ? 0 : (layout->is_centred ? spare / 2 : spare) + (int)to_point;
+    return (layout->is_centred ? spare / 2 : spare) + (int)to_point;
 }
 
 static int width_over(const text_layout *layout, int first, int columns) {
@@ -42,9 +42,10 @@ static void set_widths(text_layout *layout, const grid *table) {
         for (const grid_row *row = table->first; row; row = row->next) {
             for (int i = 0, columns = 1; i < row->count; i += columns) {
                 columns = heading_span(row, i);
-                if ((columns > 1) != spans)
+                if ((columns > 1) != spans || is_all_label(row))
                     continue;
-                const int wanted = room_for(layout, &row->cells[i], i) + spans * 2 * LEAST_WING;
+                const int wanted = room_for(layout, &row->cells[i], i) + spans * 2 * LEAST_WING +
+                                   (i == 0 && row->is_indented) * INDENT;
                 for (int next = 0; width_over(layout, i, columns) < wanted; next = (next + 1) % columns)
                     layout->widths[i + next]++;
             }
@@ -67,7 +68,11 @@ static void put_between_wings(FILE *out, const grid_cell *cell, int width) {
 }
 
 static void write_row(FILE *out, const text_layout *layout, const grid_row *row) {
-    for (int i = 0, columns = 1, written = 0; i < row->count; i += columns) {
+    int written = row->is_indented * INDENT;
+    fprintf(out, "%*s", written, "");
+    put_escaped(out, row->cells[0].text ? row->cells[0].text : "", NULL);
+    written += own_width(row->cells);
+    for (int i = 1, columns = 1; i < row->count; i += columns) {
         const grid_cell *cell = &row->cells[i];
         columns = heading_span(row, i);
         if (!cell->text || !*cell->text)
