@@ -35,6 +35,12 @@ def by_term(fit: dict[str, Any], key: str = "estimate") -> dict[str, float]:
     return {coefficient["term"]: coefficient[key] for coefficient in fit["coefficients"]}
 
 
+def without_absorbed_constant(fit: dict[str, Any]) -> dict[str, Any]:
+    """A Stata line's fit without the _cons that it reports beside effects, and that a formula's lacks."""
+    others = [each for each in fit["coefficients"] if each["term"] != "(Intercept)"]
+    return fit | {"coefficients": others} if fit["fixed_effects"] else fit
+
+
 def as_expected(fit: dict[str, Any]) -> dict[str, Any]:
     """A fit of fereg's, in the shape that assert_fit compares with."""
     return fit | {"estimates": by_term(fit), "std_errors": by_term(fit, "std_error")}

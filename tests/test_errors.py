@@ -58,7 +58,7 @@ def test_a_model_that_cannot_be_fitted(fereg, text, arguments, cause):
     [
         ([], "FORMULA"),
         (["y ~ x", "--cluster", "county"], "no column 'county'"),
-        (["y ~ x", "--panel", "g"], "ID,TIME"),
+        (["y ~ l(x)", "--panel", "g"], "ID,TIME"),
         (["y ~ x", "--panel", "g,year"], "no column 'year'"),
         (["y ~ x", "--clutser", "g"], "--clutser is no option"),
         (["y ~ x", "--cluster"], "--cluster needs a value"),

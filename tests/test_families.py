@@ -6,7 +6,7 @@ import dense
 import dense_glm
 import numpy as np
 import pytest
-from panels import by_term, write_csv
+from panels import by_term, without_absorbed_constant, write_csv
 from scipy.optimize import minimize_scalar
 from scipy.stats import norm
 
@@ -257,7 +257,8 @@ def test_tests_lags_both_precisions_and_stata_lines(fereg, data):
     )
     assert fit["comparison"]["max_difference_in_std_errors"] < 1e-3
     line = fereg.fit(*options, "ppmlhdfe sales L.price ndi, absorb(state year) cluster(state)")
-    assert line["family"] == "poisson" and by_term(line) == pytest.approx(by_term(fit), rel=1e-7)
+    assert line["family"] == "poisson"
+    assert by_term(without_absorbed_constant(line)) == pytest.approx(by_term(fit), rel=1e-7)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -95,7 +95,7 @@ def test_several_models_from_one_formula(fereg, formula, expanded):
     [
         ("sales ~ @prize", "no column 'prize'; did you mean 'price'?"),
         ("sales ~ price + fe(state@", "expected ')'"),
-        ("sales @price", "expected '~'"),
+        ("log(sales) @price", "expected '~'"),
         ("sales ~ price +@", "expected a term"),
         ("sales ~ price@/cpi + fe(state)", "inside I()"),
         ("sales ~ price @- cpi", "I(a - b)"),

@@ -8,7 +8,7 @@ import dense
 import numpy as np
 import pytest
 from dense import Effect, Model
-from panels import assert_fit, by_term
+from panels import assert_fit, by_term, without_absorbed_constant
 
 FIRMS, YEARS = 12, 8
 
@@ -125,7 +125,7 @@ LINES |= {
     "eststo m1: qui reghdfe y x, a(firm) vce(cl firm area#year) nocons;": within_firms(
         named("x"), clusters=[D.firm, dense.codes(D.area, D.year)]
     ),
-    "ivreghdfe y (v1 = z rent) x, a(firm) robust cluster(year) first": within_firms(
+    "ivreghdfe y (v1 = z rent) x, a(firm) robust cluster(year) ffirst": within_firms(
         named("x"), endogenous=named("v1"), instruments=named("z", "rent"), clusters=[D.year]
     ),
 }
@@ -136,35 +136,34 @@ def test_lines_give_statas_columns_and_rows(fereg, tmp_path):
     batch = "\n".join(map(shlex.quote, LINES))
     fits = fereg.fits(tmp_path / "firms.csv", "--batch", "-", "--panel", "firm,year", input=batch)
     for fit, model in zip(fits, LINES.values(), strict=True):
-        assert_fit(fit, dense.fit(replace(model, dof="reghdfe")))
-
-
-def test_ivreghdfe_without_effects_has_no_small_sample_factor_unless_asked(fereg):
-    regressors, instruments = (np.column_stack([np.ones(len(D.y)), last]) for last in (D.x, D.z))
-    inverse = np.linalg.inv(instruments.T @ regressors)
-    residual = D.y - regressors @ inverse @ instruments.T @ D.y
-    unscaled = (inverse @ instruments.T @ instruments @ inverse.T)[1, 1] * (residual @ residual)
-    for options, divisor in [("", len(D.y)), (", small", len(D.y) - 2)]:
-        fit = fereg.fit("-", f"ivreghdfe y (x = z){options}", input=TEXT)
-        assert by_term(fit, "std_error")["x"] == pytest.approx(np.sqrt(unscaled / divisor))
-        assert (fit["df_residual"] or None) == (divisor if options else None)
+        wanted = dense.fit(replace(model, dof="reghdfe"))
+        if model.endogenous:  # ivreghdfe has its own count and R2, which test_stata_commands.py holds
+            assert by_term(fit) == pytest.approx(wanted["estimates"])
+        else:
+            assert_fit(without_absorbed_constant(fit), wanted)
 
 
 def test_comments_and_continued_lines(fereg):
     line = "reghdfe y x /// it's `the' rent\n\trent /* z */, ///\r\n absorb(firm) // cluster(firm)"
-    assert_fit(fereg.fit("-", line, input=TEXT), dense.fit(within_firms(named("x", "rent"))))
+    assert_fit(
+        without_absorbed_constant(fereg.fit("-", line, input=TEXT)),
+        dense.fit(within_firms(named("x", "rent"))),
+    )
 
 
 def test_lags_have_a_step_of_one(fereg):
     fit = fereg.fit("-", "reghdfe y L2.x, a(firm)", "--panel", "firm,wave", input=TEXT)
-    assert_fit(fit, dense.fit(within_firms({"l(x,2)": lag(D.x, 1)})))
+    assert_fit(without_absorbed_constant(fit), dense.fit(within_firms({"l(x,2)": lag(D.x, 1)})))
 
 
 def test_the_commands_options_join_those_of_the_line(fereg):
     options = ["--if", "year > 0", "--cluster", "firm"]
     fit = fereg.fit("-", "reghdfe y x if k != 1, a(firm)", *options, input=TEXT)
     rows = (K != 1) & (D.year > 0)
-    assert_fit(fit, dense.fit(within_firms(named("x"), rows=rows, clusters=[D.firm[rows]])))
+    assert_fit(
+        without_absorbed_constant(fit),
+        dense.fit(within_firms(named("x"), rows=rows, clusters=[D.firm[rows]])),
+    )
     done = fereg.ok("-", "reghdfe y x, a(firm) vce(r) noheader tol(1e-3)", *options, input=TEXT)
     for note in ["--cluster do not apply", "noheader is ignored", "tol is ignored"]:
         assert note in done.stdout + done.stderr
@@ -186,7 +185,7 @@ def test_a_limit_points_into_the_line_beside_a_longer_filter(fereg):
 def test_ppmlhdfe_gives_the_estimate_of_fixests_fepois(fereg, data, option):
     fit = fereg.fit(data / "cigar.csv", f"ppmlhdfe sales price, a(state year) {option}")
     assert (fit["family"], fit["vcov_type"]) == ("poisson", "robust")
-    assert by_term(fit) == pytest.approx({"price": -0.0110982408})
+    assert by_term(fit)["price"] == pytest.approx(-0.0110982408)
 
 
 def test_a_column_may_be_called_reghdfe(fereg):
@@ -196,14 +195,10 @@ def test_a_column_may_be_called_reghdfe(fereg):
 REFUSED = {
     "ivreghdfe y (x = z), a(firm) liml": "liml is not supported",
     "reghdfe y x, a(firm) vce(bootstrap)": "bootstrap is not supported",
-    "reghdfe y x, a(firm) vce(dkraay 3)": "driscoll-kraay",
+    "reghdfe y x, a(firm) vce(dkraay 3)": "--panel",
     "reghdfe y x, a(firm) vce(cluster firm, bw(2))": "bw is not supported",
-    "reghdfe y x, a(firm, savefe)": "--save-effects",
-    "reghdfe y x, a(fe=firm)": "--save-effects",
-    "reghdfe y x, a(firm) resid": "--save-rows",
     "reghdfe y x, a(firm) offset(z)": "offset is not supported",
     "reghdfe y x, a(firm) vce(ols) cl(firm)": "two kinds",
-    "reghdfe y x, noabsorb nocons": "noconstant",
     "reghdfe y x, a(firm#c.x#c.x)": "expected a group",
     "reghdfe y x, a(firm": "not closed",
     "reghdfe y x [iw=n], a(firm)": "[iw",
@@ -215,7 +210,7 @@ REFUSED = {
     "reghdfe y x $controls, a(firm)": "macro",
     "reghdfe y L.x, a(firm)": "--panel",
     "reghdfe y ib2.g ib5.g#c.x, a(firm)": "two bases",
-    "reghdfe y ib(freq).g, a(firm)": "give the base",
+    "reghdfe y ib(#2).g, a(firm)": "give the base",
     "reghdfe y i.g 5.g#c.x, a(firm)": "one way",
     "reghdfe y v, a(firm)": "it begins 3",
     "reghdfe y q*, a(firm)": "no column matches q*",

@@ -1,6 +1,7 @@
 """Writes Stata's files from their specification, for the kinds that ReadStat does not write."""
 
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 from typed_panel import Column
@@ -78,14 +79,24 @@ class Writer:
         table = b"".join(self.number(number, 4) for number in numbers) + b"".join(texts)
         return self.number(len(table), 4) + self.padded(column.name, self.name_size + 3) + table
 
-    def untagged_file(self) -> bytes:
+    def characteristic(self, owner: str, name: str, text: str) -> bytes:
+        content = (
+            self.padded(owner, self.name_size)
+            + self.padded(name, self.name_size)
+            + self.padded(text, len(text) + 3)
+        )
+        return self.number(len(content), 4) + content
+
+    def untagged_file(self, more: list[bytes]) -> bytes:
         start = bytes([self.version, 2 if self.order == "<" else 1, 1, 0])
         start += self.number(len(self.columns), 2) + self.number(self.rows, 4) + bytes(99)
-        characteristics = b"\1" + self.number(70, 4) + bytes(70) + bytes(5)
+        characteristics = (
+            b"\1" + self.number(70, 4) + bytes(70) + b"".join(b"\1" + each for each in more) + bytes(5)
+        )
         labels = b"".join(self.label_set(column) for column in self.columns if column.labels)
         return start + b"".join(self.arrays().values()) + characteristics + self.data() + labels
 
-    def tagged_file(self) -> bytes:
+    def tagged_file(self, more: list[bytes]) -> bytes:
         row_size = 8 if self.version > 117 else 4
         header = {
             "release": b"%d" % self.version,
@@ -96,7 +107,9 @@ class Writer:
             "timestamp": b"\0",
         }
         sections = self.arrays()
-        sections["characteristics"] = tagged("ch", self.number(7, 4) + b"<data>\0")
+        sections["characteristics"] = b"".join(
+            tagged("ch", each) for each in [self.number(7, 4) + b"<data>\0", *more]
+        )
         sections["data"] = self.data()
         sections["strls"] = b"".join(
             b"GSO%s%s%c%s%s"
@@ -120,6 +133,13 @@ class Writer:
         return start + tagged("map", b"".join(self.number(place, 8) for place in places)) + b"".join(rest)
 
 
-def stata_file(columns: list[Column], version: int = 118, order: str = "<", encoding: str = "utf-8") -> bytes:
+def stata_file(
+    columns: list[Column],
+    version: int = 118,
+    order: str = "<",
+    encoding: str = "utf-8",
+    characteristics: Sequence[tuple[str, str, str]] = (),
+) -> bytes:
     writer = Writer(columns, version, order, encoding)
-    return writer.tagged_file() if version >= 117 else writer.untagged_file()
+    more = [writer.characteristic(*each) for each in characteristics]
+    return writer.tagged_file(more) if version >= 117 else writer.untagged_file(more)
