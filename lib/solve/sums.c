@@ -119,11 +119,15 @@ static column_set sum_scores(scope *owner, const summand *part, within_column *c
     sum_scores_step step = begin_scores(owner, part, count);
     scope scratch = {owner->on};
     doubles means = {0};
-    for (int first = 0; first < count; first += step.block.count) {
+    for (int first = 0, width; first < count; first += width) {
         within_column *const *block = columns + first;
-        step.block = block_of_columns(block, alike_columns(block, count - first, BLOCK_COLUMNS));
+        const bool takes_term = block[0]->dummy.term && are_disjoint(part->prepared);
+        width = alike_columns(block, count - first, takes_term ? count : BLOCK_COLUMNS);
+        step.block = block_of_columns(block, width);
         step.first_column = first;
-        if (block[0]->dummy.term)
+        if (takes_term)
+            score_disjoint_dummies(part->prepared, block, width, &step);
+        else if (block[0]->dummy.term)
             score_dummies(&scratch, &means, block, &step);
         else
             score_rows(owner->on, &step);
@@ -226,8 +230,9 @@ static void add_summand(const product_sum *sum, const summand *part) {
     }
     if (stored > 0)
         add_among_stored(sum, part, stored);
-    add_dummy_products(prepared, sum->columns, sum->count,
-                       &(row_middle){part->factor.at ? apply_summand : NULL, part}, part->sign, sum->total);
+    const row_middle middle = {part->factor.at ? apply_summand : NULL, part, !part->clusters.of_row.at,
+                               part->factor};
+    add_dummy_products(prepared, sum->columns, sum->count, &middle, part->sign, sum->total);
 }
 
 fereg_status prepared_cross_products(prepared_problem *prepared, within_column *const *columns, int count,

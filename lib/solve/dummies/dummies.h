@@ -52,6 +52,29 @@ static inline bool begins_term(within_column *const *columns, int j) {
     return term != NULL;
 }
 
+/* That of the term's dummies times the root of the weight; absent if all are 1. */
+static inline doubles weighted_multiplier(const dummy_term *term) {
+    return term->matrix.minor[term->matrix.minor_count - 1].multiplier;
+}
+
+/* ---- disjoint.c: where there are no effects ---- */
+
+static inline bool are_disjoint(const prepared_problem *prepared) {
+    return prepared->given->effect_count == 0;
+}
+
+/* The sums of a * b by the term's codes, from host_array. This one serves any model. */
+double *sum_by_code(engine *on, const dummy_term *term, doubles a, doubles b);
+
+/* Sets products[code * count + j], on the host, for those of the columns that are the term's own. Each row
+ * counts by the square of `factor`, which may be absent. */
+void find_disjoint_products(prepared_problem *prepared, const dummy_term *term, within_column *const *columns,
+                            int count, doubles factor, double *products);
+
+/* Does for any number of one term's dummies what the step sum_scores would. */
+void score_disjoint_dummies(prepared_problem *prepared, within_column *const *columns, int count,
+                            const sum_scores_step *wanted);
+
 /* ---- sweeps.c. A block is up to BLOCK_COLUMNS dummies of one term. ---- */
 
 /* Lets the column go of its term, if it has one. */
@@ -86,6 +109,8 @@ void score_dummies(scope *scratch, doubles *means, within_column *const *block,
 typedef struct {
     void (*apply)(const void *state, column_block columns); /* NULL for the identity */
     const void *state;
+    bool is_diagonal;
+    doubles root; /* of that diagonal; absent for the identity */
 } row_middle;
 
 /* Adds sign * a' middle b to the upper triangle of `total`, for each pair of columns that has a dummy. */

@@ -41,11 +41,12 @@ static double *products_with_term(product_job *job, const dummy_term *term) {
     engine *on = job->prepared->on;
     const int64_t length = (int64_t)(term->codes.range - 1) * job->count;
     const doubles products = zero_doubles(&job->memory, length);
+    const bool sums_by_code = are_disjoint(job->prepared) && job->middle->is_diagonal;
     for (int first = 0, width; first < job->count && !engine_failed(on); first += width) {
         within_column *const *block = job->columns + first;
         const bool is_swept = block[0]->dummy.term == term && !job->middle->apply;
         width = alike_columns(block, job->count - first, is_swept ? BLOCK_COLUMNS : job->width);
-        if (size_of(block[0]) <= term->codes.range)
+        if (size_of(block[0]) <= term->codes.range && !(sums_by_code && block[0]->dummy.term == term))
             multiply_by_term(job->prepared, term, is_swept ? block : NULL,
                              is_swept ? (column_block){.count = width} : form_block(job, block, width),
                              doubles_from(products, first), job->count);
@@ -53,6 +54,8 @@ static double *products_with_term(product_job *job, const dummy_term *term) {
     double *found = host_array(on, length, sizeof *found);
     engine_download(on, found, products.at, (size_t)length * sizeof *found);
     release_array(&job->memory, products.at);
+    if (found && sums_by_code)
+        find_disjoint_products(job->prepared, term, job->columns, job->count, job->middle->root, found);
     return found;
 }
 

@@ -59,15 +59,6 @@ static void weigh_term(prepared_problem *prepared, dummy_term *term) {
     find_heavy_hitters(prepared->on, matrix);
 }
 
-static double *sum_by_code(engine *on, const dummy_term *term, doubles a, doubles b) {
-    scope scratch = {on};
-    double *sums = host_array(on, term->codes.range, sizeof *sums);
-    engine_download(on, sums, sum_by_level(&scratch, term->codes, a, b, term->matrix.rows).at,
-                    (size_t)term->codes.range * sizeof *sums);
-    release_scope(&scratch);
-    return sums;
-}
-
 /* A sweep adds up each level's rows one by one. In a balanced panel they are alike, and so is their rounding,
  * which therefore grows with their number. */
 static double rounding_of_products(const prepared_problem *prepared, const dummy_term *term, double rows) {
@@ -86,6 +77,9 @@ static void measure_dummy(const prepared_problem *prepared, within_column *colum
         column->facts.mean = mean;
         column->facts.centred_ss = (squares - mean * totals->sums[code]) * prepared->weights.mean;
     }
+    column->dummy.mean = prepared->given->has_constant ? mean : 0;
+    column->dummy.squares_left =
+        squares - column->dummy.mean * totals->sums[code]; /* if there are no effects */
     column->loaded_norm = sqrt(squares);
     column->facts.product_error =
         rounding_of_products(prepared, term, totals->rows[code]) * squares * prepared->weights.mean;
@@ -95,7 +89,7 @@ static void measure_dummy(const prepared_problem *prepared, within_column *colum
 static void prepare_term(prepared_problem *prepared, dummy_term *term, within_column *const *columns,
                          int count) {
     weigh_term(prepared, term);
-    const doubles multiplier = term->matrix.minor[term->matrix.minor_count - 1].multiplier;
+    const doubles multiplier = weighted_multiplier(term);
     const dummy_totals totals = {sum_by_code(prepared->on, term, (doubles){0}, (doubles){0}),
                                  sum_by_code(prepared->on, term, multiplier, prepared->weights.root),
                                  sum_by_code(prepared->on, term, multiplier, multiplier)};
@@ -197,7 +191,7 @@ double demean_dummies(prepared_problem *prepared, within_column *const *columns,
         width = block_width(prepared, width);
         if (prepared->matrix.minor_count > 0)
             iteration_seconds += solve_block(prepared, block, width, options);
-        else
+        else if (!are_disjoint(prepared))
             restart_dummies(prepared, block, width, (doubles){0}, NULL);
         for (int j = 0; j < width; j++)
             if (needs_rows(block[j], options))
