@@ -116,4 +116,5 @@ static const option_row OPTIONS[] = {
     {"combine", "EXPR", "an expression in the coefficients, perhaps NAME:=EXPR", set_list, BY_NAME},
     {0}};
 
-const method HYPOTHESES = {AFTER_STAGE, .options = OPTIONS, .is_asked = is_asked, .run = test_hypotheses};
+const method HYPOTHESES = {AFTER_STAGE, .options = OPTIONS, .is_asked = is_asked,
+                           .reads_only_estimates = true, .run = test_hypotheses};
