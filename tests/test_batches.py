@@ -81,7 +81,7 @@ def test_a_wrong_line_stops_the_batch_before_any_fit(fereg, panel, line, cause):
 def test_a_failed_model_is_reported_in_its_place(fereg, device, panel):
     fits = fereg.fits(panel, "y ~ x1", "y ~ x1 | worker^firm", "y ~ x2", "--device", device, status=1)
     assert ["error" in fit for fit in fits] == [False, True, False]
-    assert set(fits[1]) == {"formula", "error"}
+    assert set(fits[1]) == {"schema", "model", "title", "formula", "filter", "error", "options"}
 
 
 def test_the_solver_holds_no_more_for_later_models(fereg, device, panel):
