@@ -3,7 +3,7 @@
  *   dummies  = "factor(" expression ")"
  *            | "relevel(" variable "," ["ref" "="] text ")"
  *            | "i(" variable {"," argument} ")"
- *            | "sunab(" expression "," expression {"," argument} ")"
+ *            | ("sunab(" | "callaway(" | "imputation(") expression "," expression {"," argument} ")"
  *   variable = expression | "factor(" expression ")"
  *   argument = [keyword "="] (variable | "i." name | values | bins | "TRUE" | "FALSE")
  *   bins     = values | "list(" [name "="] values {"," [name "="] values} ")" | the text "bin::WIDTH"
@@ -11,6 +11,7 @@
  * As in R, an argument without a keyword takes the first place that is still free. This file only records
  * what was asked. Which columns follow depends on the rows, and is decided in frame/regressors. */
 #include "base/numbers.h"
+#include "base/option.h"
 #include "base/text/number.h"
 #include "formula/grammar.h"
 
@@ -179,15 +180,20 @@ static void parse_time_bins(parser *in, level_choice *choice) {
     }
 }
 
+static term_part *parse_cohort_and_time(parser *in, const char *time_keyword) {
+    accept_keyword(in, "cohort");
+    term_part *cohort = parse_part(in, PART_COHORTS);
+    expect_symbol(in, ",");
+    accept_keyword(in, time_keyword);
+    cohort->second = parse_part(in, PART_FACTOR);
+    return cohort;
+}
+
 /* The time's references are periods since treatment. */
 static term_part *parse_cohorts(parser *in) {
     enum { COHORTS, PERIODS, BINS, COHORT_BINS, TIME_BINS, AVERAGE_EFFECT, UNAVERAGED };
     static const char *const NAMES[] = {"ref.c", "ref.p", "bin", "bin.c", "bin.p", "att", "no_agg"};
-    accept_keyword(in, "cohort");
-    term_part *cohort = parse_part(in, PART_COHORTS);
-    expect_symbol(in, ",");
-    accept_keyword(in, "period");
-    term_part *time = parse_part(in, PART_FACTOR);
+    term_part *cohort = parse_cohort_and_time(in, "period"), *time = (term_part *)cohort->second;
     for (unsigned given = 0; accept_symbol(in, ",");) {
         const int place = begin_argument(
             in, NAMES, (int)COUNT_OF(NAMES), &given,
@@ -211,20 +217,84 @@ static term_part *parse_cohorts(parser *in) {
         if (time->choice.references.values[i]->op != OP_NUMBER)
             fail_at(in, time->choice.references.values[i]->spot.offset,
                     "ref.p takes periods since treatment");
-    cohort->second = time;
+    return cohort;
+}
+
+/* ---- callaway() and imputation(), which stand where sunab() does but make no dummies ---- */
+
+/* The place among `words`, which end with NULL, of the text that comes next. */
+static int parse_word(parser *in, const char *const *words, const char *usage) {
+    int place = 0;
+    while (words[place] && strcmp(words[place], in->next->text) != 0)
+        place++;
+    if (in->next->kind != TOKEN_TEXT || !words[place])
+        fail_at(in, in->next->offset, "%s", usage);
+    in->next++;
+    return place;
+}
+
+static int parse_periods(parser *in, const char *argument) {
+    const int offset = in->next->offset;
+    const expression *given = in->next->kind == TOKEN_NUMBER ? parse_literal(in) : NULL;
+    if (!given || !is_whole(given) || given->number > MAX_LAG)
+        fail_at(in, offset, "%s takes a whole number of periods, from 0 to %d", argument, MAX_LAG);
+    return (int)given->number;
+}
+
+static void parse_averages(parser *in, staggered_choices *chosen) {
+    chosen->by = BY_COHORT + parse_word(in, WORDS("cohort", "time"), "by takes \"cohort\" or \"time\"");
+}
+
+static void parse_callaway_argument(parser *in, unsigned *given, staggered_choices *chosen) {
+    enum { CONTROL, METHOD, BASE, ANTICIPATION };
+    static const char *const NAMES[] = {"control", "method", "base", "anticipation", "by"};
+    const int place = begin_argument(
+        in, NAMES, (int)COUNT_OF(NAMES), given,
+        "callaway() takes a cohort and a time, then control, method, base, anticipation and by");
+    if (place == CONTROL)
+        chosen->takes_not_yet_treated =
+            parse_word(in, WORDS("never", "notyet"), "control takes \"never\" or \"notyet\"");
+    else if (place == METHOD)
+        chosen->method = parse_word(in, WORDS("dr", "reg", "ipw"), "method takes \"dr\", \"reg\" or \"ipw\"");
+    else if (place == BASE)
+        chosen->has_varying_base =
+            parse_word(in, WORDS("universal", "varying"), "base takes \"universal\" or \"varying\"");
+    else if (place == ANTICIPATION)
+        chosen->anticipation = parse_periods(in, NAMES[place]);
+    else
+        parse_averages(in, chosen);
+}
+
+static void parse_imputation_argument(parser *in, unsigned *given, staggered_choices *chosen) {
+    static const char *const NAMES[] = {"leads", "by"};
+    if (begin_argument(in, NAMES, (int)COUNT_OF(NAMES), given,
+                       "imputation() takes a cohort and a time, then leads and by") == 0)
+        chosen->leads = parse_periods(in, "leads");
+    else
+        parse_averages(in, chosen);
+}
+
+static term_part *parse_staggered(parser *in, cohort_estimator estimator) {
+    term_part *cohort = parse_cohort_and_time(in, "time");
+    cohort->staggered.estimator = estimator;
+    for (unsigned given = 0; accept_symbol(in, ",");)
+        (estimator == CALLAWAY_SANT_ANNA ? parse_callaway_argument
+                                         : parse_imputation_argument)(in, &given, &cohort->staggered);
     return cohort;
 }
 
 const term_part *parse_dummies(parser *in) {
     const token *call = in->next;
-    term_part *part = accept_factor(in)            ? parse_part(in, PART_FACTOR)
-                      : accept_call(in, "relevel") ? parse_relevel(in)
-                      : accept_call(in, "i")       ? parse_indicators(in)
-                      : accept_call(in, "sunab")   ? parse_cohorts(in)
-                                                   : NULL;
+    term_part *part = accept_factor(in)               ? parse_part(in, PART_FACTOR)
+                      : accept_call(in, "relevel")    ? parse_relevel(in)
+                      : accept_call(in, "i")          ? parse_indicators(in)
+                      : accept_call(in, "sunab")      ? parse_cohorts(in)
+                      : accept_call(in, "callaway")   ? parse_staggered(in, CALLAWAY_SANT_ANNA)
+                      : accept_call(in, "imputation") ? parse_staggered(in, IMPUTATION_OF_OUTCOMES)
+                                                      : NULL;
     if (!part)
         return NULL;
-    set_key(part, key_between(in, call + 2, in->next));
+    set_key(part, key_between(in, part->staggered.estimator == SUN_ABRAHAM ? call + 2 : call, in->next));
     expect_symbol(in, ")");
     return part;
 }

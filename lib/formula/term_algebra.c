@@ -226,16 +226,20 @@ static void check_roles(parser *in, const model_terms *terms) {
     }
 }
 
-static void check_cohorts(parser *in, const model_terms *terms) {
+static void find_cohorts(parser *in, model_terms *terms) {
     const term_list *roles[] = {&terms->exogenous, &terms->endogenous, &terms->instruments};
-    int seen = 0;
     for (int role = 0; role < 3; role++)
         for (int index = 0; index < roles[role]->count; index++) {
             const term *each = &roles[role]->terms[index];
-            for (int i = 0; i < each->count; i++)
-                if (each->parts[i]->kind == PART_COHORTS && (seen++ > 0 || role > 0 || each->count > 1))
+            for (int i = 0; i < each->count; i++) {
+                if (each->parts[i]->kind != PART_COHORTS)
+                    continue;
+                if (terms->cohorts || role > 0 || each->count > 1)
                     fail_at(in, each->parts[i]->value->spot.offset,
-                            "a model takes one sunab(), by itself among the ordinary regressors");
+                            "a model takes one sunab(), callaway() or imputation(), by itself among the "
+                            "ordinary regressors");
+                terms->cohorts = each->parts[i];
+            }
         }
 }
 
@@ -292,7 +296,7 @@ void finish_terms(parser *in, term_list all, model_terms *terms) {
     terms->exogenous = kept_terms(in, exogenous);
     collect_effects(in, absorbed, terms);
     check_roles(in, terms);
-    check_cohorts(in, terms);
+    find_cohorts(in, terms);
     tell_names_apart(terms);
     terms->spelling = in->spelling;
 }

@@ -9,7 +9,7 @@ typedef enum {
     PART_VALUE,      /* a number; or a factor, if it is a column of text or logical */
     PART_FACTOR,     /* factor(g), or Stata's i.g */
     PART_INDICATORS, /* i(g, ...) */
-    PART_COHORTS,    /* sunab(cohort, time): the cohort, with the time as its `second` */
+    PART_COHORTS,    /* sunab(), callaway() or imputation(): the cohort, with the time as its `second` */
     PART_EFFECT
 } part_kind;
 
@@ -33,6 +33,18 @@ static inline bool has_bins(const level_choice *choice) {
 
 typedef enum { BASE_FIRST, BASE_LAST, BASE_FREQUENT } base_rule;
 
+typedef enum { SUN_ABRAHAM, CALLAWAY_SANT_ANNA, IMPUTATION_OF_OUTCOMES } cohort_estimator;
+
+/* Which estimator a term with cohorts asks for, and the arguments of callaway() and imputation(). Zero is
+ * each one's default. */
+typedef struct {
+    cohort_estimator estimator;
+    enum { BY_PERIOD, BY_COHORT, BY_TIME } by;
+    enum { DOUBLY_ROBUST, OUTCOME_REGRESSION, INVERSE_PROBABILITY } method;
+    bool takes_not_yet_treated, has_varying_base;
+    int anticipation, leads;
+} staggered_choices;
+
 typedef struct term_part {
     part_kind kind;
     const char *name;
@@ -52,6 +64,7 @@ typedef struct term_part {
     bool omits_first;               /* ref=TRUE */
     bool is_unaveraged;             /* sunab(no_agg=TRUE) */
     bool shares_bins;               /* sunab(bin=): the cohorts have the same bins as the times */
+    staggered_choices staggered;
 } term_part;
 
 static inline bool is_of_polynomial(const term_part *part) {
@@ -98,6 +111,7 @@ typedef struct model_terms {
     term_part outcome;
     bool has_intercept; /* as written: an effect may yet absorb it */
     term_list exogenous, endogenous, instruments;
+    const term_part *cohorts; /* the one exogenous term of PART_COHORTS, or NULL */
     int effect_count;
     effect_term *effects;
 
@@ -111,5 +125,11 @@ typedef struct model_terms {
         *panel_time; /* NULL if absent; a unit may lack a time */
     hypotheses asked;
 } model_terms;
+
+/* NULL unless the model has callaway() or imputation(), which make no regressors and keep singletons. */
+static inline const staggered_choices *staggered_choices_of(const model_terms *terms) {
+    return terms->cohorts && terms->cohorts->staggered.estimator != SUN_ABRAHAM ? &terms->cohorts->staggered
+                                                                                : NULL;
+}
 
 #endif

@@ -121,7 +121,8 @@ static fereg_status describe(sampling *work) {
         (problem){.rows = work->rows->state->list->count,
                   .weights = bound->weights ? number_sources(work, &bound->weights, 1) : NULL,
                   .weights_are_counts = bound->parsed->options.weight_type == FREQUENCY_WEIGHTS,
-                  .keep_singletons = bound->parsed->options.keep_singletons,
+                  .keep_singletons =
+                      bound->parsed->options.keep_singletons || staggered_choices_of(bound->parsed->terms),
                   .offset = bound->offset ? number_sources(work, &bound->offset, 1) : NULL};
     work->rows->weights_name = bound->weights ? bound->parsed->terms->weights->text : NULL;
     describe_effects(work);

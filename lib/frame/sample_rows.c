@@ -244,8 +244,7 @@ static fereg_status keep_comparable_rows(const choosing *work) {
     sample *rows = work->rows;
     sample_state *state = rows->state;
     for (const bound_term *each = terms.terms; each < terms.terms + terms.count; each++) {
-        const cohort_request asked = {work->bound, each->written->parts[0], each->parts[0],
-                                      .may_be_relative = true, .passing = &state->passing};
+        const cohort_request asked = {work->bound, each->written->parts[0], each->parts[0], &state->passing};
         if (asked.written->kind == PART_COHORTS)
             TRY(compare_cohorts(work->data, &asked, &state->list, &state->staggered, &rows->notes,
                                 &state->memory, work->error));

@@ -19,6 +19,7 @@
 #include "device/steps/resampling.h"
 #include "device/steps/reweighting.h"
 #include "device/steps/singletons.h"
+#include "device/steps/staggered.h"
 #include "device/steps/workers.h"
 
 #define FOR_EACH_STEP(X)                                                                                     \
@@ -38,6 +39,7 @@
     FOR_EACH_RESAMPLING_STEP(X)                                                                              \
     FOR_EACH_REWEIGHTING_STEP(X)                                                                             \
     FOR_EACH_SINGLETON_STEP(X)                                                                               \
+    FOR_EACH_STAGGERED_STEP(X)                                                                               \
     FOR_EACH_ACCUMULATOR_STEP(X)                                                                             \
     FOR_EACH_WORKER_STEP(X)
 

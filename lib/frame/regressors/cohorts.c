@@ -1,7 +1,8 @@
 /* The dummies of sunab(), for the event study of Sun and Abraham (2021). The rows and the controls have been
  * chosen by the rules in frame/time/cohorts.h. Each other cohort has a dummy for each time at which it has
  * rows, except its references. These are the periods of ref.p or else the last time before its treatment at
- * which it has rows, once the singletons are gone. The axis has the cohorts first and the times second. */
+ * which it has rows, once the singletons are gone. The axis has the cohorts first and the times second.
+ * That of callaway() or imputation() has no dummies. */
 #include "base/error.h"
 #include "base/number_text.h"
 #include "base/numbers.h"
@@ -193,10 +194,10 @@ static fereg_status warn_of_single_clusters(expansion *work, int dimension) {
                ? FEREG_OK
                : WARN(work,
                       "%d cohort%s of %s (%s%s) %s in one cluster of %s, so the errors miss %s noise and are "
-                      "too small; merge cohorts with bin.c, or take smaller clusters",
+                      "too small; merge cohorts%s, or take smaller clusters",
                       count, count == 1 ? "" : "s", cohorts->name, names, count > MOST_NAMED ? ", ..." : "",
                       count == 1 ? "lies" : "each lie", work->rows->cluster_names[dimension],
-                      count == 1 ? "its" : "their");
+                      count == 1 ? "its" : "their", staggered_choices_of(work->terms) ? "" : " with bin.c");
 }
 
 /* ---- The whole ---- */
@@ -204,6 +205,10 @@ static fereg_status warn_of_single_clusters(expansion *work, int dimension) {
 fereg_status choose_cohort_dummies(expansion *work, const term_part *part, axis *chosen) {
     const sample_state *state = work->rows->state;
     *chosen = (axis){state->staggered.cohorts, state->staggered.times, .base = -1};
+    for (int i = 0; i < state->bound->clusters.count; i++)
+        TRY(warn_of_single_clusters(work, i));
+    if (staggered_choices_of(work->terms))
+        return FEREG_OK;
     TRY(find_pairs(work, chosen));
     pair_list pairs;
     TRY(list_pairs(work, part, chosen, &pairs));
@@ -213,7 +218,5 @@ fereg_status choose_cohort_dummies(expansion *work, const term_part *part, axis 
         return FAIL_NO_MEMORY(work->error);
     for (int32_t i = 0; i < pairs.count; i++)
         TRY(add_cohort_dummy(work, chosen, pairs.at[i], !part->is_unaveraged, &described[i]));
-    for (int i = 0; i < state->bound->clusters.count; i++)
-        TRY(warn_of_single_clusters(work, i));
     return weigh_dummies(work, chosen, described);
 }

@@ -196,16 +196,20 @@ static bool is_named(const moment_list *cohorts, int32_t index, const expression
 /* A cohort that is no time, such as "never", is never treated if the model names it as a control. */
 static fereg_status check_cohorts(const dating *work) {
     const value_list named = work->asked->written->choice.references;
+    const char *complaint = region_printf(
+        work->memory, "is no %s, as the times are; if it is never treated, %s",
+        work->calendar ? "date" : "number",
+        is_for_sunab(work->asked)
+            ? "name it in ref.c"
+            : "read it as missing with --na, and write the cohort g as ifelse(is.na(g), Inf, g)");
+    if (!complaint)
+        return FAIL_NO_MEMORY(work->error);
     for (int32_t i = 0; i < work->cohorts.count; i++) {
         moment *one = &work->cohorts.at[i];
         for (int j = 0; isnan(one->period) && j < named.count; j++)
             one->period = is_named(&work->cohorts, i, named.values[j]) ? INFINITY : NAN;
         if (isnan(one->period))
-            return fail_at_moment(
-                &work->cohorts, i,
-                work->calendar ? "is no date, as the times are; if it is never treated, name it in ref.c"
-                               : "is no number, as the times are; if it is never treated, name it in ref.c",
-                work->error);
+            return fail_at_moment(&work->cohorts, i, complaint, work->error);
     }
     return FEREG_OK;
 }
@@ -382,7 +386,7 @@ fereg_status list_cohorts_and_times(frame *data, const cohort_request *asked, ro
                     "%s has %d cohorts and %s has %d times, which make more pairs than the limit of %d",
                     asked->written->name, work.cohorts.count, asked->written->second->name, work.times.count,
                     MAX_PAIRS);
-    made->are_relative = asked->may_be_relative && are_relative(&work);
+    made->are_relative = is_for_sunab(asked) && are_relative(&work);
     TRY(date_all(&work, made->are_relative));
     TRY(merge_moments(&work, &work.cohorts, asked->written->name, &made->cohorts));
     TRY(merge_moments(&work, &work.times, asked->written->second->name, &made->times));

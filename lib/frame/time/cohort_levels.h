@@ -10,19 +10,23 @@ typedef struct {
     const bound_model *bound;
     const term_part *written; /* the cohort, with the time as its second */
     bound_part part;
-    /* As in fixest's sunab(), times on both sides of 0, with 0, are periods since treatment already, unless
-     * their column is also an effect. */
-    bool may_be_relative;
-    int anticipation;
     const row_criteria *passing; /* of the rows that pass the filter, complete or not */
 } cohort_request;
+
+static inline bool is_for_sunab(const cohort_request *asked) {
+    return asked->written->staggered.estimator == SUN_ABRAHAM;
+}
 
 typedef struct {
     /* Both are in order, and a level's number is its period. Some levels may have lost their rows. */
     level_list cohorts, times;
+    /* As in fixest's sunab(), times on both sides of 0, with 0, are periods since treatment already, unless
+     * their column is also an effect. */
     bool are_relative;
     bool *is_control;      /* by cohort */
     int64_t no_comparison; /* the rows that were dropped */
+    row_range rows;        /* those that are left */
+    int unit;              /* the first effect that is not the cohort and does not group by the time, or -1 */
 } staggered_design;
 
 /* Sets the lists of cohorts and of times, binned as the model asks, and `are_relative`. The controls are at

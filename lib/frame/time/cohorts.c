@@ -1,11 +1,14 @@
 #include "frame/time/cohorts.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/numbers.h"
+#include "frame/kinds/kinds.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdatomic.h>
+#include <string.h>
 
 /* Of one cohort's rows, as places among the times. */
 typedef struct {
@@ -13,12 +16,26 @@ typedef struct {
     int32_t end; /* its rows from here on are dropped */
 } time_range;
 
+enum { WORD_BITS = 64 };
+
+/* What is known of the units of a panel. Each has `words` of the table: its cohort's place plus 1, and then a
+ * bit for each time at which it has a row. */
+typedef struct {
+    const node *units; /* NULL unless they must have all times */
+    int64_t words;
+    _Atomic uint64_t *table;
+    _Atomic uint64_t *needed;    /* laid out as for a unit: the times that the other rules leave */
+    _Atomic int64_t count, rows; /* of the units that those rules leave */
+    _Atomic int64_t faulty_unit; /* the least code of one with two cohorts, or two rows in a period */
+} panel_units;
+
 typedef struct {
     frame *data;
     const cohort_request *asked;
     staggered_design *made;
     row_range rows;
     time_range *ranges; /* by cohort */
+    panel_units panel;
     note_list *notes;
     region **memory;
     fereg_error *error;
@@ -38,7 +55,7 @@ double time_since_treatment(const staggered_design *staggered, int32_t cohort, i
 }
 
 static bool is_treated(const comparing *work, int32_t cohort, int32_t time) {
-    return time_since_treatment(work->made, cohort, time) + work->asked->anticipation >= 0;
+    return time_since_treatment(work->made, cohort, time) + work->asked->written->staggered.anticipation >= 0;
 }
 
 static void widen_ranges(void *state, int64_t begin, int64_t end, int thread) {
@@ -140,7 +157,8 @@ static int32_t last_treated_cohort(const comparing *work) {
 /* The first time at which a cohort's rows are within the treatment of `control`. */
 static int32_t end_of_comparison(const comparing *work, int32_t cohort, int32_t control) {
     const named_level *cohorts = work->made->cohorts.levels;
-    const double lead = cohorts[control].number - cohorts[cohort].number - work->asked->anticipation;
+    const double lead =
+        cohorts[control].number - cohorts[cohort].number - work->asked->written->staggered.anticipation;
     int32_t end = work->ranges[cohort].end;
     while (end > 0 && difference(time_since_treatment(work->made, cohort, end - 1), lead) >= 0)
         end--;
@@ -182,15 +200,179 @@ static fereg_status check_treated_rows(const comparing *work) {
         made->cohorts.name, made->times.name);
 }
 
+/* ---- Units ---- */
+
+static bool same_variable(const bound_term *factor, int index, const term_part *written, bound_part part) {
+    return factor->parts[index].levels == part.levels ||
+           strcmp(factor->written->parts[index]->name, written->name) == 0;
+}
+
+static int find_unit(const cohort_request *asked) {
+    for (int i = 0; i < asked->bound->parsed->terms->effect_count; i++) {
+        const bound_term *factor = &asked->bound->effects[i].factor;
+        bool is_unit = factor->written->count > 1 || !same_variable(factor, 0, asked->written, asked->part);
+        for (int part = 0; part < factor->written->count; part++)
+            is_unit &= !same_variable(factor, part, asked->written->second, *asked->part.second);
+        if (is_unit)
+            return i;
+    }
+    return -1;
+}
+
+static fereg_status find_unit_codes(comparing *work) {
+    const bound_term *factor = &work->asked->bound->effects[work->made->unit].factor;
+    node *units = factor->parts[0].levels;
+    for (int i = 1; units && i < factor->written->count; i++)
+        units = paired_levels(work->data, units, factor->parts[i].levels, NULL);
+    work->panel.units = units;
+    return units ? resolve_node(work->data, units, work->error) : FAIL_NO_MEMORY(work->error);
+}
+
+static size_t bytes_of_units(const panel_units *panel) {
+    return (size_t)(panel->units->range * panel->words) * sizeof *panel->table;
+}
+
+static void mark_faulty(panel_units *panel, int32_t unit) {
+    for (int64_t seen = panel->faulty_unit;
+         unit < seen && !atomic_compare_exchange_weak(&panel->faulty_unit, &seen, unit);)
+        continue;
+}
+
+/* Neighbouring rows of a unit whose times rise within one word are entered in the table together. */
+typedef struct {
+    int32_t unit, cohort, word;
+    uint64_t times;
+} run_of_rows;
+
+/* Gives whether the unit is new. */
+static bool enter_run(panel_units *panel, run_of_rows run) {
+    _Atomic uint64_t *known = panel->table + run.unit * panel->words;
+    const uint64_t earlier = atomic_exchange(known, (uint64_t)run.cohort + 1);
+    if ((earlier != 0 && earlier != (uint64_t)run.cohort + 1) ||
+        atomic_fetch_or(&known[run.word], run.times) & run.times)
+        mark_faulty(panel, run.unit);
+    return earlier == 0;
+}
+
+static void enter_rows(void *state, int64_t begin, int64_t end, int thread) {
+    comparing *work = state;
+    const level_list cohorts = work->made->cohorts, times = work->made->times;
+    const row_range rows = work->rows;
+    const int32_t *units = work->panel.units->codes;
+    int64_t unit_count = 0, row_count = 0;
+    run_of_rows run = {0};
+    (void)thread;
+    for (int64_t i = begin; i < end; i++) {
+        const int64_t row = row_at(rows, i);
+        const int32_t time = place_in_row(&times, row);
+        const run_of_rows next = {units[row], place_in_row(&cohorts, row), 1 + time / WORD_BITS,
+                                  UINT64_C(1) << time % WORD_BITS};
+        if (i > begin && (next.unit != run.unit || next.cohort != run.cohort || next.word != run.word ||
+                          next.times <= run.times)) {
+            unit_count += enter_run(&work->panel, run) && work->ranges[run.cohort].end > 0;
+            run.times = 0;
+        }
+        run = (run_of_rows){next.unit, next.cohort, next.word, run.times | next.times};
+        if (time < work->ranges[next.cohort].end &&
+            (row_count++, ~work->panel.needed[next.word] & next.times))
+            work->panel.needed[next.word] |= next.times;
+    }
+    work->panel.count += unit_count + (enter_run(&work->panel, run) && work->ranges[run.cohort].end > 0);
+    work->panel.rows += row_count;
+}
+
+static fereg_status fail_for_rows(const comparing *work, int64_t first, int64_t second) {
+    const staggered_design *made = work->made;
+    const named_level *cohorts = made->cohorts.levels;
+    const int32_t cohort = place_in_row(&made->cohorts, first), other = place_in_row(&made->cohorts, second);
+    const char *unit = work->asked->bound->parsed->terms->effects[made->unit].factor_name;
+    if (cohort != other)
+        return FAIL(
+            work->error, FEREG_BAD_DATA,
+            "%s: %s %s has two cohorts of %s, %s and %s; callaway() needs in all of a unit's rows the "
+            "%s of its first treatment",
+            table_place(work->data->rows, second).text, unit, row_label(work->panel.units, second).text,
+            made->cohorts.name, cohorts[cohort].label, cohorts[other].label, made->times.name);
+    return FAIL(
+        work->error, FEREG_BAD_DATA,
+        "%s: %s %s has two rows in %s %s, so the data are no panel; for repeated cross-sections, give "
+        "callaway() the effects %s + %s",
+        table_place(work->data->rows, second).text, unit, row_label(work->panel.units, second).text,
+        made->times.name, made->times.levels[place_in_row(&made->times, second)].label, made->cohorts.name,
+        made->times.name);
+}
+
+/* Finds the two rows of the faulty unit that contradict each other. */
+static fereg_status fail_for_unit(const comparing *work) {
+    const staggered_design *made = work->made;
+    bool *has_time = region_alloc(work->memory, (size_t)made->times.count, sizeof *has_time);
+    for (int64_t i = 0, first = -1; has_time && i < work->rows.count; i++) {
+        const int64_t row = row_at(work->rows, i);
+        if (work->panel.units->codes[row] != work->panel.faulty_unit)
+            continue;
+        first = first < 0 ? row : first;
+        if (has_time[place_in_row(&made->times, row)] ||
+            place_in_row(&made->cohorts, row) != place_in_row(&made->cohorts, first))
+            return fail_for_rows(work, first, row);
+        has_time[place_in_row(&made->times, row)] = true;
+    }
+    return FAIL_NO_MEMORY(work->error);
+}
+
+static fereg_status list_units(comparing *work) {
+    panel_units *panel = &work->panel;
+    TRY(find_unit_codes(work));
+    panel->words = 1 + divide_up(work->made->times.count, WORD_BITS);
+    panel->faulty_unit = INT64_MAX;
+    panel->table = rows_alloc_zeros(bytes_of_units(panel));
+    panel->needed = region_alloc(work->memory, (size_t)panel->words, sizeof *panel->needed);
+    if (!panel->table || !panel->needed)
+        return FAIL_NO_MEMORY(work->error);
+    parallel_for(work->data->context->pool, work->rows.count, ROW_GRAIN, enter_rows, work);
+    return panel->faulty_unit < INT64_MAX ? fail_for_unit(work) : FEREG_OK;
+}
+
+static bool is_balanced(const panel_units *panel) {
+    int64_t times = 0;
+    for (int64_t word = 1; word < panel->words; word++)
+        times += __builtin_popcountll(panel->needed[word]);
+    return panel->rows == panel->count * times;
+}
+
+static bool has_all_times(const panel_units *panel, int64_t row) {
+    for (int64_t word = 1; word < panel->words; word++)
+        if (panel->needed[word] & ~panel->table[panel->units->codes[row] * panel->words + word])
+            return false;
+    return true;
+}
+
+/* Whoever has repeated cross-sections, or wants to keep all rows, has a way out. */
+static fereg_status note_incomplete_units(const comparing *work, int64_t rows_left) {
+    const staggered_design *made = work->made;
+    const char *unit = work->asked->bound->parsed->terms->effects[made->unit].factor_name;
+    if (rows_left == 0)
+        return FAIL(
+            work->error, FEREG_BAD_DATA,
+            "no rows are left: no %s has a row in every %s; with the effects %s + %s, callaway() takes "
+            "the rows as repeated cross-sections",
+            unit, made->times.name, made->cohorts.name, made->times.name);
+    return NOTE(work, FEREG_NOTE,
+                "each %s that lacks a row in some %s is dropped; with the effects %s + %s and --cluster %s, "
+                "callaway() keeps them",
+                unit, made->times.name, made->cohorts.name, made->times.name, unit);
+}
+
 /* ---- Dropping rows ---- */
 
 static bool has_comparison(const void *state, int64_t row) {
     const comparing *work = state;
-    return place_in_row(&work->made->times, row) < work->ranges[place_in_row(&work->made->cohorts, row)].end;
+    return place_in_row(&work->made->times, row) <
+               work->ranges[place_in_row(&work->made->cohorts, row)].end &&
+           has_all_times(&work->panel, row);
 }
 
 static fereg_status drop_rows(const comparing *work, row_list **rows) {
-    bool drops = false;
+    bool drops = !is_balanced(&work->panel);
     for (int32_t cohort = 0; cohort < work->made->cohorts.count; cohort++)
         drops |= work->ranges[cohort].last >= work->ranges[cohort].end;
     if (!drops)
@@ -201,6 +383,8 @@ static fereg_status drop_rows(const comparing *work, row_list **rows) {
     row_list_release(*rows);
     *rows = selected.list;
     work->made->no_comparison = selected.filtered;
+    if (!is_balanced(&work->panel))
+        TRY(note_incomplete_units(work, selected.list->count));
     return NOTE(work, FEREG_NOTE, "dropped %" PRId64 " row%s without a comparison", selected.filtered,
                 selected.filtered == 1 ? "" : "s");
 }
@@ -217,5 +401,26 @@ fereg_status compare_cohorts(frame *data, const cohort_request *asked, row_list 
     if (!has_controls)
         TRY(make_last_cohort_control(&work));
     TRY(check_treated_rows(&work));
-    return drop_rows(&work, rows);
+    made->unit = find_unit(asked);
+    const bool is_panel = made->unit >= 0 && asked->written->staggered.estimator == CALLAWAY_SANT_ANNA;
+    fereg_status status = is_panel ? list_units(&work) : FEREG_OK;
+    if (status == FEREG_OK)
+        status = drop_rows(&work, rows);
+    if (work.panel.table)
+        rows_free((void *)work.panel.table, bytes_of_units(&work.panel));
+    made->rows = all_of(*rows);
+    return status;
+}
+
+static void fill_pairs(const void *state, int64_t first, int64_t count, int32_t *restrict out) {
+    const staggered_design staggered = *(const staggered_design *)state;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t row = row_at(staggered.rows, first + i);
+        out[i] =
+            pair_of(&staggered, place_in_row(&staggered.cohorts, row), place_in_row(&staggered.times, row));
+    }
+}
+
+code_source pairs_of_rows(const staggered_design *staggered) {
+    return (code_source){fill_pairs, staggered, staggered->cohorts.count * staggered->times.count};
 }

@@ -10,6 +10,8 @@
  *   - If there are no controls, the last cohort serves as one, and all rows from its treatment on are
  *     dropped. But if rows were left out for want of a cohort, they were probably meant as the controls,
  *     and the model fails.
+ *   - In the panel of callaway(), a unit that lacks one of the remaining times is dropped. One with two
+ *     cohorts, or with two rows in a period, fails the model.
  *
  * With anticipation, each rule takes treatment to begin that many periods earlier. */
 #ifndef FEREG_FRAME_TIME_COHORTS_H
@@ -24,5 +26,13 @@ fereg_status compare_cohorts(frame *data, const cohort_request *asked, row_list 
 
 /* Of a cohort and a time, by their places. */
 double time_since_treatment(const staggered_design *staggered, int32_t cohort, int32_t time);
+
+/* A cohort and a time are numbered as a pair, with the cohort varying fastest. */
+static inline int32_t pair_of(const staggered_design *staggered, int32_t cohort, int32_t time) {
+    return time * staggered->cohorts.count + cohort;
+}
+
+/* The pair of each row that is left. */
+code_source pairs_of_rows(const staggered_design *staggered);
 
 #endif
