@@ -124,6 +124,7 @@ typedef struct model_terms {
     const expression *weights, *filter, *by, *panel_unit,
         *panel_time; /* NULL if absent; a unit may lack a time */
     hypotheses asked;
+    const struct definition *definitions; /* of --define, the latest first */
 } model_terms;
 
 /* NULL unless the model has callaway() or imputation(), which make no regressors and keep singletons. */
