@@ -155,6 +155,10 @@ typedef struct {
 } fereg_term_parts;
 
 typedef struct {
+    double low, high; /* an open end is infinite */
+} fereg_interval;
+
+typedef struct {
     const char *term;
     double estimate, std_error, statistic, p_value, conf_low, conf_high;
     /* For a dummy: the term that made it, such as "year" or "year:capital", its level, and the level left
@@ -162,7 +166,14 @@ typedef struct {
     const char *family, *level, *reference;
     size_t part_count; /* 0 for the intercept and for a combination */
     const fereg_term_part *parts;
+    const fereg_interval *band; /* NULL unless a pattern of "bands" matches it; of several, the widest */
 } fereg_coefficient;
+
+/* Intervals of this many standard errors cover all the pattern's matches at once. */
+typedef struct {
+    const char *pattern;
+    double critical_value;
+} fereg_band;
 
 typedef struct {
     const char *name;
@@ -208,10 +219,6 @@ typedef struct {
     int df;
     double f_statistic, p_value;
 } fereg_test;
-
-typedef struct {
-    double low, high; /* an open end is infinite */
-} fereg_interval;
 
 typedef struct {
     int overidentification_df; /* 0 if the model is exactly identified */
@@ -365,6 +372,8 @@ struct fereg_result {
     const fereg_test *tests;
     size_t combination_count;
     const fereg_coefficient *combinations;
+    size_t band_count;
+    const fereg_band *bands;
     size_t bootstrap_count;
     const fereg_bootstrap *bootstrap;
     const fereg_decomposition *decomposition;

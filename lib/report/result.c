@@ -104,6 +104,15 @@ static const result_field PART[] = {{TEXT(name)}, {TEXT_IF_ANY(level)}, {0}};
 static const result_field PARTS[] = {{NULL, LIST_FIELD, COUNTED(parts, part_count), AS_OBJECT(PART)}, {0}};
 #undef HOLDER
 
+#define HOLDER fereg_interval
+static const result_field BAND_ENDS[] = {
+    {"band_low", NUMBER_FIELD, AT(low)}, {"band_high", NUMBER_FIELD, AT(high)}, {0}};
+#undef HOLDER
+
+#define HOLDER fereg_band
+static const result_field BAND[] = {{TEXT(pattern)}, {NUMBER(critical_value)}, {0}};
+#undef HOLDER
+
 #define HOLDER fereg_coefficient
 static const result_field COEFFICIENT[] = {{TEXT(term)},
                                            {NUMBER(estimate)},
@@ -112,6 +121,7 @@ static const result_field COEFFICIENT[] = {{TEXT(term)},
                                            {NUMBER(p_value)},
                                            {NUMBER(conf_low)},
                                            {NUMBER(conf_high)},
+                                           {MORE_FROM(band, BAND_ENDS)},
                                            {TEXT_IF_ANY(family)},
                                            {TEXT_IF_ANY(level)},
                                            {TEXT_IF_ANY(reference)},
@@ -282,6 +292,7 @@ static const result_field ESTIMATES[] = {
     {NUMBER(kleibergen_paap_f), .applies = has_instruments},
     {LIST(tests, test_count, TEST), .rule = WRITTEN_UNLESS_EMPTY},
     {LIST(combinations, combination_count, COEFFICIENT), .rule = WRITTEN_UNLESS_EMPTY},
+    {LIST(bands, band_count, BAND), .rule = WRITTEN_UNLESS_EMPTY},
     {MORE_FROM(iv_tests, IV_TESTS)},
     {LIST(bootstrap, bootstrap_count, BOOTSTRAP), .rule = WRITTEN_UNLESS_EMPTY},
     {POINTER(decomposition, DECOMPOSITION)},

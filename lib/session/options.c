@@ -136,6 +136,7 @@ static fereg_status set_shard(const option_value *value, void *field) {
 #define RUN(field) .offset = offsetof(fereg_settings, run.field)
 
 static const option_row ROWS[] = {
+    {"define", "NAME=EXPR", "make a column, such as m=mean(x, by=firm)", set_list, BY_NAME},
     {"if", "EXPR", "keep rows such as year >= 1980 & state != \"CA\"", set_text, MODEL(filter)},
     {"by", "COL", "fit once for each level of COL", set_text, MODEL(by)},
     {"weights", "COL", "a column or an expression", set_text, MODEL(weights)},
