@@ -111,7 +111,7 @@ fereg_status check_fit(const fereg_result *result, fereg_error *error) {
                                   : "a copy of a result, or the single-precision half of a comparison");
     if (result->fit->has_failed)
         return FAIL(error, FEREG_BAD_USAGE, "nothing more can be saved after an earlier failure");
-    return FEREG_OK;
+    return check_saving(result->fit->parsed, error);
 }
 
 fereg_status conclude_use(model_fit *fit, fereg_status status) {

@@ -17,17 +17,18 @@ static const char USAGE[] =
     "usage: generate WORKLOAD ROWS [--seed N] [--threads N] [--shuffled] [--text-ids]\n"
     "  easy, wide, chain and akm also take [--firms N] [--outcomes N] [--regressors N]\n"
     "      [--instrument] [--skewed] [--counts]\n"
-    "  the others are gravity, staggered, third, three, near, school, four and firmweight\n";
+    "  the others are gravity, staggered, cohorts, third, three, near, school, four and firmweight\n";
 
 static const struct {
     const char *name;
     void (*make_row)(const workload *panel, int64_t number, panel_row *row);
-} WORKLOADS[] = {[EASY] = {"easy", make_worker_row},        [WIDE] = {"wide", make_worker_row},
-                 [CHAIN] = {"chain", make_worker_row},      [AKM] = {"akm", make_worker_row},
-                 [GRAVITY] = {"gravity", make_gravity_row}, [STAGGERED] = {"staggered", make_staggered_row},
-                 [THIRD] = {"third", make_hard_row},        [THREE] = {"three", make_hard_row},
-                 [NEAR] = {"near", make_hard_row},          [SCHOOL] = {"school", make_hard_row},
-                 [FOUR] = {"four", make_hard_row},          [FIRMWEIGHT] = {"firmweight", make_hard_row}};
+} WORKLOADS[] = {[EASY] = {"easy", make_worker_row},          [WIDE] = {"wide", make_worker_row},
+                 [CHAIN] = {"chain", make_worker_row},        [AKM] = {"akm", make_worker_row},
+                 [GRAVITY] = {"gravity", make_gravity_row},   [STAGGERED] = {"staggered", make_staggered_row},
+                 [COHORTS] = {"cohorts", make_cohorts_row},   [THIRD] = {"third", make_hard_row},
+                 [THREE] = {"three", make_hard_row},          [NEAR] = {"near", make_hard_row},
+                 [SCHOOL] = {"school", make_hard_row},        [FOUR] = {"four", make_hard_row},
+                 [FIRMWEIGHT] = {"firmweight", make_hard_row}};
 
 enum {
     DIGITS = 15,

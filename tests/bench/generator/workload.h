@@ -15,6 +15,7 @@ typedef enum {
     AKM,
     GRAVITY,
     STAGGERED,
+    COHORTS,
     THIRD,
     THREE,
     NEAR,
@@ -62,5 +63,6 @@ void make_worker_row(const workload *panel, int64_t number, panel_row *row);
 void make_hard_row(const workload *panel, int64_t number, panel_row *row);
 void make_gravity_row(const workload *panel, int64_t number, panel_row *row);
 void make_staggered_row(const workload *panel, int64_t number, panel_row *row);
+void make_cohorts_row(const workload *panel, int64_t number, panel_row *row);
 
 #endif
