@@ -41,6 +41,8 @@ METHODS = [
     "'log(employment) ~ income | year' --if 'state < 5' --by state",
     "'log(employment) ~ law | county' --if 'year > 3000'",
     "'log(employment) ~ law | county + year' --precision both",
+    "--describe 'income,log(employment)' --weights population",
+    "eststo rates: ppmlhdfe employment law, absorb(county year) irr",
     "reghdfe employment income i.law [aw=population], absorb(county) cluster(state)",
 ]
 
@@ -55,6 +57,9 @@ OWN_STYLES = [
     "--show '' --show 'i*'",
     "--show law",
     "--hide 'year*'",
+    "--section A",
+    "--section B --note 'Its own.'",
+    "--exponentiate",
 ]
 STYLES = [
     "--title Everyone",
@@ -64,8 +69,14 @@ STYLES = [
     "--hide lat",
     "--digits 5",
     "--stars 0.2,0.001",
-    "--stats n,mean,rmse,f,r2_adjusted,log_likelihood",
+    "--stats n,mean,control_mean,rmse,f,r2_adjusted,log_likelihood",
     "--plot-title Effects",
+    "--note 'For all.'",
+    "--transpose",
+    "--decimals 2",
+    "--hide-row Sample",
+    "--latex-labels",
+    "--table-columns 3",
 ]
 FORMATS = ["table", "markdown", "latex", "html"]
 
