@@ -132,6 +132,13 @@ def test_the_constant_is_in_tests_and_beside_many_dummies(fereg, panel, device):
     assert fit["f_statistic"] == pytest.approx(slopes @ np.linalg.solve(covariance[:-1, :-1], slopes) / 20)
 
 
+def test_a_constant_may_be_the_only_coefficient(fereg, panel):
+    fit = fereg.fit(panel, "reghdfe y, a(firm) cl(year)")
+    wanted = within_fit(D, np.empty((160, 0)), [D.firm], ONES[:160])
+    covariance = sandwich(wanted.x, wanted.e, ONES[:160], D.year) * clustered_factor(160, 20, 8)
+    assert_estimates(fit, [D.y.mean()], covariance)
+
+
 def test_an_indefinite_constant_leaves_the_other_errors_alone(fereg, panel):
     stata, formula = fereg.fits(
         panel, "reghdfe y x, a(firm year)", "y ~ x | firm + year", "--cluster", "firm,year"

@@ -111,7 +111,7 @@ static void describe_fit(const fitted_model *fit, int64_t absorbed, bool is_larg
 static fereg_status find_rss(model_fit *fit) {
     estimation *work = &fit->work;
     fit->residual = combine_columns(work, work->lasting, fit->model.solved.residual);
-    if (fit->model.solved.regressors.kept.count > 0)
+    if (fit->model.solved.regressors.kept.count > 0 || conventions_of(work)->reports_constant)
         return form_residual(work, fit->residual, &fit->model.rss);
     fit->model.rss = CELL(work->products, work->outcome, work->outcome);
     return FEREG_OK;
