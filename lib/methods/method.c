@@ -11,6 +11,7 @@
 #define FOR_EACH_METHOD(DO)                                                                                  \
     DO(CONNECTED_SET)                                                                                        \
     DO(DESCRIPTION)                                                                                          \
+    DO(CALLAWAY)                                                                                             \
     DO(MAXIMUM_LIKELIHOOD)                                                                                   \
     DO(LEAST_SQUARES)                                                                                        \
     DO(JACKKNIFE)                                                                                            \
