@@ -97,16 +97,22 @@ static fereg_status check_pair(const method *estimator, const method *asked, fer
                 asked->options->name);
 }
 
-/* From the last back, so that a method is named before another that it implies. */
+static fereg_status check_method(const method *asked, const model *parsed, fereg_error *error) {
+    TRY(check_needs(asked, parsed, error));
+    return asked->check ? asked->check(parsed, error) : FEREG_OK;
+}
+
+/* From the last back, so that a method is named before another that it implies. An estimator that excludes
+ * others gives its own reasons first, since they may be asked for by the formula and not by their options. */
 fereg_status check_methods(const model *parsed, fereg_error *error) {
     const method *estimator = first_asked(ESTIMATOR_STAGE, parsed);
+    if (estimator->brings_covariance)
+        TRY(check_method(estimator, parsed, error));
     for (size_t i = COUNT_OF(METHODS) - 1; i-- > 0;) {
         if (!is_asked(METHODS[i], parsed))
             continue;
         TRY(check_pair(estimator, METHODS[i], error));
-        TRY(check_needs(METHODS[i], parsed, error));
-        if (METHODS[i]->check)
-            TRY(METHODS[i]->check(parsed, error));
+        TRY(check_method(METHODS[i], parsed, error));
     }
     return FEREG_OK;
 }
