@@ -5,7 +5,7 @@
  *   summand   = "0" | "1" | "offset(" expression ")" | cross
  *   cross     = product {("*" | "/" | "&") product}
  *   product   = atom {":" atom}
- *   atom      = "1" | "(" sum ["~" sum] ")" | regressor | effect {"^" effect} [slopes]
+ *   atom      = "1" | "(" sum ["~" sum] ")" | "[" sum "~" sum "]" | regressor | effect {"^" effect} [slopes]
  *   regressor = "fe(" effect ")" | regex | "poly(" ... ")" | several lags | dummies | power
  *   effect    = name | regex | "factor(" expression ")" | "interaction(" effect {"," effect} ")"
  *   slopes    = "[" regressor {"," regressor} "]", in double brackets to leave out the intercepts
@@ -266,9 +266,10 @@ static term_list parse_atom(formula_parse *parse) {
                 "a number is no term: write I(2*x), or put a column's name in `backticks`");
     if (first->kind == TOKEN_NUMBER)
         return single_term(in, NULL);
-    if (!is_symbol(first, "("))
+    const bool is_square = is_symbol(first, "[") && is_symbol(find_at_top(first + 1, "~"), "~");
+    if (!is_symbol(first, "(") && !is_square)
         return parse->in_effects ? parse_effect(in, parse->draft) : parse_regressor(in, parse->draft);
-    if (!parse->in_effects && (holds_comparison(first) || is_raised(first)))
+    if (!parse->in_effects && !is_square && (holds_comparison(first) || is_raised(first)))
         return parse_bracketed_value(parse);
     term_list inner = {0};
     enter_nesting(in);
@@ -277,7 +278,7 @@ static term_list parse_atom(formula_parse *parse) {
     else
         inner = parse_sum(parse);
     in->nesting--;
-    expect_symbol(in, ")");
+    expect_symbol(in, is_square ? "]" : ")");
     return inner;
 }
 
