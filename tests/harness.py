@@ -67,7 +67,10 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def assert_same_results(found: list[Json], expected: list[Json], tolerance: float) -> None:
-    assert dict(leaves(found)) == pytest.approx(dict(leaves(expected)), rel=tolerance, abs=0)
+    assert dict(leaves(found)) == {
+        path: pytest.approx(value, rel=tolerance, abs=0) if isinstance(value, float) else value
+        for path, value in leaves(expected)
+    }
 
 
 def as_text(output: bytes | None) -> str:
