@@ -19,7 +19,7 @@ else ifneq ($(NVCC),)
 # also kept as PTX, which the driver compiles for chips between them and after them.
 ifndef CUDA_ARCHS
 KNOWN_ARCHS := $(filter-out 5% 6% 70 72,$(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)))
-CARD_ARCHS := $(if $(filter deb,$(MAKECMDGOALS)),,\
+CARD_ARCHS := $(if $(FOR_ALL_CARDS)$(filter deb,$(MAKECMDGOALS)),,\
 	$(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | sort -nu))
 CUDA_ARCHS := $(strip $(or $(if $(filter-out $(KNOWN_ARCHS),$(CARD_ARCHS)),,$(strip $(CARD_ARCHS))),\
 	$(filter $(KNOWN_ARCHS),75 80 90 100 120)))

@@ -19,15 +19,20 @@ all: $(BUILD)/$(SONAME)
 $(BUILD)/$(SONAME): $(LIB_OBJECTS)
 	$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--exclude-libs,ALL -Wl,--no-undefined -o $@ $^ $(ARCHIVED_LIBS) $(OTHER_LIBS)
 
+# Takes the prefix, and the folder of zsh's completions.
+define install_shared_files
+install -D -m644 lib/fereg.h "$(1)/include/fereg.h"
+install -D -m644 man/fereg.1 "$(1)/share/man/man1/fereg.1"
+install -D -m644 packaging/fereg.bash "$(1)/share/bash-completion/completions/fereg"
+install -D -m644 packaging/fereg.zsh "$(2)/_fereg"
+install -D -m644 -t "$(1)/share/fereg" data/*
+endef
+
 install: all
 	install -Ds $(BUILD)/fereg "$(DESTDIR)$(PREFIX)/bin/fereg"
 	install -Ds -m644 $(BUILD)/$(SONAME) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libfereg.so"
-	install -D -m644 lib/fereg.h "$(DESTDIR)$(PREFIX)/include/fereg.h"
-	install -D -m644 man/fereg.1 "$(DESTDIR)$(PREFIX)/share/man/man1/fereg.1"
-	install -D -m644 packaging/fereg.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/fereg"
-	install -D -m644 packaging/fereg.zsh "$(DESTDIR)$(ZSH_COMPLETIONS)/_fereg"
-	install -D -m644 -t "$(DESTDIR)$(PREFIX)/share/fereg" data/*
+	$(call install_shared_files,$(DESTDIR)$(PREFIX),$(DESTDIR)$(ZSH_COMPLETIONS))
 	rm -rf "$(DESTDIR)$(ARROW_HOME)"
 	$(if $(ARROW_FILES),install -D -m644 -t "$(DESTDIR)$(ARROW_HOME)" $(ARROW_FILES) $(ARROW_LICENSES))
 	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' packaging/fereg.pc.in | \

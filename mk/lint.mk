@@ -1,11 +1,13 @@
 # `make lint` checks the layout of all code, the direction of its includes, and runs the static analysers.
 # `make format` fixes the layout.
 
-find_sources = $(shell find cmd data kernels lib tests -type f \( $(foreach suffix,$(1),-name '*.$(suffix)' -o) -false \) | sort)
+find_sources = $(shell find bindings/python cmd data kernels lib packaging tests -type f \( $(foreach suffix,$(1),-name '*.$(suffix)' -o) -false \) | sort)
 FORMATTED = $(call find_sources,c h cu cuh cpp)
-TIDIED = $(call find_sources,c cpp) $(KERNEL_SOURCES)
+# Only a portable build has fontconfig's header.
+TIDIED = $(filter-out packaging/%,$(call find_sources,c cpp)) $(KERNEL_SOURCES)
 # Tests need no annotations; their helpers do.
-TYPED_PYTHON = $(filter-out $(wildcard tests/test_*.py tests/*/test_*.py),$(call find_sources,py))
+TYPED_PYTHON = $(filter-out $(wildcard tests/test_*.py tests/*/test_*.py bindings/*/tests/test_*.py),$(call find_sources,py))
+PYTHON_FOLDERS := bindings/python data packaging tests
 RUFF ?= ruff
 MYPY ?= mypy
 
@@ -16,10 +18,10 @@ TIDY = clang-tidy --quiet $(addprefix --extra-arg=,-Xclang -analyzer-config -Xcl
 .PHONY: lint format layers tidy
 lint:
 	clang-format --dry-run --Werror $(FORMATTED)
-	$(RUFF) format --check data tests
-	$(RUFF) check data tests
+	$(RUFF) format --check $(PYTHON_FOLDERS)
+	$(RUFF) check $(PYTHON_FOLDERS)
 	$(MYPY) $(TYPED_PYTHON)
-	shellcheck .ci/run packaging/install-dependencies packaging/fereg.bash
+	shellcheck .ci/run packaging/install-dependencies packaging/fetch-arm-libraries packaging/fereg.bash
 	mandoc -Tlint man/fereg.1
 	$(MAKE) $(PARALLEL) --keep-going layers tidy
 
@@ -28,7 +30,7 @@ layers:
 
 format:
 	clang-format -i $(FORMATTED)
-	$(RUFF) format data tests
+	$(RUFF) format $(PYTHON_FOLDERS)
 
 tidy: $(addprefix tidy/,$(TIDIED))
 

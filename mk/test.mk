@@ -12,12 +12,20 @@ CHECKED_SETTINGS := BUILD=$(CHECKED) SANITIZE=address,undefined EMULATE_GPU=1 CF
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 
-.PHONY: test test-gpu test-threads test-programs checked raced
+.PHONY: test test-python test-gpu test-threads test-programs checked raced
 .SECONDARY: $(call objects_of,$(UNIT_SOURCES))
 
 test:
 	$(MAKE) $(PARALLEL) all checked
 	FEREG=$(CHECKED)/fereg FEREG_RELEASE=$(BUILD)/fereg $(PYTEST)
+	$(MAKE) test-python
+
+# The Python package is tested as pip installs it, with the frames' packages that install-dependencies fetches.
+test-python: export PYTHONPATH := $(abspath $(BUILD)/python):$(CURDIR)/third-party/python:$(CURDIR)/third-party
+test-python:
+	rm -rf $(BUILD)/python
+	PIP_ROOT_USER_ACTION=ignore $(PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation --target $(BUILD)/python .
+	FEREG=$(BUILD)/python/bin/fereg $(PYTEST) bindings/python/tests
 
 test-gpu:
 	$(MAKE) $(PARALLEL) all test-programs

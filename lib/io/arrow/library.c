@@ -53,7 +53,9 @@ fereg_status load_arrow(arrow_origin origin, const arrow_module **module, fereg_
 fereg_status fail_in_arrow(arrow_origin origin, int number, const char *text, fereg_error *error) {
     const char *verdict = number == ENOMEM   ? "is damaged, or too large for the memory"
                           : number == ENOSYS ? "uses what Arrow cannot read"
-                                             : "is damaged or cut short";
+                          : number == ENOPKG ? "needs pyarrow, which `pip install pyarrow` installs"
+                          : number == EPIPE ? "could not be had from fereg-pyarrow, the program that reads it"
+                                            : "is damaged or cut short";
     text = text ? text : "";
     return FAIL(error, number == ENOMEM ? FEREG_NO_MEMORY : FEREG_BAD_DATA, "%s: the %s %s (%.*s)",
                 origin.name, origin.kind, verdict, (int)strcspn(text, "\n"), text);
