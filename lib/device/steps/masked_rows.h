@@ -1,0 +1,66 @@
+/* Steps that carry a fit of the effects over to masked rows: see lib/solve/masked_rows.c. */
+#ifndef FEREG_DEVICE_STEPS_MASKED_ROWS_H
+#define FEREG_DEVICE_STEPS_MASKED_ROWS_H
+
+#include "device/steps/step.h"
+#include "device/sweep.h"
+
+typedef struct {
+    ints level;
+    doubles multiplier; /* without the root of the weight; absent if all are 1 */
+    int64_t first;      /* of its coefficients */
+    int32_t levels;
+} unweighted_term;
+
+typedef struct {
+    int count;
+    unweighted_term at[MAX_TERMS];
+} unweighted_terms;
+
+STEP_FUNCTION double fitted_by_terms(const unweighted_terms *terms, const double *coefficients, int64_t row) {
+    double sum = 0;
+    for (const unweighted_term *term = terms->at; term < terms->at + terms->count; term++)
+        sum += coefficients[term->first + term->level.at[row]] * at_or_one(term->multiplier, row);
+    return sum;
+}
+
+/* values -= weight * fitted value. */
+typedef struct {
+    unweighted_terms terms;
+    doubles coefficients, values, root_weight;
+} subtract_terms_step;
+
+STEP(subtract_terms) {
+    const double root = at_or_one(s->root_weight, i);
+    s->values.at[i] -= root * root * fitted_by_terms(&s->terms, s->coefficients.at, i);
+}
+
+/* out = unit * weight in the rows of one group, and 0 in the others. */
+typedef struct {
+    ints group;
+    int32_t picked;
+    doubles weights, out;
+    double unit;
+} pick_group_step;
+
+STEP(pick_group) {
+    s->out.at[i] = s->group.at[i] == s->picked ? s->unit * at_or_one(s->weights, i) : 0;
+}
+
+/* Uniform between -1 and 1, and the same on every back end. */
+PORTABLE double random_coefficient(uint64_t seed, int64_t index) {
+    return (double)(mix_bits(mix_bits(seed + 1) + (uint64_t)index) >> 11) / (double)(1ULL << 52) - 1;
+}
+
+typedef struct {
+    uint64_t seed;
+    doubles squared_sizes, out; /* the first may be absent */
+} draw_coefficients_step;
+
+STEP(draw_coefficients) {
+    s->out.at[i] = random_coefficient(s->seed, i) * sqrt(at_or_one(s->squared_sizes, i));
+}
+
+#define FOR_EACH_MASKED_ROW_STEP(X) X(subtract_terms, 2) X(pick_group, 1) X(draw_coefficients, 4)
+
+#endif
