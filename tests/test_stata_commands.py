@@ -324,6 +324,13 @@ def test_eststo_gives_the_title(fereg, panel):
     assert [fit["title"] for fit in fits] == ["first", None, None]
 
 
+@pytest.mark.parametrize("line", ["logit settled z, or", "logistic settled z", "poisson count z, irr"])
+def test_ratios_are_shown_in_tables_and_not_in_json(fereg, panel, line):
+    ratio = np.exp(by_term(fereg.fit(panel, line))["z"])
+    (row,) = [row for row in fereg.ok(panel, line).stdout.splitlines() if row.startswith("z ")]
+    assert float(row.split()[1]) == pytest.approx(ratio, rel=1e-4)
+
+
 def test_options_that_only_save_are_ignored_with_a_note(fereg, panel):
     done = fereg.ok(panel, "reghdfe y x, a(fe=firm year, savefe) residuals(r)", "--format", "json")
     assert "--save-effects" in done.stderr
