@@ -66,6 +66,8 @@ static fereg_status plan_request(request_list *requests, request *added, const c
     if (fereg_plan_add_with(requests->plan, formula, settings, added, error) != FEREG_OK)
         return at_request(requests, added, error);
     for (int kind = 0; kind < SAVE_KINDS; kind++) {
+        if (added->saves[kind] && fereg_plan_check_saving(requests->plan, error) != FEREG_OK)
+            return at_request(requests, added, error);
         if (added->saves[kind] && (has_levels || fereg_plan_size(requests->plan) > before + 1)) {
             set_error(error, FEREG_BAD_USAGE, "%s can hold the rows of one model, and this asks for several",
                       added->saves[kind]);

@@ -433,6 +433,10 @@ void fereg_plan_free(fereg_plan *plan);
 fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fereg_settings *settings,
                                  void *tag, fereg_error *error);
 
+/* Fails with FEREG_BAD_USAGE if the model that was added last has no rows or effects to save, as with
+ * callaway(). */
+fereg_status fereg_plan_check_saving(const fereg_plan *plan, fereg_error *error);
+
 /* Whether the text is read as a Stata line, in which quotes and # have other meanings than in a formula. */
 bool fereg_is_stata_line(const char *text);
 

@@ -63,6 +63,10 @@ fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fe
     return FEREG_OK;
 }
 
+fereg_status fereg_plan_check_saving(const fereg_plan *plan, fereg_error *error) {
+    return plan->last ? check_saving(&plan->last->list.models[plan->last->list.count - 1], error) : FEREG_OK;
+}
+
 size_t fereg_plan_size(const fereg_plan *plan) {
     return plan->model_count;
 }
