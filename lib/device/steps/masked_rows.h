@@ -19,8 +19,8 @@ typedef struct {
 
 STEP_FUNCTION double fitted_by_terms(const unweighted_terms *terms, const double *coefficients, int64_t row) {
     double sum = 0;
-    for (const unweighted_term *term = terms->at; term < terms->at + terms->count; term++)
-        sum += coefficients[term->first + term->level.at[row]] * at_or_one(term->multiplier, row);
+    for (const unweighted_term *each = terms->at; each < terms->at + terms->count; each++)
+        sum += coefficients[each->first + each->level.at[row]] * at_or_one(each->multiplier, row);
     return sum;
 }
 
