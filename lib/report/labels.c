@@ -1,5 +1,6 @@
 #include "report/labels.h"
 
+#include "base/numbers.h"
 #include "base/vcov.h"
 #include "report/result.h"
 
@@ -194,9 +195,19 @@ static bool is_negative_whole(const char *level) {
 }
 
 /* A staggered design names its averages after the column of calendar time, though they count from treatment.
- * Their reference, a period before it, tells them from ordinary dummies of that column. */
+ * Beside sunab(), ordinary dummies of that column may stand, but their reference is no period before
+ * treatment. The other designs have no coefficients but their averages, which may be by cohort or by time. */
 static bool is_since_treatment(const fereg_result *result, const fereg_coefficient *term) {
-    return term->part_count > 0 && is_negative_whole(term->reference) && strstr(result->formula, "sunab(");
+    const char *formula = result->formula;
+    if (term->part_count == 0)
+        return false;
+    if (strstr(formula, "sunab("))
+        return is_negative_whole(term->reference);
+    static const char *const OTHER_AVERAGES[] = {"\"cohort\"", "'cohort'", "\"time\"", "'time'"};
+    bool is_staggered = strstr(formula, "callaway(") || strstr(formula, "imputation(");
+    for (size_t i = 0; is_staggered && i < COUNT_OF(OTHER_AVERAGES); i++)
+        is_staggered = !strstr(formula, OTHER_AVERAGES[i]);
+    return is_staggered;
 }
 
 /* Any other factor is taken to count from an event if it has a dummy for a negative whole number. */

@@ -90,6 +90,15 @@ static const fereg_bootstrap *copy_bootstrap(const styled_result *model, const s
     return NULL;
 }
 
+static const fereg_interval *copy_band(const styled_result *model, const shown_term *term) {
+    const fereg_interval *band = term->value.band;
+    if (!band)
+        return NULL;
+    fereg_interval *copy = NEW_ARRAY(model->memory, 1, fereg_interval);
+    *copy = term->is_ratio ? (fereg_interval){exp(band->low), exp(band->high)} : *band;
+    return copy;
+}
+
 static void own_and_label(const styled_result *model, shown_term *term, const char *event_factor) {
     fereg_coefficient *value = &term->value;
     const char **texts[] = {&value->term, &value->family, &value->level, &value->reference, NULL};
@@ -103,6 +112,7 @@ static void own_and_label(const styled_result *model, shown_term *term, const ch
     term->is_ratio = is_shown_as_ratio(model, term);
     if (term->is_ratio)
         exponentiate(value);
+    value->band = copy_band(model, term);
     term->bootstrap = copy_bootstrap(model, term);
     term->is_product_of_dummies = value->part_count > 1 && value->parts[0].level && value->parts[1].level;
     value->part_count = 0;

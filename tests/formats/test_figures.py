@@ -133,6 +133,14 @@ def test_a_bootstrap_interval_is_a_band_around_the_usual_one(draw):
     assert "Wild cluster bootstrap" in figure.texts
 
 
+def test_a_simultaneous_band_reaches_past_the_usual_interval(draw):
+    (fit,), figure = draw(EMPLUK, "wage ~ output + emp | firm", "--bands", "*")
+    keys = "conf_low", "conf_high", "band_low", "band_high"
+    limits = [fit["coefficients"][0][key] for key in keys]
+    assert_to_scale([*figure.strokes("1.5")[0, ::2], *figure.strokes("0.8")[0, ::2]], limits)
+    assert "Simultaneous band" in figure.texts
+
+
 def test_the_bars_of_a_decomposition_are_to_scale(draw):
     (fit,), figure = draw(DATA / "careers.csv", "log(wage) ~ 1 | worker + firm", "--decompose", "--draws", 10)
     found = fit["decomposition"]

@@ -171,6 +171,23 @@ def test_ratios_change_the_tables_but_not_the_numbers_kept(fereg):
     assert re.search(rf" {ratio:.6g} .* {term['statistic']:.2f} .* {low:.6g} +{high:.6g}\n", in_full)
 
 
+def test_bands_stand_below_their_estimates(fereg):
+    model = [
+        EMPLUK,
+        "log(wage) ~ emp + i(year) | firm",
+        "--bands",
+        "year::*",
+        "--decimals",
+        4,
+        "--exponentiate",
+    ]
+    fit, rows, in_full = fereg.fit(*model), rows_of(fereg, *model), fereg.ok(*model).stdout
+    low, high = (f"{math.exp(fit['coefficients'][1][key]):.4f}" for key in ("band_low", "band_high"))
+    assert cells_of(rows, "year = 1977", below=2) == cells_of(rows, "95% band") == [f"[{low}, {high}]"]
+    assert re.search(rf"\nyear::1977 +\S+ +{low} +{high}\n", in_full)
+    assert f"year::*, critical value {fit['bands'][0]['critical_value']:.2f}" in in_full
+
+
 def test_a_stata_line_asks_for_its_own_ratios(fereg):
     rows = rows_of(
         fereg, EMPLUK, "ppmlhdfe emp wage, a(firm) irr", "ppmlhdfe emp wage, a(firm)", "--digits", 8

@@ -44,7 +44,7 @@ void draw_line(canvas *sheet, point from, point to, line_kind kind) {
 }
 
 void draw_stroke(canvas *sheet, int series, point from, point to, stroke_kind kind) {
-    static const double WIDTHS[] = {1.5, 7, 12, 12}, OPACITIES[] = {1, 0.3, 0.35, 1};
+    static const double WIDTHS[] = {0.8, 1.5, 7, 12, 12}, OPACITIES[] = {0.6, 1, 0.3, 0.35, 1};
     add_mark(sheet, (mark){.kind = SEGMENT_MARK,
                            2,
                            {from, to},

@@ -36,7 +36,7 @@ double text_width(const char *text);
 /* These are in a series' colour. Dots differ in shape too, for print in grey. What is undefined is left out.
  */
 void draw_dot(canvas *sheet, int series, point at, bool is_hollow);
-typedef enum { THIN_STROKE, BAND_STROKE, PALE_BAR, FULL_BAR } stroke_kind;
+typedef enum { HAIR_STROKE, THIN_STROKE, WIDE_STROKE, PALE_BAR, FULL_BAR } stroke_kind;
 void draw_stroke(canvas *sheet, int series, point from, point to, stroke_kind kind);
 
 /* ---- For the writers ---- */

@@ -17,7 +17,9 @@ void include_term(axis *scale, const shown_term *term) {
                              term->value.conf_low,
                              term->value.conf_high,
                              term->bootstrap ? term->bootstrap->conf_low : NAN,
-                             term->bootstrap ? term->bootstrap->conf_high : NAN};
+                             term->bootstrap ? term->bootstrap->conf_high : NAN,
+                             term->value.band ? term->value.band->low : NAN,
+                             term->value.band ? term->value.band->high : NAN};
     for (size_t i = 0; i < COUNT_OF(values); i++)
         include_value(scale, values[i]);
 }
@@ -154,14 +156,22 @@ static point place_of(const panel *area, bool is_upright, double across, double 
                       : (point){position_on(area->x, value), across};
 }
 
+static void draw_interval(panel *area, int series, fereg_interval ends, bool is_upright, double across,
+                          stroke_kind kind) {
+    draw_stroke(&area->whole->sheet, series, place_of(area, is_upright, across, ends.low),
+                place_of(area, is_upright, across, ends.high), kind);
+}
+
 void draw_term(panel *area, int series, const shown_term *term, bool is_upright, double across) {
-    canvas *sheet = &area->whole->sheet;
-    if (term->bootstrap)
-        draw_stroke(sheet, series, place_of(area, is_upright, across, term->bootstrap->conf_low),
-                    place_of(area, is_upright, across, term->bootstrap->conf_high), BAND_STROKE);
-    draw_stroke(sheet, series, place_of(area, is_upright, across, term->value.conf_low),
-                place_of(area, is_upright, across, term->value.conf_high), THIN_STROKE);
-    draw_dot(sheet, series, place_of(area, is_upright, across, term->value.estimate), false);
+    const fereg_bootstrap *drawn = term->bootstrap;
+    if (drawn)
+        draw_interval(area, series, (fereg_interval){drawn->conf_low, drawn->conf_high}, is_upright, across,
+                      WIDE_STROKE);
+    if (term->value.band)
+        draw_interval(area, series, *term->value.band, is_upright, across, HAIR_STROKE);
+    draw_interval(area, series, (fereg_interval){term->value.conf_low, term->value.conf_high}, is_upright,
+                  across, THIN_STROKE);
+    draw_dot(&area->whole->sheet, series, place_of(area, is_upright, across, term->value.estimate), false);
 }
 
 double dodge(int series, int count, double gap) {

@@ -125,23 +125,38 @@ static point add_entry(figure *whole, double *x, const char *text) {
     return end;
 }
 
-static void draw_legend(figure *whole) {
-    double x = 0;
-    int bootstrapped = -1;
+static bool has_band(const shown_term *term) {
+    return term->value.band;
+}
+
+static bool has_bootstrap(const shown_term *term) {
+    return term->bootstrap;
+}
+
+/* A further kind of interval gets a key in the colour of the first series that has one. */
+static void add_key(figure *whole, double *x, bool (*has)(const shown_term *), const char *text,
+                    stroke_kind kind) {
     for (int series = 0; series < whole->count; series++) {
         const shown_terms shown = whole->series[series]->shown;
-        for (size_t i = 0; i < shown.count && bootstrapped < 0; i++)
-            bootstrapped = shown.terms[i].bootstrap ? series : -1;
-        if (whole->count == 1)
-            break;
+        for (size_t i = 0; i < shown.count; i++) {
+            if (!has(&shown.terms[i]))
+                continue;
+            const point end = add_entry(whole, x, text);
+            draw_stroke(&whole->sheet, series, (point){end.x - KEY_WIDTH, end.y}, end, kind);
+            return;
+        }
+    }
+}
+
+static void draw_legend(figure *whole) {
+    double x = 0;
+    for (int series = 0; series < whole->count && whole->count > 1; series++) {
         const point end = add_entry(whole, &x, legend_text(whole, series));
         draw_stroke(&whole->sheet, series, (point){end.x - KEY_WIDTH, end.y}, end, THIN_STROKE);
         draw_dot(&whole->sheet, series, (point){end.x - KEY_WIDTH / 2.0, end.y}, false);
     }
-    if (bootstrapped >= 0) {
-        const point end = add_entry(whole, &x, "Wild cluster bootstrap");
-        draw_stroke(&whole->sheet, bootstrapped, (point){end.x - KEY_WIDTH, end.y}, end, BAND_STROKE);
-    }
+    add_key(whole, &x, has_band, "Simultaneous band", HAIR_STROKE);
+    add_key(whole, &x, has_bootstrap, "Wild cluster bootstrap", WIDE_STROKE);
 }
 
 /* A scatter plot names the outcome on its axis. */

@@ -83,6 +83,12 @@ static void put_estimate(const column *own, page_entry *entry, const shown_term 
     error.text = error.text ? NEW_TEXT(own->memory, "(%s)", error.text) : NULL;
     set_cell(own->page, entry, estimate);
     set_below(own->page, entry, NULL, error);
+    const fereg_interval *band = term->value.band;
+    if (band) {
+        const char *name = NEW_TEXT(own->memory, "%g%% band", own->result->level);
+        set_below(own->page, entry, name, interval_cell(own, band->low, band->high));
+        put_note(own, "A simultaneous (sup-t) band covers all of its coefficients at once.");
+    }
     const fereg_bootstrap *drawn = term->bootstrap;
     if (drawn) {
         set_below(own->page, entry, "Bootstrap p-value",
@@ -289,8 +295,6 @@ static void put_model(table_page *page, const styled_result *model, bool is_seco
     page_model *added = begin_model(page, model, is_second_precision);
     put_headings(&own, added->headings);
     put_own_rows(&own);
-    for (size_t i = 0; i < model->style->notes.count; i++)
-        put_note(&own, own_words(model, model->style->notes.texts[i]));
     added->ratio = ratio_name(model);
     if (result->error)
         added->failure = NEW_TEXT(own.memory, "%s", result->error->message);
@@ -298,6 +302,8 @@ static void put_model(table_page *page, const styled_result *model, bool is_seco
         put_summary(&own, result->summary);
     else
         put_fit(&own);
+    for (size_t i = 0; i < model->style->notes.count; i++)
+        put_note(&own, own_words(model, model->style->notes.texts[i]));
 }
 
 void add_to_page(table_page *page, styled_result model) {

@@ -181,6 +181,9 @@ static const number_widths WIDTHS = {
  */
 static const double LINE = 38, LONGEST_LINE = 46, LEAST_CELL = 5.6, USUAL_LABEL = 11, LEAST_LABEL = 5;
 
+/* Widths are overestimated by about this much in a whole line. */
+static const double SLACK = 2;
+
 /* No column is wider. Longer words break, and numbers that would need more to line up are only centred. */
 static const double WIDEST_COLUMN = 7.5;
 
@@ -219,22 +222,6 @@ static double needed_room(const grid *table, int column, reach numbers) {
     return fmin(room, WIDEST_COLUMN);
 }
 
-static latex_layout lay_out(const grid *table) {
-    const int models = table->first->count - 1;
-    latex_layout layout = {table, .rooms = {fmax(USUAL_LABEL, LINE / 2 - 2 * models)},
-                           .gap = models > 3 ? 0.7 : 1.4};
-    const double share = fmax(LEAST_CELL, (LINE - layout.rooms[0]) / fmax(models, 1) - 2 * layout.gap);
-    measure_columns(table, &WIDTHS, layout.reaches);
-    double spare = LONGEST_LINE;
-    for (int i = 1; i <= models; i++) {
-        layout.rooms[i] = fmax(share, needed_room(table, i, layout.reaches[i]));
-        spare -= layout.rooms[i] + layout.gap;
-    }
-    if (models <= SURE_COLUMNS)
-        layout.rooms[0] = fmin(layout.rooms[0], fmax(spare, LEAST_LABEL));
-    return layout;
-}
-
 static double room_of(const latex_layout *layout, int column, int spanned) {
     return spanned > 1 ? spanned * LEAST_CELL + (spanned - 1) * layout->gap : layout->rooms[column];
 }
@@ -261,6 +248,24 @@ static double natural_width(const latex_layout *layout) {
     for (int i = 0; i < layout->table->columns; i++)
         total += widths[i];
     return total;
+}
+
+static latex_layout lay_out(const grid *table) {
+    const int models = table->first->count - 1;
+    latex_layout layout = {table, .rooms = {fmax(USUAL_LABEL, LINE / 2 - 2 * models)},
+                           .gap = models > 3 ? 0.7 : 1.4};
+    const double share = fmax(LEAST_CELL, (LINE - layout.rooms[0]) / fmax(models, 1) - 2 * layout.gap);
+    measure_columns(table, &WIDTHS, layout.reaches);
+    double spare = LONGEST_LINE;
+    for (int i = 1; i <= models; i++) {
+        layout.rooms[i] = fmax(share, needed_room(table, i, layout.reaches[i]));
+        spare -= layout.rooms[i] + layout.gap;
+    }
+    if (models <= SURE_COLUMNS)
+        layout.rooms[0] = fmin(layout.rooms[0], fmax(spare, LEAST_LABEL));
+    /* Labels need not wrap while the line has room to spare. */
+    layout.rooms[0] += fmax(LINE + SLACK - natural_width(&layout), 0);
+    return layout;
 }
 
 bool fits_latex_line(const grid *table) {

@@ -40,6 +40,10 @@ static void write_if_filled(const model_writer *own, const grid *table) {
 
 /* ---- Tables ---- */
 
+static const char *estimate_heading(const model_writer *own) {
+    return ratio_name(own->model) ? ratio_name(own->model) : "Estimate";
+}
+
 static const char *interval_heading(const model_writer *own) {
     return NEW_TEXT(own->memory, "[%g%% conf.", own->result->level);
 }
@@ -52,10 +56,9 @@ static void add_inference(const model_writer *own, grid *table, grid_cell p_valu
 
 static void write_coefficients(const model_writer *own, shown_terms shown) {
     grid table = {.memory = own->memory};
-    const char *ratio = ratio_name(own->model);
     const bool is_t = own->result->df_residual > 0;
     add_headings(&table,
-                 (const char *[]){"", ratio ? ratio : "Estimate", "Std. error", is_t ? "t" : "z",
+                 (const char *[]){"", estimate_heading(own), "Std. error", is_t ? "t" : "z",
                                   is_t ? "P>|t|" : "P>|z|", interval_heading(own), "interval]", NULL});
     for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++) {
         const fereg_coefficient *value = &term->value;
@@ -85,6 +88,21 @@ static void write_bootstrap(const model_writer *own, shown_terms shown) {
         add_cell(&table, count_cell(own->memory, drawn->draws));
         add_inference(own, &table, bootstrap_p_cell(own->memory, drawn, own->share_decimals), drawn->conf_low,
                       drawn->conf_high);
+    }
+    write_if_filled(own, &table);
+}
+
+static void write_bands(const model_writer *own, shown_terms shown) {
+    grid table = {.memory = own->memory};
+    add_headings(&table, (const char *[]){"Simultaneous band", estimate_heading(own), interval_heading(own),
+                                          "band]", NULL});
+    for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++) {
+        if (!term->value.band)
+            continue;
+        add_row(&table, shown_name(own, term), table.last->kind == HEADING_ROW);
+        add_cell(&table, value_cell(own, term->value.estimate));
+        add_cell(&table, value_cell(own, term->value.band->low));
+        add_cell(&table, value_cell(own, term->value.band->high));
     }
     write_if_filled(own, &table);
 }
@@ -220,6 +238,16 @@ static void write_tests(model_writer *own) {
         add_count(own, test->df, test->df == 1 ? " restriction" : " restrictions");
         add_value(own, "p", p_value_cell(own->memory, test->p_value, own->share_decimals));
         add_value(own, NEW_TEXT(own->memory, "%g%% set", own->result->level), (grid_cell){.text = test->set});
+    }
+}
+
+/* They are the critical values of t or z that the bands take, where an interval takes about 2. */
+static void write_critical_values(model_writer *own) {
+    const fereg_result *result = own->result;
+    for (size_t i = 0; i < result->band_count; i++) {
+        begin_fact(own, "Band");
+        add_item(own, result->bands[i].pattern);
+        add_value(own, "critical value", decimal_cell(own->memory, result->bands[i].critical_value, 2));
     }
 }
 
@@ -369,6 +397,7 @@ void write_one_model(FILE *out, const styled_result *model) {
     fputs("\n\n", out);
     const shown_terms shown = choose_terms(model);
     write_coefficients(&own, shown);
+    write_bands(&own, shown);
     write_bootstrap(&own, shown);
     if (result->decomposition)
         write_variances(&own, result->decomposition);
@@ -376,6 +405,7 @@ void write_one_model(FILE *out, const styled_result *model) {
     write_setup(&own);
     write_statistics(&own);
     write_tests(&own);
+    write_critical_values(&own);
     write_solver(&own);
     begin_fact(&own, "");
     if (result->single)
