@@ -92,7 +92,7 @@ def test_a_batch_gives_summaries_and_models_a_table_each(fereg):
     first, second, *_ = fereg.ok(CIGAR, "--batch", "-", "--format", "markdown", input=batch).stdout.split(
         "\n\n"
     )
-    assert labels_of(markdown_rows(first)) == ["sales", "price"] and "Constant" in second
+    assert labels_of(markdown_rows(first)) == ["sales", "price"] and second.startswith("|  | (1) |")
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,8 @@ static grid_cell shortened(const layout *own, const page_entry *entry, grid_cell
     return cell;
 }
 
-/* Where panels are stacked, a column holds several models, and so has a number of its own. */
+/* Where panels are stacked, a column holds several models, and so has a number of its own. Nor do summary
+ * statistics take numbers from the models that follow them. */
 static const char *number_of(const layout *own, const page_model *model) {
     const table_page *page = own->page;
     return NEW_TEXT(own->memory, "(%zu)",
@@ -176,7 +177,7 @@ static bool is_shared_entry(const layout *own, const page_entry *entry) {
     for (const entry_line *line = &entry->first; is_shared && line; line = line->next) {
         agreement found = begin_agreement(own);
         for (int i = 0; i < own->page->count; i++)
-            if (!own->page->models[i].failure)
+            if (!own->page->models[i].failure || entry->kind == OWN_ROWS)
                 compare_text(&found, own->page->models[i].column, cell_of(own, entry, line, i).text);
         is_shared = found.holds;
     }
@@ -438,7 +439,8 @@ void write_page(FILE *out, table_page *page, const output_style *style, int most
     add_last_notes(&own);
     write_in_parts(out, &table, style, most_columns);
     scratch_clear(&page->memory);
-    *page = (table_page){.memory = page->memory,
-                         .columns_before = page->columns_before + (size_t)page->columns,
-                         .numbers_columns = page->numbers_columns};
+    *page =
+        (table_page){.memory = page->memory,
+                     .columns_before = page->columns_before + (page->is_summary ? 0 : (size_t)page->columns),
+                     .numbers_columns = page->numbers_columns || page->is_summary};
 }

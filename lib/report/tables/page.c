@@ -22,6 +22,8 @@ static const char *panel_title(const styled_result *model, const page_panel *pan
     const char *title = estimator_label(model->result);
     if (panel->endogenous)
         title = NEW_TEXT(model->memory, "%s: %s", title, outcome_label(model));
+    if (panel->role == FEREG_FIRST_STAGE && model->style->exponentiate)
+        title = NEW_TEXT(model->memory, "%s (not exponentiated)", title);
     return panel->section ? NEW_TEXT(model->memory, "%s. %s", panel->section, title) : title;
 }
 
