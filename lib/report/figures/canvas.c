@@ -79,7 +79,7 @@ double share_before(text_kind kind) {
 void draw_text(canvas *sheet, point at, text_kind kind, const char *text) {
     const double room = text_width(text) * (kind == TEXT_TITLE ? 1.2 : 1),
                  across = kind == TEXT_UPRIGHT ? FONT_SIZE : room;
-    add_mark(sheet, (mark){.kind = TEXT_MARK, 1, {at}, .text = text, kind, room});
+    add_mark(sheet, (mark){.kind = TEXT_MARK, 1, {at}, .style = kind, text, room});
     sheet->top = kind == TEXT_UPRIGHT ? fmin(sheet->top, at.y - room / 2) : sheet->top;
     reach_to(sheet, at.x - across * share_before(kind));
     reach_to(sheet, at.x + across * (1 - share_before(kind)));

@@ -56,8 +56,8 @@ typedef struct mark {
     double width, opacity;
     bool is_dashed;
 
-    const char *text;
     text_kind style;
+    const char *text;
     double room; /* the width that was allowed for the text */
 } mark;
 
