@@ -24,6 +24,8 @@ typedef enum {
     OP_LAG,   /* of `left`, by `number` periods */
     OP_SCALE, /* `left` standardised or, with `number` above 0, its orthogonal polynomial of that degree */
     OP_IN,    /* whether `left` is one of `members` */
+    OP_STATISTIC, /* of `left`, within the levels of `right` if that is set */
+    OP_CUT,       /* the one of `intervals` that holds `left` */
 
     OP_MISSING, /* or infinite */
     OP_IS_NA,
@@ -95,6 +97,42 @@ typedef struct {
 /* Whether the two were typed alike. */
 bool same_values(value_list a, value_list b);
 
+/* Those from STATISTIC_QUANTILE on need quantiles. */
+typedef enum {
+    STATISTIC_MEAN,
+    STATISTIC_SUM,
+    STATISTIC_MINIMUM,
+    STATISTIC_MAXIMUM,
+    STATISTIC_SD,
+    STATISTIC_COUNT,
+    STATISTIC_QUANTILE,
+    STATISTIC_WINSOR,
+    STATISTIC_NTILE
+} statistic_kind;
+
+enum { MAX_TILES = 1000 }; /* the manual states it */
+
+typedef struct {
+    statistic_kind kind;
+    double parameter; /* a probability, or the number of bins */
+} statistic_request;
+
+static inline bool is_extreme(statistic_request asked) {
+    return asked.kind == STATISTIC_MINIMUM || asked.kind == STATISTIC_MAXIMUM;
+}
+
+typedef struct {
+    int count;
+    const double *breaks; /* rising, and one more than the intervals */
+    const char *const *labels;
+    bool holds_left_ends, holds_outer_ends; /* R's right=FALSE and include.lowest=TRUE */
+} interval_list;
+
+/* Whether a value at that break goes with those below it. */
+static inline bool closes_interval_below(const interval_list *of, int place) {
+    return of->holds_outer_ends && (place == 0 || place == of->count) ? place > 0 : !of->holds_left_ends;
+}
+
 /* Text occurs only among `members`, and as the right side of a comparison whose left side is a column. */
 typedef struct expression {
     operation op;
@@ -102,6 +140,8 @@ typedef struct expression {
     const char *text; /* a column's name, a text, or else the expression as it was typed; may be NULL then */
     const struct expression *left, *right;
     value_list members;
+    statistic_request statistic;
+    const interval_list *intervals;
     text_spot spot;
     int depth, size;
     bool is_constant;
@@ -112,5 +152,13 @@ typedef struct expression {
     const struct expression *otherwise;
     const fereg_error *fault;
 } expression;
+
+/* A column that --define makes. It hides any earlier one of its name, which its own value may still read. */
+typedef struct definition {
+    const char *name;
+    const expression *value;
+    bool is_factor; /* it was written factor(value) */
+    const struct definition *earlier;
+} definition;
 
 #endif

@@ -5,6 +5,7 @@
  *   --by           levels
  *   --weights      column | expression
  *   --if           expression
+ *   --define       name "=" (expression | "factor(" expression ")")
  *   a method's     column {"," column} | levels {"," levels}
  *
  *   identifier = levels {"^" levels}
@@ -13,6 +14,7 @@
  * fixest writes such options as formulas, so all but a method's may begin with "~", and "+" then stands
  * for the comma. A column's name may hold spaces and signs without backticks. Where a text could be either a
  * name or more, as "pop (1990)" and a^b could, both meanings are kept, and the file's header decides. */
+#include "base/option.h"
 #include "base/vcov.h"
 #include "formula/grammar.h"
 
@@ -210,6 +212,25 @@ static void parse_method_columns(parser *in, wanted_list wanted, model_terms *te
         parse_wanted(in, wanted.at[i], next);
 }
 
+static const definition *parse_definition(parser *in, const char *text, const definition *earlier) {
+    begin_option(in, "--define", &text);
+    tokenize(in);
+    const token *name = in->next;
+    if ((name->kind != TOKEN_NAME && name->kind != TOKEN_QUOTED_NAME) || !is_symbol(name + 1, "="))
+        fail_at(in, name->offset, "expected NAME=EXPRESSION, as in m=mean(x, by=firm)");
+    in->next += 2;
+    definition *made = kept_memory(in, 1, sizeof *made);
+    made->name = column_named(in, name->text, name->offset)->text;
+    made->is_factor = accept_call(in, "factor") || accept_call(in, "as.factor");
+    made->value = parse_expression(in);
+    made->earlier = earlier;
+    if (made->is_factor)
+        expect_symbol(in, ")");
+    if (in->next->kind != TOKEN_END)
+        fail_expecting(in, made->is_factor ? "the end" : "an operator or the end");
+    return made;
+}
+
 void parse_options(parser *in, model_options *options, model_terms *terms) {
     static const token NOWHERE = {.text = ""};
     in->next = &NOWHERE;
@@ -222,6 +243,9 @@ void parse_options(parser *in, model_options *options, model_terms *terms) {
         parse_panel(in, terms);
     require(in, in->has_panel || !is_over_time(options->vcov) || defer_panel(in),
             "Driscoll-Kraay and Newey-West errors need --panel ID,TIME");
+    const text_list definitions = option_texts(options, "define");
+    for (size_t i = 0; i < definitions.count; i++)
+        terms->definitions = parse_definition(in, definitions.texts[i], terms->definitions);
     parse_method_columns(in, options->wanted_columns, terms);
     if (begin_option(in, "--weights", &options->weights))
         terms->weights = parse_weights(in);

@@ -122,4 +122,7 @@ const expression *parse_expression(parser *in);
 /* A name, a number, a call or brackets, perhaps raised to a power. */
 const expression *parse_power(parser *in);
 
+/* Without any power that follows. */
+const expression *parse_call_alone(parser *in);
+
 #endif

@@ -2,10 +2,12 @@
 
 #include "base/error.h"
 #include "base/vcov.h"
+#include "formula/parser.h"
 #include "frame/kinds/kinds.h"
 
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 /* After the first failure, every function here gives NULL. So does each that is given a NULL expression. */
 typedef struct {
@@ -14,6 +16,8 @@ typedef struct {
     bound_model *bound;
     const definition *definitions; /* that the expression at hand may name */
     node *filter;                  /* of the rows that its statistics see, or NULL for all */
+    const expression *dated;       /* a column within it that may be text, if that spells dates */
+    int depth, size;               /* of the outermost definition at hand, with those within it written out */
     fereg_error *error;
     bool has_failed, ignores_weights;
 } binding;
@@ -32,6 +36,17 @@ static void *binding_memory(binding *work, int count, size_t size) {
 static node *bind_value(binding *work, const expression *value);
 
 /* ---- Names ---- */
+
+static text_list columns_of(const frame *data) {
+    return (text_list){data->header->names, (size_t)data->header->column_count};
+}
+
+static bool is_listed(text_list names, const char *name) {
+    for (size_t i = 0; i < names.count; i++)
+        if (strcmp(names.texts[i], name) == 0)
+            return true;
+    return false;
+}
 
 /* The name itself if the file has that column, and else what it means otherwise. A constant such as Inf
  * yields only to a column of exactly its name. */
@@ -65,10 +80,26 @@ static void list_column(binding *work, const char *name, int column) {
     bound->columns = columns;
 }
 
+/* As among the file's columns, case counts only where it has to. */
+static const definition *find_definition(const frame *data, const definition *latest,
+                                         const expression *name) {
+    const definition *alike = NULL;
+    for (const definition *each = name->op == OP_COLUMN ? latest : NULL; each; each = each->earlier) {
+        if (strcmp(each->name, name->text) == 0)
+            return each;
+        alike = !alike && strcasecmp(each->name, name->text) == 0 ? each : alike;
+    }
+    return alike && !name->otherwise && !is_listed(columns_of(data), name->text) ? alike : NULL;
+}
+
 static const definition *definition_of(const binding *work, const expression *name) {
-    const definition *found = name->op == OP_COLUMN ? work->definitions : NULL;
-    while (found && strcmp(found->name, name->text) != 0)
-        found = found->earlier;
+    return find_definition(work->data, work->definitions, name);
+}
+
+static bool is_defined_factor(const binding *work, const expression *name) {
+    const definition *found = definition_of(work, name);
+    while (found && !found->is_factor)
+        found = find_definition(work->data, found->earlier, found->value);
     return found;
 }
 
@@ -89,25 +120,56 @@ static bound_part bind_stored(binding *work, const expression *name, column_uses
         numbers, .levels = use == USE_NUMBERS ? NULL : checked(work, stored_levels(work->data, column))};
 }
 
+static node *bind_choice(binding *work, const expression *value);
+
 /* A column that is computed under a name. */
 static bound_part bind_computed(binding *work, const expression *value, const char *name, column_uses use) {
-    node *numbers = bind_value(work, value);
-    node *levels = use == USE_NUMBERS ? NULL : checked(work, whole_number_levels(work->data, numbers, name));
+    node *numbers = bind_choice(work, value), *levels = NULL;
+    if (numbers && use != USE_NUMBERS)
+        levels = value->op == OP_CUT ? numbers->left
+                                     : checked(work, whole_number_levels(work->data, numbers, name));
     return (bound_part){use == USE_CODES ? NULL : numbers, .levels = levels};
+}
+
+static bound_part bind_logical(binding *work, const expression *value, const char *name, column_uses use) {
+    node *truth = bind_value(work, value);
+    return (bound_part){
+        use == USE_CODES ? NULL : checked(work, logical_numbers(work->data, truth)),
+        .levels = use == USE_NUMBERS ? NULL : checked(work, logical_levels(work->data, truth, name))};
 }
 
 static bound_part bind_name(binding *work, const expression *name, column_uses use);
 
-/* A definition sees only those before it. Its scale() counts each row once, whatever the model's filter and
- * weights. */
+/* Definitions that name each other could otherwise double in size with each one, or go round through --panel.
+ */
+static void count_definition(binding *work, const definition *defined) {
+    work->size = (work->depth > 0 ? work->size : 0) + defined->value->size;
+    work->depth += defined->value->depth;
+    if (work->depth <= MAX_NESTING && work->size <= MAX_EXPRESSION_SIZE)
+        return;
+    describe_error(
+        work->error, FEREG_BAD_USAGE,
+        "--define %.100s: with the definitions that it names, it is over %d operations deep or has "
+        "over %d, which are the limits; nor can --panel name a lag",
+        defined->name, MAX_NESTING, MAX_EXPRESSION_SIZE);
+    work->has_failed = true;
+}
+
+/* A definition sees only those before it. Its statistics and its scale() count each row once, whatever the
+ * model's filter and weights. */
 static bound_part bind_defined(binding *work, const definition *defined, column_uses use) {
     binding inner = *work;
     inner.definitions = defined->earlier;
     inner.filter = NULL;
+    inner.dated = NULL;
     inner.ignores_weights = true;
-    const expression *value = meaning_of(work, defined->value);
+    count_definition(&inner, defined);
+    const expression *value =
+        definition_of(&inner, defined->value) ? defined->value : meaning_of(work, defined->value);
     const bound_part bound = value->op == OP_COLUMN ? bind_name(&inner, value, use)
+                             : value->is_logical    ? bind_logical(&inner, value, defined->name, use)
                                                     : bind_computed(&inner, value, defined->name, use);
+    work->size = inner.size;
     work->has_failed = inner.has_failed;
     return bound;
 }
@@ -153,8 +215,12 @@ static node *bind_panel(binding *work, bool for_lags) {
         rule.kind = TIME_STEP_CONSECUTIVE;
     else if (rule.kind == TIME_STEP_AUTO && work->terms->spelling == SPELLING_STATA)
         rule = (period_rule){TIME_STEP_NUMBER, 1};
-    node *units = bind_codes(work, work->terms->panel_unit),
-         *times = bind_codes(work, work->terms->panel_time);
+    binding whole = *work; /* the panel is the same wherever the lag stands */
+    whole.definitions = work->terms->definitions;
+    whole.filter = NULL;
+    node *units = bind_codes(&whole, work->terms->panel_unit),
+         *times = bind_codes(&whole, work->terms->panel_time);
+    work->has_failed = whole.has_failed;
     node *periods = checked(work, periods_node(work->data, times, rule, FOR_PANEL));
     node **panel = for_lags ? &work->bound->lag_panel : &work->bound->panel;
     return *panel = checked(work, panel_node(work->data, units, periods));
@@ -164,16 +230,63 @@ static bool is_plain_column(const expression *value) {
     return value && value->op == OP_COLUMN && !value->otherwise;
 }
 
-static node *bind_missing(binding *work, const expression *value) {
-    const bound_part column = bind_name(work, value->left, USE_NUMBERS_OR_TEXT);
-    return operate(work, value->op,
-                   checked(work, numbers_or_texts(work->data, column.numbers, column.levels)), NULL);
+/* For what asks only whether a value is there, which a text can tell too. */
+static node *bind_presence(binding *work, const expression *value) {
+    if (!is_plain_column(value))
+        return bind_value(work, value);
+    const bound_part column = bind_name(work, value, USE_NUMBERS_OR_TEXT);
+    return checked(work, numbers_or_texts(work->data, column.numbers, column.levels));
 }
 
+static node *as_dates(binding *work, bound_part column) {
+    return column.numbers && is_stored(column.numbers)
+               ? checked(work, numbers_or_dates(work->data, column.numbers, column.levels))
+               : column.numbers;
+}
+
+/* A number, or a name such as Inf that means one unless a column has it. */
+static bool may_be_number(const expression *value) {
+    return value->op == OP_NUMBER || (value->otherwise && value->otherwise->op == OP_NUMBER);
+}
+
+/* The two branches of an ifelse() of a column and a number, each an OP_WHEN; NULL for any other expression.
+ */
+typedef struct {
+    const expression *of_column, *of_number;
+} filling;
+
+static filling filling_of(const expression *value) {
+    if (value->op != OP_ADD || value->left->op != OP_WHEN || value->right->op != OP_WHEN)
+        return (filling){0};
+    const filling found = may_be_number(value->left->right) ? (filling){value->right, value->left}
+                                                            : (filling){value->left, value->right};
+    return is_plain_column(found.of_column->right) && may_be_number(found.of_number->right) ? found
+                                                                                            : (filling){0};
+}
+
+/* As bind_value, but a column of dates stays one, even if it is text, and also through an ifelse() with a
+ * number. */
+static node *bind_choice(binding *work, const expression *value) {
+    if (is_plain_column(value))
+        return as_dates(work, bind_name(work, value, USE_NUMBERS_OR_TEXT));
+    const expression *branch = filling_of(value).of_column, *outer = work->dated;
+    if (!branch)
+        return bind_value(work, value);
+    work->dated = branch->right;
+    node *chosen = bind_value(work, value);
+    work->dated = outer;
+    return checked(work, on_time_scale_of(work->data, chosen, bind_choice(work, branch->right)));
+}
+
+/* Beside a defined column, one of the file's may be dates in text. */
 static node *compare_columns(binding *work, const expression *value) {
     const bound_part a = bind_name(work, value->left, USE_NUMBERS_OR_TEXT),
                      b = bind_name(work, value->right, USE_NUMBERS_OR_TEXT);
-    node *numbers = checked(work, comparison_node(work->data, value->op, a.numbers, b.numbers));
+    if (work->has_failed)
+        return NULL;
+    node *left = is_stored(b.numbers) ? a.numbers : as_dates(work, a),
+         *right = is_stored(a.numbers) ? b.numbers : as_dates(work, b);
+    node *numbers = checked(work, comparison_node(work->data, value->op, left, right));
     node *labels = checked(work, match_node(work->data, value->op, a.levels, b.levels));
     return checked(work, numbers_or_texts(work->data, numbers, labels));
 }
@@ -189,12 +302,18 @@ static node *as_compared(binding *work, const expression *written, node *value, 
                                              : value;
 }
 
+static bool is_extreme_of_column(const expression *value) {
+    return value->op == OP_STATISTIC && is_extreme(value->statistic);
+}
+
 static node *bind_comparison(binding *work, const expression *value) {
     if (value->right->op == OP_TEXT)
         return bind_lookup(work, value->op, value->left, (value_list){1, (const expression **)&value->right});
     if (is_plain_column(value->left) && is_plain_column(value->right))
         return compare_columns(work, value);
-    node *left = bind_value(work, value->left), *right = bind_value(work, value->right);
+    const bool may_be_dates = is_extreme_of_column(value->left) || is_extreme_of_column(value->right);
+    node *left = (may_be_dates ? bind_choice : bind_value)(work, value->left),
+         *right = (may_be_dates ? bind_choice : bind_value)(work, value->right);
     return checked(work, comparison_node(work->data, value->op, as_compared(work, value->left, left, right),
                                          as_compared(work, value->right, right, left)));
 }
@@ -224,13 +343,41 @@ static node *bind_row_counts(binding *work) {
     return work->filter ? operate(work, OP_WHEN, work->filter, counts ? counts : constant(work, 1)) : counts;
 }
 
+static node *bind_groups(binding *work, const expression *by) {
+    if (by->op == OP_COLUMN)
+        return bind_codes(work, by);
+    if (by->op != OP_PAIR)
+        return bind_computed(work, by, "the group of a statistic", USE_CODES).levels;
+    node *left = bind_groups(work, by->left), *right = bind_groups(work, by->right);
+    return checked(work, paired_levels(work->data, left, right, NULL));
+}
+
+static node *bind_statistic(binding *work, const expression *value) {
+    const statistic_request asked = value->statistic;
+    node *column = is_extreme(asked)               ? bind_choice(work, value->left)
+                   : asked.kind == STATISTIC_COUNT ? bind_presence(work, value->left)
+                                                   : bind_value(work, value->left);
+    node *by = value->right ? bind_groups(work, value->right) : NULL;
+    return checked(work, statistic_node(work->data, asked, column, by, work->filter));
+}
+
+static node *bind_cut(binding *work, const expression *value) {
+    node *levels = checked(work, cut_levels(work->data, bind_value(work, value->left), value->intervals,
+                                            value->text ? value->text : "cut()"));
+    return checked(work, numbers_of_cut(work->data, levels));
+}
+
 static node *bind_meaning(binding *work, const expression *value) {
     if (value->op == OP_NUMBER)
         return checked(work, constant_node(work->data, value->number, digits_of(value)));
     if (value->op == OP_COLUMN)
-        return bind_name(work, value, USE_NUMBERS).numbers;
-    if ((value->op == OP_MISSING || value->op == OP_IS_NA) && is_plain_column(value->left))
-        return bind_missing(work, value);
+        return value == work->dated ? bind_choice(work, value) : bind_name(work, value, USE_NUMBERS).numbers;
+    if (value->op == OP_MISSING || value->op == OP_IS_NA)
+        return operate(work, value->op, bind_presence(work, value->left), NULL);
+    if (value->op == OP_STATISTIC)
+        return bind_statistic(work, value);
+    if (value->op == OP_CUT)
+        return bind_cut(work, value);
     if (is_comparison(value->op))
         return bind_comparison(work, value);
     if (value->op == OP_IN)
@@ -265,26 +412,15 @@ static void ask_if_logical(frame *data, const node *value) {
     ask_if_logical(data, value->right);
 }
 
-/* A number, or a name such as Inf that means one unless a column has it. */
-static bool may_be_number(const expression *value) {
-    return value->op == OP_NUMBER || (value->otherwise && value->otherwise->op == OP_NUMBER);
-}
-
 /* ifelse() of a column and a number, as in ifelse(is.na(g), Inf, g), keeps the column's levels, so that dates
  * stay dates. NULL for any other expression. */
 static node *bind_filled_column(binding *work, const term_part *part) {
-    const expression *value = part->value;
-    if (value->op != OP_ADD || value->left->op != OP_WHEN || value->right->op != OP_WHEN)
-        return NULL;
-    const bool begins_with_number = may_be_number(value->left->right);
-    const expression *filling = begins_with_number ? value->left : value->right,
-                     *column = (begins_with_number ? value->right : value->left)->right;
-    if (column->op != OP_COLUMN || column->otherwise || !may_be_number(filling->right))
-        return NULL;
-    const node *number = bind_value(work, filling->right);
+    const filling branches = filling_of(part->value);
+    const node *number = branches.of_number ? bind_value(work, branches.of_number->right) : NULL;
     if (!number || operation_of(number) != OP_NUMBER)
         return NULL;
-    node *levels = bind_codes(work, column), *condition = bind_value(work, filling->left);
+    node *levels = bind_codes(work, branches.of_column->right),
+         *condition = bind_value(work, branches.of_number->left);
     return checked(work, filled_levels(work->data, levels, condition, constant_number(number), part->name));
 }
 
@@ -292,10 +428,13 @@ static bound_part bind_variable(binding *work, const term_part *part) {
     node *filled = part->kind == PART_COHORTS ? bind_filled_column(work, part) : NULL;
     if (filled)
         return (bound_part){.levels = filled};
+    const bool is_levels = part->kind != PART_VALUE ||
+                           (work->terms->spelling != SPELLING_STATA && is_defined_factor(work, part->value));
+    const column_uses use = is_levels ? USE_CODES : USE_NUMBERS_OR_TEXT;
     if (part->value->op == OP_COLUMN)
-        return bind_name(work, part->value, part->kind == PART_VALUE ? USE_NUMBERS_OR_TEXT : USE_CODES);
-    if (part->kind != PART_VALUE)
-        return bind_computed(work, part->value, part->name, USE_CODES);
+        return bind_name(work, part->value, use);
+    if (is_levels || part->value->op == OP_CUT)
+        return bind_computed(work, part->value, part->name, use);
     node *value = bind_value(work, part->value);
     ask_if_logical(work->data, value);
     return (bound_part){.numbers = value};
@@ -345,17 +484,41 @@ static void check_panel_names(binding *work) {
     bind_name(work, work->terms->panel_time, 0);
 }
 
+/* Appends the defined names, in their order, to those that patterns and Stata's short names may stand for. */
+static bool add_defined_names(frame *data, const definition *latest, text_list *names) {
+    size_t count = names->count;
+    for (const definition *each = latest; each; each = each->earlier)
+        count++;
+    const char **all = latest ? region_alloc(&data->memory, count, sizeof *all) : NULL;
+    if (!all)
+        return !latest;
+    memcpy(all, names->texts, names->count * sizeof *all);
+    for (size_t i = count; latest; latest = latest->earlier)
+        all[--i] = latest->name;
+    names->texts = all;
+    for (size_t i = names->count; i < count; i++)
+        if (!is_listed(*names, all[i]))
+            all[names->count++] = all[i];
+    return true;
+}
+
+static fereg_status complete(frame *data, const model **parsed, fereg_error *error) {
+    text_list names = columns_of(data);
+    if (!add_defined_names(data, (*parsed)->terms->definitions, &names))
+        return FAIL_NO_MEMORY(error);
+    return complete_model(*parsed, names, data->header, &data->memory, parsed, error);
+}
+
 fereg_status bind_model(frame *data, const model *parsed, const bound_model **bound, fereg_error *error) {
     if (parsed->unparsed_options)
-        TRY(complete_model(parsed, (text_list){data->header->names, (size_t)data->header->column_count},
-                           data->header, &data->memory, &parsed, error));
+        TRY(complete(data, &parsed, error));
     const model_terms *terms = parsed->terms;
-    binding work = {.data = data, .terms = terms, .definitions = data->definitions, .error = error};
+    binding work = {.data = data, .terms = terms, .definitions = terms->definitions, .error = error};
     bound_model *made = work.bound = binding_memory(&work, 1, sizeof *made);
     if (!made)
         return error->status;
     made->parsed = parsed;
-    made->filter = work.filter = bind_value(&work, terms->filter); /* first, as scale() depends on it */
+    made->filter = work.filter = bind_value(&work, terms->filter); /* first, as statistics depend on it */
     made->outcome = bind_value(&work, terms->outcome.value);
     made->offset = bind_value(&work, terms->offset);
     if (made->offset && parsed->options.family == FEREG_GAUSSIAN)

@@ -7,13 +7,6 @@
 #include "formula/terms.h"
 #include "frame/node.h"
 
-/* A column that frame_define has added. */
-typedef struct definition {
-    const char *name;
-    const expression *value;
-    const struct definition *earlier;
-} definition;
-
 /* A bare column has both nodes, as only its rows can tell whether it is numbers or text. */
 typedef struct bound_part {
     node *numbers, *levels;

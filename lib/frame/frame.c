@@ -39,15 +39,6 @@ void frame_attach(frame *data, const table *rows) {
     data->rows = rows;
 }
 
-fereg_status frame_define(frame *data, const char *name, const expression *value, fereg_error *error) {
-    definition *added = region_alloc(&data->memory, 1, sizeof *added);
-    if (!added)
-        return FAIL_NO_MEMORY(error);
-    *added = (definition){name, value, data->definitions};
-    data->definitions = added;
-    return FEREG_OK;
-}
-
 fereg_status frame_bind(frame *data, const model *parsed, const bound_model **bound, fereg_error *error) {
     const size_t bytes = (size_t)data->header->column_count * sizeof *data->uses;
     column_uses *before = malloc(bytes);

@@ -1,8 +1,8 @@
 /* A frame is a file's data as its models see them: named, typed columns, each of which gives numbers, or
  * codes and the levels that they stand for. A column is stored in the file, or else computed: from an
- * expression, a lag, the periods of a time, a pair of identifiers. All are read through one interface
- * (node.h), and each kind is one file in kinds/. Equal expressions are one column, which is how a batch sees
- * that its models share work.
+ * expression, a lag, a statistic, the periods of a time, a pair of identifiers. All are read through one
+ * interface (node.h), and each kind is one file in kinds/. Equal expressions are one column, which is how a
+ * batch sees that its models share work.
  *
  * The way of one model through it:
  *
@@ -40,13 +40,6 @@ typedef struct bound_model bound_model;
 /* NULL when memory runs out. */
 frame *frame_new(const table_header *header, const run_context *context);
 void frame_free(frame *data);
-
-/* Adds a computed column, which the models that are bound afterwards may use as they would one of the file.
- * It hides any earlier column of exactly that name, which its own expression may still read. It is bound with
- * the first model that names it, so a wrong name within it fails only such models; its lags take their
- * --panel, but no --if applies to it. Both arguments must outlive the frame. */
-struct expression;
-fereg_status frame_define(frame *data, const char *name, const struct expression *value, fereg_error *error);
 
 /* Finds the model's columns. An unknown or ambiguous name is FEREG_BAD_USAGE, with an excerpt and a caret.
  * The frame owns the bound model, and `parsed` must outlive it. A failure leaves frame_uses as it was. */

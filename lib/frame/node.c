@@ -115,6 +115,17 @@ void read_numbers(const node *resolved, row_range rows, double *out) {
             out + done);
 }
 
+void read_input(const node *self, row_range rows, double *out) {
+    read_numbers(self->left, rows, out);
+}
+
+void read_by_code(const node *factor, const double *of_code, row_range rows, double *out) {
+    int32_t codes[BATCH_ROWS];
+    read_codes(factor, rows, codes);
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = codes[i] < 0 ? NAN : of_code[codes[i]];
+}
+
 typedef struct {
     const node *value;
     atomic_bool is_found;

@@ -103,7 +103,6 @@ struct frame {
     region *memory;
     node *buckets[NODE_BUCKETS];
     int node_count;
-    const struct definition *definitions;                /* the latest first */
     struct selection *selections[REMEMBERED_SELECTIONS]; /* the latest first */
     int64_t splits_made;
 };
@@ -122,6 +121,9 @@ static inline uint64_t key_with(const node *other, int32_t number) {
 /* Gives a factor its array of codes, for the caller to fill. NULL when memory runs out. */
 int32_t *allocate_codes(const frame *data, node *factor);
 
+/* The `read_numbers` of a node that has those of its left input. */
+void read_input(const node *self, row_range rows, double *out);
+
 /* A number as the label of a level. */
 const char *number_label(double number, label_buffer *room);
 
@@ -135,7 +137,8 @@ static inline bool is_stored(const node *value) {
     return value->kind->origin == FROM_FILE;
 }
 
-/* It is known once the rows are attached, even for a node that cannot be resolved. */
+/* It is known once the rows are attached, even for a node that cannot be resolved. Only the scale of dates
+ * that were read from text has to wait for that. */
 value_type type_of(const node *value);
 
 /* Fails with FEREG_BAD_DATA if the table cannot give the node. NULL is allowed. */
@@ -150,6 +153,9 @@ bool has_gaps(frame *data, node *resolved);
 /* ---- Factors that are resolved ---- */
 
 void read_codes(const node *factor, row_range rows, int32_t *out);
+
+/* For at most BATCH_ROWS rows, the number that a table has for each one's code, or NaN where it has none. */
+void read_by_code(const node *factor, const double *of_code, row_range rows, double *out);
 
 /* The label lives as long as both the frame and `room`. The number is NaN if the level is none. */
 const char *code_label(const node *factor, int32_t code, label_buffer *room);

@@ -1,4 +1,4 @@
-/* Columns that a frame gains by name, and those that a method asks of a sample. */
+/* The columns that a method asks of a sample. */
 #include "check.h"
 #include "formula/terms.h"
 #include "frame/frame.h"
@@ -22,11 +22,6 @@ static const model *parse(const char *formula, model_options options) {
     return parsed[parsed_count++].models;
 }
 
-static void define(const char *name, const char *value) {
-    const model *holder = parse("y ~ x", (model_options){.filter = value});
-    CHECK(frame_define(data, name, holder->terms->filter, &error) == FEREG_OK);
-}
-
 static sample *sample_of(const char *formula, model_options options) {
     const bound_model *bound;
     const table *rows;
@@ -45,34 +40,6 @@ static void check_values(const number_source *source, const double *expected, in
     source->fill(source->state, 0, count, values);
     for (int i = 0; i < count; i++)
         CHECK_NEAR(values[i], expected[i], 1e-14);
-}
-
-static void check_last_regressor(const char *formula, const char *filter, const char *name,
-                                 const double *expected, int count) {
-    sample *rows = sample_of(formula, (model_options){.filter = filter});
-    regressors *listed;
-    if (!CHECK(rows->problem.rows == count && regressors_new(data, rows, NULL, &listed, &error) == FEREG_OK))
-        exit(1);
-    CHECK(strcmp(listed->columns[listed->count - 1].name, name) == 0);
-    check_values(listed->columns[listed->count - 1].source, expected, count);
-    regressors_free(listed);
-    sample_free(rows);
-}
-
-static void check_definitions(void) {
-    define("odd", "x %% 2");
-    define("z", "scale(x)");
-    define("group", "g");
-    define("x", "10 * x + odd");
-    check_last_regressor("y ~ x", NULL, "x", (double[]){11, 20, 31, 40, 51}, 5);
-    check_last_regressor("y ~ factor(odd)", NULL, "odd::1", (double[]){1, 0, 1, 0, 1}, 5);
-    check_last_regressor("y ~ group", NULL, "group::b", (double[]){0, 1, 1, 0}, 4);
-    /* The file's x has the mean 3 and the variance 2.5, whatever the filter. */
-    check_last_regressor("y ~ z", "x > 35", "z", (double[]){1 / sqrt(2.5), 2 / sqrt(2.5)}, 2);
-
-    const bound_model *bound;
-    define("loop", "loop + 1");
-    CHECK(frame_bind(data, parse("y ~ loop", (model_options){0}), &bound, &error) == FEREG_BAD_USAGE);
 }
 
 static void check_wanted_columns(void) {
@@ -101,7 +68,6 @@ int main(void) {
         return 1;
     data = frame_new(table_header_of(reader), &context);
     check_wanted_columns();
-    check_definitions();
     frame_free(data);
     table_close(reader);
     for (int i = 0; i < parsed_count; i++)

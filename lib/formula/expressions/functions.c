@@ -175,7 +175,8 @@ static const struct function *find_function(parser *in, const token *name) {
         end = stpcpy(stpcpy(end, end > known ? ", " : ""), row->name);
     }
     fail_at(in, name->offset, "no function %.60s() can stand here; there are %s%s", name->text, known,
-            tool == R ? ", l, f and d" : "");
+            tool == R ? ", l, f, d, mean, sum, min, max, sd, count, median, quantile, winsor, ntile and cut"
+                      : "; --define makes a column from statistics");
 }
 
 const expression *call_function(parser *in, const token *name, const argument *arguments, int count) {

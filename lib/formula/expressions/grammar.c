@@ -184,6 +184,21 @@ static const expression *parse_shift(parser *in, const token *function) {
     return shifted(in, function, value, parse_lag(in));
 }
 
+/* Only cut() takes lists, and in by=factor(g) the function changes nothing. */
+static argument parse_argument(parser *in, const token *function) {
+    const bool is_first = in->next == function + 2;
+    const token *keyword = in->next->kind == TOKEN_NAME && is_symbol(in->next + 1, "=") ? in->next : NULL;
+    in->next += keyword ? 2 : 0;
+    if (is_call(function, "cut") && !is_first &&
+        (!keyword || is_bare_name(keyword, "breaks") || is_bare_name(keyword, "labels"))) {
+        expression *list = new_leaf(in, OP_TEXT, "", in->next->offset);
+        list->members = parse_values(in);
+        return (argument){keyword, list};
+    }
+    in->next += keyword && is_bare_name(keyword, "by") && is_call(in->next, "factor");
+    return (argument){keyword, parse_binding(in, EITHER)};
+}
+
 static const expression *parse_call(parser *in) {
     const token *function = in->next;
     in->next += 2;
@@ -193,12 +208,12 @@ static const expression *parse_call(parser *in) {
     for (const token *at = find_at_top(in->next, ","); is_symbol(at, ","); at = find_at_top(at + 1, ","))
         most++;
     argument *arguments = scratch_memory(in, (size_t)most, sizeof *arguments);
-    do {
-        const token *keyword = in->next->kind == TOKEN_NAME && is_symbol(in->next + 1, "=") ? in->next : NULL;
-        in->next += keyword ? 2 : 0;
-        arguments[count++] = (argument){keyword, parse_binding(in, EITHER)};
-    } while (count < most && accept_symbol(in, ","));
-    return call_function(in, function, arguments, count);
+    do
+        arguments[count++] = parse_argument(in, function);
+    while (count < most && accept_symbol(in, ","));
+    const expression *of_column =
+        in->spelling == SPELLING_STATA ? NULL : call_on_column(in, function, arguments, count);
+    return of_column ? of_column : call_function(in, function, arguments, count);
 }
 
 /* Inf may be inflation, so a column of that name comes first. */
@@ -328,6 +343,11 @@ static const expression *named(parser *in, const token *first, const expression 
     expression *whole = clone_expression(in, value);
     whole->text = name_between(in, first, in->next);
     return whole;
+}
+
+const expression *parse_call_alone(parser *in) {
+    const token *first = in->next;
+    return named(in, first, parse_operand(in));
 }
 
 const expression *parse_power(parser *in) {

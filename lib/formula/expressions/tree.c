@@ -56,7 +56,8 @@ expression *new_operation(parser *in, operation op, int offset, const expression
                              .spot = {in->text, offset},
                              .depth = 1 + (int)larger(left->depth, right ? right->depth : 0),
                              .size = 1 + left->size + (right ? right->size : 0),
-                             .is_constant = left->is_constant && (!right || right->is_constant),
+                             .is_constant =
+                                 op != OP_STATISTIC && left->is_constant && (!right || right->is_constant),
                              .is_logical = gives_truth(op, left)};
     if (made.depth > MAX_NESTING || made.size > MAX_EXPRESSION_SIZE)
         fail_at(in, offset, "the expression is over %d operations deep or has over %d, which are the limits",

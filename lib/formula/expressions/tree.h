@@ -24,4 +24,10 @@ typedef struct {
 
 const expression *call_function(parser *in, const token *name, const argument *arguments, int count);
 
+/* ---- statistics.c ---- */
+
+/* A group statistic or cut(); NULL if the name is neither. The breaks and labels of cut() are the `members`
+ * of their arguments. */
+const expression *call_on_column(parser *in, const token *name, const argument *arguments, int count);
+
 #endif

@@ -40,9 +40,7 @@ static const node_kind ROUNDED = {sizeof(rounded_constant), .resolve = resolve_r
                                   .read_numbers = read_rounded};
 
 node *rounded_as(frame *data, node *constant, node *other) {
-    while (other && is_lag(other))
-        other = other->left;
-    if (!other || !is_stored(other))
+    if (!other || other->kind->origin == FROM_SAME_ROW)
         return constant;
     const rounded_constant wanted = {{&ROUNDED, constant, .key = key_with(other, 0)}, .other = other};
     return intern_node(data, &wanted.base);
@@ -111,11 +109,12 @@ static fereg_status resolve_comparison(frame *data, node *self, fereg_error *err
     two_sides *sides = (two_sides *)self;
     const node *left = origin_of(self->left), *right = origin_of(self->right);
     (void)data, (void)error;
-    if (!left || !right)
-        return FEREG_OK;
-    const time_scale a = sides->left_scale = type_of(left).time, b = sides->right_scale = type_of(right).time;
-    sides->rule =
-        a.unit == NOT_A_TIME || b.unit == NOT_A_TIME || same_time_scale(a, b) ? BY_DIGITS : BY_MOMENTS;
+    const time_scale a = sides->left_scale = type_of(left ? left : self->left).time,
+                     b = sides->right_scale = type_of(right ? right : self->right).time;
+    if (a.unit != NOT_A_TIME && b.unit != NOT_A_TIME && !same_time_scale(a, b))
+        sides->rule = BY_MOMENTS;
+    else
+        sides->rule = left && right ? BY_DIGITS : BY_DOUBLES;
     return FEREG_OK;
 }
 

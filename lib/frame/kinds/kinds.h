@@ -56,6 +56,35 @@ node *match_node(frame *data, operation op, node *left_levels, node *right_level
 /* `of_texts`, a column's levels or a match, if those turn out to be text, and otherwise `of_numbers`. */
 node *numbers_or_texts(frame *data, node *of_numbers, node *of_texts);
 
+/* The moment of each level. Dates such as 01/02/2020 are ambiguous unless some level can be read in only one
+ * way. */
+typedef enum { NOT_DATES, AMBIGUOUS_DATES, DATES } date_verdict;
+date_verdict read_moments(const node *levels, time_point *moments);
+fereg_status fail_as_ambiguous(const node *levels, fereg_error *error);
+
+/* ---- dates.c ---- */
+
+/* A column's numbers, or if it is text that spells dates, a count of those. */
+node *numbers_or_dates(frame *data, node *numbers, node *levels);
+
+/* `value`, as dates if `times` are. */
+node *on_time_scale_of(frame *data, node *value, node *times);
+
+/* ---- statistics.c ---- */
+
+/* Within the levels of `by`, over the rows that pass `filter`. Either may be NULL. */
+node *statistic_node(frame *data, statistic_request asked, node *value, node *by, node *filter);
+
+/* ---- intervals.c ---- */
+
+/* The second stands where the numbers of the first are asked for, and fails as those of a text do. */
+node *cut_levels(frame *data, node *value, const interval_list *intervals, const char *name);
+node *numbers_of_cut(frame *data, node *levels);
+
+/* An expression of 0 and 1, as a column of FALSE and TRUE. */
+node *logical_numbers(frame *data, node *truth);
+node *logical_levels(frame *data, node *truth, const char *name);
+
 /* ---- scaled.c ---- */
 
 /* poly() of that degree, or scale() for 0. `counts` says how often each row counts, or is NULL for once. */

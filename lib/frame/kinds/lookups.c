@@ -29,8 +29,6 @@ static coded_text *find_text(const coded_text *sorted, int32_t count, const char
 
 /* ---- Dates ---- */
 
-typedef enum { NOT_DATES, AMBIGUOUS_DATES, DATES } date_verdict;
-
 /* False if it is no date. */
 static bool read_moment(const node *levels, time_scale scale, int32_t code, bool day_first,
                         time_point *point) {
@@ -45,8 +43,7 @@ static bool read_moment(const node *levels, time_scale scale, int32_t code, bool
     return true;
 }
 
-/* Dates such as 01/02/2020 are ambiguous unless some level can be read in only one way. */
-static date_verdict read_moments(const node *levels, time_point *moments) {
+date_verdict read_moments(const node *levels, time_point *moments) {
     const time_scale scale = type_of(levels).time;
     int32_t code = 0;
     while (code < levels->range && read_moment(levels, scale, code, true, &moments[code]))
@@ -66,7 +63,7 @@ static date_verdict read_moments(const node *levels, time_point *moments) {
     return differs ? AMBIGUOUS_DATES : DATES;
 }
 
-static fereg_status fail_as_ambiguous(const node *levels, fereg_error *error) {
+fereg_status fail_as_ambiguous(const node *levels, fereg_error *error) {
     return FAIL(error, FEREG_BAD_DATA,
                 "the dates of %s, or those that it is compared with, could have the day or the month first; "
                 "write them as 2020-03-31",
@@ -215,6 +212,10 @@ static fereg_status find_signs(region **scratch, text_lookup *lookup, coded_text
     if (!is_ordering(lookup->op))
         return find_labels(lookup, texts, count) || verdict == NOT_DATES ? FEREG_OK
                                                                          : fail_as_ambiguous(levels, error);
+    if (type_of(levels).is_ordered && !is_stored(levels)) {
+        *error = *type_of(levels).number_fault;
+        return error->status;
+    }
     if (type_of(levels).is_ordered)
         return compare_with_stored_level(levels, texts->text, lookup->by_code, error);
     return verdict == NOT_DATES ? order_labels(lookup, texts->text, error) : fail_as_ambiguous(levels, error);
@@ -342,18 +343,11 @@ static fereg_status match_labels(frame *data, node *match, fereg_error *error) {
     return status;
 }
 
-static void read_places(const node *levels, const double *places, row_range rows, double *out) {
-    int32_t codes[BATCH_ROWS];
-    read_codes(levels, rows, codes);
-    for (int64_t i = 0; i < rows.count; i++)
-        out[i] = codes[i] < 0 ? NAN : places[codes[i]];
-}
-
 static void compare_places(const node *match, row_range rows, double *out) {
     const double *places = ((const level_match *)match)->places;
     double right[BATCH_ROWS];
-    read_places(match->left, places, rows, out);
-    read_places(match->right, places + match->left->range, rows, right);
+    read_by_code(match->left, places, rows, out);
+    read_by_code(match->right, places + match->left->range, rows, right);
     apply_binary((operation)match->key, rows.count, out, right);
 }
 

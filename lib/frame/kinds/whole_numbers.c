@@ -167,9 +167,23 @@ static double number_of_level(const node *self, int32_t code) {
     return code == 0 ? -INFINITY : code == self->range - 1 ? INFINITY : levels->first_value + code;
 }
 
+static value_type levels_type(const node *self) {
+    return (value_type){.time = type_of(self->left).time};
+}
+
+static const char *label_of_level(const node *self, int32_t code, label_buffer *room) {
+    const time_scale scale = levels_type(self).time;
+    const double number = number_of_level(self, code);
+    if (scale.unit == NOT_A_TIME || isinf(number))
+        return number_label(number, room);
+    write_time(room->text, scale, number);
+    return room->text;
+}
+
 node *whole_number_levels(frame *data, node *value, const char *name) {
-    static const node_kind KIND = {sizeof(whole_number_factor), .resolve = code_expression,
-                                   .level_number = number_of_level};
+    static const node_kind KIND = {sizeof(whole_number_factor), .type = levels_type,
+                                   .resolve = code_expression, .level_number = number_of_level,
+                                   .level_label = label_of_level};
     const whole_number_factor wanted = {.base = {&KIND, value, .name = name}};
     return intern_node(data, &wanted.base);
 }

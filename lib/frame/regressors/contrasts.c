@@ -58,8 +58,9 @@ bool pairs_factors(bound_part part) {
 /* ---- R's model.matrix, as fixest calls it ---- */
 
 static bool reads_text(const node *value) {
-    return value && (is_lookup(value) || (is_stored(value) && type_of(value).is_text) ||
-                     reads_text(value->left) || reads_text(value->right));
+    return value &&
+           (is_lookup(value) || type_of(value).is_logical || (is_stored(value) && type_of(value).is_text) ||
+            reads_text(value->left) || reads_text(value->right));
 }
 
 static bool has_indicator(const term *product) {

@@ -1,0 +1,161 @@
+/* The statistics of a column within groups, and winsor() and ntile(), which set a row's value against its
+ * group's quantiles. The groups are a factor's levels. Only the rows that pass the filter enter a statistic,
+ * but every row of the group has it. */
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "frame/groups.h"
+#include "frame/kinds/kinds.h"
+
+#include <math.h>
+
+typedef struct {
+    node base; /* its input is the column */
+    statistic_request asked;
+    node *by, *filter;
+    /* Each group's statistic, or its two bounds for winsor(). For ntile() it is each row's bin, since the
+     * quantiles of small groups may far outnumber the rows. */
+    double *table;
+    size_t bytes;
+} statistic_value;
+
+static void read_groups(const statistic_value *of, row_range rows, int32_t *groups) {
+    if (of->by)
+        read_codes(of->by, rows, groups);
+    for (int64_t i = 0; !of->by && i < rows.count; i++)
+        groups[i] = row_at(rows, i) < 0 ? -1 : 0;
+}
+
+/* ---- Quantiles ---- */
+
+typedef struct {
+    const statistic_value *of;
+    const grouped_values *gathered;
+    int count;
+    double probabilities[MAX_TILES];
+} quantile_set;
+
+static void list_probabilities(statistic_request asked, quantile_set *set) {
+    if (asked.kind != STATISTIC_NTILE)
+        set->probabilities[set->count++] = asked.parameter;
+    if (asked.kind == STATISTIC_WINSOR)
+        set->probabilities[set->count++] = 1 - asked.parameter;
+    for (int j = 1; asked.kind == STATISTIC_NTILE && j < asked.parameter; j++)
+        set->probabilities[set->count++] = j / asked.parameter;
+}
+
+static void list_quantiles(void *state, int64_t begin, int64_t end, int thread) {
+    const quantile_set *set = state;
+    (void)thread;
+    for (int64_t group = begin; group < end; group++)
+        for (int j = 0; j < set->count; j++)
+            set->of->table[group * set->count + j] =
+                group_quantile(set->gathered, group, set->probabilities[j]);
+}
+
+static double tile_of(const quantile_set *set, int32_t group, double value) {
+    int below = 0;
+    for (int end = set->count; below < end;) {
+        const int middle = (below + end) / 2;
+        const double quantile = group_quantile(set->gathered, group, set->probabilities[middle]);
+        if (isnan(quantile))
+            return NAN;
+        if (quantile < value)
+            below = middle + 1;
+        else
+            end = middle;
+    }
+    return 1 + below;
+}
+
+static void list_tiles(void *state, int64_t begin, int64_t end, int thread) {
+    const quantile_set *set = state;
+    (void)thread;
+    for (int64_t first = begin; first < end; first += BATCH_ROWS) {
+        const row_range rows = {NULL, first, smaller(BATCH_ROWS, end - first)};
+        double *values = set->of->table + first;
+        int32_t groups[BATCH_ROWS];
+        read_numbers(set->of->base.left, rows, values);
+        read_groups(set->of, rows, groups);
+        for (int64_t i = 0; i < rows.count; i++)
+            values[i] = groups[i] < 0 || isnan(values[i]) ? NAN : tile_of(set, groups[i], values[i]);
+    }
+}
+
+/* ---- The column ---- */
+
+/* False when memory runs out. */
+static bool fill_table(const frame *data, statistic_value *of, const grouped_values *gathered) {
+    const statistic_kind kind = of->asked.kind;
+    const int64_t count = kind == STATISTIC_NTILE ? data->rows->rows : gathered->groups;
+    of->bytes = (size_t)count * (kind == STATISTIC_WINSOR ? 2 : 1) * sizeof *of->table;
+    if (!(of->table = rows_alloc(of->bytes)))
+        return false;
+    if (kind < STATISTIC_QUANTILE) {
+        summarise_groups(gathered, kind, of->table);
+        return true;
+    }
+    quantile_set set = {of, gathered, .count = 0};
+    list_probabilities(of->asked, &set);
+    select_quantiles(gathered, set.probabilities, set.count);
+    parallel_for(gathered->pool, count, ROW_GRAIN, kind == STATISTIC_NTILE ? list_tiles : list_quantiles,
+                 &set);
+    return true;
+}
+
+static fereg_status find_statistic(frame *data, node *self, fereg_error *error) {
+    statistic_value *of = (statistic_value *)self;
+    TRY(resolve_node(data, of->by, error));
+    TRY(resolve_node(data, of->filter, error));
+    grouped_values gathered;
+    const bool fits = gather_groups(data, (grouping_request){self->left, of->by, of->filter}, &gathered) &&
+                      fill_table(data, of, &gathered);
+    free_groups(&gathered);
+    return fits ? FEREG_OK : FAIL_NO_MEMORY(error);
+}
+
+static void release_table(node *self) {
+    rows_free(((statistic_value *)self)->table, ((statistic_value *)self)->bytes);
+}
+
+static double clipped(double value, const double *bounds) {
+    const double raised = value < bounds[0] ? bounds[0] : value;
+    return isunordered(bounds[0], bounds[1]) ? NAN : raised > bounds[1] ? bounds[1] : raised;
+}
+
+static void read_statistic(const node *self, row_range rows, double *out) {
+    const statistic_value *of = (const statistic_value *)self;
+    const statistic_kind kind = of->asked.kind;
+    int32_t groups[BATCH_ROWS];
+    read_groups(of, rows, groups);
+    if (kind == STATISTIC_WINSOR)
+        read_numbers(self->left, rows, out);
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = groups[i] < 0 ? NAN
+                 : kind == STATISTIC_WINSOR
+                     ? clipped(out[i], of->table + 2 * (int64_t)groups[i])
+                     : of->table[kind == STATISTIC_NTILE ? row_at(rows, i) : groups[i]];
+}
+
+/* The least of some dates is a date. */
+static value_type statistic_type(const node *self) {
+    const value_type of_column = type_of(self->left);
+    return is_extreme(((const statistic_value *)self)->asked)
+               ? (value_type){.time = of_column.time, .is_float = of_column.is_float}
+               : (value_type){0};
+}
+
+static bool same_statistic(const node *a, const node *b) {
+    const statistic_value *one = (const statistic_value *)a, *other = (const statistic_value *)b;
+    return one->filter == other->filter && one->asked.parameter == other->asked.parameter;
+}
+
+node *statistic_node(frame *data, statistic_request asked, node *value, node *by, node *filter) {
+    static const node_kind KIND = {sizeof(statistic_value),       FROM_OTHER_ROWS,
+                                   .same = same_statistic,        .type = statistic_type,
+                                   .resolve = find_statistic,     .release = release_table,
+                                   .read_numbers = read_statistic};
+    const statistic_value wanted = {
+        {&KIND, value, .key = key_with(by, (int32_t)asked.kind)}, asked, by, .filter = filter};
+    return intern_node(data, &wanted.base);
+}
