@@ -19,6 +19,7 @@
     DO(SANDWICH)                                                                                             \
     DO(CONTROL_MEAN)                                                                                         \
     DO(HYPOTHESES)                                                                                           \
+    DO(BANDS)                                                                                                \
     DO(BOOTSTRAP)                                                                                            \
     DO(INSTRUMENT_TESTS)                                                                                     \
     DO(DECOMPOSITION)                                                                                        \
