@@ -190,6 +190,12 @@ static const char *product_label(const styled_result *model, product named) {
 
 /* ---- Event times ---- */
 
+const char *design_label(const fereg_result *result) {
+    return strstr(result->formula, "callaway(")     ? "Callaway-Sant'Anna"
+           : strstr(result->formula, "imputation(") ? "Imputation"
+                                                    : NULL;
+}
+
 static bool is_negative_whole(const char *level) {
     return level && level[0] == '-' && level[1] && !level[1 + strspn(level + 1, "0123456789")];
 }
@@ -204,7 +210,7 @@ static bool is_since_treatment(const fereg_result *result, const fereg_coefficie
     if (strstr(formula, "sunab("))
         return is_negative_whole(term->reference);
     static const char *const OTHER_AVERAGES[] = {"\"cohort\"", "'cohort'", "\"time\"", "'time'"};
-    bool is_staggered = strstr(formula, "callaway(") || strstr(formula, "imputation(");
+    bool is_staggered = design_label(result) != NULL;
     for (size_t i = 0; is_staggered && i < COUNT_OF(OTHER_AVERAGES); i++)
         is_staggered = !strstr(formula, OTHER_AVERAGES[i]);
     return is_staggered;

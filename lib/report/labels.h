@@ -59,6 +59,9 @@ const char *by_label(const styled_result *model);
 /* "OLS", "2SLS", "First stage", "Poisson" and so on. */
 const char *estimator_label(const fereg_result *result);
 
+/* The name of a staggered design that is no regression, or NULL. */
+const char *design_label(const fereg_result *result);
+
 /* Whether it is a logit or a probit with effects, of which a table must say if its bias was corrected. */
 bool has_incidental_parameters(const fereg_result *result);
 

@@ -151,6 +151,13 @@ def test_event_times_are_bare_numbers(fereg):
     assert all(cells_of(rows, "−3"))
 
 
+def test_staggered_designs_are_named_and_share_their_event_times(fereg):
+    terms = 'sunab(adopted, year), callaway(adopted, year), callaway(adopted, year, by="time")'
+    rows = rows_of(fereg, COUNTIES, f"income ~ sw({terms}) | county + year")
+    assert rows[2] == ["", "OLS", "Callaway-Sant'Anna", "Callaway-Sant'Anna"]
+    assert list(map(bool, cells_of(rows, "−3"))) == [True, True, False] and cells_of(rows, "year = 2015")[2]
+
+
 def test_two_event_times_of_one_model_keep_their_names(fereg):
     rows = rows_of(fereg, CIGAR, "sales ~ i(I(year - 70), keep=-1) + i(I(state - 5), keep=-1)")
     assert labels_of(rows)[:2] == ["I(year-70) = -1", "I(state-5) = -1"]

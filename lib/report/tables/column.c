@@ -59,7 +59,8 @@ static void put_headings(const column *own, const char **headings) {
     headings[TITLE_HEADING] = own_words(own->model, own->model->style->title);
     headings[OUTCOME_HEADING] = result->error ? "failed" : outcome_label(own->model);
     headings[LEVEL_HEADING] = by_label(own->model);
-    headings[ESTIMATOR_HEADING] = result->error ? NULL : estimator_label(result);
+    if (!result->error)
+        headings[ESTIMATOR_HEADING] = design_label(result) ? design_label(result) : estimator_label(result);
 }
 
 /* ---- Estimates ---- */
