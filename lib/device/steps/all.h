@@ -12,7 +12,9 @@
 #include "device/steps/dummies.h"
 #include "device/steps/elimination.h"
 #include "device/steps/graphs.h"
+#include "device/steps/imputation.h"
 #include "device/steps/lsmr.h"
+#include "device/steps/masked_rows.h"
 #include "device/steps/offsets.h"
 #include "device/steps/pair_table.h"
 #include "device/steps/places.h"
@@ -33,7 +35,9 @@
     FOR_EACH_DUMMY_STEP(X)                                                                                   \
     FOR_EACH_ELIMINATION_STEP(X)                                                                             \
     FOR_EACH_GRAPH_STEP(X)                                                                                   \
+    FOR_EACH_IMPUTATION_STEP(X)                                                                              \
     FOR_EACH_LSMR_STEP(X)                                                                                    \
+    FOR_EACH_MASKED_ROW_STEP(X)                                                                              \
     FOR_EACH_OFFSET_STEP(X)                                                                                  \
     FOR_EACH_PAIR_TABLE_STEP(X)                                                                              \
     FOR_EACH_PLACE_STEP(X)                                                                                   \
