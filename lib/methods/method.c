@@ -12,6 +12,7 @@
     DO(CONNECTED_SET)                                                                                        \
     DO(DESCRIPTION)                                                                                          \
     DO(CALLAWAY)                                                                                             \
+    DO(IMPUTATION)                                                                                           \
     DO(MAXIMUM_LIKELIHOOD)                                                                                   \
     DO(LEAST_SQUARES)                                                                                        \
     DO(JACKKNIFE)                                                                                            \
