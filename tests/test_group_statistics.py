@@ -122,6 +122,7 @@ COHORT = "g=min(ifelse(treated, day, Inf), by=unit)"
     ("found", "expected"),
     [
         (["y ~ sunab(g, day) | unit + day", "--define", COHORT], ["y ~ sunab(start, month) | unit + month"]),
+        (["y ~ 1", "--cluster", "m", "--define", "m=max(middle, by=unit)"], ["y ~ 1", "--cluster", "middle"]),
         (["y ~ I(day >= g)", "--define", COHORT], ["y ~ treated"]),
         (["y ~ x", "--if", "day > min(day, by=unit)"], ["y ~ x", "--if", "month > 1"]),
         (["y ~ x", "--if", "g == '2020-03-01'", "--define", COHORT], ["y ~ x", "--if", "start == 3"]),
@@ -192,6 +193,7 @@ DOUBLINGS = [word for _ in range(40) for word in ("--define", "x=x + x")]
         (["y ~ cut(x, c(0, 1, 1))"], 2, "breaks"),
         (["y ~ m", "--define", "m"], 2, "NAME=EXPRESSION"),
         (["y ~ m", "--define", "m=m + 1"], 2, "m"),
+        (["y ~ x", "--define", "unused=typo"], 2, "typo"),
         (["y ~ x", *DOUBLINGS], 2, "limits"),
         (["y ~ t", "--define", "t=l(month)", "--panel", "unit,t"], 2, "--panel"),
         (["y ~ log(b)", "--define", "b=cut(x, c(-9, 0, 9))"], 1, "factor"),
@@ -201,3 +203,20 @@ DOUBLINGS = [word for _ in range(40) for word in ("--define", "x=x + x")]
 )
 def test_refusals(fereg, panel, arguments, status, words):
     assert words in fereg.fails(panel, *arguments, status=status)
+
+
+@pytest.mark.parametrize(
+    "term", ["mean(x, by=unit)", "sum(x, by=unit):month", "winsor(x, 0.1, by=unit^treated)"]
+)
+def test_a_statistic_can_be_tested_by_its_name(fereg, panel, term):
+    model = fereg.fit(panel, f"y ~ {term}", "--test", f"{term} = 0")
+    assert model["tests"][0]["p_value"] == pytest.approx(model["coefficients"][1]["p_value"])
+
+
+def test_sparse_pairs_are_groups(fereg, tmp_path):
+    random = np.random.default_rng(3)
+    a = random.integers(1000, size=70_000)
+    b, x = a + random.integers(2, size=len(a)), random.integers(100, size=len(a))
+    file = write(tmp_path / "d.csv", x=x, a=a, b=b, both=a + b)
+    same = "sum(x, by=a^b) == sum(x, by=both)"
+    assert fereg.fit(file, "--describe", same, "--threads", 3)["summary"]["minimum"] == 1

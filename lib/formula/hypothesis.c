@@ -164,10 +164,13 @@ static const expression *parse_other_name(parser *in) {
 
 /* The parser's `front_end` is the result, or NULL while the options are only being checked. */
 static const expression *parse_coefficient(parser *in) {
-    if (is_call(in->next, "sum") || is_call(in->next, "mean"))
-        return parse_matches(in, is_call(in->next, "sum") ? SUM_OF_MATCHES : MEAN_OF_MATCHES);
     const expression *printed = in->front_end ? parse_printed_name(in, in->front_end) : NULL;
-    return printed ? printed : parse_other_name(in);
+    if (printed)
+        return printed;
+    const bool is_sum = is_call(in->next, "sum");
+    if ((is_sum || is_call(in->next, "mean")) && !is_symbol(closing_bracket(in, in->next + 1) + 1, ":"))
+        return parse_matches(in, is_sum ? SUM_OF_MATCHES : MEAN_OF_MATCHES);
+    return parse_other_name(in);
 }
 
 static const expression *parse_between(parser *in, int first, int end) {

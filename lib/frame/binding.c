@@ -6,6 +6,7 @@
 #include "frame/kinds/kinds.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -484,6 +485,25 @@ static void check_panel_names(binding *work) {
     bind_name(work, work->terms->panel_time, 0);
 }
 
+/* The same for a definition that nothing uses. What it would read is forgotten again. */
+static void check_definitions(binding *work) {
+    const size_t bytes = (size_t)work->data->header->column_count * sizeof(column_uses);
+    if (!work->definitions || work->has_failed)
+        return;
+    column_uses *uses = checked(work, malloc(bytes));
+    if (!uses)
+        return;
+    bound_model unread = {.parsed = work->bound->parsed};
+    binding trial = *work;
+    trial.bound = &unread;
+    memcpy(uses, work->data->uses, bytes);
+    for (const definition *each = work->definitions; each && !trial.has_failed; each = each->earlier)
+        bind_defined(&trial, each, USE_NUMBERS);
+    memcpy(work->data->uses, uses, bytes);
+    free(uses);
+    work->has_failed = trial.has_failed;
+}
+
 /* Appends the defined names, in their order, to those that patterns and Stata's short names may stand for. */
 static bool add_defined_names(frame *data, const definition *latest, text_list *names) {
     size_t count = names->count;
@@ -537,6 +557,7 @@ fereg_status bind_model(frame *data, const model *parsed, const bound_model **bo
             &work, terms->method_columns[i].name);
     made->by = bind_codes(&work, terms->by);
     check_panel_names(&work);
+    check_definitions(&work);
     if (is_over_time(parsed->options.vcov))
         bind_panel(&work, false);
     *bound = made;

@@ -75,6 +75,9 @@ node *on_time_scale_of(frame *data, node *value, node *times);
 /* Within the levels of `by`, over the rows that pass `filter`. Either may be NULL. */
 node *statistic_node(frame *data, statistic_request asked, node *value, node *by, node *filter);
 
+/* Whether it is a min() or a max(). */
+bool is_picked(const node *value);
+
 /* ---- intervals.c ---- */
 
 /* The second stands where the numbers of the first are asked for, and fails as those of a text do. */

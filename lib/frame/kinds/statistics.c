@@ -140,9 +140,8 @@ static void read_statistic(const node *self, row_range rows, double *out) {
 /* The least of some dates is a date. */
 static value_type statistic_type(const node *self) {
     const value_type of_column = type_of(self->left);
-    return is_extreme(((const statistic_value *)self)->asked)
-               ? (value_type){.time = of_column.time, .is_float = of_column.is_float}
-               : (value_type){0};
+    return is_picked(self) ? (value_type){.time = of_column.time, .is_float = of_column.is_float}
+                           : (value_type){0};
 }
 
 static bool same_statistic(const node *a, const node *b) {
@@ -150,12 +149,17 @@ static bool same_statistic(const node *a, const node *b) {
     return one->filter == other->filter && one->asked.parameter == other->asked.parameter;
 }
 
+static const node_kind STATISTIC = {sizeof(statistic_value),       FROM_OTHER_ROWS,
+                                    .same = same_statistic,        .type = statistic_type,
+                                    .resolve = find_statistic,     .release = release_table,
+                                    .read_numbers = read_statistic};
+
 node *statistic_node(frame *data, statistic_request asked, node *value, node *by, node *filter) {
-    static const node_kind KIND = {sizeof(statistic_value),       FROM_OTHER_ROWS,
-                                   .same = same_statistic,        .type = statistic_type,
-                                   .resolve = find_statistic,     .release = release_table,
-                                   .read_numbers = read_statistic};
     const statistic_value wanted = {
-        {&KIND, value, .key = key_with(by, (int32_t)asked.kind)}, asked, by, .filter = filter};
+        {&STATISTIC, value, .key = key_with(by, (int32_t)asked.kind)}, asked, by, .filter = filter};
     return intern_node(data, &wanted.base);
+}
+
+bool is_picked(const node *value) {
+    return value->kind == &STATISTIC && is_extreme(((const statistic_value *)value)->asked);
 }

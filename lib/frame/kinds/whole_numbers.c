@@ -1,6 +1,7 @@
 /* An expression's whole numbers as levels, whose codes rise with them. Small numbers are their own codes,
  * less the least, between a first code for -Inf and a last for Inf. Large ones, such as the identifiers of
- * census tracts, are ranked among the values that occur. */
+ * census tracts, are ranked among the values that occur. So are fractions that min() or max() has picked
+ * from a column, which no rounding can have parted. */
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -26,6 +27,7 @@ typedef struct {
     const node *value;
     int32_t *codes;
     _Atomic int32_t least, greatest;
+    bool takes_fractions;
     atomic_bool has_large, has_inexact; /* a double holds no whole number from 2^53 on for certain */
 } code_search;
 
@@ -41,7 +43,9 @@ static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
         const double value = values[row % BATCH_ROWS];
         const bool is_level = fabs(value) <= MAX_SMALL_NUMBER && value == (int32_t)value;
         if (!is_level && isfinite(value))
-            *(value == floor(value) && fabs(value) < 0x1p53 ? &work->has_large : &work->has_inexact) = true;
+            *((work->takes_fractions || value == floor(value)) && fabs(value) < 0x1p53 ? &work->has_large
+                                                                                       : &work->has_inexact) =
+                true;
         const int32_t otherwise = !isinf(value) ? -1 : value < 0 ? MINUS_INFINITY : PLUS_INFINITY;
         work->codes[row] = is_level ? (int32_t)value + MAX_SMALL_NUMBER : otherwise;
         least = is_level ? smaller(least, work->codes[row]) : least;
@@ -88,7 +92,9 @@ static int32_t keep_distinct(double *values, int64_t rows, int32_t *slots, size_
         const double value = values[row] + 0.0; /* which makes 0 of -0 */
         if (isnan(value))
             continue;
-        size_t slot = mix_bits(isinf(value) ? 0 : (uint64_t)(int64_t)value) % slot_count;
+        uint64_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        size_t slot = mix_bits(bits) % slot_count;
         while (slots[slot] >= 0 && values[slots[slot]] != value)
             slot = (slot + 1) % slot_count;
         if (slots[slot] < 0)
@@ -142,7 +148,8 @@ static bool rank_values(frame *data, node *levels) {
 
 static fereg_status code_expression(frame *data, node *levels, fereg_error *error) {
     const int64_t rows = data->rows->rows;
-    code_search work = {levels->left, allocate_codes(data, levels), INT32_MAX, -1, false, false};
+    code_search work = {levels->left, allocate_codes(data, levels), INT32_MAX, -1,
+                        .takes_fractions = is_picked(levels->left)};
     if (!work.codes)
         return FAIL_NO_MEMORY(error);
     parallel_for(data->context->pool, rows, ROW_GRAIN, code_rows, &work);
