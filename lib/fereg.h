@@ -545,7 +545,7 @@ typedef enum { FEREG_ALONE, FEREG_SIDE_BY_SIDE } fereg_layout;
  * this call.
  *
  * A result brings the "title", "label", "show" and so on with which it was fitted. The report's take the
- * place of those that its whole run had, or add to them where an option is a list of texts, as "label" is.
+ * place of those that its whole run had, but "label" and "row" add to them.
  * Those that were the model's own come last. */
 fereg_status fereg_report_add(fereg_report *report, const fereg_result *result,
                               const fereg_settings *settings, fereg_layout layout, fereg_error *error);

@@ -188,6 +188,10 @@ def test_a_report_keeps_the_runs_style_unless_it_is_given_another(fereg):
     changes = ["--title", "New", "--label", "price=Cost", "--show", "price", "--show", "n*"]
     expected = fereg.ok(*run, "--label", "ndi=Income", *changes).stdout
     assert fereg.ok("--report", "-", *changes, input=kept).stdout == expected
+    changed = fereg.ok("--report", "-", *changes, "--format", "json", input=kept).stdout
+    assert fereg.ok("--report", "-", input=changed).stdout == expected
+    edited = as_lines(json.loads(kept) | {"title": "Edited"})
+    assert "Edited" in fereg.ok("--report", "-", input=edited).stdout
 
 
 def test_results_of_several_runs_are_numbered_throughout(fereg, tmp_path):

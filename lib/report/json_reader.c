@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "report/json_unversioned.h"
+#include "report/stored_style.h"
 
 #include <jansson.h>
 #include <limits.h>

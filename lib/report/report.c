@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "report/formats.h"
-#include "report/result.h"
 #include "report/shown.h"
+#include "report/stored_style.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -203,9 +203,9 @@ static styled_result with_own_style(styled_result model) {
 }
 
 static void add_to_json(fereg_report *report, const styled_result *model) {
-    fereg_result titled = *model->result;
-    titled.title = model->style->title;
-    write_json(report->out, &titled);
+    fereg_result styled = *model->result;
+    const bool is_stored = store_style(model->style, &styled, &model->memory->blocks);
+    write_json(report->out, or_jump(model->memory, is_stored ? &styled : NULL));
 }
 
 static void add_result(fereg_report *report, const void *argument) {

@@ -1,6 +1,5 @@
 #include "report/result.h"
 
-#include "base/error.h"
 #include "base/vcov.h"
 
 #include <math.h>
@@ -408,7 +407,7 @@ void fereg_result_free(fereg_result *copy) {
     free(copy);
 }
 
-/* ---- The style that a result brings ---- */
+/* ---- Terms and options by name ---- */
 
 const fereg_given_option *find_given_option(const fereg_given_option *options, size_t count,
                                             const char *name) {
@@ -417,63 +416,6 @@ const fereg_given_option *find_given_option(const fereg_given_option *options, s
             return &options[i];
     return NULL;
 }
-
-/* `use` has all but the text. */
-static fereg_status set_values(option_value use, text_list values, void *field) {
-    for (size_t i = 0; i < values.count; i++) {
-        use.text = values.texts[i];
-        TRY(use.option->set(&use, field));
-    }
-    return FEREG_OK;
-}
-
-static text_list values_of(const fereg_given_option *option) {
-    static const char *const FLAG[] = {""};
-    return !option                   ? (text_list){0}
-           : option->value_count > 0 ? (text_list){option->values, option->value_count}
-                                     : (text_list){FLAG, 1};
-}
-
-static bool has_all(text_list list, text_list wanted) {
-    size_t found = 0;
-    for (size_t i = 0; i < list.count && found < wanted.count; i++)
-        found += strcmp(list.texts[i], wanted.texts[found]) == 0;
-    return found == wanted.count;
-}
-
-/* Puts the values of the result's run beneath those of the report, which are in `field`. */
-static fereg_status inherit_values(option_value use, text_list of_run, void *field) {
-    const option_row *row = use.option;
-    if (!row->is_repeatable) {
-        const bool is_replaced = (row->set == set_list && ((text_list *)field)->count > 0) ||
-                                 (row->set == set_text && *(const char **)field);
-        return is_replaced ? FEREG_OK : set_values(use, of_run, field);
-    }
-    const text_list of_report = *(text_list *)field;
-    if (has_all(of_report, of_run))
-        return FEREG_OK;
-    *(text_list *)field = (text_list){0};
-    TRY(set_values(use, of_run, field));
-    return set_values(use, of_report, field);
-}
-
-fereg_status add_own_style(const fereg_result *result, output_style *style, region **memory,
-                           fereg_error *error) {
-    for (const option_row *row = STYLE_OPTIONS; row->name; row++) {
-        if (!row->is_per_model)
-            continue;
-        const option_value use = {row, NULL, memory, error};
-        const text_list own = values_of(find_given_option(result->style, result->style_count, row->name));
-        text_list of_run = values_of(find_given_option(result->options, result->option_count, row->name));
-        of_run.count -= own.count < of_run.count ? own.count : of_run.count;
-        TRY(inherit_values(use, of_run, (char *)style + row->offset));
-        TRY(set_values(use, own, (char *)style + row->offset));
-    }
-    style->title = style->title ? style->title : result->title;
-    return FEREG_OK;
-}
-
-/* ---- Terms by name ---- */
 
 fereg_coefficient without_estimate(const char *term) {
     return (fereg_coefficient){.term = term, NAN, NAN, NAN, NAN, NAN, NAN};

@@ -8,7 +8,7 @@
 #define FEREG_REPORT_RESULT_H
 
 #include "base/estimates.h"
-#include "report/style.h"
+#include "base/option.h"
 
 enum { SCHEMA = 1, MAX_SHARES = 10000 }; /* the manual states both */
 
@@ -71,14 +71,19 @@ typedef struct {
 /* How many elements a pointer, a list or a matrix has. */
 size_t element_count(const result_field *field, const void *holder);
 
+static inline bool takes_many_values(const option_row *row) {
+    return row->is_repeatable || row->set == set_list;
+}
+
+/* An option as a result records it. */
+static inline fereg_given_option with_values(const option_row *row, text_list values) {
+    return (fereg_given_option){row->name, takes_many_values(row), row->value_name ? values.count : 0,
+                                values.texts};
+}
+
 /* NULL if the list has none of that name. */
 const fereg_given_option *find_given_option(const fereg_given_option *options, size_t count,
                                             const char *name);
-
-/* Turns a report's style into that of one result, by the rule that fereg_report_add states. A value that its
- * option does not take is FEREG_BAD_USAGE. */
-fereg_status add_own_style(const fereg_result *result, output_style *style, region **memory,
-                           fereg_error *error);
 
 /* A term with that name, all of whose numbers are undefined. */
 fereg_coefficient without_estimate(const char *term);

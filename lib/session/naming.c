@@ -1,19 +1,8 @@
 #include "session/naming.h"
 
 #include "report/result.h"
+#include "report/stored_style.h"
 #include "session/options.h"
-
-static bool is_of_style(const option_row *row) {
-    const option_row *each = STYLE_OPTIONS;
-    while (each->name && each != row)
-        each++;
-    return each->name;
-}
-
-static fereg_given_option with_values(const option_row *row, text_list values) {
-    return (fereg_given_option){row->name, is_repeatable(row), row->value_name ? values.count : 0,
-                                values.texts};
-}
 
 /* The values that were given to an option from `end` up to its `latest` use. If one of them took the earlier
  * ones back, they begin with that empty text. Their `texts` are NULL when memory runs out. */
@@ -24,7 +13,7 @@ static text_list values_since(const option_row *row, const given_option *latest,
     for (const given_option *use = latest; use && use != end; use = use->earlier) {
         if (strcmp(use->name, latest->name) == 0) {
             uses++;
-            takes_back |= use->texts.count == 0 && (use == latest || is_repeatable(row));
+            takes_back |= use->texts.count == 0 && (use == latest || takes_many_values(row));
         }
     }
     const size_t kept = uses < latest->texts.count ? uses : latest->texts.count;
@@ -61,7 +50,7 @@ model_names *name_options(const model_options *options, const model_options *of_
             continue;
         if (use->texts.count > 0 && !find_given_option(names->options.at, names->options.count, row->name))
             prepend(&names->options, with_values(row, use->texts));
-        if (is_own && is_of_style(row) &&
+        if (is_own && is_style_option(row->name) &&
             !find_given_option(names->style.at, names->style.count, row->name)) {
             prepend(&names->style, with_values(row, values_since(row, use, of_run->given, memory)));
             if (!names->style.at->values)

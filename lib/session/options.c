@@ -241,6 +241,6 @@ fereg_option fereg_option_at(size_t index) {
     option_search search = {.skipped = index};
     const option_row *row = search_groups(&search);
     return row ? (fereg_option){row->name,    row->value_name,   row->help,
-                                search.group, row->is_per_model, is_repeatable(row)}
+                                search.group, row->is_per_model, takes_many_values(row)}
                : (fereg_option){0};
 }

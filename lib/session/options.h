@@ -18,8 +18,4 @@ _Static_assert(offsetof(fereg_settings, style) == 0, "the style comes first");
 /* NULL if there is no option of that name. */
 const option_row *find_option(const char *name);
 
-static inline bool is_repeatable(const option_row *row) {
-    return row->is_repeatable || row->set == set_list;
-}
-
 #endif
