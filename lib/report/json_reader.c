@@ -138,8 +138,8 @@ static fereg_status read_options_object(reader *in, json_t *object, const result
     TRY(make_elements(in, json_object_size(object), field->size, holder + field->offset));
     fereg_given_option *option = *(fereg_given_option **)(holder + field->offset);
     for (void *pair = json_object_iter(object); pair; pair = json_object_iter_next(object, pair), option++) {
-        in->key = json_object_iter_key(pair);
-        TRY(keep_text(in, in->key, &option->name));
+        TRY(keep_text(in, json_object_iter_key(pair), &option->name));
+        in->key = option->name;
         TRY(read_option(in, json_object_iter_value(pair), option));
     }
     return FEREG_OK;
