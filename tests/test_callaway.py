@@ -150,6 +150,12 @@ def test_units_that_lack_a_time_are_dropped_after_the_other_rules(fereg, tmp_pat
     )
 
 
+def test_a_cohort_of_one_unit_gets_a_warning(fereg):
+    formula = "y ~ callaway(ifelse(id == 1, 5, g), t) | id + t"
+    assert "1 cohort of ifelse(id==1,5,g) (5) lies in one cluster of id" in fereg.ok(PANEL, formula).stderr
+    assert fereg.ok(PANEL, "y ~ callaway(g, t) | id + t").stderr == ""
+
+
 def test_tests_combinations_and_figures_read_its_covariance(fereg, tmp_path):
     options = ["--test", "t::-*", "--combine", "`t::1` - `t::0`", "--plot", tmp_path / "a.svg"]
     _, fit = fereg.fits(PANEL, "y ~ sw(sunab(g, t), callaway(g, t)) | id + t", *options)

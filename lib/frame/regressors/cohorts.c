@@ -173,11 +173,11 @@ static void compare_clusters(void *state, int64_t begin, int64_t end, int thread
 }
 
 /* A cohort's residuals sum to zero at each time, so in one cluster they add nothing to the variance. */
-static fereg_status warn_of_single_clusters(expansion *work, int dimension) {
+static fereg_status warn_of_single_clusters(expansion *work, const bound_term *clusters, const char *name) {
     enum { MOST_NAMED = 8 };
     const sample_state *state = work->rows->state;
     const level_list *cohorts = &state->staggered.cohorts;
-    cluster_search search = {&state->staggered, work->used, &state->bound->clusters.terms[dimension],
+    cluster_search search = {&state->staggered, work->used, clusters,
                              EXPANSION_ARRAY(work, cohorts->count + 1, _Atomic int32_t)};
     if (!search.rows)
         return FAIL_NO_MEMORY(work->error);
@@ -196,8 +196,8 @@ static fereg_status warn_of_single_clusters(expansion *work, int dimension) {
                       "%d cohort%s of %s (%s%s) %s in one cluster of %s, so the errors miss %s noise and are "
                       "too small; merge cohorts%s, or take smaller clusters",
                       count, count == 1 ? "" : "s", cohorts->name, names, count > MOST_NAMED ? ", ..." : "",
-                      count == 1 ? "lies" : "each lie", work->rows->cluster_names[dimension],
-                      count == 1 ? "its" : "their", staggered_choices_of(work->terms) ? "" : " with bin.c");
+                      count == 1 ? "lies" : "each lie", name, count == 1 ? "its" : "their",
+                      staggered_choices_of(work->terms) ? "" : " with bin.c");
 }
 
 /* ---- The whole ---- */
@@ -206,9 +206,12 @@ fereg_status choose_cohort_dummies(expansion *work, const term_part *part, axis 
     const sample_state *state = work->rows->state;
     *chosen = (axis){state->staggered.cohorts, state->staggered.times, .base = -1};
     for (int i = 0; i < state->bound->clusters.count; i++)
-        TRY(warn_of_single_clusters(work, i));
+        TRY(warn_of_single_clusters(work, &state->bound->clusters.terms[i], work->rows->cluster_names[i]));
+    const int unit = state->bound->clusters.count == 0 ? state->staggered.unit : -1;
     if (staggered_choices_of(work->terms))
-        return FEREG_OK;
+        return unit < 0 ? FEREG_OK
+                        : warn_of_single_clusters(work, &state->bound->effects[unit].factor,
+                                                  work->terms->effects[unit].factor_name);
     TRY(find_pairs(work, chosen));
     pair_list pairs;
     TRY(list_pairs(work, part, chosen, &pairs));
