@@ -123,6 +123,13 @@ def test_a_panel_may_have_more_times_than_units(fereg, tmp_path):
     assert reported(fit, "std_error")["t::68"] == pytest.approx(np.sqrt(variance))
 
 
+def test_cross_sections_of_a_balanced_panel_are_the_panel(fereg, tmp_path):
+    """These are enough rows and averages for the influences to be found in two batches."""
+    path = write_csv(tmp_path / "a.csv", draw_panel(6, 70, 300))
+    panel, sections = fereg.fits(path, "y ~ callaway(g, t) | sw(id, g) + t", "--cluster", "id")
+    assert_same(sections, panel)
+
+
 def test_a_frequency_weight_repeats_a_row(fereg, device, tmp_path):
     frame = draw_panel(4, 90)
     formula = "y ~ z + callaway(g, t) | g + t"

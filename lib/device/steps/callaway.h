@@ -4,8 +4,7 @@
 
 #include "device/steps/step.h"
 
-/* As in R's did: a control whose propensity reaches the first gets no weight, and at the second a cell fails.
- */
+/* As in R's did, a control whose propensity reaches the first has no weight. The second fails its cell. */
 #define TRIMMED_PROPENSITY 0.995
 #define HIGHEST_PROPENSITY 0.999
 
@@ -44,6 +43,11 @@ typedef struct {
 /* A group has these vectors of coefficients on x, one after another. */
 enum { ON_LOGIT, ON_OUTCOME, ON_RESIDUAL, ON_WEIGHT, ON_SCORE, GROUP_VECTORS };
 
+/* A control's influence has the term factor * o (e - mean_residual). */
+typedef struct {
+    double factor, mean_residual;
+} odds_term;
+
 /* The members of one group that are in neighbouring cohorts, and so in neighbouring rows. */
 typedef struct {
     int64_t first_member, count;
@@ -52,8 +56,8 @@ typedef struct {
     int64_t first_walk;       /* among those of all the ranges of a pass */
     int32_t group, square_rows, average;
     bool is_treated;
-    double on_odds, mean_residual; /* the influence has the term on_odds o (e - mean_residual) */
-    double share, overall_share;   /* of the cell in its average, and in the ATT */
+    odds_term odds;
+    double share, overall_share; /* of the cell in its average, and in the ATT */
 } member_range;
 
 STEP_FUNCTION double covariate_at(const sorted_rows *data, int column, int64_t row) {
@@ -198,7 +202,7 @@ STEP_FUNCTION double influence_on_cell(const find_influences_step *s, const memb
                        combine_covariates(data, vectors, ON_WEIGHT, row);
     if (s->has_logit) {
         const double p = propensity_at(data, vectors, row);
-        influence += range->on_odds * trimmed_odds(p) * (residual - range->mean_residual) +
+        influence += range->odds.factor * trimmed_odds(p) * (residual - range->odds.mean_residual) +
                      (range->is_treated - p) * combine_covariates(data, vectors, ON_SCORE, row);
     }
     return at_or_one(data->weights, row) * influence;

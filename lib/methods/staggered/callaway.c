@@ -6,8 +6,8 @@
  *
  *   - The propensity p is the logit of D on x, with H = sum of w p (1 - p) xx'. A control has the odds
  *     o = w p / (1 - p), and <f> is the mean of f over the controls, weighted by o.
- *   - Each group has a regression of y on x, with A = sum of w xx', coefficients b and residuals e. The index
- * 1 marks the treated, and 0 the controls.
+ *   - Each group has a regression of y on x, with A = sum of w xx', coefficients b and residuals e. The
+ *     index 1 marks the treated, and 0 the controls.
  *
  * In a panel, y is the change from the base to the time, and the effect and a member's influence on it are
  *
@@ -61,7 +61,7 @@ typedef struct {
     cell_fit *fits;
     matrix vectors;               /* GROUP_VECTORS for each group */
     matrix regression_sums, sums; /* of the first pass, and of the latest other one */
-    double (*odds_terms)[2];      /* for each group: on_odds and mean_residual of its ranges */
+    odds_term *odds_terms;        /* for each group */
     member_range *chosen;         /* room for the ranges of a pass */
 } comparing;
 
@@ -299,8 +299,7 @@ static fereg_status weigh_controls(const comparing *state, int32_t index, int pl
             "method=\"reg\", or leave out that cohort with --if");
     const double mean_residual = CELL(sums, SUM_OF_SCORES, 0) / odds;
     state->fits[index].estimate -= sign * mean_residual;
-    state->odds_terms[group][0] = -sign / odds;
-    state->odds_terms[group][1] = mean_residual;
+    state->odds_terms[group] = (odds_term){-sign / odds, mean_residual};
     add_multiple(imbalance, -1 / odds, of_x);
     add_multiple(terms->on_logit, sign / odds, row_of(sums, SUM_OF_SCORES));
     add_multiple(terms->on_logit, -sign * mean_residual / odds, of_x);
@@ -392,8 +391,7 @@ static void complete_ranges(const comparing *state, matrix totals) {
         range->average = entered[0];
         range->share = weight / CELL(totals, 0, entered[0]);
         range->overall_share = is_in_overall ? weight / CELL(totals, 0, entered[1]) : 0;
-        range->on_odds = state->odds_terms[range->group][0];
-        range->mean_residual = state->odds_terms[range->group][1];
+        range->odds = state->odds_terms[range->group];
     }
 }
 

@@ -35,8 +35,8 @@ typedef struct {
     member_range *ranges; /* by group, with their rows alone */
 } cell_layout;
 
-/* Replaces the arrays of `work` by the sorted ones. Fails if a unit has two clusters or a cell no controls.
- */
+/* Releases the arrays of `work` as it sorts them. Fails if a unit has two clusters, or a cell has no
+ * controls. */
 fereg_status lay_out_cells(staggered_fit *work, cell_layout *made);
 
 /* Fails with a message that names the cell, and ends with the cause. NULL stands for a want of memory. */
