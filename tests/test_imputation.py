@@ -167,6 +167,28 @@ def test_an_ill_connected_panel_with_more_averages_than_one_solve_takes(fereg, d
     assert_agrees(fit, dense_imputation(frame, two_way(frame), "id", by="t"), 1e-6)
 
 
+def test_rows_that_take_several_batches(release, tmp_path):
+    """With two cohorts and `g + t`, each average is a difference in differences of the cells' means."""
+    times, size = 131, 130
+    cell, y = (
+        np.arange(2 * times * size) // size,
+        np.random.default_rng(9).normal(size=2 * times * size).round(3),
+    )
+    w = 1 + np.arange(len(y)) % 3
+    frame = {"g": 2 * (cell // times), "t": cell % times + 1, "y": y, "w": w, "row": np.arange(len(y))}
+    path, formula = write_csv(tmp_path / "a.csv", frame), "y ~ imputation(g, t) | g + t"
+    for options, power in ((["--weight-type", "frequency"], 1), (["--cluster", "row"], 2)):
+        means = np.bincount(cell, w * y) / np.bincount(cell, w)
+        centres = np.where(
+            np.arange(2 * times) > times, np.bincount(cell, w**power * y) / np.bincount(cell, w**power), means
+        )
+        variances = np.bincount(cell, w**power * (y - centres[cell]) ** 2) / np.bincount(cell, w) ** 2
+        corners = [0, times - 1, times, -1]
+        last = release.fit(path, formula, "--weights", "w", *options)["coefficients"][-1]
+        assert last["estimate"] == pytest.approx(means[corners] @ [1, -1, -1, 1])
+        assert last["std_error"] ** 2 == pytest.approx(variances[corners].sum())
+
+
 def test_levels_and_clusters_without_a_row_left_are_not_counted(fereg, device, tmp_path):
     frame = draw_panel(5, kept=1)
     rows = ~np.isin(frame["id"], [1, 5]) | (frame["t"] >= 3)
