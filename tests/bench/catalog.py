@@ -99,6 +99,36 @@ def additions(results: Results) -> Iterator[tuple[Case, Data, dict[str, Any]]]:
     )
 
 
+def staggered_designs() -> Iterator[tuple[str, dict[str, Any]]]:
+    yield "`callaway()`", {"formula": "y ~ callaway(cohort, year) | id + year"}
+    yield "the same with the covariate", {"formula": "y ~ x1 + callaway(cohort, year) | id + year"}
+    yield "`imputation()`", {"formula": "y ~ imputation(cohort, year) | id + year"}
+
+
+def trials(results: Results) -> Iterator[tuple[Case, Data, dict[str, Any]]]:
+    """As `additions`, for what the analysis of an experiment adds."""
+    cohorts, fewer = results.data("cohorts", 1e7), results.data("cohorts", 1e6)
+    by_county = {"formula": "y ~ offer | state + year", "cluster": "county"}
+    by_row = {"formula": "y ~ treated | id + year", "cluster": ""}
+    cases: list[tuple[str, Data, dict[str, Any], tuple[str, ...]]] = [
+        ("`--permute`, 9,999 draws by county, `cohorts`", cohorts, by_county, ("--permute=offer",)),
+        ("999 draws by row, a tenth of `cohorts`", fewer, by_row, ("--permute=treated", "--draws=999")),
+        ("`--vcov hc3`, `cohorts`", cohorts, by_row, ("--vcov=hc3",)),
+    ]
+    for label, data, plain, options in cases:
+        yield (label, data, plain | {"options": options}), data, plain
+    gravity = results.data("gravity", 1e7)
+    margins = {"options": (*POISSON, "--margins=x1")}
+    yield ("`--margins` of Poisson, `gravity`", gravity, margins), gravity, {"options": POISSON}
+    staggered = results.data("staggered", 1e7)
+    winsorised = {"formula": "y ~ winsor(x1, 0.01, by=year) | id + year"}
+    yield (
+        ("`winsor(x1, 0.01, by=year)`, `staggered`", staggered, winsorised),
+        staggered,
+        {"formula": "y ~ x1 | id + year"},
+    )
+
+
 def baseline_cases(results: Results) -> Iterator[Case]:
     """What every release can fit."""
     others = [

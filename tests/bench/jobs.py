@@ -11,6 +11,7 @@ MODELS = {
     "cigar": ("sales ~ ndi | state + year", "state"),
     "gravity": ("y ~ x1 + x2 | pair + exporter_year + importer_year", "pair"),
     "staggered": ("y ~ treated + x1 | id + year", "state"),
+    "cohorts": ("y ~ x1 | id + year", "id"),
     "third": ("y ~ x1 | id1 + firm + cell", "id1"),
     **dict.fromkeys(("three", "near", "school"), ("y ~ x1 | id1 + firm + job", "id1")),
     "four": ("y ~ x1 | id1 + firm + cell + job", "id1"),

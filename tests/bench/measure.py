@@ -39,6 +39,7 @@ def summarise_fits(models: list[Any], process: dict[str, float]) -> Measurement:
     figures["demeaning"] = figures["prepare"] + figures["demean"]
     figures["fit"] = figures["demeaning"] + figures["estimate"]
     figures["device_bytes"] = max(model["solver"]["peak_bytes"] for model in models)
+    figures |= {combination["term"]: combination["estimate"] for combination in last.get("combinations", [])}
     terms = {
         f"{model['outcome']} {len(model['coefficients'])} {coefficient['term']}": coefficient
         for model in models[:COMPARED_MODELS]

@@ -97,6 +97,44 @@ def run_rust(job: Job) -> dict[str, Any]:
     return {"fit": seconds, "estimates": keyed(names, fit.coef()[names[1:]])}
 
 
+def run_diff_diff(job: Job) -> dict[str, Any]:
+    """Like fereg, it gives the averages by time since treatment, with analytic errors."""
+    import diff_diff
+
+    table = load(job.data)
+    is_callaway = "callaway" in job.formula
+    estimator = (
+        diff_diff.CallawaySantAnna(base_period="universal") if is_callaway else diff_diff.ImputationDiD()
+    )
+    covariates = ["x1"] if "x1" in job.formula else None
+
+    def event_study() -> Any:
+        fit = estimator.fit(table, "y", "id", "year", "cohort", covariates)
+        fit.aggregate("event_study")
+        return fit
+
+    fit, seconds = timed(event_study)
+    return {"fit": seconds, "ATT": fit.overall_att}
+
+
+def run_package(job: Job) -> dict[str, Any]:
+    """Our package, or pyfixest's feols. The first call of each is not timed."""
+    table, names = load(job.data), parts_of(job.formula)[0]
+
+    def coefficients() -> Any:
+        if job.tool == "feols":
+            import pyfixest
+
+            return pyfixest.feols(job.formula, table, vcov={"CRV1": job.cluster}).coef()
+        import feregress
+
+        return feregress.fit(job.formula, table, cluster=job.cluster, device=job.device).coef
+
+    coefficients()
+    found, seconds = timed(coefficients)
+    return {"fit": seconds, "estimates": keyed(names, [found[name] for name in names[1:]])}
+
+
 def run_direct(job: Job) -> dict[str, Any]:
     table, (names, effects) = load(job.data), parts_of(job.formula)
     demeaned, seconds = timed(lambda: residuals(table, names, effects))
@@ -114,6 +152,9 @@ PEERS = {
     "within": run_demeaner,
     "pyfixest": run_demeaner,
     "rust": run_rust,
+    "diff-diff": run_diff_diff,
+    "feregress": run_package,
+    "feols": run_package,
     "direct": run_direct,
     "pyarrow": run_reader,
     "pandas": run_reader,

@@ -75,7 +75,10 @@ def models(results: Results) -> Rows:
 def additions(results: Results) -> Rows:
     """What an addition to a model costs, in seconds and over the fit without it."""
     yield "addition", "with", "without", "ratio", "solver GB"
-    for (label, data, model), plain_data, plain_model in catalog.additions(results):
+    for (label, data, model), plain_data, plain_model in [
+        *catalog.additions(results),
+        *catalog.trials(results),
+    ]:
         fit, plain = results.fereg(data, **model), results.fereg(plain_data, **plain_model)
         yield (
             label,
@@ -84,9 +87,9 @@ def additions(results: Results) -> Rows:
             times(ratio(fit["fit"], plain["fit"])),
             gigabytes(fit["device_bytes"]),
         )
-    staggered, akm = medium_files(results, ("staggered", "akm"))
-    pooled, session = results.fereg(staggered)["wall"], results.fereg(akm, tool="session")
-    on_cores, on_gpu = (results.fereg(staggered, **catalog.BY_GROUP, device=name) for name in ("auto", "gpu"))
+    panel, akm = medium_files(results, ("staggered", "akm"))
+    pooled, session = results.fereg(panel)["wall"], results.fereg(akm, tool="session")
+    on_cores, on_gpu = (results.fereg(panel, **catalog.BY_GROUP, device=name) for name in ("auto", "gpu"))
     for label, run, seconds, without in (
         ("`--by`, 400 rows a group: whole command", on_cores, on_cores["wall"], pooled),
         ("the same with `--device gpu`", on_gpu, on_gpu["wall"], pooled),
@@ -104,6 +107,39 @@ def additions(results: Results) -> Rows:
             times(ratio(seconds, without)),
             gigabytes(run["device_bytes"]),
         )
+
+
+def designs(results: Results) -> Rows:
+    """Seconds to fit `cohorts`, beside diff-diff. Memory is the host's peak over that of a plain fit."""
+    yield "estimator", "fereg", "diff-diff", "lead", "without a GPU", "lead", "memory", "difference in ATT"
+    data = results.data("cohorts", 1e7)
+    plain = results.fereg(data, formula="y ~ treated | id + year")
+    for label, model in catalog.staggered_designs():
+        ours, on_cores = results.fereg(data, **model), results.fereg(data, device="cpu", **model)
+        peer = results.peer("diff-diff", data, **model)
+        averages = ({"ATT": side["ATT"]} if "ATT" in side.figures else {} for side in (peer, ours))
+        yield (
+            label,
+            *against(ours, peer)[:-1],
+            number(on_cores["fit"]),
+            lead(peer, on_cores),
+            times(ratio(ours["host_bytes"], plain["host_bytes"])),
+            largest_difference(*averages),
+        )
+
+
+def python(results: Results) -> Rows:
+    """Seconds for a whole call from Python on a pandas frame, once the device has started."""
+    yield "frame", "device", "feregress", "peer", "the peer", "lead", "difference"
+    easy = results.data("easy", 1e7)
+    for data, device, tool, name in (
+        (easy, results.setup.device, "rust", "Rust peer"),
+        (easy, "cpu", "rust", "Rust peer"),
+        (CIGAR, "auto", "feols", "pyfixest"),
+    ):
+        ours = results.fereg(data, tool="feregress", device=device)
+        seconds, *others = against(ours, results.peer(tool, data))
+        yield data, device, seconds, name, *others
 
 
 def files(results: Results) -> Rows:
@@ -198,6 +234,8 @@ SECTIONS: dict[str, Callable[[Results], Rows]] = {
         files,
         models,
         additions,
+        designs,
+        python,
         convergence,
         cores,
         fixest,
