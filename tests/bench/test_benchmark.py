@@ -72,6 +72,14 @@ def test_units_are_treated_from_their_cohort_on(generate):
     assert np.array_equal(rows["treated"], rows["year"] >= rows["cohort"])
 
 
+def test_a_fifth_of_the_cohorts_panel_is_never_treated(generate):
+    rows = columns_of(generate("cohorts", 50_000))
+    shares = np.bincount(rows["cohort"].astype(int)) / 50_000
+    assert shares == pytest.approx([0.2, 0, 0] + [0.1] * 8, abs=0.02)
+    assert np.mean(rows["offer"]) == pytest.approx(0.5, abs=0.03)
+    assert np.ptp(rows["x1"].reshape(-1, 10), axis=1).max() == 0
+
+
 @pytest.mark.parametrize(
     ("workload", "effects"), [("four", "id1 firm cell job"), ("akm", "id1[year] id2[year]")]
 )
