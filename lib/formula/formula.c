@@ -42,6 +42,9 @@ static term_list parse_matching_columns(parser *in, model_draft *draft, part_kin
 static term_list parse_effect_name(parser *in, model_draft *draft) {
     if (is_call(in->next, "regex"))
         return parse_matching_columns(in, draft, PART_EFFECT);
+    const token *first = in->next;
+    if (is_call(first, "cut") || is_call(first, "ntile"))
+        return single_term(in, typed_part(in, PART_EFFECT, first, parse_call_alone(in)));
     term_list effect = single_term(in, NULL);
     if (accept_call(in, "factor") || accept_call(in, "as.factor")) {
         effect = single_term(in, parse_part(in, PART_EFFECT));
