@@ -123,6 +123,7 @@ COHORT = "g=min(ifelse(treated, day, Inf), by=unit)"
     [
         (["y ~ sunab(g, day) | unit + day", "--define", COHORT], ["y ~ sunab(start, month) | unit + month"]),
         (["y ~ 1", "--cluster", "m", "--define", "m=max(middle, by=unit)"], ["y ~ 1", "--cluster", "middle"]),
+        (["y ~ x", "--if", "g < Inf", "--define", COHORT], ["y ~ x", "--if", "start < 9"]),
         (["y ~ I(day >= g)", "--define", COHORT], ["y ~ treated"]),
         (["y ~ x", "--if", "day > min(day, by=unit)"], ["y ~ x", "--if", "month > 1"]),
         (["y ~ x", "--if", "g == '2020-03-01'", "--define", COHORT], ["y ~ x", "--if", "start == 3"]),
@@ -194,6 +195,8 @@ DOUBLINGS = [word for _ in range(40) for word in ("--define", "x=x + x")]
         (["y ~ m", "--define", "m"], 2, "NAME=EXPRESSION"),
         (["y ~ m", "--define", "m=m + 1"], 2, "m"),
         (["y ~ x", "--define", "unused=typo"], 2, "typo"),
+        (["y ~ x", "--if", "day > k", "--define", "k=2020"], 1, "day holds dates"),
+        (["y ~ x", "--if", "g > 2020", "--define", COHORT], 1, "holds dates"),
         (["y ~ x", *DOUBLINGS], 2, "limits"),
         (["y ~ t", "--define", "t=l(month)", "--panel", "unit,t"], 2, "--panel"),
         (["y ~ log(b)", "--define", "b=cut(x, c(-9, 0, 9))"], 1, "factor"),

@@ -41,6 +41,7 @@ typedef struct {
     bool is_text, is_logical;        /* as in table_column */
     bool is_ordered;                 /* the file says in which order the levels rise */
     bool codes_round_numbers;        /* so rows of one level may differ in their numbers */
+    bool counts_written_dates;       /* which were text, so that no user knows those counts */
 } value_type;
 
 /* Where a node's value in a row comes from: its inputs' values in that row, their values in other rows, or

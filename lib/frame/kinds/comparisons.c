@@ -105,10 +105,28 @@ typedef struct {
     time_scale left_scale, right_scale;
 } two_sides;
 
+/* A date, or the 0 or Inf that stands for never. */
+static bool may_meet_date(const node *value) {
+    if (value->kind == &ROUNDED || operation_of(value) == OP_NEGATE)
+        return may_meet_date(value->left);
+    return operation_of(value) == OP_NUMBER ? !isnormal(constant_number(value))
+                                            : type_of(value).time.unit != NOT_A_TIME;
+}
+
+static fereg_status check_written_dates(const node *dates, const node *other, fereg_error *error) {
+    if (!type_of(dates).counts_written_dates || may_meet_date(other))
+        return FEREG_OK;
+    return FAIL(error, FEREG_BAD_DATA,
+                "%s holds dates, and is compared with a number; write a date in quotes, as \"2020-03-31\"",
+                dates->name ? dates->name : "an expression");
+}
+
 static fereg_status resolve_comparison(frame *data, node *self, fereg_error *error) {
     two_sides *sides = (two_sides *)self;
     const node *left = origin_of(self->left), *right = origin_of(self->right);
-    (void)data, (void)error;
+    (void)data;
+    TRY(check_written_dates(self->left, self->right, error));
+    TRY(check_written_dates(self->right, self->left, error));
     const time_scale a = sides->left_scale = type_of(left ? left : self->left).time,
                      b = sides->right_scale = type_of(right ? right : self->right).time;
     if (a.unit != NOT_A_TIME && b.unit != NOT_A_TIME && !same_time_scale(a, b))

@@ -48,7 +48,8 @@ static fereg_status read_dates(frame *data, node *self, fereg_error *error) {
 
 static value_type dated_type(const node *self) {
     const dated_column *column = (const dated_column *)self;
-    return column->of_code ? (value_type){.time = column->scale} : type_of(self->left);
+    return column->of_code ? (value_type){.time = column->scale, .counts_written_dates = true}
+                           : type_of(self->left);
 }
 
 static void read_counts(const node *self, row_range rows, double *out) {
@@ -62,14 +63,15 @@ static void read_counts(const node *self, row_range rows, double *out) {
 node *numbers_or_dates(frame *data, node *numbers, node *levels) {
     static const node_kind KIND = {sizeof(dated_column), .resolves_inputs = true, .type = dated_type,
                                    .resolve = read_dates, .read_numbers = read_counts};
-    const dated_column wanted = {.base = {&KIND, numbers, .right = levels}};
+    const dated_column wanted = {.base = {&KIND, numbers, levels, .name = numbers->name}};
     return intern_node(data, &wanted.base);
 }
 
 /* ---- Numbers on the scale of others ---- */
 
 static value_type borrowed_type(const node *self) {
-    return (value_type){.time = type_of(self->right).time};
+    const value_type lent = type_of(self->right);
+    return (value_type){.time = lent.time, .counts_written_dates = lent.counts_written_dates};
 }
 
 node *on_time_scale_of(frame *data, node *value, node *times) {

@@ -78,6 +78,9 @@ node *statistic_node(frame *data, statistic_request asked, node *value, node *by
 /* Whether it is a min() or a max(). */
 bool is_picked(const node *value);
 
+/* NULL if it has no `by`, or is no statistic. */
+const node *groups_of_statistic(const node *value);
+
 /* ---- intervals.c ---- */
 
 /* The second stands where the numbers of the first are asked for, and fails as those of a text do. */
@@ -92,6 +95,7 @@ node *logical_levels(frame *data, node *truth, const char *name);
 
 /* poly() of that degree, or scale() for 0. `counts` says how often each row counts, or is NULL for once. */
 node *scaled_node(frame *data, node *value, int degree, node *counts);
+bool is_scaled(const node *value);
 
 /* ---- whole_numbers.c, filled.c and pairs.c: factors ---- */
 

@@ -139,9 +139,9 @@ static void read_statistic(const node *self, row_range rows, double *out) {
 
 /* The least of some dates is a date. */
 static value_type statistic_type(const node *self) {
-    const value_type of_column = type_of(self->left);
-    return is_picked(self) ? (value_type){.time = of_column.time, .is_float = of_column.is_float}
-                           : (value_type){0};
+    const value_type of = is_picked(self) ? type_of(self->left) : (value_type){0};
+    return (value_type){
+        .time = of.time, .is_float = of.is_float, .counts_written_dates = of.counts_written_dates};
 }
 
 static bool same_statistic(const node *a, const node *b) {
@@ -162,4 +162,8 @@ node *statistic_node(frame *data, statistic_request asked, node *value, node *by
 
 bool is_picked(const node *value) {
     return value->kind == &STATISTIC && is_extreme(((const statistic_value *)value)->asked);
+}
+
+const node *groups_of_statistic(const node *value) {
+    return value->kind == &STATISTIC ? ((const statistic_value *)value)->by : NULL;
 }

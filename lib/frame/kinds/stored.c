@@ -21,9 +21,13 @@ static const table_column *attached_column(const node *self) {
 
 static value_type stored_type(const node *self) {
     const table_column *column = attached_column(self);
-    return (value_type){
-        time_scale_of(column), column->number_fault,      column->is_float,           column->is_text,
-        column->is_logical,    is_ordered_factor(column), column->codes_round_numbers};
+    return (value_type){time_scale_of(column),
+                        column->number_fault,
+                        column->is_float,
+                        column->is_text,
+                        column->is_logical,
+                        is_ordered_factor(column),
+                        .codes_round_numbers = column->codes_round_numbers};
 }
 
 static fereg_status resolve_stored(frame *data, node *self, fereg_error *error) {
