@@ -258,6 +258,12 @@ typedef struct {
 } fereg_bootstrap;
 
 typedef struct {
+    const char *term;
+    double p_value;
+    int64_t draws;
+} fereg_permutation;
+
+typedef struct {
     double var_first, var_second, covariance, correlation;
 } fereg_variances;
 
@@ -376,6 +382,8 @@ struct fereg_result {
     const fereg_band *bands;
     size_t bootstrap_count;
     const fereg_bootstrap *bootstrap;
+    size_t permutation_count;
+    const fereg_permutation *permutation;
     const fereg_decomposition *decomposition;
     const fereg_binscatter *binscatter;
 

@@ -129,6 +129,14 @@ static void put_bootstrap(const csv_model *model, const fereg_bootstrap *drawn) 
     put_line(model, &line);
 }
 
+static void put_permutation(const csv_model *model, const fereg_permutation *drawn) {
+    fereg_coefficient line = without_estimate(NEW_TEXT(model->memory, "permutation: %s", drawn->term));
+    const fereg_coefficient *fitted = find_estimate(model->result, drawn->term);
+    line.estimate = fitted ? fitted->estimate : NAN;
+    line.p_value = drawn->p_value;
+    put_line(model, &line);
+}
+
 static void put_variances(const csv_model *model, const char *kind, fereg_variances variances) {
     static const char *const PARTS[VARIANCE_PARTS] = {"var_first", "var_second", "covariance", "correlation"};
     for (int part = 0; part < VARIANCE_PARTS; part++)
@@ -164,6 +172,8 @@ static void put_model(const csv_model *model) {
         put_iv_tests(model, result->iv_tests);
     for (size_t i = 0; i < result->bootstrap_count; i++)
         put_bootstrap(model, &result->bootstrap[i]);
+    for (size_t i = 0; i < result->permutation_count; i++)
+        put_permutation(model, &result->permutation[i]);
     if (result->decomposition) {
         put_estimate(model, "var_outcome", result->decomposition->var_outcome);
         put_variances(model, "plug_in", result->decomposition->plug_in);

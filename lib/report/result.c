@@ -187,6 +187,10 @@ static const result_field BOOTSTRAP[] = {{TEXT(term)},        {NUMBER(p_value)},
                                          {NUMBER(conf_high)}, {INTEGER(draws)},  {0}};
 #undef HOLDER
 
+#define HOLDER fereg_permutation
+static const result_field PERMUTATION[] = {{TEXT(term)}, {NUMBER(p_value)}, {INTEGER(draws)}, {0}};
+#undef HOLDER
+
 #define HOLDER fereg_variances
 static const result_field VARIANCES[] = {
     {NUMBER(var_first)}, {NUMBER(var_second)}, {NUMBER(covariance)}, {NUMBER(correlation)}, {0}};
@@ -294,6 +298,7 @@ static const result_field ESTIMATES[] = {
     {LIST(bands, band_count, BAND), .rule = WRITTEN_UNLESS_EMPTY},
     {MORE_FROM(iv_tests, IV_TESTS)},
     {LIST(bootstrap, bootstrap_count, BOOTSTRAP), .rule = WRITTEN_UNLESS_EMPTY},
+    {LIST(permutation, permutation_count, PERMUTATION), .rule = WRITTEN_UNLESS_EMPTY},
     {POINTER(decomposition, DECOMPOSITION)},
     {POINTER(binscatter, BINSCATTER)},
 
