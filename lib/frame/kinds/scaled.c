@@ -135,3 +135,7 @@ node *scaled_node(frame *data, node *value, int degree, node *counts) {
     const scaled_value wanted = {{&KIND, value, .key = key_with(counts, degree)}, degree, .counts = counts};
     return intern_node(data, &wanted.base);
 }
+
+bool is_scaled(const node *value) {
+    return value->kind->resolve == find_polynomial;
+}
