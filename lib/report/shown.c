@@ -99,6 +99,13 @@ static const fereg_interval *copy_band(const styled_result *model, const shown_t
     return copy;
 }
 
+static fereg_permutation permutation_of(const fereg_result *result, const shown_term *term) {
+    for (size_t i = 0; i < result->permutation_count && !term->is_combination; i++)
+        if (strcmp(result->permutation[i].term, term->value.term) == 0)
+            return (fereg_permutation){NULL, result->permutation[i].p_value, result->permutation[i].draws};
+    return (fereg_permutation){0};
+}
+
 static void own_and_label(const styled_result *model, shown_term *term, const char *event_factor) {
     fereg_coefficient *value = &term->value;
     const char **texts[] = {&value->term, &value->family, &value->level, &value->reference, NULL};
@@ -114,6 +121,7 @@ static void own_and_label(const styled_result *model, shown_term *term, const ch
         exponentiate(value);
     value->band = copy_band(model, term);
     term->bootstrap = copy_bootstrap(model, term);
+    term->permutation = permutation_of(model->result, term);
     term->is_product_of_dummies = value->part_count > 1 && value->parts[0].level && value->parts[1].level;
     value->part_count = 0;
     value->parts = NULL;

@@ -10,6 +10,7 @@ typedef struct {
     const char *family_label;
     const char *event_time; /* "−3", for a table that has `family_label` above it; otherwise NULL */
     const fereg_bootstrap *bootstrap; /* or NULL */
+    fereg_permutation permutation;    /* without its term; it has no draws if there is none */
     int rank;                         /* which --show chose it; -1 for a combination that none did */
     bool is_omitted, is_combination, is_intercept, is_product_of_dummies;
     bool is_ratio; /* its estimate, error and intervals are those of exp(b) */

@@ -97,6 +97,9 @@ static void put_estimate(const column *own, page_entry *entry, const shown_term 
         set_below(own->page, entry, "Bootstrap interval",
                   interval_cell(own, drawn->conf_low, drawn->conf_high));
     }
+    if (term->permutation.draws > 0)
+        set_below(own->page, entry, "Permutation p-value",
+                  p_value_cell(own->memory, term->permutation.p_value, own->share_decimals));
 }
 
 /* Models that name their event times differently still share rows, under a heading that has both names. */

@@ -107,6 +107,19 @@ static void write_bands(const model_writer *own, shown_terms shown) {
     write_if_filled(own, &table);
 }
 
+static void write_permutation(const model_writer *own, shown_terms shown) {
+    grid table = {.memory = own->memory};
+    add_headings(&table, (const char *[]){"Randomisation inference", "Draws", "P>|t|", NULL});
+    for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++) {
+        if (term->permutation.draws == 0)
+            continue;
+        add_row(&table, shown_name(own, term), table.last->kind == HEADING_ROW);
+        add_cell(&table, count_cell(own->memory, term->permutation.draws));
+        add_cell(&table, p_value_cell(own->memory, term->permutation.p_value, own->share_decimals));
+    }
+    write_if_filled(own, &table);
+}
+
 static void write_variances(const model_writer *own, const fereg_decomposition *parts) {
     grid table = {.memory = own->memory};
     add_headings(&table, (const char *[]){"", "Plug-in", "Leave-out", NULL});
@@ -399,6 +412,7 @@ void write_one_model(FILE *out, const styled_result *model) {
     write_coefficients(&own, shown);
     write_bands(&own, shown);
     write_bootstrap(&own, shown);
+    write_permutation(&own, shown);
     if (result->decomposition)
         write_variances(&own, result->decomposition);
     write_sample(&own, shown);
