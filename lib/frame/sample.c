@@ -138,7 +138,7 @@ fereg_status sample_new(frame *data, const bound_model *bound, const split *leve
     if (!rows)
         return FAIL_NO_MEMORY(error);
     rows->state = (sample_state *)(rows + 1);
-    rows->state->bound = bound;
+    *rows->state = (sample_state){.data = data, .bound = bound, .levels = levels, .level = level};
     rows->column_count = bound->column_count;
     rows->columns = bound->columns;
     rows->notes = bound->parsed->notes; /* a model with patterns may have more than before it was bound */

@@ -6,7 +6,10 @@
 #include "frame/time/cohorts.h"
 
 typedef struct sample_state {
+    frame *data; /* these four are what it was made from */
     const bound_model *bound;
+    const split *levels;
+    int64_t level;
     row_list *list;
     row_criteria passing; /* of the rows that pass the filter, complete or not */
     bool has_dummies;
