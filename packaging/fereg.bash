@@ -2,8 +2,10 @@
 # shellcheck shell=bash
 
 # The first argument that is a file, and no option's value. A pipe is left alone: reading would drain it.
+# With --report there is none, since all the files are results.
 _fereg_data_file() {
     local i word
+    [[ " ${COMP_WORDS[*]} " == *' --report '* ]] && return
     for ((i = 1; i < COMP_CWORD; i++)); do
         word=${COMP_WORDS[i]/#\~/$HOME}
         if [[ -f $word && ! ${COMP_WORDS[i - 1]} =~ ^(-o|--output|--batch|--plot|--labels|--save-.*|=)$ ]]; then
@@ -40,14 +42,15 @@ _fereg() {
     --bootstrap-weights) words='rademacher webb' ;;
     --dof) words='exact reghdfe fixest none' ;;
     --format) words='table json csv markdown latex html' ;;
-    --stats) words='n clusters mean r2 r2_adjusted r2_within rmse f first_stage pseudo_r2 deviance log_likelihood none' ;;
+    --stats) words='n clusters mean control_mean r2 r2_adjusted r2_within rmse f first_stage pseudo_r2 deviance log_likelihood none' ;;
     --stars) words='none' ;;
     --delimiter) words='tab' ;;
     --decimal) words='. ,' ;;
     --encoding) words=$(iconv -l | sed 's|/*$||; s/.*/\L&/') ;;
     -o | --output | --batch | --plot | --labels | --save-*) file= ;;
     --tol | --max-iter | --threads | --level | --gpu-memory | --na | --skip*) return ;;
-    --bins | --draws | --seed | --digits | --row | --*title) return ;;
+    --bins | --draws | --seed | --shard | --digits | --decimals | --table-columns) return ;;
+    --row | --hide-row | --section | --note | --*title) return ;;
     esac
     [[ $current == -* ]] && words=$("$1" --help | grep -o -- '--[a-z-]*' | sort -u)
     if [[ $words ]]; then

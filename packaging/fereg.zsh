@@ -9,11 +9,16 @@ _fereg_columns() {
     compadd -S '' -a names
 }
 
+_fereg_formula_or_results() {
+    if (( $words[(I)--report] )); then _files; else _fereg_columns; fi
+}
+
 _fereg_encodings() {
     compadd -- ${(L)${(f)"$(iconv -l)"}%%/#}
 }
 
 _arguments -S \
+    '*--define[make a column]:name=expression:_fereg_columns' \
     '--if[keep the rows that meet a condition]:condition:_fereg_columns' \
     '--by[fit once for each level]:column:_fereg_columns' \
     '--weights[column of weights]:column:_fereg_columns' \
@@ -22,6 +27,7 @@ _arguments -S \
     '--time-step[length of a period]:step:(auto consecutive day month quarter year)' \
     '--keep-singletons[keep rows that are alone in a level]' \
     '--family[least squares or a likelihood]:family:(gaussian poisson logit probit)' \
+    '--describe[summary statistics in place of a model]:columns:_fereg_columns' \
     '--separation[which separated rows to drop]:rule:(all effects none)' \
     '--bias-correction[of logit and probit with effects]:kind:(analytic none)' \
     '--connected[keep one set of workers and firms]:set:(largest leave-out)' \
@@ -36,6 +42,7 @@ _arguments -S \
     '--level[confidence level]:percent:' \
     '*--test[a joint Wald test]:hypothesis:_fereg_columns' \
     '*--combine[an expression in the coefficients]:expression:_fereg_columns' \
+    '*--bands[intervals that cover all matches at once]:pattern:_fereg_columns' \
     '--first-stage[also fit the first stages and the reduced form]' \
     '--iv-tests[tests of the instruments]' \
     '*--bootstrap[wild cluster bootstrap]:pattern:_fereg_columns' \
@@ -50,19 +57,29 @@ _arguments -S \
     '--gpu-memory[most GPU memory to use]:size:' \
     '--batch[file of models]:file:_files' \
     '--interactive[answer models from standard input]' \
+    '--shard[fit one share of the models]:k/n:' \
+    '--report[make the output from stored results]' \
     '--format[output format]:format:(table json csv markdown latex html)' \
     '*--show[coefficients to show]:pattern:_fereg_columns' \
     '*--hide[coefficients to leave out]:pattern:_fereg_columns' \
     '*--label[text for a name]:name=text:_fereg_columns' \
     '--labels[file of names and texts]:file:_files' \
     '--variable-labels[use the labels in the data file]' \
+    '--latex-labels[labels, titles and notes are LaTeX]' \
     '--title[heading of a model]:text:' \
     '*--row[a cell of a row of your own]:name=text:' \
+    '--section[panel of the table]:text:' \
+    '*--note[a line below the table]:text:' \
+    '--exponentiate[show ratios in place of coefficients]' \
+    '*--hide-row[rows to leave out]:pattern:' \
+    '--transpose[a row for each model]' \
+    '--table-columns[most columns side by side]:count:' \
     '--digits[digits of the estimates]:count:' \
+    '--decimals[fixed decimals]:count:' \
     '--stars[significance levels]:levels:(none)' \
-    '--stats[rows of statistics]:list:_sequence compadd - n clusters mean r2 r2_adjusted r2_within rmse f first_stage pseudo_r2 deviance log_likelihood none' \
+    '--stats[rows of statistics]:list:_sequence compadd - n clusters mean control_mean r2 r2_adjusted r2_within rmse f first_stage pseudo_r2 deviance log_likelihood none' \
     {-o,--output}'[write the results to a file]:file:_files' \
-    '--plot[draw the estimates as SVG]:file:_files' \
+    '--plot[draw the estimates]:file:_files -g "*.(#i)(svg|pdf|png)"' \
     '--plot-title[title of the plot]:text:' \
     '--x-title[title of the horizontal axis]:text:' \
     '--y-title[title of the vertical axis]:text:' \
@@ -84,4 +101,4 @@ _arguments -S \
     '--version[show the version]' \
     {-h,--help}'[show help]' \
     '1:data file:_files' \
-    '*:formula:_fereg_columns'
+    '*:formula:_fereg_formula_or_results'

@@ -12,7 +12,7 @@ README = (ROOT / "README.md").read_text()
 PAGES = README + "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
 
 MANUAL_EXAMPLES = [
-    block.replace("\\e", "\\").replace("\\&", "")
+    block.replace("\\(ga", "`").replace("\\(aq", "'").replace("\\e", "\\").replace("\\&", "")
     for block in re.findall(r"^\.Bd -literal.*?\n(.*?)^\.Ed", MANUAL, re.MULTILINE | re.DOTALL)
 ]
 PAGE_EXAMPLES = re.findall(r"```sh\n((?:#|fereg ).*?)```", PAGES, re.DOTALL)
