@@ -164,7 +164,7 @@ static fereg_status open_path(table_reader *reader, const char *path, fereg_erro
 }
 
 static fereg_status open_stream(table_reader *reader, struct ArrowArrayStream *stream, fereg_error *error) {
-    static const char NAME[] = "the Arrow stream";
+    static const char NAME[] = "the data frame";
     reader->format = &ARROW_FORMAT;
     TRY(open_arrow_stream(stream, NAME, &reader->schema, &reader->format_state, error));
     return make_header(reader, NAME, error);

@@ -21,12 +21,34 @@ def is_pandas(data: object) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
+def unusable_array(length: int) -> Any:
+    """It takes no memory, and has a type that the library refuses to read."""
+    import pyarrow
+
+    return pyarrow.Array.from_buffers(pyarrow.struct([]), length, [None], children=[])
+
+
+def factor_of(categorical: Any) -> Any:
+    """The library takes a dictionary for a factor only if its labels are text."""
+    import pyarrow
+
+    codes, levels = categorical.codes, categorical.categories
+    labels = pyarrow.array(levels if levels.dtype.kind in "fiu" else levels.astype(str)).cast("large_string")
+    indices = pyarrow.array(codes, mask=codes < 0 if codes.min(initial=0) < 0 else None)
+    labels = labels.combine_chunks() if isinstance(labels, pyarrow.ChunkedArray) else labels
+    return pyarrow.DictionaryArray.from_arrays(indices, labels, ordered=categorical.ordered, safe=False)
+
+
 def array_of(column: Any) -> Any:
     """Numbers are not copied, and not even read: the library itself takes NaN for a missing value."""
     import numpy
     import pandas
     import pyarrow
 
+    if column.dtype.kind == "c":
+        return unusable_array(len(column))
+    if isinstance(column.dtype, pandas.CategoricalDtype):
+        return factor_of(column.array)
     if isinstance(column.dtype, pandas.SparseDtype):
         column = pandas.Series(numpy.asarray(column))
     try:
@@ -42,14 +64,14 @@ def table_of_pandas(frame: Any, mentioned_in: str | None = None) -> Any:
     """The columns, and the named levels of the index.
 
     To convert a column of Python's objects takes longer than a fit. So with `mentioned_in`, a column whose
-    name is not in that text keeps only its name, and has a type that the library refuses to read.
+    name is not in that text keeps only its name.
     """
     import pyarrow
 
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     names = [str(name) for name in (*frame.columns, *levels)]
     width = len(frame.columns)
-    unread = pyarrow.Array.from_buffers(pyarrow.struct([]), len(frame), [None], children=[])
+    unread = unusable_array(len(frame))
 
     def array_at(place: int) -> Any:
         if mentioned_in is not None and names[place] not in mentioned_in:

@@ -266,6 +266,8 @@ def name_of(keyword: str) -> str:
     name = keyword.rstrip("_").replace("_", "-")
     if name not in OPTIONS:
         raise Error(f"there is no option '{keyword}'")
+    if name == "plot":
+        raise Error("a figure is drawn by feregress.plot(fits, path)")
     return name
 
 

@@ -229,7 +229,7 @@ def plot(
 ) -> None:
     """Draws the models as `--plot` does, as SVG, PDF or PNG by the path's ending."""
     models = listed(fits)
-    given = report_options(models, {**options, "plot": path})
+    given = [*report_options(models, options), ("plot", os.fsdecode(path))]
     figure = Output()
 
     def draw(report: int, _: Output) -> None:

@@ -42,7 +42,7 @@ SOURCES = {
     ),
     "polars": polars.from_pandas,
     "pyarrow": lambda frame: pyarrow.Table.from_batches(pyarrow.table(frame).to_batches(100)),
-    "duckdb": lambda frame: duckdb.connect().from_df(frame),
+    "duckdb": lambda frame: duckdb.from_df(frame),
 }
 
 
@@ -77,6 +77,14 @@ def test_pandas_types_and_missing_values(command, cigar, tmp_path):
 def test_a_categorical_keeps_its_order(cigar):
     cigar["size"] = pandas.cut(cigar["pop"], [0, 2e3, 6e3, 1e9], labels=["s", "m", "l"], ordered=False)
     assert list(feregress.fit("sales ~ size | year", cigar).coef) == ["size::m", "size::l"]
+
+
+def test_a_categorical_of_numbers_or_intervals_is_a_factor(cigar):
+    groups = (cigar.state % 3).where(cigar.index > 0)
+    means = cigar.sales.groupby(groups).mean()
+    for column in (groups.astype("category"), pandas.cut(groups, [-1, 0, 1, 2])):
+        fit = feregress.fit("sales ~ g", cigar.assign(g=column))
+        assert list(fit.coef.values()) == pytest.approx([means[0], means[1] - means[0], means[2] - means[0]])
 
 
 def test_columns_that_are_not_named_or_not_usable(cigar):
@@ -170,6 +178,7 @@ def test_what_would_be_ignored_is_refused(cigar):
         (lambda: feregress.fit(MODEL, cigar, keep_singletons="no"), "True or False"),
         (lambda: feregress.fit(MODEL, cigar, weights=cigar["pop"]), "not a Series"),
         (lambda: feregress.fit(MODEL + "\0 + pop", cigar), "null character"),
+        (lambda: feregress.fit(MODEL, cigar, plot="a.svg"), "feregress.plot"),
         (lambda: feregress.table(fit, cluster="state"), "option of a fit"),
         (lambda: data.fit(MODEL, threads=1), "whole session"),
         (lambda: data.close() or data.fit(MODEL), "closed"),
