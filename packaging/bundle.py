@@ -60,6 +60,14 @@ def bundle_for(binary: Path, copied: set[str]) -> None:
     patchelf("--force-rpath", "--set-rpath", search_path_of(binary), binary)
 
 
+def use_system_terminals() -> None:
+    """The prompt's library would look for the descriptions of terminals only where it was installed."""
+    (library,) = private.glob("libtinfo*")
+    folder = bytes(tools / "share/terminfo")
+    system = b"/lib/terminfo:/usr/share/terminfo".ljust(len(folder), b"\0")
+    library.write_bytes(library.read_bytes().replace(folder, system))
+
+
 def license_texts(environment: Path, package: dict[str, Any]) -> list[Path]:
     texts = [*Path(package["extracted_package_dir"]).glob("info/licenses/**/*")]
     texts += [environment / file for file in package["files"] if file.startswith("share/licenses/")]
@@ -90,6 +98,7 @@ def main() -> None:
         shutil.copy(
             f"/usr/share/fonts/truetype/liberation/LiberationSans-{weight}.ttf", private / "fereg-cairo"
         )
+    use_system_terminals()
     copy_licenses(copied)
 
 
