@@ -255,7 +255,8 @@ fereg_status fereg_read_results(const char *const *paths, size_t path_count, fer
     fereg_status status = read_files(paths, path_count, &found, error);
     const fereg_result_list all = list_in(&found);
     *list = (fereg_result_list){0};
-    if (status == FEREG_OK && !(list->results = (fereg_result **)malloc(found.size)))
+    if (status == FEREG_OK &&
+        !(list->results = (fereg_result **)calloc(all.count + 1, sizeof(fereg_result *))))
         status = FAIL_NO_MEMORY(error);
     for (size_t i = 0; i < all.count; i++)
         if (status == FEREG_OK)

@@ -5,6 +5,7 @@
 #include "report/json_reader.h"
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "report/json_unversioned.h"
 #include "report/stored_style.h"
 
@@ -240,19 +241,28 @@ static bool have_levels(const fereg_coefficient *terms, size_t count) {
     return true;
 }
 
-/* The key of a field that does not agree with the others, or NULL. */
-static const char *find_misfit(const fereg_result *fit) {
-    const fereg_shard *shard = fit->shard;
-    return fit->family != FEREG_GAUSSIAN && !fit->likelihood                     ? "family"
-           : fit->omitted_count > 0 && !fit->omitted_parts                       ? "omitted_parts"
-           : !have_levels(fit->coefficients, fit->coefficient_count)             ? "coefficients"
-           : !have_levels(fit->combinations, fit->combination_count)             ? "combinations"
-           : fit->decomposition && fit->fixed_effect_count < 2                   ? "decomposition"
-           : fit->single && (fit->error || fit->summary || fit->single->summary) ? "single"
-           : shard && (shard->index < 1 || shard->index > shard->filled || shard->filled > shard->count ||
-                       shard->count > MAX_SHARES)
-               ? "shard"
-               : NULL;
+static bool is_possible(const fereg_shard *shard) {
+    return shard->index >= 1 && shard->index <= shard->filled && shard->filled <= shard->count &&
+           shard->count <= MAX_SHARES;
+}
+
+static fereg_status check_agreement(reader *in, const fereg_result *fit) {
+    const struct {
+        const char *key;
+        bool holds;
+    } rules[] = {{"family", fit->family == FEREG_GAUSSIAN || fit->likelihood},
+                 {"omitted_parts", fit->omitted_count == 0 || fit->omitted_parts},
+                 {"coefficients", have_levels(fit->coefficients, fit->coefficient_count)},
+                 {"combinations", have_levels(fit->combinations, fit->combination_count)},
+                 {"decomposition", !fit->decomposition || fit->fixed_effect_count >= 2},
+                 {"single", !fit->single || !(fit->error || fit->summary || fit->single->summary)},
+                 {"shard", !fit->shard || is_possible(fit->shard)}};
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        in->key = rules[i].key;
+        if (!rules[i].holds)
+            return expected(in, "to agree with the rest");
+    }
+    return FEREG_OK;
 }
 
 static fereg_status complete_fit(reader *in, fereg_result *fit, bool has_schema) {
@@ -260,8 +270,7 @@ static fereg_status complete_fit(reader *in, fereg_result *fit, bool has_schema)
         return FAIL_NO_MEMORY(in->error);
     if (fit->error)
         ((fereg_error *)fit->error)->status = FEREG_BAD_DATA;
-    in->key = find_misfit(fit);
-    return in->key ? expected(in, "to agree with the rest") : FEREG_OK;
+    return check_agreement(in, fit);
 }
 
 static fereg_status check_style(const fereg_result *result, fereg_error *error) {

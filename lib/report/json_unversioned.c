@@ -33,17 +33,18 @@ static const char *end_of_level(const char *level) {
 /* "year::1981:capital" has the parts {"year", "1981"} and {"capital"}. */
 static fereg_term_parts split_term(scratch *memory, const char *name) {
     fereg_term_part *parts = NEW_ARRAY(memory, strlen(name) + 1, fereg_term_part);
-    size_t count = 0;
-    for (const char *end = NULL; !end || *end; name = end + 1, count++) {
-        end = find_outside(name, ":");
+    for (size_t count = 0;; count++) {
+        const char *end = find_outside(name, ":");
         parts[count].name = copy_of(memory, span_between(name, end));
         if (*end && end[1] == ':') {
             name = end + 2;
             end = end_of_level(name);
             parts[count].level = copy_of(memory, span_between(name, end));
         }
+        if (!*end)
+            return (fereg_term_parts){count + 1, parts};
+        name = end + 1;
     }
-    return (fereg_term_parts){count, parts};
 }
 
 /* The dummies of a family differ in the last part that has a level. The degrees of poly() are no dummies. */

@@ -61,7 +61,9 @@ static uint64_t digest_of_model(const planned_model *planned) {
 static uint64_t digest_of_reading(const read_options *read) {
     const int64_t settings[] = {read->delimiter, read->decimal, read->skip, read->skip_footer,
                                 read->no_header};
-    const uint64_t digest = add_bytes(0, (span){(const char *)settings, sizeof settings});
+    uint64_t digest = 0;
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        digest = mix_bits(digest + (uint64_t)settings[i] + 1);
     return add_texts(add_texts(add_text(digest, read->encoding), read->missing_marks), read->text_columns);
 }
 
