@@ -169,6 +169,14 @@ typedef struct {
     const fereg_interval *band; /* NULL unless a pattern of "bands" matches it; of several, the widest */
 } fereg_coefficient;
 
+/* The average effect of a column, or of one of its levels, on the outcome's mean. */
+typedef struct {
+    fereg_coefficient effect;
+    const char *at_column; /* the one that "at" has set, or NULL */
+    const char *at_level;  /* its label, if it was set to a level that is no number; otherwise NULL */
+    double at;             /* its number, or NaN */
+} fereg_margin;
+
 /* Intervals of this many standard errors cover all the pattern's matches at once. */
 typedef struct {
     const char *pattern;
@@ -378,6 +386,8 @@ struct fereg_result {
     const fereg_test *tests;
     size_t combination_count;
     const fereg_coefficient *combinations;
+    size_t margin_count;
+    const fereg_margin *margins;
     size_t band_count;
     const fereg_band *bands;
     size_t bootstrap_count;

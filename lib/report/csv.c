@@ -137,6 +137,16 @@ static void put_permutation(const csv_model *model, const fereg_permutation *dra
     put_line(model, &line);
 }
 
+static void put_margin(const csv_model *model, const fereg_margin *margin) {
+    fereg_coefficient line = margin->effect;
+    line.term = NEW_TEXT(model->memory, "margin: %s", line.term);
+    if (margin->at_column)
+        line.term =
+            NEW_TEXT(model->memory, "%s at %s=%s", line.term, margin->at_column,
+                     margin->at_level ? margin->at_level : number_cells(model->memory, &margin->at, 1) + 1);
+    put_line(model, &line);
+}
+
 static void put_variances(const csv_model *model, const char *kind, fereg_variances variances) {
     static const char *const PARTS[VARIANCE_PARTS] = {"var_first", "var_second", "covariance", "correlation"};
     for (int part = 0; part < VARIANCE_PARTS; part++)
@@ -163,6 +173,8 @@ static void put_model(const csv_model *model) {
         put_line(model, &result->coefficients[i]);
     for (size_t i = 0; i < result->combination_count; i++)
         put_line(model, &result->combinations[i]);
+    for (size_t i = 0; i < result->margin_count; i++)
+        put_margin(model, &result->margins[i]);
     for (size_t i = 0; i < result->test_count; i++) {
         const fereg_test *test = &result->tests[i];
         put_test(model, NEW_TEXT(model->memory, "test (%d df): %s", test->df, test->hypothesis),

@@ -128,6 +128,11 @@ static const result_field COEFFICIENT[] = {{TEXT(term)},
                                            {0}};
 #undef HOLDER
 
+#define HOLDER fereg_margin /* it begins with a coefficient */
+static const result_field MARGIN[] = {
+    {MORE(COEFFICIENT)}, {NUMBER(at)}, {TEXT_IF_ANY(at_column)}, {TEXT_IF_ANY(at_level)}, {0}};
+#undef HOLDER
+
 #define HOLDER fereg_cluster
 static const result_field CLUSTER[] = {{TEXT(name)}, {INTEGER(count)}, {0}};
 #undef HOLDER
@@ -295,6 +300,7 @@ static const result_field ESTIMATES[] = {
     {NUMBER(kleibergen_paap_f), .applies = has_instruments},
     {LIST(tests, test_count, TEST), .rule = WRITTEN_UNLESS_EMPTY},
     {LIST(combinations, combination_count, COEFFICIENT), .rule = WRITTEN_UNLESS_EMPTY},
+    {LIST(margins, margin_count, MARGIN), .rule = WRITTEN_UNLESS_EMPTY},
     {LIST(bands, band_count, BAND), .rule = WRITTEN_UNLESS_EMPTY},
     {MORE_FROM(iv_tests, IV_TESTS)},
     {LIST(bootstrap, bootstrap_count, BOOTSTRAP), .rule = WRITTEN_UNLESS_EMPTY},
