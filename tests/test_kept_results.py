@@ -41,7 +41,7 @@ METHODS = [
     "'log(employment) ~ income | year' --if 'state < 5' --by state",
     "'log(employment) ~ law | county' --if 'year > 3000'",
     "'log(employment) ~ law | county + year' --precision both",
-    "'income ~ sw(callaway(adopted, year), callaway(adopted, year, by=\"cohort\")) | county + year' --bands 'year::*'",
+    "'income ~ callaway(adopted, year) | county + year' --bands 'year::*'",
     "'log(employment) ~ imputation(adopted, year, leads=2) | county + year' --cluster state",
     "'log(employment) ~ law + rich' --define 'rich=income > median(income, by=year)'",
     "--describe 'income,log(employment)' --weights population",
