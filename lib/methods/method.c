@@ -25,6 +25,7 @@
     DO(INSTRUMENT_TESTS)                                                                                     \
     DO(DECOMPOSITION)                                                                                        \
     DO(BINSCATTER)                                                                                           \
+    DO(PERMUTATION)                                                                                          \
     DO(FIRST_STAGES)
 
 #define DECLARE(name) extern const method name;
