@@ -118,7 +118,8 @@ static bool is_asked(const model *parsed) {
 
 static bool want_column(model_options *options, const char *option, region **memory) {
     const char *text = option_text(options, option + strlen("--"));
-    return !text || want_columns(options, (wanted_columns){option, text, "one column", 1, true}, memory);
+    return !text ||
+           want_columns(options, (wanted_columns){option, text, "one column", 1, .as_levels = true}, memory);
 }
 
 static bool want_design(model_options *options, region **memory) {
