@@ -9,8 +9,9 @@
 #include "base/numbers.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { PANEL_ROWS = 64 }; /* rows reduced by one matrix product */
+enum { PANEL_ROWS = 256 }; /* rows reduced by one matrix product */
 
 typedef struct {
     algebra *memory;
@@ -68,8 +69,8 @@ static bool has_weights(const elimination *work) {
 /* Removes the finished rows [first, top) from the `count` rows that start at `top`. */
 static void reduce_rows(const elimination *work, int first, int top, int count) {
     matrix multipliers = block_of(work->multipliers, 0, 0, count, top - first);
-    for (int i = 0; i < multipliers.rows; i++)
-        for (int j = 0; j < multipliers.columns; j++)
+    for (int j = 0; j < multipliers.columns; j++)
+        for (int i = 0; i < multipliers.rows; i++)
             CELL(multipliers, i, j) = -CELL(work->rows, first + j, top + i);
     const int width = has_weights(work) ? work->size : work->size - top;
     add_product(work->memory, multipliers, block_of(work->rows, first, top, top - first, width),
@@ -122,37 +123,40 @@ static bool was_kept(const elimination *work, int row) {
     return CELL(work->rows, row, row) > 0;
 }
 
-static void collect_basis(const elimination *work, basis *found) {
-    int count = 0;
-    for (int row = 0; row < work->rows.rows; row++) {
-        if (!was_kept(work, row))
-            continue;
+/* The basis takes the place of the rows, so each is moved to `spare` before it is overwritten. */
+static basis collect_basis(const elimination *work, column_list kept, matrix spare) {
+    for (int row = 0; row < work->rows.rows; row++)
+        if (was_kept(work, row))
+            kept.at[kept.count++] = row;
+    const basis found = {kept, block_of(work->rows, 0, work->size, kept.count, kept.count),
+                         block_of(work->rows, 0, 0, kept.count, work->size)};
+    for (int i = 0; i < kept.count; i++) {
+        memcpy(spare.cells, &CELL(work->rows, kept.at[i], 0), (size_t)spare.columns * sizeof(double));
         for (int j = 0; j < work->size; j++)
-            CELL(found->coordinates, count, work->order[j]) = CELL(work->rows, row, j);
-        for (int j = 0, column = 0; j <= row; j++)
-            if (was_kept(work, j))
-                CELL(found->recipe, count, column++) = CELL(work->rows, row, work->size + j);
-        found->kept.at[count++] = work->order[row];
+            CELL(found.coordinates, i, work->order[j]) = CELL(spare, 0, j);
+        for (int j = 0; j < kept.count; j++)
+            CELL(found.recipe, i, j) = j <= i ? CELL(spare, 0, work->size + kept.at[j]) : 0;
     }
-    found->kept.count = found->recipe.rows = found->recipe.columns = found->coordinates.rows = count;
+    for (int i = 0; i < kept.count; i++)
+        kept.at[i] = work->order[kept.at[i]];
+    return found;
 }
 
 basis find_basis(algebra *memory, matrix products, column_list candidates, rank_rule rule) {
     int size = products.rows, count = candidates.count;
-    basis found = {.kept.at = algebra_alloc(memory, count, sizeof(int))};
-    found.recipe = zero_matrix(memory, count, count);
-    found.coordinates = zero_matrix(memory, count, size);
+    const column_list kept = {.at = algebra_alloc(memory, count, sizeof(int))};
+    elimination work = {.memory = memory, .products = products, .rule = rule, .size = size};
+    work.rows = zero_matrix(memory, count, size + count);
 
     const struct algebra_block *mark = memory->newest;
-    elimination work = {.memory = memory, .products = products, .rule = rule, .size = size};
     work.order = candidates_first(memory, candidates, size);
-    work.rows = zero_matrix(memory, count, size + count);
     work.multipliers = zero_matrix(memory, (int)smaller(PANEL_ROWS, count), count);
+    const matrix spare = zero_matrix(memory, 1, size + count);
     if (memory->failed || !work.order || !rule.least)
         return (basis){0};
     fill_rows(&work);
     eliminate(&work);
-    collect_basis(&work, &found);
+    const basis found = collect_basis(&work, kept, spare);
     algebra_release(memory, mark);
     return found;
 }

@@ -53,7 +53,7 @@ double largest_on_diagonal(matrix square);
 
 /* ---- products.c ---- */
 
-/* sum += left right. A triangular or banded factor costs less as `left`. */
+/* sum += left right. A triangular or banded factor costs less. */
 void add_product(const algebra *memory, matrix left, matrix right, matrix sum);
 matrix product(algebra *memory, matrix left, matrix right);
 

@@ -1,7 +1,8 @@
 /* Products of matrices. A large one is cut into tiles for the run's threads, and each tile is blocked for
  * the cache and the registers as in Goto and van de Geijn, "Anatomy of high-performance matrix
  * multiplication", ACM TOMS 34(3), 2008: a narrow panel of the right factor is copied to contiguous
- * memory, and a patch of the sum stays in registers while it runs down that panel.
+ * memory, and a patch of the sum stays in registers while it runs down that panel. Blocks of zeros in either
+ * factor are skipped, so a product with a triangular or a diagonal matrix costs only what it must.
  *
  * GSL's BLAS takes the small products, but is seven times slower on a large one. A tuned BLAS would be
  * little faster than these loops, and does not suit a library that must start at once and report a lack of
@@ -13,26 +14,53 @@
 
 #include <assert.h>
 #include <gsl/gsl_cblas.h>
+#include <string.h>
 
 enum { TILE = 256, LARGE_PRODUCT = 1 << 18 };
 
 /* A patch of the sum takes twelve of AVX's sixteen registers, and a panel fits the first-level cache. */
-enum { QUAD = 4, PATCH_ROWS = 6, PATCH_QUADS = 2, PANEL_COLUMNS = PATCH_QUADS * QUAD, PANEL_ROWS = 256 };
+enum { QUAD = 4, PATCH_ROWS = 6, PATCH_QUADS = 2, PANEL_COLUMNS = PATCH_QUADS * QUAD };
 
 typedef double quad __attribute__((vector_size(QUAD * sizeof(double))));
 
-typedef struct {
-    quad rows[PANEL_ROWS][PATCH_QUADS];
-} panel;
+/* A triangle includes the whole tiles on the diagonal. */
+typedef enum { ALL_TILES, LOWER_TILES, UPPER_TILES } tile_set;
 
 typedef struct {
     matrix left, right, sum;
-    bool is_symmetric; /* then the tiles above the diagonal are skipped */
+    bool transposes_right;
+    tile_set wanted; /* of the sum */
     bool is_large;
 } product_job;
 
+static bool includes_tile(tile_set tiles, int top, int column) {
+    return tiles == ALL_TILES || (tiles == LOWER_TILES ? column <= top : column >= top);
+}
+
+static matrix tile_of(matrix whole, int top, int column) {
+    return block_of(whole, top, column, (int)smaller(TILE, whole.rows - top),
+                    (int)smaller(TILE, whole.columns - column));
+}
+
+/* Bits are tested, without the sign, because a loop of comparisons is not vectorised. */
+static bool are_zeros(const void *cells, int count) {
+    uint64_t any = 0, bits;
+    for (int j = 0; j < count; j++) {
+        memcpy(&bits, (const double *)cells + j, sizeof bits);
+        any |= bits;
+    }
+    return any << 1 == 0;
+}
+
+static bool is_zero(matrix block) {
+    for (int i = 0; i < block.rows; i++)
+        if (!are_zeros(&CELL(block, i, 0), block.columns))
+            return false;
+    return true;
+}
+
 /* sum += left right. A patch that overhangs the last row repeats it, and the repeats are not stored. */
-CLONED_FOR("fma") static void add_panel_product(matrix left, const panel *right, matrix sum) {
+CLONED_FOR("fma") static void add_panel_product(matrix left, quad (*right)[PATCH_QUADS], matrix sum) {
     for (int top = 0; top < sum.rows; top += PATCH_ROWS) {
         const double *rows[PATCH_ROWS];
         for (int i = 0; i < PATCH_ROWS; i++)
@@ -41,64 +69,79 @@ CLONED_FOR("fma") static void add_panel_product(matrix left, const panel *right,
         for (int k = 0; k < left.columns; k++)
             for (int i = 0; i < PATCH_ROWS; i++)
                 for (int q = 0; q < PATCH_QUADS; q++)
-                    patch[i][q] += rows[i][k] * right->rows[k][q];
+                    patch[i][q] += rows[i][k] * right[k][q];
         for (int i = 0; i < smaller(PATCH_ROWS, sum.rows - top); i++)
             for (int j = 0; j < sum.columns; j++)
                 CELL(sum, top + i, j) += patch[i][j / QUAD][j % QUAD];
     }
 }
 
-static void add_large_product(matrix left, matrix right, matrix sum) {
-    panel packed;
-    for (int top = 0; top < right.rows; top += PANEL_ROWS) {
-        const int depth = (int)smaller(PANEL_ROWS, right.rows - top);
-        for (int column = 0; column < right.columns; column += PANEL_COLUMNS) {
-            const int width = (int)smaller(PANEL_COLUMNS, right.columns - column);
-            for (int k = 0; k < depth; k++)
-                for (int j = 0; j < PANEL_COLUMNS; j++)
-                    packed.rows[k][j / QUAD][j % QUAD] = j < width ? CELL(right, top + k, column + j) : 0;
-            add_panel_product(block_of(left, 0, top, left.rows, depth), &packed,
-                              block_of(sum, 0, column, sum.rows, width));
+/* `right` has TILE rows at most, and the panel begins at `column`. Both are meant after any transposing. */
+static void pack_panel(matrix right, bool transposes, int column, int width, quad (*panel)[PATCH_QUADS]) {
+    const int depth = transposes ? right.columns : right.rows;
+    const ptrdiff_t down = transposes ? 1 : right.stride, across = transposes ? right.stride : 1;
+    for (int k = 0; k < depth; k++) {
+        const double *cells = right.cells + k * down + column * across;
+        if (across == 1 && width == PANEL_COLUMNS) {
+            memcpy(panel[k], cells, sizeof panel[k]);
+            __builtin_prefetch(cells + (ptrdiff_t)2 * PANEL_COLUMNS, 0, 2);
+            continue;
         }
+        for (int j = 0; j < PANEL_COLUMNS; j++)
+            panel[k][j / QUAD][j % QUAD] = j < width ? cells[j * across] : 0;
     }
 }
 
-static void add_small_product(matrix left, matrix right, matrix sum) {
-    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, sum.rows, sum.columns, left.columns, 1, left.cells,
-                (int)left.stride, right.cells, (int)right.stride, 1, sum.cells, (int)sum.stride);
+/* Leaves out the rows of zeros at both ends of each panel. */
+static void add_large_product(matrix left, matrix right, bool transposes, matrix sum) {
+    if (is_zero(left) || is_zero(right))
+        return;
+    quad panel[TILE][PATCH_QUADS];
+    for (int column = 0; column < sum.columns; column += PANEL_COLUMNS) {
+        const int width = (int)smaller(PANEL_COLUMNS, sum.columns - column);
+        pack_panel(right, transposes, column, width, panel);
+        int first = 0, end = left.columns;
+        while (first < end && are_zeros(panel[first], PANEL_COLUMNS))
+            first++;
+        while (first < end && are_zeros(panel[end - 1], PANEL_COLUMNS))
+            end--;
+        if (first < end)
+            add_panel_product(block_of(left, 0, first, left.rows, end - first), panel + first,
+                              block_of(sum, 0, column, sum.rows, width));
+    }
 }
 
-/* Leaves out the columns of zeros at both ends of the tile's rows of `left`. */
+static void add_small_product(matrix left, matrix right, bool transposes, matrix sum) {
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, transposes ? CblasTrans : CblasNoTrans, sum.rows, sum.columns,
+                left.columns, 1, left.cells, (int)left.stride, right.cells, (int)right.stride, 1, sum.cells,
+                (int)sum.stride);
+}
+
 static void add_tile(const product_job *job, int top, int column) {
-    int rows = (int)smaller(TILE, job->sum.rows - top), width = (int)smaller(TILE, job->sum.columns - column);
-    int first = job->left.columns, end = 0;
-    for (int row = top; row < top + rows; row++) {
-        for (int j = 0; j < first; j++)
-            first = CELL(job->left, row, j) != 0 ? j : first;
-        for (int j = job->left.columns; j > end; j--)
-            end = CELL(job->left, row, j - 1) != 0 ? j : end;
-    }
-    void (*const add)(matrix, matrix, matrix) = job->is_large ? add_large_product : add_small_product;
-    if (first < end)
-        add(block_of(job->left, top, first, rows, end - first),
-            block_of(job->right, first, column, end - first, width),
-            block_of(job->sum, top, column, rows, width));
+    const bool transposes = job->transposes_right;
+    for (int k = 0; k < job->left.columns; k += TILE)
+        (job->is_large ? add_large_product : add_small_product)(
+            tile_of(job->left, top, k), tile_of(job->right, transposes ? column : k, transposes ? k : column),
+            transposes, tile_of(job->sum, top, column));
 }
 
 static void add_tiles(void *state, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const product_job *job = state;
-    int64_t tiles_down = divide_up(job->sum.rows, TILE);
-    for (int64_t tile = begin; tile < end; tile++)
-        if (!job->is_symmetric || tile % tiles_down >= tile / tiles_down)
-            add_tile(job, (int)(tile % tiles_down) * TILE, (int)(tile / tiles_down) * TILE);
+    const int64_t tiles_down = divide_up(job->sum.rows, TILE);
+    for (int64_t tile = begin; tile < end; tile++) {
+        const int top = (int)(tile % tiles_down) * TILE, column = (int)(tile / tiles_down) * TILE;
+        if (includes_tile(job->wanted, top, column))
+            add_tile(job, top, column);
+    }
 }
 
 static void run_product(const algebra *memory, product_job job) {
     if (!job.left.cells || !job.right.cells || !job.sum.cells)
         return;
-    assert(job.left.columns == job.right.rows && job.sum.rows == job.left.rows &&
-           job.sum.columns == job.right.columns);
+    assert(job.left.columns == (job.transposes_right ? job.right.columns : job.right.rows) &&
+           job.sum.columns == (job.transposes_right ? job.right.rows : job.right.columns) &&
+           job.sum.rows == job.left.rows);
     int64_t tiles = divide_up(job.sum.rows, TILE) * divide_up(job.sum.columns, TILE);
     job.is_large = (double)job.sum.rows * job.sum.columns * job.left.columns >= LARGE_PRODUCT;
     if (job.is_large && memory->pool && tiles > 1)
@@ -117,16 +160,38 @@ matrix product(algebra *memory, matrix left, matrix right) {
     return result;
 }
 
+static bool lies_within(matrix source, tile_set tiles) {
+    for (int top = 0; top < source.rows; top += TILE)
+        for (int column = 0; column < source.columns; column += TILE)
+            if (!includes_tile(tiles, top, column) && !is_zero(tile_of(source, top, column)))
+                return false;
+    return true;
+}
+
+/* Copies one triangle to the other. */
+static void make_symmetric(matrix square, tile_set known) {
+    enum { BAND = 32 }; /* columns, whose lines then stay in the cache */
+    const ptrdiff_t down = known == LOWER_TILES ? square.stride : 1, across = square.stride + 1 - down;
+    for (int first = 0; first < square.rows; first += BAND)
+        for (int i = first; i < square.rows; i++)
+            for (int j = first; j < smaller(first + BAND, i); j++)
+                square.cells[j * down + i * across] = square.cells[i * down + j * across];
+}
+
+/* If `outer` is triangular, that triangle of the result needs only the same one of outer middle. With n rows
+ * the whole then takes n^3 / 2 multiplications, a third of what a full `outer` takes. */
 matrix sandwich(algebra *memory, matrix outer, matrix middle) {
-    matrix result = zero_matrix(memory, outer.rows, outer.rows);
+    const matrix result = zero_matrix(memory, outer.rows, outer.rows);
     const struct algebra_block *mark = memory->newest;
-    matrix half = product(memory, middle, transposed(memory, outer));
+    const matrix half = zero_matrix(memory, outer.rows, middle.columns);
     if (memory->failed)
         return (matrix){0};
-    run_product(memory, (product_job){.left = outer, .right = half, .sum = result, .is_symmetric = true});
+    const bool is_lower = lies_within(outer, LOWER_TILES);
+    const tile_set triangle = is_lower ? LOWER_TILES : UPPER_TILES;
+    const tile_set needed = is_lower || lies_within(outer, UPPER_TILES) ? triangle : ALL_TILES;
+    run_product(memory, (product_job){outer, middle, half, .wanted = needed});
+    run_product(memory, (product_job){half, outer, result, .transposes_right = true, .wanted = triangle});
     algebra_release(memory, mark);
-    for (int i = 0; i < result.rows; i++)
-        for (int j = 0; j < i; j++)
-            CELL(result, j, i) = CELL(result, i, j);
+    make_symmetric(result, triangle);
     return result;
 }
