@@ -37,6 +37,8 @@ METHODS = [
     "'log(employment) ~ law | county + year' --panel county,year --vcov newey-west:2",
     "'log(employment) ~ law | year' --coordinates lat,lon --vcov conley:300:bartlett",
     "'log(employment) ~ income + I(income^2) | year' --binscatter income --bins 5",
+    "'employment ~ law*income | county' --family poisson --margins law --margins income",
+    "'log(employment) ~ factor(law)*income' --margins law --at income=30:50:10",
     "'log(employment) ~ 1 | county + year' --decompose --draws 20",
     "'log(employment) ~ income | year' --if 'state < 5' --by state",
     "'log(employment) ~ law | county' --if 'year > 3000'",

@@ -38,6 +38,8 @@ typedef struct {
     const char *form;   /* for a message: "two columns, LAT,LON" */
     int count;
     bool as_levels; /* or else as numbers */
+    /* The method moves or sets it within the terms. It then costs no rows, and frame/variation.h gives it. */
+    bool is_varied;
 } wanted_columns;
 
 typedef struct {

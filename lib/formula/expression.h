@@ -85,6 +85,10 @@ static inline bool is_equality(operation op) {
 void apply_unary(operation op, int64_t count, double *out);
 void apply_binary(operation op, int64_t count, double *restrict out, const double *restrict right);
 
+/* The partial derivative of such an operation in `a` or else in `b`, which a unary one ignores. A jump has no
+ * slope, and a kink has the mean of its two. */
+double partial_derivative(operation op, double a, double b, bool in_right);
+
 /* Whether a comparison holds between two things that strcmp would put in that order. */
 bool order_satisfies(operation comparison, int order);
 

@@ -205,11 +205,16 @@ static void parse_wanted(parser *in, wanted_columns wanted, method_column *colum
 
 static void parse_method_columns(parser *in, wanted_list wanted, model_terms *terms) {
     for (int i = 0; i < wanted.count; i++)
-        terms->method_column_count += wanted.at[i].count;
-    method_column *next = kept_memory(in, (size_t)terms->method_column_count, sizeof *next);
+        *(wanted.at[i].is_varied ? &terms->varied_count : &terms->method_column_count) += wanted.at[i].count;
+    method_column *next =
+        kept_memory(in, (size_t)terms->method_column_count + (size_t)terms->varied_count, sizeof *next);
+    method_column *varied = next + terms->method_column_count;
     terms->method_columns = next;
-    for (int i = 0; i < wanted.count; next += wanted.at[i++].count)
-        parse_wanted(in, wanted.at[i], next);
+    for (int i = 0; i < wanted.count; i++) {
+        method_column **place = wanted.at[i].is_varied ? &varied : &next;
+        parse_wanted(in, wanted.at[i], *place);
+        *place += wanted.at[i].count;
+    }
 }
 
 static const definition *parse_definition(parser *in, const char *text, const definition *earlier) {

@@ -119,7 +119,7 @@ typedef struct model_terms {
 
     term_list clusters;
     const char *cluster_names[MAX_CLUSTERS];
-    int method_column_count;
+    int method_column_count, varied_count; /* the varied ones come after the others */
     const method_column *method_columns;
     const expression *weights, *filter, *by, *panel_unit,
         *panel_time; /* NULL if absent; a unit may lack a time */

@@ -504,6 +504,70 @@ static void check_definitions(binding *work) {
     work->has_failed = trial.has_failed;
 }
 
+/* ---- Columns that a method varies ---- */
+
+bool reads_column(const node *value, bound_part column) {
+    if (!value || value == column.numbers || value == column.levels)
+        return value;
+    const bool follows_row = value->kind->origin == FROM_SAME_ROW || is_statistic(value, STATISTIC_WINSOR) ||
+                             is_statistic(value, STATISTIC_NTILE);
+    return follows_row && (reads_column(value->left, column) || reads_column(value->right, column));
+}
+
+static bool lags_column(const node *value, bound_part column) {
+    return value && value != column.numbers &&
+           ((is_lag(value) && reads_column(value->left, column)) || lags_column(value->left, column) ||
+            lags_column(value->right, column));
+}
+
+static bool holds_for_part(bound_term product, bool (*test)(const node *, bound_part), bound_part column) {
+    for (int i = 0; i < product.written->count; i++)
+        for (const bound_part *part = &product.parts[i]; part; part = part->second)
+            if (test(part->numbers, column) || test(part->levels, column))
+                return true;
+    return false;
+}
+
+static bool is_in_effect(const bound_effect *effect, int slope_count, bound_part column) {
+    for (int i = 0; i < slope_count; i++)
+        if (reads_column(effect->slopes[i], column) || lags_column(effect->slopes[i], column))
+            return true;
+    return holds_for_part(effect->factor, reads_column, column);
+}
+
+/* Where the model has a column in a way that cannot follow a change in its row; NULL if nowhere. */
+static const char *find_obstacle(const bound_model *bound, bound_part column) {
+    const model_terms *terms = bound->parsed->terms;
+    for (int i = 0; i < terms->effect_count; i++)
+        if (is_in_effect(&bound->effects[i], terms->effects[i].slopes.count, column))
+            return "a fixed effect; write that effect as regressors";
+    bool is_lagged = lags_column(bound->offset, column);
+    for (const bound_terms *role = bound->regressors; role < bound->regressors + REGRESSOR_ROLES; role++) {
+        for (const bound_term *each = role->terms; each < role->terms + role->count; each++) {
+            if (each->written->parts[0] == terms->cohorts && holds_for_part(*each, reads_column, column))
+                return "the term of the cohorts, whose averages are its effects";
+            is_lagged |= holds_for_part(*each, lags_column, column);
+        }
+    }
+    return is_lagged ? "a lag; --combine gives the effect at any horizon" : NULL;
+}
+
+static void bind_varied(binding *work) {
+    const model_terms *terms = work->terms;
+    bound_part *varied = work->bound->varied = binding_memory(work, terms->varied_count, sizeof *varied);
+    for (int i = 0; varied && i < terms->varied_count; i++) {
+        const method_column *wanted = &terms->method_columns[terms->method_column_count + i];
+        varied[i] = bind_name(work, wanted->name, USE_NUMBERS_OR_TEXT);
+        const char *obstacle = work->has_failed ? NULL : find_obstacle(work->bound, varied[i]);
+        if (obstacle)
+            describe_error(work->error, FEREG_BAD_USAGE, "%s cannot vary %.100s, which is also in %s",
+                           wanted->option, wanted->name->text, obstacle);
+        work->has_failed |= obstacle != NULL;
+    }
+}
+
+/* ---- The model ---- */
+
 /* Appends the defined names, in their order, to those that patterns and Stata's short names may stand for. */
 static bool add_defined_names(frame *data, const definition *latest, text_list *names) {
     size_t count = names->count;
@@ -555,6 +619,7 @@ fereg_status bind_model(frame *data, const model *parsed, const bound_model **bo
     for (int i = 0; made->method_columns && i < terms->method_column_count; i++)
         made->method_columns[i] = (terms->method_columns[i].as_levels ? bind_codes : bind_value)(
             &work, terms->method_columns[i].name);
+    bind_varied(&work);
     made->by = bind_codes(&work, terms->by);
     check_panel_names(&work);
     check_definitions(&work);

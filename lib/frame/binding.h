@@ -36,6 +36,7 @@ typedef struct bound_model {
     bound_terms regressors[REGRESSOR_ROLES], clusters;
     bound_effect *effects;
     node **method_columns;
+    bound_part *varied;                   /* the methods' varied columns */
     node *offset, *weights, *filter, *by; /* NULL if absent */
     node *panel, *lag_panel;              /* of errors over time, and of lags; NULL if unused */
     size_t column_count;
@@ -53,5 +54,8 @@ static inline bool makes_dummies(bound_part part) {
 static inline node *part_node(bound_part part) {
     return makes_dummies(part) ? part.levels : part.numbers;
 }
+
+/* Whether the node is the column, or a function of its value in the same row. */
+bool reads_column(const node *value, bound_part column);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct {
     int32_t count;
     named_level *levels;
     int32_t *place_of_code; /* of the codes in those rows */
+    bool *has_code;         /* which those are; NULL for cohorts */
 } level_list;
 
 /* The row has a value. */

@@ -119,6 +119,17 @@ void read_input(const node *self, row_range rows, double *out) {
     read_numbers(self->left, rows, out);
 }
 
+/* A copy of the variable has its id, and counts as it. */
+bool read_slopes(const node *resolved, direction_of_change along, row_range rows, double *out) {
+    if (resolved->id != along.variable->id)
+        return resolved->kind->read_slopes && resolved->kind->read_slopes(resolved, along, rows, out);
+    if (along.is_relative)
+        read_numbers(resolved, rows, out);
+    for (int64_t i = 0; !along.is_relative && i < rows.count; i++)
+        out[i] = 1;
+    return true;
+}
+
 void read_by_code(const node *factor, const double *of_code, row_range rows, double *out) {
     int32_t codes[BATCH_ROWS];
     read_codes(factor, rows, codes);
@@ -173,7 +184,7 @@ const char *code_label(const node *factor, int32_t code, label_buffer *room) {
                                      : number_label(code_number(factor, code), room);
 }
 
-static fereg_status sort_codes(const node *factor, int32_t *rising, int32_t count, fereg_error *error) {
+fereg_status sort_codes(const node *factor, int32_t *rising, int32_t count, fereg_error *error) {
     return factor->kind->sort_levels ? factor->kind->sort_levels(factor, rising, count, error) : FEREG_OK;
 }
 

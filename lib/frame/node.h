@@ -48,6 +48,12 @@ typedef struct {
  * the file. */
 typedef enum { FROM_SAME_ROW, FROM_OTHER_ROWS, FROM_FILE } value_origin;
 
+/* What a derivative is taken in: a node's numbers, or with `is_relative` their logarithm. */
+typedef struct {
+    const node *variable;
+    bool is_relative;
+} direction_of_change;
+
 /* A kind with more to remember than `node` holds has a struct of its own that begins with one. Any function
  * that a kind has no use for is NULL. */
 typedef struct {
@@ -65,6 +71,8 @@ typedef struct {
 
     /* For at most BATCH_ROWS rows. A kind without this function is a factor. */
     void (*read_numbers)(const node *self, row_range rows, double *out);
+    /* As read_slopes. A kind without this function is flat but for jumps. */
+    bool (*read_slopes)(const node *self, direction_of_change along, row_range rows, double *out);
 
     void (*read_codes)(const node *self, row_range rows, int32_t *out);
     /* Without these three, a level's number is its code, it is called as that number is written, and the
@@ -72,6 +80,8 @@ typedef struct {
     double (*level_number)(const node *self, int32_t code);
     const char *(*level_label)(const node *self, int32_t code, label_buffer *room);
     fereg_status (*sort_levels)(const node *self, int32_t *codes, int32_t count, fereg_error *error);
+    /* For a factor that is computed from its left input's numbers, if it is not by `level_number`. */
+    int32_t (*code_of_number)(const node *self, double number);
 } node_kind;
 
 struct node {
@@ -148,6 +158,10 @@ fereg_status resolve_node(frame *data, node *value, fereg_error *error);
 /* A missing value is NaN, and a factor gives its codes. */
 void read_numbers(const node *resolved, row_range rows, double *out);
 
+/* The exact derivative, for at most BATCH_ROWS rows. False, with nothing written, if it is 0 whatever the
+ * row. */
+bool read_slopes(const node *resolved, direction_of_change along, row_range rows, double *out);
+
 /* Whether any row's value is missing or infinite. */
 bool has_gaps(frame *data, node *resolved);
 
@@ -165,6 +179,7 @@ double code_number(const node *factor, int32_t code);
 /* The codes that some rows have, sorted, in an array from malloc. `kept`, if given, says which rows count. */
 fereg_status sorted_used_codes(frame *data, const node *factor, row_range rows, const uint8_t *kept,
                                int32_t **codes, int32_t *count, fereg_error *error);
+fereg_status sort_codes(const node *factor, int32_t *rising, int32_t count, fereg_error *error);
 fereg_status rank_codes(node *factor, fereg_error *error);
 
 /* ---- Variables ----

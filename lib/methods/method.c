@@ -20,6 +20,7 @@
     DO(SANDWICH)                                                                                             \
     DO(CONTROL_MEAN)                                                                                         \
     DO(HYPOTHESES)                                                                                           \
+    DO(MARGINS)                                                                                              \
     DO(BANDS)                                                                                                \
     DO(BOOTSTRAP)                                                                                            \
     DO(INSTRUMENT_TESTS)                                                                                     \
@@ -200,6 +201,8 @@ static fereg_status run_stages(model_fit *fit) {
         if ((*each)->stage == AFTER_STAGE && is_asked(*each, fit->parsed) &&
             (!estimator->brings_covariance || (*each)->reads_only_estimates))
             TRY((*each)->run(fit));
+    if (fit->follow)
+        TRY(fit->follow(fit));
     return check_memory(&fit->work);
 }
 

@@ -94,6 +94,8 @@ struct fereg_fit {
     const run_context *context;
     stopwatch *watch;
     bool is_derived; /* from the user's model by a method, so the last stage is left out */
+    /* For a derived fit, NULL or what runs in place of that stage. */
+    fereg_status (*follow)(model_fit *fit);
 
     fereg_result result;
     bool is_complete; /* set by an estimator that leaves the later stages nothing to work on */

@@ -1,5 +1,6 @@
 #include "report/shown.h"
 
+#include "base/number_text.h"
 #include "report/result.h"
 
 #include <fnmatch.h>
@@ -162,6 +163,35 @@ shown_terms choose_terms(const styled_result *model) {
     }
     if (has_labels(style))
         tell_apart(shown, model->memory);
+    return shown;
+}
+
+/* ---- Margins ---- */
+
+static shown_term shown_margin(const styled_result *model, const fereg_margin *margin) {
+    scratch *memory = model->memory;
+    const fereg_coefficient *effect = &margin->effect;
+    shown_term term = {{NEW_TEXT(memory, "%s", effect->term), effect->estimate, effect->std_error,
+                        effect->statistic, effect->p_value, effect->conf_low, effect->conf_high,
+                        .parts = NULL},
+                       .at = margin->at};
+    term.label = term.family_label = NEW_TEXT(memory, "Marginal effect of %s", term_label(model, effect));
+    if (!margin->at_column)
+        return term;
+    char number[NUMBER_TEXT_SIZE];
+    write_double(number, margin->at);
+    const char *value = margin->at_level ? margin->at_level : number;
+    term.at_label = name_label(model, margin->at_column);
+    term.value.term = NEW_TEXT(memory, "%s at %s = %s", effect->term, margin->at_column, value);
+    term.label = NEW_TEXT(memory, "%s at %s = %s", term.label, term.at_label, value);
+    return term;
+}
+
+shown_terms list_margins(const styled_result *model) {
+    const size_t count = model->result->margin_count;
+    const shown_terms shown = {NEW_ARRAY(model->memory, count + 1, shown_term), count};
+    for (size_t i = 0; i < count; i++)
+        shown.terms[i] = shown_margin(model, &model->result->margins[i]);
     return shown;
 }
 

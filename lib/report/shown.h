@@ -11,7 +11,11 @@ typedef struct {
     const char *event_time; /* "−3", for a table that has `family_label` above it; otherwise NULL */
     const fereg_bootstrap *bootstrap; /* or NULL */
     fereg_permutation permutation;    /* without its term; it has no draws if there is none */
-    int rank;                         /* which --show chose it; -1 for a combination that none did */
+    /* Of a margin under --at: the label of the column that is set, and its number or NaN. `family_label` is
+     * then that of the margin without them. */
+    const char *at_label;
+    double at;
+    int rank; /* which --show chose it; -1 for a combination that none did */
     bool is_omitted, is_combination, is_intercept, is_product_of_dummies;
     bool is_ratio; /* its estimate, error and intervals are those of exp(b) */
 } shown_term;
@@ -23,6 +27,10 @@ typedef struct {
 
 /* Coefficients and omitted terms, then combinations. All is copied into the model's memory. */
 shown_terms choose_terms(const styled_result *model);
+
+/* The result's margins, which --show and --hide leave alone, and which are never ratios. They are named as in
+ * "rain at temp = 5", and labelled "Marginal effect of" that. */
+shown_terms list_margins(const styled_result *model);
 
 /* "Odds ratio" and the like, or NULL if the model shows its coefficients as they are. */
 const char *ratio_name(const styled_result *model);

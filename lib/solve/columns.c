@@ -90,14 +90,24 @@ void store_values(prepared_problem *prepared, within_column *column, doubles val
     store_in_order(prepared, column, values, (ints){0}, values, centres);
 }
 
-fereg_status prepared_store(prepared_problem *prepared, doubles values, fereg_precision precision,
-                            within_column **stored, fereg_error *error) {
+static fereg_status store_new(prepared_problem *prepared, doubles values, fereg_precision precision,
+                              bool centres, within_column **stored, fereg_error *error) {
     *stored = new_column(prepared, precision == FEREG_SINGLE);
     if (*stored) {
-        store_values(prepared, *stored, values, prepared->given->has_constant);
+        store_values(prepared, *stored, values, centres);
         measure_column(prepared, *stored);
     }
     return engine_check(prepared->on, error);
+}
+
+fereg_status prepared_store(prepared_problem *prepared, doubles values, fereg_precision precision,
+                            within_column **stored, fereg_error *error) {
+    return store_new(prepared, values, precision, prepared->given->has_constant, stored, error);
+}
+
+fereg_status prepared_store_uncentred(prepared_problem *prepared, doubles values, fereg_precision precision,
+                                      within_column **stored, fereg_error *error) {
+    return store_new(prepared, values, precision, false, stored, error);
 }
 
 fereg_status prepared_load(prepared_problem *prepared, const number_source *source, fereg_precision precision,

@@ -68,12 +68,19 @@ fereg_status prepared_set_weights(prepared_problem *prepared, doubles weights, f
     return engine_check(prepared->on, error);
 }
 
-doubles prepared_given_weights(scope *owner, const prepared_problem *prepared) {
-    const row_weights given = prepared->given_weights;
-    const doubles weights = given.root.at ? new_doubles(owner, prepared->facts.rows) : given.root;
+static doubles restored(scope *owner, const prepared_problem *prepared, row_weights stored) {
+    const doubles weights = stored.root.at ? new_doubles(owner, prepared->facts.rows) : stored.root;
     if (weights.at)
-        RUN(prepared->on, restore_weights, prepared->facts.rows, given.root, weights, given.mean);
+        RUN(prepared->on, restore_weights, prepared->facts.rows, stored.root, weights, stored.mean);
     return weights;
+}
+
+doubles prepared_given_weights(scope *owner, const prepared_problem *prepared) {
+    return restored(owner, prepared, prepared->given_weights);
+}
+
+doubles prepared_weights(scope *owner, const prepared_problem *prepared) {
+    return restored(owner, prepared, prepared->weights);
 }
 
 /* ---- Making and freeing ---- */
@@ -124,6 +131,20 @@ fereg_status prepared_new(engine *on, const problem *given, prepared_problem **m
     return free_on_failure(made, engine_check(on, error));
 }
 
+static ints list_excluded(scope *owner, const prepared_problem *from, ints excluded) {
+    const ints all = from->excluded.at ? gathered(owner, from->excluded, (ints){0}, from->given->rows)
+                                       : zero_ints(owner, from->given->rows);
+    if (from->structure.order.at)
+        RUN(from->on, scatter_ints, from->facts.rows, from->structure.order, excluded, all);
+    else
+        RUN(from->on, gather_ints, from->facts.rows, .values = excluded, .out = all);
+    return all;
+}
+
+ints prepared_excluded(const prepared_problem *prepared) {
+    return prepared->excluded;
+}
+
 /* It starts from the levels of `prepared`, which are on the back end and sorted. As rows are dropped, it gets
  * arrays of its own. */
 fereg_status prepared_subset(prepared_problem *prepared, ints excluded, prepared_problem **made,
@@ -141,6 +162,7 @@ fereg_status prepared_subset(prepared_problem *prepared, ints excluded, prepared
     release_array(&scratch, flags.at);
     prepare(subset, prepared->structure.order, dropped);
     release_scope(&scratch);
+    subset->excluded = list_excluded(&subset->memory, prepared, excluded);
     subset->facts.excluded = count;
     subset->facts.singletons -= count;
     return free_on_failure(made, subset->facts.rows > 0

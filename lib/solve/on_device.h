@@ -34,6 +34,10 @@ device_factor prepared_upload_codes(scope *owner, const prepared_problem *prepar
 fereg_status prepared_subset(prepared_problem *prepared, ints excluded, prepared_problem **made,
                              fereg_error *error);
 
+/* For each row of the problem, whether this subset or one before it excluded it. Absent if it is no subset.
+ */
+ints prepared_excluded(const prepared_problem *prepared);
+
 /* Exchanges the owner's values of the rows of `from` for those of its subset. */
 doubles prepared_carry(scope *owner, const prepared_problem *subset, const prepared_problem *from,
                        doubles values);
@@ -43,6 +47,9 @@ doubles prepared_carry(scope *owner, const prepared_problem *subset, const prepa
 
 /* The problem's weights; absent if it has none. */
 doubles prepared_given_weights(scope *owner, const prepared_problem *prepared);
+
+/* Those that it has at present, likewise. */
+doubles prepared_weights(scope *owner, const prepared_problem *prepared);
 
 /* A prepared problem with other weights and no columns, on the structure and dependence of `prepared`, which
  * is left as it is. Free it before `prepared` is freed or gets another dependence. */
@@ -59,6 +66,10 @@ fereg_status prepared_set_weights(prepared_problem *prepared, doubles weights, f
 /* As prepared_load. */
 fereg_status prepared_store(prepared_problem *prepared, doubles values, fereg_precision precision,
                             within_column **stored, fereg_error *error);
+
+/* The same, but the mean stays in it. */
+fereg_status prepared_store_uncentred(prepared_problem *prepared, doubles values, fereg_precision precision,
+                                      within_column **stored, fereg_error *error);
 
 /* Takes a column of `from`, which is `prepared` or shares its structure, as prepared_set_weights would. */
 fereg_status prepared_copy(prepared_problem *prepared, const prepared_problem *from, within_column *column,

@@ -97,6 +97,7 @@ struct prepared_problem {
 
     scope memory;
     sample_structure structure;
+    ints excluded; /* as prepared_excluded gives them */
     row_weights given_weights;
     bool is_reweighted;
     doubles slope_variables[MAX_ABSORBED_TERMS]; /* by term; kept once it is */

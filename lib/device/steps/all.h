@@ -14,6 +14,7 @@
 #include "device/steps/graphs.h"
 #include "device/steps/imputation.h"
 #include "device/steps/lsmr.h"
+#include "device/steps/margins.h"
 #include "device/steps/masked_rows.h"
 #include "device/steps/offsets.h"
 #include "device/steps/pair_table.h"
@@ -38,6 +39,7 @@
     FOR_EACH_IMPUTATION_STEP(X)                                                                              \
     FOR_EACH_LSMR_STEP(X)                                                                                    \
     FOR_EACH_MASKED_ROW_STEP(X)                                                                              \
+    FOR_EACH_MARGIN_STEP(X)                                                                                  \
     FOR_EACH_OFFSET_STEP(X)                                                                                  \
     FOR_EACH_PAIR_TABLE_STEP(X)                                                                              \
     FOR_EACH_PLACE_STEP(X)                                                                                   \

@@ -124,6 +124,69 @@ void apply_binary(operation op, int64_t count, double *restrict out, const doubl
     }
 }
 
+static double unary_derivative(operation op, double a) {
+    switch (op) {
+    case OP_NEGATE:
+        return -1;
+    case OP_AS_NUMBER:
+    case OP_AS_FLOAT:
+        return 1;
+    case OP_LOG:
+        return 1 / a;
+    case OP_LOG1P:
+        return 1 / (1 + a);
+    case OP_LOG2:
+        return M_LOG2E / a;
+    case OP_LOG10:
+        return M_LOG10E / a;
+    case OP_EXP:
+        return exp(a);
+    case OP_SQRT:
+        return 0.5 / sqrt(a);
+    case OP_ABS:
+        return (a > 0) - (a < 0);
+    case OP_ASINH:
+        return 1 / hypot(1, a);
+    default:
+        return 0;
+    }
+}
+
+static double power_derivative(double a, double b, bool in_right) {
+    if (in_right)
+        return a == 0 ? 0 : pow(a, b) * log(a);
+    return b == 2 ? 2 * a : b == 0 ? 0 : b * pow(a, b - 1);
+}
+
+double partial_derivative(operation op, double a, double b, bool in_right) {
+    switch (op) {
+    case OP_ADD:
+        return 1;
+    case OP_SUBTRACT:
+        return in_right ? -1 : 1;
+    case OP_MULTIPLY:
+        return in_right ? a : b;
+    case OP_DIVIDE:
+        return in_right ? -a / b / b : 1 / b;
+    case OP_POWER:
+        return power_derivative(a, b, in_right);
+    case OP_REMAINDER:
+        return in_right ? -quotient_of(a, b) : 1;
+    case OP_MIN:
+    case OP_MIN_KNOWN:
+        return a == b ? 0.5 : (a < b || isnan(b)) != in_right;
+    case OP_MAX:
+    case OP_MAX_KNOWN:
+        return a == b ? 0.5 : (a > b || isnan(b)) != in_right;
+    case OP_WHEN:
+        return in_right && a != 0;
+    case OP_OTHERWISE:
+        return (isfinite(a) != 0) != in_right;
+    default:
+        return unary_derivative(op, a);
+    }
+}
+
 bool order_satisfies(operation comparison, int order) {
     double answer = order;
     apply_binary(comparison, 1, &answer, &(const double){0});

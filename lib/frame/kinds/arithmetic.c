@@ -53,7 +53,30 @@ static void operate(const node *self, row_range rows, double *out) {
     apply_binary(op, rows.count, out, right);
 }
 
-static const node_kind OPERATION = {sizeof(node), .read_numbers = operate};
+/* A factor of 0 in the chain rule hides an undefined one, as in ifelse(x > 0, log(x), 0). */
+static double chained(double outer, double inner) {
+    return outer == 0 || inner == 0 ? 0 : outer * inner;
+}
+
+static bool differentiate(const node *self, direction_of_change along, row_range rows, double *out) {
+    const operation op = (operation)self->key;
+    double left[BATCH_ROWS], right[BATCH_ROWS], of_right[BATCH_ROWS];
+    const bool left_moves = read_slopes(self->left, along, rows, out),
+               right_moves = op >= OP_ADD && read_slopes(self->right, along, rows, of_right);
+    if (!left_moves && !right_moves)
+        return false;
+    read_numbers(self->left, rows, left);
+    if (op >= OP_ADD)
+        read_numbers(self->right, rows, right);
+    for (int64_t i = 0; i < rows.count; i++) {
+        const double a = left[i], b = op >= OP_ADD ? right[i] : 0;
+        out[i] = (left_moves ? chained(partial_derivative(op, a, b, false), out[i]) : 0) +
+                 (right_moves ? chained(partial_derivative(op, a, b, true), of_right[i]) : 0);
+    }
+    return true;
+}
+
+static const node_kind OPERATION = {sizeof(node), .read_numbers = operate, .read_slopes = differentiate};
 
 node *operation_node(frame *data, operation op, node *left, node *right) {
     return intern_node(data, &(node){&OPERATION, left, right, .key = op});

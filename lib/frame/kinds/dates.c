@@ -60,9 +60,14 @@ static void read_counts(const node *self, row_range rows, double *out) {
         read_input(self, rows, out);
 }
 
+static bool differentiate(const node *self, direction_of_change along, row_range rows, double *out) {
+    return read_slopes(self->left, along, rows, out);
+}
+
 node *numbers_or_dates(frame *data, node *numbers, node *levels) {
-    static const node_kind KIND = {sizeof(dated_column), .resolves_inputs = true, .type = dated_type,
-                                   .resolve = read_dates, .read_numbers = read_counts};
+    static const node_kind KIND = {sizeof(dated_column),        .resolves_inputs = true,
+                                   .type = dated_type,          .resolve = read_dates,
+                                   .read_numbers = read_counts, .read_slopes = differentiate};
     const dated_column wanted = {.base = {&KIND, numbers, levels, .name = numbers->name}};
     return intern_node(data, &wanted.base);
 }
@@ -75,6 +80,7 @@ static value_type borrowed_type(const node *self) {
 }
 
 node *on_time_scale_of(frame *data, node *value, node *times) {
-    static const node_kind KIND = {sizeof(node), .type = borrowed_type, .read_numbers = read_input};
+    static const node_kind KIND = {sizeof(node), .type = borrowed_type, .read_numbers = read_input,
+                                   .read_slopes = differentiate};
     return intern_node(data, &(node){&KIND, value, .right = times});
 }

@@ -52,6 +52,10 @@ static fereg_status code_intervals(frame *data, node *self, fereg_error *error) 
     return FEREG_OK;
 }
 
+static int32_t interval_of_number(const node *self, double number) {
+    return interval_at(intervals_of(self), type_of(self->left).is_float, number);
+}
+
 static const char *label_of_interval(const node *self, int32_t code, label_buffer *room) {
     (void)room;
     return intervals_of(self)->labels[code];
@@ -79,9 +83,13 @@ static double no_number(const node *self, int32_t code) {
 }
 
 node *cut_levels(frame *data, node *value, const interval_list *intervals, const char *name) {
-    static const node_kind KIND = {sizeof(interval_factor),   .same = same_intervals,
-                                   .type = cut_type,          .resolve = code_intervals,
-                                   .level_number = no_number, .level_label = label_of_interval};
+    static const node_kind KIND = {sizeof(interval_factor),
+                                   .same = same_intervals,
+                                   .type = cut_type,
+                                   .resolve = code_intervals,
+                                   .level_number = no_number,
+                                   .level_label = label_of_interval,
+                                   .code_of_number = interval_of_number};
     interval_factor wanted = {{&KIND, value, .name = name}, .intervals = intervals};
     describe_error(&wanted.number_fault, FEREG_BAD_DATA,
                    "%.200s is a factor, which has no numbers and no order; use the column that was cut, or "

@@ -74,6 +74,7 @@ node *on_time_scale_of(frame *data, node *value, node *times);
 
 /* Within the levels of `by`, over the rows that pass `filter`. Either may be NULL. */
 node *statistic_node(frame *data, statistic_request asked, node *value, node *by, node *filter);
+bool is_statistic(const node *value, statistic_kind kind);
 
 /* Whether it is a min() or a max(). */
 bool is_picked(const node *value);

@@ -288,15 +288,29 @@ static fereg_status resolve_lag(frame *data, node *lag, fereg_error *error) {
     return resolve_node(data, ((lagged_value *)lag)->panel, error);
 }
 
-static void read_earlier_rows(const node *lag, row_range rows, double *out) {
-    int32_t earlier[BATCH_ROWS];
+static row_range earlier_rows(const node *lag, row_range rows, int32_t *room) {
     for (int64_t i = 0; i < rows.count; i++)
-        earlier[i] = lagged_row(lag, row_at(rows, i));
-    read_numbers(lag->left, (row_range){earlier, 0, rows.count}, out);
+        room[i] = lagged_row(lag, row_at(rows, i));
+    return (row_range){room, 0, rows.count};
 }
 
-static const node_kind LAG = {sizeof(lagged_value), FROM_OTHER_ROWS, .type = lag_type, .resolve = resolve_lag,
-                              .read_numbers = read_earlier_rows};
+static void read_earlier_rows(const node *lag, row_range rows, double *out) {
+    int32_t room[BATCH_ROWS];
+    read_numbers(lag->left, earlier_rows(lag, rows, room), out);
+}
+
+/* The lag of a column is a variable of its own. That of an expression moves with the expression's. */
+static bool differentiate(const node *lag, direction_of_change along, row_range rows, double *out) {
+    int32_t room[BATCH_ROWS];
+    return !is_stored(lag->left) && read_slopes(lag->left, along, earlier_rows(lag, rows, room), out);
+}
+
+static const node_kind LAG = {sizeof(lagged_value),
+                              FROM_OTHER_ROWS,
+                              .type = lag_type,
+                              .resolve = resolve_lag,
+                              .read_numbers = read_earlier_rows,
+                              .read_slopes = differentiate};
 
 node *lag_node(frame *data, node *value, node *panel, int32_t periods) {
     const lagged_value wanted = {{&LAG, value, .key = key_with(panel, periods)}, panel, periods};

@@ -362,7 +362,7 @@ node *match_node(frame *data, operation op, node *left_levels, node *right_level
 
 typedef struct {
     node base;
-    node *chosen; /* of its two inputs */
+    bool is_text; /* so it reads its right input, and not its left */
 } either;
 
 /* TRUE and FALSE are taken as numbers, which do not depend on how they are spelled. So are texts that are all
@@ -375,13 +375,17 @@ static bool reads_only_text(const node *value) {
     return type_of(value).is_text && !type_of(value).is_logical;
 }
 
+static node *chosen_input(const node *self) {
+    return ((const either *)self)->is_text ? self->right : self->left;
+}
+
 static fereg_status choose_input(frame *data, node *self, fereg_error *error) {
-    node *chosen = ((either *)self)->chosen = reads_only_text(self->right) ? self->right : self->left;
-    return resolve_node(data, chosen, error);
+    ((either *)self)->is_text = reads_only_text(self->right);
+    return resolve_node(data, chosen_input(self), error);
 }
 
 static void read_chosen(const node *self, row_range rows, double *out) {
-    read_numbers(((const either *)self)->chosen, rows, out);
+    read_numbers(chosen_input(self), rows, out);
 }
 
 node *numbers_or_texts(frame *data, node *of_numbers, node *of_texts) {

@@ -34,6 +34,21 @@ static double polynomial_at(const polynomial *of, double x) {
     return value;
 }
 
+/* By the derivative of the recurrence. */
+static double slope_at(const polynomial *of, double x) {
+    double earlier = 0, value = 1, earlier_slope = 0, slope = 0;
+    for (int k = 0; k < of->degree; k++) {
+        const double distance = x - of->at[k].centre, norm = of->at[k].norm, next_norm = of->at[k + 1].norm;
+        const double next = (distance * value - norm * earlier) / next_norm,
+                     next_slope = (value + distance * slope - norm * earlier_slope) / next_norm;
+        earlier = value;
+        value = next;
+        earlier_slope = slope;
+        slope = next_slope;
+    }
+    return slope;
+}
+
 typedef struct {
     node base;  /* its input is x */
     int degree; /* 0 for scale() */
@@ -128,10 +143,21 @@ static void read_polynomial(const node *self, row_range rows, double *out) {
         out[i] = found->multiple * polynomial_at(found, out[i]);
 }
 
+static bool differentiate(const node *self, direction_of_change along, row_range rows, double *out) {
+    const polynomial *found = ((const scaled_value *)self)->polynomial;
+    double x[BATCH_ROWS];
+    if (!read_slopes(self->left, along, rows, out))
+        return false;
+    read_numbers(self->left, rows, x);
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] *= found->multiple * slope_at(found, x[i]);
+    return true;
+}
+
 /* Once its coefficients are found, a polynomial is a function of x in the same row. */
 node *scaled_node(frame *data, node *value, int degree, node *counts) {
     static const node_kind KIND = {sizeof(scaled_value), .resolve = find_polynomial,
-                                   .read_numbers = read_polynomial};
+                                   .read_numbers = read_polynomial, .read_slopes = differentiate};
     const scaled_value wanted = {{&KIND, value, .key = key_with(counts, degree)}, degree, .counts = counts};
     return intern_node(data, &wanted.base);
 }

@@ -137,6 +137,28 @@ static void read_statistic(const node *self, row_range rows, double *out) {
                      : of->table[kind == STATISTIC_NTILE ? row_at(rows, i) : groups[i]];
 }
 
+bool is_statistic(const node *value, statistic_kind kind) {
+    return value->kind->read_numbers == read_statistic &&
+           ((const statistic_value *)value)->asked.kind == kind;
+}
+
+/* The statistics themselves are held, so only winsor() has a slope, between its bounds. */
+static bool differentiate(const node *self, direction_of_change along, row_range rows, double *out) {
+    const statistic_value *of = (const statistic_value *)self;
+    if (of->asked.kind != STATISTIC_WINSOR || !read_slopes(self->left, along, rows, out))
+        return false;
+    int32_t groups[BATCH_ROWS];
+    double values[BATCH_ROWS];
+    read_groups(of, rows, groups);
+    read_numbers(self->left, rows, values);
+    for (int64_t i = 0; i < rows.count; i++) {
+        const double *bounds = of->table + 2 * larger(groups[i], 0);
+        out[i] *= partial_derivative(OP_MAX, values[i], bounds[0], false) -
+                  partial_derivative(OP_MAX, values[i], bounds[1], false);
+    }
+    return true;
+}
+
 /* The least of some dates is a date. */
 static value_type statistic_type(const node *self) {
     const value_type of = is_picked(self) ? type_of(self->left) : (value_type){0};
@@ -149,10 +171,10 @@ static bool same_statistic(const node *a, const node *b) {
     return one->filter == other->filter && one->asked.parameter == other->asked.parameter;
 }
 
-static const node_kind STATISTIC = {sizeof(statistic_value),       FROM_OTHER_ROWS,
-                                    .same = same_statistic,        .type = statistic_type,
-                                    .resolve = find_statistic,     .release = release_table,
-                                    .read_numbers = read_statistic};
+static const node_kind STATISTIC = {sizeof(statistic_value),        FROM_OTHER_ROWS,
+                                    .same = same_statistic,         .type = statistic_type,
+                                    .resolve = find_statistic,      .release = release_table,
+                                    .read_numbers = read_statistic, .read_slopes = differentiate};
 
 node *statistic_node(frame *data, statistic_request asked, node *value, node *by, node *filter) {
     const statistic_value wanted = {

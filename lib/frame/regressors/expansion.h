@@ -39,6 +39,12 @@ typedef struct {
          ? FEREG_OK                                                                                          \
          : FAIL_NO_MEMORY((work)->error))
 
+/* ---- regressors.c ---- */
+
+/* For at most BATCH_ROWS rows, the codes that a term's `dummies` would have with other factors in place of
+ * those among its `inputs`. A level that no row of the fit has gives the code `dummies->range`. */
+void recode_dummies(const code_source *dummies, const node *const *factors, row_range rows, int32_t *out);
+
 /* ---- level_list.c ---- */
 
 fereg_status list_levels(expansion *work, node *source, const term_part *part, level_list *list);

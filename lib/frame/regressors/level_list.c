@@ -136,12 +136,14 @@ static fereg_status bin_levels(expansion *work, const level_choice *choice, leve
 static fereg_status describe_codes(expansion *work, const int32_t *codes, level_list *list) {
     list->levels = EXPANSION_ARRAY(work, list->count, named_level);
     list->place_of_code = EXPANSION_ARRAY(work, list->source->range, int32_t);
-    if (!list->levels || !list->place_of_code)
+    list->has_code = EXPANSION_ARRAY(work, list->source->range, bool);
+    if (!list->levels || !list->place_of_code || !list->has_code)
         return FAIL_NO_MEMORY(work->error);
     for (int32_t place = 0; place < list->count; place++) {
         label_buffer room;
         const int32_t code = codes[place];
         list->place_of_code[code] = place;
+        list->has_code[code] = true;
         list->levels[place] = (named_level){EXPANSION_TEXT(work, "%s", code_label(list->source, code, &room)),
                                             code_number(list->source, code), mix_bits((uint64_t)code + 1)};
         if (!list->levels[place].label)

@@ -49,6 +49,38 @@ static void fill_dummy_codes(const void *state, int64_t first, int64_t count, in
         out[i] = out[i] < 0 ? parts->codes.range - 1 : parts->code_of_combination[out[i]];
 }
 
+/* Appends the places of a factor's levels to pairs, which become -1 where the list lacks the level. */
+static void add_places(const level_list *list, const node *factor, row_range rows, int32_t *pairs) {
+    int32_t codes[BATCH_ROWS];
+    read_codes(factor, rows, codes);
+    for (int64_t i = 0; i < rows.count; i++)
+        pairs[i] = (pairs[i] | codes[i]) < 0 || !list->has_code[codes[i]]
+                       ? -1
+                       : pairs[i] * list->count + list->place_of_code[codes[i]];
+}
+
+void recode_dummies(const code_source *dummies, const node *const *factors, row_range rows, int32_t *out) {
+    const split_term *parts = dummies->state;
+    bool is_unknown[BATCH_ROWS] = {false};
+    memset(out, 0, (size_t)rows.count * sizeof *out);
+    for (int j = 0; j < parts->axis_count; j++) {
+        const axis *along = &parts->axes[j];
+        int32_t pairs[BATCH_ROWS] = {0};
+        add_places(&along->first, *factors++, rows, pairs);
+        if (along->second.source)
+            add_places(&along->second, *factors++, rows, pairs);
+        for (int64_t i = 0; i < rows.count; i++) {
+            is_unknown[i] |= pairs[i] < 0 || !(along->occurs[pairs[i]] & IS_USED);
+            const int32_t dummy = is_unknown[i] ? -1 : along->dummy_of_pair[pairs[i]];
+            out[i] = (dummy | out[i]) < 0 ? -1 : out[i] + dummy * parts->strides[j];
+        }
+    }
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = is_unknown[i] ? dummies->range
+                 : out[i] < 0  ? dummies->range - 1
+                               : parts->code_of_combination[out[i]];
+}
+
 static void fill_dummy(const void *state, int64_t first, int64_t count, double *out) {
     const dummy_source *dummy = state;
     const number_source *multiplier = dummy->multiplier;

@@ -315,9 +315,9 @@ static const char *label_of(const dating *work, const moment_list *list, const m
 static fereg_status merge_moments(const dating *work, const moment_list *list, const char *name,
                                   level_list *made) {
     const moment **sorted = region_alloc(work->memory, (size_t)list->count, sizeof(moment *));
-    *made = (level_list){name, list->levels, 0,
-                         region_alloc(work->memory, (size_t)list->count, sizeof(named_level)),
-                         region_alloc(work->memory, (size_t)list->levels->range, sizeof(int32_t))};
+    *made = (level_list){
+        name, list->levels, 0, region_alloc(work->memory, (size_t)list->count, sizeof(named_level)),
+        .place_of_code = region_alloc(work->memory, (size_t)list->levels->range, sizeof(int32_t))};
     if (!sorted || !made->levels || !made->place_of_code)
         return FAIL_NO_MEMORY(work->error);
     for (int32_t i = 0; i < list->count; i++)

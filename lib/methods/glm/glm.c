@@ -3,6 +3,8 @@
  * effects is then corrected for its bias (bias.c). At the end the linear estimator takes the last regression
  * as an ordinary weighted model, and gives the covariance and the tests. A family itself is a few lines in
  * device/steps/families.h. */
+#include "methods/glm/glm.h"
+
 #include "formula/terms.h"
 #include "methods/glm/bias.h"
 #include "methods/glm/separation.h"
@@ -15,12 +17,21 @@
 
 enum { BIAS_CORRECTION_ANALYTIC, BIAS_CORRECTION_NONE };
 
+enum { SEPARATION_OPTION, BIAS_CORRECTION_OPTION };
+
+static const option_row OPTIONS[] = {
+    {"separation", "RULE", "drop separated rows: all (default), effects or none", set_choice, BY_NAME,
+     .choices = WORDS("all", "effects", "none")},
+    {"bias-correction", "KIND", "of logit and probit with effects: analytic (default) or none", set_choice,
+     BY_NAME, .choices = WORDS("analytic", "none")},
+    {0}};
+
 typedef struct {
-    estimate_request asked; /* on the rows used */
-    model_options options;  /* those of `asked`, as the outcome has settled them */
-    int64_t disconnected;   /* rows that were excluded from the start */
-    prepared_problem *subset;
-    scope rows, fitting; /* the second holds the arrays of one maximisation */
+    estimate_request asked;           /* on the rows used */
+    model_options options;            /* those of `asked`, as the outcome has settled them */
+    int64_t disconnected;             /* rows that were excluded from the start */
+    prepared_problem *whole, *subset; /* with the separated rows, and without if there are any */
+    scope rows, fitting;              /* the second holds the arrays of one maximisation */
     likelihood_fit fitted;
     fereg_likelihood likelihood;
 } family_fit;
@@ -266,6 +277,27 @@ static fereg_status predict(const model_fit *whole, bool wants_mean, double *val
     return engine_check(scratch.on, error);
 }
 
+family_rows rows_of_family(const model_fit *fitted) {
+    const family_fit *fit = fitted->estimator;
+    return (family_rows){fit->fitted.eta, fit->whole,
+                         fit->subset ? prepared_excluded(fit->subset) : (ints){0}};
+}
+
+fereg_status derive_uncorrected(model_fit *corrected, model_fit *derived) {
+    const family_fit *fit = corrected->estimator;
+    model_options *options = region_alloc(&corrected->memory, 1, sizeof *options);
+    if (!options)
+        return FAIL_NO_MEMORY(&corrected->error);
+    *options = fit->options;
+    *derived = derived_fit(corrected, fit->asked.listed);
+    derived->request = fit->asked;
+    derived->request.prepared = fit->whole;
+    derived->request.options = options;
+    const option_value none = {&OPTIONS[BIAS_CORRECTION_OPTION], "none", &corrected->memory,
+                               &corrected->error};
+    return give_option(&none, options, options);
+}
+
 static fereg_status check_outcome(model_fit *whole) {
     static const value_range COUNT = {0, INFINITY, "a Poisson outcome cannot be negative"},
                              CHOICE = {
@@ -290,6 +322,7 @@ static fereg_status estimate(model_fit *whole) {
     if (!fit)
         return FAIL_NO_MEMORY(&whole->error);
     *fit = (family_fit){.asked = whole->request,
+                        .whole = whole->used,
                         .disconnected = prepared_facts(whole->used)->excluded,
                         .options = *whole->request.options,
                         .rows = {prepared_engine(whole->used)},
@@ -320,13 +353,6 @@ static fereg_status check_model(const model *parsed, fereg_error *error) {
                : FAIL(error, FEREG_BAD_USAGE,
                       "instruments are for linear models, not for Poisson, logit or probit");
 }
-
-static const option_row OPTIONS[] = {
-    {"separation", "RULE", "drop separated rows: all (default), effects or none", set_choice, BY_NAME,
-     .choices = WORDS("all", "effects", "none")},
-    {"bias-correction", "KIND", "of logit and probit with effects: analytic (default) or none", set_choice,
-     BY_NAME, .choices = WORDS("analytic", "none")},
-    {0}};
 
 const method MAXIMUM_LIKELIHOOD = {ESTIMATOR_STAGE, .options = OPTIONS, .is_asked = is_asked,
                                    .check = check_model, .run = estimate};

@@ -82,6 +82,12 @@ static fereg_status check_meat(const estimation *work, const projection *fit, ma
     return FEREG_OK;
 }
 
+fereg_status meat_of_columns(const estimation *work, int lag, within_column *const *columns, matrix meat) {
+    return work->sum_meat
+               ? work->sum_meat(work, columns, meat)
+               : prepared_meat(work->request->prepared, columns, meat.rows, lag, meat.cells, work->error);
+}
+
 static fereg_status sum_meat(estimation *work, int lag, const projection *fit, matrix *meat) {
     prepared_problem *prepared = work->request->prepared;
     const int count = fit->columns.count + fit->adds_constant;
@@ -92,9 +98,7 @@ static fereg_status sum_meat(estimation *work, int lag, const projection *fit, m
         TRY(prepared_load(prepared, NULL, work->request->solving.precision, &ones, work->error));
     for (int i = 0; i < count; i++)
         columns[i] = i < fit->columns.count ? work->request->columns[fit->columns.at[i]].values : ones;
-    const fereg_status status = work->sum_meat
-                                    ? work->sum_meat(work, columns, *meat)
-                                    : prepared_meat(prepared, columns, count, lag, meat->cells, work->error);
+    const fereg_status status = meat_of_columns(work, lag, columns, *meat);
     prepared_drop(prepared, ones);
     TRY(status);
     return check_meat(work, fit, *meat);

@@ -19,6 +19,9 @@ typedef struct {
     bool adds_constant; /* as a last vector, to which the effects have made the others orthogonal */
 } projection;
 
+/* The middle of the sandwich for some columns and the kept residual, by the model's kind of errors. */
+fereg_status meat_of_columns(const estimation *work, int lag, within_column *const *columns, matrix meat);
+
 /* With its small-sample factor. Takes one pass over the rows, unless errors are iid. */
 fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule, const projection *fit,
                                    matrix *covariance);

@@ -126,18 +126,22 @@ static bool has_errors(const coefficient_list *listed, matrix gradients) {
     return true;
 }
 
+void infer_from_variances(const fitted_model *fit, double variance, double unit_variance,
+                          fereg_coefficient *function) {
+    if (variance < fit->rounding * unit_variance) {
+        warn_of_rounding(fit, function->term, 1);
+        variance = NAN;
+    }
+    infer_from_variance(fit, variance, function);
+}
+
 void infer_function(const fitted_model *fit, matrix gradient, fereg_coefficient *function) {
     algebra *memory = fit->work->scratch;
     const coefficient_list *listed = &fit->listed;
     matrix direction = product(memory, gradient, averaged(memory, listed, listed->to_columns));
     double variance = trace_of(sandwich(memory, product(memory, gradient, listed->map), fit->covariance));
-    if (!has_errors(listed, gradient))
-        variance = NAN;
-    if (variance < rounding_along(fit, direction)) {
-        warn_of_rounding(fit, function->term, 1);
-        variance = NAN;
-    }
-    infer_from_variance(fit, variance, function);
+    infer_from_variances(fit, has_errors(listed, gradient) ? variance : NAN, sum_of_squares(direction),
+                         function);
 }
 
 bool test_restrictions(const fitted_model *fit, matrix gradients, matrix values, fereg_test *test) {

@@ -39,6 +39,10 @@ double significance_of(const estimation *work);
  * estimate and its gradient, a row. Where the variance is only rounding they are NaN, with a warning. */
 void infer_function(const fitted_model *fit, matrix gradient, fereg_coefficient *function);
 
+/* The same from a variance, and that which iid errors of variance 1 would give. */
+void infer_from_variances(const fitted_model *fit, double variance, double unit_variance,
+                          fereg_coefficient *function);
+
 /* Tests that functions of the coefficients are zero, from a value and a row of `gradients` for each. Those
  * that follow from earlier ones do not count in `df`. False if they contradict each other. Overwrites
  * `values`. */

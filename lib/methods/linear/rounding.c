@@ -12,8 +12,6 @@
 /* The first is half a unit in the sixth digit. A function may magnify that, as a logarithm does near 1. */
 static const double MOST_IN_STORED = 3e-11, MOST_IN_COMPUTED = 1e-9;
 
-static const double RELATIVE_STEP = 0x1p-24;
-
 enum { MOST_VARIABLES = 64 }; /* any more count as exact */
 
 /* ---- Digits ---- */
@@ -90,38 +88,8 @@ static int add_variables(const node *value, const node **listed, int count) {
 }
 
 typedef struct {
-    node base;
-    double factor;
-} multiple;
-
-static void read_multiple(const node *self, row_range rows, double *out) {
-    read_numbers(self->left, rows, out);
-    for (int64_t i = 0; i < rows.count; i++)
-        out[i] *= ((const multiple *)self)->factor;
-}
-
-static const node_kind MULTIPLE = {sizeof(multiple), .read_numbers = read_multiple};
-
-/* A copy of the expression that reads the multiple in place of its variable; itself if it reads neither. */
-static node *substituted(algebra *memory, node *value, multiple *moved) {
-    if (value == moved->base.left)
-        return &moved->base;
-    if (!value || is_variable(value))
-        return value;
-    node *left = substituted(memory, value->left, moved), *right = substituted(memory, value->right, moved);
-    node *copy =
-        left != value->left || right != value->right ? algebra_alloc(memory, 1, value->kind->size) : NULL;
-    if (!copy)
-        return value;
-    memcpy(copy, value, value->kind->size);
-    copy->left = left;
-    copy->right = right;
-    return copy;
-}
-
-typedef struct {
     const number_source *source;
-    const node *below, *at, *above; /* its numbers, as the variable moves */
+    const node *numbers;
     double weight;
 } summand;
 
@@ -137,19 +105,15 @@ static void fill_variable(const void *state, int64_t first, int64_t count, doubl
     read_numbers(of->variable, (row_range){of->input_row, first, count}, out);
 }
 
-/* Of the differences to either side the smaller counts, so that a jump, as in floor(), is no slope. A value
- * of 0 may be due to a dummy. */
-static void add_elasticity(const summand *term, row_range rows, double *out) {
-    double values[BATCH_ROWS], below[BATCH_ROWS], at[BATCH_ROWS], above[BATCH_ROWS];
+/* A value of 0 may be due to a dummy. */
+static void add_elasticity(const summand *term, const node *variable, row_range rows, double *out) {
+    double values[BATCH_ROWS], slopes[BATCH_ROWS];
+    if (!read_slopes(term->numbers, (direction_of_change){variable, .is_relative = true}, rows, slopes))
+        return;
     term->source->fill(term->source->state, rows.first, rows.count, values);
-    read_numbers(term->below, rows, below);
-    read_numbers(term->at, rows, at);
-    read_numbers(term->above, rows, above);
-    for (int64_t i = 0; i < rows.count; i++) {
-        const double down = at[i] - below[i], up = above[i] - at[i];
-        if (values[i] != 0 && isfinite(down + up))
-            out[i] += term->weight * (fabs(down) < fabs(up) ? down : up) / RELATIVE_STEP;
-    }
+    for (int64_t i = 0; i < rows.count; i++)
+        if (values[i] != 0 && isfinite(slopes[i]))
+            out[i] += term->weight * slopes[i];
 }
 
 static void fill_elasticity(const void *state, int64_t first, int64_t count, double *out) {
@@ -157,24 +121,21 @@ static void fill_elasticity(const void *state, int64_t first, int64_t count, dou
     memset(out, 0, (size_t)count * sizeof *out);
     for (int64_t done = 0; done < count; done += BATCH_ROWS)
         for (int j = 0; j < of->count; j++)
-            add_elasticity(&of->terms[j],
+            add_elasticity(&of->terms[j], of->variable,
                            (row_range){of->input_row, first + done, smaller(BATCH_ROWS, count - done)},
                            out + done);
 }
 
 static double rounding_from(const estimation *work, column_list columns, const double *weights,
                             const node *variable) {
-    const node base = {.kind = &MULTIPLE, .left = (node *)variable, .is_resolved = true};
-    multiple less = {base, 1 - RELATIVE_STEP}, more = {base, 1 + RELATIVE_STEP};
     const struct algebra_block *mark = work->scratch->newest;
     derivative of = {work->request->rows->input_row, variable,
                      .terms = algebra_alloc(work->scratch, columns.count, sizeof(summand))};
     for (int j = 0; of.terms && j < columns.count; j++) {
-        node *numbers = (node *)numbers_of(work, columns.at[j]),
-             *below = substituted(work->scratch, numbers, &less);
-        if (below != numbers)
-            of.terms[of.count++] = (summand){work->request->columns[columns.at[j]].source, below, numbers,
-                                             substituted(work->scratch, numbers, &more), weights[j]};
+        const node *numbers = numbers_of(work, columns.at[j]);
+        if (numbers)
+            of.terms[of.count++] =
+                (summand){work->request->columns[columns.at[j]].source, numbers, weights[j]};
     }
     const digits_found found = read_digits(work->request->prepared, &(number_source){fill_variable, &of},
                                            &(number_source){fill_elasticity, &of});

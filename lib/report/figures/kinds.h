@@ -10,6 +10,9 @@ void draw_scatters(figure *whole);
 /* The parts of the outcome's variance: a pale bar for plug-in, and a full one for leave-out. */
 void draw_variances(figure *whole);
 
+/* A panel for each margin that --at gives at several numbers. Sets is_drawn[series][term] for them. */
+void draw_margin_curves(figure *whole, bool *const *is_drawn);
+
 /* A panel along time for each family of dummies whose levels are numbers or dates. Sets
  * is_drawn[series][term] for them. */
 void draw_event_studies(figure *whole, bool *const *is_drawn);

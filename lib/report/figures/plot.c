@@ -54,6 +54,8 @@ void add_series(plot *plotted, styled_result model) {
     model.memory = &plotted->memory;
     model.spellings = &plotted->spellings;
     const fereg_result *result = model.result;
+    const bool draws_margins =
+        result->margin_count > 0; /* in place of the coefficients, whose scale differs */
     plot_series *series = NEW_ARRAY(model.memory, 1, plot_series);
     *series = (plot_series){model.number,
                             copy_of(&model, model.style->title),
@@ -63,16 +65,19 @@ void add_series(plot *plotted, styled_result model) {
                              [BY_FILTER] = copy_of(&model, result->filter),
                              [BY_FORMULA] = copy_of(&model, result->formula)},
                             .level = result->level,
-                            .ratio = ratio_name(&model)};
+                            .ratio = draws_margins ? NULL : ratio_name(&model)};
     if (result->binscatter)
         series->scatter = copy_scatter(&model, *result->binscatter);
-    else
-        series->shown = drawn_terms(&model);
+    series->shown = drawn_terms(&model);
+    if (result->binscatter || draws_margins)
+        series->shown.count = 0;
     for (size_t i = 0; i < series->shown.count; i++) {
         shown_term *term = &series->shown.terms[i];
         term->label = with_scale(&model, term, term->label);
         share_family(plotted, term);
     }
+    if (draws_margins)
+        series->shown = list_margins(&model);
     if (result->decomposition) {
         series->has_variances = true;
         series->variances = *result->decomposition;
@@ -177,6 +182,7 @@ static void draw_figure(figure *whole) {
     draw_title(whole);
     draw_scatters(whole);
     draw_variances(whole);
+    draw_margin_curves(whole, is_drawn);
     draw_event_studies(whole, is_drawn);
     draw_other_terms(whole, is_drawn);
     draw_legend(whole);

@@ -125,6 +125,11 @@ static void put_terms(const column *own) {
         entry = find_entry(own->page, wanted, entry);
         put_estimate(own, entry, term);
     }
+    const shown_terms margins = list_margins(own->model);
+    for (const shown_term *term = margins.terms; term < margins.terms + margins.count; term++) {
+        entry = find_entry(own->page, (page_entry){COMBINATIONS, .label = term->label}, entry);
+        put_estimate(own, entry, term);
+    }
 }
 
 static void put_variances(const column *own, const fereg_decomposition *parts) {

@@ -54,17 +54,22 @@ static void add_inference(const model_writer *own, grid *table, grid_cell p_valu
     add_cell(table, value_cell(own, high));
 }
 
-static void write_coefficients(const model_writer *own, shown_terms shown) {
+static const char *margin_name(const model_writer *own, const shown_term *term) {
+    return has_labels(own->model->style) ? term->label : term->value.term;
+}
+
+static void write_estimates(const model_writer *own, shown_terms shown, const char *heading,
+                            const char *(*name)(const model_writer *, const shown_term *)) {
     grid table = {.memory = own->memory};
     const bool is_t = own->result->df_residual > 0;
     add_headings(&table,
-                 (const char *[]){"", estimate_heading(own), "Std. error", is_t ? "t" : "z",
-                                  is_t ? "P>|t|" : "P>|z|", interval_heading(own), "interval]", NULL});
+                 (const char *[]){"", heading, "Std. error", is_t ? "t" : "z", is_t ? "P>|t|" : "P>|z|",
+                                  interval_heading(own), "interval]", NULL});
     for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++) {
         const fereg_coefficient *value = &term->value;
         if (term->is_omitted)
             continue;
-        add_row(&table, shown_name(own, term),
+        add_row(&table, name(own, term),
                 table.last->kind == HEADING_ROW || term->is_combination != term[-1].is_combination);
         add_cell(&table, value_cell(own, value->estimate));
         add_cell(&table, value_cell(own, value->std_error));
@@ -409,7 +414,8 @@ void write_one_model(FILE *out, const styled_result *model) {
     }
     fputs("\n\n", out);
     const shown_terms shown = choose_terms(model);
-    write_coefficients(&own, shown);
+    write_estimates(&own, shown, estimate_heading(&own), shown_name);
+    write_estimates(&own, list_margins(model), "Marginal effect", margin_name);
     write_bands(&own, shown);
     write_bootstrap(&own, shown);
     write_permutation(&own, shown);
