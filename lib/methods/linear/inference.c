@@ -363,8 +363,10 @@ fereg_status infer_coefficients(fitted_model *fit, fereg_result *result) {
         infer_from_variance(fit, CELL(covariance, i, i), &listed->table[i]);
 
     bool is_plain = !clips && !listed->averaging.cells && is_finite_matrix(covariance);
-    fereg_test all = is_plain ? test_coordinates(fit) : test_reported(fit);
     int tested = listed->count - (listed->intercept >= 0);
+    fereg_test all = {.f_statistic = NAN, .p_value = NAN};
+    if (!has_too_few_groups(&fit->rule, tested))
+        all = is_plain ? test_coordinates(fit) : test_reported(fit);
     if (conventions_of(work)->has_small_sample_f)
         all = with_small_sample_factor(fit, all.f_statistic, tested);
     if (tested > 0 && isnan(all.f_statistic) && is_finite_matrix(covariance) && !fit->is_perfect)
