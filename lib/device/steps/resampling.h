@@ -20,58 +20,84 @@ STEP(scale_by_cluster) {
     s->out.at[i] = at_or_one(s->values, i) * s->factors.at[s->cluster.at[i]];
 }
 
-/* ---- Random permutations, of which each item's place is found without the others' ---- */
+/* ---- Random permutations, in which each item's place is found without the others' ---- */
 
 enum { MOST_SHUFFLED_IN_TURN = 64, FEISTEL_ROUNDS = 8 };
 
-PORTABLE uint32_t random_below(uint64_t key, uint64_t n, uint32_t bound) {
+/* Each round waits for the one before, so a CPU takes several items through them together. */
+enum { ROTATED_TOGETHER = STEP_LANES > 1 ? 1 : 16 };
+
+STEP_FUNCTION uint32_t random_below(uint64_t key, uint64_t n, uint32_t bound) {
     return (uint32_t)((random_bits(key, n) >> 32) * bound >> 32);
 }
 
 /* Follows one item through Fisher and Yates's shuffle, which exchanges each place in turn with a random one
  * up to it. All orders are equally likely. */
-PORTABLE uint32_t place_after_exchanges(uint64_t key, uint32_t item, uint32_t count) {
+STEP_FUNCTION uint32_t place_after_exchanges(uint64_t key, uint32_t item, uint32_t count) {
     uint32_t place = random_below(key, item, item + 1);
     for (uint32_t later = item + 1; later < count; later++)
         place = random_below(key, later, later + 1) == place ? later : place;
     return place;
 }
 
-/* A Feistel network on the cells of a square: in turn, each row and each column is rotated by a random
- * amount. A cell beyond the count goes through it again (Black and Rogaway, 2002, Ciphers with arbitrary
- * finite domains). */
-PORTABLE uint32_t place_after_rotations(uint64_t key, uint32_t item, uint32_t count, uint32_t side) {
-    uint32_t row = item / side, column = item % side;
-    do {
-        for (uint64_t round = 0; round < FEISTEL_ROUNDS; round++) {
-            const uint32_t moved = row + random_below(key, round << 32 | column, side);
-            row = column;
-            column = moved < side ? moved : moved - side;
+/* A Feistel network on the cells of a square. Each round rotates every column by a random amount of its own,
+ * and transposes the square. */
+STEP_FUNCTION void rotate_cells(uint64_t key, uint32_t side, uint32_t *rows, uint32_t *columns, int count) {
+    for (uint64_t round = 0; round < FEISTEL_ROUNDS; round++) {
+        for (int i = 0; i < count; i++) {
+            const uint32_t moved = rows[i] + random_below(key, round << 32 | columns[i], side);
+            rows[i] = columns[i];
+            columns[i] = moved < side ? moved : moved - side;
         }
-    } while (row * side + column >= count);
-    return row * side + column;
+    }
 }
 
-/* The unit of its stratum whose value a unit gets in the assignment with this key. */
-PORTABLE int32_t donor_of(uint64_t key, int32_t unit, int32_t first, int32_t end) {
-    const uint32_t item = (uint32_t)(unit - first), count = (uint32_t)(end - first);
-    key = random_bits(key, (uint64_t)first);
-    return first +
-           (int32_t)(count <= MOST_SHUFFLED_IN_TURN
-                         ? place_after_exchanges(key, item, count)
-                         : place_after_rotations(key, item, count, (uint32_t)sqrt((double)count - 1) + 1));
+/* An item that lands in one of the square's spare cells goes through the network again (Black and Rogaway,
+ * 2002, Ciphers with arbitrary finite domains). */
+STEP_FUNCTION void deal_by_rotations(uint64_t key, uint32_t begin, uint32_t end, uint32_t count,
+                                     const int32_t *values, int32_t *dealt) {
+    const uint32_t side = (uint32_t)sqrt((double)count - 1) + 1;
+    for (uint32_t first = begin; first < end; first += ROTATED_TOGETHER) {
+        uint32_t rows[ROTATED_TOGETHER], columns[ROTATED_TOGETHER];
+        for (uint32_t i = 0; i < ROTATED_TOGETHER; i++) {
+            rows[i] = (first + i) / side;
+            columns[i] = (first + i) % side;
+        }
+        rotate_cells(key, side, rows, columns, ROTATED_TOGETHER);
+        for (uint32_t i = 0; i < ROTATED_TOGETHER && first + i < end; i++) {
+            while (rows[i] * side + columns[i] >= count)
+                rotate_cells(key, side, rows + i, columns + i, 1);
+            dealt[first + i] = values[rows[i] * side + columns[i]];
+        }
+    }
 }
 
-/* The units' values in a random assignment. */
+/* Gives the units from `begin` to `end` their values in the assignment with this key. The units are in the
+ * order of their strata. */
+STEP_FUNCTION void deal_units(uint64_t key, int64_t begin, int64_t end, const int32_t *stratum,
+                              const int32_t *stratum_start, const int32_t *values, int32_t *dealt) {
+    while (begin < end) {
+        const int32_t first = stratum_start[stratum[begin]], next = stratum_start[stratum[begin] + 1];
+        const uint32_t count = (uint32_t)(next - first), from = (uint32_t)(begin - first),
+                       to = (uint32_t)(smaller(end, next) - first);
+        const uint64_t own_key = random_bits(key, (uint64_t)first);
+        if (count > MOST_SHUFFLED_IN_TURN)
+            deal_by_rotations(own_key, from, to, count, values + first, dealt + first);
+        else
+            for (uint32_t item = from; item < to; item++)
+                dealt[first + item] = values[first + place_after_exchanges(own_key, item, count)];
+        begin = next;
+    }
+}
+
 typedef struct {
     ints value, stratum, stratum_start;
     uint64_t key;
     ints dealt;
 } deal_values_step;
 
-STEP(deal_values) {
-    const int32_t *start = s->stratum_start.at + s->stratum.at[i];
-    s->dealt.at[i] = s->value.at[donor_of(s->key, (int32_t)i, start[0], start[1])];
+STEP_OVER_RANGE(deal_values) {
+    deal_units(s->key, begin, end, s->stratum.at, s->stratum_start.at, s->value.at, s->dealt.at);
 }
 
 /* A regressor under the units' values, from its value_table, which is in the problem's order of rows. */

@@ -59,19 +59,15 @@ static void enumerate(const unit_list *units, int64_t rank, int32_t *values) {
     }
 }
 
-static void shuffle(const unit_list *units, uint64_t key, int32_t *values) {
-    for (const int32_t *start = units->stratum_start; *start < units->count; start++)
-        for (int32_t unit = start[0], first = start[0], end = start[1]; unit < end; unit++)
-            values[unit] = units->value[donor_of(key, unit, first, end)];
-}
-
 void assign_values(const assignment_plan *plan, int number, int32_t *values) {
+    const unit_list *units = plan->units;
     if (is_random(plan, number)) {
-        shuffle(plan->units, key_of_assignment(plan, number), values);
+        deal_units(key_of_assignment(plan, number), 0, units->count, units->stratum, units->stratum_start,
+                   units->value, values);
         return;
     }
-    memcpy(values, plan->units->value, (size_t)plan->units->count * sizeof *values);
-    enumerate(plan->units, number - 1, values);
+    memcpy(values, units->value, (size_t)units->count * sizeof *values);
+    enumerate(units, number - 1, values);
 }
 
 uint64_t hash_of_plan(const assignment_plan *plan) {
