@@ -85,7 +85,8 @@ STEP_FUNCTION void deal_units(uint64_t key, int64_t begin, int64_t end, const in
             deal_by_rotations(own_key, from, to, count, values + first, dealt + first);
         else
             for (uint32_t item = from; item < to; item++)
-                dealt[first + item] = values[first + place_after_exchanges(own_key, item, count)];
+                dealt[(int64_t)first + item] =
+                    values[(int64_t)first + place_after_exchanges(own_key, item, count)];
         begin = next;
     }
 }
