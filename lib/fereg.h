@@ -62,7 +62,9 @@ typedef enum {
     FEREG_VCOV_DRISCOLL_KRAAY,
     FEREG_VCOV_NEWEY_WEST,
     FEREG_VCOV_JACKKNIFE,
-    FEREG_VCOV_CONLEY
+    FEREG_VCOV_CONLEY,
+    FEREG_VCOV_HC2,
+    FEREG_VCOV_HC3
 } fereg_vcov;
 
 typedef enum { FEREG_GAUSSIAN, FEREG_POISSON, FEREG_LOGIT, FEREG_PROBIT } fereg_family;
@@ -158,6 +160,12 @@ typedef struct {
     double low, high; /* an open end is infinite */
 } fereg_interval;
 
+/* A p-value, adjusted for the family that "adjust" takes from all models of the run. */
+typedef struct {
+    double holm, bh;
+    const double *stepdown; /* NULL without draws of "permute" or "bootstrap" */
+} fereg_adjusted;
+
 typedef struct {
     const char *term;
     double estimate, std_error, statistic, p_value, conf_low, conf_high;
@@ -166,7 +174,8 @@ typedef struct {
     const char *family, *level, *reference;
     size_t part_count; /* 0 for the intercept and for a combination */
     const fereg_term_part *parts;
-    const fereg_interval *band; /* NULL unless a pattern of "bands" matches it; of several, the widest */
+    const fereg_interval *band;     /* NULL unless a pattern of "bands" matches it; of several, the widest */
+    const fereg_adjusted *adjusted; /* NULL outside the family */
 } fereg_coefficient;
 
 /* The average effect of a column, or of one of its levels, on the outcome's mean. */
@@ -501,7 +510,8 @@ fereg_column fereg_session_column(const fereg_session *session, size_t index);
 
 /* ---- More of a fitted model. Call these from within on_result. ----
  *
- * They fail with FEREG_BAD_USAGE for a model that failed, for `single` and for a copy, and with
+ * They fail with FEREG_BAD_USAGE for a model that failed, for `single` and for a copy. Under "adjust",
+ * results wait for the end of the run, so all but those of the last model are copies. They fail with
  * FEREG_NOT_CONVERGED if the effects cannot be found, or if weights that span very many digits leave some
  * rows inaccurate. After a failure of memory or of the device, or a stop, nothing more can be had of that
  * model. */

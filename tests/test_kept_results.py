@@ -46,6 +46,11 @@ METHODS = [
     "'income ~ callaway(adopted, year) | county + year' --bands 'year::*'",
     "'log(employment) ~ imputation(adopted, year, leads=2) | county + year' --cluster state",
     "'log(employment) ~ law + rich' --define 'rich=income > median(income, by=year)'",
+    "'log(employment) ~ law | county + year' --vcov hc3",
+    "'c(employment, income) ~ law + lat | year' --vcov hc2 --adjust 'l*'",
+    "'c(employment, income) ~ law | year' --cluster state --bootstrap law --draws 99 --adjust law",
+    "'income ~ law * lat' --if 'state < 9' --cluster county --permute law --strata year --draws 19",
+    "'c(employment, income) ~ law | year' --if 'state < 5' --permute law --draws 19 --adjust law",
     "--describe 'income,log(employment)' --weights population",
     "eststo rates: ppmlhdfe employment law, absorb(county year) irr",
     "reghdfe employment income i.law [aw=population], absorb(county) cluster(state)",
@@ -119,7 +124,7 @@ def test_a_report_equals_the_run_and_so_do_its_shares(fereg, tmp_path, seed):
     assert shown(fereg, tmp_path, "--report", whole, *style) == expected
     assert fereg("--report", whole, "--format", "json").stdout == whole.read_text()
 
-    count = draw.randint(2, 4)
+    count = 1 if "--adjust" in batch.read_text() else draw.randint(2, 4)  # a family must be whole
     parts = [tmp_path / f"part-{share}.json" for share in range(1, count + 1)]
     for share, part in enumerate(parts, 1):
         fereg(*run, "--shard", f"{share}/{count}", "-o", part)

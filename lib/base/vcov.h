@@ -9,4 +9,8 @@ static inline bool is_over_time(fereg_vcov kind) {
     return kind == FEREG_VCOV_DRISCOLL_KRAAY || kind == FEREG_VCOV_NEWEY_WEST;
 }
 
+static inline bool uses_leverage(fereg_vcov kind) {
+    return kind == FEREG_VCOV_HC2 || kind == FEREG_VCOV_HC3;
+}
+
 #endif

@@ -39,6 +39,8 @@ static void settle_vcov(parser *in, model_options *options) {
     const bool is_conley = asked == FEREG_VCOV_CONLEY;
     require(in, !options->cluster || (asked != FEREG_VCOV_IID && !is_over_time(asked) && !is_conley),
             "--cluster and --vcov ask for different standard errors; give one of them");
+    require(in, !options->cluster || !uses_leverage(asked),
+            "--vcov hc2 and hc3 take no --cluster; for clusters, --jackknife is the counterpart of hc3");
     require(in, options->cluster || asked != FEREG_VCOV_CLUSTER, "clustered errors need --cluster");
     require(in, options->weight_type != PROBABILITY_WEIGHTS || asked != FEREG_VCOV_IID,
             "probability weights imply robust errors, not --vcov iid");

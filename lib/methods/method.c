@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 /* The prepared problem keeps one residual at a time. The bootstrap reads the model's, and the tests of
- * instruments replace it, so they come in that order. */
+ * instruments replace it, so they come in that order. --adjust must have listed its members before any draws
+ * are made. */
 #define FOR_EACH_METHOD(DO)                                                                                  \
     DO(CONNECTED_SET)                                                                                        \
     DO(DESCRIPTION)                                                                                          \
@@ -17,11 +18,13 @@
     DO(LEAST_SQUARES)                                                                                        \
     DO(JACKKNIFE)                                                                                            \
     DO(CONLEY)                                                                                               \
+    DO(LEVERAGE)                                                                                             \
     DO(SANDWICH)                                                                                             \
     DO(CONTROL_MEAN)                                                                                         \
     DO(HYPOTHESES)                                                                                           \
     DO(MARGINS)                                                                                              \
     DO(BANDS)                                                                                                \
+    DO(ADJUSTMENT)                                                                                           \
     DO(BOOTSTRAP)                                                                                            \
     DO(INSTRUMENT_TESTS)                                                                                     \
     DO(DECOMPOSITION)                                                                                        \
@@ -129,6 +132,13 @@ fereg_status check_saving(const model *parsed, fereg_error *error) {
                 "%s has no fitted values, residuals, effects or demeaned columns to save", estimator->name);
 }
 
+const method *method_over_run(const model *parsed) {
+    const method *const *each = METHODS;
+    while (*each && (!(*each)->conclude || !is_asked(*each, parsed)))
+        each++;
+    return *each;
+}
+
 row_subset subset_of_rows(const model *parsed) {
     const method *asked = first_asked(ROWS_STAGE, parsed);
     return asked ? asked->subset(&parsed->options) : (row_subset){0};
@@ -190,11 +200,14 @@ static fereg_status begin_fit(model_fit *fit) {
 static fereg_status run_stages(model_fit *fit) {
     TRY(begin_fit(fit));
     const method *estimator = first_asked(ESTIMATOR_STAGE, fit->parsed);
+    const method *covariance = first_asked(COVARIANCE_STAGE, fit->parsed);
+    if (covariance->check_sample)
+        TRY(covariance->check_sample(fit));
     TRY(estimator->run(fit));
     if (fit->is_complete)
         return FEREG_OK;
     if (!estimator->brings_covariance) {
-        TRY(first_asked(COVARIANCE_STAGE, fit->parsed)->run(fit));
+        TRY(covariance->run(fit));
         TRY(infer_coefficients(&fit->model, &fit->result));
     }
     for (const method *const *each = METHODS; *each && !fit->is_derived; each++)
@@ -236,6 +249,7 @@ static void clear_followers(model_fit *fit) {
 
 void set_failed(model_fit *fit) {
     clear_followers(fit);
+    fit->for_run.state = NULL;
     const fereg_result *named = &fit->result;
     fit->result = (fereg_result){.formula = named->formula,
                                  .role = named->role,
@@ -267,5 +281,6 @@ void clear_fit(model_fit *fit) {
     clear_followers(fit);
     algebra_release(&fit->lasting, NULL);
     region_free(fit->memory);
+    region_free(fit->for_run.memory);
     *fit = (model_fit){0};
 }

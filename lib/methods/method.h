@@ -43,6 +43,24 @@ typedef struct {
     const char *name; /* "largest connected set" */
 } row_subset;
 
+/* What a method over a whole run leaves in a fit, to conclude from at the end. */
+typedef struct {
+    void *state; /* NULL if nothing */
+    region *memory;
+} run_part;
+
+/* A run that asks for such a method keeps copies of all its results, in order, until the last is there. */
+typedef struct waiting_result {
+    struct waiting_result *next;
+    fereg_result *result;
+    run_part left;
+} waiting_result;
+
+typedef struct {
+    waiting_result *first, *last;
+    region *memory; /* lasts as long as the results */
+} waiting_run;
+
 /* Only `stage` and the function for that stage are required. */
 typedef struct {
     method_stage stage;
@@ -61,9 +79,15 @@ typedef struct {
     bool (*imply)(model_options *options, region **memory);
     /* After it is parsed: refuses, as FEREG_BAD_USAGE, what `needs` cannot say. */
     fereg_status (*check)(const model *parsed, fereg_error *error);
+    /* For COVARIANCE_STAGE: refuses a sample before any column is demeaned. */
+    fereg_status (*check_sample)(model_fit *fit);
 
     row_subset (*subset)(const model_options *options); /* for ROWS_STAGE */
     fereg_status (*run)(model_fit *fit);                /* for the others */
+
+    /* For a method over a whole run, whose `run` fills in each fit's `for_run`: completes the results. False
+     * when memory runs out. */
+    bool (*conclude)(waiting_run *run);
 } method;
 
 /* For `imply`. The sample then gives those columns through sample_numbers or sample_codes. */
@@ -121,7 +145,8 @@ struct fereg_fit {
 
     effect_estimates *effects; /* NULL until they are asked for; see predictions.h */
     bool has_failed;           /* while saving rows, in a way that leaves the prepared problem unusable */
-    model_fit *next;           /* a derived fit whose result follows this one's; from malloc */
+    run_part for_run;
+    model_fit *next; /* a derived fit whose result follows this one's; from malloc */
 };
 
 /* ---- The list of methods ---- */
@@ -135,6 +160,9 @@ fereg_status check_methods(const model *parsed, fereg_error *error);
 
 /* Refuses, as FEREG_BAD_USAGE, to save anything of the rows of a model that has no fitted values. */
 fereg_status check_saving(const model *parsed, fereg_error *error);
+
+/* The method over a whole run that the model asks for, or NULL. */
+const method *method_over_run(const model *parsed);
 
 row_subset subset_of_rows(const model *parsed);
 int cost_of_methods(const model *parsed);

@@ -147,6 +147,14 @@ static void put_margin(const csv_model *model, const fereg_margin *margin) {
     put_line(model, &line);
 }
 
+static void put_adjusted(const csv_model *model, const fereg_coefficient *of) {
+    const fereg_adjusted *adjusted = of->adjusted;
+    put_test(model, NEW_TEXT(model->memory, "holm: %s", of->term), NAN, adjusted->holm);
+    put_test(model, NEW_TEXT(model->memory, "bh: %s", of->term), NAN, adjusted->bh);
+    if (adjusted->stepdown)
+        put_test(model, NEW_TEXT(model->memory, "stepdown: %s", of->term), NAN, *adjusted->stepdown);
+}
+
 static void put_variances(const csv_model *model, const char *kind, fereg_variances variances) {
     static const char *const PARTS[VARIANCE_PARTS] = {"var_first", "var_second", "covariance", "correlation"};
     for (int part = 0; part < VARIANCE_PARTS; part++)
@@ -186,6 +194,9 @@ static void put_model(const csv_model *model) {
         put_bootstrap(model, &result->bootstrap[i]);
     for (size_t i = 0; i < result->permutation_count; i++)
         put_permutation(model, &result->permutation[i]);
+    for (size_t i = 0; i < result->coefficient_count; i++)
+        if (result->coefficients[i].adjusted)
+            put_adjusted(model, &result->coefficients[i]);
     if (result->decomposition) {
         put_estimate(model, "var_outcome", result->decomposition->var_outcome);
         put_variances(model, "plug_in", result->decomposition->plug_in);

@@ -344,6 +344,8 @@ const char *errors_label(const styled_result *model, bool with_counts) {
     if (result->vcov_type == FEREG_VCOV_CONLEY)
         return NEW_TEXT(model->memory, "Conley (%g km%s)", result->conley_km,
                         result->conley_tapers ? ", Bartlett kernel" : "");
+    if (uses_leverage(result->vcov_type))
+        return result->vcov_type == FEREG_VCOV_HC2 ? "HC2" : "HC3";
     const char *kind = result->vcov_type == FEREG_VCOV_CLUSTER ? "clustered" : VCOV_NAMES[result->vcov_type];
     if (result->cluster_count == 0)
         return kind;

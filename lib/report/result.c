@@ -112,6 +112,14 @@ static const result_field BAND_ENDS[] = {
 static const result_field BAND[] = {{TEXT(pattern)}, {NUMBER(critical_value)}, {0}};
 #undef HOLDER
 
+#define HOLDER fereg_adjusted
+static const result_field ADJUSTED[] = {
+    {NUMBER(holm)},
+    {NUMBER(bh)},
+    {"stepdown", POINTER_FIELD, BEHIND(stepdown), AS_THEY_ARE(ONE_NUMBER)},
+    {0}};
+#undef HOLDER
+
 #define HOLDER fereg_coefficient
 static const result_field COEFFICIENT[] = {{TEXT(term)},
                                            {NUMBER(estimate)},
@@ -121,6 +129,7 @@ static const result_field COEFFICIENT[] = {{TEXT(term)},
                                            {NUMBER(conf_low)},
                                            {NUMBER(conf_high)},
                                            {MORE_FROM(band, BAND_ENDS)},
+                                           {POINTER(adjusted, ADJUSTED)},
                                            {TEXT_IF_ANY(family)},
                                            {TEXT_IF_ANY(level)},
                                            {TEXT_IF_ANY(reference)},

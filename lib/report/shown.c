@@ -107,6 +107,16 @@ static fereg_permutation permutation_of(const fereg_result *result, const shown_
     return (fereg_permutation){0};
 }
 
+static const fereg_adjusted *copy_adjusted(scratch *memory, const fereg_adjusted *adjusted) {
+    if (!adjusted)
+        return NULL;
+    fereg_adjusted *copy = NEW_ARRAY(memory, 1, fereg_adjusted);
+    *copy = *adjusted;
+    if (adjusted->stepdown)
+        copy->stepdown = memcpy(NEW_ARRAY(memory, 1, double), adjusted->stepdown, sizeof(double));
+    return copy;
+}
+
 static void own_and_label(const styled_result *model, shown_term *term, const char *event_factor) {
     fereg_coefficient *value = &term->value;
     const char **texts[] = {&value->term, &value->family, &value->level, &value->reference, NULL};
@@ -121,6 +131,7 @@ static void own_and_label(const styled_result *model, shown_term *term, const ch
     if (term->is_ratio)
         exponentiate(value);
     value->band = copy_band(model, term);
+    value->adjusted = copy_adjusted(model->memory, value->adjusted);
     term->bootstrap = copy_bootstrap(model, term);
     term->permutation = permutation_of(model->result, term);
     term->is_product_of_dummies = value->part_count > 1 && value->parts[0].level && value->parts[1].level;

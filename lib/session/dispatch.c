@@ -10,6 +10,45 @@
 
 #include <stdlib.h>
 
+/* ---- Results ---- */
+
+static fereg_status pass_on(const run_context *context, const fereg_result *result, fereg_error *error) {
+    const run_options *options = context->options;
+    if (stop_requested(context))
+        return FAIL(error, FEREG_STOPPED, "interrupted");
+    if (options->on_result && !options->on_result(result, options->user))
+        return FAIL(error, FEREG_STOPPED, "stopped by the caller");
+    for (model_fit *each = result->fit; each && each->has_failed && each->next; each = each->next)
+        each->next->has_failed = true; /* They share the prepared problem. */
+    return FEREG_OK;
+}
+
+static fereg_status hold_result(waiting_run *run, model_fit *fit, fereg_error *error) {
+    waiting_result *added = region_alloc(&run->memory, 1, sizeof *added);
+    if (!added || !(added->result = fereg_result_copy(&fit->result)))
+        return FAIL_NO_MEMORY(error);
+    added->left = fit->for_run;
+    fit->for_run = (run_part){0};
+    *(run->last ? &run->last->next : &run->first) = added;
+    run->last = added;
+    return FEREG_OK;
+}
+
+/* The fits of the last job are still there, so its rows can be saved. */
+static fereg_status release_results(job_queue *queue, const run_context *context, const model_fit *last,
+                                    fereg_error *error) {
+    if (!queue->over_run->conclude(&queue->waiting))
+        return FAIL_NO_MEMORY(error);
+    for (const waiting_result *each = queue->waiting.first; each; each = each->next) {
+        if (last && each->result->model == last->result.model) {
+            each->result->fit = last->result.fit;
+            last = last->next;
+        }
+        TRY(pass_on(context, each->result, error));
+    }
+    return FEREG_OK;
+}
+
 /* ---- One job at a time ---- */
 
 /* A failed model reports no times, so those of reading and starting up pass on to the next one. */
@@ -21,19 +60,16 @@ static void restart_watch(stopwatch *watch, bool was_reported) {
             .read = before.read, .gpu_start = before.gpu_start, .total = before.read + before.gpu_start};
 }
 
-static fereg_status deliver(fitter *work, run_share *share, const job *done, model_fit *made,
+static fereg_status deliver(fitter *work, job_queue *queue, const job *done, model_fit *made,
                             fereg_error *error) {
-    const run_options *options = work->context->options;
     for (model_fit *each = made; each; each = each->next) {
         record_options(&done->parsed->options, done->planned->names, &each->result);
-        number_result(share, done->planned, done->level, !each->next, &each->result);
-        if (stop_requested(work->context))
-            return FAIL(error, FEREG_STOPPED, "interrupted");
-        if (options->on_result && !options->on_result(&each->result, options->user))
-            return FAIL(error, FEREG_STOPPED, "stopped by the caller");
-        for (model_fit *later = each->next; each->has_failed && later; later = later->next)
-            later->has_failed = true; /* They share the prepared problem. */
+        number_result(queue->share, done->planned, done->level, !each->next, &each->result);
+        TRY(queue->over_run ? hold_result(&queue->waiting, each, error)
+                            : pass_on(work->context, &each->result, error));
     }
+    if (queue->over_run && !done->next && queue->next_model == queue->models_end)
+        TRY(release_results(queue, work->context, made, error));
     restart_watch(&work->watch, !made->result.error);
     return FEREG_OK;
 }
@@ -43,7 +79,7 @@ static fereg_status run_first_job(fitter *work, job_queue *queue, fereg_error *e
     job_fits fits = {0};
     const fereg_status status = complete_job(work, head, &fits) == FEREG_STOPPED
                                     ? FAIL(error, FEREG_STOPPED, "interrupted")
-                                    : deliver(work, queue->share, head, &fits.main, error);
+                                    : deliver(work, queue, head, &fits.main, error);
     bool has_failed = false;
     for (const model_fit *each = &fits.main; each; each = each->next)
         has_failed |= each->has_failed;
@@ -169,14 +205,14 @@ static void clear_batch(workers *all, batch done) {
 }
 
 /* Its jobs are the first in the queue. */
-static fereg_status deliver_batch(fitter *work, const job_queue *queue, batch done, fereg_error *error) {
+static fereg_status deliver_batch(fitter *work, job_queue *queue, batch done, fereg_error *error) {
     const job *fitted = queue->first;
     for (job_fits *fits = done.fits; fits < done.fits + done.count; fits++, fitted = fitted->next) {
         fereg_seconds *seconds = &fits->main.result.seconds;
         seconds->read = work->watch.seconds.read;
         seconds->gpu_start += work->watch.seconds.gpu_start;
         seconds->total += seconds->read + work->watch.seconds.gpu_start;
-        TRY(deliver(work, queue->share, fitted, &fits->main, error));
+        TRY(deliver(work, queue, fitted, &fits->main, error));
     }
     return FEREG_OK;
 }

@@ -69,9 +69,11 @@ static fereg_status read_distance(const option_value *value, span rest, model_op
 }
 
 static fereg_status set_vcov(const option_value *value, void *field) {
-    static const fereg_vcov MEANINGS[] = {
-        FEREG_VCOV_IID,     FEREG_VCOV_ROBUST,         FEREG_VCOV_ROBUST,     FEREG_VCOV_ROBUST,
-        FEREG_VCOV_CLUSTER, FEREG_VCOV_DRISCOLL_KRAAY, FEREG_VCOV_NEWEY_WEST, FEREG_VCOV_CONLEY};
+    static const fereg_vcov MEANINGS[] = {FEREG_VCOV_IID,        FEREG_VCOV_ROBUST,
+                                          FEREG_VCOV_ROBUST,     FEREG_VCOV_ROBUST,
+                                          FEREG_VCOV_CLUSTER,    FEREG_VCOV_DRISCOLL_KRAAY,
+                                          FEREG_VCOV_NEWEY_WEST, FEREG_VCOV_CONLEY,
+                                          FEREG_VCOV_HC2,        FEREG_VCOV_HC3};
     model_options options = *(model_options *)field;
     if (!*value->text) {
         ((model_options *)field)->vcov = FEREG_VCOV_DEFAULT;
@@ -154,8 +156,10 @@ static const option_row ESTIMATORS[] = {{"family", "NAME", "gaussian (default), 
                                         {0}};
 
 static const option_row ERRORS[] = {
-    {"vcov", "TYPE", "iid, robust, driscoll-kraay[:LAG], newey-west[:LAG], conley:KM", set_vcov, WHOLE_MODEL,
-     .choices = WORDS("iid", "robust", "hc1", "hetero", "cluster", "driscoll-kraay", "newey-west", "conley")},
+    {"vcov", "TYPE", "iid, robust, hc2, hc3, driscoll-kraay[:LAG], newey-west[:LAG], conley:KM", set_vcov,
+     WHOLE_MODEL,
+     .choices = WORDS("iid", "robust", "hc1", "hetero", "cluster", "driscoll-kraay", "newey-west", "conley",
+                      "hc2", "hc3")},
     {"cluster", "A[,B]...", "one-way or multi-way; A^B combines two columns", set_text, MODEL(cluster)},
     {"dof", "RULE", "count parameters: exact (default), reghdfe, fixest or none", set_choice, MODEL(dof),
      .choices = WORDS("", "exact", "reghdfe", "fixest", "none")},

@@ -98,4 +98,10 @@ void queue_clear(job_queue *queue) {
         queue_pop(queue);
     shared_split_release(queue->split);
     queue->split = NULL;
+    for (const waiting_result *each = queue->waiting.first; each; each = each->next) {
+        fereg_result_free(each->result);
+        region_free(each->left.memory);
+    }
+    region_free(queue->waiting.memory);
+    queue->waiting = (waiting_run){0};
 }

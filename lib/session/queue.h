@@ -3,6 +3,7 @@
 #ifndef FEREG_SESSION_QUEUE_H
 #define FEREG_SESSION_QUEUE_H
 
+#include "methods/method.h"
 #include "session/shard.h"
 #include "session/solvers.h"
 
@@ -22,14 +23,16 @@ typedef struct job {
     fereg_error error;
 } job;
 
-/* Starts as zero but for the first six fields. */
+/* Starts as zero but for the first seven fields. */
 typedef struct {
     frame *data;
     solver_list *solvers;
     const run_context *context;
     const planned_model *next_model, *models_end;
     run_share *share;
+    const method *over_run; /* for which all results wait; NULL if none do */
 
+    waiting_run waiting;
     int64_t levels_taken; /* of the next model */
     shared_split *split;  /* the latest */
     job *first, *last;

@@ -20,6 +20,7 @@ typedef struct {
     planned_model *models;
     size_t model_count;
     run_share share;
+    const method *over_run; /* that any of the models asks for */
     stopwatch watch;
     region *memory;
 } run;
@@ -54,9 +55,21 @@ static fereg_status bind_model(frame *data, planned_model *planned, fereg_error 
     return planned->parsed == as_typed ? FEREG_OK : check_methods(planned->parsed, error);
 }
 
+static fereg_status find_method_over_run(run *state, fereg_error *error) {
+    for (size_t i = 0; i < state->model_count && !state->over_run; i++)
+        state->over_run = method_over_run(state->models[i].parsed);
+    if (!state->over_run || state->share.place.count <= 1)
+        return FEREG_OK;
+    return FAIL(
+        error, FEREG_BAD_USAGE,
+        "%s needs all of its models in one run, and --shard would split them; fit those without --shard",
+        state->over_run->name);
+}
+
 static fereg_status bind_plan(run *state, const fereg_plan *plan, fereg_error *error) {
     for (plan_entry *entry = plan->first; entry; entry = entry->next)
         TRY(list_models(state, entry, error));
+    TRY(find_method_over_run(state, error));
     TRY(deal_models(&state->share, state->models, state->model_count, error));
     for (planned_model *planned = state->models; planned < state->models + state->model_count; planned++) {
         if (!planned->is_elsewhere && bind_model(state->session->data, planned, error) != FEREG_OK) {
@@ -139,7 +152,8 @@ static fereg_status read_and_fit(run *state, const fereg_plan *plan, fereg_error
                        .context = &session->context,
                        .next_model = state->models,
                        .models_end = state->models + state->model_count,
-                       .share = &state->share};
+                       .share = &state->share,
+                       .over_run = state->over_run};
     return fit_all_jobs(&work, &queue, error);
 }
 

@@ -45,6 +45,7 @@ static void apply_weights(prepared_problem *prepared, row_weights weights) {
 static void forget_weights(prepared_problem *prepared) {
     preconditioner_free(prepared->inverse);
     prepared->inverse = NULL;
+    prepared->leverage = (doubles){0};
     release_scope(&prepared->weighted_memory);
 }
 

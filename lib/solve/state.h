@@ -110,6 +110,7 @@ struct prepared_problem {
     slope_companion companions[MAX_TERMS];
     sweep_matrix matrix;
     doubles inverse_diagonal;
+    doubles leverage;        /* of each row, under the effects alone; absent until it is asked for */
     preconditioner *inverse; /* NULL while the diagonal is enough */
     preconditioning needed;  /* by these weights or earlier ones */
 

@@ -1,6 +1,7 @@
 #include "stats/covariance.h"
 
 #include "base/numbers.h"
+#include "base/vcov.h"
 #include "stats/basis.h"
 
 #include <float.h>
@@ -19,7 +20,7 @@ double residual_df(const covariance_rule *rule, int kept) {
 }
 
 double small_sample_factor(const covariance_rule *rule, int kept) {
-    if (rule->dof == DOF_NONE)
+    if (rule->dof == DOF_NONE || uses_leverage(rule->type))
         return 1;
     /* ppmlhdfe charges for one parameter, however many there are. */
     bool charges_all = rule->is_linear || rule->dof == DOF_FIXEST;

@@ -13,6 +13,7 @@
 #include "device/steps/elimination.h"
 #include "device/steps/graphs.h"
 #include "device/steps/imputation.h"
+#include "device/steps/leverage.h"
 #include "device/steps/lsmr.h"
 #include "device/steps/margins.h"
 #include "device/steps/masked_rows.h"
@@ -37,6 +38,7 @@
     FOR_EACH_ELIMINATION_STEP(X)                                                                             \
     FOR_EACH_GRAPH_STEP(X)                                                                                   \
     FOR_EACH_IMPUTATION_STEP(X)                                                                              \
+    FOR_EACH_LEVERAGE_STEP(X)                                                                                \
     FOR_EACH_LSMR_STEP(X)                                                                                    \
     FOR_EACH_MASKED_ROW_STEP(X)                                                                              \
     FOR_EACH_MARGIN_STEP(X)                                                                                  \

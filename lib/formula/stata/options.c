@@ -9,6 +9,8 @@
 #include "base/text/number.h"
 #include "formula/stata/reader.h"
 
+#include "base/vcov.h"
+
 /* Capitals are the shortest abbreviation. These steer only printing or the solver. */
 static const char *const IGNORED[] = {"NOHEader",     "NOTABle",      "NOFOOTnote",  "NOFOoter",
                                       "NOOUTput",     "NOOMITted",    "OMITted",     "NOEMPTYcells",
@@ -143,9 +145,19 @@ static fereg_vcov kind_of_errors(const stata_reader *line, span name) {
         return FEREG_VCOV_IID;
     if (abbreviates(name, "DKRAAY") && has_trait(line, TAKES_DKRAAY))
         return FEREG_VCOV_DRISCOLL_KRAAY;
+    if (abbreviates(name, "HC2") || abbreviates(name, "HC3"))
+        return abbreviates(name, "HC2") ? FEREG_VCOV_HC2 : FEREG_VCOV_HC3;
     return abbreviates(name, "CLuster")  ? FEREG_VCOV_CLUSTER
            : abbreviates(name, "Robust") ? FEREG_VCOV_ROBUST
                                          : FEREG_VCOV_DEFAULT;
+}
+
+/* With clusters, which xtreg's panels always are, Stata means other estimators by these names. */
+static void check_leverage(stata_reader *line, span name) {
+    if (has_more(line) || has_trait(line, ABSORBS_PANELS))
+        FAIL_AT(line, name.at,
+                "hc2 and hc3 take no clusters, and so no panels of xtreg; use vce(cluster), or areg for "
+                "errors that are not clustered");
 }
 
 /* Only robust and cluster() go together. Gives false if `name` is no kind of errors. */
@@ -157,6 +169,8 @@ static bool take_errors(stata_reader *line, span name, asked_errors *errors) {
     const bool adds_nothing = kind == FEREG_VCOV_ROBUST && (earlier == kind || earlier == FEREG_VCOV_CLUSTER);
     if (earlier && !adds_clusters && !adds_nothing)
         FAIL_AT(line, name.at, "the line asks for two kinds of standard errors");
+    if (uses_leverage(kind))
+        check_leverage(line, name);
     if (kind == FEREG_VCOV_CLUSTER)
         errors->cluster = parse_clusters(line);
     if (kind == FEREG_VCOV_DRISCOLL_KRAAY)

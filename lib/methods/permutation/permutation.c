@@ -9,6 +9,7 @@
 #include "base/estimates.h"
 #include "formula/terms.h"
 #include "methods/permutation/run.h"
+#include "methods/testing/adjustment.h"
 
 #define OPTION "--permute"
 
@@ -69,9 +70,12 @@ static fereg_status find_statistics(permutation_run *run) {
 static fereg_permutation report_term(const permutation_run *run, int index) {
     const double *statistics = &CELL(run->statistics, index, 0), own = statistics[0];
     const int draws = run->plan.count, added = !run->plan.is_exhaustive;
+    const double bound = own - TIE_MARGIN * fmax(own, 1); /* NaN without a t */
     double reached = added;
     for (int i = 1; i <= draws; i++)
-        reached += statistics[i] >= own - TIE_MARGIN * fmax(own, 1);
+        reached += statistics[i] > bound;
+    keep_draws(run->fit, (drawn_term){run->terms[index], bound, statistics + 1, draws,
+                                      run->plan.is_exhaustive, .source = hash_of_plan(&run->plan)});
     return (fereg_permutation){run->terms[index], isinf(own) ? NAN : reached / (draws + added), draws};
 }
 

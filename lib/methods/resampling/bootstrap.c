@@ -17,6 +17,7 @@
 #include "methods/resampling/clusters.h"
 #include "methods/resampling/draws.h"
 #include "methods/resampling/inversion.h"
+#include "methods/testing/adjustment.h"
 #include "methods/testing/functions.h"
 
 #include <assert.h>
@@ -225,6 +226,7 @@ static fereg_status find_responses(responses *made, matrix direction) {
 /* ---- The draws of one coefficient ---- */
 
 typedef struct {
+    model_fit *whole;
     responses known;
     draw_plan plan;
     double sample_error; /* of a'y */
@@ -319,8 +321,34 @@ static fereg_status make_all_draws(bootstrap_run *run) {
     return check_memory(work);
 }
 
+/* The step-down takes the draws of --permute where there are both. */
+static bool joins_step_down(const model_fit *whole, const char *term) {
+    return is_adjusted(whole, term) && !has_option(&whole->parsed->options, "permute");
+}
+
+/* What models must have in common to share their draws. */
+static uint64_t source_of_draws(const bootstrap_run *run) {
+    uint64_t source = mix_bits(run->plan.key + 2 * (uint64_t)run->plan.asked + run->plan.weights);
+    for (const char *letter = run->whole->result.clusters->name; *letter; letter++)
+        source = mix_bits(source + (unsigned char)*letter);
+    return source;
+}
+
+/* Models differ in their small-sample factors, so the draws are put on the scale of the reported t. */
+static void keep_for_family(const bootstrap_run *run, const fereg_coefficient *tested, double t) {
+    const fitted_model *fit = run->known.fit;
+    const double unit = 1 / sqrt(small_sample_factor(&fit->rule, fit->solved.regressors.kept.count));
+    double *drawn = algebra_alloc(fit->work->scratch, run->plan.count, sizeof *drawn);
+    if (!drawn)
+        return;
+    for (int i = 0; i < run->plan.count; i++)
+        drawn[i] = unit * drawn_size(&run->draws[i], t);
+    keep_draws(run->whole, (drawn_term){tested->term, unit * fabs(t), drawn, run->plan.count,
+                                        run->plan.is_exhaustive, source_of_draws(run), &run->plan});
+}
+
 /* `direction` gives the coefficient from the coordinates, and is made a unit row. */
-static fereg_status test_direction(bootstrap_run *run, double value, matrix direction,
+static fereg_status test_direction(bootstrap_run *run, const fereg_coefficient *tested, matrix direction,
                                    fereg_bootstrap *made) {
     const estimation *work = run->known.fit->work;
     double length = sqrt(sum_of_squares(direction));
@@ -335,7 +363,9 @@ static fereg_status test_direction(bootstrap_run *run, double value, matrix dire
     run->draws = algebra_alloc(work->scratch, run->plan.count, sizeof *run->draws);
     TRY(check_memory(work));
     TRY(make_all_draws(run));
-    double error = run->sample_error * length;
+    const double value = tested->estimate, error = run->sample_error * length;
+    if (joins_step_down(run->whole, tested->term))
+        keep_for_family(run, tested, value / error);
     fereg_interval accepted =
         accepted_statistics(work->scratch, run->draws, run->plan.count, significance_of(work));
     made->p_value = bootstrap_p_value(run->draws, run->plan.count, value / error);
@@ -362,7 +392,7 @@ static fereg_status bootstrap_one(bootstrap_run *run, int place, const fereg_res
             ? product(memory, fit->listed.treated, fit->listed.map)
             : copy_of(memory, block_of(fit->listed.map, place, 0, 1, fit->solved.regressors.kept.count));
     run->known.parts[INFLUENCE_PART].column = NULL;
-    fereg_status status = test_direction(run, tested->estimate, direction, made);
+    fereg_status status = test_direction(run, tested, direction, made);
     prepared_drop(fit->work->request->prepared, run->known.parts[INFLUENCE_PART].column);
     algebra_release(memory, mark);
     return status;
@@ -370,9 +400,12 @@ static fereg_status bootstrap_one(bootstrap_run *run, int place, const fereg_res
 
 /* ---- All coefficients ---- */
 
-/* In the order of the patterns, each coefficient once. */
-static fereg_status choose_coefficients(const fitted_model *fit, const fereg_result *result,
-                                        text_list patterns, column_list *chosen) {
+/* In the order of the patterns, each coefficient once. After those, which are `reported`, come the other
+ * members of the family of --adjust, whose step-down needs their draws too. */
+static fereg_status choose_coefficients(const model_fit *whole, column_list *chosen, int *reported) {
+    const fitted_model *fit = &whole->model;
+    const fereg_result *result = &whole->result;
+    const text_list patterns = option_texts(fit->work->request->options, "bootstrap");
     int count = fit->listed.count;
     bool *is_chosen = algebra_alloc(fit->work->scratch, count + 1, sizeof *is_chosen);
     *chosen = (column_list){.at = algebra_alloc(fit->work->scratch, count + 1, sizeof(int))};
@@ -387,11 +420,36 @@ static fereg_status choose_coefficients(const fitted_model *fit, const fereg_res
             is_chosen[matches.at[j]] = true;
         }
     }
+    *reported = chosen->count;
+    for (int i = 0; i < count; i++)
+        if (!is_chosen[i] && joins_step_down(whole, fit->listed.table[i].term))
+            chosen->at[chosen->count++] = i;
     return FEREG_OK;
+}
+
+/* A cluster's codes in the file's columns, as the digits of one number. NULL if the algebra fails. */
+static const uint64_t *values_of_clusters(const estimation *work) {
+    const prepared_problem *prepared = work->request->prepared;
+    const factor_source *factor = work->request->rows->dependence.clusters;
+    const device_factor clusters = prepared_clusters(prepared, 0);
+    uint64_t *values = algebra_alloc(work->scratch, clusters.range, sizeof *values);
+    int32_t *codes = algebra_alloc(work->scratch, clusters.range, sizeof *codes);
+    scope arrays = {prepared_engine(prepared)};
+    for (int i = 0; codes && i < factor->part_count; i++) {
+        const device_factor part = prepared_upload_codes(&arrays, prepared, &factor->parts[i]);
+        const ints found = value_by_level(&arrays, clusters, part.of_row, prepared_facts(prepared)->rows);
+        engine_download(arrays.on, codes, found.at, (size_t)clusters.range * sizeof *codes);
+        for (int g = 0; g < clusters.range; g++)
+            values[g] = values[g] * (uint64_t)part.range + (uint64_t)codes[g];
+        release_scope(&arrays);
+    }
+    return values;
 }
 
 static fereg_status plan_run(const fitted_model *fit, int coefficients, bootstrap_run *run) {
     run->plan = plan_draws(fit->work->request->options, (int)fit->rule.groups);
+    if (has_option(fit->work->request->options, "adjust"))
+        run->plan.values = values_of_clusters(fit->work);
     if (run->plan.is_exhaustive && run->plan.count <= FEW_PATTERNS)
         ADD_NOTE(fit->work, FEREG_NOTE,
                  "signs give only %d draws, so the bootstrap is coarse; --bootstrap-weights webb gives more",
@@ -406,11 +464,11 @@ static fereg_status bootstrap(model_fit *whole) {
     const fitted_model *fit = &whole->model;
     estimation *work = fit->work;
     fereg_result *result = &whole->result;
-    const text_list patterns = option_texts(work->request->options, "bootstrap");
     assert(fit->rule.ways == 1 && fit->solved.exogenous_count == fit->solved.regressors.kept.count);
     column_list chosen;
-    bootstrap_run run = {0};
-    TRY(choose_coefficients(fit, result, patterns, &chosen));
+    int reported;
+    bootstrap_run run = {.whole = whole};
+    TRY(choose_coefficients(whole, &chosen, &reported));
     TRY(plan_run(fit, chosen.count, &run));
     fereg_bootstrap *tests = algebra_alloc(work->lasting, chosen.count, sizeof *tests);
     TRY(check_memory(work));
@@ -419,7 +477,7 @@ static fereg_status bootstrap(model_fit *whole) {
         TRY(bootstrap_one(&run, chosen.at[i], result, &tests[i]));
     }
     result->bootstrap = tests;
-    result->bootstrap_count = (size_t)chosen.count;
+    result->bootstrap_count = (size_t)reported;
     return FEREG_OK;
 }
 
@@ -433,7 +491,7 @@ static const option_row OPTIONS[] = {
     {"bootstrap", "PATTERN", "wild cluster bootstrap of these coefficients", set_list, BY_NAME},
     {"bootstrap-weights", "KIND", "rademacher (default) or webb", set_choice, BY_NAME,
      .choices = WORDS("rademacher", "webb")},
-    {"draws", "N", "of the bootstrap (9999) or of --decompose (200)", set_count, BY_NAME},
+    {"draws", "N", "of --bootstrap and --permute (9999), or --decompose (200)", set_count, BY_NAME},
     {"seed", "N", "settles all draws (1)", set_count, BY_NAME},
     {0}};
 

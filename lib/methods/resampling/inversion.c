@@ -35,6 +35,12 @@ static bool is_positive(const polynomial *curve, double t) {
     return value > 0;
 }
 
+double drawn_size(const drawn_statistic *draw, double t) {
+    const double estimate = fabs(draw->estimate[0] + draw->estimate[1] * t);
+    const double variance = draw->variance[0] + (draw->variance[1] + draw->variance[2] * t) * t;
+    return estimate == 0 ? 0 : variance > 0 ? estimate / sqrt(variance) : INFINITY;
+}
+
 double bootstrap_p_value(const drawn_statistic *draws, int count, double t) {
     int exceeding = 0;
     for (int i = 0; i < count; i++) {

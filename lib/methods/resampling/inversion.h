@@ -12,6 +12,9 @@ typedef struct {
     double estimate[2], variance[3];
 } drawn_statistic;
 
+/* The size of a draw's statistic, under the null against which the sample has this t. */
+double drawn_size(const drawn_statistic *draw, double t);
+
 /* The share of the draws that exceed |t|. */
 double bootstrap_p_value(const drawn_statistic *draws, int count, double t);
 

@@ -62,16 +62,21 @@ static bool matches_parts(const char *pattern, const fereg_coefficient *of, unsi
     return false;
 }
 
-fereg_status match_coefficients(const coefficient_names *names, const char *pattern, column_list *matches) {
+column_list find_matches(const coefficient_names *names, const char *pattern) {
     const coefficient_list *listed = &names->fit->listed;
-    *matches = (column_list){.at = algebra_alloc(names->fit->work->scratch, listed->count, sizeof(int))};
-    TRY(check_memory(names->fit->work));
+    column_list matches = {.at = algebra_alloc(names->fit->work->scratch, listed->count, sizeof(int))};
     int exact = place_of(names, pattern);
-    for (int i = 0; i < listed->count; i++)
+    for (int i = 0; matches.at && i < listed->count; i++)
         if (exact >= 0 ? i == exact
                        : fnmatch(pattern, listed->table[i].term, 0) == 0 ||
                              matches_parts(pattern, &listed->table[i], 0))
-            matches->at[matches->count++] = i;
+            matches.at[matches.count++] = i;
+    return matches;
+}
+
+fereg_status match_coefficients(const coefficient_names *names, const char *pattern, column_list *matches) {
+    *matches = find_matches(names, pattern);
+    TRY(check_memory(names->fit->work));
     return matches->count > 0 ? FEREG_OK : fail_to_find(names, pattern, "matches");
 }
 

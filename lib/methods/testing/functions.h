@@ -15,6 +15,9 @@ typedef struct {
  * parts of a product may stand in any order. It is FEREG_BAD_DATA if there is none. */
 fereg_status match_coefficients(const coefficient_names *names, const char *pattern, column_list *matches);
 
+/* The same where there need be none. A lack of memory shows at the next check_memory. */
+column_list find_matches(const coefficient_names *names, const char *pattern);
+
 /* Gives the value of an expression at the estimates, and adds the exact derivatives to `gradient`, a row. */
 fereg_status evaluate_function(const coefficient_names *names, const char *text, double *value,
                                matrix gradient);

@@ -70,6 +70,13 @@ grid_cell bootstrap_p_cell(scratch *memory, const fereg_bootstrap *drawn, int de
     return p_value_cell(memory, drawn->p_value, decimals);
 }
 
+grid_cell stepdown_cell(scratch *memory, const fereg_result *result, const double *p_value, int decimals) {
+    if (!p_value || result->bootstrap_count == 0)
+        return p_value_cell(memory, p_value ? *p_value : NAN, decimals);
+    return bootstrap_p_cell(
+        memory, &(fereg_bootstrap){.p_value = *p_value, .draws = result->bootstrap->draws}, decimals);
+}
+
 grid_cell count_cell(scratch *memory, int64_t count) {
     return (grid_cell){.text = decimal_cell(memory, (double)count, 0).text, .kind = LONE_NUMBER_CELL};
 }

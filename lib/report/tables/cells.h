@@ -29,6 +29,9 @@ grid_cell p_value_cell(scratch *memory, double p_value, int decimals);
 /* No number of draws can show that a p-value is 0, only that it is under 1 / draws. */
 grid_cell bootstrap_p_cell(scratch *memory, const fereg_bootstrap *drawn, int decimals);
 
+/* Empty for NULL. A p-value of 0 from the model's bootstrap is shown as that bootstrap's would be. */
+grid_cell stepdown_cell(scratch *memory, const fereg_result *result, const double *p_value, int decimals);
+
 grid_cell count_cell(scratch *memory, int64_t count);
 
 /* "[0.12, 1.50]", several joined by "or", or "empty". NULL if they are NULL or undefined. */

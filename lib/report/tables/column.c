@@ -76,6 +76,17 @@ static grid_cell estimate_cell(const column *own, const shown_term *term) {
     return term->is_omitted ? text_cell(own, "omitted") : number_cell(format, term->value.estimate);
 }
 
+static void put_adjusted(const column *own, page_entry *entry, const fereg_adjusted *adjusted) {
+    const int decimals = own->share_decimals;
+    set_below(own->page, entry, "Holm p-value", p_value_cell(own->memory, adjusted->holm, decimals));
+    set_below(own->page, entry, "BH q-value", p_value_cell(own->memory, adjusted->bh, decimals));
+    set_below(own->page, entry, "Step-down p-value",
+              stepdown_cell(own->memory, own->result, adjusted->stepdown, decimals));
+    put_note(
+        own,
+        "Holm's and Benjamini and Hochberg's (BH) values adjust the ordinary p-values for their family.");
+}
+
 static void put_estimate(const column *own, page_entry *entry, const shown_term *term) {
     grid_cell estimate = estimate_cell(own, term), error = number_cell(own->format, term->value.std_error);
     const star_levels *stars = stars_of(own->model->style);
@@ -100,6 +111,8 @@ static void put_estimate(const column *own, page_entry *entry, const shown_term 
     if (term->permutation.draws > 0)
         set_below(own->page, entry, "Permutation p-value",
                   p_value_cell(own->memory, term->permutation.p_value, own->share_decimals));
+    if (term->value.adjusted)
+        put_adjusted(own, entry, term->value.adjusted);
 }
 
 /* Models that name their event times differently still share rows, under a heading that has both names. */

@@ -97,6 +97,27 @@ static void write_bootstrap(const model_writer *own, shown_terms shown) {
     write_if_filled(own, &table);
 }
 
+static void write_adjusted(const model_writer *own, shown_terms shown) {
+    bool steps_down = false;
+    for (size_t i = 0; i < shown.count; i++)
+        steps_down |= shown.terms[i].value.adjusted && shown.terms[i].value.adjusted->stepdown;
+    grid table = {.memory = own->memory};
+    add_headings(&table, (const char *[]){"Adjusted p-values", "Holm", "Benjamini-Hochberg",
+                                          steps_down ? "Step-down" : NULL, NULL});
+    for (const shown_term *term = shown.terms; term < shown.terms + shown.count; term++) {
+        const fereg_adjusted *adjusted = term->value.adjusted;
+        if (!adjusted)
+            continue;
+        add_row(&table, shown_name(own, term), table.last->kind == HEADING_ROW);
+        add_cell(&table, p_value_cell(own->memory, adjusted->holm, own->share_decimals));
+        add_cell(&table, p_value_cell(own->memory, adjusted->bh, own->share_decimals));
+        if (steps_down)
+            add_cell(&table,
+                     stepdown_cell(own->memory, own->result, adjusted->stepdown, own->share_decimals));
+    }
+    write_if_filled(own, &table);
+}
+
 static void write_bands(const model_writer *own, shown_terms shown) {
     grid table = {.memory = own->memory};
     add_headings(&table, (const char *[]){"Simultaneous band", estimate_heading(own), interval_heading(own),
@@ -419,6 +440,7 @@ void write_one_model(FILE *out, const styled_result *model) {
     write_bands(&own, shown);
     write_bootstrap(&own, shown);
     write_permutation(&own, shown);
+    write_adjusted(&own, shown);
     if (result->decomposition)
         write_variances(&own, result->decomposition);
     write_sample(&own, shown);
