@@ -108,7 +108,8 @@ fereg_status check_fit(const fereg_result *result, fereg_error *error) {
     if (!result->fit)
         return FAIL(error, FEREG_BAD_USAGE, "nothing can be saved from %s",
                     result->error ? "a model that failed"
-                                  : "a copy of a result, or the single-precision half of a comparison");
+                                  : "a copy of a result, the single-precision half of a comparison, or under "
+                                    "--adjust any model but the run's last; fit that model on its own");
     if (result->fit->has_failed)
         return FAIL(error, FEREG_BAD_USAGE, "nothing more can be saved after an earlier failure");
     return check_saving(result->fit->parsed, error);
@@ -142,7 +143,6 @@ typedef struct {
     double *values;
 } wanted_column;
 
-/* The problem's rows are moved to their input rows from the last back, as none moves forward. */
 static fereg_status copy_column(const void *state, const sample *rows, const row_column *columns, int count,
                                 fereg_error *error) {
     const wanted_column *wanted = state;
@@ -150,15 +150,25 @@ static fereg_status copy_column(const void *state, const sample *rows, const row
     (void)count, (void)error;
     assert(source->fill);
     source->fill(source->state, 0, rows->problem.rows, wanted->values);
-    for (int64_t line = rows->input_rows - 1, row = rows->problem.rows - 1; rows->input_row && line >= 0;
-         line--)
-        wanted->values[line] = row >= 0 && rows->input_row[row] == line ? wanted->values[row--] : NAN;
     return FEREG_OK;
 }
 
+/* This goes from the last row back, as none moves forward. */
+static void move_to_input_rows(const sample *rows, double *values) {
+    for (int64_t line = rows->input_rows - 1, row = rows->problem.rows - 1; rows->input_row && line >= 0;
+         line--)
+        values[line] = row >= 0 && rows->input_row[row] == line ? values[row--] : NAN;
+}
+
+/* The column that the back end holds goes straight into the caller's array. */
 static fereg_status get_column(const fereg_result *result, wanted_column wanted, fereg_error *error) {
     TRY(check_fit(result, error));
-    return conclude_use(result->fit, use_row_columns(result->fit, copy_column, &wanted, error));
+    model_fit *fit = result->fit;
+    const bool is_fetched = wanted.column == (fit->predict ? FITTED_COLUMN : RESIDUAL_COLUMN);
+    TRY(conclude_use(fit, is_fetched ? fetch(fit, wanted.values, error)
+                                     : use_row_columns(fit, copy_column, &wanted, error)));
+    move_to_input_rows(fit->request.rows, wanted.values);
+    return FEREG_OK;
 }
 
 static fereg_status find_effects(const fereg_result *result, size_t effect, fereg_error *error) {
