@@ -9,7 +9,11 @@
 
 #include <stdlib.h>
 
-enum { SLICE_ROWS = 1 << 16, MOST_SLICES = 1024 /* at once, where batches are small */ };
+enum {
+    SLICE_ROWS = 1 << 16,
+    LONGEST_SLICE = 1 << 20,
+    MOST_SLICES = 1024 /* at once, where batches are small */
+};
 
 typedef struct {
     arrow_origin origin;
@@ -85,12 +89,20 @@ static fereg_status put_slice(void *state, int64_t index, int thread, fereg_erro
     return FEREG_OK;
 }
 
+/* A long batch is cut into few slices, equally many for each thread, since threads that reach a fresh huge
+ * page of a column together would each clear one. */
+static int64_t slice_length(int64_t length, int64_t threads) {
+    const int64_t slices = threads * (1 + length / (threads * LONGEST_SLICE));
+    return larger(SLICE_ROWS, divide_up(length, slices));
+}
+
 static fereg_status slice_next_batch(batch_reader *reader, fereg_error *error) {
     slice part = {.batch = reader->next_batch++};
     const int64_t length = batch_at(reader->data, part.batch)->length;
+    const int64_t most = slice_length(length, pool_threads(reader->rows->context->pool));
     TRY(collector_extend(reader->rows, length, &part.first_row, error));
     for (; part.begin < length; part.begin += part.count, part.first_row += part.count) {
-        part.count = (int)smaller(SLICE_ROWS, length - part.begin);
+        part.count = (int)smaller(most, length - part.begin);
         if (!buffer_append(&reader->slices, &part, sizeof part))
             return FAIL_NO_MEMORY(error);
     }
@@ -201,7 +213,12 @@ fereg_status open_arrow_stream(struct ArrowArrayStream *stream, const char *name
     data->stream = *stream;
     stream->release = NULL;
     data->origin = (arrow_origin){name, "data"};
-    return read_schema(data, schema, error);
+    TRY(read_schema(data, schema, error));
+    /* A frame is mostly one batch, whose length lets the GPU start while it is read. A failure is kept, and
+     * comes again with the rows. */
+    if (fetch_batch(data, &(fereg_error){0}) == FEREG_OK && batch_count(data) > 0)
+        schema->expected_rows = batch_at(data, 0)->length;
+    return FEREG_OK;
 }
 
 void keep_arrow_batches(void *state) {
