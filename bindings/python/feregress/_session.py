@@ -48,8 +48,8 @@ Keep = Union[Part, Iterable[Part], None]
 
 PATHS = (str, bytes, os.PathLike)
 
-# Without `keep`, a call's first model keeps its residuals, and so do the next until there are this many.
-USUAL_RESIDUALS = 1 << 24
+# Without `keep`, a call keeps at most this many residuals. On a GPU, they take longer than the fit.
+USUAL_RESIDUALS = 5_000_000
 
 # ---- One run ----
 
@@ -100,7 +100,7 @@ class Run:
     def parts_kept_of(self, fit: Fit) -> Sequence[str]:
         if self.keep is not None:
             return self.keep
-        return ["residuals"] if len(self.fits) * fit.input_rows < USUAL_RESIDUALS else []
+        return ["residuals"] if (len(self.fits) + 1) * fit.input_rows <= USUAL_RESIDUALS else []
 
     def add(self, result: int) -> None:
         call(library.fereg_report_add, self.report, result, None, ALONE)

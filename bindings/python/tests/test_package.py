@@ -147,6 +147,17 @@ def test_rows_and_effects(cigar):
         feregress.fit(MODEL, cigar).fitted()
 
 
+def test_residuals_of_many_rows_are_kept_only_on_request(monkeypatch):
+    monkeypatch.setattr(feregress._session, "USUAL_RESIDUALS", 200_000)
+    x = numpy.arange(200_001.0)
+    frame = pandas.DataFrame({"x": x % 2, "y": x % 4}, copy=False)
+    with feregress.Session(frame, if_="x == 1", threads=3) as data:
+        with pytest.raises(feregress.Error, match=r"keep=\['residuals'\]"):
+            data.fit("y ~ 1").residuals()
+        residuals = data.fit("y ~ 1", keep="residuals").residuals()
+    numpy.testing.assert_allclose(residuals, numpy.where(x % 2, x % 4 - 2, numpy.nan))
+
+
 def test_several_models_are_a_list(cigar):
     assert [fit.formula for fit in feregress.fit([MODEL], cigar)] == [MODEL]
     assert [list(fit.coef) for fit in feregress.fit("sales ~ sw(ndi, pop) | state", cigar)] == [
