@@ -123,6 +123,8 @@ METHODS = [
     ("y ~ x1 | id + t | e ~ {}", "--vcov robust --iv-tests"),
     ("w ~ x1 + {} | id + t", "--family poisson --vcov robust"),
     ("y ~ 0 + {} + x1", "--vcov robust"),
+    ("w ~ x1 + {}", "--family poisson --vcov robust"),
+    ("w ~ x1 + {}", "--family poisson --cluster state"),
 ]
 
 
@@ -132,10 +134,21 @@ def test_methods_give_what_they_do_for_columns(fereg, device, tmp_path, formula,
     formulas = (formula.format("i(cell, ref = 0)"), formula.format(columns))
     swept, stored = fereg.fits(path, *formulas, "--device", device, *options.split())
     for fit in (swept, stored):
-        del fit["solver"], fit["seconds"]
+        del fit["solver"], fit["seconds"], fit["control_mean"]  # the last depends on the first term
     assert len(numbers(stored)) > 10
     tolerance = PRECISIONS["single" if "single" in options else "double"]
     assert numbers(swept) == pytest.approx(numbers(stored), rel=tolerance, abs=tolerance / 10)
+
+
+@pytest.mark.parametrize("options", ["--cluster cell", "--cluster part --weights w", "--cluster cell,state"])
+def test_clusters_within_the_dummies_give_what_they_do_for_columns(fereg, device, tmp_path, options):
+    frame = panel(2, units=90, cells=60)
+    frame["part"] = frame["cell"] * 3 + frame["t"] % 3
+    path, columns = spelled_out(tmp_path, frame, "cell")
+    formulas = ("y ~ x1 + i(cell, ref = 0)", f"y ~ x1 + {columns}")
+    swept, stored = fereg.fits(path, *formulas, "--device", device, *options.split())
+    assert numbers(swept["vcov"]) == pytest.approx(numbers(stored["vcov"]), rel=1e-7, abs=1e-12)
+    assert len(numbers(swept["vcov"])) > 60**2
 
 
 def test_saved_dummies_are_demeaned(fereg, device, tmp_path):

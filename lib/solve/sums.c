@@ -216,22 +216,32 @@ static void add_among_stored(const product_sum *sum, const summand *part, int co
     free(total);
 }
 
-/* Dummies' scores are formed all at once where they fit, which takes half the passes. */
+/* Whether sums by code give the products of most columns, as in regress y x i.firm, cluster(firm). */
+static bool is_mostly_disjoint(const product_sum *sum, const row_middle *middle) {
+    const dummy_term *term = sum->columns[sum->count / 2]->dummy.term;
+    int others = 0;
+    for (int j = 0; j < sum->count; j++)
+        others += sum->columns[j]->dummy.term != term;
+    return term && others < sum->count / BLOCK_COLUMNS && stays_disjoint(sum->prepared, term, middle);
+}
+
+/* Dummies' scores are otherwise formed all at once where they fit, which takes half the passes. */
 static void add_summand(const product_sum *sum, const summand *part) {
     prepared_problem *prepared = sum->prepared;
     int stored = 0;
     for (int j = 0; j < sum->count; j++)
         stored += !sum->columns[j]->dummy.term;
+    const row_middle middle = {part->factor.at ? apply_summand : NULL, part, !part->clusters.of_row.at,
+                               part->periods ? NULL : &part->clusters};
     const int64_t scores = (int64_t)part->clusters.range * sum->count;
     if (stored == sum->count || (scores > 0 && scores <= SCORE_COLUMNS * prepared->facts.rows &&
-                                 (size_t)scores * sizeof(double) < arena_room(prepared->on) / 3)) {
+                                 (size_t)scores * sizeof(double) < arena_room(prepared->on) / 3 &&
+                                 !is_mostly_disjoint(sum, &middle))) {
         add_directly(sum, part);
         return;
     }
     if (stored > 0)
         add_among_stored(sum, part, stored);
-    const row_middle middle = {part->factor.at ? apply_summand : NULL, part, !part->clusters.of_row.at,
-                               part->factor};
     add_dummy_products(prepared, sum->columns, sum->count, &middle, part->sign, sum->total);
 }
 

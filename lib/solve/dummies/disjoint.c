@@ -4,7 +4,8 @@
  *     z_c = d_c - mean_c r,    mean_c = d_c'r / r'r,  or 0 without a constant.
  *
  * No two d_c share a row. So sums by code give the products and the scores of all the z_c in one pass over
- * the rows, where sweeps would take one for every 16 of them. */
+ * the rows, where sweeps would take one for every 16 of them. That holds for the middle of a sandwich too, if
+ * no cluster has rows of two dummies. */
 #include "solve/dummies/dummies.h"
 
 #include <stdlib.h>
@@ -18,25 +19,38 @@ double *sum_by_code(engine *on, const dummy_term *term, doubles a, doubles b) {
     return sums;
 }
 
-/* Either may be absent, and so all 1. */
-static doubles times(scope *owner, doubles a, doubles b, int64_t rows) {
-    if (!a.at || !b.at)
-        return a.at ? a : b;
-    const doubles both = new_doubles(owner, rows);
-    RUN(owner->on, gather_doubles, rows, a, b, .out = both);
-    return both;
+bool stays_disjoint(const prepared_problem *prepared, const dummy_term *term, const row_middle *middle) {
+    if (!are_disjoint(prepared) || middle->is_diagonal)
+        return are_disjoint(prepared);
+    const device_factor codes = {term->codes.of_row, 1}; /* its true range may count codes that no row has */
+    return middle->blocks && is_nested(prepared->on, *middle->blocks, codes, prepared->facts.rows);
 }
 
-/* z_a' F z_b = [a = b] d_a'F d_a - mean_a d_b'F r - mean_b d_a'F r + mean_a mean_b r'F r. */
+/* `column` may be absent, and so all 1. */
+static doubles times_middle(scope *owner, const row_middle *middle, doubles column, int64_t rows) {
+    if (!middle->apply)
+        return column;
+    const doubles result = new_doubles(owner, rows);
+    if (column.at)
+        engine_copy(owner->on, result.at, column.at, (size_t)rows * sizeof(double));
+    else
+        RUN(owner->on, fill_doubles, rows, result, 1);
+    middle->apply(middle->state, (column_block){1, {as_reals(result)}});
+    return result;
+}
+
+/* z_a' F z_b = [a = b] d_a'F d - mean_a d_b'F r - mean_b d_a'F r + mean_a mean_b r'F r, where d is the sum of
+ * all the d_c. */
 void find_disjoint_products(prepared_problem *prepared, const dummy_term *term, within_column *const *columns,
-                            int count, doubles factor, double *products) {
+                            int count, const row_middle *middle, double *products) {
     engine *on = prepared->on;
     const int64_t rows = prepared->facts.rows;
     scope scratch = {on};
-    const doubles d = times(&scratch, weighted_multiplier(term), factor, rows),
-                  r = times(&scratch, prepared->weights.root, factor, rows);
-    double *squares = sum_by_code(on, term, d, d), *sums = sum_by_code(on, term, d, r);
-    const double total = sum_of_products(on, r, r, rows);
+    const doubles d = weighted_multiplier(term), r = prepared->weights.root;
+    const doubles middle_d = times_middle(&scratch, middle, d, rows),
+                  middle_r = d.at == r.at ? middle_d : times_middle(&scratch, middle, r, rows);
+    double *squares = sum_by_code(on, term, d, middle_d), *sums = sum_by_code(on, term, d, middle_r);
+    const double total = sum_of_products(on, r, middle_r, rows);
     for (int a = 0; squares && sums && a < count; a++) {
         const dummy_column *left = &columns[a]->dummy;
         for (int b = 0; left->term == term && b < count; b++) {

@@ -57,6 +57,14 @@ static inline doubles weighted_multiplier(const dummy_term *term) {
     return term->matrix.minor[term->matrix.minor_count - 1].multiplier;
 }
 
+/* A symmetric matrix over the rows, which multiplies columns of doubles in place. */
+typedef struct {
+    void (*apply)(const void *state, column_block columns); /* NULL for the identity */
+    const void *state;
+    bool is_diagonal;
+    const device_factor *blocks; /* unless NULL, it links only rows that share a level of this */
+} row_middle;
+
 /* ---- disjoint.c: where there are no effects ---- */
 
 static inline bool are_disjoint(const prepared_problem *prepared) {
@@ -66,10 +74,13 @@ static inline bool are_disjoint(const prepared_problem *prepared) {
 /* The sums of a * b by the term's codes, from host_array. This one serves any model. */
 double *sum_by_code(engine *on, const dummy_term *term, doubles a, doubles b);
 
-/* Sets products[code * count + j], on the host, for those of the columns that are the term's own. Each row
- * counts by the square of `factor`, which may be absent. */
+/* Whether the model has no effects, and the middle links no rows that differ in the term's code. */
+bool stays_disjoint(const prepared_problem *prepared, const dummy_term *term, const row_middle *middle);
+
+/* Sets products[code * count + j], on the host, for those of the columns that are the term's own, if it stays
+ * disjoint. */
 void find_disjoint_products(prepared_problem *prepared, const dummy_term *term, within_column *const *columns,
-                            int count, doubles factor, double *products);
+                            int count, const row_middle *middle, double *products);
 
 /* Does for any number of one term's dummies what the step sum_scores would. */
 void score_disjoint_dummies(prepared_problem *prepared, within_column *const *columns, int count,
@@ -104,14 +115,6 @@ void score_dummies(scope *scratch, doubles *means, within_column *const *block,
                    const sum_scores_step *wanted);
 
 /* ---- products.c ---- */
-
-/* A symmetric matrix over the rows, which multiplies columns of doubles in place. */
-typedef struct {
-    void (*apply)(const void *state, column_block columns); /* NULL for the identity */
-    const void *state;
-    bool is_diagonal;
-    doubles root; /* of that diagonal; absent for the identity */
-} row_middle;
 
 /* Adds sign * a' middle b to the upper triangle of `total`, for each pair of columns that has a dummy. */
 void add_dummy_products(prepared_problem *prepared, within_column *const *columns, int count,

@@ -41,7 +41,7 @@ static double *products_with_term(product_job *job, const dummy_term *term) {
     engine *on = job->prepared->on;
     const int64_t length = (int64_t)(term->codes.range - 1) * job->count;
     const doubles products = zero_doubles(&job->memory, length);
-    const bool sums_by_code = are_disjoint(job->prepared) && job->middle->is_diagonal;
+    const bool sums_by_code = stays_disjoint(job->prepared, term, job->middle);
     for (int first = 0, width; first < job->count && !engine_failed(on); first += width) {
         within_column *const *block = job->columns + first;
         const bool is_swept = block[0]->dummy.term == term && !job->middle->apply;
@@ -55,7 +55,7 @@ static double *products_with_term(product_job *job, const dummy_term *term) {
     engine_download(on, found, products.at, (size_t)length * sizeof *found);
     release_array(&job->memory, products.at);
     if (found && sums_by_code)
-        find_disjoint_products(job->prepared, term, job->columns, job->count, job->middle->root, found);
+        find_disjoint_products(job->prepared, term, job->columns, job->count, job->middle, found);
     return found;
 }
 

@@ -67,16 +67,17 @@ static double rounding_of_products(const prepared_problem *prepared, const dummy
     return DBL_EPSILON * (4 + added / shape_for_products(prepared->on, term, 1).copies / 64);
 }
 
-/* As measure_column, with a scale of 1. The mean and centred squares stay those of the first weights. */
+/* As measure_column, with a scale of 1. The mean and centred squares stay those of the first weights, except
+ * that without effects the mean is what the sweeps subtract, and so must follow the weights. */
 static void measure_dummy(const prepared_problem *prepared, within_column *column,
                           const dummy_totals *totals) {
     const dummy_term *term = column->dummy.term;
     const int32_t code = column->dummy.code;
     const double mean = totals->sums[code] / (double)prepared->facts.rows, squares = totals->squares[code];
-    if (column->loaded_norm == 0) {
+    if (column->loaded_norm == 0 || are_disjoint(prepared))
         column->facts.mean = mean;
+    if (column->loaded_norm == 0)
         column->facts.centred_ss = (squares - mean * totals->sums[code]) * prepared->weights.mean;
-    }
     column->dummy.mean = prepared->given->has_constant ? mean : 0;
     column->dummy.squares_left =
         squares - column->dummy.mean * totals->sums[code]; /* if there are no effects */
@@ -158,7 +159,7 @@ fereg_status prepared_load_all(prepared_problem *prepared, const column_source *
 /* A sweep must centre the column as storing would have, and have room for another term. */
 static bool can_sweep(const prepared_problem *prepared, const dummy_term *term) {
     const problem *given = prepared->given;
-    bool centres = !given->has_constant || (given->effect_count == 0 && !prepared->is_reweighted);
+    bool centres = !given->has_constant || are_disjoint(prepared);
     for (int i = 0; i < given->effect_count; i++)
         centres |= given->effects[i].has_intercept;
     return centres && prepared->matrix.minor_count < MAX_TERMS &&
