@@ -102,7 +102,7 @@ def test_the_bootstrap_enumerates_the_clusters_of_all_models(fereg, device, file
     for name, pair in itertools.product("bc", [("offer", "land"), ("land", "offer")]):
         y, x = FRAME[name], regressors(FRAME[pair[0]], FRAME[pair[1]])
         kept = ~np.isnan(y)
-        null = x[:, 1:] @ np.linalg.lstsq(x[kept, 1:], y[kept])[0]
+        null = x[:, 1:] @ np.linalg.lstsq(x[kept, 1:], y[kept], rcond=None)[0]
         sample.append(clustered_t(y, x, village))
         drawn.append([clustered_t(null + v * (y - null), x, village) for v in signs])
     assert adjusted(fits, "stepdown") == pytest.approx(step_down(sample, np.transpose(drawn), 1e-9))

@@ -153,5 +153,5 @@ def test_too_many_parameters_are_refused_before_any_demeaning(fereg, tmp_path):
     file = write_csv(
         tmp_path / "d.csv", {"a": row // 2, "b": (row + 1) // 2 % 5001, "y": row % 7, "x": row % 5}
     )
-    message = fereg.fails(file, "y ~ x | a + b", "--vcov", "hc2", "--max-iterations", 1, status=1)
+    message = fereg.fails(file, "y ~ x | a + b", "--vcov", "hc2", "--max-iter", 1, status=1)
     assert "up to 5,000 parameters" in message and "has 5001" in message
