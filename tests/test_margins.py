@@ -21,7 +21,7 @@ OUTCOMES = {"gaussian": "y", "poisson": "count", "logit": "choice", "probit": "c
 
 
 @pytest.fixture(scope="module")
-def panel(tmp_path_factory) -> tuple[Path, Data]:
+def panel(tmp_path_factory: pytest.TempPathFactory) -> tuple[Path, Data]:
     """Unit 0 is separated in every family, and no other is."""
     rng = np.random.default_rng(4)
     unit, time = np.divmod(np.arange(240), 12)
