@@ -32,7 +32,7 @@ _fereg() {
     case $3 in
     --device) words='auto gpu cpu' ;;
     --precision) words='double single mixed both' ;;
-    --vcov) words='iid robust hc1 hetero cluster driscoll-kraay newey-west conley' ;;
+    --vcov) words='iid robust hc1 hetero hc2 hc3 cluster driscoll-kraay newey-west conley' ;;
     --weight-type) words='analytic frequency probability' ;;
     --time-step) words='auto consecutive day month quarter year' ;;
     --family) words='gaussian poisson logit probit' ;;

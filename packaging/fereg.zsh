@@ -34,7 +34,7 @@ _arguments -S \
     '--decompose[variances of worker and firm effects]' \
     '--binscatter[the outcome by bins of a term]:term:_fereg_columns' \
     '--bins[number of bins]:count:' \
-    '--vcov[standard errors]:type:(iid robust hc1 hetero cluster driscoll-kraay newey-west conley)' \
+    '--vcov[standard errors]:type:(iid robust hc1 hetero hc2 hc3 cluster driscoll-kraay newey-west conley)' \
     '--jackknife[leave out one cluster at a time]' \
     '--coordinates[latitude and longitude]:columns:_fereg_columns' \
     '--cluster[clustered standard errors]:columns:_fereg_columns' \
@@ -47,6 +47,11 @@ _arguments -S \
     '--iv-tests[tests of the instruments]' \
     '*--bootstrap[wild cluster bootstrap]:pattern:_fereg_columns' \
     '--bootstrap-weights[distribution of the draws]:kind:(rademacher webb)' \
+    '--permute[randomisation inference]:column:_fereg_columns' \
+    '--strata[the levels within which values are dealt]:column:_fereg_columns' \
+    '*--adjust[adjust p-values for multiple tests]:pattern:_fereg_columns' \
+    '*--margins[average marginal effect]:column:_fereg_columns' \
+    '--at[margins with a column set to each value]:column=values:_fereg_columns' \
     '--draws[number of random draws]:count:' \
     '--seed[settles all draws]:number:' \
     '--device[where to fit]:device:(auto gpu cpu)' \

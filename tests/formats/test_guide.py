@@ -32,9 +32,9 @@ def test_the_tables_of_a_paper_fit_the_page_whole(fereg, tmp_path, name, rows):
     assert_fits_the_page(tmp_path)
 
 
-def test_the_figure_is_as_shown(fereg, tmp_path):
+def test_the_event_study_is_as_shown(fereg, tmp_path):
     """A coordinate may round the other way."""
-    run_example(fereg, tmp_path, "event-study.svg")
+    assert f"```\n{run_example(fereg, tmp_path, 'event-study.svg')}```" in GUIDE
     drawn, shown = ((folder / "event-study.svg").read_text() for folder in (tmp_path, ROOT / "docs"))
     assert NUMBER.split(drawn) == NUMBER.split(shown)
     coordinates = [[float(number) for number in NUMBER.findall(figure)] for figure in (drawn, shown)]
@@ -44,6 +44,15 @@ def test_the_figure_is_as_shown(fereg, tmp_path):
 def test_the_decomposition_is_as_shown(fereg, tmp_path):
     variances = run_example(fereg, tmp_path, "variances.svg").split("\n\n")[1]
     assert f"```\n{variances}\n```" in GUIDE
+
+
+def test_the_trials_table_is_as_shown(fereg, tmp_path):
+    assert "```\n" + run_example(fereg, tmp_path, "The trial") + "```" in GUIDE
+
+
+def test_the_margins_are_as_shown(fereg, tmp_path):
+    margins = run_example(fereg, tmp_path, "Margins").split("\n\n")[2]
+    assert f"```\n{margins}\n```" in GUIDE
 
 
 @pytest.mark.parametrize("name", ["counties", "careers"])
