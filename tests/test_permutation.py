@@ -105,7 +105,7 @@ def test_rows_that_the_model_drops_are_dealt_to_all_the_same(fereg, gpu, tmp_pat
         )
 
     random = np.random.default_rng(3)
-    frame = {"row": np.arange(9), "d": np.array(list("abcaabcba")), "block": np.arange(9) // 5}
+    frame = {"row": np.arange(9), "d": np.array(list("abcaccbbb")), "block": np.arange(9) // 3}
     frame |= {"x": random.normal(size=9), "y": np.append(random.normal(size=8), np.nan)}
     path = write_csv(tmp_path / "t.csv", frame)
     found = on_both_back_ends(fereg, gpu, path, "y ~ d + x", "--strata", "block", "--vcov", vcov)
@@ -159,6 +159,7 @@ def test_any_expression_follows_the_dealt_column(fereg, tmp_path, formula, optio
         (*PANEL, "--vcov", "driscoll-kraay:1"),
         ("--coordinates", "lat,lon", "--vcov", "conley:80:bartlett"),
         ("--cluster", "agent"),
+        ("--vcov", "hc3"),
     ],
 )
 def test_rows_are_dealt_under_the_errors_of_the_model(fereg, tmp_path, options):
