@@ -285,3 +285,12 @@ def test_tables_show_the_p_value(fereg, tmp_path):
     }.items():
         assert f"{p_value:.3f}" in fereg.ok(*options, *arguments).stdout.partition(heading)[2]
     assert "permutation: d" in fereg.ok(*options, "y ~ d", "--format", "csv").stdout
+
+
+@pytest.mark.parametrize("terms", ["d", "i(d)", "scale(d)"])
+def test_levels_that_are_fitted_on_several_threads_have_the_p_values_of_one(fereg, tmp_path, terms):
+    path = write_csv(tmp_path / "t.csv", draw_trial(4, (0, 1, 1, 0) * 40))
+    options = (path, f"y ~ {terms}", "--define", "part=floor(village / 4)", "--by", "part")
+    options += ("--cluster", "village^district", "--permute", "d")
+    alone, together = ([fit["permutation"] for fit in fereg.fits(*options, "--threads", n)] for n in (1, 4))
+    assert len(alone) == 40 and together == alone

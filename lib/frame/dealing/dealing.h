@@ -14,6 +14,7 @@
  * are numbered in their own order and the strata in the file's, so nothing depends on the reader's codes. */
 typedef struct {
     const sample *rows;
+    frame *data;  /* its own, as small models are fitted on several threads, and may not change theirs */
     node *column; /* its levels */
     bool are_clusters;
     int32_t count, value_count, stratum_count;
@@ -28,8 +29,8 @@ typedef struct {
 
 /* The sources are from sample_codes; `strata` may be NULL. The caller frees the list, also after a failure.
  */
-fereg_status list_units(const sample *rows, const code_source *column, const code_source *strata,
-                        unit_list *units, fereg_error *error);
+fereg_status list_units(const sample *rows, const run_context *context, const code_source *column,
+                        const code_source *strata, unit_list *units, fereg_error *error);
 void free_units(unit_list *units);
 
 /* The node of the column's numbers, if it is computed and has any. */

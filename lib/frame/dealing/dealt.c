@@ -108,10 +108,10 @@ fereg_status deal_sample(const unit_list *units, const int32_t *values, dealt_sa
                          fereg_error *error) {
     const sample_state *given = units->rows->state;
     const dealing work = {units, values, made};
-    *made = (dealt_sample){.context = {given->data->context->pool, &made->options},
-                           .options.stop = given->data->context->options->stop, /* and it gives no notes */
-                           .dealt_table = *given->data->rows};
-    made->data = frame_new(given->data->header, &made->context);
+    *made = (dealt_sample){.context = {units->data->context->pool, &made->options},
+                           .options.stop = units->data->context->options->stop, /* and it gives no notes */
+                           .dealt_table = *units->data->rows};
+    made->data = frame_new(units->data->header, &made->context);
     if (!made->data)
         return FAIL_NO_MEMORY(error);
     const bound_model *bound = NULL;

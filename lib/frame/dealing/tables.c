@@ -118,7 +118,7 @@ static bool separate(unit_list *units, const node *value, value_table *made) {
     if (work.is_first && !(*product = region_alloc(&units->memory, (size_t)work.rows.count, sizeof(double))))
         return false;
     work.product = *product;
-    parallel_for(units->rows->state->data->context->pool, work.rows.count, ROW_GRAIN, multiply_range, &work);
+    parallel_for(units->data->context->pool, work.rows.count, ROW_GRAIN, multiply_range, &work);
     return true;
 }
 
@@ -157,7 +157,7 @@ static void copy_to_tables(const unit_list *units, const int32_t *values, const 
         if (!reads_dealt_column(units, &given->columns[j]))
             continue;
         if (by_value->stride > 0)
-            parallel_for(units->rows->state->data->context->pool, by_value->stride, ROW_GRAIN, copy_range,
+            parallel_for(units->data->context->pool, by_value->stride, ROW_GRAIN, copy_range,
                          &(copying){units, values, dealt->columns[j].source, by_value});
         by_value++;
     }

@@ -204,10 +204,14 @@ static fereg_status find_sample_units(const listing *work) {
     return FEREG_OK;
 }
 
-fereg_status list_units(const sample *rows, const code_source *column, const code_source *strata,
-                        unit_list *units, fereg_error *error) {
-    *units = (unit_list){.rows = rows, .column = node_of(column)};
-    listing work = {units, rows->state->data, node_of(strata), .error = error};
+fereg_status list_units(const sample *rows, const run_context *context, const code_source *column,
+                        const code_source *strata, unit_list *units, fereg_error *error) {
+    const table *whole = rows->state->data->rows;
+    *units = (unit_list){rows, frame_new(whole->header, context), .column = node_of(column)};
+    if (!units->data)
+        return FAIL_NO_MEMORY(error);
+    frame_attach(units->data, whole);
+    listing work = {units, units->data, node_of(strata), .error = error};
     TRY(find_clusters(&work));
     TRY(select_members(&work));
     TRY(number_values(&work));
@@ -218,5 +222,6 @@ fereg_status list_units(const sample *rows, const code_source *column, const cod
 
 void free_units(unit_list *units) {
     row_list_release(units->members);
+    frame_free(units->data);
     region_free(units->memory);
 }

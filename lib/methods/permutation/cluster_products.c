@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -205,6 +206,7 @@ static double product_at(const dense_sums *dense, int a, int b) {
 
 /* False when memory runs out. */
 static bool keep_products(const dense_sums *dense, sparse_matrix *kept) {
+    assert(dense->size > 0);
     size_t count = 0;
     for (int a = 0; a < dense->size; a++)
         for (int b = 0; b < dense->size; b++)

@@ -82,8 +82,8 @@ static fereg_permutation report_term(const permutation_run *run, int index) {
 static fereg_status test_terms(permutation_run *run) {
     model_fit *fit = run->fit;
     const sample *rows = fit->request.rows;
-    TRY(list_units(rows, sample_codes(rows, OPTION, 0), sample_codes(rows, "--strata", 0), &run->units,
-                   &fit->error));
+    TRY(list_units(rows, fit->context, sample_codes(rows, OPTION, 0), sample_codes(rows, "--strata", 0),
+                   &run->units, &fit->error));
     run->plan = plan_assignments(&run->units, fit->request.options);
     TRY(sort_columns(run));
     TRY(list_terms(run));
