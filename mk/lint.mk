@@ -20,7 +20,8 @@ lint:
 	clang-format --dry-run --Werror $(FORMATTED)
 	$(RUFF) format --check $(PYTHON_FOLDERS)
 	$(RUFF) check $(PYTHON_FOLDERS)
-	$(MYPY) $(TYPED_PYTHON)
+	$(MYPY) $(filter-out bindings/%,$(TYPED_PYTHON))
+	$(MYPY) $(filter bindings/%,$(TYPED_PYTHON))
 	shellcheck .ci/run packaging/install-dependencies packaging/fetch-arm-libraries packaging/fereg.bash
 	mandoc -Tlint man/fereg.1
 	$(MAKE) $(PARALLEL) --keep-going layers tidy

@@ -21,7 +21,7 @@ def careers(seed: int, workers: int, firms: int, move_rate: float, years: tuple[
         for year in range(random.integers(*years)):
             rows.append((worker, firm, year))
             firm = random.integers(firms) if random.random() < move_rate else firm
-    columns = random.permutation(rows).T
+    columns = random.permutation(np.array(rows)).T
     return with_outcome(random, dict(zip(("worker", "firm", "year"), columns, strict=True)))
 
 
