@@ -133,7 +133,7 @@ static draw_plan plan_for_family(member_list family, uint64_t values[MOST_ENUMER
 /* A member that has tried all patterns of signs on its own clusters has its |t| for any draw of the family.
  */
 static bool share_draws(member_list family, region **memory) {
-    uint64_t values[MOST_ENUMERATED + 1];
+    uint64_t values[MOST_ENUMERATED + 1] = {0};
     const draw_plan whole = plan_for_family(family, values);
     for (member *each = family.at; each < family.at + family.count; each++) {
         if (!each->draws.is_exhaustive)
