@@ -253,6 +253,22 @@ def test_a_stata_line_with_a_constant_beside_its_effects(fereg, panel):
         )
 
 
+@pytest.mark.parametrize("column", ["x", "w"])
+def test_an_exposure_is_an_offset_of_its_logarithm(fereg, panel, column):
+    line = "poisson count x z [fw=w], exposure(w)"
+    (found,) = fereg.fit(panel[0], line, "--margins", column, "--at", "w=2")["margins"]
+    expected, _ = dense_margin(
+        "poisson",
+        panel[1],
+        lambda data: [data["x"], data["z"], np.log(data["w"])],
+        [],
+        column,
+        at={"w": 2.0},
+    )
+    assert found["estimate"] == pytest.approx(expected, rel=1e-6)
+    assert "not defined" in fereg.fails(panel[0], line, "--margins", column, "--at", "w=0", status=1)
+
+
 def test_singletons_that_separation_leaves_do_not_count(fereg, tmp_path):
     """In a Poisson model with effects, the margin of x is its coefficient times the outcome's mean."""
     rows = ["1,1,1,0.3", "3,1,2,0.9", "2,2,1,0.5", "2,2,2,0.1", "4,3,1,1", "1,3,2,0.2"]

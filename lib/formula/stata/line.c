@@ -8,6 +8,8 @@
 #include "base/numbers.h"
 #include "formula/stata/reader.h"
 
+#include <float.h>
+
 /* ---- Comments ---- */
 
 /* The end of the comment that begins here, or `at` itself. One of three slashes joins the next line, which
@@ -196,19 +198,21 @@ static void set_outcome(stata_reader *line, const term_part *variable) {
 }
 
 /* The logarithm of an exposure of 0 would drop its row as missing. So the row stays, and the exposure itself
- * becomes a column of the sample, which the estimator checks. */
+ * becomes a column of the sample, which the estimator checks. The offset of such a row overflows the mean, so
+ * that --at cannot give a margin there either. */
 static const expression *offset_of_exposure(stata_reader *line, const expression *exposure) {
     parser *in = line->in;
     model_terms *terms = line->draft->terms;
-    method_column *columns = kept_memory(in, (size_t)terms->method_column_count + 1, sizeof *columns);
-    for (int i = 0; i < terms->method_column_count; i++)
-        columns[i] = terms->method_columns[i];
-    columns[terms->method_column_count++] = (method_column){EXPOSURE_OPTION, exposure, false};
+    const int others = terms->method_column_count++ + terms->varied_count;
+    method_column *columns = kept_memory(in, (size_t)others + 1, sizeof *columns);
+    columns[0] = (method_column){EXPOSURE_OPTION, exposure, false};
+    for (int i = 0; i < others; i++)
+        columns[i + 1] = terms->method_columns[i];
     terms->method_columns = columns;
     const int offset = exposure->spot.offset;
     expression *logarithm =
         new_operation(in, OP_OTHERWISE, offset, new_operation(in, OP_LOG, offset, exposure, NULL),
-                      number_leaf(in, 0, offset));
+                      number_leaf(in, FLT_MAX, offset));
     logarithm->text = exposure->text;
     return logarithm;
 }
