@@ -156,7 +156,7 @@ static const option_row ESTIMATORS[] = {{"family", "NAME", "gaussian (default), 
                                         {0}};
 
 static const option_row ERRORS[] = {
-    {"vcov", "TYPE", "iid, robust, hc2, hc3, driscoll-kraay[:LAG], newey-west[:LAG], conley:KM", set_vcov,
+    {"vcov", "TYPE", "iid, robust, hc2, hc3, conley:KM, {driscoll-kraay,newey-west}[:LAG]", set_vcov,
      WHOLE_MODEL,
      .choices = WORDS("iid", "robust", "hc1", "hetero", "cluster", "driscoll-kraay", "newey-west", "conley",
                       "hc2", "hc3")},
