@@ -331,8 +331,24 @@ def test_ratios_are_shown_in_tables_and_not_in_json(fereg, panel, line):
     assert float(row.split()[1]) == pytest.approx(ratio, rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("terms", "columns"),
+    [("i.g*x", "g1 g2 x g1*x g2*x"), ("i.g|x", "x g1*x g2*x"), ("i.g*i.h", "g1 g2 h g1*h g2*h")],
+)
+def test_the_interactions_of_xi_are_no_patterns_of_names(fereg, tmp_path, terms, columns):
+    y, x = np.random.default_rng(1).normal(size=(2, 60))
+    g, h = np.arange(60) % 3, np.arange(60) % 2
+    path = write_csv(tmp_path / "xi.csv", {"y": y, "x": x, "g": g, "h": h, "g_max": h})
+    known = {"g1": g == 1, "g2": g == 2, "x": x, "h": h}
+    design = [np.prod([known[name] for name in each.split("*")], axis=0) for each in columns.split()]
+    expected = np.linalg.lstsq(np.column_stack([np.ones(60), *design]), y, rcond=None)[0]
+    assert list(by_term(fereg.fit(path, f"xi: reg y {terms}")).values()) == pytest.approx(expected)
+
+
 def test_options_that_only_save_are_ignored_with_a_note(fereg, panel):
-    done = fereg.ok(panel, "reghdfe y x, a(fe=firm year, savefe) residuals(r)", "--format", "json")
+    done = fereg.ok(
+        panel, "reghdfe y x, a(fe=firm year, savefe) residuals(r) groupvar(m)", "--format", "json"
+    )
     assert "--save-effects" in done.stderr
     assert "--save-rows" in done.stderr
 

@@ -82,6 +82,7 @@ static span take_prefixes(stata_reader *line) {
             return title;
         }
         accept_text(&ahead, ":");
+        ahead.follows_xi |= abbreviates(word, "XI");
         *line = ahead;
     }
 }

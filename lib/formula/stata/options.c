@@ -33,10 +33,10 @@ typedef struct {
 } counterpart;
 
 /* These only keep variables or estimates for later commands, so they are ignored too. */
-static const counterpart SAVING[] = {{"RESiduals", "--save-rows"},      {"D", "--save-effects"},
-                                     {"SAVEFE", "--save-effects"},      {"SAVEFIRST", "--first-stage"},
-                                     {"SAVERF", "--first-stage"},       {"SAVEFPrefix", "--first-stage"},
-                                     {"SAVERFPrefix", "--first-stage"}, {0}};
+static const counterpart SAVING[] = {
+    {"RESiduals", "--save-rows"},      {"D", "--save-effects"},        {"SAVEFE", "--save-effects"},
+    {"SAVEFIRST", "--first-stage"},    {"SAVERF", "--first-stage"},    {"SAVEFPrefix", "--first-stage"},
+    {"SAVERFPrefix", "--first-stage"}, {"GROUPVar", "--save-effects"}, {0}};
 
 static const counterpart REFUSED[] = {
     {"DOFadjustments", "--dof"},

@@ -31,6 +31,7 @@ typedef struct {
     const stata_command *command;
     const char *at, *end;         /* what is left of the part being read, within in->text */
     struct known_factor *factors; /* the variables that have made dummies so far */
+    bool follows_xi;              /* whose interactions are written i.a*b */
 } stata_reader;
 
 static inline bool has_trait(const stata_reader *line, unsigned trait) {

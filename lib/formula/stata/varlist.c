@@ -1,7 +1,7 @@
 /* Stata's lists of variables, with the operators of its factor variables and time series:
  *
  *   list     = {cross | "(" list "=" list ")"}
- *   cross    = product {"##" product}
+ *   cross    = product {"##" product} | atom ("*" | "|") atom
  *   product  = atom {"#" atom}
  *   atom     = {operator {operator} "."} (name | pattern | name "-" name | "(" list ")")
  *   operator = "c" | "i" [numbers] | numbers | "b" base | ("L" | "F" | "D" | "S") [numbers]
@@ -9,7 +9,7 @@
  *   numbers  = number | "(" {number | number "/" number | number "(" step ")" number} ")"
  *
  * Operators before brackets apply to every variable within. A variable without one is a number, but a factor
- * in an interaction, and an effect in absorb() or cluster(). */
+ * in an interaction, and an effect in absorb() or cluster(). The signs * and | are xi's, after i.name. */
 #include "base/text/number.h"
 #include "formula/stata/reader.h"
 #include "io/table.h"
@@ -373,15 +373,38 @@ static term_list parse_product(stata_reader *line, const list_context *context) 
     return product;
 }
 
+static void add_crossing(parser *in, term_list *to, term_list left, term_list right) {
+    const term_list products = multiply_terms(in, left, right);
+    add_terms(in, to, right);
+    add_terms(in, to, products);
+}
+
+/* The sign of i.a*b or i.a|b, if that begins here; or NULL. Without xi, a*b is a pattern of names. */
+static const char *find_sign_of_xi(stata_reader ahead) {
+    const bool is_factor = ahead.follows_xi && (accept_text(&ahead, "i.") || accept_text(&ahead, "I.")) &&
+                           take_word(&ahead).length > 0;
+    const char *sign = ahead.at;
+    return is_factor && sign + 1 < ahead.end && strchr("*|", *sign) && is_word_byte(sign[1]) ? sign : NULL;
+}
+
+/* i.a*b is i.a##c.b, and i.a|b is the same without the dummies of a. */
+static term_list parse_cross_of_xi(stata_reader *line, list_context context, const char *sign) {
+    const span whole = enter_part(line, span_between(line->at, sign));
+    const term_list left = parse_atom(line, context);
+    enter_part(line, span_between(sign + 1, whole.at + whole.length));
+    term_list crossed = *sign == '*' ? left : (term_list){0};
+    add_crossing(line->in, &crossed, left, parse_atom(line, context));
+    return crossed;
+}
+
 static term_list parse_cross(stata_reader *line, list_context context) {
+    const char *sign = find_sign_of_xi(*line);
+    if (sign)
+        return parse_cross_of_xi(line, context, sign);
     context.in_interaction |= begins_interaction(*line);
     term_list crossed = parse_product(line, &context);
-    while (accept_text(line, "##")) {
-        const term_list right = parse_product(line, &context),
-                        products = multiply_terms(line->in, crossed, right);
-        add_terms(line->in, &crossed, right);
-        add_terms(line->in, &crossed, products);
-    }
+    while (accept_text(line, "##"))
+        add_crossing(line->in, &crossed, crossed, parse_product(line, &context));
     return crossed;
 }
 
