@@ -1,5 +1,6 @@
 """--bands, against critical values that are known exactly, and in a seeded simulation."""
 
+import csv
 import math
 from pathlib import Path
 from statistics import NormalDist
@@ -63,6 +64,15 @@ def test_each_coefficient_has_its_widest_band(fereg, tmp_path):
     assert (alone["band_low"], alone["band_high"]) == pytest.approx((alone["conf_low"], alone["conf_high"]))
     assert "band_low" not in unmatched
     assert fereg.fit(*arguments, "--threads", 3)["bands"] == model["bands"]
+
+
+def test_csv_has_a_line_for_each_band(fereg, tmp_path):
+    arguments = (group_means(tmp_path / "means.csv", 3, 20), "y ~ 0 + i(g)", "--bands", "g::[01]")
+    lines = csv.DictReader(fereg.ok(*arguments, "--format", "csv").stdout.splitlines())
+    assert [(line["term"], float(line["conf_low"]), float(line["conf_high"])) for line in lines][3:] == [
+        (f"band: {each['term']}", each["band_low"], each["band_high"])
+        for each in fereg.fit(*arguments)["coefficients"][:2]
+    ]
 
 
 def test_bands_cover_at_their_level(fereg, tmp_path):

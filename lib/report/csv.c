@@ -119,6 +119,14 @@ static void put_iv_tests(const csv_model *model, const fereg_iv_tests *tests) {
     put_test(model, "effective_f", tests->effective_f, NAN);
 }
 
+static void put_band(const csv_model *model, const fereg_coefficient *of) {
+    fereg_coefficient line = without_estimate(NEW_TEXT(model->memory, "band: %s", of->term));
+    line.estimate = of->estimate;
+    line.conf_low = of->band->low;
+    line.conf_high = of->band->high;
+    put_line(model, &line);
+}
+
 static void put_bootstrap(const csv_model *model, const fereg_bootstrap *drawn) {
     fereg_coefficient line = without_estimate(NEW_TEXT(model->memory, "bootstrap: %s", drawn->term));
     const fereg_coefficient *fitted = find_estimate(model->result, drawn->term);
@@ -190,6 +198,9 @@ static void put_model(const csv_model *model) {
     }
     if (result->iv_tests)
         put_iv_tests(model, result->iv_tests);
+    for (size_t i = 0; i < result->coefficient_count; i++)
+        if (result->coefficients[i].band)
+            put_band(model, &result->coefficients[i]);
     for (size_t i = 0; i < result->bootstrap_count; i++)
         put_bootstrap(model, &result->bootstrap[i]);
     for (size_t i = 0; i < result->permutation_count; i++)
