@@ -154,7 +154,7 @@ def test_event_times_are_bare_numbers(fereg):
 def test_staggered_designs_are_named_and_share_their_event_times(fereg):
     terms = 'sunab(adopted, year), callaway(adopted, year), callaway(adopted, year, by="time")'
     rows = rows_of(fereg, COUNTIES, f"income ~ sw({terms}) | county + year")
-    assert rows[2] == ["", "OLS", "Callaway-Sant'Anna", "Callaway-Sant'Anna"]
+    assert rows[2] == ["", "Sun-Abraham", "Callaway-Sant'Anna", "Callaway-Sant'Anna"]
     assert list(map(bool, cells_of(rows, "−3"))) == [True, True, False] and cells_of(rows, "year = 2015")[2]
 
 

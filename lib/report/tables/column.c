@@ -63,6 +63,19 @@ static void put_headings(const column *own, const char **headings) {
         headings[ESTIMATOR_HEADING] = design_label(result) ? design_label(result) : estimator_label(result);
 }
 
+/* sunab() is a regression, and takes its authors' name only beside the staggered designs that are none. */
+static void name_sun_abraham(table_page *page, page_model *added, const fereg_result *result) {
+    const bool is_least_squares = same_text(added->headings[ESTIMATOR_HEADING], "OLS");
+    added->is_design = !result->error && design_label(result);
+    added->is_sun_abraham = is_least_squares && strstr(result->formula, "sunab(");
+    bool has_design = false;
+    for (const page_model *model = page->models; model <= added; model++)
+        has_design |= model->is_design;
+    for (page_model *model = page->models; has_design && model <= added; model++)
+        if (model->is_sun_abraham)
+            model->headings[ESTIMATOR_HEADING] = "Sun-Abraham";
+}
+
 /* ---- Estimates ---- */
 
 static grid_cell interval_cell(const column *own, double low, double high) {
@@ -316,6 +329,7 @@ static void put_model(table_page *page, const styled_result *model, bool is_seco
                         model->memory, format, decimals_of_shares(format, format.digits)};
     page_model *added = begin_model(page, model, is_second_precision);
     put_headings(&own, added->headings);
+    name_sun_abraham(page, added, own.result);
     put_own_rows(&own);
     added->ratio = ratio_name(model);
     if (result->error)

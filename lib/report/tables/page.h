@@ -56,6 +56,8 @@ typedef struct page_model {
     const char *headings[HEADINGS];
     const char *failure; /* NULL if it was fitted */
     const char *ratio;   /* as ratio_name gives it */
+    bool is_design;      /* design_label names it */
+    bool is_sun_abraham; /* by least squares */
 } page_model;
 
 /* Of the entry that says which models show ratios. */
