@@ -190,6 +190,7 @@ DOUBLINGS = [word for _ in range(40) for word in ("--define", "x=x + x")]
         (["y ~ ntile(x, 2.5)"], 2, "whole number"),
         (["y ~ quantile(x, month)"], 2, "probability"),
         (["y ~ mean(x, na.rm=FALSE)"], 2, "missing values"),
+        (["y ~ mean(x, by=unit + month)"], 2, "by=a^b"),
         (["y ~ cut(x, 4)"], 2, "breaks"),
         (["y ~ cut(x, c(0, 1, 1))"], 2, "breaks"),
         (["y ~ m", "--define", "m"], 2, "NAME=EXPRESSION"),

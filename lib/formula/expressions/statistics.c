@@ -74,8 +74,14 @@ static double constant_value(const expression *value) {
     return value->is_constant ? number : NAN;
 }
 
-/* In by=a^b, the sign combines two identifiers. */
+/* In by=a^b, the sign combines two identifiers. Whoever writes a+b or a*b means the same, but would get a
+ * group for each sum or product. */
 static const expression *as_groups(parser *in, const expression *value) {
+    if ((value->op == OP_ADD || value->op == OP_MULTIPLY) && value->left->op == OP_COLUMN &&
+        value->right->op == OP_COLUMN)
+        fail_at(in, value->spot.offset,
+                "write by=a^b for the groups that two columns form; for a group of each sum or product, "
+                "--define that first");
     if (value->op != OP_POWER || value->right->is_constant)
         return value;
     return new_operation(in, OP_PAIR, value->spot.offset, as_groups(in, value->left),
