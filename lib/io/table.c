@@ -121,6 +121,10 @@ static fereg_status make_empty_table(table_reader *reader, fereg_error *error) {
 static fereg_status make_header(table_reader *reader, const char *file, fereg_error *error) {
     static const char *const TYPE_NAMES[] = {
         [LIKELY_EMPTY] = "empty", [LIKELY_NUMERIC] = "number", [LIKELY_TEXT] = "text"};
+    if (reader->format != &CSV_FORMAT && reader->context->options->read.skip_footer > 0)
+        return FAIL(error, FEREG_BAD_USAGE,
+                    "%s is no text file, so it has no lines for --skip-footer; leave rows out with --if",
+                    file);
     const int count = reader->schema.column_count;
     const char **names = reader->texts = calloc(3 * (size_t)count, sizeof *names);
     if (!names)
