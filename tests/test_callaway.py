@@ -79,7 +79,7 @@ def test_the_covariance_is_that_of_the_derivatives_by_the_weights(fereg, tmp_pat
 
 
 @pytest.mark.parametrize("unit", ["id", "g"])
-def test_it_is_unbiased_and_its_intervals_cover(fereg, tmp_path, unit):
+def test_it_is_unbiased_and_its_intervals_and_bands_cover(fereg, tmp_path, unit):
     """By symmetry the two cohorts are equally large, so the effects 2, 4, 6 and 4 count alike."""
     draws, truth = 100, {"t::-3": 0, "t::-2": 0, "t::0": 3, "t::1": 4, "t::2": 6, "ATT": 4}
     frames = [draw_panel(seed, 200) for seed in range(draws)]
@@ -87,15 +87,22 @@ def test_it_is_unbiased_and_its_intervals_cover(fereg, tmp_path, unit):
         frames = [frame | {"y": frame["y"] - np.sin(frame["id"]), "id": frame["t"]} for frame in frames]
     columns = {name: column.round(3) for name, column in stacked(frames).items() if name not in ("x", "w")}
     options = ["--by", "copy", "--level", 90] + (["--cluster", "id"] if unit == "id" else [])
-    fits = fereg.fits(
-        write_csv(tmp_path / "a.csv", columns), f"y ~ z + callaway(g, t) | {unit} + t", *options
-    )
+    path, formula = write_csv(tmp_path / "a.csv", columns), f"y ~ z + callaway(g, t) | {unit} + t"
+    fits = fereg.fits(path, formula, *options)
     errors, lows, highs = (
         np.array([[reported(fit, key)[term] - value for term, value in truth.items()] for fit in fits])
         for key in ("estimate", "conf_low", "conf_high")
     )
     assert np.all(np.abs(errors.mean(axis=0)) < 3 * errors.std(axis=0) / np.sqrt(draws))
     assert np.mean((lows < 0) & (highs > 0)) == pytest.approx(0.9, abs=0.04)
+    # The draws share a design, so the first one's critical value serves for all.
+    (first,) = fereg.fits(path, formula, *options, "--if", "copy == 0", "--bands", "t::*")
+    critical = first["bands"][0]["critical_value"]
+    largest = [
+        max(abs(c["estimate"] - truth[c["term"]]) / c["std_error"] for c in fit["coefficients"])
+        for fit in fits
+    ]
+    assert np.mean(np.array(largest) < critical) == pytest.approx(0.9, abs=0.06)
 
 
 @pytest.mark.parametrize("precision", ["single", "mixed", "both"])
