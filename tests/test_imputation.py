@@ -198,6 +198,22 @@ def test_levels_and_clusters_without_a_row_left_are_not_counted(fereg, device, t
     assert (fit["clusters"][0]["count"], fit["dropped"]["no_comparison"]) == (38, 10)
 
 
+@pytest.mark.parametrize(
+    ("effects", "named"),
+    [
+        ("state_year + id", "id + state^t"),
+        ("factor(t %/% 2) + id + t", "id + t"),
+        ("factor(g + 1) + t", "g + t"),
+        ("factor(g > 0) + id + t", "id + t"),
+    ],
+)
+def test_the_cohort_or_the_time_under_another_name_is_no_unit(fereg, tmp_path, effects, named):
+    frame = draw_panel(8, 72)
+    path = write_csv(tmp_path / "a.csv", frame | {"state_year": 100 * frame["state"] + frame["t"]})
+    fit, expected = fereg.fits(path, *(f"y ~ imputation(g, t) | {each}" for each in (effects, named)))
+    assert reported(fit, "std_error") == pytest.approx(reported(expected, "std_error"))
+
+
 def test_an_outcome_may_be_constant_until_treatment(fereg, tmp_path):
     frame = draw_panel(6)
     frame["y"] *= (frame["g"] > 0) & (frame["t"] >= frame["g"])
@@ -214,20 +230,33 @@ def test_a_variance_that_is_only_rounding_gives_no_error(fereg, tmp_path, precis
 
 
 @pytest.mark.parametrize("term", ["imputation(g, t, leads=2)", "sunab(g, t)"])
-def test_it_is_unbiased_and_its_intervals_cover_as_those_of_sunab_do(fereg, tmp_path, term):
+def test_it_is_unbiased_and_its_intervals_and_bands_cover_as_those_of_sunab_do(fereg, tmp_path, term):
     """The cohorts are equally large, so each pair of a cohort and a time counts alike."""
-    draws, truth = 100, {"t::-2": 0, "t::0": 14 / 12, "t::1": 28 / 12, "t::2": 3, "t::4": 15 / 4}
+    draws, truth = 100, {"t::-2": 0, "t::0": 14 / 12, "t::1": 28 / 12, "t::2": 3, "t::3": 3, "t::4": 15 / 4}
     frames = [draw_panel(seed, 120, kept=1) for seed in range(draws)]
     columns = {name: np.concatenate([frame[name] for frame in frames]) for name in ("id", "t", "g", "x", "y")}
     columns = {name: column.round(3) for name, column in columns.items()}
     path = write_csv(tmp_path / "a.csv", columns | {"copy": np.repeat(np.arange(draws), 120 * PERIODS)})
-    fits = fereg.fits(path, f"y ~ x + {term} | id + t", "--by", "copy", "--cluster", "id", "--level", 90)
+    formula, options = f"y ~ x + {term} | id + t", ["--by", "copy", "--cluster", "id", "--level", 90]
+    fits = fereg.fits(path, formula, *options)
     errors, lows, highs = (
         np.array([[reported(fit, key)[name] - value for name, value in truth.items()] for fit in fits])
         for key in ("estimate", "conf_low", "conf_high")
     )
     assert np.all(np.abs(errors.mean(axis=0)) < 3 * errors.std(axis=0) / np.sqrt(draws))
     assert np.mean((lows < 0) & (highs > 0)) == pytest.approx(0.9, abs=0.04)
+    # The draws share a design, so the first one's critical value serves for all.
+    (first,) = fereg.fits(path, formula, *options, "--if", "copy == 0", "--bands", "t::*")
+    critical = first["bands"][0]["critical_value"]
+    largest = [
+        max(
+            abs(c["estimate"] - truth.get(c["term"], 0)) / c["std_error"]
+            for c in fit["coefficients"]
+            if c["term"] != "x"
+        )
+        for fit in fits
+    ]
+    assert np.mean(np.array(largest) < critical) == pytest.approx(0.9, abs=0.06)
 
 
 @pytest.mark.parametrize(

@@ -207,16 +207,77 @@ static bool same_variable(const bound_term *factor, int index, const term_part *
            strcmp(factor->written->parts[index]->name, written->name) == 0;
 }
 
-static int find_unit(const cohort_request *asked) {
-    for (int i = 0; i < asked->bound->parsed->terms->effect_count; i++) {
-        const bound_term *factor = &asked->bound->effects[i].factor;
-        bool is_unit = factor->written->count > 1 || !same_variable(factor, 0, asked->written, asked->part);
-        for (int part = 0; part < factor->written->count; part++)
-            is_unit &= !same_variable(factor, part, asked->written->second, *asked->part.second);
-        if (is_unit)
-            return i;
+static bool names_cohort_or_time(const cohort_request *asked, const bound_term *factor) {
+    bool is_found = factor->written->count == 1 && same_variable(factor, 0, asked->written, asked->part);
+    for (int part = 0; part < factor->written->count; part++)
+        is_found |= same_variable(factor, part, asked->written->second, *asked->part.second);
+    return is_found;
+}
+
+typedef struct {
+    row_range rows;
+    const int32_t *inner, *outer;
+    _Atomic int32_t *seen; /* for each inner code, its outer one plus 1 */
+    atomic_bool is_crossed;
+} nesting;
+
+static void find_crossing(void *state, int64_t begin, int64_t end, int thread) {
+    nesting *search = state;
+    (void)thread;
+    for (int64_t i = begin; i < end && !search->is_crossed; i++) {
+        const int64_t row = row_at(search->rows, i);
+        _Atomic int32_t *seen = &search->seen[search->inner[row]];
+        const int32_t outer = search->outer[row] + 1;
+        if (*seen != outer && atomic_exchange(seen, outer) != 0)
+            search->is_crossed = true;
     }
-    return -1;
+}
+
+/* Whether each level of `inner` has all its rows in one level of `outer`. */
+static fereg_status find_nesting(const comparing *work, const node *inner, const node *outer,
+                                 bool *is_nested) {
+    const size_t bytes = (size_t)inner->range * sizeof(int32_t);
+    nesting search = {work->rows, inner->codes, outer->codes, .seen = rows_alloc_zeros(bytes)};
+    if (!search.seen)
+        return FAIL_NO_MEMORY(work->error);
+    parallel_for(work->data->context->pool, work->rows.count, ROW_GRAIN, find_crossing, &search);
+    rows_free((void *)search.seen, bytes);
+    *is_nested = !search.is_crossed;
+    return FEREG_OK;
+}
+
+/* A column may group by the time under another name, as one of regions and years does, or follow from the
+ * cohort or the time. But with one row for each cohort and time, the cohorts are the units. */
+static fereg_status holds_cohort_or_time(const comparing *work, const bound_term *factor, bool *is_found) {
+    const level_list *cohorts = &work->made->cohorts, *times = &work->made->times;
+    bool follows_cohort = work->rows.count > (int64_t)cohorts->count * times->count, follows_time = true;
+    for (int part = 0; part < factor->written->count && !*is_found; part++) {
+        node *levels = factor->parts[part].levels;
+        TRY(resolve_node(work->data, levels, work->error));
+        TRY(find_nesting(work, levels, times->source, is_found));
+        if (follows_cohort)
+            TRY(find_nesting(work, cohorts->source, levels, &follows_cohort));
+        if (follows_time)
+            TRY(find_nesting(work, times->source, levels, &follows_time));
+    }
+    *is_found |= follows_cohort || follows_time;
+    return FEREG_OK;
+}
+
+/* imputation() takes any effects, and without --cluster its errors depend on which of them is the unit. */
+static fereg_status find_unit(const comparing *work) {
+    const cohort_request *asked = work->asked;
+    const bool goes_by_values =
+        asked->written->staggered.estimator == IMPUTATION_OF_OUTCOMES && asked->bound->clusters.count == 0;
+    work->made->unit = -1;
+    for (int i = 0; i < asked->bound->parsed->terms->effect_count && work->made->unit < 0; i++) {
+        const bound_term *factor = &asked->bound->effects[i].factor;
+        bool is_passed_over = names_cohort_or_time(asked, factor);
+        if (goes_by_values && !is_passed_over)
+            TRY(holds_cohort_or_time(work, factor, &is_passed_over));
+        work->made->unit = is_passed_over ? -1 : i;
+    }
+    return FEREG_OK;
 }
 
 static fereg_status find_unit_codes(comparing *work) {
@@ -401,7 +462,7 @@ fereg_status compare_cohorts(frame *data, const cohort_request *asked, row_list 
     if (!has_controls)
         TRY(make_last_cohort_control(&work));
     TRY(check_treated_rows(&work));
-    made->unit = find_unit(asked);
+    TRY(find_unit(&work));
     const bool is_panel = made->unit >= 0 && asked->written->staggered.estimator == CALLAWAY_SANT_ANNA;
     fereg_status status = is_panel ? list_units(&work) : FEREG_OK;
     if (status == FEREG_OK)
