@@ -215,6 +215,12 @@ static fereg_status note_losses(choosing *work, selected_rows selected) {
                            &work->rows->state->memory, work->error);
 }
 
+/* A column without values can still be described, by its count of 0. */
+static bool lacks_rows(const choosing *work, selected_rows selected) {
+    return selected.list->count == 0 &&
+           !(selected.missing > 0 && has_option(&work->bound->parsed->options, "describe"));
+}
+
 static fereg_status select_complete_rows(choosing *work) {
     work->criteria.required = malloc((size_t)work->data->node_count * sizeof(node *));
     work->criteria.required_count = 0;
@@ -228,7 +234,7 @@ static fereg_status select_complete_rows(choosing *work) {
     rows->state->list = selected.list;
     if (work->status == FEREG_OK)
         work->status =
-            selected.list->count == 0 ? fail_for_no_rows(work, selected) : note_losses(work, selected);
+            lacks_rows(work, selected) ? fail_for_no_rows(work, selected) : note_losses(work, selected);
     free(work->criteria.required);
     TRY(work->status);
     rows->filtered = selected.filtered;

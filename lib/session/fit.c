@@ -2,6 +2,7 @@
 
 #include "base/estimates.h"
 #include "base/numbers.h"
+#include "methods/summaries/describe.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -65,7 +66,7 @@ static void describe_sample(const job *fitted, fereg_result *result) {
     result->dropped.filtered = rows->filtered;
     result->dropped.zero_weight = rows->zero_weight;
     result->dropped.no_comparison = rows->no_comparison;
-    result->dropped.singletons = solver_singletons(fitted->solver);
+    result->dropped.singletons = rows->problem.rows > 0 ? solver_singletons(fitted->solver) : 0;
     result->disconnected = fitted->solver->outside;
 }
 
@@ -221,9 +222,20 @@ void clear_fits(job_fits *fits) {
     clear_fit(&fits->single);
 }
 
+/* Only --describe lets a sample be empty, and no solver can be opened for one. */
+static fereg_status complete_without_rows(fitter *work, job *head, model_fit *made) {
+    TRY(list_job_columns(work->data, head, &made->error));
+    made->result = name_result(head);
+    describe_sample(head, &made->result);
+    describe_no_values(head->columns->columns, &made->result);
+    return FEREG_OK;
+}
+
 static fereg_status attempt(fitter *work, job *head, job_fits *fits) {
     const fereg_precision precision = head->parsed->options.precision;
     clear_fits(fits);
+    if (head->sample->rows->problem.rows == 0)
+        return complete_without_rows(work, head, &fits->main);
     TRY(prepare_job(work, head, &fits->main.error));
     fits->start = name_result(head);
     fits->start.solver.device = head->solver->device;

@@ -9,8 +9,9 @@ enum { MAX_SHARED_SOLVERS = 8, SMALL_JOB_ROWS = 1 << 15 };
 /* With fewer levels than threads, each level does better with all of them. */
 static bool is_small(const job_queue *queue, const job *added) {
     const model_options *options = &added->parsed->options;
+    const int64_t rows = added->sample->rows->problem.rows;
     return added->split && split_count(added->split->levels) >= pool_threads(queue->context->pool) &&
-           options->device != FEREG_DEVICE_GPU && added->sample->rows->problem.rows <= SMALL_JOB_ROWS;
+           options->device != FEREG_DEVICE_GPU && rows > 0 && rows <= SMALL_JOB_ROWS;
 }
 
 static fereg_status assign_solver(job_queue *queue, job *added) {

@@ -71,6 +71,20 @@ def test_one_row_and_a_constant(fereg):
     assert (one["summary"]["sd"], one["summary"]["median"], constant["summary"]["sd"]) == (None, 3, 0)
 
 
+@pytest.mark.parametrize("options", [[], ["--weights", "a", "--threads", 1]])
+def test_a_column_without_values_in_a_level_has_a_count_of_zero(fereg, options):
+    arguments, lines = ("-", "--describe", "b", "--by", "g", *options), "a,b,g\n1,,1\n1,4,2\n1,6,2\n"
+    none, some = (each["summary"] for each in fereg.fits(*arguments, input=lines))
+    assert none == {"count": 0, **dict.fromkeys(("mean", "sd", "minimum", "median", "maximum"))}
+    assert some == summary_of(np.array([4, 6]))
+    stored = fereg.ok(*arguments, "--format", "json", input=lines).stdout
+    assert fereg.ok("--report", "-", input=stored).stdout == fereg.ok(*arguments, input=lines).stdout
+
+
+def test_a_filter_that_leaves_no_rows_is_an_error(fereg):
+    assert "no rows are left" in fereg.fails(CIGAR, "--describe", "sales", "--if", "year < 0", status=1)
+
+
 def test_the_table_has_a_panel_for_each_level(fereg):
     lines = "a,b,g\n1,0,x\n2,1,x\n4,1,y\n9,1,y\n"
     rows = rows_of(

@@ -92,6 +92,14 @@ static fereg_status describe(model_fit *fit) {
     return FEREG_OK;
 }
 
+void describe_no_values(const regressor *column, fereg_result *result) {
+    static const fereg_summary NONE = {0, NAN, NAN, NAN, NAN, NAN};
+    result->outcome = column->name;
+    result->outcome_parts = column->parts;
+    result->summary = &NONE;
+    result->outcome_mean = NAN;
+}
+
 /* ---- The model that stands for it ---- */
 
 fereg_status formula_to_describe(const model_options *options, const char **formula, region **memory,
