@@ -382,7 +382,7 @@ REFUSED = {
     "xtreg y x, fe": "--panel",
     "xtreg y x, re": "re is not supported",
     "reg y (x = z)": "takes no instruments",
-    "reg y x, vce(hc3)": "hc3",
+    "reg y x, vce(bootstrap)": "--bootstrap",
     "areg y x, a(firm) vce(dkraay 2)": "driscoll-kraay",
     "logit choice z, a(firm)": "a is not supported",
     "logit choice z [aw=w]": "aweights",
