@@ -6,13 +6,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from harness import DATA, SANITIZER_ENVIRONMENT, need
+from harness import DATA, need
 
 MODEL = [DATA / "counties.csv", "log(employment) ~ i(since, ref=-1) | county + year"]
 SVG = "{http://www.w3.org/2000/svg}"
-
-# Fontconfig keeps its caches until the process ends, behind offsets that the leak checker cannot follow.
-WITH_FONTS = {"ASAN_OPTIONS": SANITIZER_ENVIRONMENT["ASAN_OPTIONS"] + ":detect_leaks=0"}
 
 
 def pixels_of(pdf: Path) -> np.ndarray:
@@ -26,7 +23,7 @@ def pixels_of(pdf: Path) -> np.ndarray:
 def test_a_pdf_has_the_dots_and_texts_of_the_svg(fereg, tmp_path):
     need("pdftotext")
     for name in "a.svg", "a.PDF":
-        done = fereg.ok(*MODEL, "--plot-title", "Цена & (β)", "--plot", tmp_path / name, env=WITH_FONTS)
+        done = fereg.ok(*MODEL, "--plot-title", "Цена & (β)", "--plot", tmp_path / name)
         assert not done.stderr
     root, pixels = ElementTree.parse(tmp_path / "a.svg").getroot(), pixels_of(tmp_path / "a.PDF")
     left, top, width, height = map(int, root.get("viewBox").split())
@@ -41,14 +38,14 @@ def test_a_pdf_has_the_dots_and_texts_of_the_svg(fereg, tmp_path):
 
 def test_a_png_has_three_dots_for_a_pixel(fereg, tmp_path):
     for name in "a.svg", "a.png":
-        fereg.ok(*MODEL, "--plot", tmp_path / name, env=WITH_FONTS)
+        fereg.ok(*MODEL, "--plot", tmp_path / name)
     root, png = ElementTree.parse(tmp_path / "a.svg").getroot(), (tmp_path / "a.png").read_bytes()
     assert png.startswith(b"\x89PNG\r\n\x1a\n")
     assert list(np.frombuffer(png[16:24], ">u4")) == [3 * int(root.get(side)) for side in ("width", "height")]
 
 
 def test_a_pdf_has_no_date(fereg, tmp_path):
-    fereg.ok(*MODEL, "--plot", tmp_path / "a.pdf", env=WITH_FONTS)
+    fereg.ok(*MODEL, "--plot", tmp_path / "a.pdf")
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF-1.4")
     assert b"Date" not in (tmp_path / "a.pdf").read_bytes()
 
@@ -61,7 +58,7 @@ def test_any_other_ending_is_refused(fereg, tmp_path, name):
 
 def test_a_machine_without_fonts_still_gets_its_letters(fereg, tmp_path):
     (tmp_path / "fonts.conf").write_text(f"<fontconfig><cachedir>{tmp_path}</cachedir></fontconfig>")
-    bare = {"env": {**WITH_FONTS, "FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}}
+    bare = {"env": {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}}
     assert not fereg.ok(*MODEL, "--plot", tmp_path / "a.pdf", **bare).stderr
     assert pixels_of(tmp_path / "a.pdf")[10:34].min() < 100
     assert "'Цена'" in fereg.ok(*MODEL, "--plot", tmp_path / "a.png", "--x-title", "Цена", **bare).stderr
