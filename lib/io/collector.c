@@ -46,6 +46,7 @@ fereg_status collector_open(collector *rows, const file_schema *schema, const co
     pthread_rwlockattr_setkind_np(&kind, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&rows->growth, &kind);
     rows->vectors = machine_vectors();
+    rows->row_limit = MAX_ROWS;
     rows->expected_rows = schema->expected_rows;
     rows->columns = calloc((size_t)schema->column_count, sizeof *rows->columns);
     if (!rows->columns || !find_numeric_marks(rows))

@@ -30,7 +30,7 @@ enum { NO_ROW = INT32_MAX };
 typedef struct {
     int64_t texts, gaps; /* cells that are no number; cells that are missing or infinite */
     int64_t truths;      /* among the texts: TRUE or FALSE */
-    double sum;          /* of the finite numbers of a text file, by which a row of totals is known */
+    double sum;          /* of the finite numbers, by which a row of totals is known */
     int32_t least_id, greatest_id;
     bool has_missing_code, has_unquoted_label;
     int32_t first_row_of[CELL_KINDS];
@@ -75,7 +75,8 @@ struct collector {
 
     pthread_rwlock_t growth; /* held for reading while cells are converted */
     int64_t rows, capacity, expected_rows;
-    buffer jumps; /* line_jump */
+    int64_t row_limit; /* a typed file's values from this row on are a footer, and are left out */
+    buffer jumps;      /* line_jump */
 };
 
 /* From `row` on, rows are on consecutive lines. */

@@ -12,6 +12,7 @@
 #include "io/arrow/formats.h"
 #include "io/collector.h"
 #include "io/stamp.h"
+#include "io/totals.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -36,6 +37,10 @@ struct table_reader {
     table data;
     column_uses *served, *missing; /* for each column: what the table has, and what the next pass is to add */
     file_pass *latest;
+
+    /* Of a typed file. */
+    int64_t row_limit; /* the rows above its footer, or 0 until one is found */
+    totals_search totals;
 };
 
 /* ---- The header ---- */
@@ -121,10 +126,9 @@ static fereg_status make_empty_table(table_reader *reader, fereg_error *error) {
 static fereg_status make_header(table_reader *reader, const char *file, fereg_error *error) {
     static const char *const TYPE_NAMES[] = {
         [LIKELY_EMPTY] = "empty", [LIKELY_NUMERIC] = "number", [LIKELY_TEXT] = "text"};
-    if (reader->format != &CSV_FORMAT && reader->context->options->read.skip_footer > 0)
+    if (!reader->path && reader->context->options->read.skip_footer > 0)
         return FAIL(error, FEREG_BAD_USAGE,
-                    "%s is no text file, so it has no lines for --skip-footer; leave rows out with --if",
-                    file);
+                    "%s is no file, so it has no footer for --skip-footer; leave rows out with --if", file);
     const int count = reader->schema.column_count;
     const char **names = reader->texts = calloc(3 * (size_t)count, sizeof *names);
     if (!names)
@@ -231,6 +235,7 @@ void table_close(table_reader *reader) {
     free(reader->data.columns);
     free(reader->served);
     free(reader->missing);
+    free(reader->totals.evidence);
     if (reader->format)
         reader->format->close(reader->format_state);
     for (int i = 0; i < reader->schema.column_count; i++) {
@@ -269,9 +274,8 @@ const char *table_factor_base(const table_header *header, const char *name) {
 
 /* ---- The rows ---- */
 
-static fereg_status read_missing(table_reader *reader, collector *rows, fereg_error *error) {
+static fereg_status collect_rows(table_reader *reader, collector *rows, fereg_error *error) {
     const char *file = reader->header.file;
-    const int64_t known_rows = reader->data.rows;
     *rows = (collector){.context = reader->context, .file = file, .place_word = reader->format->place_word};
     TRY(collector_open(rows, &reader->schema, reader->missing, error));
     if (reader->is_spent && !reader->can_reread)
@@ -280,7 +284,41 @@ static fereg_status read_missing(table_reader *reader, collector *rows, fereg_er
     if (reader->is_spent && reader->input)
         TRY(source_rewind(reader->input, error));
     reader->is_spent = true;
+    if (reader->row_limit > 0)
+        rows->row_limit = reader->row_limit;
     TRY(reader->format->read(reader->format_state, rows, error));
+    rows->rows = smaller(rows->rows, rows->row_limit);
+    return FEREG_OK;
+}
+
+/* Reading again leaves no trace of the footer among the labels and the statistics. Every typed file allows
+ * it, since its format needs seeking. */
+static fereg_status drop_last_rows(table_reader *reader, collector *rows, int count, fereg_error *error) {
+    if (count >= rows->rows)
+        return FAIL(error, FEREG_BAD_DATA, "%s: --skip-footer %d leaves no rows", rows->file, count);
+    reader->row_limit = rows->rows - count;
+    collector_free(rows);
+    return collect_rows(reader, rows, error);
+}
+
+static fereg_status drop_typed_footer(table_reader *reader, collector *rows, fereg_error *error) {
+    const int count = reader->context->options->read.skip_footer;
+    if (reader->totals.is_skipped)
+        return FEREG_OK;
+    if (count > 0 && reader->row_limit == 0)
+        TRY(drop_last_rows(reader, rows, count, error));
+    TRY(judge_collected_row(&reader->totals, rows, reader->schema.column_count, error));
+    return reader->totals.is_skipped ? drop_last_rows(reader, rows, 1, error) : FEREG_OK;
+}
+
+/* A text file drops its footer as it is read. A caller's data frame stays whole, so that what is saved lines
+ * up with its rows. */
+static fereg_status read_missing(table_reader *reader, collector *rows, fereg_error *error) {
+    const char *file = reader->header.file;
+    const int64_t known_rows = reader->data.rows;
+    TRY(collect_rows(reader, rows, error));
+    if (reader->path && reader->format != &CSV_FORMAT)
+        TRY(drop_typed_footer(reader, rows, error));
     if (known_rows > 0)
         TRY(rows->rows == known_rows ? check_unchanged(reader->path, reader->stamp, error)
                                      : fail_as_changed(file, error));

@@ -45,11 +45,6 @@ def test_formats(fereg, table, write):
     assert_is_panel(fereg, "-", "--threads", 3, input=write(table))
 
 
-def test_a_footer_cannot_be_skipped(fereg, pa):
-    data = parquet_file(pa.table({"y": [1, 2, 4, 7]}))
-    assert "--if" in fereg.fails("-", "y ~ 1", "--skip-footer", 1, input=data, status=2)
-
-
 @pytest.mark.parametrize("write", [parquet_file, ipc_file])
 def test_long_batches(fereg, write):
     assert_is_panel(fereg, "-", "--threads", 2, rows=70000, input=write(arrow_table(panel(70000))))

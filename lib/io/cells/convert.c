@@ -94,7 +94,7 @@ static double convert_odd_number(conversion *work, int32_t row, column_statistic
 }
 
 /* The run is still in the first-level cache, where independent partial sums cost next to nothing. */
-static double sum_of_finite(const double *values, int count) {
+double sum_of_finite(const double *values, int count) {
     typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
     pair partial[4] = {0};
     int done = 0;

@@ -7,6 +7,9 @@
 fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, int32_t first_row,
                             fereg_error *error);
 
+/* For the column's statistics, of numbers that have just been written. */
+double sum_of_finite(const double *values, int count);
+
 /* ---- For these, the caller holds `growth` for reading. Those that add labels may let it go in between, so
  * that arrays move, and are false when memory runs out. ---- */
 

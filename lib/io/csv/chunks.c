@@ -16,7 +16,7 @@
 #include "io/cells/convert.h"
 #include "io/csv/footer.h"
 #include "io/csv/layout.h"
-#include "io/csv/totals.h"
+#include "io/totals.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -16,6 +16,10 @@ static fereg_status status_of(bool fits, value_run run, fereg_error *error) {
                 : FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", run.rows->file);
 }
 
+static int count_above_footer(value_run run) {
+    return (int)larger(0, smaller(run.count, run.rows->row_limit - run.first_row));
+}
+
 /* ---- Numbers ---- */
 
 /* Gives the values with the user's missing marks as NaN, in `room` if there are any marks. */
@@ -38,6 +42,7 @@ static int store_numbers(value_run run, const double *values) {
         gaps += !isfinite(values[i]);
     }
     run.column->statistics[run.thread].gaps += gaps;
+    run.column->statistics[run.thread].sum += sum_of_finite(out, run.count);
     return (int)gaps;
 }
 
@@ -132,6 +137,7 @@ static bool store_plain_ids(value_run run, const double *values) {
 fereg_status put_numbers(value_run run, const double *values, const exact_decimals *exact,
                          fereg_error *error) {
     assert(run.count <= RUN_VALUES && run.first_row + run.count <= run.rows->rows);
+    run.count = count_above_footer(run);
     double room[RUN_VALUES];
     values = without_marks(run, values, room);
     if (run.column->has_numbers)
@@ -150,6 +156,7 @@ fereg_status put_numbers(value_run run, const double *values, const exact_decima
 
 fereg_status put_truths(value_run run, const double *values, fereg_error *error) {
     assert(run.count <= RUN_VALUES && run.first_row + run.count <= run.rows->rows);
+    run.count = count_above_footer(run);
     if (run.column->has_numbers) {
         const int truths = run.count - store_numbers(run, values);
         run.column->statistics[run.thread].texts += truths;
@@ -191,6 +198,7 @@ fereg_status put_texts(value_run run, text_run *texts, fereg_error *error) {
     if (texts->lacks_memory)
         return status_of(false, run, error);
     assert(run.count <= RUN_VALUES && texts->ends.size == (size_t)run.count * sizeof(size_t));
+    run.count = count_above_footer(run);
     const size_t *ends = (const size_t *)texts->ends.bytes;
     span list[RUN_VALUES];
     for (int i = 0; i < run.count; i++)

@@ -4,8 +4,8 @@
  * 0.1% of the nonzero sum of five or more nonzero values above. A last row that is only called Total or Mean,
  * as no earlier row is, may be a firm of that name or a summary, and so is an error. `--skip-footer 0` makes
  * any last row data. */
-#ifndef FEREG_IO_CSV_TOTALS_H
-#define FEREG_IO_CSV_TOTALS_H
+#ifndef FEREG_IO_TOTALS_H
+#define FEREG_IO_TOTALS_H
 
 #include "io/collector.h"
 
@@ -27,5 +27,8 @@ typedef struct {
 /* Sets `is_skipped` for `last`, a grid of one row on that line, once `rows` has all the rows above it. */
 fereg_status judge_last_row(totals_search *search, const collector *rows, const cell_grid *last, int64_t line,
                             summary_words earlier, fereg_error *error);
+
+/* Likewise for a typed file, once `rows` has the last row too. Only the columns in use can label that row. */
+fereg_status judge_collected_row(totals_search *search, const collector *rows, int width, fereg_error *error);
 
 #endif

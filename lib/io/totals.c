@@ -1,4 +1,4 @@
-#include "io/csv/totals.h"
+#include "io/totals.h"
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -57,35 +57,61 @@ static span label_of(const cell_grid *row, const read_options *options) {
     return span_of("");
 }
 
+/* Whether a column in use has such a word in the last row, and in no other. */
+static bool has_new_summary_word(const collector *rows) {
+    const int64_t last = rows->rows - 1;
+    for (const column_builder *column = rows->columns; column < rows->columns + rows->column_count;
+         column++) {
+        if (!column->has_codes || column->codes[last] >= MISSING_CODE)
+            continue;
+        const int32_t entry = code_of_entry(column->codes[last]);
+        if (dictionary_first_row(column->labels, entry) == last &&
+            word_of(trim(dictionary_text(column->labels, entry))))
+            return true;
+    }
+    return false;
+}
+
 /* ---- By its numbers ---- */
+
+typedef struct {
+    const cell_grid *cells; /* NULL if it has been collected, as the last of the rows */
+    int width;
+    int64_t place;
+    bool is_called_summary;
+} last_row;
 
 enum { NO_EVIDENCE, IS_NO_SUM, IS_THE_SUM };
 
 /* In a column of rare events, a last 1 is often the sum of the ones above. */
-static bool has_enough_terms(const collector *rows, const column_builder *column) {
+static bool has_enough_terms(const column_builder *column, int64_t rows) {
     enum { FEWEST_TERMS = 5 };
     int terms = 0;
-    for (int64_t row = 0; row < rows->rows && terms < FEWEST_TERMS; row++)
+    for (int64_t row = 0; row < rows && terms < FEWEST_TERMS; row++)
         terms += isfinite(column->numbers[row]) && column->numbers[row] != 0;
     return terms == FEWEST_TERMS;
 }
 
-static uint8_t weigh_column(const collector *rows, const column_builder *column, const cell_grid *last) {
-    const column_statistics above = merged_statistics(rows, column);
+static uint8_t weigh_column(const collector *rows, const column_builder *column, const last_row *last) {
+    const column_statistics seen = merged_statistics(rows, column);
     const bool is_kept_as_text =
         column->schema->is_verbatim && !(column->uses & (USE_NUMBERS | USE_ALL_DIGITS));
-    if (is_kept_as_text || numeric_cells(rows, &above) <= above.texts)
+    if (is_kept_as_text || column->schema->time.unit != NOT_A_TIME ||
+        numeric_cells(rows, &seen) <= seen.texts)
         return NO_EVIDENCE;
-    double value = 0;
-    const bool is_sum = parse_number(content_of(cell_at(last, 0, column->index)).text,
-                                     column->schema->decimal_mark, &value) &&
-                        value != 0 && isfinite(above.sum) &&
-                        fabs(value - above.sum) <= 0.001 * fabs(above.sum) && has_enough_terms(rows, column);
+    const int64_t rows_above = rows->rows - !last->cells;
+    double value = last->cells ? 0 : column->numbers[rows_above];
+    const double sum = seen.sum - value;
+    if (last->cells && !parse_number(content_of(cell_at(last->cells, 0, column->index)).text,
+                                     column->schema->decimal_mark, &value))
+        return IS_NO_SUM;
+    const bool is_sum = value != 0 && isfinite(sum) && fabs(value - sum) <= 0.001 * fabs(sum) &&
+                        has_enough_terms(column, rows_above);
     return is_sum ? IS_THE_SUM : IS_NO_SUM;
 }
 
 /* The columns of earlier passes count too. */
-static bool is_row_of_sums(uint8_t *evidence, const collector *rows, const cell_grid *last) {
+static bool is_row_of_sums(uint8_t *evidence, const collector *rows, const last_row *last) {
     for (const column_builder *column = rows->columns; column < rows->columns + rows->column_count; column++)
         if (column->has_numbers)
             evidence[column->index] = weigh_column(rows, column, last);
@@ -99,35 +125,50 @@ static bool is_row_of_sums(uint8_t *evidence, const collector *rows, const cell_
 
 /* ---- Both ---- */
 
-static fereg_status refuse_last_row(const collector *rows, int64_t line, const char *cause,
+static fereg_status refuse_last_row(const collector *rows, const last_row *last, const char *cause,
                                     fereg_error *error) {
     return FAIL(error, FEREG_BAD_DATA,
-                "%s, line %" PRId64 ": %s; give --skip-footer with the number of lines from there on, or "
+                "%s, %s %" PRId64 ": %s; give --skip-footer with the number of %ss from there on, or "
                 "--skip-footer 0 if the row is data",
-                rows->file, line, cause);
+                rows->file, rows->place_word, last->place, cause, rows->place_word);
 }
 
-fereg_status judge_last_row(totals_search *search, const collector *rows, const cell_grid *last, int64_t line,
-                            summary_words earlier, fereg_error *error) {
+static fereg_status judge(totals_search *search, const collector *rows, const last_row *last,
+                          fereg_error *error) {
     const read_options *options = &rows->context->options->read;
-    if (search->is_skipped || (options->has_skip_footer && options->skip_footer == 0) || rows->rows == 0)
+    if (search->is_skipped || (options->has_skip_footer && options->skip_footer == 0))
         return FEREG_OK;
     if (!search->evidence && !(search->evidence = calloc((size_t)last->width, sizeof *search->evidence)))
         return FAIL_NO_MEMORY(error);
     const bool is_sums = is_row_of_sums(search->evidence, rows, last);
     if (is_sums && search->is_settled)
         return refuse_last_row(
-            rows, line, "the last row is the sum of the others, but earlier models took it as data", error);
-    if (!is_sums && word_of(label_of(last, options)) & ~earlier)
+            rows, last, "the last row is the sum of the others, but earlier models took it as data", error);
+    if (!is_sums && last->is_called_summary)
         return refuse_last_row(
-            rows, line, "the last row is labelled as a total or a mean, but is not the sum of the others",
+            rows, last, "the last row is labelled as a total or a mean, but is not the sum of the others",
             error);
     if (is_sums)
         report_note(rows->context, FEREG_NOTE,
-                    "%s: skipping line %" PRId64
+                    "%s: skipping %s %" PRId64
                     ", which holds the totals of the rows above; --skip-footer 0 keeps it",
-                    rows->file, line);
+                    rows->file, rows->place_word, last->place);
     search->is_settled = true;
     search->is_skipped = is_sums;
     return FEREG_OK;
+}
+
+fereg_status judge_last_row(totals_search *search, const collector *rows, const cell_grid *last, int64_t line,
+                            summary_words earlier, fereg_error *error) {
+    if (rows->rows == 0)
+        return FEREG_OK;
+    const summary_words word = word_of(label_of(last, &rows->context->options->read));
+    return judge(search, rows, &(last_row){last, last->width, line, (word & ~earlier) != 0}, error);
+}
+
+fereg_status judge_collected_row(totals_search *search, const collector *rows, int width,
+                                 fereg_error *error) {
+    if (rows->rows < 2)
+        return FEREG_OK;
+    return judge(search, rows, &(last_row){NULL, width, rows->rows, has_new_summary_word(rows)}, error);
 }
