@@ -48,8 +48,8 @@ node *rounded_as(frame *data, node *constant, node *other) {
 
 /* ---- Long identifiers ---- */
 
-/* The column or the long constant whose values these are, in this row or another; NULL if they are computed.
- * An OP_OTHERWISE is how a Stata line makes a missing value the largest. */
+/* The column, its min() or max(), or the long constant whose values these are, in this row or another; NULL
+ * if they are computed. An OP_OTHERWISE is how a Stata line makes a missing value the largest. */
 static const node *origin_of(const node *value) {
     if (!value)
         return NULL;
@@ -57,6 +57,8 @@ static const node *origin_of(const node *value) {
     if (is_lag(value) || value->kind == &ROUNDED || op == OP_OTHERWISE || op == OP_AS_FLOAT ||
         (op == OP_NEGATE && operation_of(value->left) == OP_NUMBER))
         return origin_of(value->left);
+    if (is_picked(value) || is_numbers_or_dates(value))
+        return origin_of(value->left) ? value : NULL;
     return is_stored(value) || (op == OP_NUMBER && constant_digits(value) != 0) ? value : NULL;
 }
 
@@ -67,19 +69,29 @@ long_whole digits_of(const expression *literal) {
 }
 
 static void ask_for_digits(frame *data, const node *origin) {
-    if (origin && is_stored(origin))
-        ask_reader(data, origin, USE_ALL_DIGITS);
+    for (; origin; origin = origin->left)
+        if (is_stored(origin))
+            ask_reader(data, origin, USE_ALL_DIGITS);
 }
 
 /* For a node that has an origin. */
 static long_whole whole_at(const node *value, int64_t row) {
     if (is_stored(value))
         return stored_digits(value, row);
+    if (is_picked(value))
+        return picked_digits(value, row);
     if (is_lag(value))
         return whole_at(value->left, lagged_row(value, row));
     if (operation_of(value) == OP_NUMBER)
         return constant_digits(value);
     return operation_of(value) == OP_NEGATE ? -whole_at(value->left, row) : whole_at(value->left, row);
+}
+
+/* Readies whole_at for a node that has an origin. */
+static fereg_status find_digits(frame *data, node *value, fereg_error *error) {
+    if (value->left)
+        TRY(find_digits(data, value->left, error));
+    return is_picked(value) ? pick_digits(data, value, whole_at, error) : FEREG_OK;
 }
 
 /* Of two numbers that have one double. */
@@ -124,7 +136,6 @@ static fereg_status check_written_dates(const node *dates, const node *other, fe
 static fereg_status resolve_comparison(frame *data, node *self, fereg_error *error) {
     two_sides *sides = (two_sides *)self;
     const node *left = origin_of(self->left), *right = origin_of(self->right);
-    (void)data;
     TRY(check_written_dates(self->left, self->right, error));
     TRY(check_written_dates(self->right, self->left, error));
     const time_scale a = sides->left_scale = type_of(left ? left : self->left).time,
@@ -133,7 +144,10 @@ static fereg_status resolve_comparison(frame *data, node *self, fereg_error *err
         sides->rule = BY_MOMENTS;
     else
         sides->rule = left && right ? BY_DIGITS : BY_DOUBLES;
-    return FEREG_OK;
+    if (sides->rule != BY_DIGITS)
+        return FEREG_OK;
+    TRY(find_digits(data, self->left, error));
+    return find_digits(data, self->right, error);
 }
 
 static void compare_sides(const node *self, row_range rows, double *out) {
@@ -192,14 +206,16 @@ static fereg_status sort_members(frame *data, node *self, fereg_error *error) {
     if (!members)
         return FAIL_NO_MEMORY(error);
     const bool is_float = type_of(self->left).is_float;
+    bool has_digits = false;
     for (int i = 0; i < written.count; i++) {
         members[i] = (exact_value){written.values[i]->number, digits_of(written.values[i])};
+        has_digits |= members[i].whole != 0;
         if (is_float)
             apply_unary(OP_AS_FLOAT, 1, &members[i].number);
     }
     qsort(members, (size_t)written.count, sizeof *members, compare_members);
     ((membership *)self)->members = members;
-    return FEREG_OK;
+    return has_digits && origin_of(self->left) ? find_digits(data, self->left, error) : FEREG_OK;
 }
 
 static void search_members(const node *self, row_range rows, double *out) {

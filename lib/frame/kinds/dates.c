@@ -72,6 +72,10 @@ node *numbers_or_dates(frame *data, node *numbers, node *levels) {
     return intern_node(data, &wanted.base);
 }
 
+bool is_numbers_or_dates(const node *value) {
+    return value->kind->resolve == read_dates;
+}
+
 /* ---- Numbers on the scale of others ---- */
 
 static value_type borrowed_type(const node *self) {

@@ -66,6 +66,7 @@ fereg_status fail_as_ambiguous(const node *levels, fereg_error *error);
 
 /* A column's numbers, or if it is text that spells dates, a count of those. */
 node *numbers_or_dates(frame *data, node *numbers, node *levels);
+bool is_numbers_or_dates(const node *value);
 
 /* `value`, as dates if `times` are. */
 node *on_time_scale_of(frame *data, node *value, node *times);
@@ -78,6 +79,12 @@ bool is_statistic(const node *value, statistic_kind kind);
 
 /* Whether it is a min() or a max(). */
 bool is_picked(const node *value);
+
+/* Finds the exact values of such a one, once resolved, where they are long. `digits_at` gives those of its
+ * input. picked_digits then gives them for a row that has a value, or 0 if they are not known. */
+fereg_status pick_digits(frame *data, node *extreme, long_whole (*digits_at)(const node *, int64_t row),
+                         fereg_error *error);
+long_whole picked_digits(const node *extreme, int64_t row);
 
 /* NULL if it has no `by`, or is no statistic. */
 const node *groups_of_statistic(const node *value);

@@ -17,6 +17,7 @@ typedef struct {
      * quantiles of small groups may far outnumber the rows. */
     double *table;
     size_t bytes;
+    long_whole *digits; /* by group, after pick_digits; NULL if no value is long */
 } statistic_value;
 
 static void read_groups(const statistic_value *of, row_range rows, int32_t *groups) {
@@ -188,4 +189,47 @@ bool is_picked(const node *value) {
 
 const node *groups_of_statistic(const node *value) {
     return value->kind == &STATISTIC ? ((const statistic_value *)value)->by : NULL;
+}
+
+/* ---- The least and the greatest of long identifiers, which may share their double with others ---- */
+
+static void pick_among(statistic_value *of, row_range rows, long_whole (*digits_at)(const node *, int64_t)) {
+    double values[BATCH_ROWS], passes[BATCH_ROWS];
+    int32_t groups[BATCH_ROWS];
+    read_numbers(of->base.left, rows, values);
+    read_groups(of, rows, groups);
+    if (of->filter)
+        read_numbers(of->filter, rows, passes);
+    for (int64_t i = 0; i < rows.count; i++) {
+        if (groups[i] < 0 || values[i] != of->table[groups[i]] || !is_long(values[i]) ||
+            (of->filter && !islessgreater(passes[i], 0)))
+            continue;
+        long_whole *known = &of->digits[groups[i]];
+        const long_whole digits = digits_at(of->base.left, row_at(rows, i));
+        if (*known == 0 || ((__int128)(digits - *known) > 0) == (of->asked.kind == STATISTIC_MAXIMUM))
+            *known = digits;
+    }
+}
+
+fereg_status pick_digits(frame *data, node *extreme, long_whole (*digits_at)(const node *, int64_t row),
+                         fereg_error *error) {
+    statistic_value *of = (statistic_value *)extreme;
+    const size_t groups = of->bytes / sizeof *of->table;
+    bool has_long = false;
+    for (size_t group = 0; group < groups && !has_long; group++)
+        has_long = is_long(of->table[group]);
+    if (!has_long || of->digits)
+        return FEREG_OK;
+    if (!(of->digits = region_alloc(&data->memory, groups, sizeof *of->digits)))
+        return FAIL_NO_MEMORY(error);
+    for (int64_t first = 0; first < data->rows->rows; first += BATCH_ROWS)
+        pick_among(of, (row_range){NULL, first, smaller(BATCH_ROWS, data->rows->rows - first)}, digits_at);
+    return FEREG_OK;
+}
+
+long_whole picked_digits(const node *extreme, int64_t row) {
+    const statistic_value *of = (const statistic_value *)extreme;
+    int32_t group = 0;
+    read_groups(of, (row_range){NULL, row, 1}, &group);
+    return of->digits ? of->digits[group] : 0;
 }

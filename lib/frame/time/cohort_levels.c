@@ -6,6 +6,7 @@
 #include "base/text/number.h"
 #include "frame/kinds/kinds.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -353,6 +354,74 @@ static fereg_status mark_named_controls(const dating *work, staggered_design *ma
     return FEREG_OK;
 }
 
+/* ---- Fractions in single precision ----
+ *
+ * As floats, 2000.3 - 2000.1 and 2000.4 - 2000.2 differ, since each difference may be off by the last place
+ * of the times. Those that could be one number become the shortest decimal that all of them could be. */
+
+static bool has_float_fractions(const moment_list *list) {
+    for (int32_t i = 0; type_of(list->levels).is_float && i < list->count; i++)
+        if (list->at[i].period > floor(list->at[i].period))
+            return true;
+    return false;
+}
+
+/* 0 if some times are too near each other for their differences to be told apart after rounding. */
+static double last_place_of(const level_list *times) {
+    double largest = 0, least_step = INFINITY;
+    for (int32_t i = 0; i < times->count; i++) {
+        const double time = times->levels[i].number;
+        largest = isfinite(time) ? fmax(largest, fabs(time)) : largest;
+        least_step = i > 0 ? fmin(least_step, time - times->levels[i - 1].number) : least_step;
+    }
+    const double place = ldexp(FLT_EPSILON, ilogb(fmax(largest, FLT_MIN)));
+    return least_step > 4 * place ? place : 0;
+}
+
+static double shortest_decimal(double low, double high) {
+    const double middle = (low + high) / 2;
+    for (int digits = 0; digits < DBL_DIG; digits++) {
+        const double scale = pow(10, digits), rounded = round(middle * scale) / scale;
+        if (low <= rounded && rounded <= high)
+            return rounded + 0.0; /* which makes 0 of -0 */
+    }
+    return middle;
+}
+
+static int by_value(const void *first, const void *second) {
+    const double a = **(double *const *)first, b = **(double *const *)second;
+    return (a > b) - (a < b);
+}
+
+static fereg_status round_periods(const dating *work, staggered_design *made) {
+    const double place = last_place_of(&made->times);
+    if (place == 0 || !(has_float_fractions(&work->times) || has_float_fractions(&work->cohorts)))
+        return FEREG_OK;
+    const int32_t times = made->times.count, pairs = made->cohorts.count * times;
+    double *periods = made->rounded_periods = region_alloc(work->memory, (size_t)pairs, sizeof *periods);
+    double **finite = region_alloc(work->memory, (size_t)pairs, sizeof *finite);
+    if (!periods || !finite)
+        return FAIL_NO_MEMORY(work->error);
+    size_t count = 0;
+    for (int32_t pair = 0; pair < pairs; pair++) {
+        periods[pair] = made->times.levels[pair % times].number -
+                        (made->are_relative ? 0 : made->cohorts.levels[pair / times].number);
+        if (isfinite(periods[pair]))
+            finite[count++] = &periods[pair];
+    }
+    qsort((void *)finite, count, sizeof *finite, by_value);
+    for (size_t first = 0, end = 0; first < count;) {
+        while (end < count && *finite[end] - *finite[first] <= 2 * place)
+            end++;
+        const double period = shortest_decimal(*finite[end - 1] - place, *finite[first] + place);
+        while (first < end)
+            *finite[first++] = period;
+    }
+    return FEREG_OK;
+}
+
+/* ---- The whole ---- */
+
 static fereg_status date_all(dating *work, bool is_relative) {
     const term_part *written = work->asked->written;
     if (is_relative && written->shares_bins)
@@ -390,5 +459,6 @@ fereg_status list_cohorts_and_times(frame *data, const cohort_request *asked, ro
     TRY(date_all(&work, made->are_relative));
     TRY(merge_moments(&work, &work.cohorts, asked->written->name, &made->cohorts));
     TRY(merge_moments(&work, &work.times, asked->written->second->name, &made->times));
+    TRY(round_periods(&work, made));
     return mark_named_controls(&work, made, notes);
 }

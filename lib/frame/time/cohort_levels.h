@@ -23,6 +23,9 @@ typedef struct {
     /* As in fixest's sunab(), times on both sides of 0, with 0, are periods since treatment already, unless
      * their column is also an effect. */
     bool are_relative;
+    /* If the file holds fractions in single precision, the times since treatment, by cohort and then by time.
+     */
+    double *rounded_periods;
     bool *is_control;      /* by cohort */
     int64_t no_comparison; /* the rows that were dropped */
     row_range rows;        /* those that are left */

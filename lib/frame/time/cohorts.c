@@ -50,6 +50,8 @@ static double difference(double time, double start) {
 }
 
 double time_since_treatment(const staggered_design *staggered, int32_t cohort, int32_t time) {
+    if (staggered->rounded_periods)
+        return staggered->rounded_periods[cohort * staggered->times.count + time];
     return difference(staggered->times.levels[time].number,
                       staggered->are_relative ? 0 : staggered->cohorts.levels[cohort].number);
 }
