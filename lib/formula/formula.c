@@ -12,6 +12,7 @@
  *
  * A name is an effect after the first bar, and a regressor before it. Dummies are read in dummies.c, and
  * expressions and powers in expressions/. The file goes from the innermost rules to the outermost. */
+#include "base/option.h"
 #include "formula/grammar.h"
 
 #include <math.h>
@@ -427,6 +428,8 @@ void parse_formula(parser *in, model_draft *draft) {
     const token *first = in->next;
     terms->outcome = *parse_part(in, PART_VALUE);
     terms->has_intercept = true;
+    if (has_option(&draft->options, "describe") && !is_symbol(in->next, "~"))
+        fail_at(in, -1, "--describe takes columns or expressions, with commas between");
     expect_symbol(in, "~");
     in->spelling = spelling_of(in->next);
     term_list all = parse_sum(&parse);

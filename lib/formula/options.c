@@ -14,6 +14,7 @@
  * fixest writes such options as formulas, so all but a method's may begin with "~", and "+" then stands
  * for the comma. A column's name may hold spaces and signs without backticks. Where a text could be either a
  * name or more, as "pop (1990)" and a^b could, both meanings are kept, and the file's header decides. */
+#include "base/error.h"
 #include "base/option.h"
 #include "base/vcov.h"
 #include "formula/grammar.h"
@@ -81,11 +82,29 @@ static const expression *take_column(parser *in, const char **at, const char *st
                         (int)(first - in->text));
 }
 
+/* Only the header can tell whether ntile(id,10) begins with the name of a column, so the fault is kept. */
+static const expression *with_fault_if_call(parser *in, const expression *column) {
+    const char *bracket = strchr(column->text, '(');
+    if (!bracket || bracket == column->text || bracket[-1] == ' ')
+        return column;
+    fereg_error *fault = kept_memory(in, 1, sizeof *fault);
+    describe_error(
+        fault, FEREG_BAD_USAGE,
+        "in %s: there is no column of this name; write an expression within factor(...), or name it "
+        "with --define",
+        in->subject);
+    point_at(fault, column->spot);
+    expression *name = clone_expression(in, column);
+    name->fault = fault;
+    return name;
+}
+
 /* A column, or factor() of an expression, unless a column has that very name. */
 static const expression *take_levels(parser *in, const char **at, const char *stops) {
     const char *first = *at + strspn(*at, " ");
     if (strncmp(first, "factor(", 7) != 0 && strncmp(first, "as.factor(", 10) != 0)
-        return take_column(in, at, stops);
+        return *first == '`' ? take_column(in, at, stops)
+                             : with_fault_if_call(in, take_column(in, at, stops));
     const int offset = (int)(first - in->text);
     tokenize_between(in, offset, (int)strlen(in->text));
     in->next += 2;

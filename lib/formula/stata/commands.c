@@ -97,6 +97,8 @@ static bool has_tilde(const char *text) {
 bool is_stata_line(const char *text) {
     stata_reader line = {.at = text, .end = text + strlen(text)};
     take_prefixes(&line);
+    if (line.follows_xi && accept_text(&line, ","))
+        return true;
     const span word = take_word(&line);
     if (word.length == 0 || (!command_called(word) && has_tilde(text)))
         return false;
@@ -107,7 +109,11 @@ bool is_stata_line(const char *text) {
 }
 
 span take_command(stata_reader *line) {
-    const span title = take_prefixes(line), word = take_word(line);
+    const span title = take_prefixes(line);
+    if (line->follows_xi && accept_text(line, ","))
+        FAIL_AT(line, line->at,
+                "the options of xi are not supported; without it, ibn.g keeps every level of g");
+    const span word = take_word(line);
     line->command = command_called(word);
     if (!line->command)
         FAIL_AT(line, word.at,

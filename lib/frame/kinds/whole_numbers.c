@@ -155,7 +155,8 @@ static fereg_status code_expression(frame *data, node *levels, fereg_error *erro
     parallel_for(data->context->pool, rows, ROW_GRAIN, code_rows, &work);
     if (work.has_inexact)
         return FAIL(error, FEREG_BAD_DATA,
-                    "%s cannot make dummies: an expression must give whole numbers, under 2^53",
+                    "%s cannot serve as levels, which factors, effects, clusters and --permute need: an "
+                    "expression must give whole numbers, under 2^53, as round(100 * x) does",
                     levels->name);
     if (work.has_large)
         return rank_values(data, levels) ? FEREG_OK : FAIL_NO_MEMORY(error);
