@@ -10,13 +10,16 @@ fereg_plan *fereg_plan_new(void) {
     return calloc(1, sizeof(fereg_plan));
 }
 
-void plan_entry_release(plan_entry *entry) {
-    if (--entry->holders > 0)
-        return;
+static void free_entry(plan_entry *entry) {
     model_list_free(&entry->list);
     region_free(entry->implied);
     fereg_settings_free(entry->settings);
     free(entry);
+}
+
+void plan_entry_release(plan_entry *entry) {
+    if (--entry->holders == 0)
+        free_entry(entry);
 }
 
 void fereg_plan_free(fereg_plan *plan) {
@@ -53,7 +56,7 @@ fereg_status fereg_plan_add_with(fereg_plan *plan, const char *formula, const fe
     const fereg_status status = parse_entry(entry, formula, tag, error);
     if (status != FEREG_OK) {
         error->formula = plan->calls;
-        plan_entry_release(entry);
+        free_entry(entry);
         return status;
     }
     entry->call = plan->calls;

@@ -52,7 +52,7 @@ static bool invert_products(void *pool, double *cells, const double *squares, in
     const basis spanned = find_independent(&memory, products, squares);
     const matrix inverse = product(&memory, transposed(&memory, spanned.recipe), spanned.recipe);
     memset(cells, 0, (size_t)size * (size_t)size * sizeof *cells);
-    for (int i = 0; i < inverse.rows; i++)
+    for (int i = 0; spanned.kept.at && i < inverse.rows; i++)
         for (int j = 0; j < inverse.columns; j++)
             CELL(products, spanned.kept.at[i], spanned.kept.at[j]) = CELL(inverse, i, j);
     const bool has_memory = !memory.failed;

@@ -107,6 +107,9 @@ static bool are_clearly_independent(estimation *work, int count) {
 static fereg_status choose_regressors(const weighted_fit *fit, estimation *work, bool keeps_weak,
                                       basis *found) {
     const column_list candidates = exogenous_and(work, COLUMN_ENDOGENOUS);
+    /* Nor must it pass for a loss of digits, which would make all later solves as accurate as the last. */
+    for (int j = 0; work->request->solving.tolerance > fit->asked->solving.tolerance && j < fit->count; j++)
+        work->column_noise[j] = 0;
     if (!keeps_weak && (!fit->has_solved || fit->is_ill_conditioned))
         return find_independent(work, candidates, found);
     for (int j = 0; keeps_weak && j < fit->count; j++)

@@ -82,7 +82,9 @@ grid_cell count_cell(scratch *memory, int64_t count) {
 }
 
 const char *intervals_text(number_format format, const fereg_interval *intervals, size_t count) {
-    const char *text = count > 0 ? "" : intervals ? "empty" : NULL;
+    if (!intervals)
+        return NULL;
+    const char *text = count > 0 ? "" : "empty";
     for (size_t i = 0; i < count; i++) {
         const double low = intervals[i].low, high = intervals[i].high;
         if (isnan(low) || isnan(high))
