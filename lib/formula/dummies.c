@@ -223,8 +223,8 @@ static term_part *parse_cohorts(parser *in) {
 /* ---- callaway() and imputation(), which stand where sunab() does but make no dummies ---- */
 
 /* The place among `words`, which end with NULL, of the text that comes next. */
-static int parse_word(parser *in, const char *const *words, const char *usage) {
-    int place = 0;
+static unsigned parse_word(parser *in, const char *const *words, const char *usage) {
+    unsigned place = 0;
     while (words[place] && strcmp(words[place], in->next->text) != 0)
         place++;
     if (in->next->kind != TOKEN_TEXT || !words[place])
@@ -242,7 +242,8 @@ static int parse_periods(parser *in, const char *argument) {
 }
 
 static void parse_averages(parser *in, staggered_choices *chosen) {
-    chosen->by = BY_COHORT + parse_word(in, WORDS("cohort", "time"), "by takes \"cohort\" or \"time\"");
+    chosen->by =
+        (unsigned)BY_COHORT + parse_word(in, WORDS("cohort", "time"), "by takes \"cohort\" or \"time\"");
 }
 
 static void parse_callaway_argument(parser *in, unsigned *given, staggered_choices *chosen) {
