@@ -17,7 +17,7 @@ INSTALLED = $(PREFIX)/bin/fereg $(PREFIX)/include/fereg.h $(PREFIX)/share/man/ma
 all: $(BUILD)/$(SONAME)
 
 $(BUILD)/$(SONAME): $(LIB_OBJECTS)
-	$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--exclude-libs,ALL -Wl,--no-undefined -o $@ $^ $(ARCHIVED_LIBS) $(OTHER_LIBS)
+	$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--version-script=lib/fereg.map -Wl,--no-undefined -o $@ $^ $(ARCHIVED_LIBS) $(OTHER_LIBS)
 
 # Takes the prefix, and the folder of zsh's completions.
 define install_shared_files
