@@ -32,8 +32,9 @@ static inline fereg_status fail_as_changed(const char *file, fereg_error *error)
     return FAIL(error, FEREG_IO_FAILURE, "%s has changed since it was opened; start again to read it", file);
 }
 
+/* `path` is NULL for the caller's stream. */
 static inline fereg_status check_unchanged(const char *path, file_stamp stamp, fereg_error *error) {
-    if (!stamp.is_stored || stamp_of(path).digest == stamp.digest)
+    if (!path || !stamp.is_stored || stamp_of(path).digest == stamp.digest)
         return FEREG_OK;
     return fail_as_changed(strcmp(path, "-") == 0 ? "standard input" : path, error);
 }
