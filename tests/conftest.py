@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests already run on all cores
-pytest.register_assert_rewrite("harness", "panels")
+pytest.register_assert_rewrite("estimates", "harness", "panels")
 
 from harness import DATA, ROOT, Fereg, unavailable  # noqa: E402
 

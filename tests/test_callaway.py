@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+from estimates import assert_unbiased_and_covered, reported
 from panels import Frame, write_csv
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -17,10 +18,6 @@ with (REFERENCE / "did.csv").open() as file:
         list(rows)
         for _, rows in itertools.groupby(csv.DictReader(file), lambda r: (r["formula"], r["options"]))
     ]
-
-
-def reported(fit: dict[str, Any], key: str = "estimate") -> dict[str, float]:
-    return {each["term"]: each[key] for each in fit["coefficients"] + fit["combinations"]}
 
 
 def assert_same(fit: dict[str, Any], other: dict[str, Any]) -> None:
@@ -89,12 +86,7 @@ def test_it_is_unbiased_and_its_intervals_and_bands_cover(fereg, tmp_path, unit)
     options = ["--by", "copy", "--level", 90] + (["--cluster", "id"] if unit == "id" else [])
     path, formula = write_csv(tmp_path / "a.csv", columns), f"y ~ z + callaway(g, t) | {unit} + t"
     fits = fereg.fits(path, formula, *options)
-    errors, lows, highs = (
-        np.array([[reported(fit, key)[term] - value for term, value in truth.items()] for fit in fits])
-        for key in ("estimate", "conf_low", "conf_high")
-    )
-    assert np.all(np.abs(errors.mean(axis=0)) < 3 * errors.std(axis=0) / np.sqrt(draws))
-    assert np.mean((lows < 0) & (highs > 0)) == pytest.approx(0.9, abs=0.04)
+    assert_unbiased_and_covered(fits, truth, draws)
     # The draws share a design, so the first one's critical value serves for all.
     (first,) = fereg.fits(path, formula, *options, "--if", "copy == 0", "--bands", "t::*")
     critical = first["bands"][0]["critical_value"]

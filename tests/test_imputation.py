@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+from estimates import assert_unbiased_and_covered, reported
 from panels import Frame, write_csv
 
 PERIODS = 7
@@ -72,10 +73,6 @@ def dense_imputation(
     elif weights == "frequency":
         scores = scores / np.sqrt(w)
     return {"estimates": estimates, "covariance": scores @ scores.T, "used": used, "weights": w}
-
-
-def reported(fit: dict[str, Any], key: str = "estimate") -> dict[str, float]:
-    return {each["term"]: each[key] for each in fit["coefficients"] + fit["combinations"]}
 
 
 def assert_agrees(fit: dict[str, Any], dense: dict[str, Any], tolerance: float = 1e-7) -> None:
@@ -239,12 +236,7 @@ def test_it_is_unbiased_and_its_intervals_and_bands_cover_as_those_of_sunab_do(f
     path = write_csv(tmp_path / "a.csv", columns | {"copy": np.repeat(np.arange(draws), 120 * PERIODS)})
     formula, options = f"y ~ x + {term} | id + t", ["--by", "copy", "--cluster", "id", "--level", 90]
     fits = fereg.fits(path, formula, *options)
-    errors, lows, highs = (
-        np.array([[reported(fit, key)[name] - value for name, value in truth.items()] for fit in fits])
-        for key in ("estimate", "conf_low", "conf_high")
-    )
-    assert np.all(np.abs(errors.mean(axis=0)) < 3 * errors.std(axis=0) / np.sqrt(draws))
-    assert np.mean((lows < 0) & (highs > 0)) == pytest.approx(0.9, abs=0.04)
+    assert_unbiased_and_covered(fits, truth, draws)
     # The draws share a design, so the first one's critical value serves for all.
     (first,) = fereg.fits(path, formula, *options, "--if", "copy == 0", "--bands", "t::*")
     critical = first["bands"][0]["critical_value"]
