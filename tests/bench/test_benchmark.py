@@ -72,6 +72,13 @@ def test_units_are_treated_from_their_cohort_on(generate):
     assert np.array_equal(rows["treated"], rows["year"] >= rows["cohort"])
 
 
+def test_further_outcomes_each_lack_other_rows(generate):
+    rows = columns_of(generate("staggered", 20_000, "--outcomes=3"))
+    first, second, third = (np.isnan(rows[name]) for name in ("y", "y2", "y3"))
+    shares = [np.mean(gaps) for gaps in (first, second, third, second & third)]
+    assert shares == pytest.approx([0, 0.01, 0.01, 0], abs=0.003)
+
+
 def test_a_fifth_of_the_cohorts_panel_is_never_treated(generate):
     rows = columns_of(generate("cohorts", 50_000))
     shares = np.bincount(rows["cohort"].astype(int)) / 50_000

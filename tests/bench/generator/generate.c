@@ -17,7 +17,8 @@ static const char USAGE[] =
     "usage: generate WORKLOAD ROWS [--seed N] [--threads N] [--shuffled] [--text-ids]\n"
     "  easy, wide, chain and akm also take [--firms N] [--outcomes N] [--regressors N]\n"
     "      [--instrument] [--skewed] [--counts]\n"
-    "  the others are gravity, staggered, cohorts, third, three, near, school, four and firmweight\n";
+    "  staggered also takes [--outcomes N], of which all but the first lack a hundredth of the rows\n"
+    "  the others are gravity, cohorts, third, three, near, school, four and firmweight\n";
 
 static const struct {
     const char *name;
@@ -88,6 +89,10 @@ static char *put_number(char *out, double value) {
     static const double POWERS[] = {1e-4, 1e-3, 1e-2, 1e-1, 1, 10, 100};
     static const double SCALES[] = {1e18, 1e17, 1e16, 1e15, 1e14, 1e13};
     double size = fabs(value);
+    if (isnan(value)) {
+        *out = ',';
+        return out + 1;
+    }
     if (size < POWERS[0] || size >= POWERS[COUNT_OF(SCALES)])
         return out + snprintf(out, CELL_BYTES, "%.*g,", DIGITS, value);
 

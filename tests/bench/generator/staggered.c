@@ -2,6 +2,8 @@
 #include "draws.h"
 
 enum { YEARS = 40, FIRST_COHORT = 5, COHORT_COUNT = 55, STATES = 50, CELLS = 1000, UNITS_PER_GROUP = 10 };
+enum { COUNTIES = 3000 };
+static const double MISSING_SHARE = 0.01;
 
 void make_staggered_row(const workload *panel, int64_t number, panel_row *row) {
     int64_t unit = number / YEARS, year = number % YEARS + 1;
@@ -10,7 +12,9 @@ void make_staggered_row(const workload *panel, int64_t number, panel_row *row) {
     add_whole(row, "id", unit);
     add_whole(row, "year", year);
     add_whole(row, "cohort", cohort);
-    add_whole(row, "state", draw_below(&of_unit, STATES));
+    int64_t county = draw_below(&of_unit, COUNTIES);
+    add_whole(row, "state", county / (COUNTIES / STATES));
+    add_whole(row, "county", county);
     add_whole(row, "group", unit / UNITS_PER_GROUP);
     add_whole(row, "cell", draw_below(&random, CELLS));
     add_number(row, "lat", 0, 25 + 25 * draw_fraction(&of_unit));
@@ -21,13 +25,19 @@ void make_staggered_row(const workload *panel, int64_t number, panel_row *row) {
     double x = effects / 2 + draw_noise(&random), treatment = 0.1 * (double)larger(year - cohort + 1, 0);
     add_number(row, "y", 0, effects + treatment + x + draw_noise(&random));
     add_number(row, "x", 1, x);
+    add_number(row, "w", 0, exp(draw_noise(&random) / 2));
+    add_whole(row, "count", draw_count(&random, exp((effects + treatment + x) / 4)));
+    for (int j = 2; j <= panel->outcomes; j++) {
+        double y = effects + treatment + x + draw_noise(&random);
+        add_number(row, "y", j, draw_fraction(&random) < MISSING_SHARE ? NAN : y);
+    }
 }
 
 /* A short panel for the estimators of staggered designs. A fifth of the units are never treated, and a tenth
  * first in each year from 3 to 10. The covariate is fixed in time, and moves the outcome's trend. Half of the
  * counties have an offer, which has no effect. */
 void make_cohorts_row(const workload *panel, int64_t number, panel_row *row) {
-    enum { SHORT_YEARS = 10, NEVER_TREATED_TENTHS = 2, COUNTIES = 3000 };
+    enum { SHORT_YEARS = 10, NEVER_TREATED_TENTHS = 2 };
     int64_t unit = number / SHORT_YEARS, year = number % SHORT_YEARS + 1;
     stream random = open_stream(panel, OF_ROW, number), of_unit = open_stream(panel, OF_CAREER, unit);
     int64_t tenth = draw_below(&of_unit, SHORT_YEARS), county = draw_below(&of_unit, COUNTIES);

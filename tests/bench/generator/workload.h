@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MAX_REGRESSORS = 200, MAX_OUTCOMES = 10, MAX_CELLS = 4 + MAX_OUTCOMES + MAX_REGRESSORS };
+enum { MAX_REGRESSORS = 200, MAX_OUTCOMES = 50, MAX_CELLS = 4 + MAX_OUTCOMES + MAX_REGRESSORS };
 enum { CAREER_YEARS = 10 };
 
 typedef enum {
@@ -29,10 +29,11 @@ typedef struct {
     int64_t rows;
     uint64_t seed;
     bool shuffled; /* the same rows in another order */
+    int outcomes;  /* not for gravity, cohorts or the hard panels */
 
     /* For easy, wide, chain and akm. */
     int64_t firms; /* levels of id2; 0 for the workload's own number */
-    int outcomes, regressors;
+    int regressors;
     bool skewed;     /* the first firm takes a tenth of the rows */
     bool counts;     /* the outcomes are Poisson */
     bool instrument; /* z, for x1 */
@@ -42,7 +43,7 @@ typedef struct {
     const char *name;
     int suffix; /* follows the name, unless it is 0 */
     bool is_whole;
-    double value;
+    double value; /* NaN leaves the cell empty */
 } panel_cell;
 
 typedef struct {
