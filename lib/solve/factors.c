@@ -99,6 +99,17 @@ void drop_unused(scope *owner, device_factor *changed, int64_t rows) {
     keep_used(owner, changed, used, rows);
 }
 
+void describe_groups(scope *owner, device_factor groups, int64_t rows, ints *group_start,
+                     records *thread_tiles) {
+    const int64_t count = divide_up(rows, THREAD_TILE);
+    *group_start = new_ints(owner, (int64_t)groups.range + 1);
+    RUN(owner->on, find_starts, (int64_t)groups.range + 1, groups.of_row, *group_start, rows);
+    if (!owner->on->calls.wants_thread_tiles)
+        return;
+    *thread_tiles = new_records(owner, count, sizeof(thread_tile_groups));
+    RUN(owner->on, describe_thread_tiles, count, groups.of_row, *group_start, *thread_tiles, rows);
+}
+
 ints value_by_level(scope *owner, device_factor of, ints values, int64_t rows) {
     const ints found = zero_ints(owner, of.range);
     RUN(owner->on, scatter_ints, rows, of.of_row, values, found);

@@ -33,6 +33,10 @@ void drop_unused(scope *owner, device_factor *changed, int64_t rows);
  * is released. */
 void keep_used(scope *owner, device_factor *changed, ints used, int64_t rows);
 
+/* Where each of some sorted groups starts, and their thread tiles if the back end wants them. */
+void describe_groups(scope *owner, device_factor groups, int64_t rows, ints *group_start,
+                     records *thread_tiles);
+
 /* For each level of `of`, the value of one of its rows. */
 ints value_by_level(scope *owner, device_factor of, ints values, int64_t rows);
 

@@ -25,6 +25,8 @@
  *     multigrid      if the residual decreases still shrink slowly at iteration 6
  *     elimination    if, 16 iterations later, the pace points to over 85 in all
  *
+ * From then on, iterations sweep only one of each set of equal groups (precondition/merged_groups.c).
+ *
  * If after that the pace of a long restart cycle points to over 10,000 iterations, and to more than
  * --max-iter allows, the model is singular as far as double can tell, and the column is given up. */
 #include "solve/dummies/dummies.h"
@@ -88,7 +90,7 @@ enum {
     LEVEL_VECTORS = 7,         /* p, z, h, hbar and x, and about two for the preconditioner */
     FLOAT_SUM_ITERATIONS = 32, /* in one restart cycle, before arithmetic moves to double */
     ITERATIONS_PER_CHECK = 4,  /* where an iteration takes less time than to read the states */
-    VALUES_WORTH_A_CHECK = 4 << 20
+    VALUES_WORTH_A_CHECK = 8 << 20
 };
 
 typedef struct {
@@ -137,7 +139,6 @@ static void allocate_vectors(block_solver *solver, bool in_float) {
     solver->gradient.squares = pass->squares;
     solver->gradient.inverse_diagonal = solver->prepared->inverse_diagonal;
     solver->gradient.entries = matrix->entries;
-    solver->gradient.shape = pass->shape;
 
     solver->scalars.states = vectors->states;
     solver->scalars.products = new_accumulator(memory, count, walks_over(matrix->entries) * count);
@@ -168,15 +169,23 @@ static void move_to_double(block_solver *solver) {
     vectors->p.is_float = vectors->z.is_float = vectors->h.is_float = vectors->hbar.is_float = false;
 }
 
+/* A restart needs every row. An iteration needs only A'A, which fewer may give. */
+static const sweep_matrix *matrix_for(const prepared_problem *prepared, bool is_restart) {
+    return is_restart || !prepared->inverse ? &prepared->matrix : preconditioner_matrix(prepared->inverse);
+}
+
 static void sweep(block_solver *solver, bool is_restart, reals gathered) {
-    solver->pass.is_restart = is_restart;
-    solver->pass.gathered = gathered;
-    solver->pass.scattered.is_float = gathered.is_float;
+    prepared_problem *prepared = solver->prepared;
+    const sweep_matrix *matrix = matrix_for(prepared, is_restart);
+    sweep_pass *pass = &solver->pass;
+    pass->shape = prepared->on->calls.shape_sweep(prepared->on, matrix, pass->block.count);
+    pass->is_restart = is_restart;
+    pass->gathered = gathered;
+    pass->scattered.is_float = gathered.is_float;
     if (is_restart && solver->columns[0]->dummy.term) /* which has kept no earlier correction */
-        restart_dummies(solver->prepared, solver->columns, solver->pass.block.count, solver->vectors.x,
-                        &solver->pass);
+        restart_dummies(prepared, solver->columns, pass->block.count, solver->vectors.x, pass);
     else
-        engine_sweep(solver->prepared->on, &solver->prepared->matrix, &solver->pass);
+        engine_sweep(prepared->on, matrix, pass);
 }
 
 /* One pass over the rows, and all that follows from it. */
@@ -192,6 +201,7 @@ static void advance(block_solver *solver, bool is_restart, reals gathered) {
     solver->gradient.is_restart = solver->scalars.is_restart = solver->vectors.is_restart = is_restart;
 
     sweep(solver, is_restart, gathered);
+    solver->gradient.shape = pass->shape;
     solver->gradient.scattered = pass->scattered;
     solver->gradient.p = vectors->p;
     solver->gradient.z = vectors->z;
@@ -265,7 +275,7 @@ static void run_restart_cycle(block_solver *solver, int running) {
     prepared_problem *prepared = solver->prepared;
     const int count = solver->pass.block.count;
     const bool checks_each = prepared->on->calls.device == FEREG_DEVICE_CPU ||
-                             prepared->facts.rows * count >= VALUES_WORTH_A_CHECK;
+                             matrix_for(prepared, false)->rows * count >= VALUES_WORTH_A_CHECK;
     while (running > 0) {
         const double start = seconds_now();
         const int done_before = solver->seen[0].cycle_iterations;

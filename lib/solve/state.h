@@ -153,10 +153,8 @@ static inline double relative_error(const lsmr_state *state) {
 ints find_kept_rows(prepared_problem *prepared, doubles weights, ints dropped, ints *used);
 
 /* structure.c: completes it from the levels of `facts.rows` rows, which `order` then counts, and sets the
- * facts on rows and levels. The second serves any sorted groups. */
+ * facts on rows and levels. */
 void build_structure(prepared_problem *prepared, doubles weights, ints dropped);
-void describe_groups(scope *owner, device_factor groups, int64_t rows, ints *group_start,
-                     records *thread_tiles);
 
 /* offsets.c. The second adds their part of `minor`, a level vector, to an effect's own coefficients. */
 void add_companions(prepared_problem *prepared, int effect, int slope, doubles variable, doubles raw_squares);

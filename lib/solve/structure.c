@@ -48,17 +48,6 @@ static void sort_by_major(prepared_problem *prepared) {
     prepared->structure.order = order;
 }
 
-void describe_groups(scope *owner, device_factor groups, int64_t rows, ints *group_start,
-                     records *thread_tiles) {
-    const int64_t count = divide_up(rows, THREAD_TILE);
-    *group_start = new_ints(owner, (int64_t)groups.range + 1);
-    RUN(owner->on, find_starts, (int64_t)groups.range + 1, groups.of_row, *group_start, rows);
-    if (!owner->on->calls.wants_thread_tiles)
-        return;
-    *thread_tiles = new_records(owner, count, sizeof(thread_tile_groups));
-    RUN(owner->on, describe_thread_tiles, count, groups.of_row, *group_start, *thread_tiles, rows);
-}
-
 void build_structure(prepared_problem *prepared, doubles weights, ints dropped) {
     ints used[MAX_ABSORBED_TERMS] = {0};
     prepared->structure.order = find_kept_rows(prepared, weights, dropped, used);

@@ -17,6 +17,7 @@
 #include "device/steps/lsmr.h"
 #include "device/steps/margins.h"
 #include "device/steps/masked_rows.h"
+#include "device/steps/merged_groups.h"
 #include "device/steps/offsets.h"
 #include "device/steps/pair_table.h"
 #include "device/steps/places.h"
@@ -42,6 +43,7 @@
     FOR_EACH_LSMR_STEP(X)                                                                                    \
     FOR_EACH_MASKED_ROW_STEP(X)                                                                              \
     FOR_EACH_MARGIN_STEP(X)                                                                                  \
+    FOR_EACH_MERGED_GROUP_STEP(X)                                                                            \
     FOR_EACH_OFFSET_STEP(X)                                                                                  \
     FOR_EACH_PAIR_TABLE_STEP(X)                                                                              \
     FOR_EACH_PLACE_STEP(X)                                                                                   \

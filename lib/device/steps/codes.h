@@ -80,6 +80,18 @@ STEP(list_flagged) {
         s->rows.at[s->before.at[i]] = (int32_t)i;
 }
 
+/* The first place from `low` on whose value is not below `bound`, or else `high`. */
+STEP_FUNCTION int64_t first_not_below(const int32_t *sorted, int64_t low, int64_t high, int64_t bound) {
+    while (low < high) {
+        const int64_t middle = (low + high) / 2;
+        if (sorted[middle] < bound)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* Where each of `range` values starts among sorted ones, and then their count. */
 typedef struct {
     ints sorted, start;
@@ -92,13 +104,7 @@ STEP_OVER_RANGE(find_starts) {
         int64_t high = s->count;
         for (int64_t reach = THREAD_TILE; i > begin && low + reach < high; reach *= 2)
             high = s->sorted.at[low + reach] < i ? high : low + reach;
-        while (low < high) {
-            const int64_t middle = (low + high) / 2;
-            if (s->sorted.at[middle] < i)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        low = first_not_below(s->sorted.at, low, high, i);
         s->start.at[i] = (int32_t)low;
     }
 }

@@ -11,12 +11,15 @@ typedef struct {
     int64_t count;
 } edge_list;
 
+/* Of the smoother. Below 1 it converges on any graph, as no eigenvalue of L over its degrees exceeds 2. */
+#define DAMPING 0.85
+
 /* Each edge is there in both directions, sorted by `from`. L = degrees - weights is the graph's Laplacian. */
 typedef struct {
     int32_t nodes;
     edge_list edges;
     ints start;
-    doubles damped_inverse; /* 2/3 over the degree, or 0 for a node without edges */
+    doubles damped_inverse; /* DAMPING over the degree, or 0 for a node without edges */
 } level_graph;
 
 /* `heaviest` starts as any row of each group. Of equals, the first stays. */
@@ -36,12 +39,13 @@ STEP(find_heaviest) {
 
 /* A group of n rows joins its levels f and g with weight n_f n_g / n. A short group with few levels gives all
  * those edges. In any other, each spell joins just one later spell, drawn by its rows, with the weight of all
- * later ones: the same in the mean, and connected whenever the true graph is. Without `edges`, the step only
- * counts what each row gives. */
+ * later ones: the same in the mean, and connected whenever the true graph is. A group that stands for several
+ * draws as often, at even steps. Without `edges`, the step only counts what each row gives. */
 typedef struct {
     int64_t rows;
     ints group, group_start, level;
     doubles root_weight, inverse_weight; /* the second, of each group */
+    ints copies;                         /* of each group; absent if there is one of each */
     ints heaviest;                       /* row of each group; absent without weights */
     ints few_levels;                     /* of each group, as weigh_levels gives them */
     ints place;                          /* the counts, and then their running total */
@@ -71,6 +75,10 @@ STEP_FUNCTION int weigh_levels(const draw_edges_step *s, const int32_t *bounds, 
     return count;
 }
 
+STEP_FUNCTION int32_t copies_at(const draw_edges_step *s, int64_t row) {
+    return s->copies.at ? s->copies.at[s->group.at[row]] : 1;
+}
+
 STEP_FUNCTION void give_edge(const draw_edges_step *s, int64_t row, int number, int32_t from, int32_t to,
                              double weight) {
     if (!s->edges.from.at) {
@@ -80,7 +88,7 @@ STEP_FUNCTION void give_edge(const draw_edges_step *s, int64_t row, int number, 
     const int32_t edge = s->place.at[row] + number;
     s->edges.from.at[edge] = from;
     s->edges.to.at[edge] = to;
-    s->edges.weight.at[edge] = weight;
+    s->edges.weight.at[edge] = weight * copies_at(s, row);
 }
 
 /* A draw by rows would tie heavy levels to light ones. So where one row has a good share of the group's
@@ -95,17 +103,19 @@ STEP_FUNCTION bool joins_heaviest(const draw_edges_step *s, int64_t first, int64
 
 STEP_FUNCTION void draw_from_spell(const draw_edges_step *s, int64_t first, const int32_t *bounds) {
     const int64_t end = spell_end(s->group, s->level, first, s->rows), later = bounds[1] - end;
-    const int64_t drawn = end + (int64_t)(((mix_bits((uint64_t)first + 1) >> 32) * (uint64_t)later) >> 32);
-    const bool is_star = joins_heaviest(s, first, drawn, later);
-    if (later == 0 && !is_star)
-        return;
-    const int32_t other = s->level.at[is_star ? s->heaviest.at[s->group.at[first]] : drawn];
+    const int64_t offset = (int64_t)(((mix_bits((uint64_t)first + 1) >> 32) * (uint64_t)later) >> 32);
+    const bool is_star = joins_heaviest(s, first, end + offset, later);
+    const int64_t draws = is_star ? 1 : smaller(copies_at(s, first), later);
     double weight = 0;
     for (int64_t row = first; row < end; row++)
         weight += weight_of_row(s, row);
-    if (weight > 0 && other != s->level.at[first])
-        give_edge(s, first, 0, s->level.at[first], other,
-                  is_star ? weight : weight * (double)later / (bounds[1] - bounds[0]));
+    for (int draw = 0, number = 0; weight > 0 && draw < draws; draw++) {
+        const int32_t other =
+            s->level.at[is_star ? s->heaviest.at[s->group.at[first]] : end + (draw * later + offset) / draws];
+        if (other != s->level.at[first])
+            give_edge(s, first, number++, s->level.at[first], other,
+                      is_star ? weight : weight * (double)later / (double)(draws * (bounds[1] - bounds[0])));
+    }
 }
 
 STEP_FUNCTION void join_all_levels(const draw_edges_step *s, const int32_t *bounds) {
@@ -185,7 +195,7 @@ STEP(join_heaviest) {
         chosen = rank > heaviest ? other : chosen;
         heaviest = fmax(heaviest, rank);
     }
-    s->net.damped_inverse.at[i] = degree > 0 ? 2 / (3 * degree) : 0;
+    s->net.damped_inverse.at[i] = degree > 0 ? DAMPING / degree : 0;
     unite(s->parent, (int32_t)i, chosen);
 }
 

@@ -8,7 +8,7 @@
  *
  * Each node joins its heaviest neighbour, and these aggregates are the nodes of the next graph, until at
  * most 128 are left, whose Laplacian is inverted exactly. With P for the matrix that gives each node its
- * aggregate's value, and S for two thirds of the inverse of L's diagonal, a *cycle* solves L x = b
+ * aggregate's value, and S for 0.85 times the inverse of L's diagonal, a *cycle* solves L x = b
  * roughly:
  *
  *     x = S b                                            smooth
@@ -36,7 +36,7 @@
 
 /* ---- The graphs ---- */
 
-enum { DENSE_NODES = 128, ROWS_PER_CHEAP_EDGE = 8 };
+enum { DENSE_NODES = 128, ROWS_PER_CHEAP_EDGE = 4 };
 
 static edge_list new_edges(scope *owner, int64_t count) {
     if (count > INT32_MAX - 1)
@@ -69,13 +69,10 @@ static level_graph graph_of(scope *owner, edge_list edges, int32_t nodes) {
 static level_graph finest_graph(scope *owner, const normal_system *system, device_factor levels) {
     const sweep_matrix *matrix = system->matrix;
     scope scratch = {owner->on};
-    draw_edges_step draw = {matrix->rows,
-                            matrix->group,
-                            matrix->group_start,
-                            levels.of_row,
-                            system->root_weight,
-                            matrix->major[0].inverse_norm,
-                            .place = new_ints(&scratch, matrix->rows + 1)};
+    draw_edges_step draw = {matrix->rows,        matrix->group,
+                            matrix->group_start, levels.of_row,
+                            system->root_weight, matrix->major[0].inverse_norm,
+                            system->copies,      .place = new_ints(&scratch, matrix->rows + 1)};
     draw.few_levels = new_ints(&scratch, matrix->groups);
     engine_run(owner->on, STEP_count_levels, &draw, matrix->groups, 1);
     if (system->root_weight.at) {

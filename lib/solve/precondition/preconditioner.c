@@ -1,6 +1,7 @@
 #include "solve/precondition/preconditioner.h"
 
 #include "solve/precondition/elimination.h"
+#include "solve/precondition/merged_groups.h"
 #include "solve/precondition/multigrid.h"
 
 #include <stdlib.h>
@@ -10,6 +11,7 @@ struct preconditioner {
     preconditioning tried;
 
     scope memory;
+    merged_groups merged;
     int hierarchy_count;
     hierarchy hierarchies[MAX_TERMS];
     int trend_count;
@@ -27,6 +29,7 @@ preconditioner *preconditioner_new(engine *on, normal_system system) {
     if (self) {
         self->system = system;
         self->memory.on = self->block_memory.on = on;
+        self->merged = merge_groups(&self->memory, system.matrix);
     }
     return self;
 }
@@ -38,6 +41,10 @@ void preconditioner_free(preconditioner *self) {
     release_scope(&self->memory);
     free(self->trends);
     free(self);
+}
+
+const sweep_matrix *preconditioner_matrix(const preconditioner *self) {
+    return &self->merged.matrix;
 }
 
 static bool is_intercept(const preconditioner *self, doubles multiplier) {
@@ -53,9 +60,12 @@ static void build_hierarchies(preconditioner *self) {
     for (const minor_term *term = matrix->minor; term < end; term++)
         if (is_intercept(self, term->multiplier) && (!largest || term->count > largest->count))
             largest = term;
+    const normal_system merged = {&self->merged.matrix, self->system.root_weight,
+                                  .copies = self->merged.copies};
     for (const minor_term *term = matrix->minor; term < end; term++)
         if (term == largest || (is_intercept(self, term->multiplier) && term->count > FEW_UNKNOWNS))
-            build_hierarchy(&self->memory, &self->system, term, &self->hierarchies[self->hierarchy_count++]);
+            build_hierarchy(&self->memory, &merged, &merged.matrix->minor[term - matrix->minor],
+                            &self->hierarchies[self->hierarchy_count++]);
     self->trends = host_array(self->memory.on, self->system.slope_count, sizeof *self->trends);
     for (int i = 0; self->trends && i < self->system.slope_count; i++)
         build_trend(&self->memory, &self->system, &self->system.slopes[i],

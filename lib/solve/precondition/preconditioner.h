@@ -15,6 +15,9 @@ typedef struct preconditioner preconditioner;
 preconditioner *preconditioner_new(engine *on, normal_system system);
 void preconditioner_free(preconditioner *self);
 
+/* A matrix with the system's A'A, and often far fewer rows. */
+const sweep_matrix *preconditioner_matrix(const preconditioner *self);
+
 /* Builds the methods up to `wanted` that have not been tried, and gives the last that suits the system. */
 preconditioning preconditioner_raise(preconditioner *self, preconditioning wanted);
 

@@ -18,6 +18,7 @@ typedef struct {
     doubles inverse_diagonal;
     int slope_count;
     shared_slope slopes[MAX_TERMS];
+    ints copies; /* for each group, the number that it stands for; absent if that is one */
 } normal_system;
 
 /* A term with no more levels than this costs LSMR a few iterations at most. */
