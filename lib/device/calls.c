@@ -30,7 +30,7 @@ static void fill_from_array(const upload_source *self, int64_t first, int64_t co
     memcpy(out, (const char *)self->state + (size_t)first * size, (size_t)count * size);
 }
 
-static void upload(engine *self, void *target, int64_t count, upload_source source) {
+void engine_upload(engine *self, void *target, int64_t count, upload_source source) {
     if (count > 0 && can_go_on(self))
         self->calls.upload(self, target, count, &source);
 }
@@ -47,12 +47,12 @@ static void fill_numbers(const upload_source *self, int64_t first, int64_t count
 
 ints upload_codes(scope *owner, const code_source *source, int64_t count) {
     const ints codes = new_ints(owner, count);
-    upload(owner->on, codes.at, count, (upload_source){fill_codes, source, sizeof(int32_t)});
+    engine_upload(owner->on, codes.at, count, (upload_source){fill_codes, source, sizeof(int32_t)});
     return codes;
 }
 
 void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count) {
-    upload(self, target.at, count, (upload_source){fill_numbers, source, sizeof(double)});
+    engine_upload(self, target.at, count, (upload_source){fill_numbers, source, sizeof(double)});
 }
 
 doubles borrow_numbers(scope *owner, const number_source *source, int64_t count, doubles room) {
@@ -66,7 +66,7 @@ doubles borrow_numbers(scope *owner, const number_source *source, int64_t count,
 
 doubles upload_array(scope *owner, const double *values, int64_t count) {
     const doubles copy = new_doubles(owner, count);
-    upload(owner->on, copy.at, count, (upload_source){fill_from_array, values, sizeof *values});
+    engine_upload(owner->on, copy.at, count, (upload_source){fill_from_array, values, sizeof *values});
     return copy;
 }
 

@@ -10,6 +10,7 @@ void engine_download(engine *self, void *host, const void *source, size_t bytes)
 int32_t download_int(engine *self, ints values, int64_t index);
 double download_double(engine *self, doubles values, int64_t index);
 
+void engine_upload(engine *self, void *target, int64_t count, upload_source source);
 ints upload_codes(scope *owner, const code_source *source, int64_t count);
 void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count);
 doubles upload_array(scope *owner, const double *values, int64_t count);

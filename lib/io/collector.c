@@ -65,7 +65,8 @@ fereg_status collector_open(collector *rows, const file_schema *schema, const co
 void collector_free(collector *rows) {
     for (int i = 0; i < rows->column_count; i++) {
         column_builder *column = &rows->columns[i];
-        rows_free(column->numbers, (size_t)column->number_capacity * sizeof *column->numbers);
+        if (!column->borrows_numbers)
+            rows_free(column->numbers, (size_t)column->number_capacity * sizeof *column->numbers);
         rows_free(column->codes, (size_t)column->code_capacity * sizeof *column->codes);
         rows_free(column->long_wholes, (size_t)column->whole_capacity * sizeof *column->long_wholes);
         dictionary_free(column->labels);
@@ -80,7 +81,7 @@ void collector_free(collector *rows) {
 }
 
 static bool resize_column(column_builder *column, int64_t capacity) {
-    if (column->has_numbers) {
+    if (column->has_numbers && !column->borrows_numbers) {
         double *numbers = rows_resize(column->numbers, (size_t)column->number_capacity * sizeof *numbers,
                                       (size_t)capacity * sizeof *numbers);
         if (!numbers)
@@ -111,7 +112,8 @@ static bool resize_column(column_builder *column, int64_t capacity) {
 static int64_t bytes_per_row(const collector *rows) {
     size_t bytes = 0;
     for (int i = 0; i < rows->column_count; i++)
-        bytes += rows->columns[i].has_numbers * sizeof(double) + rows->columns[i].has_codes * sizeof(int32_t);
+        bytes += (rows->columns[i].has_numbers && !rows->columns[i].borrows_numbers) * sizeof(double) +
+                 rows->columns[i].has_codes * sizeof(int32_t);
     return (int64_t)bytes;
 }
 

@@ -56,6 +56,7 @@ typedef struct column_levels {
     double *numbers;
     int32_t *codes;
     long_whole *long_wholes; /* with USE_ALL_DIGITS; only the rows whose number is_long are written */
+    bool borrows_numbers; /* they are the caller's own array, which has all the rows and is never written */
     int64_t number_capacity, code_capacity, whole_capacity;
 
     /* Once finished, a code stands for an entry or, without these, for the identifier code + first_id. */

@@ -200,6 +200,7 @@ static bool convert_labels(conversion *work, int count) {
     return intern_labels(work->rows, column, work->thread, queries, waiting);
 }
 
+CLONED_FOR("avx2")
 void note_ids(column_builder *column, int thread, int32_t first_row, int count) {
     column_statistics *seen = &column->statistics[thread];
     const int32_t *codes = column->codes + first_row;
