@@ -11,11 +11,10 @@
         out[i] = (value);                                                                                    \
     return
 
-void apply_unary(operation op, int64_t count, double *out) {
+CLONED_FOR("avx2") void apply_unary(operation op, int64_t count, double *out) {
     static double (*const FUNCTIONS[OP_ADD])(double) = {
-        [OP_LOG] = log,     [OP_LOG1P] = log1p,  [OP_LOG2] = log2,     [OP_LOG10] = log10,
-        [OP_EXP] = exp,     [OP_SQRT] = sqrt,    [OP_ABS] = fabs,      [OP_ASINH] = asinh,
-        [OP_FLOOR] = floor, [OP_CEILING] = ceil, [OP_TRUNCATE] = trunc};
+        [OP_LOG] = log,     [OP_LOG1P] = log1p, [OP_LOG2] = log2,    [OP_LOG10] = log10,   [OP_EXP] = exp,
+        [OP_ASINH] = asinh, [OP_FLOOR] = floor, [OP_CEILING] = ceil, [OP_TRUNCATE] = trunc};
     assert(op >= OP_MISSING && op < OP_ADD);
     switch (op) {
     case OP_MISSING:
@@ -28,6 +27,10 @@ void apply_unary(operation op, int64_t count, double *out) {
         EACH_ROW(-out[i]);
     case OP_NOT:
         EACH_ROW(isnan(out[i]) ? NAN : (double)(out[i] == 0));
+    case OP_SQRT:
+        EACH_ROW(sqrt(out[i]));
+    case OP_ABS:
+        EACH_ROW(fabs(out[i]));
     case OP_AS_NUMBER:
         return;
     case OP_AS_FLOAT:
@@ -43,6 +46,11 @@ static inline double unless_missing(double a, double b, double value) {
 
 static inline bool is_true(double value) {
     return islessgreater(value, 0);
+}
+
+/* Products are many times faster than pow(), and off by little more than a unit in the last place. */
+static inline double power_of(double a, double b) {
+    return b == 2 ? a * a : b == 3 ? a * a * a : b == 4 ? a * a * (a * a) : unless_missing(a, b, pow(a, b));
 }
 
 /* It has the sign of the divisor. */
@@ -65,6 +73,7 @@ static double rounded(double value, double decimals) {
     return copysign(is_down ? down : up, value);
 }
 
+CLONED_FOR("avx2")
 static void apply_arithmetic(operation op, int64_t count, double *restrict out,
                              const double *restrict right) {
     switch (op) {
@@ -77,7 +86,7 @@ static void apply_arithmetic(operation op, int64_t count, double *restrict out,
     case OP_DIVIDE:
         EACH_ROW(out[i] / right[i]);
     case OP_POWER:
-        EACH_ROW(right[i] == 2 ? out[i] * out[i] : unless_missing(out[i], right[i], pow(out[i], right[i])));
+        EACH_ROW(power_of(out[i], right[i]));
     case OP_QUOTIENT:
         EACH_ROW(quotient_of(out[i], right[i]));
     case OP_REMAINDER:
@@ -85,9 +94,9 @@ static void apply_arithmetic(operation op, int64_t count, double *restrict out,
     case OP_ROUND:
         EACH_ROW(rounded(out[i], right[i]));
     case OP_MIN:
-        EACH_ROW(unless_missing(out[i], right[i], fmin(out[i], right[i])));
+        EACH_ROW(unless_missing(out[i], right[i], out[i] < right[i] ? out[i] : right[i]));
     case OP_MAX:
-        EACH_ROW(unless_missing(out[i], right[i], fmax(out[i], right[i])));
+        EACH_ROW(unless_missing(out[i], right[i], out[i] > right[i] ? out[i] : right[i]));
     case OP_MIN_KNOWN:
         EACH_ROW(fmin(out[i], right[i]));
     default:
@@ -96,6 +105,7 @@ static void apply_arithmetic(operation op, int64_t count, double *restrict out,
 }
 
 /* A missing side of & or | matters only if the other side leaves the answer open. */
+CLONED_FOR("avx2")
 void apply_binary(operation op, int64_t count, double *restrict out, const double *restrict right) {
     assert(op >= OP_ADD && op < OP_COUNT);
     switch (op) {

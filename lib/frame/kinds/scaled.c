@@ -24,14 +24,20 @@ typedef struct {
     } at[];
 } polynomial;
 
-static double polynomial_at(const polynomial *of, double x) {
-    double earlier = 0, value = 1;
+/* For at most BATCH_ROWS values, a degree at a time. */
+CLONED_FOR("avx2")
+static void evaluate(const polynomial *of, const double *restrict x, int64_t count, double *restrict q) {
+    double earlier[BATCH_ROWS] = {0};
+    for (int64_t i = 0; i < count; i++)
+        q[i] = 1;
     for (int k = 0; k < of->degree; k++) {
-        const double next = ((x - of->at[k].centre) * value - of->at[k].norm * earlier) / of->at[k + 1].norm;
-        earlier = value;
-        value = next;
+        for (int64_t i = 0; i < count; i++) {
+            const double next =
+                ((x[i] - of->at[k].centre) * q[i] - of->at[k].norm * earlier[i]) / of->at[k + 1].norm;
+            earlier[i] = q[i];
+            q[i] = next;
+        }
     }
-    return value;
 }
 
 /* By the derivative of the recurrence. */
@@ -72,18 +78,18 @@ static void measure_range(void *state, int64_t begin, int64_t end, int thread) {
     (void)thread;
     for (int64_t first = begin; first < end; first += BATCH_ROWS) {
         const row_range rows = {NULL, first, smaller(BATCH_ROWS, end - first)};
-        double x[BATCH_ROWS], counts[BATCH_ROWS];
+        double x[BATCH_ROWS], q[BATCH_ROWS], counts[BATCH_ROWS];
         read_numbers(work->scaled->base.left, rows, x);
+        evaluate(so_far, x, rows.count, q);
         if (work->scaled->counts)
             read_numbers(work->scaled->counts, rows, counts);
         for (int64_t i = 0; i < rows.count; i++) {
             const double count = work->scaled->counts ? counts[i] : 1;
             if (!isfinite(x[i]) || !isfinite(count) || count <= 0)
                 continue;
-            const double q = polynomial_at(so_far, x[i]);
             sums.count += count;
-            sums.squares += count * q * q;
-            sums.moment += count * (x[i] - so_far->at[0].centre) * q * q;
+            sums.squares += count * q[i] * q[i];
+            sums.moment += count * (x[i] - so_far->at[0].centre) * q[i] * q[i];
         }
     }
     work->by_range[begin / ROW_GRAIN] = sums;
@@ -138,9 +144,11 @@ static fereg_status find_polynomial(frame *data, node *self, fereg_error *error)
 
 static void read_polynomial(const node *self, row_range rows, double *out) {
     const polynomial *found = ((const scaled_value *)self)->polynomial;
-    read_numbers(self->left, rows, out);
+    double x[BATCH_ROWS];
+    read_numbers(self->left, rows, x);
+    evaluate(found, x, rows.count, out);
     for (int64_t i = 0; i < rows.count; i++)
-        out[i] = found->multiple * polynomial_at(found, out[i]);
+        out[i] *= found->multiple;
 }
 
 static bool differentiate(const node *self, direction_of_change along, row_range rows, double *out) {
