@@ -84,7 +84,7 @@ typedef struct {
     const char *const *cluster_names;
     const char *weights_name; /* NULL if none */
     int64_t input_rows;       /* of the whole file */
-    const int32_t *input_row; /* per row of the problem, rising, from 0; NULL if every input row is there */
+    struct row_list *list;    /* which of those the problem has; see row_list.h */
     size_t column_count;
     const fereg_column *columns; /* of the file, that the model reads */
     struct sample_state *state;
@@ -111,13 +111,14 @@ const code_source *sample_codes(const sample *rows, const char *option, int inde
 struct node;
 const char *slope_that_reads(const sample *rows, const struct node *variable);
 
+/* Comes before the next two, on the frame's thread. */
+fereg_status sample_rank_levels(const sample *rows, int effect, fereg_error *error);
+
 /* Writes the label of the level that a row of the problem has in an effect, as snprintf does. The labels of a
  * combined effect are joined by "^". */
 size_t sample_level_label(const sample *rows, int effect, int32_t row, char *label, size_t capacity);
 
-/* Orders two rows of the problem by their levels in an effect, part by part, numbers as numbers. Ranking
- * comes first, on the frame's thread. */
-fereg_status sample_rank_levels(const sample *rows, int effect, fereg_error *error);
+/* Orders two rows of the problem by their levels in an effect, part by part, numbers as numbers. */
 int sample_compare_levels(const sample *rows, int effect, int32_t a, int32_t b);
 
 /* ---- The columns of one fit ---- */

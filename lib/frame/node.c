@@ -115,6 +115,10 @@ void read_numbers(const node *resolved, row_range rows, double *out) {
             out + done);
 }
 
+void read_roughly(const node *resolved, row_range rows, double *out) {
+    (resolved->kind->read_roughly ? resolved->kind->read_roughly : read_numbers)(resolved, rows, out);
+}
+
 void read_input(const node *self, row_range rows, double *out) {
     read_numbers(self->left, rows, out);
 }
@@ -142,17 +146,17 @@ typedef struct {
     atomic_bool is_found;
 } gap_search;
 
-static void search_for_gap(void *state, int64_t begin, int64_t end, int thread) {
+CLONED_FOR("avx2") static void search_for_gap(void *state, int64_t begin, int64_t end, int thread) {
     gap_search *search = state;
     double values[BATCH_ROWS];
     (void)thread;
     for (int64_t first = begin; first < end && !search->is_found; first += BATCH_ROWS) {
         const int64_t count = smaller(BATCH_ROWS, end - first);
-        bool is_found = false;
-        read_numbers(search->value, (row_range){NULL, first, count}, values);
+        int64_t gaps = 0;
+        read_roughly(search->value, (row_range){NULL, first, count}, values);
         for (int64_t i = 0; i < count; i++)
-            is_found |= !isfinite(values[i]);
-        if (is_found)
+            gaps += !isfinite(values[i]);
+        if (gaps > 0)
             search->is_found = true;
     }
 }

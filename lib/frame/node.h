@@ -71,6 +71,8 @@ typedef struct {
 
     /* For at most BATCH_ROWS rows. A kind without this function is a factor. */
     void (*read_numbers)(const node *self, row_range rows, double *out);
+    /* As read_roughly, for a kind that can save time so. */
+    void (*read_roughly)(const node *self, row_range rows, double *out);
     /* As read_slopes. A kind without this function is flat but for jumps. */
     bool (*read_slopes)(const node *self, direction_of_change along, row_range rows, double *out);
 
@@ -157,6 +159,12 @@ fereg_status resolve_node(frame *data, node *value, fereg_error *error);
 
 /* A missing value is NaN, and a factor gives its codes. */
 void read_numbers(const node *resolved, row_range rows, double *out);
+
+/* For at most BATCH_ROWS rows, numbers that are missing or infinite just where the node's are, but may else
+ * be off by some thousands. That is all that the choice of rows needs, and spares it the logarithms. */
+void read_roughly(const node *resolved, row_range rows, double *out);
+
+typedef void (*number_reader)(const node *resolved, row_range rows, double *out); /* either of those */
 
 /* The exact derivative, for at most BATCH_ROWS rows. False, with nothing written, if it is 0 whatever the
  * row. */

@@ -28,7 +28,7 @@ static void *allocate(sampling *work, int count, size_t size) {
 }
 
 static const row_view *view(sampling *work, const node *value) {
-    return checked(work, view_of(work->rows->state->list, value));
+    return checked(work, view_of(work->rows->list, value));
 }
 
 static const number_source *number_sources(sampling *work, node *const *values, int count) {
@@ -118,7 +118,7 @@ static void describe_method_columns(sampling *work) {
 static fereg_status describe(sampling *work) {
     const bound_model *bound = work->bound;
     work->rows->problem =
-        (problem){.rows = work->rows->state->list->count,
+        (problem){.rows = work->rows->list->count,
                   .weights = bound->weights ? number_sources(work, &bound->weights, 1) : NULL,
                   .weights_are_counts = bound->parsed->options.weight_type == FREQUENCY_WEIGHTS,
                   .keep_singletons =
@@ -155,7 +155,7 @@ fereg_status sample_new(frame *data, const bound_model *bound, const split *leve
 void sample_free(sample *rows) {
     if (!rows)
         return;
-    row_list_release(rows->state->list);
+    row_list_release(rows->list);
     region_free(rows->state->memory);
     free(rows);
 }
@@ -206,7 +206,7 @@ static bool same_effect(const effect_source *a, const effect_source *b) {
 
 bool same_problem(const sample *a, const sample *b) {
     const problem *first = &a->problem, *second = &b->problem;
-    bool same = a->state->list == b->state->list && a->state->bound->weights == b->state->bound->weights &&
+    bool same = a->list == b->list && a->state->bound->weights == b->state->bound->weights &&
                 first->weights_are_counts == second->weights_are_counts &&
                 first->has_constant == second->has_constant &&
                 first->keep_singletons == second->keep_singletons &&
@@ -224,7 +224,7 @@ static const bound_term *factor_of_effect(const sample *rows, int effect) {
 }
 
 static int32_t code_in_row(const sample *rows, const node *levels, int32_t row) {
-    return levels->codes[row_at(all_of(rows->state->list), row)];
+    return levels->codes[row_at(all_of(rows->list), row)];
 }
 
 size_t sample_level_label(const sample *rows, int effect, int32_t row, char *label, size_t capacity) {
@@ -242,6 +242,7 @@ size_t sample_level_label(const sample *rows, int effect, int32_t row, char *lab
 
 fereg_status sample_rank_levels(const sample *rows, int effect, fereg_error *error) {
     const bound_term *factor = factor_of_effect(rows, effect);
+    all_of(rows->list); /* for code_in_row, which may be on any thread */
     for (int i = 0; i < factor->written->count; i++)
         TRY(rank_codes(factor->parts[i].levels, error));
     return FEREG_OK;

@@ -10,7 +10,6 @@ typedef struct sample_state {
     const bound_model *bound;
     const split *levels;
     int64_t level;
-    row_list *list;
     row_criteria passing; /* of the rows that pass the filter, complete or not */
     bool has_dummies;
     staggered_design staggered;          /* if the model has cohorts */

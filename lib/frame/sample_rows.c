@@ -16,21 +16,23 @@
  * that to the never treated, who were meant as the controls, so it gets a note. */
 
 enum { UNSEEN, LACKS_VALUE, HAS_VALUE };
+enum { KEPT_AT_ONCE = 4096 };
 
 typedef struct {
     const node *units, *value, *filter;
     row_range rows;
+    code_source kept;        /* the units of the rows that are kept */
     _Atomic uint8_t *states; /* by code */
 } unit_search;
 
 static void mark_kept(void *state, int64_t begin, int64_t end, int thread) {
     const unit_search *search = state;
+    int32_t codes[KEPT_AT_ONCE];
     (void)thread;
-    for (int64_t i = begin; i < end; i++) {
-        _Atomic uint8_t *known = &search->states[search->units->codes[row_at(search->rows, i)]];
-        if (*known == UNSEEN)
-            *known = HAS_VALUE;
-    }
+    search->kept.fill(search->kept.state, begin, end - begin, codes);
+    for (int64_t i = 0; i < end - begin; i++)
+        if (search->states[codes[i]] == UNSEEN)
+            atomic_store_explicit(&search->states[codes[i]], HAS_VALUE, memory_order_relaxed);
 }
 
 /* Evaluates only the rows of units that are still in doubt. */
@@ -59,11 +61,15 @@ static void mark_lost(void *state, int64_t begin, int64_t end, int thread) {
 /* -1 when memory runs out. */
 static int64_t count_lost(const frame *data, const row_criteria *criteria, const row_list *kept,
                           const node *units, const node *value) {
-    unit_search search = {units, value, criteria->filter, all_of(kept), calloc((size_t)units->range, 1)};
+    unit_search search = {units,
+                          value,
+                          criteria->filter,
+                          criteria->candidates,
+                          codes_of_view(&(row_view){units, .list = kept}),
+                          calloc((size_t)units->range, 1)};
     if (!search.states)
         return -1;
-    parallel_for(data->context->pool, search.rows.count, ROW_GRAIN, mark_kept, &search);
-    search.rows = criteria->candidates;
+    parallel_for(data->context->pool, kept->count, KEPT_AT_ONCE, mark_kept, &search);
     parallel_for(data->context->pool, search.rows.count, ROW_GRAIN, mark_lost, &search);
     int64_t lost = 0;
     for (int32_t code = 0; code < units->range; code++)
@@ -231,7 +237,7 @@ static fereg_status select_complete_rows(choosing *work) {
     if (work->status == FEREG_OK)
         work->status = select_rows(work->data, &work->criteria, &selected, work->error);
     sample *rows = work->rows;
-    rows->state->list = selected.list;
+    rows->list = selected.list;
     if (work->status == FEREG_OK)
         work->status =
             lacks_rows(work, selected) ? fail_for_no_rows(work, selected) : note_losses(work, selected);
@@ -252,7 +258,7 @@ static fereg_status keep_comparable_rows(const choosing *work) {
     for (const bound_term *each = terms.terms; each < terms.terms + terms.count; each++) {
         const cohort_request asked = {work->bound, each->written->parts[0], each->parts[0], &state->passing};
         if (asked.written->kind == PART_COHORTS)
-            TRY(compare_cohorts(work->data, &asked, &state->list, &state->staggered, &rows->notes,
+            TRY(compare_cohorts(work->data, &asked, &rows->list, &state->staggered, &rows->notes,
                                 &state->memory, work->error));
     }
     rows->no_comparison = state->staggered.no_comparison;
@@ -271,6 +277,5 @@ fereg_status choose_rows(frame *data, const split *levels, int64_t level, sample
     TRY(select_complete_rows(&work));
     TRY(keep_comparable_rows(&work));
     rows->input_rows = data->rows->rows;
-    rows->input_row = rows->state->list->rows;
     return FEREG_OK;
 }

@@ -3,62 +3,12 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/number_text.h"
-#include "base/numbers.h"
-#include "frame/kinds/kinds.h"
+#include "frame/row_bits.h"
 
-#include <assert.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* ---- Lists of rows, and the sources that read nodes in them ---- */
-
-static void fill_numbers(const void *state, int64_t first, int64_t count, double *out) {
-    const row_view *view = state;
-    read_numbers(view->value, (row_range){view->list, first, count}, out);
-}
-
-static void fill_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
-    const row_view *view = state;
-    read_codes(view->value, (row_range){view->list, first, count}, out);
-}
-
-number_source numbers_of_view(const row_view *view) {
-    return (number_source){fill_numbers, view};
-}
-
-code_source codes_of_view(const row_view *view) {
-    return (code_source){fill_codes, view, view->value->range};
-}
-
-const double *array_behind_numbers(const number_source *source) {
-    const row_view *view = source->fill == fill_numbers ? source->state : NULL;
-    const bool is_bare = view && !view->list && is_stored(view->value) && !is_factor(view->value);
-    return is_bare ? stored_array(view->value) : NULL;
-}
-
-const row_view *view_of(row_list *list, const node *value) {
-    for (const row_view *view = list->views; view; view = view->next)
-        if (view->value == value)
-            return view;
-    row_view *view = malloc(sizeof *view);
-    if (!view)
-        return NULL;
-    *view = (row_view){value, list->rows, list->views};
-    return list->views = view;
-}
-
-void row_list_release(row_list *list) {
-    assert(!list || list->holders > 0);
-    if (!list || --list->holders > 0)
-        return;
-    for (row_view *view = list->views, *next; view; view = next) {
-        next = view->next;
-        free(view);
-    }
-    rows_free(list->rows, (size_t)list->count * sizeof *list->rows);
-    free(list);
-}
 
 /* ---- Choosing ---- */
 
@@ -68,79 +18,105 @@ typedef struct selection {
     const node *required[];
 } selection;
 
-/* A row counts under the first reason that applies. */
-typedef enum { KEPT, FILTERED, MISSING, INFINITE, ZERO_WEIGHT, WRONG_WEIGHT, VERDICTS } verdict;
+/* A row counts under the first of these that applies. */
+typedef enum { FILTERED, MISSING, INFINITE, WRONG_WEIGHT, ZERO_WEIGHT, KEPT, VERDICTS } verdict;
 
+/* For each verdict, the rows of a batch to which it applies. */
 typedef struct {
-    int64_t counts[VERDICTS];
-    int64_t kept_before;
-} block_counts;
+    uint64_t of[VERDICTS][BATCH_WORDS];
+} batch_marks;
 
 typedef struct {
     const row_criteria *criteria;
-    uint8_t *verdicts;
-    block_counts *blocks; /* of ROW_GRAIN candidates */
-    int32_t *kept_rows;
+    uint64_t *kept; /* a bit for each candidate */
+    int32_t *kept_by_batch;
+    _Atomic int64_t totals[VERDICTS];
 } judging;
 
-static void judge_batch(const row_criteria *criteria, row_range rows, uint8_t *restrict verdicts) {
-    double values[BATCH_ROWS];
-    memset(verdicts, KEPT, (size_t)rows.count);
-    if (criteria->weights) {
-        read_numbers(criteria->weights, rows, values);
-        for (int64_t i = 0; i < rows.count; i++) {
-            const bool is_wrong =
-                values[i] < 0 || (criteria->weights_are_counts && values[i] != floor(values[i]));
-            verdicts[i] = is_wrong ? WRONG_WEIGHT : values[i] == 0 ? ZERO_WEIGHT : KEPT;
+CLONED_FOR("avx2")
+static void mark_failing(const double *passes, batch_marks *marks){
+    MARK_ROWS(marks->of[FILTERED], passes, !isgreater(fabs(value), 0))}
+
+CLONED_FOR("avx2") static void mark_gaps(const double *values, batch_marks *marks){
+    MARK_ROWS(marks->of[MISSING], values, isnan(value) != 0)
+        MARK_ROWS(marks->of[INFINITE], values, fabs(value) == INFINITY)}
+
+CLONED_FOR("avx2") static void mark_weights(const double *weights, bool are_counts, batch_marks *marks) {
+    MARK_ROWS(marks->of[ZERO_WEIGHT], weights, value == 0)
+    MARK_ROWS(marks->of[WRONG_WEIGHT], weights, isless(value, 0))
+    if (are_counts)
+        MARK_ROWS(marks->of[WRONG_WEIGHT], weights, value != rint(value))
+}
+
+/* Leaves each row its first verdict alone, and the places beyond `count` none. */
+static void settle_verdicts(int64_t count, batch_marks *marks) {
+    for (int64_t word = 0; word < BATCH_WORDS; word++) {
+        uint64_t open = first_bits(count - word * WORD_ROWS);
+        for (int kind = 0; kind < KEPT; kind++) {
+            marks->of[kind][word] &= open;
+            open &= ~marks->of[kind][word];
         }
+        marks->of[KEPT][word] = open;
     }
-    for (int j = 0; j < criteria->required_count; j++) {
-        read_numbers(criteria->required[j], rows, values);
-        for (int64_t i = 0; i < rows.count; i++)
-            verdicts[i] = isfinite(values[i])                          ? verdicts[i]
-                          : isnan(values[i]) || verdicts[i] == MISSING ? MISSING
-                                                                       : INFINITE;
-    }
+}
+
+/* The batch begins at the candidate `first`. `values` is room for a whole one, and initialised. */
+static batch_marks judge_batch(const row_criteria *criteria, int64_t first, double *values) {
+    const row_range all = criteria->candidates,
+                    rows = {all.list, all.first + first, smaller(BATCH_ROWS, all.count - first)};
+    batch_marks marks = {0};
+    for (int64_t i = 0; criteria->keeps && i < rows.count; i++)
+        values[i] = criteria->keeps(criteria->keeps_state, row_at(rows, i));
+    if (criteria->keeps)
+        mark_failing(values, &marks);
     if (criteria->filter) {
         read_numbers(criteria->filter, rows, values);
-        for (int64_t i = 0; i < rows.count; i++)
-            verdicts[i] = islessgreater(values[i], 0) ? verdicts[i] : FILTERED;
+        mark_failing(values, &marks);
     }
-    for (int64_t i = 0; criteria->keeps && i < rows.count; i++)
-        verdicts[i] = criteria->keeps(criteria->keeps_state, row_at(rows, i)) ? verdicts[i] : FILTERED;
+    for (int j = 0; j < criteria->required_count; j++) {
+        read_roughly(criteria->required[j], rows, values);
+        mark_gaps(values, &marks);
+    }
+    if (criteria->weights) {
+        read_numbers(criteria->weights, rows, values);
+        mark_weights(values, criteria->weights_are_counts, &marks);
+    }
+    settle_verdicts(rows.count, &marks);
+    return marks;
 }
 
-static void judge_block(void *state, int64_t begin, int64_t end, int thread) {
-    const judging *work = state;
-    const row_range all = work->criteria->candidates;
+CLONED_FOR("popcnt") static void judge_block(void *state, int64_t begin, int64_t end, int thread) {
+    judging *work = state;
+    double values[BATCH_ROWS] = {0};
+    int64_t counts[VERDICTS] = {0};
     (void)thread;
-    for (int64_t first = begin; first < end; first += BATCH_ROWS)
-        judge_batch(work->criteria,
-                    (row_range){all.list, all.first + first, smaller(BATCH_ROWS, end - first)},
-                    work->verdicts + first);
-    for (int kind = 0; kind < VERDICTS; kind++) {
-        int32_t count = 0;
-        for (int64_t i = begin; i < end; i++)
-            count += work->verdicts[i] == kind;
-        work->blocks[begin / ROW_GRAIN].counts[kind] = count;
+    for (int64_t first = begin; first < end; first += BATCH_ROWS) {
+        const batch_marks marks = judge_batch(work->criteria, first, values);
+        const int64_t kept_before = counts[KEPT];
+        for (int kind = 0; kind < VERDICTS; kind++)
+            for (int word = 0; word < BATCH_WORDS; word++)
+                counts[kind] += __builtin_popcountll(marks.of[kind][word]);
+        memcpy(work->kept + first / WORD_ROWS, marks.of[KEPT], sizeof marks.of[KEPT]);
+        work->kept_by_batch[first / BATCH_ROWS] = (int32_t)(counts[KEPT] - kept_before);
+    }
+    for (int kind = 0; kind < VERDICTS; kind++)
+        work->totals[kind] += counts[kind];
+}
+
+/* There must be one. */
+static int64_t first_wrong_weight(const row_criteria *criteria) {
+    double values[BATCH_ROWS] = {0};
+    for (int64_t first = 0;; first += BATCH_ROWS) {
+        const batch_marks marks = judge_batch(criteria, first, values);
+        for (int64_t word = 0; word < BATCH_WORDS; word++)
+            if (marks.of[WRONG_WEIGHT][word] != 0)
+                return row_at(criteria->candidates,
+                              first + word * WORD_ROWS + __builtin_ctzll(marks.of[WRONG_WEIGHT][word]));
     }
 }
 
-static void list_block(void *state, int64_t begin, int64_t end, int thread) {
-    const judging *work = state;
-    const block_counts *block = &work->blocks[begin / ROW_GRAIN];
-    int32_t *out = work->kept_rows + block->kept_before;
-    (void)thread, (void)end;
-    for (const int32_t *last = out + block->counts[KEPT]; out < last; begin++) {
-        *out = (int32_t)row_at(work->criteria->candidates, begin);
-        out += work->verdicts[begin] == KEPT;
-    }
-}
-
-static fereg_status fail_for_weight(const frame *data, const judging *work, fereg_error *error) {
-    const row_criteria *criteria = work->criteria;
-    const uint8_t *wrong = memchr(work->verdicts, WRONG_WEIGHT, (size_t)criteria->candidates.count);
-    const int64_t row = row_at(criteria->candidates, wrong - work->verdicts);
+static fereg_status fail_for_weight(const frame *data, const row_criteria *criteria, fereg_error *error) {
+    const int64_t row = first_wrong_weight(criteria);
     double weight = 0;
     read_numbers(criteria->weights, (row_range){NULL, row, 1}, &weight);
     char text[NUMBER_TEXT_SIZE];
@@ -150,48 +126,32 @@ static fereg_status fail_for_weight(const frame *data, const judging *work, fere
                 weight < 0 ? "negative" : "no whole number, as a frequency must be");
 }
 
-static fereg_status judge_rows(const frame *data, judging *work, selected_rows *selected,
+static fereg_status judge_rows(const frame *data, const row_criteria *criteria, selected_rows *selected,
                                fereg_error *error) {
-    const int64_t count = work->criteria->candidates.count;
-    parallel_for(data->context->pool, count, ROW_GRAIN, judge_block, work);
-    int64_t totals[VERDICTS] = {0};
-    for (block_counts *block = work->blocks; block < work->blocks + divide_up(count, ROW_GRAIN); block++) {
-        block->kept_before = totals[KEPT];
-        for (int kind = 0; kind < VERDICTS; kind++)
-            totals[kind] += block->counts[kind];
-    }
-    if (totals[WRONG_WEIGHT] > 0)
-        return fail_for_weight(data, work, error);
-    *selected = (selected_rows){selected->list, totals[FILTERED], totals[MISSING] + totals[INFINITE],
-                                totals[ZERO_WEIGHT], totals[INFINITE]};
-    selected->list->count = totals[KEPT];
-    if (totals[KEPT] == data->rows->rows)
-        return FEREG_OK;
-    work->kept_rows = selected->list->rows = rows_alloc((size_t)totals[KEPT] * sizeof(int32_t));
-    if (!work->kept_rows)
+    const int64_t count = criteria->candidates.count;
+    judging work = {criteria, rows_alloc(bytes_for_bits(count)),
+                    .kept_by_batch = malloc((size_t)(divide_up(count, BATCH_ROWS) + 1) * sizeof(int32_t))};
+    if (!work.kept || !work.kept_by_batch) {
+        rows_free(work.kept, bytes_for_bits(count));
+        free(work.kept_by_batch);
         return FAIL_NO_MEMORY(error);
-    parallel_for(data->context->pool, count, ROW_GRAIN, list_block, work);
-    return FEREG_OK;
+    }
+    parallel_for(data->context->pool, count, ROW_GRAIN, judge_block, &work);
+    *selected = (selected_rows){list_of_candidates(data, criteria->candidates, work.kept, work.kept_by_batch),
+                                work.totals[FILTERED], work.totals[MISSING] + work.totals[INFINITE],
+                                work.totals[ZERO_WEIGHT], work.totals[INFINITE]};
+    if (work.totals[WRONG_WEIGHT] > 0)
+        return fail_for_weight(data, criteria, error);
+    return selected->list ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
 static fereg_status make_selection(const frame *data, selection *made, fereg_error *error) {
     const row_criteria *criteria = &made->criteria;
-    const int64_t count = criteria->candidates.count;
-    row_list *list = made->rows.list = malloc(sizeof *list);
-    if (!list)
-        return FAIL_NO_MEMORY(error);
-    *list = (row_list){.holders = 1, .count = count};
-    if (!criteria->split && !criteria->filter && !criteria->keeps && !criteria->weights &&
-        criteria->required_count == 0)
-        return FEREG_OK;
-    judging work = {.criteria = criteria,
-                    .verdicts = rows_alloc((size_t)count),
-                    .blocks = calloc((size_t)divide_up(count, ROW_GRAIN), sizeof(block_counts))};
-    const fereg_status status =
-        work.verdicts && work.blocks ? judge_rows(data, &work, &made->rows, error) : FAIL_NO_MEMORY(error);
-    rows_free(work.verdicts, (size_t)count);
-    free(work.blocks);
-    return status;
+    if (criteria->split || criteria->filter || criteria->keeps || criteria->weights ||
+        criteria->required_count > 0)
+        return judge_rows(data, criteria, &made->rows, error);
+    made->rows.list = list_of_all_rows(data);
+    return made->rows.list ? FEREG_OK : FAIL_NO_MEMORY(error);
 }
 
 /* ---- Remembering ---- */
@@ -209,9 +169,7 @@ static bool same_criteria(const row_criteria *a, const row_criteria *b) {
 static void share_equal_list(const frame *data, row_list **list) {
     for (int i = 0; i < REMEMBERED_SELECTIONS && data->selections[i]; i++) {
         row_list *known = data->selections[i]->rows.list;
-        if (known->count == (*list)->count &&
-            (!known->rows || !(*list)->rows ||
-             memcmp(known->rows, (*list)->rows, (size_t)known->count * sizeof *known->rows) == 0)) {
+        if (same_rows(known, *list)) {
             row_list_release(*list);
             known->holders++;
             *list = known;

@@ -1,40 +1,9 @@
-/* The rows that pass a filter, have every value that is needed, and have a positive weight; and the
- * sources through which the solver reads a node in those rows. A selection takes a pass over the rows, so the
- * frame remembers the latest few. */
+/* The rows that pass a filter, have every value that is needed, and have a positive weight. A selection takes
+ * a pass over the rows, so the frame remembers the latest few. */
 #ifndef FEREG_FRAME_SELECTION_H
 #define FEREG_FRAME_SELECTION_H
 
-#include "frame/node.h"
-#include "frame/problem.h"
-
-/* A node's values in a list's rows: the state of a source. */
-typedef struct row_view {
-    const node *value;
-    const int32_t *list;
-    struct row_view *next;
-} row_view;
-
-number_source numbers_of_view(const row_view *view);
-code_source codes_of_view(const row_view *view);
-
-/* The array whose first rows a source gives unchanged, or NULL. */
-const double *array_behind_numbers(const number_source *source);
-
-/* Selections that come out alike share one, so its address tells whether two samples have the same rows. */
-typedef struct {
-    int holders;
-    int64_t count;
-    int32_t *rows; /* NULL if it is all of them */
-    row_view *views;
-} row_list;
-
-static inline row_range all_of(const row_list *list) {
-    return (row_range){list->rows, 0, list->count};
-}
-
-/* The same for the same node, as long as the list lasts. NULL when memory runs out. */
-const row_view *view_of(row_list *list, const node *value);
-void row_list_release(row_list *list);
+#include "frame/row_list.h"
 
 /* The nodes are resolved. */
 typedef struct {

@@ -153,7 +153,7 @@ static node *substituted(substitution *work, node *value) {
 /* ---- Terms ---- */
 
 typedef struct {
-    const int32_t *input_row;
+    const row_list *list;
     const node *numbers, *along;
     const code_source *dummies;
     const node *factors[2 * MAX_TERM_PARTS];
@@ -165,7 +165,8 @@ typedef struct {
 static void fill_numbers(const void *state, int64_t first, int64_t count, double *out) {
     const varied_term *varied = state;
     for (int64_t done = 0; done < count; done += BATCH_ROWS) {
-        const row_range rows = {varied->input_row, first + done, smaller(BATCH_ROWS, count - done)};
+        int32_t room[BATCH_ROWS];
+        const row_range rows = batch_of(varied->list, first + done, smaller(BATCH_ROWS, count - done), room);
         if (!varied->along)
             read_numbers(varied->numbers, rows, out + done);
         else if (!read_slopes(varied->numbers, (direction_of_change){.variable = varied->along}, rows,
@@ -176,11 +177,12 @@ static void fill_numbers(const void *state, int64_t first, int64_t count, double
 
 static void fill_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
     const varied_term *varied = state;
+    int32_t room[BATCH_ROWS];
     if (!varied->has_set_factor)
         varied->dummies->fill(varied->dummies->state, first, count, out);
     for (int64_t done = 0; varied->has_set_factor && done < count; done += BATCH_ROWS)
         recode_dummies(varied->dummies, varied->factors,
-                       (row_range){varied->input_row, first + done, smaller(BATCH_ROWS, count - done)},
+                       batch_of(varied->list, first + done, smaller(BATCH_ROWS, count - done), room),
                        out + done);
 }
 
@@ -190,7 +192,7 @@ bool vary_term(const sample *rows, const regressor *column, const setting_list *
     varied_term *varied = region_alloc(memory, 1, sizeof *varied);
     if (!varied)
         return false;
-    *varied = (varied_term){rows->input_row, .along = along ? along->nodes.numbers : NULL,
+    *varied = (varied_term){rows->list, .along = along ? along->nodes.numbers : NULL,
                             .dummies = column->dummy.codes};
     const node *const *input = column->inputs;
     if (!is_factor(*input))

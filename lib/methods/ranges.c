@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/number_text.h"
+#include "frame/row_list.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -39,10 +40,11 @@ fereg_status check_range(model_fit *fit, const char *name, const number_source *
     if (row == rows->problem.rows)
         return FEREG_OK;
     double value;
+    int32_t room;
     char text[NUMBER_TEXT_SIZE];
     values->fill(values->state, row, 1, &value);
     write_double(text, value);
     return FAIL(&fit->error, FEREG_BAD_DATA, "%s: %s is %s, but %s",
-                table_place(fit->request.table, rows->input_row ? rows->input_row[row] : row).text, name,
+                table_place(fit->request.table, row_at(batch_of(rows->list, row, 1, &room), 0)).text, name,
                 text, range->rule);
 }

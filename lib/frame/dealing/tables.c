@@ -113,7 +113,7 @@ static bool separate(unit_list *units, const node *value, value_table *made) {
     double **product = use & READS_DEALT ? &made->of_value : &made->of_row;
     multiplying work = {value,
                         use & READS_DEALT ? (row_range){units->row_with_value, 0, units->value_count}
-                                          : all_of(units->rows->state->list),
+                                          : all_of(units->rows->list),
                         .is_first = !*product};
     if (work.is_first && !(*product = region_alloc(&units->memory, (size_t)work.rows.count, sizeof(double))))
         return false;
@@ -163,12 +163,6 @@ static void copy_to_tables(const unit_list *units, const int32_t *values, const 
     }
 }
 
-static bool have_same_rows(const sample *a, const sample *b) {
-    return a->problem.rows == b->problem.rows &&
-           (!a->input_row || !b->input_row ||
-            memcmp(a->input_row, b->input_row, (size_t)a->problem.rows * sizeof *a->input_row) == 0);
-}
-
 static bool have_same_names(const regressors *a, const regressors *b) {
     bool same = a->count == b->count;
     for (int j = 0; same && j < a->count; j++)
@@ -181,7 +175,7 @@ static fereg_status read_assignment(const unit_list *units, const int32_t *value
                                     const uint8_t *kept, value_table **tables, fereg_error *error) {
     dealt_sample dealt;
     fereg_status status = deal_sample(units, values, &dealt, error);
-    if (status == FEREG_OK && have_same_rows(units->rows, dealt.rows))
+    if (status == FEREG_OK && same_rows(units->rows->list, dealt.rows->list))
         status = regressors_new(dealt.data, dealt.rows, kept, &dealt.listed, error);
     if (dealt.listed && have_same_names(listed, dealt.listed))
         copy_to_tables(units, values, listed, dealt.listed, *tables);

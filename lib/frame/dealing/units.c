@@ -194,7 +194,7 @@ static fereg_status sort_units(listing *work) {
 /* Both lists of rows rise. */
 static fereg_status find_sample_units(const listing *work) {
     unit_list *units = work->units;
-    const row_range used = all_of(units->rows->state->list), members = all_of(units->members);
+    const row_range used = all_of(units->rows->list), members = all_of(units->members);
     units->of_row = used.count == members.count ? units->of_member : new_list(work, used.count);
     if (!units->of_row)
         return FAIL_NO_MEMORY(work->error);

@@ -1,7 +1,9 @@
 /* Constants, and the operations that need only their operands' numbers in the same row. What each of those
  * computes is in formula/expressions/arithmetic.c. */
+#include "base/numbers.h"
 #include "frame/kinds/kinds.h"
 
+#include <math.h>
 #include <string.h>
 
 /* ---- Constants ---- */
@@ -41,16 +43,43 @@ node *constant_node(frame *data, double number, long_whole digits) {
 
 /* ---- Operations. The key says which. ---- */
 
-static void operate(const node *self, row_range rows, double *out) {
+static void operate_on(const node *self, number_reader read, row_range rows, double *out) {
     const operation op = (operation)self->key;
-    read_numbers(self->left, rows, out);
+    read(self->left, rows, out);
     if (op < OP_ADD) {
         apply_unary(op, rows.count, out);
         return;
     }
     double right[BATCH_ROWS];
-    read_numbers(self->right, rows, right);
+    read(self->right, rows, right);
     apply_binary(op, rows.count, out, right);
+}
+
+static void operate(const node *self, row_range rows, double *out) {
+    operate_on(self, read_numbers, rows, out);
+}
+
+/* A finite logarithm is under 1075 in size, so 0 may stand for it. Its argument is `least` or more. */
+CLONED_FOR("avx2") static void take_rough_logarithms(double least, int64_t count, double *out) {
+    for (int64_t i = 0; i < count; i++)
+        out[i] = !isgreaterequal(out[i], least) ? NAN
+                 : out[i] == least              ? -INFINITY
+                 : out[i] == INFINITY           ? INFINITY
+                                                : 0;
+}
+
+static void operate_roughly(const node *self, row_range rows, double *out) {
+    const operation op = (operation)self->key;
+    if (op == OP_LOG || op == OP_LOG2 || op == OP_LOG10 || op == OP_LOG1P) {
+        read_numbers(self->left, rows, out);
+        take_rough_logarithms(op == OP_LOG1P ? -1 : 0, rows.count, out);
+    } else if (op == OP_ASINH) {
+        read_roughly(self->left, rows, out);
+        for (int64_t i = 0; i < rows.count; i++)
+            out[i] = isfinite(out[i]) ? 0 : out[i];
+    } else {
+        operate_on(self, op == OP_ADD || op == OP_SUBTRACT ? read_roughly : read_numbers, rows, out);
+    }
 }
 
 /* A factor of 0 in the chain rule hides an undefined one, as in ifelse(x > 0, log(x), 0). */
@@ -76,7 +105,8 @@ static bool differentiate(const node *self, direction_of_change along, row_range
     return true;
 }
 
-static const node_kind OPERATION = {sizeof(node), .read_numbers = operate, .read_slopes = differentiate};
+static const node_kind OPERATION = {sizeof(node), .read_numbers = operate, .read_roughly = operate_roughly,
+                                    .read_slopes = differentiate};
 
 node *operation_node(frame *data, operation op, node *left, node *right) {
     return intern_node(data, &(node){&OPERATION, left, right, .key = op});

@@ -1,12 +1,16 @@
-/* Lags, and the index of a panel through which they find the row of a unit in another period. The index is a
- * hash table with open addressing. Where the panel is nearly balanced, every pair of a unit and a period has
- * a slot of its own, in order. */
+/* Lags, and the index of a panel through which they find the row of a unit in another period. A row's key is
+ * its unit times the number of periods, plus its period.
+ *
+ * Most files are sorted by key. A lag of k periods then lies at most k rows back, and exactly so far where
+ * the unit has no hole. Other files need a table. Where the panel is nearly balanced, every key has a slot of
+ * its own there, and otherwise it is a hash table with open addressing. */
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "frame/kinds/kinds.h"
+#include "frame/row_bits.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +19,10 @@ typedef struct {
     node base; /* its inputs are the units and the periods */
     const int32_t *units, *times;
     period_numbers periods;
+    int64_t rows;
+    /* If the file is sorted, a bit for each row that has the unit of the row before it: in the first if it
+     * has the next period, and otherwise in the second. */
+    uint64_t *follows, *follows_hole;
     bool is_direct;
     _Atomic int32_t *slots; /* a row plus one, or 0 */
     uint64_t slot_count;
@@ -47,14 +55,38 @@ static uint64_t next_slot(const panel_index *index, uint64_t slot) {
     return slot + 1 < index->slot_count ? slot + 1 : 0;
 }
 
-static int32_t find_row(const panel_index *index, int64_t key) {
-    if (key < 0)
-        return -1;
+static int32_t held_row(const panel_index *index, uint64_t slot) {
+    return atomic_load_explicit(&index->slots[slot], memory_order_relaxed) - 1;
+}
+
+static int32_t look_up_row(const panel_index *index, int64_t key) {
     for (uint64_t slot = home_slot(index, key);; slot = next_slot(index, slot)) {
-        const int32_t found = index->slots[slot] - 1;
+        const int32_t found = held_row(index, slot);
         if (found < 0 || index->is_direct || key_of(index, found) == key)
             return found;
     }
+}
+
+/* A binary search, which begins where the row would be if there were no holes. */
+static int32_t search_near_row(const panel_index *index, int64_t row, int64_t key) {
+    int64_t middle = smaller(larger(row + key - key_of(index, row), 0), index->rows - 1);
+    for (int64_t low = smaller(row, middle), high = larger(row, middle); low <= high;
+         middle = (low + high) / 2) {
+        const int64_t found = key_of(index, middle);
+        if (found == key)
+            return (int32_t)middle;
+        if (found < key)
+            low = middle + 1;
+        else
+            high = middle - 1;
+    }
+    return -1;
+}
+
+/* That of the row's unit in a period, or -1. */
+static inline int32_t find_row(const panel_index *index, int64_t row, int64_t period) {
+    const int64_t key = key_at(index, row, period);
+    return key < 0 ? -1 : index->follows ? search_near_row(index, row, key) : look_up_row(index, key);
 }
 
 static int32_t breaks_before(const period_numbers *periods, int64_t period) {
@@ -78,19 +110,84 @@ static int64_t cross_breaks(const panel_index *index, int64_t row, int64_t from,
          i += direction) {
         if (periods->breaks[i] % 2 != 0)
             return -1;
-        if (find_row(index, key_at(index, row, periods->breaks[i] / 2)) < 0)
+        if (find_row(index, row, periods->breaks[i] / 2) < 0)
             to += direction;
     }
     return to;
 }
 
-static int32_t earlier_row(const panel_index *index, int64_t row, int32_t periods) {
+static inline int32_t earlier_row(const panel_index *index, int64_t row, int32_t periods) {
     const int64_t from = row < 0 ? -1 : period_of(index, row);
     if (from < 0)
         return -1;
     const int64_t to =
         index->periods.break_count > 0 ? cross_breaks(index, row, from, from - periods) : from - periods;
-    return find_row(index, key_at(index, row, to));
+    return find_row(index, row, to);
+}
+
+/* ---- Making the index ---- */
+
+typedef struct {
+    panel_index *index;
+    atomic_bool is_unsorted;
+    _Atomic int64_t unplaced; /* the rows that have a key, less the slots that hold one */
+} indexing;
+
+/* How many periods each row lies after the one before it: 0 if its unit is a later one, and under 0 if it is
+ * out of order. No code is missing, and `first` is not 0. */
+static inline void find_steps(const panel_index *index, int64_t first, int64_t count,
+                              int32_t *restrict steps) {
+    const int32_t *units = index->units + first - 1, *times = index->times + first - 1;
+    int32_t periods[BATCH_ROWS + 1];
+    for (int64_t i = 0; i <= count; i++)
+        periods[i] = index->periods.of_code[times[i]];
+    for (int64_t i = 0; i < count; i++) {
+        const int32_t step = periods[i + 1] - periods[i];
+        steps[i] = units[i + 1] > units[i] ? 0 : (units[i + 1] == units[i]) & (step > 0) ? step : -1;
+    }
+}
+
+CLONED_FOR("avx2") static void mark_steps(void *state, int64_t begin, int64_t end, int thread) {
+    indexing *work = state;
+    const panel_index *index = work->index;
+    (void)thread;
+    for (int64_t first = begin; first < end && !work->is_unsorted; first += BATCH_ROWS) {
+        const int64_t skipped = first == 0;
+        int32_t steps[BATCH_ROWS] = {0}, signs = 0;
+        find_steps(index, first + skipped, smaller(BATCH_ROWS, end - first) - skipped, steps + skipped);
+        for (int i = 0; i < BATCH_ROWS; i++)
+            signs |= steps[i];
+        if (signs < 0)
+            work->is_unsorted = true;
+        MARK_ROWS(index->follows + first / WORD_ROWS, steps, value == 1)
+        if (signs > 1)
+            MARK_ROWS(index->follows_hole + first / WORD_ROWS, steps, value > 1)
+    }
+}
+
+/* Plain stores are several times faster than those of insert_rows, but one may overwrite another. */
+static void place_rows(void *state, int64_t begin, int64_t end, int thread) {
+    indexing *work = state;
+    const panel_index index = *work->index;
+    int64_t placed = 0;
+    (void)thread;
+    for (int64_t row = begin; row < end; row++) {
+        const int64_t key = key_of(&index, row);
+        if (key >= 0)
+            atomic_store_explicit(&index.slots[key], (int32_t)(row + 1), memory_order_relaxed);
+        placed += key >= 0;
+    }
+    work->unplaced += placed;
+}
+
+static void count_held(void *state, int64_t begin, int64_t end, int thread) {
+    indexing *work = state;
+    const int32_t *slots = (const int32_t *)work->index->slots;
+    int32_t held = 0;
+    (void)thread;
+    for (int64_t slot = begin; slot < end; slot++)
+        held += slots[slot] > 0;
+    work->unplaced -= held;
 }
 
 static void insert_rows(void *state, int64_t begin, int64_t end, int thread) {
@@ -110,36 +207,62 @@ static void insert_rows(void *state, int64_t begin, int64_t end, int thread) {
     }
 }
 
-static void clear_slots(void *state, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    memset((int32_t *)((panel_index *)state)->slots + begin, 0, (size_t)(end - begin) * sizeof(int32_t));
+/* False if some key is repeated. */
+static bool fill_slots(thread_pool *pool, panel_index *index) {
+    if (!index->is_direct) {
+        parallel_for(pool, index->rows, ROW_GRAIN, insert_rows, index);
+        return index->repeated_row < 0;
+    }
+    indexing work = {.index = index};
+    parallel_for(pool, index->rows, ROW_GRAIN, place_rows, &work);
+    parallel_for(pool, (int64_t)index->slot_count, ROW_GRAIN, count_held, &work);
+    return work.unplaced == 0;
 }
 
-static void fill_index(const frame *data, panel_index *index, int64_t grain) {
+static void free_index(node *panel) {
+    panel_index *index = (panel_index *)panel;
+    rows_free(index->follows, bytes_for_bits(index->rows));
+    rows_free(index->follows_hole, bytes_for_bits(index->rows));
+    rows_free((void *)index->slots, index->slot_count * sizeof *index->slots);
+    index->follows = index->follows_hole = NULL;
+    index->slots = NULL;
+}
+
+static fereg_status build_table(thread_pool *pool, panel_index *index, fereg_error *error) {
+    const int64_t keys = (int64_t)index->base.left->range * index->periods.count;
+    index->is_direct = keys <= 3 * index->rows;
+    index->slot_count = (uint64_t)(index->is_direct ? keys : 2 * index->rows);
+    if (!(index->slots = rows_alloc_zeros(index->slot_count * sizeof *index->slots)))
+        return FAIL_NO_MEMORY(error);
+    if (fill_slots(pool, index))
+        return FEREG_OK;
     index->repeated_row = -1;
-    parallel_for(data->context->pool, (int64_t)index->slot_count, 1 << 19, clear_slots, index);
-    parallel_for(data->context->pool, data->rows->rows, grain, insert_rows, index);
+    memset((void *)index->slots, 0, index->slot_count * sizeof *index->slots);
+    insert_rows(index, 0, index->rows, 0); /* one thread finds the first */
+    return FEREG_OK;
 }
 
 /* If a unit has two rows in a period, `repeated_row` is the first that repeats one. */
-static fereg_status build_index(const frame *data, panel_index *index, int32_t units, fereg_error *error) {
-    const int64_t rows = data->rows->rows, pairs = (int64_t)units * index->periods.count;
-    rows_free((void *)index->slots, index->slot_count * sizeof *index->slots);
-    index->is_direct = pairs <= 3 * rows;
-    index->slot_count = (uint64_t)(index->is_direct ? pairs : 2 * rows);
-    index->slots = rows_alloc(index->slot_count * sizeof *index->slots);
-    if (!index->slots)
+static fereg_status build_index(frame *data, panel_index *index, fereg_error *error) {
+    node *panel = &index->base;
+    free_index(panel);
+    index->repeated_row = -1;
+    index->follows = rows_alloc_zeros(bytes_for_bits(index->rows));
+    index->follows_hole = rows_alloc_zeros(bytes_for_bits(index->rows));
+    if (!index->follows || !index->follows_hole)
         return FAIL_NO_MEMORY(error);
-    fill_index(data, index, ROW_GRAIN);
-    if (index->repeated_row >= 0)
-        fill_index(data, index, rows); /* one thread finds the first */
-    return FEREG_OK;
+    indexing work = {index, .is_unsorted = has_gaps(data, panel->left) || has_gaps(data, panel->right->left)};
+    parallel_for(data->context->pool, index->rows, ROW_GRAIN, mark_steps, &work);
+    if (!work.is_unsorted)
+        return FEREG_OK;
+    free_index(panel);
+    return build_table(data->context->pool, index, error);
 }
 
 /* Whether the repeated period is made of two different times. */
 static bool merges_two_times(const panel_index *index) {
     const int64_t row = index->repeated_row;
-    return row >= 0 && index->times[find_row(index, key_of(index, row))] != index->times[row];
+    return row >= 0 && index->times[look_up_row(index, key_of(index, row))] != index->times[row];
 }
 
 static fereg_status fail_for_repeat(const frame *data, const panel_index *index, fereg_error *error) {
@@ -237,10 +360,11 @@ static fereg_status index_panel(frame *data, node *panel, fereg_error *error) {
     index->units = units->codes;
     index->times = periods->left->codes;
     index->periods = *periods_of(periods);
-    TRY(build_index(data, index, units->range, error));
+    index->rows = data->rows->rows;
+    TRY(build_index(data, index, error));
     while (merges_two_times(index) && has_shorter_unit(&index->periods)) {
         TRY(count_in_shorter_unit(data, &index->periods, error));
-        TRY(build_index(data, index, units->range, error));
+        TRY(build_index(data, index, error));
     }
     if (index->repeated_row >= 0)
         return fail_for_repeat(data, index, error);
@@ -248,14 +372,9 @@ static fereg_status index_panel(frame *data, node *panel, fereg_error *error) {
     return index->periods.rule.kind == TIME_STEP_AUTO ? check_found_step(data, index, error) : FEREG_OK;
 }
 
-static void free_slots(node *panel) {
-    const panel_index *index = (const panel_index *)panel;
-    rows_free((void *)index->slots, index->slot_count * sizeof *index->slots);
-}
-
 node *panel_node(frame *data, node *units, node *periods) {
     static const node_kind KIND = {sizeof(panel_index), FROM_OTHER_ROWS, .resolve = index_panel,
-                                   .release = free_slots};
+                                   .release = free_index};
     const panel_index wanted = {.base = {&KIND, units, .right = periods}};
     return intern_node(data, &wanted.base);
 }
@@ -289,14 +408,73 @@ static fereg_status resolve_lag(frame *data, node *lag, fereg_error *error) {
 }
 
 static row_range earlier_rows(const node *lag, row_range rows, int32_t *room) {
+    const panel_index index = *(const panel_index *)((const lagged_value *)lag)->panel;
+    const int32_t periods = ((const lagged_value *)lag)->periods;
     for (int64_t i = 0; i < rows.count; i++)
-        room[i] = lagged_row(lag, row_at(rows, i));
+        room[i] = earlier_row(&index, row_at(rows, i), periods);
     return (row_range){room, 0, rows.count};
 }
 
-static void read_earlier_rows(const node *lag, row_range rows, double *out) {
+/* Without an earlier row a lag is missing, even that of an expression that never is, such as is.na(x). */
+static void read_by_search(const node *lag, number_reader read, row_range rows, double *out) {
     int32_t room[BATCH_ROWS];
-    read_numbers(lag->left, earlier_rows(lag, rows, room), out);
+    read(lag->left, earlier_rows(lag, rows, room), out);
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = room[i] < 0 ? NAN : out[i];
+}
+
+/* In a sorted file, `out` has been read from as many rows back as the lag has periods. This makes it missing
+ * where some row on the way does not follow the one before. It lists those of them that have a hole on the
+ * way, and so may yet have a lag, and gives their number. */
+static int clear_broken(const lagged_value *lag, row_range rows, double *out, int32_t *doubtful) {
+    const panel_index *index = (const panel_index *)lag->panel;
+    int count = 0;
+    for (int64_t done = 0; done < rows.count; done += WORD_ROWS) {
+        const int64_t first = rows.first + done, earliest = smaller(first, first - lag->periods);
+        uint64_t broken = 0, has_hole = 0;
+        for (int32_t step = 1; step <= abs(lag->periods); step++) {
+            broken |= ~bits_from(index->follows, earliest + step);
+            has_hole |= bits_from(index->follows_hole, earliest + step);
+        }
+        for (broken &= first_bits(rows.count - done); broken != 0; broken &= broken - 1) {
+            const int place = __builtin_ctzll(broken);
+            out[done + place] = NAN;
+            doubtful[count] = (int32_t)(first + place);
+            count += (int)(has_hole >> place & 1);
+        }
+    }
+    return count;
+}
+
+static bool can_shift(const lagged_value *lag, row_range rows) {
+    const panel_index *index = (const panel_index *)lag->panel;
+    const int64_t first = rows.first - lag->periods;
+    return !rows.list && index->follows && index->periods.break_count == 0 &&
+           llabs(lag->periods) <= BATCH_ROWS && first >= 0 && first + rows.count <= index->rows;
+}
+
+static void read_lag_with(const node *lag, number_reader read, row_range rows, double *out) {
+    const lagged_value *lagged = (const lagged_value *)lag;
+    if (!can_shift(lagged, rows)) {
+        read_by_search(lag, read, rows, out);
+        return;
+    }
+    int32_t doubtful[BATCH_ROWS];
+    double found[BATCH_ROWS];
+    read(lag->left, (row_range){NULL, rows.first - lagged->periods, rows.count}, out);
+    const int count = clear_broken(lagged, rows, out, doubtful);
+    if (count > 0)
+        read_by_search(lag, read, (row_range){doubtful, 0, count}, found);
+    for (int i = 0; i < count; i++)
+        out[doubtful[i] - rows.first] = found[i];
+}
+
+static void read_lag(const node *lag, row_range rows, double *out) {
+    read_lag_with(lag, read_numbers, rows, out);
+}
+
+static void read_lag_roughly(const node *lag, row_range rows, double *out) {
+    read_lag_with(lag, read_roughly, rows, out);
 }
 
 /* The lag of a column is a variable of its own. That of an expression moves with the expression's. */
@@ -305,12 +483,10 @@ static bool differentiate(const node *lag, direction_of_change along, row_range 
     return !is_stored(lag->left) && read_slopes(lag->left, along, earlier_rows(lag, rows, room), out);
 }
 
-static const node_kind LAG = {sizeof(lagged_value),
-                              FROM_OTHER_ROWS,
-                              .type = lag_type,
-                              .resolve = resolve_lag,
-                              .read_numbers = read_earlier_rows,
-                              .read_slopes = differentiate};
+static const node_kind LAG = {
+    sizeof(lagged_value),        FROM_OTHER_ROWS,          .type = lag_type,
+    .resolve = resolve_lag,      .read_numbers = read_lag, .read_roughly = read_lag_roughly,
+    .read_slopes = differentiate};
 
 node *lag_node(frame *data, node *value, node *panel, int32_t periods) {
     const lagged_value wanted = {{&LAG, value, .key = key_with(panel, periods)}, panel, periods};

@@ -112,7 +112,7 @@ static const number_source *new_source(const sample *rows, const node *value, re
     number_source *made = region_alloc(memory, 1, sizeof *made);
     if (!view || !made)
         return NULL;
-    *view = (row_view){.value = value, .list = rows->input_row};
+    *view = (row_view){.value = value, .list = rows->list};
     *made = numbers_of_view(view);
     return made;
 }
@@ -368,7 +368,7 @@ fereg_status regressors_new(frame *data, const sample *rows, const uint8_t *kept
     expansion work = {data,
                       rows,
                       rows->state->bound->parsed->terms,
-                      .used = {all_of(rows->state->list), kept},
+                      .used = {sample_has_dummies(rows) ? all_of(rows->list) : (row_range){0}, kept},
                       .made = calloc(1, sizeof(regressors)),
                       .error = error};
     if (!work.made)

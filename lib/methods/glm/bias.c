@@ -71,7 +71,8 @@ static const node *find_lag_of(const node *value, const node *outcome) {
 static bool holds_own_lags(const sample *rows, int effect, const node *lag) {
     const bound_term *factor = &rows->state->bound->effects[effect].factor;
     for (int64_t i = 0; i < smaller(rows->problem.rows, ROWS_TO_COMPARE); i++) {
-        const int64_t row = row_at((row_range){.list = rows->input_row}, i), earlier = lagged_row(lag, row);
+        int32_t room;
+        const int64_t row = row_at(batch_of(rows->list, i, 1, &room), 0), earlier = lagged_row(lag, row);
         bool is_same = earlier >= 0 && earlier != row;
         for (int j = 0; is_same && j < factor->written->count; j++)
             is_same = factor->parts[j].levels->codes[row] == factor->parts[j].levels->codes[earlier];

@@ -5,6 +5,7 @@
 #include "methods/linear/rounding.h"
 
 #include "frame/kinds/kinds.h"
+#include "frame/row_list.h"
 #include "solve/on_device.h"
 
 #include <math.h>
@@ -94,42 +95,38 @@ typedef struct {
 } summand;
 
 typedef struct {
-    const int32_t *input_row;
+    const row_list *list;
     const node *variable;
     summand *terms;
     int count;
 } derivative;
 
-static void fill_variable(const void *state, int64_t first, int64_t count, double *out) {
-    const derivative *of = state;
-    read_numbers(of->variable, (row_range){of->input_row, first, count}, out);
-}
-
 /* A value of 0 may be due to a dummy. */
-static void add_elasticity(const summand *term, const node *variable, row_range rows, double *out) {
-    double values[BATCH_ROWS], slopes[BATCH_ROWS];
-    if (!read_slopes(term->numbers, (direction_of_change){variable, .is_relative = true}, rows, slopes))
-        return;
-    term->source->fill(term->source->state, rows.first, rows.count, values);
-    for (int64_t i = 0; i < rows.count; i++)
-        if (values[i] != 0 && isfinite(slopes[i]))
-            out[i] += term->weight * slopes[i];
+static void add_elasticities(const derivative *of, int64_t first, int64_t count, double *out) {
+    int32_t room[BATCH_ROWS];
+    const row_range rows = batch_of(of->list, first, count, room);
+    for (const summand *term = of->terms; term < of->terms + of->count; term++) {
+        double values[BATCH_ROWS], slopes[BATCH_ROWS];
+        if (!read_slopes(term->numbers, (direction_of_change){of->variable, .is_relative = true}, rows,
+                         slopes))
+            continue;
+        term->source->fill(term->source->state, first, count, values);
+        for (int64_t i = 0; i < count; i++)
+            if (values[i] != 0 && isfinite(slopes[i]))
+                out[i] += term->weight * slopes[i];
+    }
 }
 
 static void fill_elasticity(const void *state, int64_t first, int64_t count, double *out) {
-    const derivative *of = state;
     memset(out, 0, (size_t)count * sizeof *out);
     for (int64_t done = 0; done < count; done += BATCH_ROWS)
-        for (int j = 0; j < of->count; j++)
-            add_elasticity(&of->terms[j], of->variable,
-                           (row_range){of->input_row, first + done, smaller(BATCH_ROWS, count - done)},
-                           out + done);
+        add_elasticities(state, first + done, smaller(BATCH_ROWS, count - done), out + done);
 }
 
 static double rounding_from(const estimation *work, column_list columns, const double *weights,
                             const node *variable) {
     const struct algebra_block *mark = work->scratch->newest;
-    derivative of = {work->request->rows->input_row, variable,
+    derivative of = {work->request->rows->list, variable,
                      .terms = algebra_alloc(work->scratch, columns.count, sizeof(summand))};
     for (int j = 0; of.terms && j < columns.count; j++) {
         const node *numbers = numbers_of(work, columns.at[j]);
@@ -137,8 +134,9 @@ static double rounding_from(const estimation *work, column_list columns, const d
             of.terms[of.count++] =
                 (summand){work->request->columns[columns.at[j]].source, numbers, weights[j]};
     }
-    const digits_found found = read_digits(work->request->prepared, &(number_source){fill_variable, &of},
-                                           &(number_source){fill_elasticity, &of});
+    const number_source values = numbers_of_view(&(row_view){variable, .list = of.list});
+    const digits_found found =
+        read_digits(work->request->prepared, &values, &(number_source){fill_elasticity, &of});
     algebra_release(work->scratch, mark);
     return prepared_facts(work->request->prepared)->weight_sum * found.mean_square;
 }

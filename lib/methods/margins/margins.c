@@ -8,7 +8,7 @@
  * (Fernández-Val, 2009, Fixed effects estimation of structural parameters and marginal effects in panel
  * probit models, Journal of Econometrics 150). */
 #include "base/text/number.h"
-#include "frame/selection.h"
+#include "frame/row_list.h"
 #include "methods/glm/glm.h"
 #include "methods/margins/families.h"
 
@@ -214,15 +214,14 @@ static fereg_status add_margins(margin_list *list, varied_column varied, const c
 
 /* A factor's codes in the sample's rows, each raised by 1 so that a missing one is 0. */
 static void fill_raised_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
-    const row_view *view = state;
-    read_codes(view->value, (row_range){view->list, first, count}, out);
+    codes_of_view(state).fill(state, first, count, out);
     for (int64_t i = 0; i < count; i++)
         out[i]++;
 }
 
 /* Those of the rows used, sorted. */
 static fereg_status find_used_levels(model_fit *fit, const node *levels, int32_t **codes, int32_t *count) {
-    const row_view view = {levels, .list = fit->request.rows->input_row};
+    const row_view view = {levels, .list = fit->request.rows->list};
     double *rows_of_code = algebra_alloc(&fit->scratch, levels->range + 1, sizeof *rows_of_code);
     *codes = algebra_alloc(&fit->scratch, levels->range + 1, sizeof **codes);
     TRY(check_memory(&fit->work));
@@ -258,7 +257,7 @@ static fereg_status add_levels(margin_list *list, varied_column varied, const no
 
 /* In the rows used. One of them shows that of most columns, without an upload. */
 static bool is_binary(const model_fit *fit, const node *numbers) {
-    const row_view view = {numbers, .list = fit->request.rows->input_row};
+    const row_view view = {numbers, .list = fit->request.rows->list};
     const number_source source = numbers_of_view(&view);
     const int64_t rows = prepared_facts(fit->used)->rows;
     scope scratch = {prepared_engine(fit->used)};

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "frame/row_list.h"
 #include "methods/linear/absorbed.h"
 
 #include <assert.h>
@@ -155,9 +156,9 @@ static fereg_status copy_column(const void *state, const sample *rows, const row
 
 /* This goes from the last row back, as none moves forward. */
 static void move_to_input_rows(const sample *rows, double *values) {
-    for (int64_t line = rows->input_rows - 1, row = rows->problem.rows - 1; rows->input_row && line >= 0;
-         line--)
-        values[line] = row >= 0 && rows->input_row[row] == line ? values[row--] : NAN;
+    const int32_t *input_row = all_of(rows->list).list;
+    for (int64_t line = rows->input_rows - 1, row = rows->problem.rows - 1; input_row && line >= 0; line--)
+        values[line] = row >= 0 && input_row[row] == line ? values[row--] : NAN;
 }
 
 /* The column that the back end holds goes straight into the caller's array. */
@@ -201,8 +202,8 @@ fereg_status fereg_get_effects(const fereg_result *result, size_t effect, double
     const effect_estimates *found = &result->fit->effects[effect];
     memcpy(estimates, found->estimates,
            (size_t)(found->levels * absorbed_term_count(&rows->problem.effects[effect])) * sizeof *estimates);
+    const row_range used = all_of(rows->list);
     for (int64_t level = 0; level < found->levels; level++)
-        first_rows[level] =
-            rows->input_row ? rows->input_row[found->first_row[level]] : found->first_row[level];
+        first_rows[level] = row_at(used, found->first_row[level]);
     return FEREG_OK;
 }

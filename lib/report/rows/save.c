@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "frame/row_list.h"
 #include "report/rows/fitted.h"
 #include "report/rows/lines.h"
 
@@ -11,7 +12,7 @@
 /* ---- A line for each row of the input ---- */
 
 typedef struct {
-    const sample *rows;
+    row_range used;
     const row_column *columns;
     int count;
 } row_table;
@@ -27,13 +28,13 @@ static void format_header(const void *state, int64_t begin, int64_t end, csv_tex
 }
 
 /* How many of the problem's rows come before an input row. */
-static int64_t rows_before(const sample *rows, int64_t input_row) {
-    if (!rows->input_row)
+static int64_t rows_before(row_range used, int64_t input_row) {
+    if (!used.list)
         return input_row;
-    int64_t low = 0, high = rows->problem.rows;
+    int64_t low = 0, high = used.count;
     while (low < high) {
         const int64_t middle = low + (high - low) / 2;
-        if (rows->input_row[middle] < input_row)
+        if (used.list[middle] < input_row)
             low = middle + 1;
         else
             high = middle;
@@ -43,8 +44,8 @@ static int64_t rows_before(const sample *rows, int64_t input_row) {
 
 static void format_rows(const void *state, int64_t begin, int64_t end, csv_text *text) {
     const row_table *saved = state;
-    const int32_t *input_row = saved->rows->input_row;
-    const int64_t first = rows_before(saved->rows, begin), used = rows_before(saved->rows, end) - first;
+    const int32_t *input_row = saved->used.list;
+    const int64_t first = rows_before(saved->used, begin), used = rows_before(saved->used, end) - first;
     double *values = calloc((size_t)(used * saved->count) + 1, sizeof *values);
     if (!values) {
         text->failed = true;
@@ -67,7 +68,7 @@ static void format_rows(const void *state, int64_t begin, int64_t end, csv_text 
 /* The header, then each input row's number, from 1, and its cells: empty if the row is not in the sample. */
 static fereg_status write_row_table(const void *output, const sample *rows, const row_column *columns,
                                     int count, fereg_error *error) {
-    const row_table saved = {rows, columns, count};
+    const row_table saved = {all_of(rows->list), columns, count};
     TRY(write_lines(output, 1, count + 1, format_header, &saved, error));
     return write_lines(output, rows->input_rows, count + 1, format_rows, &saved, error);
 }
