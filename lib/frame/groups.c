@@ -3,13 +3,15 @@
  * apart. Both keep the order of the file, and the slices' bounds come from fixed rows, so the number of
  * threads leaves no trace in any sum.
  *
- * Quantiles are exact. Within a slice, Hoare's selection goes on only into the parts that hold a wanted rank,
- * so a few quantiles take linear time. */
+ * Quantiles are exact. Within a slice, Hoare's selection goes on only into the parts that hold a wanted share
+ * of the weight, so a few quantiles take linear time. */
 #include "frame/groups.h"
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "frame/node.h"
 
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 #include <stdatomic.h>
@@ -32,14 +34,57 @@ static void for_each_slice(const grouped_values *gathered, range_task task, void
     parallel_for(gathered->pool, count, is_small ? count : divide_up(count, TASKS), task, state);
 }
 
-static void sort_run(double *values, int64_t count) {
-    for (int64_t i = 1; i < count; i++) {
-        const double moved = values[i];
-        int64_t place = i;
-        for (; place > 0 && values[place - 1] > moved; place--)
-            values[place] = values[place - 1];
-        values[place] = moved;
-    }
+/* Neighbouring values, with their weights or NULL. */
+typedef struct {
+    double *values, *weights;
+    int64_t count;
+} run;
+
+static run part_of(run whole, int64_t first, int64_t end) {
+    return (run){whole.values + first, whole.weights ? whole.weights + first : NULL, end - first};
+}
+
+static run slice_at(const grouped_values *gathered, int64_t slice) {
+    return part_of((run){gathered->values, .weights = gathered->weights}, gathered->starts[slice],
+                   gathered->starts[slice + 1]);
+}
+
+static double weight_at(run of, int64_t i) {
+    return of.weights ? of.weights[i] : 1;
+}
+
+static long double weight_of(run of) {
+    long double sum = of.weights ? 0 : of.count;
+    for (int64_t i = 0; of.weights && i < of.count; i++)
+        sum += of.weights[i];
+    return sum;
+}
+
+static inline void exchange(double *numbers, int64_t a, int64_t b) {
+    const double moved = numbers[a];
+    numbers[a] = numbers[b];
+    numbers[b] = moved;
+}
+
+static inline void exchange_in(run of, int64_t a, int64_t b) {
+    exchange(of.values, a, b);
+    if (of.weights)
+        exchange(of.weights, a, b);
+}
+
+static void sort_run(run of) {
+    for (int64_t i = 1; i < of.count; i++)
+        for (int64_t place = i; place > 0 && of.values[place - 1] > of.values[place]; place--)
+            exchange_in(of, place - 1, place);
+}
+
+/* A binary search without branches. It takes each step for all values, so that no read waits for another. */
+void count_bounds_below(const double *bounds, int32_t bound_count, const double *values, int64_t count,
+                        int32_t *out) {
+    memset(out, 0, (size_t)count * sizeof *out);
+    for (int32_t open = bound_count + 1; open > 1; open -= open / 2)
+        for (int64_t i = 0; i < count; i++)
+            out[i] += open / 2 & -(values[i] > bounds[out[i] + open / 2 - 1]);
 }
 
 /* ---- Gathering ---- */
@@ -47,7 +92,8 @@ static void sort_run(double *values, int64_t count) {
 typedef struct {
     grouping_request asked;
     grouped_values *made;
-    double bounds[MOST_SLICES]; /* the least value of each slice */
+    double bounds[MOST_SLICES]; /* the greatest value of each slice but the last */
+    int32_t ties[MOST_SLICES];  /* how many bounds from each one on are equal */
     int shift;                  /* from a slice to its bucket */
     int64_t share, buckets;
     int32_t *places;   /* for each share of the rows, and each bucket */
@@ -57,45 +103,54 @@ typedef struct {
 } gathering;
 
 /* The bounds are quantiles of a sample. They decide only how evenly the work is shared. */
-static void choose_slices(gathering *work, int64_t rows) {
+static void choose_slices(gathering *work) {
     grouped_values *made = work->made;
-    if (rows <= ROW_GRAIN || 2 * made->groups > MOST_SLICES)
+    const grouping_request asked = work->asked;
+    if (asked.rows <= ROW_GRAIN || 2 * made->groups > MOST_SLICES)
         return;
-    int32_t sampled[SAMPLE_ROWS];
     double values[SAMPLE_ROWS];
-    for (int i = 0; i < SAMPLE_ROWS; i++)
-        sampled[i] = (int32_t)(mix_bits((uint64_t)i) % (uint64_t)rows);
-    read_numbers(work->asked.value, (row_range){sampled, 0, SAMPLE_ROWS}, values);
     int64_t known = 0;
-    for (int i = 0; i < SAMPLE_ROWS; i++)
-        if (!isnan(values[i]))
-            values[known++] = values[i];
-    sort_run(values, known);
+    for (uint64_t i = 0; i < SAMPLE_ROWS; i++) {
+        asked.value->fill(asked.value->state, (int64_t)(mix_bits(i) % (uint64_t)asked.rows), 1,
+                          &values[known]);
+        known += !isnan(values[known]);
+    }
+    sort_run((run){values, .count = known});
     while (known > 0 && 2 * slice_count(made) <= MOST_SLICES)
         made->slices *= 2;
-    for (int64_t i = 1; i < made->slices; i++)
-        work->bounds[i] = values[i * known / made->slices];
+    for (int64_t i = made->slices - 2; i >= 0; i--) {
+        work->bounds[i] = values[(i + 1) * known / made->slices];
+        work->ties[i] = 1 + (work->bounds[i] == work->bounds[i + 1] ? work->ties[i + 1] : 0);
+    }
+}
+
+/* A value that is the bound of several slices, as a dummy's 0 is, may lie in any of them. Its rows take
+ * turns, or else one thread would have them all. */
+static void find_slices(const gathering *work, int64_t first, int64_t count, const double *values,
+                        int32_t *slices) {
+    enum { TURNS = 256 };
+    const int32_t turn = (int32_t)(first / BATCH_ROWS % TURNS);
+    count_bounds_below(work->bounds, (int32_t)work->made->slices - 1, values, count, slices);
+    for (int64_t i = 0; work->made->slices > 1 && i < count; i++)
+        slices[i] += (values[i] == work->bounds[slices[i]]) * (work->ties[slices[i]] * turn / TURNS);
 }
 
 /* A row that takes no part has the slice -1. */
-static void read_batch(const gathering *work, row_range rows, double *values, int32_t *slices) {
+static void read_batch(const gathering *work, int64_t first, int64_t count, double *values, int32_t *slices) {
+    const grouping_request *asked = &work->asked;
     const int32_t per_group = (int32_t)work->made->slices;
-    int32_t within[BATCH_ROWS] = {0};
+    int32_t groups[BATCH_ROWS] = {0};
     double passes[BATCH_ROWS];
-    read_numbers(work->asked.value, rows, values);
-    if (work->asked.by)
-        read_codes(work->asked.by, rows, slices);
-    else
-        memset(slices, 0, BATCH_ROWS * sizeof *slices);
-    for (int32_t step = per_group / 2; step > 0; step /= 2)
-        for (int64_t i = 0; i < rows.count; i++)
-            within[i] += step * (values[i] >= work->bounds[within[i] + step]);
-    for (int64_t i = 0; i < rows.count; i++)
-        slices[i] = slices[i] < 0 || isnan(values[i]) ? -1 : slices[i] * per_group + within[i];
-    if (!work->asked.filter)
+    asked->value->fill(asked->value->state, first, count, values);
+    find_slices(work, first, count, values, slices);
+    if (asked->by)
+        asked->by->fill(asked->by->state, first, count, groups);
+    for (int64_t i = 0; i < count; i++)
+        slices[i] = groups[i] < 0 || isnan(values[i]) ? -1 : groups[i] * per_group + slices[i];
+    if (!asked->filter)
         return;
-    read_numbers(work->asked.filter, rows, passes);
-    for (int64_t i = 0; i < rows.count; i++)
+    asked->filter->fill(asked->filter->state, first, count, passes);
+    for (int64_t i = 0; i < count; i++)
         slices[i] = islessgreater(passes[i], 0) ? slices[i] : -1;
 }
 
@@ -103,21 +158,25 @@ static void read_batch(const gathering *work, row_range rows, double *values, in
 static void fill_buckets(void *state, int64_t begin, int64_t end, int thread) {
     const gathering *work = state;
     const int shift = work->shift;
-    double *gathered = work->made->values;
+    double *gathered = work->made->values, *gathered_weights = work->made->weights;
     int32_t *shared = work->places + begin / work->share * work->buckets, places[MOST_BUCKETS];
     (void)thread;
     memcpy(places, shared, (size_t)work->buckets * sizeof *places);
     for (int64_t first = begin; first < end; first += BATCH_ROWS) {
         const int64_t count = smaller(BATCH_ROWS, end - first);
-        double values[BATCH_ROWS];
+        double values[BATCH_ROWS], weights[BATCH_ROWS];
         int32_t slices[BATCH_ROWS];
-        read_batch(work, (row_range){NULL, first, count}, values, slices);
+        read_batch(work, first, count, values, slices);
+        if (gathered_weights)
+            work->asked.weights->fill(work->asked.weights->state, first, count, weights);
         for (int64_t i = 0; i < count; i++) {
             if (slices[i] < 0)
                 continue;
             const int32_t place = places[slices[i] >> shift]++;
             if (gathered)
                 gathered[place] = values[i];
+            if (gathered_weights)
+                gathered_weights[place] = weights[i];
             if (gathered && shift > 0)
                 work->slice_of[place] = slices[i];
         }
@@ -167,7 +226,9 @@ static bool sort_by_slices(gathering *work, int64_t rows, int64_t shares) {
     parallel_for(made->pool, rows, work->share, fill_buckets, work);
     const size_t room = (size_t)(made->starts[slice_count(made)] = place_shares(work, shares)) + 1;
     made->values = rows_alloc(room * sizeof *made->values);
-    if (!made->values || (work->shift > 0 && !(work->slice_of = rows_alloc(room * sizeof(int32_t)))))
+    if (!made->values ||
+        (work->asked.weights && !(made->weights = rows_alloc(room * sizeof *made->weights))) ||
+        (work->shift > 0 && !(work->slice_of = rows_alloc(room * sizeof(int32_t)))))
         return false;
     parallel_for(made->pool, rows, work->share, fill_buckets, work);
     work->bucket_ends = work->places + (shares - 1) * work->buckets;
@@ -183,12 +244,13 @@ static size_t bytes_of_starts(const grouped_values *gathered) {
     return (size_t)(slice_count(gathered) + 1) * sizeof *gathered->starts;
 }
 
-bool gather_groups(const frame *data, grouping_request asked, grouped_values *made) {
-    const int64_t rows = data->rows->rows;
-    *made = (grouped_values){data->context->pool, asked.by ? larger(asked.by->range, 1) : 1, .slices = 1};
+bool gather_groups(thread_pool *pool, grouping_request asked, grouped_values *made) {
+    assert(!asked.by || !asked.weights);
+    const int64_t rows = asked.rows;
+    *made = (grouped_values){pool, asked.by ? larger(asked.by->range, 1) : 1, .slices = 1};
     gathering work = {asked, made,
-                      .share = larger(ROW_GRAIN, divide_up(rows, 4 * (int64_t)pool_threads(made->pool)))};
-    choose_slices(&work, rows);
+                      .share = larger(ROW_GRAIN, divide_up(rows, 4 * (int64_t)pool_threads(pool)))};
+    choose_slices(&work);
     while ((work.buckets = divide_up(slice_count(made), (int64_t)1 << work.shift)) > MOST_BUCKETS)
         work.shift++;
     const int64_t shares = divide_up(rows, work.share);
@@ -200,173 +262,194 @@ bool gather_groups(const frame *data, grouping_request asked, grouped_values *ma
 }
 
 void free_groups(grouped_values *gathered) {
-    if (gathered->values)
-        rows_free(gathered->values,
-                  ((size_t)gathered->starts[slice_count(gathered)] + 1) * sizeof *gathered->values);
+    const size_t room = gathered->values ? (size_t)gathered->starts[slice_count(gathered)] + 1 : 0;
+    rows_free(gathered->values, room * sizeof *gathered->values);
+    rows_free(gathered->weights, room * sizeof *gathered->weights);
     rows_free(gathered->starts, bytes_of_starts(gathered));
 }
 
 /* ---- Sums and extremes ---- */
 
-/* Of some values. The mean of equal ones is exactly their value, and their squares are exactly 0. */
-typedef struct {
-    double count, minimum, maximum;
-    long double sum, mean, squares; /* the last are of the distances from the mean */
-} moments;
-
-static moments moments_of(const double *values, int64_t count, statistic_kind wanted) {
-    moments of = {(double)count, INFINITY, -INFINITY, .sum = 0};
-    for (int64_t i = 0; wanted != STATISTIC_COUNT && i < count; i++) {
+/* Infinite values are kept out of the sums, as they slow long doubles a hundredfold. */
+static value_moments moments_of(run some, statistic_kind wanted) {
+    value_moments of = {INFINITY, -INFINITY, .weight = weight_of(some)};
+    const double *values = some.values;
+    for (int64_t i = 0; wanted != STATISTIC_COUNT && i < some.count; i++) {
         of.minimum = values[i] < of.minimum ? values[i] : of.minimum;
         of.maximum = values[i] > of.maximum ? values[i] : of.maximum;
-        of.sum += isinf(values[i]) ? 0 : values[i];
+        of.sum += (long double)weight_at(some, i) * (isinf(values[i]) ? 0 : values[i]);
     }
-    of.mean = count == 0 ? 0 : of.minimum == of.maximum ? of.minimum : of.sum / of.count;
-    for (int64_t i = 0; wanted == STATISTIC_SD && i < count; i++)
-        of.squares += (values[i] - of.mean) * (values[i] - of.mean);
+    of.mean = some.count == 0 ? 0 : of.minimum == of.maximum ? of.minimum : of.sum / of.weight;
+    for (int64_t i = 0; wanted == STATISTIC_SD && i < some.count; i++)
+        of.squares += weight_at(some, i) * (values[i] - of.mean) * (values[i] - of.mean);
     return of;
 }
 
 /* The updating formula of Chan, Golub and LeVeque. */
-static void add_moments(moments *to, const moments *added) {
-    if (added->count == 0)
+static void add_moments(value_moments *to, const value_moments *added) {
+    if (added->weight == 0)
         return;
-    const long double gap = added->mean - to->mean,
-                      share = (long double)added->count / (to->count + added->count);
-    to->squares += added->squares + gap * gap * to->count * share;
+    const long double gap = added->mean - to->mean, share = added->weight / (to->weight + added->weight);
+    to->squares += added->squares + gap * gap * to->weight * share;
     to->mean += gap * share;
     to->sum += added->sum;
-    to->count += added->count;
+    to->weight += added->weight;
     to->minimum = fmin(to->minimum, added->minimum);
     to->maximum = fmax(to->maximum, added->maximum);
 }
 
-/* Infinite values are kept out of the sums, as they slow long doubles a hundredfold. */
-static double summary_of(const moments *of, statistic_kind wanted) {
+static double summary_of(const value_moments *of, statistic_kind wanted) {
     if (wanted == STATISTIC_COUNT)
-        return of->count;
-    if (of->count == 0)
+        return (double)of->weight;
+    if (of->weight == 0)
         return wanted == STATISTIC_SUM ? 0 : NAN;
     if (wanted == STATISTIC_MINIMUM || wanted == STATISTIC_MAXIMUM)
         return wanted == STATISTIC_MINIMUM ? of->minimum : of->maximum;
     if (isinf(of->minimum) || isinf(of->maximum))
         return wanted == STATISTIC_SD ? NAN : of->minimum + of->maximum;
     if (wanted == STATISTIC_SD)
-        return of->count > 1 ? (double)sqrtl(of->squares / (of->count - 1)) : NAN;
+        return of->weight > 1 ? (double)sqrtl(of->squares / (of->weight - 1)) : NAN;
     return (double)(wanted == STATISTIC_SUM ? of->sum : of->mean);
 }
 
 typedef struct {
     const grouped_values *gathered;
     statistic_kind wanted;
-    double *out;
-    moments of_slice[MOST_SLICES]; /* if a group has several */
+    double *out;                         /* by group, if each is one slice */
+    value_moments of_slice[MOST_SLICES]; /* or else these are kept */
 } summarising;
 
 static void summarise_slices(void *state, int64_t begin, int64_t end, int thread) {
     summarising *work = state;
-    const int32_t *starts = work->gathered->starts;
     (void)thread;
     for (int64_t slice = begin; slice < end; slice++) {
-        const moments of = moments_of(work->gathered->values + starts[slice],
-                                      starts[slice + 1] - starts[slice], work->wanted);
-        if (work->gathered->slices > 1)
-            work->of_slice[slice] = of;
-        else
+        const value_moments of = moments_of(slice_at(work->gathered, slice), work->wanted);
+        if (work->out)
             work->out[slice] = summary_of(&of, work->wanted);
+        else
+            work->of_slice[slice] = of;
     }
+}
+
+static value_moments join_slices(const summarising *work, int64_t group) {
+    const value_moments *first = &work->of_slice[group * work->gathered->slices];
+    value_moments whole = *first;
+    for (int64_t i = 1; i < work->gathered->slices; i++)
+        add_moments(&whole, first + i);
+    return whole;
 }
 
 void summarise_groups(const grouped_values *gathered, statistic_kind wanted, double *out) {
-    summarising work = {gathered, wanted, .out = out};
+    summarising work = {gathered, wanted, .out = gathered->slices == 1 ? out : NULL};
     for_each_slice(gathered, summarise_slices, &work);
-    for (int64_t group = 0; gathered->slices > 1 && group < gathered->groups; group++) {
-        moments *whole = &work.of_slice[group * gathered->slices];
-        for (int64_t i = 1; i < gathered->slices; i++)
-            add_moments(whole, whole + i);
-        out[group] = summary_of(whole, wanted);
+    for (int64_t group = 0; !work.out && group < gathered->groups; group++) {
+        const value_moments whole = join_slices(&work, group);
+        out[group] = summary_of(&whole, wanted);
     }
 }
 
+value_moments moments_of_all(const grouped_values *gathered) {
+    assert(gathered->groups == 1);
+    summarising work = {gathered, .wanted = STATISTIC_SD};
+    for_each_slice(gathered, summarise_slices, &work);
+    return join_slices(&work, 0);
+}
+
 /* ---- Quantiles ---- */
+
+typedef struct {
+    const grouped_values *gathered;
+    const double *shares;
+    int count;
+    /* For quantiles_by_weight: its results, and the weight before each slice and in all. */
+    double *out;
+    long double weight_before[MOST_SLICES + 1];
+} selecting;
+
+/* Where a run lies in its group's order: after the weight `before`, and up to `through`, of `total`. */
+typedef struct {
+    double before, through, total;
+} weight_range;
+
+/* Whether a quantile may read a value of the run. The margin covers the neighbour with which a quantile is
+ * interpolated, or else the rounding of up to 2^31 additions of weights. */
+static bool is_wanted(const selecting *work, weight_range place) {
+    const double margin = work->gathered->weights ? 1e-6 * place.total : 1;
+    int low = 0;
+    for (int high = work->count; low < high;) {
+        const int middle = (low + high) / 2;
+        if (work->shares[middle] * place.total > place.before - margin)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low < work->count && work->shares[low] * place.total < place.through + margin;
+}
+
+/* Moves the values under the bound to the front, without a branch, and gives their number. */
+static int64_t partition(run of, double bound) {
+    int64_t under = 0;
+    for (int64_t i = 0; i < of.count; i++) {
+        const bool is_under = of.values[i] < bound;
+        exchange_in(of, i, under);
+        under += is_under;
+    }
+    return under;
+}
+
+/* The median of three values from scattered places. */
+static double choose_pivot(run of) {
+    double three[3];
+    for (uint64_t i = 0; i < COUNT_OF(three); i++)
+        three[i] = of.values[(mix_bits(((uint64_t)of.count << 2) + i) >> 32) * (uint64_t)of.count >> 32];
+    sort_run((run){three, .count = COUNT_OF(three)});
+    return three[1];
+}
+
+/* A pivot that is the least value splits off all that equal it, which are then in order. */
+static void select_in_run(const selecting *work, run rest, weight_range place) {
+    while (rest.count > 1 && is_wanted(work, place)) {
+        if (rest.count <= SHORT_RUN) {
+            sort_run(rest);
+            return;
+        }
+        const double pivot = choose_pivot(rest);
+        const int64_t under = partition(rest, pivot);
+        const run front = part_of(rest, 0,
+                                  under > 0           ? under
+                                  : pivot == INFINITY ? rest.count
+                                                      : partition(rest, nextafter(pivot, INFINITY)));
+        const double through = place.before + (double)weight_of(front);
+        if (under > 0)
+            select_in_run(work, front, (weight_range){place.before, through, place.total});
+        rest = part_of(rest, front.count, rest.count);
+        place.before = through;
+    }
+}
+
+static void select_by_rank(void *state, int64_t begin, int64_t end, int thread) {
+    const selecting *work = state;
+    const grouped_values *gathered = work->gathered;
+    (void)thread;
+    for (int64_t slice = begin; slice < end; slice++) {
+        const int64_t group = slice / gathered->slices;
+        const int32_t *starts = gathered->starts, first = starts[group * gathered->slices];
+        select_in_run(work, slice_at(gathered, slice),
+                      (weight_range){starts[slice] - first, starts[slice + 1] - first,
+                                     (double)group_size(gathered, group)});
+    }
+}
+
+void select_quantiles(const grouped_values *gathered, const double *probabilities, int count) {
+    assert(!gathered->weights);
+    for_each_slice(gathered, select_by_rank, &(selecting){gathered, probabilities, .count = count});
+}
 
 /* The quantile's place among sorted values, from 0. One that is whole but for the rounding of the probability
  * is whole, so that the quantile then equals a value. */
 static double rank_of(double probability, int64_t size) {
     const double rank = (double)(size - 1) * probability, whole = (double)(int64_t)(rank + 0.5);
     return fabs(rank - whole) <= 4 * DBL_EPSILON * (double)size ? whole : rank;
-}
-
-typedef struct {
-    const grouped_values *gathered;
-    const double *probabilities;
-    int count;
-} selecting;
-
-/* Whether a quantile of a group of that size reads a rank from `first` to before `end`. */
-static bool is_wanted(const selecting *work, int64_t size, int64_t first, int64_t end) {
-    int low = 0;
-    for (int high = work->count; low < high;) {
-        const int middle = (low + high) / 2;
-        if (rank_of(work->probabilities[middle], size) > (double)(first - 1))
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low < work->count && rank_of(work->probabilities[low], size) < (double)end;
-}
-
-/* Moves the values under the bound to the front, without a branch, and gives where the others begin. */
-static int64_t partition(double *values, int64_t first, int64_t end, double bound) {
-    for (int64_t i = first; i < end; i++) {
-        const double moved = values[i];
-        values[i] = values[first];
-        values[first] = moved;
-        first += moved < bound;
-    }
-    return first;
-}
-
-/* The median of three values from scattered places. */
-static double choose_pivot(const double *values, int64_t first, int64_t end) {
-    double three[3];
-    for (uint64_t i = 0; i < COUNT_OF(three); i++)
-        three[i] = values[first + (int64_t)((mix_bits((uint64_t)(first + (end << 32)) + i) >> 32) *
-                                                (uint64_t)(end - first) >>
-                                            32)];
-    sort_run(three, COUNT_OF(three));
-    return three[1];
-}
-
-/* `values` are the group's. A pivot that is the least value splits off all that equal it. */
-static void select_ranks(const selecting *work, double *values, int64_t size, int64_t first, int64_t end) {
-    while (end - first > 1 && is_wanted(work, size, first, end)) {
-        if (end - first <= SHORT_RUN) {
-            sort_run(values + first, end - first);
-            return;
-        }
-        const double pivot = choose_pivot(values, first, end);
-        const int64_t middle = partition(values, first, end, pivot);
-        select_ranks(work, values, size, first, middle);
-        first = middle > first      ? middle
-                : pivot == INFINITY ? end
-                                    : partition(values, first, end, nextafter(pivot, INFINITY));
-    }
-}
-
-static void select_in_slices(void *state, int64_t begin, int64_t end, int thread) {
-    const selecting *work = state;
-    const grouped_values *gathered = work->gathered;
-    (void)thread;
-    for (int64_t slice = begin; slice < end; slice++) {
-        const int64_t group = slice / gathered->slices, start = gathered->starts[group * gathered->slices];
-        select_ranks(work, gathered->values + start, group_size(gathered, group),
-                     gathered->starts[slice] - start, gathered->starts[slice + 1] - start);
-    }
-}
-
-void select_quantiles(const grouped_values *gathered, const double *probabilities, int count) {
-    for_each_slice(gathered, select_in_slices, &(selecting){gathered, probabilities, count});
 }
 
 double group_quantile(const grouped_values *selected, int64_t group, double probability) {
@@ -376,4 +459,44 @@ double group_quantile(const grouped_values *selected, int64_t group, double prob
     const double rank = rank_of(probability, size), share = rank - (double)(int64_t)rank;
     const double *below = selected->values + selected->starts[group * selected->slices] + (int64_t)rank;
     return share == 0 || below[0] == below[1] ? below[0] : (1 - share) * below[0] + share * below[1];
+}
+
+/* Writes the quantiles that lie in a slice, once it has been reordered for them. */
+static void read_quantiles(const selecting *work, int64_t slice) {
+    const long double *before = work->weight_before + slice,
+                      total = work->weight_before[work->gathered->slices];
+    const run of = slice_at(work->gathered, slice);
+    long double held = 0;
+    for (int64_t k = 0, taken = 0; k < work->count; k++) {
+        const long double wanted = (work->shares[k] - (long double)SHARE_ROUNDING) * total;
+        if (wanted <= before[0] || wanted > before[1])
+            continue;
+        while (taken < of.count && held < wanted - before[0])
+            held += weight_at(of, taken++);
+        work->out[k] = of.values[taken - 1];
+    }
+}
+
+static void select_by_weight(void *state, int64_t begin, int64_t end, int thread) {
+    const selecting *work = state;
+    const long double *before = work->weight_before;
+    (void)thread;
+    for (int64_t slice = begin; slice < end; slice++) {
+        select_in_run(work, slice_at(work->gathered, slice),
+                      (weight_range){(double)before[slice], (double)before[slice + 1],
+                                     (double)before[work->gathered->slices]});
+        read_quantiles(work, slice);
+    }
+}
+
+void quantiles_by_weight(const grouped_values *gathered, const double *shares, int count, double *out) {
+    assert(gathered->groups == 1 && shares[0] > SHARE_ROUNDING);
+    summarising weights = {gathered, .wanted = STATISTIC_COUNT};
+    for_each_slice(gathered, summarise_slices, &weights);
+    selecting work = {gathered, shares, count, .out = out};
+    for (int64_t slice = 0; slice < gathered->slices; slice++)
+        work.weight_before[slice + 1] = work.weight_before[slice] + weights.of_slice[slice].weight;
+    for (int k = 0; k < count; k++)
+        out[k] = NAN;
+    for_each_slice(gathered, select_by_weight, &work);
 }

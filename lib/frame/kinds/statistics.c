@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "frame/groups.h"
 #include "frame/kinds/kinds.h"
+#include "frame/row_list.h"
 
 #include <math.h>
 
@@ -108,9 +109,13 @@ static fereg_status find_statistic(frame *data, node *self, fereg_error *error) 
     statistic_value *of = (statistic_value *)self;
     TRY(resolve_node(data, of->by, error));
     TRY(resolve_node(data, of->filter, error));
+    const row_view value = {.value = self->left}, by = {.value = of->by}, filter = {.value = of->filter};
+    const number_source values = numbers_of_view(&value), passes = numbers_of_view(&filter);
+    const code_source groups = of->by ? codes_of_view(&by) : (code_source){0};
+    const grouping_request asked = {data->rows->rows, &values, of->by ? &groups : NULL,
+                                    .filter = of->filter ? &passes : NULL};
     grouped_values gathered;
-    const bool fits = gather_groups(data, (grouping_request){self->left, of->by, of->filter}, &gathered) &&
-                      fill_table(data, of, &gathered);
+    const bool fits = gather_groups(data->context->pool, asked, &gathered) && fill_table(data, of, &gathered);
     free_groups(&gathered);
     return fits ? FEREG_OK : FAIL_NO_MEMORY(error);
 }

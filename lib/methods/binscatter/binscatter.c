@@ -7,17 +7,17 @@
  * difference. The line is the same with, for b[k], the mean in bin k of the model's own terms in x. */
 #include "base/estimates.h"
 #include "base/numbers.h"
+#include "frame/groups.h"
 #include "frame/node.h"
-#include "methods/binscatter/quantiles.h"
 #include "methods/method.h"
+#include "solve/on_device.h"
 
 #include <math.h>
 
-enum { DEFAULT_BINS = 20 };
+enum { DEFAULT_BINS = 20, MOST_BINS = 1000 };
 
 typedef struct {
     const estimate_request *request; /* of the model itself */
-    const uint8_t *kept;
     region **memory;
     fereg_error *error;
 
@@ -26,8 +26,12 @@ typedef struct {
     int place;         /* of the first of those, and so of the bins' dummies */
 
     int count;
-    quantile_bin *bins;
-    code_source codes;  /* of the bins */
+    double ends[MOST_BINS];                     /* the greatest value of each bin */
+    double shares[MOST_BINS], means[MOST_BINS]; /* of the weight, and of x */
+    double weight;                              /* of all bins */
+    device_factor bin_of_row;                   /* until the line is drawn */
+
+    code_source codes;  /* of the dummies */
     regressors columns; /* with the dummies */
     fereg_bin *points;
 } binned_term;
@@ -105,56 +109,120 @@ static fereg_status choose_replaced(binned_term *work) {
 
 /* ---- The bins ---- */
 
-/* The first bin has no dummy, and so takes the last code. So does a singleton that lies in no bin. */
-static int32_t code_of_value(const binned_term *work, double value) {
-    int low = 0, high = work->count;
-    while (low < high) {
-        const int middle = (low + high) / 2;
-        if (value > work->bins[middle].at_most)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low == 0 ? work->count - 1 : low - 1;
+static void fill_kept(const void *state, int64_t first, int64_t count, double *out) {
+    const uint8_t *kept = state;
+    for (int64_t i = 0; i < count; i++)
+        out[i] = kept[first + i];
 }
 
-static void fill_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
+/* Bin k of n ends at the least value up to which the rows hold k / n of the weight. `kept` is NULL if all
+ * rows count. */
+static fereg_status find_ends(binned_term *work, const uint8_t *kept) {
+    const problem *rows = work->request->problem;
+    const grouping_request asked = {rows->rows, work->x.source,
+                                    .filter = kept ? &(number_source){fill_kept, kept} : NULL,
+                                    .weights = rows->weights};
+    double shares[MOST_BINS];
+    for (int k = 1; k < work->count; k++)
+        shares[k - 1] = (double)k / work->count;
+    grouped_values gathered;
+    const bool fits = gather_groups(work->request->pool, asked, &gathered);
+    if (fits)
+        quantiles_by_weight(&gathered, shares, work->count - 1, work->ends);
+    free_groups(&gathered);
+    work->ends[work->count - 1] = INFINITY;
+    return fits ? FEREG_OK : FAIL_NO_MEMORY(work->error);
+}
+
+static void merge_tied_ends(binned_term *work) {
+    int distinct = 1;
+    for (int k = 1; k < work->count; k++)
+        if (work->ends[k] > work->ends[distinct - 1])
+            work->ends[distinct++] = work->ends[k];
+    work->count = distinct;
+}
+
+static void fill_bins(const void *state, int64_t first, int64_t count, int32_t *out) {
     const binned_term *work = state;
-    double values[BATCH_ROWS];
-    for (int64_t i = 0; i < count; i++) {
-        if (i % BATCH_ROWS == 0)
-            work->x.source->fill(work->x.source->state, first + i, smaller(BATCH_ROWS, count - i), values);
-        out[i] = code_of_value(work, values[i % BATCH_ROWS]);
+    for (int64_t done = 0; done < count; done += BATCH_ROWS) {
+        const int64_t length = smaller(BATCH_ROWS, count - done);
+        double values[BATCH_ROWS];
+        work->x.source->fill(work->x.source->state, first + done, length, values);
+        count_bounds_below(work->ends, work->count - 1, values, length, out + done);
     }
 }
 
-static fereg_status cut_x(binned_term *work) {
+/* The weighted sum of a column in each bin. NULL stands for 1. */
+static fereg_status sum_in_bins(const binned_term *work, const number_source *column, double *sums) {
+    const prepared_problem *prepared = work->request->prepared;
+    scope scratch = {prepared_engine(prepared)};
+    const doubles values = column ? prepared_upload(&scratch, prepared, column) : (doubles){0},
+                  found = sum_by_level(&scratch, work->bin_of_row, values,
+                                       prepared_given_weights(&scratch, prepared),
+                                       prepared_facts(prepared)->rows);
+    engine_download(scratch.on, sums, found.at, (size_t)work->count * sizeof *sums);
+    release_scope(&scratch);
+    return engine_check(scratch.on, work->error);
+}
+
+static fereg_status average_in_bins(const binned_term *work, const number_source *column, double *means) {
+    TRY(sum_in_bins(work, column, means));
+    for (int k = 0; k < work->count; k++)
+        means[k] /= work->weight * work->shares[k];
+    return FEREG_OK;
+}
+
+/* The last bin goes if the one before it ends at the greatest value. */
+static fereg_status weigh_bins(binned_term *work, scope *owner) {
+    work->bin_of_row =
+        prepared_upload_codes(owner, work->request->prepared, &(code_source){fill_bins, work, work->count});
+    TRY(sum_in_bins(work, NULL, work->shares));
+    work->count -= work->shares[work->count - 1] == 0;
+    for (int k = 0; k < work->count; k++)
+        work->weight += work->shares[k];
+    for (int k = 0; k < work->count; k++)
+        work->shares[k] /= work->weight;
+    return FEREG_OK;
+}
+
+static fereg_status cut_x(binned_term *work, const demeaner *solver, scope *owner) {
+    const uint8_t *kept = NULL;
     work->count = option_number(work->request->options, "bins", DEFAULT_BINS);
-    work->bins = region_alloc(work->memory, (size_t)work->count, sizeof *work->bins);
-    if (!work->bins)
-        return FAIL_NO_MEMORY(work->error);
-    TRY(cut_into_bins(work->request->problem, work->x.source, work->kept, work->bins, &work->count,
-                      work->error));
-    if (work->count == 0)
-        return FAIL(work->error, FEREG_BAD_DATA,
-                    "--binscatter: %s is missing in some of the model's rows; leave them out with --if",
-                    work->x.name);
+    TRY(solver->find_kept(solver, &kept, work->error));
+    TRY(find_ends(work, kept));
+    merge_tied_ends(work);
+    TRY(weigh_bins(work, owner));
+    TRY(average_in_bins(work, work->x.source, work->means));
+    for (int k = 0; k < work->count; k++)
+        if (!isfinite(work->means[k]))
+            return FAIL(work->error, FEREG_BAD_DATA,
+                        "--binscatter: %s is missing in some of the model's rows; leave them out with --if",
+                        work->x.name);
     return work->count > 1
                ? FEREG_OK
                : FAIL(work->error, FEREG_BAD_DATA,
                       "--binscatter: nearly all rows have one value of %s; try more --bins", work->x.name);
 }
 
+/* ---- The fit with their dummies ---- */
+
+/* The first bin has no dummy, and so takes the last code. */
+static void fill_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
+    const int32_t last = ((const binned_term *)state)->count - 1;
+    fill_bins(state, first, count, out);
+    for (int64_t i = 0; i < count; i++)
+        out[i] = out[i] == 0 ? last : out[i] - 1;
+}
+
 static fereg_status make_dummies(binned_term *work, regressor *columns) {
     const regressor *x = &work->x;
     work->codes = (code_source){fill_codes, work, work->count};
     for (int k = 1; k < work->count; k++) {
-        const quantile_bin *bin = &work->bins[k];
         regressor *column = &columns[k - 1];
-        *column =
-            (regressor){.name = region_printf(work->memory, "bin %d of %s", k + 1, x->name),
-                        .key = region_printf(work->memory, "%a<%s<=%a", bin->above, x->key, bin->at_most),
-                        .inputs = x->inputs};
+        *column = (regressor){
+            .name = region_printf(work->memory, "bin %d of %s", k + 1, x->name),
+            .key = region_printf(work->memory, "%a<%s<=%a", work->ends[k - 1], x->key, work->ends[k]),
+            .inputs = x->inputs};
         if (!column->name || !column->key)
             return FAIL_NO_MEMORY(work->error);
         TRY(make_dummy(column, (dummy_source){&work->codes, .code = k - 1}, work->memory, work->error));
@@ -183,10 +251,10 @@ static fereg_status replace_terms(binned_term *work) {
 
 /* The weight of the j-th dummy, which is that of bin j + 1, in bin k's difference from the mean. */
 static double contrast(const binned_term *work, int k, int j) {
-    return (j + 1 == k) - work->bins[j + 1].share;
+    return (j + 1 == k) - work->shares[j + 1];
 }
 
-static fereg_bin place_bin(const binned_term *work, const fereg_result *fitted, size_t first, int k) {
+static void place_bin(const binned_term *work, const fereg_result *fitted, size_t first, int k) {
     const fereg_coefficient *dummies = &fitted->coefficients[first];
     double y = fitted->outcome_mean, variance = 0;
     for (int i = 0; i < work->count - 1; i++) {
@@ -197,7 +265,9 @@ static fereg_bin place_bin(const binned_term *work, const fereg_result *fitted, 
     }
     const double critical_value = (dummies->conf_high - dummies->estimate) / dummies->std_error;
     const double margin = critical_value * (variance < 0 ? 0 : sqrt(variance));
-    return (fereg_bin){work->bins[k].mean, y, y - margin, y + margin, NAN};
+    work->points[k].y = y;
+    work->points[k].conf_low = y - margin;
+    work->points[k].conf_high = y + margin;
 }
 
 static fereg_status place_bins(binned_term *work, const fereg_result *fitted) {
@@ -208,11 +278,8 @@ static fereg_status place_bins(binned_term *work, const fereg_result *fitted) {
                         "--binscatter: %s is collinear with the model's other terms and effects",
                         dummies[j].name);
     const size_t first = (size_t)(find_coefficient(fitted, dummies->name) - fitted->coefficients);
-    work->points = region_alloc(work->memory, (size_t)work->count, sizeof *work->points);
-    if (!work->points)
-        return FAIL_NO_MEMORY(work->error);
     for (int k = 0; k < work->count; k++)
-        work->points[k] = place_bin(work, fitted, first, k);
+        place_bin(work, fitted, first, k);
     return FEREG_OK;
 }
 
@@ -242,49 +309,61 @@ static fereg_status fit_with_dummies(binned_term *work, model_fit *fit) {
 /* ---- The model's own line ---- */
 
 /* Adds a term's part to the line, as its distance in each bin from its overall mean. */
-static void add_to_line(const binned_term *work, const regressor *column, double coefficient, double *means) {
+static fereg_status add_to_line(const binned_term *work, const regressor *column, double coefficient) {
+    double means[MOST_BINS];
     if (column->source == work->x.source)
-        for (int k = 0; k < work->count; k++)
-            means[k] = work->bins[k].mean;
+        memcpy(means, work->means, sizeof means);
     else
-        average_in_bins(work->request->problem, work->x.source, work->kept, work->bins, work->count,
-                        column->source, means);
+        TRY(average_in_bins(work, column->source, means));
     double overall = 0;
     for (int k = 0; k < work->count; k++)
-        overall += work->bins[k].share * means[k];
+        overall += work->shares[k] * means[k];
     for (int k = 0; k < work->count; k++) {
         fereg_bin *point = &work->points[k];
         point->line = (isnan(point->line) ? 0 : point->line) + coefficient * (means[k] - overall);
     }
+    return FEREG_OK;
 }
 
-static fereg_status add_line(binned_term *work, fereg_result *result) {
+static fereg_status draw_line(binned_term *work, const fereg_result *result, fereg_binscatter *plot) {
     const regressors *all = work->request->listed;
-    double *means = region_alloc(work->memory, (size_t)work->count, sizeof *means), slope = NAN;
-    fereg_binscatter *plot = region_alloc(work->memory, 1, sizeof *plot);
-    if (!means || !plot)
+    double slope = NAN;
+    if (!(work->points = region_alloc(work->memory, (size_t)work->count, sizeof *work->points)))
         return FAIL_NO_MEMORY(work->error);
+    for (int k = 0; k < work->count; k++)
+        work->points[k] = (fereg_bin){work->means[k], .line = NAN};
     for (int j = 0, terms = 0; j < all->count; j++) {
         const regressor *column = &all->columns[j];
         const fereg_coefficient *fitted =
             work->is_replaced[j] ? find_coefficient(result, column->name) : NULL;
         if (!fitted)
             continue;
-        add_to_line(work, column, fitted->estimate, means);
+        TRY(add_to_line(work, column, fitted->estimate));
         slope = terms++ == 0 && column->source == work->x.source ? fitted->estimate : NAN;
     }
     for (int k = 0; k < work->count; k++)
         work->points[k].line += result->outcome_mean;
     *plot = (fereg_binscatter){work->x.name, (size_t)work->count, work->points,
                                work->points->line - slope * work->points->x, slope};
-    result->binscatter = plot;
     return FEREG_OK;
 }
 
 /* ---- The method ---- */
 
+static fereg_status cut_and_draw_line(binned_term *work, const model_fit *fit, fereg_binscatter *plot) {
+    scope scratch = {prepared_engine(fit->request.prepared)};
+    fereg_status status = cut_x(work, fit->solver, &scratch);
+    if (status == FEREG_OK)
+        status = draw_line(work, &fit->result, plot);
+    release_scope(&scratch);
+    return status;
+}
+
 static fereg_status draw_bins(model_fit *fit) {
     binned_term work = {&fit->request, .memory = &fit->memory, .error = &fit->error};
+    fereg_binscatter *plot = region_alloc(work.memory, 1, sizeof *plot);
+    if (!plot)
+        return FAIL_NO_MEMORY(work.error);
     if (!fit->request.problem->has_constant)
         return FAIL(work.error, FEREG_BAD_DATA, "--binscatter needs an intercept or a fixed effect");
     TRY(find_x(&work));
@@ -292,16 +371,16 @@ static fereg_status draw_bins(model_fit *fit) {
         return FAIL(work.error, FEREG_BAD_DATA,
                     "--binscatter: %s is one level's term; draw each level with --by", work.x.name);
     TRY(choose_replaced(&work));
-    TRY(fit->solver->find_kept(fit->solver, &work.kept, work.error));
-    TRY(cut_x(&work));
+    TRY(cut_and_draw_line(&work, fit, plot));
     TRY(replace_terms(&work));
     TRY(fit_with_dummies(&work, fit));
-    return add_line(&work, &fit->result);
+    fit->result.binscatter = plot;
+    return FEREG_OK;
 }
 
 static const option_row OPTIONS[] = {
     {"binscatter", "TERM", "the outcome by quantile bins of TERM, for --plot", set_text, BY_NAME},
-    {"bins", "N", "how many (20)", set_count, BY_NAME, .least = 2, .most = 1000},
+    {"bins", "N", "how many (20)", set_count, BY_NAME, .least = 2, .most = MOST_BINS},
     {0}};
 
 const method BINSCATTER = {AFTER_STAGE, "--binscatter", OPTIONS, .needs = NEEDS_LINEAR_MODEL,

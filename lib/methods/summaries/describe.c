@@ -9,82 +9,44 @@
  * the mean of that value and the next. These are the definitions of Stata's summarize. */
 #include "methods/summaries/describe.h"
 
-#include "base/numbers.h"
 #include "formula/terms.h"
-#include "methods/binscatter/quantiles.h"
-#include "methods/predictions.h"
+#include "frame/groups.h"
+#include "methods/method.h"
 
 #include <math.h>
 
-/* Sums over the rows, around a value near the median, which keeps the digits that a large mean would cost. */
-typedef struct {
-    double centre, minimum, maximum, next_below, next_above;
-    long double weight, weight_below, weight_above, sum, squares;
-} moments;
-
-static void add_value(moments *sums, double value, double weight) {
-    const long double distance = (long double)value - sums->centre;
-    sums->weight += weight;
-    sums->sum += weight * distance;
-    sums->squares += weight * distance * distance;
-    sums->minimum = fmin(sums->minimum, value);
-    sums->maximum = fmax(sums->maximum, value);
-    if (value < sums->centre) {
-        sums->weight_below += weight;
-        sums->next_below = fmax(sums->next_below, value);
-    } else if (value > sums->centre) {
-        sums->weight_above += weight;
-        sums->next_above = fmin(sums->next_above, value);
-    }
+/* Weights such as 0.1 make exactly half only up to rounding. */
+static double median_of(const grouped_values *gathered) {
+    static const double HALVES[] = {0.5, 0.5 + 2 * SHARE_ROUNDING};
+    double middle[2];
+    quantiles_by_weight(gathered, HALVES, 2, middle);
+    return middle[0] / 2 + middle[1] / 2;
 }
 
-static moments sum_around(const problem *rows, const number_source *column, double centre) {
-    moments sums = {centre, INFINITY, -INFINITY, -INFINITY, INFINITY, .weight = 0};
-    for (int64_t first = 0; first < rows->rows; first += BLOCK_ROWS) {
-        const int64_t count = smaller(BLOCK_ROWS, rows->rows - first);
-        double values[BLOCK_ROWS], weights[BLOCK_ROWS];
-        column->fill(column->state, first, count, values);
-        if (rows->weights)
-            rows->weights->fill(rows->weights->state, first, count, weights);
-        for (int64_t i = 0; i < count; i++)
-            add_value(&sums, values[i], rows->weights ? weights[i] : 1);
-    }
-    return sums;
-}
-
-/* Weights such as 0.1 make exactly half only up to rounding, which may have put the centre on either side. */
-static double median_of(const moments *sums) {
-    const long double half = sums->weight / 2, rounding = 1e-14 * sums->weight;
-    const double other = fabsl(sums->weight_below - half) <= rounding   ? sums->next_below
-                         : fabsl(sums->weight_above - half) <= rounding ? sums->next_above
-                                                                        : sums->centre;
-    return sums->centre / 2 + other / 2;
-}
-
-static fereg_summary summary_of(const moments *sums, int64_t count) {
-    const long double shift = sums->sum / sums->weight,
-                      variance = sums->squares / sums->weight - shift * shift;
-    return (fereg_summary){
-        .count = count,
-        .mean = (double)(sums->centre + shift),
-        .sd = count > 1 ? (double)sqrtl(fmaxl(variance, 0) * (long double)count / (long double)(count - 1))
-                        : NAN,
-        .minimum = sums->minimum,
-        .median = median_of(sums),
-        .maximum = sums->maximum};
+static fereg_summary summary_of(const problem *rows, const grouped_values *gathered) {
+    const value_moments of = moments_of_all(gathered);
+    const int64_t count = rows->weights_are_counts ? llroundl(of.weight) : rows->rows;
+    return (fereg_summary){.count = count,
+                           .mean = (double)of.mean,
+                           .sd =
+                               count > 1 ? (double)sqrtl(of.squares / of.weight * count / (count - 1)) : NAN,
+                           .minimum = of.minimum,
+                           .median = median_of(gathered),
+                           .maximum = of.maximum};
 }
 
 static fereg_status describe(model_fit *fit) {
     const problem *rows = fit->request.problem;
-    const number_source *column = fit->columns->source;
-    fereg_summary *summary = region_alloc(&fit->memory, 1, sizeof *summary);
+    const grouping_request asked = {rows->rows, fit->columns->source, .weights = rows->weights};
+    grouped_values gathered;
+    fereg_summary *summary = gather_groups(fit->request.pool, asked, &gathered)
+                                 ? region_alloc(&fit->memory, 1, sizeof *summary)
+                                 : NULL;
+    if (summary)
+        *summary = summary_of(rows, &gathered);
+    free_groups(&gathered);
     if (!summary)
         return FAIL_NO_MEMORY(&fit->error);
-    quantile_bin halves[2];
-    int count = 2;
-    TRY(cut_into_bins(rows, column, NULL, halves, &count, &fit->error));
-    const moments sums = sum_around(rows, column, halves[0].at_most);
-    *summary = summary_of(&sums, rows->weights_are_counts ? llroundl(sums.weight) : rows->rows);
     fit->is_complete = true;
     fit->result.summary = summary;
     fit->result.n_obs = summary->count;
