@@ -22,6 +22,7 @@ from tables import SECTIONS
 PASSES = (
     "fereg",
     "session",
+    "cat",
     "baseline",
     "rust",
     "diff-diff",
@@ -35,7 +36,7 @@ PASSES = (
     "pyfixest",
     "pipe",
 )
-FILE_BYTES = 36e9  # all the files at scale 1
+FILE_BYTES = 46e9  # all the files at scale 1
 
 
 def parse_arguments() -> argparse.Namespace:

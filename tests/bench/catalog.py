@@ -78,19 +78,14 @@ def small_hard_panels(results: Results) -> Iterator[Case]:
 def additions(results: Results) -> Iterator[tuple[Case, Data, dict[str, Any]]]:
     """Each with the file and the fields of the plain fit that it adds to."""
     staggered, akm, three = medium_files(results, ("staggered", "akm", "three"))
-    by_unit = {"formula": "y ~ treated + x1 | id"}
     instrumented = {"formula": "y ~ x2 | id1 + id2 + year | x1 ~ z + x3"}
     cases: list[tuple[str, Data, dict[str, Any], tuple[str, ...]]] = [
-        ("`--bootstrap`, `staggered`", staggered, {}, ("--bootstrap=treated",)),
-        ("`--jackknife`, `staggered`", staggered, {}, ("--jackknife",)),
-        ("the same without `year`", staggered, by_unit, ("--jackknife",)),
         ("`--decompose`, `akm`", akm, {}, ("--decompose", "--draws=200")),
         ("`--iv-tests`, `wide`", file_for_models(results), instrumented, ("--iv-tests",)),
     ]
     for label, data, plain, options in cases:
         yield (label, data, plain | {"options": options}), data, plain
     yield ("Poisson, `akm`", results.data("akm", 1e7, "--counts"), {"options": POISSON}), akm, {}
-    yield ("1,000 dummies, `staggered`", staggered, {"formula": "y ~ i(cell) | id + year"}), staggered, {}
     yield ("the third effect of `three`", three, {}), three, {"formula": "y ~ x1 | id1 + firm"}
     yield (
         ("one dominant firm, `wide`", results.data("wide", 1e7, "--skewed"), {}),
@@ -120,13 +115,65 @@ def trials(results: Results) -> Iterator[tuple[Case, Data, dict[str, Any]]]:
     gravity = results.data("gravity", 1e7)
     margins = {"options": (*POISSON, "--margins=x1")}
     yield ("`--margins` of Poisson, `gravity`", gravity, margins), gravity, {"options": POISSON}
-    staggered = results.data("staggered", 1e7)
-    winsorised = {"formula": "y ~ winsor(x1, 0.01, by=year) | id + year"}
-    yield (
-        ("`winsor(x1, 0.01, by=year)`, `staggered`", staggered, winsorised),
-        staggered,
-        {"formula": "y ~ x1 | id + year"},
-    )
+
+
+def on_staggered(
+    terms: str = "x1", *options: str, outcome: str = "y", effects: str = "id + year", cluster: str = "state"
+) -> dict[str, Any]:
+    """A model of `staggered`; without arguments, the plain one."""
+    return {"formula": f"{outcome} ~ {terms} | {effects}", "options": options, "cluster": cluster}
+
+
+def resamplings(cluster: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for option in ("--jackknife", "--bootstrap=treated"):
+        yield (
+            f"`{option.partition('=')[0]}` by `{cluster}`",
+            on_staggered("treated + x1", option, cluster=cluster),
+        )
+
+
+def usual_models() -> Iterator[tuple[str, dict[str, Any]]]:
+    """What a paper on `staggered` would hold."""
+    panel = "--panel=id,year"
+    for cluster in ("state", "county", "id"):
+        yield from resamplings(cluster)
+    yield from {
+        "`sunab()`": on_staggered("sunab(cohort, year)"),
+        "the same, Poisson": on_staggered("sunab(cohort, year)", *POISSON, outcome="count"),
+        "`--binscatter`": on_staggered("x1", "--binscatter=x1"),
+        "two lags": on_staggered("x1 + l(x1, 1) + l(x1, 2)", panel),
+        "a filter, a log and weights": on_staggered(
+            "x1", "--if=year > 5 & lat < 48", "--weights=w", outcome="log(w)"
+        ),
+        "first differences": on_staggered("d(x1)", panel, outcome="d(y)", effects="year"),
+        "a cubic and an interaction": on_staggered("poly(x1, 3) + treated * w"),
+        "`winsor(x1, 0.01, by=year)`": on_staggered("winsor(x1, 0.01, by=year)"),
+        "a control for each year": on_staggered("x1 + i(year, lat, ref=1)"),
+        "dummies of time since treatment": on_staggered(
+            "i(since, ref=-1)", "--define=since=pmin(pmax(year - cohort, -10), 10)"
+        ),
+        "1,000 dummies": on_staggered("i(cell)"),
+        "effects of state by year": on_staggered(effects="id + state^year"),
+        "of county by year, and cohort by year": on_staggered(effects="id + county^year + cohort^year"),
+        "trends of units": on_staggered(effects="id[year] + year"),
+        "IV, with its tests and first stage": on_staggered(
+            "w", "--iv-tests", "--first-stage", effects="id + year | x1 ~ cell + count"
+        ),
+        "three outcomes by three sets of controls": on_staggered(
+            "csw(treated, x1, w)", outcome="c(y, count, cell)"
+        ),
+        "`--by state`": on_staggered("x1", "--by=state", cluster="id"),
+        "two-way clusters": on_staggered(cluster="id,year"),
+        "`--vcov hc2`": on_staggered("x1", "--vcov=hc2", cluster=""),
+        "Driscoll–Kraay": on_staggered("x1", "--vcov=driscoll-kraay", panel, cluster=""),
+        "Newey–West": on_staggered("x1", "--vcov=newey-west", panel, cluster=""),
+        "Poisson": on_staggered("treated + x1", *POISSON, outcome="count"),
+        "logit, with its bias corrected": on_staggered(
+            "treated + x1", "--family=logit", outcome="I(count > 1)"
+        ),
+        "`callaway()`": on_staggered("callaway(cohort, year)"),
+        "`imputation()`": on_staggered("imputation(cohort, year)"),
+    }.items()
 
 
 def baseline_cases(results: Results) -> Iterator[Case]:

@@ -92,8 +92,9 @@ class Runner:
             case "session":
                 return self.run_session(job)
             case "pipe":
-                with subprocess.Popen(self.files.command_for(job.data), stdout=subprocess.PIPE) as generator:
-                    return self.run_fereg(job, self.arguments.fereg, generator.stdout)
+                return self.run_piped(job, self.files.command_for(job.data))
+            case "cat":
+                return self.run_piped(job, ["cat", str(self.files.path_of(job.data))])
             case "fixest":
                 return self.run_fixest(job)
         return self.run_python_peer(job)
@@ -108,6 +109,10 @@ class Runner:
         child = Child([program, source, *what, *options_of(job)], pipe or subprocess.DEVNULL)
         limit = HANG_SECONDS if pipe else self.arguments.fereg_limit
         return summarise_fits(*child.all_replies(self.time_left(limit)))
+
+    def run_piped(self, job: Job, writer: list[str]) -> Measurement:
+        with subprocess.Popen(writer, stdout=subprocess.PIPE) as process:
+            return self.run_fereg(job, self.arguments.fereg, process.stdout)
 
     def run_session(self, job: Job) -> Measurement:
         """The first model has the same columns but other effects, so that the second is solved anew."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import catalog
 from catalog import WORKLOADS, main_files, medium_files
 from cells import difference, gigabytes, largest_difference, lead, number, peer_seconds, ratio, times, whole
-from jobs import CIGAR, Measurement, Results
+from jobs import CIGAR, Data, Measurement, Results
 from measure import BASELINE_FIGURES
 
 Rows = Iterator[Sequence[object]]
@@ -52,24 +53,19 @@ def fixest(results: Results) -> Rows:
 
 
 def models(results: Results) -> Rows:
-    """Seconds to fit other models. For Conley's errors, the difference is that of the standard errors."""
-    yield "model", "peer", "fereg", "the peer", "lead", "difference"
+    """Seconds to fit beside fixest. For Conley's errors, the difference is that of the standard errors."""
+    yield "model", "fereg", "fixest", "lead", "difference"
     gravity, staggered = medium_files(results, ("gravity", "staggered"))
-    for label, options in (
-        ("Poisson, `gravity`", catalog.POISSON),
-        ("the same with `--separation effects`", catalog.SEPARATION_BY_EFFECTS),
-    ):
-        ours = results.fereg(gravity, options=options)
-        for tool, name in (("fixest", "fixest"), ("rust", "Rust peer")):
-            yield label, name, *against(ours, results.peer(tool, gravity, options=catalog.POISSON))
+    poisson = results.fereg(gravity, options=catalog.POISSON)
+    yield "Poisson, `gravity`", *against(poisson, results.peer("fixest", gravity, options=catalog.POISSON))
     ours, peer = (
         results.fereg(staggered, **catalog.CONLEY),
         results.peer("fixest", staggered, **catalog.CONLEY),
     )
     errors = largest_difference(peer.std_errors, ours.std_errors)
-    yield "Conley at 100 km, `staggered`", "fixest", *against(ours, peer)[:-1], errors
+    yield "Conley at 100 km, `staggered`", *against(ours, peer)[:-1], errors
     for label, data, model in [catalog.event_study(results), *catalog.linear_models(results)]:
-        yield label, "fixest", *against(results.fereg(data, **model), results.peer("fixest", data, **model))
+        yield label, *against(results.fereg(data, **model), results.peer("fixest", data, **model))
 
 
 def additions(results: Results) -> Rows:
@@ -87,26 +83,70 @@ def additions(results: Results) -> Rows:
             times(ratio(fit["fit"], plain["fit"])),
             gigabytes(fit["device_bytes"]),
         )
-    panel, akm = medium_files(results, ("staggered", "akm"))
-    pooled, session = results.fereg(panel)["wall"], results.fereg(akm, tool="session")
+    akm = results.data("akm", 1e7)
+    session, alone = results.fereg(akm, tool="session"), results.fereg(akm)["fit"]
+    yield (
+        "waiting for a further model in a session, `akm`",
+        number(session["answer"]),
+        number(alone),
+        times(ratio(session["answer"], alone)),
+        gigabytes(session["device_bytes"]),
+    )
+
+
+def usual(results: Results) -> Rows:
+    """Seconds to fit a paper's models to `staggered`, and the ratio to the plain fit at the larger size."""
+    sizes = [results.data("staggered", rows) for rows in (1e6, 1e7)]
+    yield "model", *(f"{data.rows:,} rows" for data in sizes), "over plain"
+    plain = results.fereg(sizes[-1], **catalog.on_staggered())["fit"]
+    for label, model in [("plain", catalog.on_staggered()), *catalog.usual_models()]:
+        seconds = [results.fereg(data, **model)["fit"] for data in sizes]
+        yield label, *map(number, seconds), times(ratio(seconds[-1], plain))
+
+
+def laptop(results: Results) -> Rows:
+    """Seconds to fit `staggered` with 200,000 rows on two cores, and the ratio to the plain fit."""
+    yield "model", "fit", "over plain"
+
+    def seconds(model: dict[str, Any]) -> float:
+        on_two = model | {"options": (*model["options"], "--threads=2"), "device": "cpu"}
+        return results.fereg(results.data("staggered", 2e5), **on_two)["fit"]
+
+    plain = catalog.on_staggered(cluster="id")
+    for label, model in [("plain", plain), *catalog.resamplings("id")]:
+        yield label, number(seconds(model)), times(ratio(seconds(model), seconds(plain)))
+
+
+def commands(results: Results) -> Rows:
+    """Seconds for a whole command, beside what it is compared with."""
+    yield "command", "seconds", "beside", "seconds", "ratio"
+    panel, easy = medium_files(results, ("staggered", "easy"))
+    gappy, long = results.data("staggered", 1e7, "--outcomes=50"), results.data("easy", 1e8)
+    outcomes = ", ".join(["y", *(f"y{j}" for j in range(2, 51))])
+    many, one = (
+        results.fereg(gappy, **catalog.on_staggered("treated + x1", outcome=outcome))["wall"]
+        for outcome in (f"c({outcomes})", "y2")
+    )
     on_cores, on_gpu = (results.fereg(panel, **catalog.BY_GROUP, device=name) for name in ("auto", "gpu"))
-    for label, run, seconds, without in (
-        ("`--by`, 400 rows a group: whole command", on_cores, on_cores["wall"], pooled),
-        ("the same with `--device gpu`", on_gpu, on_gpu["wall"], pooled),
+    pooled = "one fit of all rows", results.fereg(panel)["wall"]
+    for label, seconds, other, others in (
+        ("50 outcomes that lack different rows, `staggered`", many, "one of them", one),
         (
-            "waiting for a further model in a session, `akm`",
-            session,
-            session["answer"],
-            results.fereg(akm)["fit"],
+            "`easy` through `cat` and a pipe",
+            results.fereg(easy, tool="cat")["wall"],
+            "from the file",
+            results.fereg(easy)["wall"],
         ),
+        (
+            str(long),
+            results.fereg(long)["wall"],
+            "its reading with `--device cpu`",
+            results.fereg(long, device="cpu")["read"],
+        ),
+        ("`--by`, 400 rows a group, `staggered`", on_cores["wall"], *pooled),
+        ("the same with `--device gpu`", on_gpu["wall"], *pooled),
     ):
-        yield (
-            label,
-            number(seconds),
-            number(without),
-            times(ratio(seconds, without)),
-            gigabytes(run["device_bytes"]),
-        )
+        yield label, number(seconds), other, number(others), times(ratio(seconds, others))
 
 
 def designs(results: Results) -> Rows:
@@ -171,17 +211,22 @@ def convergence(results: Results) -> Rows:
         yield label, whole(fit["iterations"]), number(fit["fit"]), difference(fit, direct), "a direct solve"
 
 
-def cores(results: Results) -> Rows:
-    """Seconds to fit without a GPU, beside the Rust peer."""
-    yield "file", "fereg", "Rust peer", "lead", "difference"
-    for data in medium_files(results, (*WORKLOADS, "gravity")):
-        yield data, *against(results.fereg(data, device="cpu"), results.peer("rust", data))
+def rust(results: Results) -> Rows:
+    """Seconds to fit beside the Rust peer, with a GPU and without."""
+    yield "file", "Rust peer", "GPU", "lead", "CPU", "lead", "difference"
+    cases: list[tuple[object, Data, tuple[str, ...]]] = [
+        (data, data, ()) for data in medium_files(results, (*WORKLOADS, "gravity"))
+    ]
     gravity = results.data("gravity", 1e7)
-    ours = results.fereg(gravity, device="cpu", options=catalog.SEPARATION_BY_EFFECTS)
-    yield (
-        "the same, Poisson with `--separation effects`",
-        *against(ours, results.peer("rust", gravity, options=catalog.POISSON)),
-    )
+    cases += [
+        ("the same, Poisson", gravity, catalog.POISSON),
+        ("with `--separation effects`", gravity, catalog.SEPARATION_BY_EFFECTS),
+    ]
+    for label, data, options in cases:
+        peer = results.peer("rust", data, options=options[:1])
+        sides = [results.fereg(data, device=device, options=options) for device in ("gpu", "cpu")]
+        cells = (cell for ours in sides for cell in (number(ours["fit"]), lead(peer, ours)))
+        yield label, peer_seconds(peer), *cells, difference(peer, sides[-1])
 
 
 def demeaners(results: Results) -> Rows:
@@ -233,11 +278,14 @@ SECTIONS: dict[str, Callable[[Results], Rows]] = {
         fits,
         files,
         models,
+        usual,
+        laptop,
         additions,
+        commands,
         designs,
         python,
         convergence,
-        cores,
+        rust,
         fixest,
         demeaners,
         precision,
