@@ -492,7 +492,8 @@ fereg_status fereg_session_open(const char *path, const fereg_settings *settings
                                 fereg_error *error);
 
 /* The same for a data frame, through Arrow's C stream interface. The session takes the stream over, even if
- * this fails, and holds its batches until it is closed. It needs no Arrow library. */
+ * this fails, and holds its batches until it is closed. They must not change meanwhile, as columns of doubles
+ * are used in place. It needs no Arrow library. */
 struct ArrowArrayStream;
 fereg_status fereg_session_open_arrow(struct ArrowArrayStream *stream, const fereg_settings *settings,
                                       const fereg_callbacks *callbacks, fereg_session **session,

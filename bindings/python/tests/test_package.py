@@ -74,6 +74,18 @@ def test_pandas_types_and_missing_values(command, cigar, tmp_path):
     assert list(fit.se.values()) == pytest.approx([row["std_error"] for row in expected["coefficients"]])
 
 
+@pytest.mark.parametrize("marks", [{}, {"na": "-99"}])
+def test_doubles_that_are_used_in_place_stay_as_they_are(cigar, marks):
+    """The table is a slice, with NaN in it, and with identifiers beyond 32 bits."""
+    frame = cigar.assign(state=cigar.state * 2**32 + 1)
+    frame.loc[[500, 600], "ndi"] = numpy.nan, -99
+    table = pyarrow.table({name: frame[name].to_numpy(copy=True) for name in frame}).slice(33)
+    kept = frame[33:].drop([500, 600] if marks else [500])
+    residuals = feregress.fit(MODEL, table, **marks).residuals()
+    assert residuals[kept.index - 33] == pytest.approx(dense_residuals(kept), abs=1e-6)
+    numpy.testing.assert_array_equal(table["ndi"].to_numpy(), frame.ndi[33:])
+
+
 def test_a_categorical_keeps_its_order(cigar):
     cigar["size"] = pandas.cut(cigar["pop"], [0, 2e3, 6e3, 1e9], labels=["s", "m", "l"], ordered=False)
     assert list(feregress.fit("sales ~ size | year", cigar).coef) == ["size::m", "size::l"]

@@ -1,6 +1,7 @@
 /* Arrow's arrays, put into the columns a run of rows at a time. The rows first become places in the array
  * that holds their values, which takes care of offsets, nulls and a dictionary in one way for all types. One
- * plain loop for each type then gathers the values. The layouts are those of Arrow's columnar format. */
+ * plain loop for each type then gathers the values. Doubles and 64-bit integers without nulls, which most
+ * frames consist of, need no places. The layouts are those of Arrow's columnar format. */
 #include "io/arrow/arrays.h"
 
 #include "base/error.h"
@@ -44,9 +45,14 @@ static __int128 integer_at(const value_type *type, const void *bytes, int64_t pl
 
 /* ---- Places ---- */
 
+/* NULL if the array has no nulls. */
+static const void *validity_of(const struct ArrowArray *array) {
+    return array->null_count != 0 && array->n_buffers > 0 ? array->buffers[0] : NULL;
+}
+
 /* Turns numbers of the array's elements into places in its buffers. */
 static void enter(places *run, const struct ArrowArray *array) {
-    const void *validity = array->null_count != 0 && array->n_buffers > 0 ? array->buffers[0] : NULL;
+    const void *validity = validity_of(array);
     const int64_t offset = array->offset;
     run->array = array;
     for (int i = 0; offset != 0 && i < run->count; i++)
@@ -147,6 +153,36 @@ static fereg_status put_gathered_numbers(value_run target, const places *run, co
     return put_numbers(target, numbers, &exact, error);
 }
 
+/* ---- Numbers that lie in a row ---- */
+
+/* A field's values from the batch's first row on, if they are 64-bit numbers that are stored that way and
+ * have neither nulls nor a dictionary; otherwise NULL. */
+static const void *bare_values(const arrow_type *type, arrow_storage storage, const struct ArrowArray *batch,
+                               int field) {
+    const struct ArrowArray *array = batch->children[field];
+    const value_type *values = &type->values;
+    if (values->storage != storage || values->width != 8 || values->decimals != 0 ||
+        values->time.unit == IN_YEARS || type->indices.width > 0 || validity_of(batch) ||
+        validity_of(array) || batch->length == 0 || (uintptr_t)array->buffers[1] % 8 != 0)
+        return NULL;
+    return (const int64_t *)array->buffers[1] + batch->offset + array->offset;
+}
+
+const double *doubles_of_field(const arrow_type *type, const struct ArrowArray *batch, int field) {
+    return bare_values(type, STORED_AS_FLOATS, batch, field);
+}
+
+/* False if one is beyond 32 bits, which vector instructions convert. */
+CLONED_FOR("avx2")
+static bool convert_short_integers(const int64_t *integers, int count, double *restrict out) {
+    uint64_t high_bits = 0;
+    for (int i = 0; i < count; i++) {
+        out[i] = (int32_t)integers[i];
+        high_bits |= ((uint64_t)integers[i] + 0x80000000) >> 32;
+    }
+    return high_bits == 0;
+}
+
 /* ---- Texts ---- */
 
 /* A view is a length and up to 12 bytes; or a length, the first four bytes, a buffer and an offset in it. */
@@ -180,8 +216,7 @@ static fereg_status put_gathered_texts(value_run target, const places *run, cons
 
 static span entry_at(const struct ArrowArray *entries, const value_type *type, int64_t index) {
     const int64_t place = entries->offset + index;
-    const bool is_null =
-        entries->null_count != 0 && entries->buffers[0] && !bit_at(entries->buffers[0], place);
+    const bool is_null = validity_of(entries) && !bit_at(validity_of(entries), place);
     return is_null ? span_of("") : bytes_at(entries, type, place);
 }
 
@@ -218,6 +253,13 @@ static bool note_dictionary(value_run target, const struct ArrowArray *entries, 
 
 static fereg_status put_run(value_run target, const arrow_type *type, const struct ArrowArray *batch,
                             int field, int64_t begin, text_run *texts, fereg_error *error) {
+    const double *doubles = doubles_of_field(type, batch, field);
+    if (doubles)
+        return put_numbers(target, doubles + begin, NULL, error);
+    const int64_t *integers = bare_values(type, STORED_SIGNED, batch, field);
+    double numbers[RUN_VALUES];
+    if (integers && convert_short_integers(integers + begin, target.count, numbers))
+        return put_numbers(target, numbers, NULL, error);
     places run;
     run.count = target.count;
     for (int i = 0; i < run.count; i++)

@@ -10,4 +10,7 @@
 fereg_status put_field(value_run target, const arrow_type *type, const struct ArrowArray *batch, int field,
                        int64_t begin, fereg_error *error);
 
+/* The field as an array of doubles, one for each of the batch's rows. NULL unless it is stored just so. */
+const double *doubles_of_field(const arrow_type *type, const struct ArrowArray *batch, int field);
+
 #endif

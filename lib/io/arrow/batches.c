@@ -136,6 +136,22 @@ static fereg_status start_file(arrow_data *data, const int *fields, int count, i
                : fail_in_arrow(data->origin, fault.number, fault.text, error);
 }
 
+/* The columns of a caller's only batch are used where they lie, if they are doubles that need no change. */
+static fereg_status borrow_doubles(const batch_reader *reader, fereg_error *error) {
+    arrow_data *data = reader->data;
+    if (!data->keeps_batches || reader->rows->numeric_marks.size > 0)
+        return FEREG_OK;
+    TRY(fetch_batch(data, error));
+    for (int i = 0; batch_count(data) == 1 && !data->stream.release && i < reader->rows->column_count; i++) {
+        column_builder *column = &reader->rows->columns[i];
+        if (column->has_numbers)
+            column->numbers =
+                (double *)doubles_of_field(&reader->types[i], batch_at(data, 0), reader->fields[i]);
+        column->borrows_numbers = column->numbers != NULL;
+    }
+    return FEREG_OK;
+}
+
 static fereg_status read_all(batch_reader *reader, fereg_error *error) {
     arrow_data *data = reader->data;
     const collector *rows = reader->rows;
@@ -144,8 +160,9 @@ static fereg_status read_all(batch_reader *reader, fereg_error *error) {
         TRY(type_for_column(&rows->columns[i], data->schema.children[reader->fields[i]], rows->file,
                             &reader->types[i], error));
     }
-    if (data->input)
-        TRY(start_file(data, reader->fields, rows->column_count, pool_threads(rows->context->pool), error));
+    TRY(data->input
+            ? start_file(data, reader->fields, rows->column_count, pool_threads(rows->context->pool), error)
+            : borrow_doubles(reader, error));
     do {
         TRY(gather_slices(reader, error));
         TRY(run_tasks(rows->context, (int64_t)(reader->slices.size / sizeof(slice)), false, put_slice, reader,

@@ -7,6 +7,7 @@
 #include "io/cells/plain.h"
 
 #include <assert.h>
+#include <float.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -34,15 +35,15 @@ static const double *without_marks(value_run run, const double *values, double *
 }
 
 /* Gives how many are missing or infinite. */
+CLONED_FOR("avx2")
 static int store_numbers(value_run run, const double *values) {
-    double *restrict out = run.column->numbers + run.first_row;
     int64_t gaps = 0;
-    for (int i = 0; i < run.count; i++) {
-        out[i] = values[i];
-        gaps += !isfinite(values[i]);
-    }
+    for (int i = 0; i < run.count; i++)
+        gaps += !(fabs(values[i]) <= DBL_MAX);
+    if (!run.column->borrows_numbers)
+        memcpy(run.column->numbers + run.first_row, values, (size_t)run.count * sizeof *values);
     run.column->statistics[run.thread].gaps += gaps;
-    run.column->statistics[run.thread].sum += sum_of_finite(out, run.count);
+    run.column->statistics[run.thread].sum += sum_of_finite(values, run.count);
     return (int)gaps;
 }
 
@@ -122,6 +123,7 @@ static bool intern_levels(value_run run, const double *values, const exact_decim
 }
 
 /* Small whole numbers are their own codes, as in a text file. Gives whether all are. */
+CLONED_FOR("avx2")
 static bool store_plain_ids(value_run run, const double *values) {
     int32_t *restrict out = run.column->codes + run.first_row;
     int32_t signs = 0;
