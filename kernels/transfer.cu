@@ -1,21 +1,27 @@
-/* Copies between host and device. Each thread of the pool fills one pinned buffer while its other one is on
- * the bus, so the bus bounds the speed. */
+/* Copies between host and device. Each thread of the pool fills a pinned buffer while the others' are on the
+ * bus, so the bus bounds the speed. */
 #include "gpu.cuh"
 
+extern "C" {
+#include "base/memory.h"
+}
+
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { BUFFER_BYTES = 1 << 20, BUFFERS_PER_THREAD = 2 };
+/* Smaller copies leave the bus idle for much of the time. */
+constexpr int64_t BUFFER_BYTES = HUGE_PAGE, LEAST_PIECE_BYTES = 1 << 18;
 
-struct thread_buffers {
-    cudaEvent_t sent[BUFFERS_PER_THREAD];
-    int turn;
+struct thread_buffer {
+    cudaEvent_t sent;
     cudaError_t result;
 };
 
 struct staging_area {
     int threads;
-    char *pinned;
-    thread_buffers *buffers;
+    char *memory;
+    bool is_pinned;
+    thread_buffer *buffers;
 };
 
 namespace {
@@ -26,17 +32,19 @@ struct upload_job {
     const upload_source *source;
 };
 
+size_t bytes_of(const staging_area *area) {
+    return static_cast<size_t>(area->threads * BUFFER_BYTES);
+}
+
 void upload_range(void *state, int64_t begin, int64_t end, int thread) {
     const auto *job = static_cast<const upload_job *>(state);
-    thread_buffers *own = &job->gpu->staging->buffers[thread];
-    own->turn = (own->turn + 1) % BUFFERS_PER_THREAD;
-    char *pinned =
-        job->gpu->staging->pinned + int64_t{thread * BUFFERS_PER_THREAD + own->turn} * BUFFER_BYTES;
+    thread_buffer *own = &job->gpu->staging->buffers[thread];
+    char *pinned = job->gpu->staging->memory + thread * BUFFER_BYTES;
     const size_t size = job->source->element_size;
     if (own->result == cudaSuccess)
         own->result = use_device();
     if (own->result == cudaSuccess)
-        own->result = cudaEventSynchronize(own->sent[own->turn]);
+        own->result = cudaEventSynchronize(own->sent);
     if (own->result != cudaSuccess || stop_requested(job->gpu->context))
         return;
     job->source->fill(job->source, begin, end - begin, pinned);
@@ -44,25 +52,27 @@ void upload_range(void *state, int64_t begin, int64_t end, int thread) {
         cudaMemcpyAsync(job->target + static_cast<size_t>(begin) * size, pinned,
                         static_cast<size_t>(end - begin) * size, cudaMemcpyHostToDevice, job->gpu->stream);
     if (own->result == cudaSuccess)
-        own->result = cudaEventRecord(own->sent[own->turn], job->gpu->stream);
+        own->result = cudaEventRecord(own->sent, job->gpu->stream);
 }
 
 } // namespace
 
+/* Huge pages are pinned in half the time that cudaHostAlloc takes. A child of fork() does not get them, since
+ * a copy on write could leave the card reading the old page. */
 cudaError_t open_staging(gpu_engine *self) {
-    const auto threads = static_cast<size_t>(pool_threads(self->context->pool));
     staging_area *area = self->staging = static_cast<staging_area *>(calloc(1, sizeof(staging_area)));
-    if (area)
-        area->buffers = static_cast<thread_buffers *>(calloc(threads, sizeof(thread_buffers)));
-    if (!area || !area->buffers)
+    if (!area)
         return cudaErrorMemoryAllocation;
-    area->threads = static_cast<int>(threads);
-    cudaError_t result = cudaHostAlloc(reinterpret_cast<void **>(&area->pinned),
-                                       threads * BUFFERS_PER_THREAD * BUFFER_BYTES, cudaHostAllocDefault);
-    for (int thread = 0; thread < area->threads; thread++)
-        for (cudaEvent_t &event : area->buffers[thread].sent)
-            if (result == cudaSuccess)
-                result = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+    area->threads = pool_threads(self->context->pool);
+    area->buffers =
+        static_cast<thread_buffer *>(calloc(static_cast<size_t>(area->threads), sizeof(thread_buffer)));
+    area->memory = static_cast<char *>(rows_alloc(bytes_of(area)));
+    if (!area->buffers || !area->memory || madvise(area->memory, bytes_of(area), MADV_DONTFORK) != 0)
+        return cudaErrorMemoryAllocation;
+    cudaError_t result = cudaHostRegister(area->memory, bytes_of(area), cudaHostRegisterDefault);
+    area->is_pinned = result == cudaSuccess;
+    for (int thread = 0; result == cudaSuccess && thread < area->threads; thread++)
+        result = cudaEventCreateWithFlags(&area->buffers[thread].sent, cudaEventDisableTiming);
     return result;
 }
 
@@ -71,20 +81,24 @@ void close_staging(gpu_engine *self) {
     if (!area)
         return;
     cudaStreamSynchronize(self->stream);
-    for (int thread = 0; thread < area->threads; thread++)
-        for (cudaEvent_t event : area->buffers[thread].sent)
-            if (event)
-                cudaEventDestroy(event);
-    cudaFreeHost(area->pinned);
+    for (int thread = 0; area->buffers && thread < area->threads; thread++)
+        if (area->buffers[thread].sent)
+            cudaEventDestroy(area->buffers[thread].sent);
+    if (area->is_pinned)
+        cudaHostUnregister(area->memory);
+    rows_free(area->memory, bytes_of(area));
     free(area->buffers);
     free(area);
 }
 
+/* Every thread gets equally many pieces, since filling them may take longer than the bus does. */
 void gpu_upload(engine *self, void *target, int64_t count, const upload_source *source) {
-    upload_job job = {as_gpu(self), static_cast<char *>(target), source};
-    parallel_for(self->context->pool, count, BUFFER_BYTES / static_cast<int64_t>(source->element_size),
-                 upload_range, &job);
     const staging_area *area = as_gpu(self)->staging;
+    const auto size = static_cast<int64_t>(source->element_size);
+    const int64_t pieces = divide_up(count, area->threads * (BUFFER_BYTES / size)) * area->threads;
+    upload_job job = {as_gpu(self), static_cast<char *>(target), source};
+    parallel_for(self->context->pool, count, larger(divide_up(count, pieces), LEAST_PIECE_BYTES / size),
+                 upload_range, &job);
     for (int thread = 0; thread < area->threads; thread++)
         succeeded(self, area->buffers[thread].result);
 }

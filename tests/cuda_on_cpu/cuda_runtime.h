@@ -91,7 +91,7 @@ enum cudaError_t {
     cudaErrorInsufficientDriver,
     cudaErrorUnsupportedPtxVersion
 };
-enum { cudaHostAllocDefault, cudaHostAllocMapped, cudaStreamNonBlocking, cudaEventDisableTiming };
+enum { cudaHostRegisterDefault, cudaHostAllocMapped, cudaStreamNonBlocking, cudaEventDisableTiming };
 enum { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum { cudaMemcpyHostToDevice, cudaMemcpyDefault };
 enum cudaDeviceAttr {
@@ -188,6 +188,8 @@ cudaError_t nothing_to_do(Arguments...) {
 #define cudaStreamSynchronize nothing_to_do
 #define cudaEventSynchronize nothing_to_do
 #define cudaFuncSetAttribute nothing_to_do
+#define cudaHostRegister nothing_to_do
+#define cudaHostUnregister nothing_to_do
 #define cudaEventRecord nothing_to_do
 #define cudaGetLastError nothing_to_do
 
