@@ -137,6 +137,22 @@ def test_single_keeps_five_digits_of_a_large_mean_and_finds_collinearity(fereg, 
     )
 
 
+@pytest.mark.parametrize("unit", [1, 1e-60, 1e60])
+@pytest.mark.parametrize("singletons", [0, 50, 2000])
+def test_single_loses_nothing_to_a_unit_or_to_dropped_rows(fereg, device, tmp_path, unit, singletons):
+    """The singletons' values lie far from the others, and most rows of `rare` are 0."""
+    frame = chain(1000, 47)
+    frame["rare"] = 0.1 * (frame["x2"] > 2)
+    expected = dense_fit(frame, ["x1", "rare"], ["worker", "firm"])["estimates"]
+    dropped = {"worker": 5000 + np.arange(singletons), "firm": np.zeros(singletons, int)}
+    frame = {
+        name: np.append(column, dropped.get(name, np.full(singletons, 1e9))) for name, column in frame.items()
+    }
+    path = write_csv(tmp_path / "panel.csv", frame | {name: frame[name] * unit for name in expected})
+    fit = fereg.fit(path, "y ~ x1 + rare | worker + firm", "--precision", "single", "--device", device)
+    assert {name: value * unit for name, value in by_term(fit).items()} == pytest.approx(expected, rel=1e-5)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_trends_that_two_effects_share(fereg, device, tmp_path, seed):
     """Centring years near 2000 leaves rounding in their common trend, which must not be iterated on."""

@@ -4,7 +4,11 @@
  *
  * in the order of the sorted rows. The weighted problem is then an unweighted one. The column is centred
  * and scaled in double before it is rounded to its stored type, so that a large mean or an odd unit costs
- * a float no digits. */
+ * a float no digits.
+ *
+ * That would send a float column to a GPU in twice the bytes that it keeps. So where an effect will take out
+ * any constant, the host subtracts a typical value in place of the mean, and rounds the column itself. */
+#include "device/narrowing.h"
 #include "solve/dummies/dummies.h"
 
 #include <assert.h>
@@ -67,10 +71,12 @@ void prepared_drop(prepared_problem *prepared, within_column *column) {
     free(column);
 }
 
-/* Stores raw[order], by way of `ordered`, which is `raw` where there is no order. Nothing here waits for the
- * back end, so one column is copied while the next is filled. */
+#define THE_MEAN NAN /* as a shift */
+
+/* Stores raw[order] less `shift`, by way of `ordered`, which is `raw` where there is no order. Nothing here
+ * waits for the back end, so one column is copied while the next is filled. */
 static void store_in_order(prepared_problem *prepared, within_column *column, doubles raw, ints order,
-                           doubles ordered, bool centres) {
+                           doubles ordered, double shift) {
     engine *on = prepared->on;
     const int64_t rows = prepared->facts.rows;
     const doubles root = prepared->weights.root;
@@ -79,7 +85,7 @@ static void store_in_order(prepared_problem *prepared, within_column *column, do
     const accumulator distances = new_accumulator(&scratch, 2, walks_over(rows)),
                       squares = new_accumulator(&scratch, 2, walks_over(rows));
     RUN(on, sum_distances, walks_over(rows), raw, ordered, root, order, distances, rows);
-    RUN(on, choose_scale, 1, ordered, fold_accumulator(on, distances, 2), column->moments, rows, centres);
+    RUN(on, choose_scale, 1, ordered, fold_accumulator(on, distances, 2), column->moments, rows, shift);
     RUN(on, store_column, walks_over(rows), ordered, root, column->moments, column->values, squares, rows);
     RUN(on, gather_doubles, 2, .raw = fold_accumulator(on, squares, 2),
         .out = doubles_from(column->moments, MOMENT_CENTRED_SQUARES));
@@ -87,7 +93,7 @@ static void store_in_order(prepared_problem *prepared, within_column *column, do
 }
 
 void store_values(prepared_problem *prepared, within_column *column, doubles values, bool centres) {
-    store_in_order(prepared, column, values, (ints){0}, values, centres);
+    store_in_order(prepared, column, values, (ints){0}, values, centres ? THE_MEAN : 0);
 }
 
 static fereg_status store_new(prepared_problem *prepared, doubles values, fereg_precision precision,
@@ -110,6 +116,35 @@ fereg_status prepared_store_uncentred(prepared_problem *prepared, doubles values
     return store_new(prepared, values, precision, false, stored, error);
 }
 
+/* Weights would round the floats a second time. They, or many dropped rows, could also leave the rows that
+ * count far from a typical value. */
+static bool host_may_round(const prepared_problem *prepared, const within_column *column) {
+    const problem *given = prepared->given;
+    bool absorbs_constant = false;
+    for (int i = 0; i < given->effect_count; i++)
+        absorbs_constant |= given->effects[i].has_intercept;
+    return column->values.is_float && prepared->on->calls.device == FEREG_DEVICE_GPU && absorbs_constant &&
+           !prepared->weights.root.at && 10 * prepared->facts.rows >= 9 * given->rows;
+}
+
+/* Gives the values in the problem's order, in `room` unless that is absent, and sets the shift for them. */
+static doubles bring_values(scope *owner, const prepared_problem *prepared, const within_column *column,
+                            const number_source *source, doubles room, double *shift) {
+    const int64_t rows = prepared->given->rows;
+    *shift = source && prepared->given->has_constant ? THE_MEAN : 0;
+    if (source && !host_may_round(prepared, column))
+        return borrow_numbers(owner, source, rows, room);
+    const doubles values = room.at ? room : new_doubles(owner, rows);
+    const double typical = source ? typical_value(source, rows) : 0;
+    if (!source)
+        RUN(prepared->on, fill_doubles, rows, values, 1);
+    else if (upload_as_floats(prepared->on, values, source, rows, typical))
+        *shift = typical;
+    else
+        upload_numbers(prepared->on, values, source, rows);
+    return values;
+}
+
 fereg_status prepared_load(prepared_problem *prepared, const number_source *source, fereg_precision precision,
                            within_column **loaded, fereg_error *error) {
     within_column *column = *loaded = new_column(prepared, precision == FEREG_SINGLE);
@@ -119,15 +154,10 @@ fereg_status prepared_load(prepared_problem *prepared, const number_source *sour
     const ints order = prepared->structure.order;
     const doubles ordered =
         column->values.is_float ? new_doubles(&scratch, prepared->facts.rows) : (doubles){column->values.at};
-    doubles raw = order.at ? (doubles){0} : ordered;
-    if (source) {
-        raw = borrow_numbers(&scratch, source, prepared->given->rows, raw);
-    } else {
-        raw = order.at ? new_doubles(&scratch, prepared->given->rows) : raw;
-        RUN(prepared->on, fill_doubles, prepared->given->rows, raw, 1);
-    }
-    store_in_order(prepared, column, raw, order, order.at ? ordered : raw,
-                   source && prepared->given->has_constant);
+    double shift = 0;
+    const doubles raw =
+        bring_values(&scratch, prepared, column, source, order.at ? (doubles){0} : ordered, &shift);
+    store_in_order(prepared, column, raw, order, order.at ? ordered : raw, shift);
     release_scope(&scratch);
     return engine_check(prepared->on, error);
 }

@@ -16,6 +16,16 @@ STEP(fill_doubles) {
     s->values.at[i] = s->value;
 }
 
+typedef struct {
+    reals distances;
+    doubles values;
+    double origin;
+} widen_floats_step;
+
+STEP(widen_floats) {
+    s->values.at[i] = s->origin + real_at(s->distances, i);
+}
+
 /* Puts the rows in order, and sums their distances from the first, which are exact zeros in a constant
  * column. `ordered` is `raw` where there is no order. */
 typedef struct {
@@ -51,14 +61,15 @@ STEP(sum_distances) {
 typedef struct {
     doubles ordered, sums, moments;
     int64_t rows;
-    bool centres;
+    double shift; /* NaN for the mean */
 } choose_scale_step;
 
 STEP(choose_scale) {
     const double mean = s->ordered.at[i] + s->sums.at[0] / (double)s->rows;
-    const double size = s->sums.at[1] / (double)s->rows + (s->centres ? 0 : fabs(mean));
+    const double shift = isnan(s->shift) ? mean : s->shift;
+    const double size = s->sums.at[1] / (double)s->rows + fabs(mean - shift);
     s->moments.at[MOMENT_MEAN] = mean;
-    s->moments.at[MOMENT_SHIFT] = s->centres ? mean : 0;
+    s->moments.at[MOMENT_SHIFT] = shift;
     s->moments.at[MOMENT_SCALE] = size > 1e-300 && size < 1e300 ? ldexp(1.0, -ilogb(size)) : 1;
 }
 
@@ -240,6 +251,7 @@ STEP(smooth_scores) {
 
 #define FOR_EACH_COLUMN_STEP(X)                                                                              \
     X(fill_doubles, 1)                                                                                       \
+    X(widen_floats, 1)                                                                                       \
     X(sum_distances, 32)                                                                                     \
     X(choose_scale, 1)                                                                                       \
     X(store_column, 32)                                                                                      \
