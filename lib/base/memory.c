@@ -67,10 +67,13 @@ void *rows_resize(void *block, size_t bytes, size_t new_bytes) {
     return copy;
 }
 
+/* An atomic write that changes nothing is safe beside other threads' writes, though ThreadSanitizer cannot
+ * know it. madvise() would hold the lock of the whole memory map, for which CUDA waits many times as it
+ * starts. */
 void rows_prepare_page(void *block, size_t bytes, size_t offset) {
-#ifdef MADV_POPULATE_WRITE
+#ifndef __SANITIZE_THREAD__
     if (bytes >= HUGE_PAGE && offset < bytes)
-        madvise((char *)block + offset / HUGE_PAGE * HUGE_PAGE, HUGE_PAGE, MADV_POPULATE_WRITE);
+        __atomic_fetch_or((volatile char *)block + offset, 0, __ATOMIC_RELAXED);
 #else
     (void)block, (void)bytes, (void)offset;
 #endif

@@ -24,7 +24,7 @@ struct thread_pool {
     worker *workers;
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    atomic_bool closing;
+    atomic_bool closing, lends_core;
     atomic_uint epoch; /* odd while a loop is open to workers */
     atomic_int inside; /* workers that may be reading the fields below */
     range_task task;
@@ -133,6 +133,7 @@ thread_pool *pool_new(int threads) {
 void pool_forget_threads(thread_pool *pool) {
     pool->started = 0;
     pool->inside = 0;
+    pool->lends_core = false;
     /* The old lock and condition may still count the parent's threads as their holders or waiters. */
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
@@ -153,4 +154,12 @@ void pool_free(thread_pool *pool) {
 
 int pool_threads(const thread_pool *pool) {
     return pool->threads;
+}
+
+void pool_lend_core(thread_pool *pool, bool is_lent) {
+    pool->lends_core = is_lent;
+}
+
+bool pool_has_lent(const thread_pool *pool, int thread) {
+    return thread > 0 && thread == pool->threads - 1 && pool->lends_core;
 }

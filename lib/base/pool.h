@@ -2,6 +2,7 @@
 #ifndef FEREG_BASE_POOL_H
 #define FEREG_BASE_POOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct thread_pool thread_pool;
@@ -13,6 +14,12 @@ int pool_threads(const thread_pool *pool);
 
 /* For a child of fork(), which has none of its parent's threads. The next loop starts new ones. */
 void pool_forget_threads(thread_pool *pool);
+
+/* While a thread outside the pool is busy, the last of several threads lends it its core. A task whose
+ * threads wait for each other should let that one rest: all would stall whenever the scheduler set one aside.
+ * Both calls are safe on any thread. */
+void pool_lend_core(thread_pool *pool, bool is_lent);
+bool pool_has_lent(const thread_pool *pool, int thread);
 
 /* `thread` is below pool_threads(); 0 is the caller. */
 typedef void (*range_task)(void *state, int64_t begin, int64_t end, int thread);

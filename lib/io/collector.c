@@ -129,9 +129,10 @@ static bool resize_columns(collector *rows, int64_t capacity) {
     return true;
 }
 
+/* All threads wait while the columns grow, and room that is never written costs no memory. */
 static fereg_status grow(collector *rows, int64_t needed, fereg_error *error) {
     const int64_t expected = rows->expected_rows + rows->expected_rows / 32;
-    const int64_t generous = needed <= expected ? expected : needed + needed / 4;
+    const int64_t generous = needed <= expected ? expected : 2 * needed;
     pthread_rwlock_wrlock(&rows->growth);
     const bool grew = resize_columns(rows, smaller(generous, MAX_ROWS)) ||
                       resize_columns(rows, smaller(needed + needed / 16, MAX_ROWS));

@@ -38,12 +38,17 @@ summary_words possible_summary_words(span text) {
     return found;
 }
 
+/* The first byte rules out an identifier, which is what most of these cells are. */
+static summary_words word_in_cell(span cell) {
+    return is_digit(cell.at[0]) ? 0 : word_of(content_of(cell).text);
+}
+
 summary_words find_summary_words(const cell_grid *grid, const file_schema *schema) {
     summary_words found = 0;
     for (int column = 0; column < grid->width; column++)
         if (column == 0 || schema->columns[column].likely != LIKELY_NUMERIC)
             for (int32_t row = 0; row < grid->rows; row++)
-                found |= word_of(content_of(cell_at(grid, row, column)).text);
+                found |= word_in_cell(cell_at(grid, row, column));
     return found;
 }
 

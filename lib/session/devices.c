@@ -45,12 +45,14 @@ enum { RESERVED_PER_CELL = 16, RESERVED_PER_ROW = 32 }; /* bytes */
 static void *open_gpu(void *argument) {
     static const volatile sig_atomic_t raised_flag = 1;
     devices *engines = argument;
+    pool_lend_core(engines->context->pool, true);
     if (engine_open_gpu(engines->context, &engines->gpu, &engines->gpu_error) == FEREG_OK) {
         if (engines->bytes_to_reserve > 0)
             engine_reserve(engines->gpu, engines->bytes_to_reserve);
     } else if (engines->stopped_without_gpu) {
         __atomic_store_n(&engines->stopped_without_gpu->stop, &raised_flag, __ATOMIC_RELAXED);
     }
+    pool_lend_core(engines->context->pool, false);
     return NULL;
 }
 

@@ -95,10 +95,10 @@ static bool requires_gpu(const run *state) {
 }
 
 /* Models with `by` are left out: each level is sized up when its turn comes. */
-static workload automatic_workload(const run *state, int64_t rows) {
+static workload automatic_workload(const run *state) {
     const fereg_session *session = state->session;
     const column_uses *uses = frame_uses(session->data);
-    workload work = {.rows = rows};
+    workload work = {0};
     for (int i = 0; i < table_header_of(session->reader)->column_count; i++)
         work.columns += uses[i] != 0;
     for (size_t i = 0; i < state->model_count; i++) {
@@ -113,6 +113,31 @@ static workload automatic_workload(const run *state, int64_t rows) {
     return work;
 }
 
+typedef struct {
+    devices *engines;
+    workload work;
+} expected_work;
+
+static void expect_rows(void *listener, int64_t rows) {
+    expected_work *expected = listener;
+    expected->work.rows = rows;
+    devices_expect(expected->engines, expected->work);
+}
+
+/* The GPU starts as soon as the rows are known to be enough for it, which a pipe tells only as it is read. */
+static fereg_status read_beside_gpu_start(const run *state, const table **rows, fereg_error *error) {
+    fereg_session *session = state->session;
+    expected_work expected = {&session->engines, automatic_workload(state)};
+    expect_rows(&expected, table_header_of(session->reader)->expected_rows);
+    session->context.on_rows = expect_rows;
+    session->context.listener = &expected;
+    const fereg_status status = table_read(session->reader, frame_uses(session->data), rows, error);
+    session->context.on_rows = NULL;
+    if (status == FEREG_OK)
+        expect_rows(&expected, (*rows)->rows);
+    return status;
+}
+
 static fereg_status read_rows(run *state, const table **rows, fereg_error *error) {
     fereg_session *session = state->session;
     devices *engines = &session->engines;
@@ -120,8 +145,7 @@ static fereg_status read_rows(run *state, const table **rows, fereg_error *error
     const bool needs_gpu = requires_gpu(state);
     if (needs_gpu)
         devices_require_gpu(engines, &session->options);
-    devices_expect(engines, automatic_workload(state, table_header_of(session->reader)->expected_rows));
-    const fereg_status status = table_read(session->reader, frame_uses(session->data), rows, error);
+    const fereg_status status = read_beside_gpu_start(state, rows, error);
     stopwatch_lap(watch, &watch->seconds.read);
     if (needs_gpu) {
         fereg_error absence;
@@ -131,7 +155,6 @@ static fereg_status read_rows(run *state, const table **rows, fereg_error *error
         stopwatch_lap(watch, &watch->seconds.gpu_start);
     }
     TRY(status);
-    devices_expect(engines, automatic_workload(state, (*rows)->rows));
     frame_attach(session->data, *rows);
     return FEREG_OK;
 }

@@ -9,7 +9,7 @@
 
 /* A GPU that does not open is a failure under FEREG_REAL_GPU, and is otherwise left out aloud. */
 static inline void on_each_engine(void (*test)(engine *on)) {
-    const run_context context = {pool_new(2), &(run_options){.threads = 2}};
+    const run_context context = {.pool = pool_new(2), .options = &(run_options){.threads = 2}};
     engine *on = NULL;
     fereg_error error;
     if (CHECK(engine_open_cpu(&context, &on, &error) == FEREG_OK)) {

@@ -1,10 +1,10 @@
 /* Reads a CSV file's rows on all threads.
  *
  * Each thread copies a chunk of the file, guesses that a record begins after the chunk's first newline, and
- * splits the text from there into cells. Then, in file order, each joins what the chunk before left
- * unfinished to its own first line. If that makes whole records the guess was right; if not, as when a quoted
- * cell holds a newline, the chunk is split again. The thread claims its rows, and converts their cells
- * straight into the columns while the next thread takes its turn. Mapping the file measures no faster than
+ * splits the text from there into cells. Then, in file order, what the chunk before left unfinished is joined
+ * to each chunk's first line. If that makes whole records the guess was right; if not, as when a quoted cell
+ * holds a newline, the chunk is split again. The chunk's rows are claimed, and its thread converts their
+ * cells straight into the columns while later chunks are joined. Mapping the file measures no faster than
  * copying it, and copying also serves pipes and archives.
  *
  * The last chunk is never shorter than the footer's reach, unless the file is, so that it holds any footer
@@ -31,7 +31,7 @@
 #define CSV_CHUNK_BYTES (1 << 20)
 #endif
 
-enum { SPINS_BEFORE_YIELDING = 4000, SPINS_BEFORE_SLEEPING = 4400 };
+enum { SPINS_BEFORE_YIELDING = 4000, SPINS_BEFORE_NAPPING = 6000, NAP_NANOSECONDS = 50000 };
 
 /* A copy of one row, as a grid that has that row or none. */
 typedef struct {
@@ -49,6 +49,12 @@ typedef struct {
     bool has_been_read;
 } csv_file;
 
+/* Where a chunk that has been split waits to be joined. */
+typedef struct {
+    _Atomic int64_t ticket; /* the chunk's number plus 1; 0 once a thread has taken it */
+    struct chunk_reader *reader;
+} waiting_place;
+
 typedef struct {
     const csv_file *file;
     collector *rows;
@@ -59,9 +65,12 @@ typedef struct {
     atomic_bool is_over, has_failed;
     fereg_error error;
 
+    int64_t readers;
+    waiting_place *places; /* as many, since each has one chunk at a time */
+
     buffer read_ahead; /* of a stream, for the thread whose turn it is to read */
 
-    /* These belong to the thread whose turn it is to join. */
+    /* These belong to the thread that is joining a chunk. */
     buffer unfinished;
     size_t size_when_split; /* of `unfinished` */
     int64_t line;           /* on which it begins */
@@ -69,7 +78,7 @@ typedef struct {
     footer below;
 } csv_pass;
 
-typedef struct {
+typedef struct chunk_reader {
     csv_pass *pass;
     int thread;
     buffer chunk, joined;
@@ -78,18 +87,13 @@ typedef struct {
     csv_block seam, body;
     held_row carried; /* from an earlier chunk */
     int32_t carried_row, seam_row, body_row;
+
+    atomic_bool is_joined; /* by any thread, with these two outcomes */
+    fereg_error join_error;
+    int64_t rows_so_far;
 } chunk_reader;
 
-/* False once there is nothing more to do. */
-static bool await_turn(const csv_pass *pass, const _Atomic int64_t *turn, int64_t chunk) {
-    for (int spins = 0; *turn != chunk && !pass->is_over; spins += spins < SPINS_BEFORE_SLEEPING) {
-        if (spins == SPINS_BEFORE_SLEEPING)
-            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
-        else if (spins >= SPINS_BEFORE_YIELDING)
-            sched_yield();
-    }
-    return !pass->is_over;
-}
+/* ---- Fetching and splitting a chunk ---- */
 
 static span whole_lines(span text, char newline) {
     const char *last = text.length > 0 ? memrchr(text.at, newline, text.length) : NULL;
@@ -152,6 +156,8 @@ static fereg_status read_chunk(chunk_reader *reader, int64_t chunk, fereg_error 
                       has_nul(span_after(text, reader->body_start + body.length));
     return FEREG_OK;
 }
+
+/* ---- Joining it to the chunk before ---- */
 
 static fereg_status fail_at_line(const csv_pass *pass, const char *fault, fereg_error *error) {
     return FAIL(error, FEREG_BAD_DATA, "%s, line %" PRId64 ": %s%s", pass->rows->file, pass->line, fault,
@@ -283,6 +289,63 @@ static fereg_status join_chunk(chunk_reader *reader, fereg_error *error) {
     return keep_unfinished(pass, rest, error);
 }
 
+/* ---- Taking turns ---- */
+
+static void nap(void) {
+    nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+}
+
+/* For a wait that is likely to be short. `spins` starts at 0. */
+static void spin(int *spins) {
+    if (*spins == SPINS_BEFORE_NAPPING)
+        nap();
+    else if (++*spins > SPINS_BEFORE_YIELDING)
+        sched_yield();
+}
+
+/* Only the thread that is next stays awake, since the writer of a pipe needs a core too. */
+static void await_input(const csv_pass *pass, int64_t chunk) {
+    while (pass->input_turn < chunk - 1 && !pass->is_over)
+        nap();
+    for (int spins = 0; pass->input_turn < chunk && !pass->is_over;)
+        spin(&spins);
+}
+
+/* The reader of that chunk if it waits, and no other thread has taken it; otherwise NULL. */
+static chunk_reader *take_waiting(const csv_pass *pass, int64_t chunk) {
+    waiting_place *place = &pass->places[chunk % pass->readers];
+    int64_t ticket = chunk + 1;
+    return atomic_compare_exchange_strong(&place->ticket, &ticket, 0) ? place->reader : NULL;
+}
+
+/* Joins all chunks whose turn has come, whichever threads split them. If each thread joined its own, one long
+ * wait would put all to sleep, and from then on every chunk would wait for its thread to wake. */
+static void join_waiting(csv_pass *pass) {
+    for (chunk_reader *reader; (reader = take_waiting(pass, pass->joining_turn));) {
+        const bool is_sound = join_chunk(reader, &reader->join_error) == FEREG_OK;
+        reader->rows_so_far = pass->rows->rows;
+        if (is_sound && !reader->is_last)
+            pass->joining_turn++;
+        reader->is_joined = true;
+    }
+}
+
+/* False if the pass is over before the chunk's turn. */
+static bool await_joining(chunk_reader *reader, int64_t chunk) {
+    csv_pass *pass = reader->pass;
+    waiting_place *place = &pass->places[chunk % pass->readers];
+    reader->is_joined = false;
+    place->reader = reader;
+    place->ticket = chunk + 1;
+    join_waiting(pass);
+    for (int spins = 0; !reader->is_joined; spin(&spins))
+        if (pass->is_over && take_waiting(pass, chunk))
+            return false;
+    return true;
+}
+
+/* ---- One thread's work ---- */
+
 static fereg_status convert_grid(const chunk_reader *reader, cell_grid *grid, int32_t first_row,
                                  fereg_error *error) {
     csv_pass *pass = reader->pass;
@@ -293,28 +356,41 @@ static fereg_status convert_grid(const chunk_reader *reader, cell_grid *grid, in
     return FEREG_OK;
 }
 
+static fereg_status convert_chunk(chunk_reader *reader, fereg_error *error) {
+    TRY(convert_grid(reader, &reader->carried.grid, reader->carried_row, error));
+    TRY(convert_grid(reader, &reader->seam.grid, reader->seam_row, error));
+    return convert_grid(reader, &reader->body.grid, reader->body_row, error);
+}
+
+static fereg_status report_rows(const collector *rows, int64_t count, fereg_error *error) {
+    const run_context *context = rows->context;
+    const double expected = (double)rows->expected_rows;
+    const double fraction = expected > 0 ? fmin((double)count / expected, 1) : NAN;
+    if (context->on_rows)
+        context->on_rows(context->listener, count);
+    return report_progress(context, (fereg_progress){.phase = "read", .fraction = fraction}, error);
+}
+
 static fereg_status take_chunks(chunk_reader *reader, fereg_error *error) {
     csv_pass *pass = reader->pass;
-    const bool is_seekable = source_is_seekable(pass->file->input);
     for (;;) {
+        while (pool_has_lent(pass->rows->context->pool, reader->thread) && !pass->is_over)
+            nap();
         const int64_t chunk = pass->next_chunk++;
-        if (pass->is_over || (!is_seekable && !await_turn(pass, &pass->input_turn, chunk)))
+        if (!source_is_seekable(pass->file->input))
+            await_input(pass, chunk);
+        if (pass->is_over)
             return FEREG_OK;
         TRY(read_chunk(reader, chunk, error));
-        if (!await_turn(pass, &pass->joining_turn, chunk))
+        if (!await_joining(reader, chunk))
             return FEREG_OK;
-        TRY(join_chunk(reader, error));
-        const double expected = (double)pass->rows->expected_rows;
-        const double fraction = expected > 0 ? fmin((double)pass->rows->rows / expected, 1) : NAN;
+        if (reader->join_error.status != FEREG_OK)
+            return (*error = reader->join_error).status;
         if (reader->is_last)
             pass->is_over = true;
-        pass->joining_turn++;
-        TRY(convert_grid(reader, &reader->carried.grid, reader->carried_row, error));
-        TRY(convert_grid(reader, &reader->seam.grid, reader->seam_row, error));
-        TRY(convert_grid(reader, &reader->body.grid, reader->body_row, error));
+        TRY(convert_chunk(reader, error));
         if (reader->thread == 0)
-            TRY(report_progress(pass->rows->context, (fereg_progress){.phase = "read", .fraction = fraction},
-                                error));
+            TRY(report_rows(pass->rows, reader->rows_so_far, error));
     }
 }
 
@@ -333,6 +409,8 @@ static void run_reader(void *state, int64_t begin, int64_t end, int thread) {
     csv_block_free(&reader.body);
     held_row_free(&reader.carried);
 }
+
+/* ---- A pass over the file ---- */
 
 /* Whether earlier rows are called Total matters only if the last is. A file's end can tell beforehand that it
  * is not; a stream's cannot, but the threads that wait for its bytes have time to look. */
@@ -354,8 +432,11 @@ static fereg_status read_all_but_last_row(csv_pass *pass, fereg_error *error) {
     const run_context *context = pass->rows->context;
     TRY(choose_sought_words(pass, error));
     const int64_t size = source_size(pass->file->input), threads = pool_threads(context->pool);
-    parallel_for(context->pool, size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1), 1,
-                 run_reader, pass);
+    pass->readers = size < 0 ? threads : smaller(threads, size / CSV_CHUNK_BYTES + 1);
+    pass->places = calloc((size_t)pass->readers, sizeof *pass->places);
+    if (!pass->places)
+        return FAIL_NO_MEMORY(error);
+    parallel_for(context->pool, pass->readers, 1, run_reader, pass);
     if (pass->has_failed)
         *error = pass->error;
     return pass->error.status;
@@ -382,6 +463,7 @@ static fereg_status read_csv(void *state, collector *rows, fereg_error *error) {
     csv_file *file = state;
     csv_pass pass = {file, rows, .line = file->layout.first_line};
     const fereg_status status = read_rows(file, &pass, error);
+    free(pass.places);
     buffer_free(&pass.unfinished);
     buffer_free(&pass.read_ahead);
     held_row_free(&pass.last_row);

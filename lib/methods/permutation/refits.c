@@ -74,7 +74,7 @@ static void record(permutation_run *run, int number, const fereg_result *result)
 
 static fereg_status fit_ready(permutation_run *run, int number, model_fit fit, ready_columns ready) {
     const run_options silent = {.stop = fit.context->options->stop};
-    const run_context context = {fit.context->pool, &silent};
+    const run_context context = {.pool = fit.context->pool, .options = &silent};
     ready.calls = (demeaner){hand_over, give_kept};
     fit.solver = &ready.calls;
     fit.context = &context;
