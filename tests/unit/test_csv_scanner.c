@@ -6,6 +6,7 @@
 #include "io/cells/vectors.h"
 #include "same_blocks.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static uint64_t draw(uint64_t bound) {
@@ -70,6 +71,12 @@ static void write_random_number(char *text) {
         sprintf(text, "e%d", (int)draw(700) - 350);
 }
 
+/* Nineteen digits at or beside the midpoint of two doubles, where rounding twice would go wrong. */
+static void write_midpoint(char *text) {
+    const double below = ldexp((double)((1ULL << 52) + draw(1ULL << 52)), (int)draw(70) - 60);
+    sprintf(text, "%.19Lg", ((long double)below + nextafter(below, INFINITY)) / 2);
+}
+
 enum { RUN = 19 };
 
 static bool is_left(const int32_t *left, int count, int32_t row) {
@@ -99,7 +106,7 @@ static int check_run(const cell_list *cells, const double *expected) {
     return RUN - count;
 }
 
-/* Some runs are mostly identifiers, and a few cells are damaged. */
+/* Some runs are mostly identifiers, midpoints or short numbers, and a few cells are damaged. */
 static void check_numbers(void) {
     cell_list cells = {0};
     int fast = 0;
@@ -110,6 +117,10 @@ static void check_numbers(void) {
             char text[64], *end = NULL;
             if (round % 3 == 0)
                 sprintf(text, "%d", (int)draw(1ULL << draw(28)));
+            else if (round % 9 == 1)
+                write_midpoint(text);
+            else if (round % 9 == 2)
+                sprintf(text, "%.*f", (int)draw(5), ((double)draw(200000) - 1e5) / 1e3);
             else
                 write_random_number(text);
             if (draw(20) == 0)

@@ -4,40 +4,64 @@
 
 #ifdef WITH_AVX512
 
-/* Without optimisation, GCC's gathers are macros that pass an unsigned mask as a signed one. */
-#ifndef __OPTIMIZE__
-#pragma GCC diagnostic ignored "-Wsign-conversion"
-#endif
+WITH_AVX2 static inline __m256i load_lanes(const void *at) {
+    return _mm256_loadu_si256(at);
+}
 
 /* ---- Eight cells at a time, with AVX-512 ----
  * Both conversions fill out[row] for those of the eight rows from `row` on that they can read, and give a bit
- * for each of them. They take less than plain.h describes: no quotes, and no more digits than one operation
- * can round. */
+ * for each of them. They take less than plain.h describes: no quotes, and fewer digits. */
 
-/* A lane for each cell: its offset in the grid's text, and the offset just past it. */
+enum { MOST_WORDS = 3, NO_MARK = 8 * MOST_WORDS };
+
+/* A lane for each cell. words[0] is the eight bytes that end it, and words[1] those before. */
 typedef struct {
-    __m512i begin, end;
+    __m512i length, words[MOST_WORDS];
 } eight_cells;
 
 WITH_AVX512 static inline __m512i in_each_lane(uint64_t value) {
     return _mm512_set1_epi64((long long)value);
 }
 
-WITH_AVX512 static inline eight_cells find_eight(const cell_grid *grid, int32_t row, int column) {
-    const __m256i places =
-        _mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32(grid->width));
-    const __m512i pairs =
-        _mm512_i32gather_epi64(places, grid->starts + (size_t)row * (size_t)grid->width + column, 4);
-    return (eight_cells){pairs & in_each_lane(UINT32_MAX), _mm512_srli_epi64(pairs, 32) - 1};
+/* a - b, or 0 if that is negative. Both are below 2^16. */
+WITH_AVX512 static inline __m512i excess_over(__m512i a, __m512i b) {
+    return _mm512_subs_epu16(a, b);
 }
 
-/* The eight bytes that end `back` before each cell's end, less '0'. Those before the cell become zero. */
-WITH_AVX512 static inline __m512i load_digits(const cell_grid *grid, eight_cells cells, int back) {
-    const __m512i first = cells.end - (back + 8);
+WITH_AVX512 static inline __m512i join_halves(__m256i low, __m256i high) {
+    return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
+}
+
+/* Loads the 32 bytes that end each cell, and transposes them. AMD's gathers would take as long as all of the
+ * conversion. */
+WITH_AVX512 static inline eight_cells load_eight(const cell_grid *grid, int32_t row, int column) {
+    const size_t width = (size_t)grid->width;
+    const uint32_t *starts = grid->starts + (size_t)row * width + column;
+    const char *windows = grid->text - 1 - sizeof(__m256i);
+    __m512i twos[4];
+    __m128i bounds[4];
+    for (int i = 0; i < 4; i++, starts += 2 * width) {
+        twos[i] = join_halves(load_lanes(windows + starts[1]), load_lanes(windows + starts[width + 1]));
+        bounds[i] = _mm_unpacklo_epi64(_mm_loadl_epi64((const void *)starts),
+                                       _mm_loadl_epi64((const void *)(starts + width)));
+    }
+    const __m512i pairs =
+        join_halves(_mm256_setr_m128i(bounds[0], bounds[1]), _mm256_setr_m128i(bounds[2], bounds[3]));
+    eight_cells cells = {.length = _mm512_srli_epi64(pairs, 32) - (pairs & in_each_lane(UINT32_MAX)) - 1};
+    for (int word = 0; word < MOST_WORDS; word++) {
+        const __m512i places = _mm512_setr_epi64(3, 7, 11, 15, 3, 7, 11, 15) - word;
+        cells.words[word] = _mm512_mask_blend_epi64(0xf0, _mm512_permutex2var_epi64(twos[0], places, twos[1]),
+                                                    _mm512_permutex2var_epi64(twos[2], places, twos[3]));
+    }
+    return cells;
+}
+
+/* A word's bytes less '0', with zeros for those before the cell. */
+WITH_AVX512 static inline __m512i digits_of(const eight_cells *cells, int word) {
     const __m512i unused_bits =
-        _mm512_slli_epi64(_mm512_max_epi64(cells.begin - first, _mm512_setzero_si512()), 3);
-    const __m512i digits = _mm512_i64gather_epi64(first, grid->text, 1) ^ _mm512_set1_epi8('0');
-    return digits & _mm512_sllv_epi64(in_each_lane(UINT64_MAX), unused_bits);
+        excess_over(in_each_lane(64ULL * (unsigned)(word + 1)), _mm512_slli_epi64(cells->length, 3));
+    return (cells->words[word] ^ _mm512_set1_epi8('0')) &
+           _mm512_sllv_epi64(in_each_lane(UINT64_MAX), unused_bits);
 }
 
 WITH_AVX512 static inline __mmask8 are_all_digits(__m512i digits) {
@@ -53,8 +77,8 @@ WITH_AVX512 static inline __m512i join_eight_digits(__m512i digits) {
 
 WITH_AVX512 static inline unsigned convert_eight_ids(const cell_grid *grid, int32_t row, int column,
                                                      int32_t *out) {
-    const eight_cells cells = find_eight(grid, row, column);
-    const __m512i digits = load_digits(grid, cells, 0), more_digits = cells.end - cells.begin - 1;
+    const eight_cells cells = load_eight(grid, row, column);
+    const __m512i digits = digits_of(&cells, 0), more_digits = cells.length - 1;
     const __m512i ids = join_eight_digits(digits);
     const __m512i least = _mm512_permutexvar_epi64(
         more_digits, _mm512_setr_epi64(0, 10, 100, 1000, 10000, 100000, 1000000, 10000000));
@@ -63,51 +87,103 @@ WITH_AVX512 static inline unsigned convert_eight_ids(const cell_grid *grid, int3
            _mm512_cmpge_epu64_mask(ids, least);
 }
 
-enum { NUMBER_WORDS = 3 };
+/* Shortens the cells that begin with a minus, and gives them. */
+WITH_AVX512 static inline __mmask8 take_signs(eight_cells *cells) {
+    const __m512i rest = cells->length - 1;
+    __m512i first_word = cells->words[0];
+    for (int word = 1; word < MOST_WORDS; word++)
+        first_word = _mm512_mask_mov_epi64(first_word,
+                                           _mm512_cmpge_epi64_mask(rest, in_each_lane(8ULL * (unsigned)word)),
+                                           cells->words[word]);
+    const __m512i first_byte = _mm512_rolv_epi64(first_word, _mm512_slli_epi64(cells->length, 3)) & 0xff;
+    const __mmask8 is_negative = _mm512_cmpeq_epi64_mask(first_byte, in_each_lane('-'));
+    cells->length = _mm512_mask_mov_epi64(cells->length, is_negative, rest);
+    return is_negative;
+}
 
-/* Moves the bytes before each cell's last mark one place on, over it. words[0] ends the cell. Gives the
- * number of digits after the mark. */
-WITH_AVX512 static inline __m512i remove_marks(__m512i *words, char mark, __mmask8 *has_mark) {
-    const __m512i zero = _mm512_setzero_si512(), ones = _mm512_set1_epi8(1);
-    __m512i stayed = zero;
-    *has_mark = 0;
-    for (int i = 0; i < NUMBER_WORDS; i++) {
+/* The bytes after each cell's last mark, or NO_MARK. */
+WITH_AVX512 static inline __m512i count_decimals(const __m512i *words, int count, char mark) {
+    __m512i bits = in_each_lane(8ULL * NO_MARK - 64ULL * (unsigned)count);
+    for (int i = count - 1; i >= 0; i--) {
         const __m512i marks =
             _mm512_movm_epi8(_mm512_cmpeq_epi8_mask(words[i], _mm512_set1_epi8((char)(mark ^ '0'))));
-        const __m512i up_to_mark = _mm512_srlv_epi64(in_each_lane(UINT64_MAX), _mm512_lzcnt_epi64(marks));
-        const __m512i moves = _mm512_mask_mov_epi64(up_to_mark, *has_mark, in_each_lane(UINT64_MAX));
-        const __m512i moved = _mm512_slli_epi64(words[i], 8) |
-                              (i + 1 < NUMBER_WORDS ? _mm512_srli_epi64(words[i + 1], 56) : zero);
-        words[i] = (moved & moves) | (words[i] & ~moves);
-        stayed += ones & ~moves;
-        *has_mark |= _mm512_test_epi64_mask(marks, marks);
+        const __m512i after = _mm512_lzcnt_epi64(marks);
+        bits = _mm512_mask_add_epi64(after, _mm512_testn_epi64_mask(marks, marks), after, bits);
     }
-    return _mm512_maskz_mov_epi64(*has_mark, _mm512_sad_epu8(stayed, zero));
+    return _mm512_srli_epi64(bits, 3);
+}
+
+/* Moves the bytes before the mark one place on, over it. The word after the last is zero. */
+WITH_AVX512 static inline void remove_marks(__m512i *words, int count, __m512i decimals) {
+    for (int i = 0; i < count; i++) {
+        const __m512i staying_bits =
+            excess_over(_mm512_slli_epi64(decimals, 3), in_each_lane(64ULL * (unsigned)i));
+        const __m512i moves = _mm512_srlv_epi64(in_each_lane(UINT64_MAX), staying_bits);
+        words[i] ^= (words[i] ^ _mm512_shldi_epi64(words[i], words[i + 1], 8)) & moves;
+    }
+}
+
+/* Exact up to 22 decimals, and 1 for NO_MARK. */
+WITH_AVX512 static inline __m512d power_of_ten(__m512i decimals) {
+    return _mm512_permutexvar_pd(decimals, _mm512_setr_pd(1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7)) *
+           _mm512_permutexvar_pd(_mm512_srli_epi64(decimals, 3), _mm512_setr_pd(1, 1e8, 1e16, 1, 1, 1, 1, 1));
+}
+
+/* Beyond 2^53, as with the 17 digits that Python writes, `whole` was rounded before it was divided. What the
+ * quotient lacks is remainder / power, and a fused multiply-add finds the remainder. That correction is taken
+ * a little too small and a little too large: where both round to the same double, the exact quotient does. */
+WITH_AVX512 static inline __mmask8 correct_quotients(__m512i whole, __m512d power, __m512d *quotients) {
+    const __m512d rounded = _mm512_cvtepu64_pd(whole);
+    const __m512d remainder = _mm512_fnmadd_pd(*quotients, power, rounded) +
+                              _mm512_cvtepi64_pd(_mm512_sub_epi64(whole, _mm512_cvtpd_epu64(rounded)));
+    const __m512d correction = remainder * _mm512_rcp14_pd(power);
+    const __m512d other = _mm512_fmadd_pd(correction, _mm512_set1_pd(1 - 0x1p-13), *quotients);
+    *quotients = _mm512_fmadd_pd(correction, _mm512_set1_pd(1 + 0x1p-13), *quotients);
+    return _mm512_cmpeq_pd_mask(*quotients, other);
+}
+
+/* Divides the digits, as a whole number, by a power of ten. Gives the cells for which that is exactly
+ * rounded. */
+WITH_AVX512 static inline __mmask8 scale_digits(const __m512i *words, __m512d power, __m512d *values) {
+    const __m512i lower =
+        _mm512_mul_epu32(join_eight_digits(words[1]), in_each_lane(100000000)) + join_eight_digits(words[0]);
+    const __mmask8 are_digits = are_all_digits(_mm512_max_epu8(words[0], words[1]));
+    if (!(_mm512_test_epi64_mask(words[2], words[2]) |
+          _mm512_cmpgt_epu64_mask(lower, in_each_lane(1ULL << 53)))) {
+        *values = _mm512_cvtepu64_pd(lower) / power;
+        return are_digits;
+    }
+    const __m512i upper = join_eight_digits(words[2]);
+    const __m512i whole = _mm512_add_epi64(_mm512_mullo_epi64(upper, in_each_lane(10000000000000000)), lower);
+    *values = _mm512_cvtepu64_pd(whole) / power;
+    return are_digits & are_all_digits(words[2]) & _mm512_cmplt_epu64_mask(upper, in_each_lane(1000)) &
+           correct_quotients(whole, power, values);
+}
+
+/* For cells without signs. `count` is a constant: MOST_WORDS, or as many words as hold every cell. */
+WITH_AVX512 static inline __attribute__((always_inline)) __mmask8
+convert_magnitudes(const eight_cells *cells, int count, char mark, __m512d *values) {
+    __m512i words[MOST_WORDS + 1] = {0};
+    for (int i = 0; i < count; i++)
+        words[i] = digits_of(cells, i);
+    const __m512i decimals = count_decimals(words, count, mark);
+    remove_marks(words, count, decimals);
+    /* A mark at the end does not count, so that one alone is no number. */
+    const __m512i length = cells->length + _mm512_movm_epi64(_mm512_testn_epi64_mask(decimals, decimals));
+    return scale_digits(words, power_of_ten(decimals), values) &
+           _mm512_cmplt_epu64_mask(length - 1, in_each_lane(22));
 }
 
 WITH_AVX512 static inline unsigned convert_eight_numbers(const cell_grid *grid, int32_t row, int column,
                                                          char mark, double *out) {
-    eight_cells cells = find_eight(grid, row, column);
-    const __m512i first_bytes = _mm512_i64gather_epi64(cells.begin, grid->text, 1) & 0xff;
-    const __mmask8 is_negative = _mm512_cmpeq_epi64_mask(first_bytes, in_each_lane('-'));
-    cells.begin -= _mm512_movm_epi64(is_negative);
-    __m512i words[NUMBER_WORDS] = {load_digits(grid, cells, 0), load_digits(grid, cells, 8),
-                                   load_digits(grid, cells, 16)};
-    __mmask8 has_mark = 0;
-    const __m512i decimals = remove_marks(words, mark, &has_mark);
-    const __m512i whole =
-        _mm512_mul_epu32(join_eight_digits(words[1]), in_each_lane(100000000)) + join_eight_digits(words[0]);
-
-    /* With at most 22 digits, the power of ten is exact. */
-    const __m512d low = _mm512_permutexvar_pd(decimals, _mm512_setr_pd(1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7));
-    const __m512d high =
-        _mm512_permutexvar_pd(_mm512_srli_epi64(decimals, 3), _mm512_setr_pd(1, 1e8, 1e16, 1, 1, 1, 1, 1));
-    const __m512d values = _mm512_cvtepi64_pd(whole) / (low * high);
+    eight_cells cells = load_eight(grid, row, column);
+    const __mmask8 is_negative = take_signs(&cells);
+    __m512d values;
+    const unsigned done = _mm512_cmpgt_epi64_mask(cells.length, in_each_lane(8))
+                              ? convert_magnitudes(&cells, MOST_WORDS, mark, &values)
+                              : convert_magnitudes(&cells, 1, mark, &values);
     _mm512_storeu_pd(out + row, _mm512_mask_xor_pd(values, is_negative, values, _mm512_set1_pd(-0.0)));
-    const __m512i digit_count = cells.end - cells.begin + _mm512_movm_epi64(has_mark);
-    return are_all_digits(_mm512_max_epu8(words[0], words[1])) & _mm512_testn_epi64_mask(words[2], words[2]) &
-           _mm512_cmplt_epu64_mask(digit_count - 1, in_each_lane(22)) &
-           _mm512_cmple_epu64_mask(whole, in_each_lane(1ULL << 53));
+    return done;
 }
 
 #endif
@@ -117,10 +193,6 @@ WITH_AVX512 static inline unsigned convert_eight_numbers(const cell_grid *grid, 
 #ifdef WITH_AVX2
 
 enum { LANES = 32 };
-
-WITH_AVX2 static inline __m256i load_lanes(const void *at) {
-    return _mm256_loadu_si256(at);
-}
 
 /* All ones in the last `count` lanes. */
 WITH_AVX2 static inline __m256i last_lanes(unsigned count) {
