@@ -72,6 +72,8 @@ struct engine {
     gpu_rates rates;     /* zero for the CPU */
     fereg_error failure; /* the first since the last engine_check */
 
+    struct resident_columns *resident; /* see uploads.h; may be NULL */
+
     struct memory_block *blocks;
     size_t limit;      /* on `held`; 0 for none */
     size_t held, used; /* bytes of own memory in slabs, and in arrays */

@@ -1,7 +1,5 @@
 #include "device/calls.h"
 
-#include "frame/selection.h"
-
 #include <assert.h>
 #include <string.h>
 
@@ -30,43 +28,18 @@ static void fill_from_array(const upload_source *self, int64_t first, int64_t co
     memcpy(out, (const char *)self->state + (size_t)first * size, (size_t)count * size);
 }
 
+upload_source array_upload(const void *elements, size_t size) {
+    return (upload_source){fill_from_array, elements, size};
+}
+
 void engine_upload(engine *self, void *target, int64_t count, upload_source source) {
     if (count > 0 && can_go_on(self))
         self->calls.upload(self, target, count, &source);
 }
 
-static void fill_codes(const upload_source *self, int64_t first, int64_t count, void *out) {
-    const code_source *source = self->state;
-    source->fill(source->state, first, count, out);
-}
-
-static void fill_numbers(const upload_source *self, int64_t first, int64_t count, void *out) {
-    const number_source *source = self->state;
-    source->fill(source->state, first, count, out);
-}
-
-ints upload_codes(scope *owner, const code_source *source, int64_t count) {
-    const ints codes = new_ints(owner, count);
-    engine_upload(owner->on, codes.at, count, (upload_source){fill_codes, source, sizeof(int32_t)});
-    return codes;
-}
-
-void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count) {
-    engine_upload(self, target.at, count, (upload_source){fill_numbers, source, sizeof(double)});
-}
-
-doubles borrow_numbers(scope *owner, const number_source *source, int64_t count, doubles room) {
-    const double *array = owner->on->calls.device == FEREG_DEVICE_CPU ? array_behind_numbers(source) : NULL;
-    if (array)
-        return (doubles){(double *)array};
-    const doubles copy = room.at ? room : new_doubles(owner, count);
-    upload_numbers(owner->on, copy, source, count);
-    return copy;
-}
-
 doubles upload_array(scope *owner, const double *values, int64_t count) {
     const doubles copy = new_doubles(owner, count);
-    engine_upload(owner->on, copy.at, count, (upload_source){fill_from_array, values, sizeof *values});
+    engine_upload(owner->on, copy.at, count, array_upload(values, sizeof *values));
     return copy;
 }
 

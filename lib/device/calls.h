@@ -11,9 +11,12 @@ int32_t download_int(engine *self, ints values, int64_t index);
 double download_double(engine *self, doubles values, int64_t index);
 
 void engine_upload(engine *self, void *target, int64_t count, upload_source source);
+upload_source array_upload(const void *elements, size_t size);
+doubles upload_array(scope *owner, const double *values, int64_t count);
+
+/* These three are in uploads.c. */
 ints upload_codes(scope *owner, const code_source *source, int64_t count);
 void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count);
-doubles upload_array(scope *owner, const double *values, int64_t count);
 
 /* An upload that steps will only read, and only below `count`: the CPU then uses a table's column in place.
  * Otherwise it goes to `room` or, if that is absent, to a new array. */

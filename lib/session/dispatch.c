@@ -249,5 +249,6 @@ fereg_status fit_all_jobs(fitter *work, job_queue *queue, fereg_error *error) {
     }
     queue_clear(queue);
     workers_free(all);
+    resident_clear(&work->resident);
     return status;
 }

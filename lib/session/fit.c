@@ -248,7 +248,7 @@ static fereg_status attempt(fitter *work, job *head, job_fits *fits) {
 static bool may_have_failed_by_sharing(const fitter *work, const job *head, fereg_status status) {
     const shared_solver *solver = head->solver;
     return status != FEREG_OK && status != FEREG_STOPPED && !solver->prepared && !solver->is_unshared &&
-           (solver->jobs > 1 || solver->founder != head->sample ||
+           (solver->jobs > 1 || solver->founder != head->sample || work->resident.count > 0 ||
             solvers_hold_memory(work->solvers, solver));
 }
 

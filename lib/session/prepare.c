@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "solve/on_device.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -50,22 +51,31 @@ static workload size_up(frame *data, const job *head) {
     return work;
 }
 
-static fereg_status open_solver(fitter *work, const job *head, fereg_error *error) {
+static fereg_status choose_engine(fitter *work, const job *head, engine **back_end, fereg_error *error) {
     shared_solver *solver = head->solver;
     const workload size = solver->device == FEREG_DEVICE_AUTO ? size_up(work->data, head) : (workload){0};
     solvers_make_room(work->solvers, solver);
     stopwatch_lap(&work->watch, &work->watch.seconds.prepare);
-
-    engine *back_end;
-    TRY(devices_choose(work->engines, size, &solver->device, &back_end, error));
+    TRY(devices_choose(work->engines, size, &solver->device, back_end, error));
     if (solver->device == FEREG_DEVICE_GPU)
         stopwatch_lap(&work->watch, &work->watch.seconds.gpu_start);
-    return solver_open(solver, back_end, error);
+    return FEREG_OK;
+}
+
+static fereg_status open_solver(fitter *work, const job *head, fereg_error *error) {
+    shared_solver *solver = head->solver;
+    engine *back_end = solver->prepared ? prepared_engine(solver->prepared) : NULL;
+    if (!back_end)
+        TRY(choose_engine(work, head, &back_end, error));
+    if (solver->is_unshared)
+        resident_clear(&work->resident);
+    else if (solver->device == FEREG_DEVICE_GPU)
+        resident_begin_fit(&work->resident, back_end, head->sample->rows->list, head->next);
+    return solver->prepared ? FEREG_OK : solver_open(solver, back_end, error);
 }
 
 fereg_status open_job(fitter *work, const job *opened, fereg_error *error) {
-    if (!opened->solver->prepared)
-        TRY(open_solver(work, opened, error));
+    TRY(open_solver(work, opened, error));
     const shared_solver *solver = opened->solver;
     if (prepared_facts(solver->prepared)->rows > 0)
         return FEREG_OK;

@@ -3,6 +3,7 @@
 #ifndef FEREG_SESSION_PREPARE_H
 #define FEREG_SESSION_PREPARE_H
 
+#include "device/uploads.h"
 #include "session/devices.h"
 #include "session/queue.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     frame *data;
     const solver_list *solvers; /* that compete for the engines' memory */
     stopwatch watch;            /* of the job at hand */
+    resident_columns resident;  /* for one run */
 } fitter;
 
 /* The model's options in one precision, with defaults filled in and the tolerance raised to what that

@@ -169,7 +169,7 @@ static fereg_status read_and_fit(run *state, const fereg_plan *plan, fereg_error
     TRY(deal_levels(&state->share, state->models, state->model_count, session->data, rows,
                     &session->options.read, error));
     fitter work = {&session->context, &session->engines, rows,
-                   session->data,     &session->solvers, state->watch};
+                   session->data,     &session->solvers, .watch = state->watch};
     job_queue queue = {.data = session->data,
                        .solvers = &session->solvers,
                        .context = &session->context,

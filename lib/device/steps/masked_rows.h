@@ -1,4 +1,4 @@
-/* Steps that carry a fit of the effects over to masked rows: see lib/solve/masked_rows.c. */
+/* Steps for masked rows. Most carry a fit of the effects over to them: see lib/solve/masked_rows.c. */
 #ifndef FEREG_DEVICE_STEPS_MASKED_ROWS_H
 #define FEREG_DEVICE_STEPS_MASKED_ROWS_H
 
@@ -61,6 +61,17 @@ STEP(draw_coefficients) {
     s->out.at[i] = random_coefficient(s->seed, i) * sqrt(at_or_one(s->squared_sizes, i));
 }
 
-#define FOR_EACH_MASKED_ROW_STEP(X) X(subtract_terms, 2) X(pick_group, 1) X(draw_coefficients, 4)
+/* A flag for each bit of some words. */
+typedef struct {
+    records words;
+    ints flags;
+} unpack_bits_step;
+
+STEP(unpack_bits) {
+    s->flags.at[i] = (int32_t)(((const uint64_t *)s->words.at)[i / 64] >> i % 64 & 1);
+}
+
+#define FOR_EACH_MASKED_ROW_STEP(X)                                                                          \
+    X(unpack_bits, 1) X(subtract_terms, 2) X(pick_group, 1) X(draw_coefficients, 4)
 
 #endif

@@ -1,0 +1,35 @@
+/* Columns that stay on a GPU from one fit to the next.
+ *
+ * Models whose samples differ share no prepared problem, so each would send its effects, clusters and
+ * regressors over the bus, which takes four times as long as its fit. Instead, once more of a column's rows
+ * have been asked for than the table has, the whole column is sent and kept. A later sample then sends only
+ * which rows it has, and they are gathered on the card. The solver gets the same values either way. */
+#ifndef FEREG_DEVICE_UPLOADS_H
+#define FEREG_DEVICE_UPLOADS_H
+
+#include "device/arena.h"
+#include "frame/row_list.h"
+
+/* Starts as zero, and must not move. */
+typedef struct resident_columns {
+    scope memory;
+    size_t bytes;
+    int count;
+    struct column_use *uses; /* of each node's numbers and codes, by its id */
+    int64_t use_count;
+
+    /* Of the fit at hand. */
+    int64_t fit;
+    const row_list *sample;
+    ints rows; /* the sample's, once they are needed, unless it has all */
+    bool may_grow;
+} resident_columns;
+
+/* Serves the GPU's uploads of this sample's columns, until the next call. All samples are of one frame.
+ * Further columns are kept only if `may_grow`. */
+void resident_begin_fit(resident_columns *kept, engine *gpu, const row_list *sample, bool may_grow);
+
+/* Frees everything, and serves no more uploads. */
+void resident_clear(resident_columns *kept);
+
+#endif
