@@ -27,6 +27,10 @@ def panel(seed, units=70, periods=9, cells=37):
         "e": noise.sum(axis=0) + frame["y"] / 9,
         "lat": 40 + unit % 9 / 2,
         "lon": unit % 7 / 2,
+        "job": random.integers(65, size=len(unit)),
+        "region": unit % 4,
+        "era": t // 3,
+        "spell": unit * 3 + t // 3,
     }
     order = random.permutation(len(unit)) if seed % 2 else slice(None)
     return {name: column[order] for name, column in frame.items()}
@@ -45,12 +49,18 @@ EFFECTS = {
     "id": ("id", True, []),
     "t": ("t", True, []),
     "firm": ("firm", True, []),
+    "job": ("job", True, []),
+    "region": ("region", True, []),
+    "era": ("era", True, []),
+    "region[z1]": ("region", True, ["z1"]),
     "id[z1]": ("id", True, ["z1"]),
     "firm[z2]": ("firm", True, ["z2"]),
     "id[[z1]]": ("id", False, ["z1"]),
 }
 EFFECT_SETS = ["", "id", "id+t", "id+firm+t", "id[z1]+t", "id+firm[z2]", "id[[z1]]+t", "id[[z1]]"]
-ERRORS = ["iid", "robust", "id", "firm", "id,t", "state"]
+EFFECT_SETS += ["id+job", "id[z1]+job+t"]  # too many levels for a direct solve
+EFFECT_SETS += ["region+era", "region[z1]+era"]  # groups so long that their rows are summed into cells
+ERRORS = ["iid", "robust", "id", "firm", "id,t", "state", "spell", "region"]
 
 
 def draw_case(seed):
@@ -86,7 +96,7 @@ def draw_case(seed):
     return frame, arguments, model
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FEREG_SEEDS", 16))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FEREG_SEEDS", 24))))
 def test_random_model_agrees_with_dense_regression(fereg, device, tmp_path, seed):
     frame, (formula, *options), model = draw_case(seed)
     precisions = list(PRECISIONS) if device == "cpu" else [list(PRECISIONS)[seed % 3]]
@@ -122,6 +132,8 @@ METHODS = [
     ("y ~ {} | id + t | e ~ z1 + z2", "--vcov robust --iv-tests"),
     ("y ~ x1 | id + t | e ~ {}", "--vcov robust --iv-tests"),
     ("w ~ x1 + {} | id + t", "--family poisson --vcov robust"),
+    ("w ~ x1 + {} | region + era", "--family poisson --cluster id"),
+    ("y ~ x1 + {}", "--vcov driscoll-kraay:2 --panel id,t"),
     ("y ~ 0 + {} + x1", "--vcov robust"),
     ("w ~ x1 + {}", "--family poisson --vcov robust"),
     ("w ~ x1 + {}", "--family poisson --cluster state"),
@@ -180,6 +192,41 @@ def test_dummies_on_an_ill_connected_panel(fereg, device, tmp_path):
     fit = fereg.fit(path, "y ~ i(cell) | worker + firm", "--device", device)
     assert fit["solver"]["multigrid"]
     assert_fit(fit, dense.fit(dense.Model(frame["y"], dummies(frame, "cell"), effects)))
+
+
+@pytest.mark.parametrize("errors", ["robust", "id", "spell", "state", "id,t"])
+@pytest.mark.parametrize("effects", ["", "id+t", "id[z1]+t", "region+era"])
+def test_sandwiches_of_more_dummies_than_scores_are_worth(fereg, device, tmp_path, effects, errors):
+    frame = panel(7, units=150, periods=6, cells=130)
+    path, columns = spelled_out(tmp_path, frame, "cell")
+    formulas = [
+        " | ".join(filter(None, [f"y ~ x1 + {term}", effects])) for term in ("i(cell, ref = 0)", columns)
+    ]
+    options = ["--weights", "w", "--vcov" if errors == "robust" else "--cluster", errors]
+    direct = fereg.fit(path, formulas[0], "--device", device, *options)
+    stored = fereg.fit(path, formulas[1], "--device", "cpu", *options)
+    assert len(direct["vcov"]) > 120
+    assert np.array(direct["vcov"], float) == pytest.approx(
+        np.array(stored["vcov"], float), rel=1e-6, abs=1e-8, nan_ok=True
+    )
+
+
+@pytest.mark.parametrize("link", [1, 1e-4, 1e-7, 1e-10])
+def test_dummies_on_periods_that_only_light_rows_link(fereg, device, tmp_path, link):
+    """Half of the units are seen early and half late, and three light ones throughout."""
+    random = np.random.default_rng(0)
+    unit, t = np.divmod(np.arange(1600), 8)
+    kept = (unit < 3) | (t // 4 == unit % 2)
+    unit, t = unit[kept], t[kept]
+    frame = with_outcome(random, {"id": unit, "t": t, "cell": random.integers(20, size=len(unit))})
+    frame["w"] = np.where(unit < 3, link, 1.0)
+    path = write_csv(tmp_path / "panel.csv", frame)
+    model = dense.Model(
+        frame["y"], dummies(frame, "cell"), [dense.Effect(unit), dense.Effect(t)], weights=frame["w"]
+    )
+    assert_fit(
+        fereg.fit(path, "y ~ i(cell) | id + t", "--weights", "w", "--device", device), dense.fit(model)
+    )
 
 
 def test_a_rare_level_shows_collinearity_among_many_rows(release, tmp_path):

@@ -1,14 +1,21 @@
 /* Sums over the rows of demeaned columns: cross-products, scores, and the middle of the sandwich. */
 #include "solve/dummies/dummies.h"
 
+#include "solve/device_matrix.h"
+
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* With more ways than this, the crossings of clusters are too many to keep. */
 enum { MAX_KEPT_WAYS = 3 };
 
 /* Sums for each cluster or thread may take the memory of this many columns. */
 enum { SCORE_COLUMNS = 64 };
+
+/* The back end multiplies a pair of blocks of columns at a time. With so many columns and so few clusters,
+ * that is more calls than work, and the host does better. */
+enum { MANY_COLUMNS = 64, FEW_CLUSTERS = 1 << 13 };
 
 /* Stored columns, or else an array of doubles that holds columns `stride` apart. */
 typedef struct {
@@ -21,7 +28,8 @@ typedef struct {
     prepared_problem *prepared;
     within_column *const *columns;
     int count;
-    double *total; /* count x count, on the host, in stored units */
+    double *total;    /* count x count, on the host, in stored units */
+    double root_unit; /* of the result, for each column */
 } product_sum;
 
 /* A sum is of columns' products once each has been multiplied by `factor` and, if there are clusters, summed
@@ -42,6 +50,10 @@ static column_block block_at(column_set set, int first, int count) {
     for (int j = 0; j < block.count; j++)
         block.columns[j] = as_reals(doubles_from(set.packed, (first + j) * set.stride));
     return block;
+}
+
+static device_matrix as_matrix(column_set set, int count, int32_t rows) {
+    return (device_matrix){set.packed, count, rows, set.stride, 1};
 }
 
 /* Adds `sign` times the symmetric part of left' diag(factor^2) right. `right` is NULL if it is `left`. */
@@ -68,33 +80,65 @@ static void add_products(const product_sum *sum, column_set left, const column_s
     release_scope(&scratch);
 }
 
+/* The same for scores, on the host. */
+static void add_on_host(const product_sum *sum, column_set left, column_set right, int32_t clusters,
+                        double sign) {
+    engine *on = sum->prepared->on;
+    algebra memory = {.pool = on->context->pool};
+    const matrix own = download_matrix(&memory, on, as_matrix(left, sum->count, clusters));
+    const matrix other = right.packed.at == left.packed.at
+                             ? own
+                             : download_matrix(&memory, on, as_matrix(right, sum->count, clusters));
+    add_multiple((matrix){sum->total, sum->count, sum->count, sum->count}, sign,
+                 symmetric_product(&memory, own, other));
+    end_algebra(on, &memory);
+}
+
+static void clear_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const product_sum *sum = state;
+    (void)thread;
+    memset(sum->total + begin * sum->count, 0, (size_t)((end - begin) * sum->count) * sizeof *sum->total);
+}
+
 static product_sum begin_sum(prepared_problem *prepared, within_column *const *columns, int count,
-                             double *total) {
-    for (int64_t i = 0; i < (int64_t)count * count; i++)
-        total[i] = 0;
+                             double root_unit, double *total) {
+    product_sum sum = {prepared, columns, count, total, root_unit};
+    share_rows(prepared->on->context->pool, count, count, clear_rows, &sum);
     for (int j = 0; j < count; j++) {
         assert(columns[j]->values.is_float == columns[0]->values.is_float);
         measure_column(prepared, columns[j]);
     }
-    return (product_sum){prepared, columns, count, total};
+    return sum;
 }
 
-/* Returns to the data's units, with `root_unit` for each column, and fills in the lower triangle. */
-static fereg_status finish_sum(const product_sum *sum, double root_unit, fereg_error *error) {
-    const int64_t count = sum->count;
-    for (int64_t a = 0; a < count; a++)
-        for (int64_t b = a; b < count; b++)
-            sum->total[b * count + a] = sum->total[a * count + b] = sum->total[a * count + b] *
-                                                                    (root_unit / sum->columns[a]->scale) *
-                                                                    (root_unit / sum->columns[b]->scale);
-    return engine_check(sum->prepared->on, error);
+static void restore_units(void *state, int64_t begin, int64_t end, int thread) {
+    const product_sum *sum = state;
+    (void)thread;
+    for (int64_t a = begin; a < end; a++) {
+        const double unit = sum->root_unit / sum->columns[a]->scale;
+        double *total = sum->total + a * sum->count;
+        for (int64_t b = a; b < sum->count; b++)
+            total[b] = total[b] * unit * (sum->root_unit / sum->columns[b]->scale);
+    }
+}
+
+/* Returns to the data's units, and fills in the lower triangle. */
+static fereg_status finish_sum(product_sum sum, fereg_error *error) {
+    thread_pool *pool = sum.prepared->on->context->pool;
+    share_rows(pool, sum.count, sum.count, restore_units, &sum);
+    mirror_upper(pool, (matrix){sum.total, sum.count, sum.count, sum.count});
+    return engine_check(sum.prepared->on, error);
 }
 
 /* ---- Scores ---- */
 
-static sum_scores_step begin_scores(scope *owner, const summand *part, int count) {
-    const int64_t rows = part->prepared->facts.rows,
-                  stride = divide_up(part->clusters.range, THREAD_TILE) * THREAD_TILE;
+/* Cross-products read whole thread tiles. */
+static int64_t padded_stride(const summand *part) {
+    return divide_up(part->clusters.range, THREAD_TILE) * THREAD_TILE;
+}
+
+static sum_scores_step begin_scores(scope *owner, const summand *part, int count, int64_t stride) {
+    const int64_t rows = part->prepared->facts.rows;
     const bool are_sorted =
         part->clusters.of_row.at == part->prepared->matrix.group.at; /* then threads seldom meet */
     const int64_t additions = are_sorted && stride > 1024 ? 0 : rows * smaller(count, SCORE_COLUMNS);
@@ -115,19 +159,33 @@ static column_set end_scores(engine *on, const sum_scores_step *step, int count)
                         .stride = step->stride};
 }
 
-static column_set sum_scores(scope *owner, const summand *part, within_column *const *columns, int count) {
-    sum_scores_step step = begin_scores(owner, part, count);
+/* The number of leading columns that are dummies of one term, with codes that follow each other. */
+static int consecutive_dummies(within_column *const *columns, int count) {
+    const int alike = alike_columns(columns, count, count);
+    int taken = 1;
+    while (taken < alike && columns[taken]->dummy.code == columns[0]->dummy.code + taken)
+        taken++;
+    return taken;
+}
+
+static column_set sum_scores(scope *owner, const summand *part, within_column *const *columns, int count,
+                             int64_t stride) {
+    sum_scores_step step = begin_scores(owner, part, count, stride);
     scope scratch = {owner->on};
     doubles means = {0};
     for (int first = 0, width; first < count; first += width) {
         within_column *const *block = columns + first;
-        const bool takes_term = block[0]->dummy.term && are_disjoint(part->prepared);
-        width = alike_columns(block, count - first, takes_term ? count : BLOCK_COLUMNS);
+        const dummy_term *term = block[0]->dummy.term;
+        const bool is_direct = term && has_direct_scores(term, part->clusters.range);
+        width = is_direct ? consecutive_dummies(block, count - first)
+                          : alike_columns(block, count - first, BLOCK_COLUMNS);
         step.block = block_of_columns(block, width);
         step.first_column = first;
-        if (takes_term)
-            score_disjoint_dummies(part->prepared, block, width, &step);
-        else if (block[0]->dummy.term)
+        const column_set own = {.packed = doubles_from(step.scores.sums, first * stride), .stride = stride};
+        if (is_direct)
+            score_directly(term, block[0]->dummy.code, part->factor, part->clusters,
+                           as_matrix(own, width, part->clusters.range));
+        else if (term)
             score_dummies(&scratch, &means, block, &step);
         else
             score_rows(owner->on, &step);
@@ -152,12 +210,15 @@ doubles prepared_scores(scope *owner, prepared_problem *prepared, within_column 
     const doubles scores = new_doubles(owner, range * count);
     scope scratch = {prepared->on};
     const column_set stored = sum_scores(
-        &scratch, &(summand){prepared, {residual->values.at}, .clusters = clusters}, columns, count);
-    for (int j = 0; j < count; j++) {
+        &scratch, &(summand){prepared, {residual->values.at}, .clusters = clusters}, columns, count, range);
+    for (int j = 0; j < count; j++)
         measure_column(prepared, columns[j]);
-        RUN(prepared->on, restore_column, range, as_reals(doubles_from(stored.packed, j * stored.stride)),
-            .out = doubles_from(scores, j * range),
-            .unit = prepared->weights.mean / residual->scale / columns[j]->scale);
+    for (int first = 0, end; first < count; first = end) { /* dummies all have the same scale */
+        for (end = first + 1; end < count && columns[end]->scale == columns[first]->scale;)
+            end++;
+        RUN(prepared->on, restore_column, (end - first) * range,
+            as_reals(doubles_from(stored.packed, first * range)), .out = doubles_from(scores, first * range),
+            .unit = prepared->weights.mean / residual->scale / columns[first]->scale);
     }
     release_scope(&scratch);
     return scores;
@@ -173,10 +234,13 @@ static void add_directly(const product_sum *sum, const summand *part) {
         return;
     }
     scope scratch = {sum->prepared->on};
-    const column_set scores = sum_scores(&scratch, part, sum->columns, sum->count);
+    const column_set scores = sum_scores(&scratch, part, sum->columns, sum->count, padded_stride(part));
     const column_set smoothed = part->periods ? smooth(&scratch, part, scores, sum->count) : scores;
-    add_products(sum, scores, part->periods ? &smoothed : NULL, part->clusters.range, (doubles){0},
-                 part->sign);
+    if (sum->count > MANY_COLUMNS && part->clusters.range <= FEW_CLUSTERS)
+        add_on_host(sum, scores, smoothed, part->clusters.range, part->sign);
+    else
+        add_products(sum, scores, part->periods ? &smoothed : NULL, part->clusters.range, (doubles){0},
+                     part->sign);
     release_scope(&scratch);
 }
 
@@ -187,7 +251,7 @@ static void apply_summand(const void *state, column_block columns) {
     scope scratch = {on};
     column_set scores = {0};
     if (part->clusters.of_row.at) {
-        sum_scores_step step = begin_scores(&scratch, part, columns.count);
+        sum_scores_step step = begin_scores(&scratch, part, columns.count, padded_stride(part));
         step.block = columns;
         score_rows(on, &step);
         scores = end_scores(on, &step, columns.count);
@@ -207,7 +271,7 @@ static void add_among_stored(const product_sum *sum, const summand *part, int co
         if (!sum->columns[j]->dummy.term)
             stored[taken++] = sum->columns[j];
     if (stored && total)
-        add_directly(&(product_sum){sum->prepared, stored, count, total}, part);
+        add_directly(&(product_sum){sum->prepared, stored, count, .total = total}, part);
     const double *next = total;
     for (int64_t a = 0; total && a < sum->count; a++)
         for (int64_t b = 0; !sum->columns[a]->dummy.term && b < sum->count; b++)
@@ -216,13 +280,16 @@ static void add_among_stored(const product_sum *sum, const summand *part, int co
     free(total);
 }
 
-/* Whether sums by code give the products of most columns, as in regress y x i.firm, cluster(firm). */
-static bool is_mostly_disjoint(const product_sum *sum, const row_middle *middle) {
+/* Whether most columns are one term's dummies, and the pairs of cells within the clusters are fewer than the
+ * products of the clusters' scores, which take a sixteenth of the time each. */
+static bool is_sparse(const product_sum *sum, const row_middle *middle) {
     const dummy_term *term = sum->columns[sum->count / 2]->dummy.term;
     int others = 0;
     for (int j = 0; j < sum->count; j++)
         others += sum->columns[j]->dummy.term != term;
-    return term && others < sum->count / BLOCK_COLUMNS && stays_disjoint(sum->prepared, term, middle);
+    return term && others < sum->count / BLOCK_COLUMNS && has_direct_products(term, middle) &&
+           16 * count_cell_pairs(term, middle->clusters) <
+               (double)middle->clusters.range * sum->count * sum->count / 2;
 }
 
 /* Dummies' scores are otherwise formed all at once where they fit, which takes half the passes. */
@@ -231,12 +298,12 @@ static void add_summand(const product_sum *sum, const summand *part) {
     int stored = 0;
     for (int j = 0; j < sum->count; j++)
         stored += !sum->columns[j]->dummy.term;
-    const row_middle middle = {part->factor.at ? apply_summand : NULL, part, !part->clusters.of_row.at,
-                               part->periods ? NULL : &part->clusters};
+    const row_middle middle = {part->factor.at ? apply_summand : NULL, part, part->factor, part->clusters,
+                               part->periods != NULL};
     const int64_t scores = (int64_t)part->clusters.range * sum->count;
-    if (stored == sum->count || (scores > 0 && scores <= SCORE_COLUMNS * prepared->facts.rows &&
-                                 (size_t)scores * sizeof(double) < arena_room(prepared->on) / 3 &&
-                                 !is_mostly_disjoint(sum, &middle))) {
+    if (stored == sum->count ||
+        (scores > 0 && scores <= SCORE_COLUMNS * prepared->facts.rows &&
+         (size_t)scores * sizeof(double) < arena_room(prepared->on) / 3 && !is_sparse(sum, &middle))) {
         add_directly(sum, part);
         return;
     }
@@ -247,9 +314,9 @@ static void add_summand(const product_sum *sum, const summand *part) {
 
 fereg_status prepared_cross_products(prepared_problem *prepared, within_column *const *columns, int count,
                                      double *products, fereg_error *error) {
-    const product_sum sum = begin_sum(prepared, columns, count, products);
+    const product_sum sum = begin_sum(prepared, columns, count, sqrt(prepared->weights.mean), products);
     add_summand(&sum, &(summand){prepared, .sign = 1});
-    return finish_sum(&sum, sqrt(prepared->weights.mean), error);
+    return finish_sum(sum, error);
 }
 
 /* ---- The middle of the sandwich ---- */
@@ -292,7 +359,7 @@ static void add_by_row(scope *scratch, const product_sum *sum, summand part) {
 fereg_status prepared_meat(prepared_problem *prepared, within_column *const *columns, int count, int lag,
                            double *meat, fereg_error *error) {
     assert(prepared->residual);
-    const product_sum sum = begin_sum(prepared, columns, count, meat);
+    const product_sum sum = begin_sum(prepared, columns, count, prepared->weights.mean, meat);
     scope scratch = {prepared->on};
     summand part = {prepared, {prepared->residual->values.at}, .lag = lag, .sign = 1};
     if (prepared->dependent.cluster_count > 0) {
@@ -305,5 +372,5 @@ fereg_status prepared_meat(prepared_problem *prepared, within_column *const *col
         add_by_row(&scratch, &sum, part);
     }
     release_scope(&scratch);
-    return finish_sum(&sum, prepared->weights.mean, error);
+    return finish_sum(sum, error);
 }

@@ -21,6 +21,7 @@ typedef struct {
     int size;
     matrix rows; /* those of P alone, where only the pivots are wanted */
     matrix multipliers;
+    double *noise; /* of each candidate, in their order */
 } elimination;
 
 column_list all_columns(algebra *memory, int count) {
@@ -54,11 +55,16 @@ static int *candidates_first(algebra *memory, column_list candidates, int size) 
     return order;
 }
 
-static void fill_rows(const elimination *work) {
-    for (int i = 0; i < work->rows.rows; i++) {
-        for (int j = i; j < work->size; j++)
-            CELL(work->rows, i, j) = CELL(work->products, work->order[i], work->order[j]);
+static void fill_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const elimination *work = state;
+    (void)thread;
+    for (int64_t i = begin; i < end; i++) {
+        const int column = work->order[i];
+        for (int64_t j = i; j < work->size; j++)
+            CELL(work->rows, i, j) = CELL(work->products, column, work->order[j]);
         CELL(work->rows, i, work->size + i) = 1;
+        work->noise[i] =
+            SUM_ROUNDING * CELL(work->rows, i, i) + (work->rule.noise ? work->rule.noise[column] : 0);
     }
 }
 
@@ -69,9 +75,7 @@ static bool has_weights(const elimination *work) {
 /* Removes the finished rows [first, top) from the `count` rows that start at `top`. */
 static void reduce_rows(const elimination *work, int first, int top, int count) {
     matrix multipliers = block_of(work->multipliers, 0, 0, count, top - first);
-    for (int j = 0; j < multipliers.columns; j++)
-        for (int i = 0; i < multipliers.rows; i++)
-            CELL(multipliers, i, j) = -CELL(work->rows, first + j, top + i);
+    transpose_into(work->memory->pool, multipliers, -1, block_of(work->rows, first, top, top - first, count));
     const int width = has_weights(work) ? work->size : work->size - top;
     add_product(work->memory, multipliers, block_of(work->rows, first, top, top - first, width),
                 block_of(work->rows, top, top, count, width));
@@ -79,13 +83,10 @@ static void reduce_rows(const elimination *work, int first, int top, int count) 
 
 /* The right half of a reduced row holds the weights that form the column's residual from the columns. */
 static double noise_in_residual(const elimination *work, int row) {
+    const double *weights = &CELL(work->rows, row, work->size);
     double sum = 0;
-    for (int j = 0; j <= row; j++) {
-        int column = work->order[j];
-        double weight = CELL(work->rows, row, work->size + j);
-        double noise = SUM_ROUNDING * CELL(work->products, column, column);
-        sum += weight * (weight * (noise + (work->rule.noise ? work->rule.noise[column] : 0)));
-    }
+    for (int j = 0; j <= row; j++)
+        sum += weights[j] * (weights[j] * work->noise[j]);
     return sum;
 }
 
@@ -123,20 +124,39 @@ static bool was_kept(const elimination *work, int row) {
     return CELL(work->rows, row, row) > 0;
 }
 
-/* The basis takes the place of the rows, so each is moved to `spare` before it is overwritten. */
-static basis collect_basis(const elimination *work, column_list kept, matrix spare) {
-    for (int row = 0; row < work->rows.rows; row++)
-        if (was_kept(work, row))
-            kept.at[kept.count++] = row;
-    const basis found = {kept, block_of(work->rows, 0, work->size, kept.count, kept.count),
-                         block_of(work->rows, 0, 0, kept.count, work->size)};
-    for (int i = 0; i < kept.count; i++) {
-        memcpy(spare.cells, &CELL(work->rows, kept.at[i], 0), (size_t)spare.columns * sizeof(double));
+/* The basis takes the place of the rows, so each is first copied to its thread's row of `spare`. */
+typedef struct {
+    const elimination *work;
+    basis found; /* so far, `kept` counts rows */
+    matrix spare;
+} collection;
+
+static void collect_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const collection *job = state;
+    const elimination *work = job->work;
+    const basis found = job->found;
+    double *spare = &CELL(job->spare, thread, 0);
+    for (int64_t i = begin; i < end; i++) {
+        memcpy(spare, &CELL(work->rows, i, 0), (size_t)work->rows.columns * sizeof *spare);
         for (int j = 0; j < work->size; j++)
-            CELL(found.coordinates, i, work->order[j]) = CELL(spare, 0, j);
-        for (int j = 0; j < kept.count; j++)
-            CELL(found.recipe, i, j) = j <= i ? CELL(spare, 0, work->size + kept.at[j]) : 0;
+            CELL(found.coordinates, i, work->order[j]) = spare[j];
+        for (int j = 0; j < found.kept.count; j++)
+            CELL(found.recipe, i, j) = j <= i ? spare[work->size + found.kept.at[j]] : 0;
     }
+}
+
+static basis collect_basis(const elimination *work, column_list kept, matrix spare) {
+    const matrix rows = work->rows;
+    for (int row = 0; row < rows.rows; row++) {
+        if (!was_kept(work, row))
+            continue;
+        if (kept.count < row)
+            memcpy(&CELL(rows, kept.count, 0), &CELL(rows, row, 0), (size_t)rows.columns * sizeof(double));
+        kept.at[kept.count++] = row;
+    }
+    const basis found = {kept, block_of(rows, 0, work->size, kept.count, kept.count),
+                         block_of(rows, 0, 0, kept.count, work->size)};
+    share_rows(work->memory->pool, kept.count, rows.columns, collect_rows, &(collection){work, found, spare});
     for (int i = 0; i < kept.count; i++)
         kept.at[i] = work->order[kept.at[i]];
     return found;
@@ -151,10 +171,11 @@ basis find_basis(algebra *memory, matrix products, column_list candidates, rank_
     const struct algebra_block *mark = memory->newest;
     work.order = candidates_first(memory, candidates, size);
     work.multipliers = zero_matrix(memory, (int)smaller(PANEL_ROWS, count), count);
-    const matrix spare = zero_matrix(memory, 1, size + count);
+    work.noise = algebra_alloc(memory, count, sizeof *work.noise);
+    const matrix spare = zero_matrix(memory, memory->pool ? pool_threads(memory->pool) : 1, size + count);
     if (memory->failed || !work.order || !rule.least)
         return (basis){0};
-    fill_rows(&work);
+    share_rows(memory->pool, count, size, fill_rows, &work);
     eliminate(&work);
     const basis found = collect_basis(&work, kept, spare);
     algebra_release(memory, mark);

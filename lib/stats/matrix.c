@@ -5,6 +5,11 @@
 
 #include <math.h>
 
+enum {
+    LARGE_MATRIX = 1 << 16, /* cells that are worth sharing among threads */
+    BAND = 32               /* rows that are read across, and whose lines then stay in the cache */
+};
+
 struct algebra_block {
     struct algebra_block *older;
     size_t bytes;
@@ -36,9 +41,29 @@ void algebra_release(algebra *memory, const struct algebra_block *mark) {
     }
 }
 
+void share_rows(thread_pool *pool, int rows, int columns, range_task task, void *state) {
+    if (pool && (int64_t)rows * columns > LARGE_MATRIX)
+        parallel_for(pool, rows, BAND, task, state);
+    else
+        task(state, 0, rows, 0);
+}
+
+static void prepare_pages(void *state, int64_t begin, int64_t end, int thread) {
+    struct algebra_block *block = state;
+    (void)thread;
+    for (int64_t page = begin; page < end; page++)
+        rows_prepare_page(block, block->bytes, (size_t)page * HUGE_PAGE);
+}
+
+/* The system takes longer to supply a large matrix's pages than most loops take to fill them. */
 matrix zero_matrix(algebra *memory, int rows, int columns) {
     double *cells = algebra_alloc(memory, rows, (size_t)columns * sizeof(double));
-    return cells ? (matrix){cells, rows, columns, columns} : (matrix){0};
+    if (!cells)
+        return (matrix){0};
+    if (memory->pool && memory->newest->bytes > HUGE_PAGE)
+        parallel_for(memory->pool, divide_up((int64_t)memory->newest->bytes, HUGE_PAGE), 1, prepare_pages,
+                     memory->newest);
+    return (matrix){cells, rows, columns, columns};
 }
 
 matrix scaled_identity(algebra *memory, int size, double diagonal) {
@@ -54,14 +79,36 @@ matrix copy_of(algebra *memory, matrix source) {
     return result;
 }
 
+typedef struct {
+    matrix target, source;
+    double factor;
+    bool is_lower; /* only the cells below the diagonal are written */
+} transposition;
+
+static void transpose_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const transposition job = *(const transposition *)state;
+    (void)thread;
+    for (int64_t top = begin; top < end; top += BAND) {
+        const int64_t bottom = smaller(top + BAND, end);
+        for (int64_t j = 0; j < (job.is_lower ? bottom : job.target.columns); j++)
+            for (int64_t i = job.is_lower ? larger(top, j + 1) : top; i < bottom; i++)
+                CELL(job.target, i, j) = job.factor * CELL(job.source, j, i);
+    }
+}
+
+void transpose_into(thread_pool *pool, matrix target, double factor, matrix source) {
+    share_rows(pool, target.rows, target.columns, transpose_rows,
+               &(transposition){target, source, factor, false});
+}
+
 matrix transposed(algebra *memory, matrix source) {
-    enum { BAND = 32 }; /* rows of the source, whose lines then stay in the cache */
-    matrix result = zero_matrix(memory, source.columns, source.rows);
-    for (int first = 0; first < result.columns; first += BAND)
-        for (int i = 0; i < result.rows; i++)
-            for (int j = first; j < smaller(first + BAND, result.columns); j++)
-                CELL(result, i, j) = CELL(source, j, i);
+    const matrix result = zero_matrix(memory, source.columns, source.rows);
+    transpose_into(memory->pool, result, 1, source);
     return result;
+}
+
+void mirror_upper(thread_pool *pool, matrix square) {
+    share_rows(pool, square.rows, square.columns, transpose_rows, &(transposition){square, square, 1, true});
 }
 
 matrix block_of(matrix whole, int row, int column, int rows, int columns) {

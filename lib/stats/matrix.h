@@ -20,6 +20,9 @@ typedef struct {
 /* Zeroed; NULL once the algebra has failed. */
 void *algebra_alloc(algebra *memory, int count, size_t size);
 
+/* Runs a task on ranges of a matrix's rows: on the pool, which may be NULL, if there are enough cells. */
+void share_rows(thread_pool *pool, int rows, int columns, range_task task, void *state);
+
 /* Frees all that was allocated since `mark`, an earlier value of `newest`. NULL frees everything. */
 void algebra_release(algebra *memory, const struct algebra_block *mark);
 
@@ -46,6 +49,8 @@ matrix column_of(matrix whole, int column);
 /* target += factor source, in the top left corner of `target`. */
 void add_multiple(matrix target, double factor, matrix source);
 void scale_matrix(matrix target, double factor);
+void transpose_into(thread_pool *pool, matrix target, double factor, matrix source);
+void mirror_upper(thread_pool *pool, matrix square); /* onto the lower triangle */
 bool is_finite_matrix(matrix source);
 double sum_of_squares(matrix source);
 double trace_of(matrix square);
@@ -56,6 +61,9 @@ double largest_on_diagonal(matrix square);
 /* sum += left right. A triangular or banded factor costs less. */
 void add_product(const algebra *memory, matrix left, matrix right, matrix sum);
 matrix product(algebra *memory, matrix left, matrix right);
+
+/* left right', which is known to be symmetric, and is made so exactly. */
+matrix symmetric_product(algebra *memory, matrix left, matrix right);
 
 /* outer middle outer' for a symmetric `middle`, exactly symmetric. */
 matrix sandwich(algebra *memory, matrix outer, matrix middle);

@@ -16,7 +16,8 @@
 #include <gsl/gsl_cblas.h>
 #include <string.h>
 
-enum { TILE = 256, LARGE_PRODUCT = 1 << 18 };
+/* A tile of the sum is square, and takes its factors DEPTH columns and rows at a time. */
+enum { TILE = 128, DEPTH = 256, LARGE_PRODUCT = 1 << 18 };
 
 /* A patch of the sum takes twelve of AVX's sixteen registers, and a panel fits the first-level cache. */
 enum { QUAD = 4, PATCH_ROWS = 6, PATCH_QUADS = 2, PANEL_COLUMNS = PATCH_QUADS * QUAD };
@@ -37,9 +38,9 @@ static bool includes_tile(tile_set tiles, int top, int column) {
     return tiles == ALL_TILES || (tiles == LOWER_TILES ? column <= top : column >= top);
 }
 
-static matrix tile_of(matrix whole, int top, int column) {
-    return block_of(whole, top, column, (int)smaller(TILE, whole.rows - top),
-                    (int)smaller(TILE, whole.columns - column));
+static matrix part_of(matrix whole, int top, int column, int most_rows, int most_columns) {
+    return block_of(whole, top, column, (int)smaller(most_rows, whole.rows - top),
+                    (int)smaller(most_columns, whole.columns - column));
 }
 
 /* Bits are tested, without the sign, because a loop of comparisons is not vectorised. */
@@ -76,7 +77,7 @@ CLONED_FOR("fma") static void add_panel_product(matrix left, quad (*right)[PATCH
     }
 }
 
-/* `right` has TILE rows at most, and the panel begins at `column`. Both are meant after any transposing. */
+/* `right` has DEPTH rows at most, and the panel begins at `column`. Both are meant after any transposing. */
 static void pack_panel(matrix right, bool transposes, int column, int width, quad (*panel)[PATCH_QUADS]) {
     const int depth = transposes ? right.columns : right.rows;
     const ptrdiff_t down = transposes ? 1 : right.stride, across = transposes ? right.stride : 1;
@@ -96,7 +97,7 @@ static void pack_panel(matrix right, bool transposes, int column, int width, qua
 static void add_large_product(matrix left, matrix right, bool transposes, matrix sum) {
     if (is_zero(left) || is_zero(right))
         return;
-    quad panel[TILE][PATCH_QUADS];
+    quad panel[DEPTH][PATCH_QUADS];
     for (int column = 0; column < sum.columns; column += PANEL_COLUMNS) {
         const int width = (int)smaller(PANEL_COLUMNS, sum.columns - column);
         pack_panel(right, transposes, column, width, panel);
@@ -119,10 +120,12 @@ static void add_small_product(matrix left, matrix right, bool transposes, matrix
 
 static void add_tile(const product_job *job, int top, int column) {
     const bool transposes = job->transposes_right;
-    for (int k = 0; k < job->left.columns; k += TILE)
-        (job->is_large ? add_large_product : add_small_product)(
-            tile_of(job->left, top, k), tile_of(job->right, transposes ? column : k, transposes ? k : column),
-            transposes, tile_of(job->sum, top, column));
+    for (int k = 0; k < job->left.columns; k += DEPTH)
+        (job->is_large ? add_large_product
+                       : add_small_product)(part_of(job->left, top, k, TILE, DEPTH),
+                                            transposes ? part_of(job->right, column, k, TILE, DEPTH)
+                                                       : part_of(job->right, k, column, DEPTH, TILE),
+                                            transposes, part_of(job->sum, top, column, TILE, TILE));
 }
 
 static void add_tiles(void *state, int64_t begin, int64_t end, int thread) {
@@ -163,22 +166,23 @@ matrix product(algebra *memory, matrix left, matrix right) {
 static bool lies_within(matrix source, tile_set tiles) {
     for (int top = 0; top < source.rows; top += TILE)
         for (int column = 0; column < source.columns; column += TILE)
-            if (!includes_tile(tiles, top, column) && !is_zero(tile_of(source, top, column)))
+            if (!includes_tile(tiles, top, column) && !is_zero(part_of(source, top, column, TILE, TILE)))
                 return false;
     return true;
 }
 
-/* Copies one triangle to the other. */
-static void make_symmetric(matrix square, tile_set known) {
-    enum { BAND = 32 }; /* columns, whose lines then stay in the cache */
-    const ptrdiff_t down = known == LOWER_TILES ? square.stride : 1, across = square.stride + 1 - down;
-    for (int first = 0; first < square.rows; first += BAND)
-        for (int i = first; i < square.rows; i++)
-            for (int j = first; j < smaller(first + BAND, i); j++)
-                square.cells[j * down + i * across] = square.cells[i * down + j * across];
+static void set_symmetric_product(const algebra *memory, matrix left, matrix right, matrix result) {
+    run_product(memory, (product_job){left, right, result, .transposes_right = true, .wanted = UPPER_TILES});
+    mirror_upper(memory->pool, result);
 }
 
-/* If `outer` is triangular, that triangle of the result needs only the same one of outer middle. With n rows
+matrix symmetric_product(algebra *memory, matrix left, matrix right) {
+    const matrix result = zero_matrix(memory, left.rows, right.rows);
+    set_symmetric_product(memory, left, right, result);
+    return result;
+}
+
+/* If `outer` is triangular, the result needs only the same triangle of outer middle. With n rows
  * the whole then takes n^3 / 2 multiplications, a third of what a full `outer` takes. */
 matrix sandwich(algebra *memory, matrix outer, matrix middle) {
     const matrix result = zero_matrix(memory, outer.rows, outer.rows);
@@ -187,11 +191,11 @@ matrix sandwich(algebra *memory, matrix outer, matrix middle) {
     if (memory->failed)
         return (matrix){0};
     const bool is_lower = lies_within(outer, LOWER_TILES);
-    const tile_set triangle = is_lower ? LOWER_TILES : UPPER_TILES;
-    const tile_set needed = is_lower || lies_within(outer, UPPER_TILES) ? triangle : ALL_TILES;
+    const tile_set needed = is_lower                          ? LOWER_TILES
+                            : lies_within(outer, UPPER_TILES) ? UPPER_TILES
+                                                              : ALL_TILES;
     run_product(memory, (product_job){outer, middle, half, .wanted = needed});
-    run_product(memory, (product_job){half, outer, result, .transposes_right = true, .wanted = triangle});
+    set_symmetric_product(memory, is_lower ? outer : half, is_lower ? half : outer, result);
     algebra_release(memory, mark);
-    make_symmetric(result, triangle);
     return result;
 }

@@ -2,11 +2,8 @@
 #ifndef FEREG_DEVICE_STEPS_DUMMIES_H
 #define FEREG_DEVICE_STEPS_DUMMIES_H
 
-#include "device/steps/step.h"
+#include "device/steps/cell_products.h"
 #include "device/sweep.h"
-
-/* Where the lanes do not share out a block's columns, an item takes them all, and the width is 1. */
-enum { COLUMNS_TOGETHER = STEP_LANES > 1 ? 1 : BLOCK_COLUMNS };
 
 enum { RUN_ROWS = 64, RUN_ENTRIES = 256 }; /* of an item */
 
@@ -183,45 +180,6 @@ STEP(score_dummies) {
     }
 }
 
-/* ---- Scores without effects; solve/dummies/disjoint.c has the algebra ---- */
-
-/* Those of the dummies before centring. An item is a run of rows. */
-typedef struct {
-    ints codes;
-    doubles place_of_code; /* among the columns, from 1; 0 if the code has none */
-    ints cluster;
-    doubles multiplier, residual; /* the first may be absent */
-    accumulator scores;
-    int64_t rows, stride, first_column;
-} score_own_codes_step;
-
-STEP(score_own_codes) {
-    const int64_t end = smaller((i + 1) * RUN_ROWS, s->rows);
-    double sum = 0;
-    for (int64_t row = i * RUN_ROWS; row < end; row++) {
-        const int32_t code = s->codes.at[row], cluster = s->cluster.at[row];
-        sum += at_or_one(s->multiplier, row) * s->residual.at[row];
-        if (row + 1 < end && s->codes.at[row + 1] == code && s->cluster.at[row + 1] == cluster)
-            continue;
-        const int64_t place = (int64_t)s->place_of_code.at[code];
-        if (place > 0)
-            accumulate(s->scores, (s->first_column + place - 1) * s->stride + cluster, sum, worker);
-        sum = 0;
-    }
-}
-
-/* Takes from the score of dummy j in cluster i its mean times the constant's score. */
-typedef struct {
-    doubles means, of_constant;
-    accumulator scores;
-    int64_t stride, first_column;
-} centre_scores_step;
-
-STEP(centre_scores) {
-    accumulate(s->scores, (s->first_column + j) * s->stride + i, -s->means.at[j] * s->of_constant.at[i],
-               worker);
-}
-
 #define FOR_EACH_DUMMY_STEP(X)                                                                               \
     X(fill_dummy, 1)                                                                                         \
     X(spell_dummies, 2)                                                                                      \
@@ -230,7 +188,6 @@ STEP(centre_scores) {
     X(broadcast_scores, 1)                                                                                   \
     X(find_dummy_means, 512)                                                                                 \
     X(score_dummies, 512)                                                                                    \
-    X(score_own_codes, 64)                                                                                   \
-    X(centre_scores, 1)
+    FOR_EACH_CELL_PRODUCT_STEP(X)
 
 #endif

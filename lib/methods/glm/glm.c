@@ -116,19 +116,18 @@ static const char *first_misjudged(const weighted_fit *last, const fereg_result 
 /* sunab() averages its dummies by their weighted rows, of which some may have gone. */
 static fereg_status reweigh_cohorts(family_fit *fit, model_column *columns, region **memory,
                                     fereg_error *error) {
-    const observed_rows seen = fit->fitted.seen;
-    for (int j = 0; fit->subset && j < fit->asked.column_count; j++) {
-        if (!columns[j].cohort)
-            continue;
-        cohort_period *cohort = region_alloc(memory, 1, sizeof *cohort);
-        if (!cohort)
-            return FAIL_NO_MEMORY(error);
-        scope scratch = {fit->rows.on};
-        const doubles dummy = prepared_upload(&scratch, fit->subset, fit->asked.listed->columns[j].source);
-        *cohort = *columns[j].cohort;
-        cohort->weight = sum_of_products(scratch.on, dummy, seen.weight, seen.rows);
-        columns[j].cohort = cohort;
-        release_scope(&scratch);
+    const int count = fit->asked.column_count, first = first_cohort_column(&fit->asked);
+    if (!fit->subset || first == count)
+        return FEREG_OK;
+    cohort_period *cohorts = region_alloc(memory, (size_t)count, sizeof *cohorts);
+    double *weights = region_alloc(memory, (size_t)count, sizeof *weights);
+    if (!cohorts || !weights)
+        return FAIL_NO_MEMORY(error);
+    const int end = first + sum_term(&fit->asked, first, fit->fitted.seen.weight, weights);
+    for (int j = first; j < end; j++) {
+        cohorts[j] = *columns[j].cohort;
+        cohorts[j].weight = weights[j];
+        columns[j].cohort = &cohorts[j];
     }
     return engine_check(fit->rows.on, error);
 }
@@ -139,23 +138,6 @@ static const double *coefficients_by_column(weighted_fit *last) {
     for (int j = 1; all && j < last->count; j++)
         all[last->places[j]] = last->coefficients[j];
     return all;
-}
-
-/* The dummies of one term are neighbours, and one pass sums them all. Gives the number of columns summed. */
-static int sum_regressors(const family_fit *fit, const regressor *first, doubles weights, double *sums) {
-    const prepared_problem *prepared = fit->asked.prepared;
-    const int64_t rows = fit->fitted.seen.rows;
-    const dummy_source *dummy = &first->dummy;
-    const number_source *numbers = dummy->codes ? dummy->multiplier : first->source;
-    scope scratch = {fit->rows.on};
-    const doubles values = numbers ? prepared_upload(&scratch, prepared, numbers) : (doubles){0};
-    const device_factor levels =
-        dummy->codes ? prepared_upload_codes(&scratch, prepared, dummy->codes) : (device_factor){.range = 1};
-    const int count = dummy->codes ? levels.range - 1 : 1;
-    engine_download(scratch.on, sums, sum_by_level(&scratch, levels, weights, values, rows).at,
-                    (size_t)count * sizeof *sums);
-    release_scope(&scratch);
-    return count;
 }
 
 /* For ppmlhdfe's constant: the means of the linear predictor less the offset, and then of the regressors,
@@ -177,7 +159,7 @@ static const double *means_by_column(family_fit *fit) {
             sum_of_products(scratch.on, weights,
                             prepared_upload(&scratch, fit->asked.prepared, fit->asked.problem->offset), rows);
     for (int j = 1; j < count;)
-        j += sum_regressors(fit, &fit->asked.listed->columns[j], weights, means + j);
+        j += sum_term(&fit->asked, j, weights, means);
     scale_matrix((matrix){means, 1, count, count},
                  1 / sum_of_products(scratch.on, weights, (doubles){0}, rows));
     release_scope(&scratch);

@@ -27,6 +27,8 @@
 #include "base/error.h"
 #include "methods/glm/weighted_fit.h"
 
+#include <stdlib.h>
+
 enum {
     MAX_PASSES = 256, /* over the links between components; the rectifier finds what they leave */
     MAX_RECTIFIER_FITS = 200
@@ -196,23 +198,26 @@ static bool has_any(engine *on, ints flags, int64_t rows) {
  * which the treatment did most. */
 static fereg_status check_cohort_cells(const estimate_request *asked, observed_rows seen,
                                        fereg_error *error) {
-    for (int j = 0; j < asked->column_count; j++) {
-        const model_column *column = &asked->columns[j];
-        if (!column->cohort || !column->cohort->is_averaged)
-            continue;
-        scope scratch = {prepared_engine(asked->prepared)};
-        const doubles dummy = prepared_upload(&scratch, asked->prepared, column->source);
-        const bool has_only_zeros = sum_of_products(scratch.on, dummy, seen.outcome, seen.rows) == 0 &&
-                                    sum_of_products(scratch.on, dummy, (doubles){0}, seen.rows) > 0;
-        release_scope(&scratch);
-        if (has_only_zeros)
-            return FAIL(
-                error, FEREG_BAD_DATA,
-                "sunab() has no finite average: the outcome is 0 in every row of %s; merge periods or "
-                "cohorts with bin.p or bin.c, or fit the linear model",
-                column->name);
-    }
-    return FEREG_OK;
+    const int count = asked->column_count, first = first_cohort_column(asked);
+    if (first == count || !asked->columns[first].cohort->is_averaged)
+        return FEREG_OK;
+    double *rows = calloc(2 * (size_t)count, sizeof *rows);
+    if (!rows)
+        return FAIL_NO_MEMORY(error);
+    double *outcomes = rows + count;
+    sum_term(asked, first, (doubles){0}, rows);
+    sum_term(asked, first, seen.outcome, outcomes);
+    int empty = first;
+    while (empty < count && !(outcomes[empty] == 0 && rows[empty] > 0))
+        empty++;
+    free(rows);
+    TRY(engine_check(prepared_engine(asked->prepared), error));
+    return empty == count
+               ? FEREG_OK
+               : FAIL(error, FEREG_BAD_DATA,
+                      "sunab() has no finite average: the outcome is 0 in every row of %s; merge periods or "
+                      "cohorts with bin.p or bin.c, or fit the linear model",
+                      asked->columns[empty].name);
 }
 
 /* Flags some of the separated rows, if there are any, by the cheapest search that finds some. */

@@ -228,3 +228,28 @@ fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, dou
         TRY(demean(fit, &fit->memory, omitted, count - kept, &asked->solving, error));
     return take_products(fit, &fit->memory, columns, count, products, error);
 }
+
+/* ---- The model's regressors before demeaning ---- */
+
+int sum_term(const estimate_request *asked, int first, doubles weights, double *sums) {
+    const prepared_problem *prepared = asked->prepared;
+    const regressor *column = &asked->listed->columns[first];
+    const dummy_source *dummy = &column->dummy;
+    const number_source *numbers = dummy->codes ? dummy->multiplier : column->source;
+    scope scratch = {prepared_engine(prepared)};
+    const doubles values = numbers ? prepared_upload(&scratch, prepared, numbers) : (doubles){0};
+    const device_factor levels =
+        dummy->codes ? prepared_upload_codes(&scratch, prepared, dummy->codes) : (device_factor){.range = 1};
+    const int count = dummy->codes ? levels.range - 1 : 1;
+    const doubles found = sum_by_level(&scratch, levels, weights, values, prepared_facts(prepared)->rows);
+    engine_download(scratch.on, sums + first, found.at, (size_t)count * sizeof *sums);
+    release_scope(&scratch);
+    return count;
+}
+
+int first_cohort_column(const estimate_request *asked) {
+    int first = 0;
+    while (first < asked->column_count && !asked->columns[first].cohort)
+        first++;
+    return first;
+}

@@ -50,4 +50,14 @@ fereg_status weighted_fit_shift(weighted_fit *fit, doubles weights, doubles valu
 fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, double *products,
                                    fereg_error *error);
 
+/* ---- The model's regressors before demeaning ---- */
+
+/* The dummies of one term are neighbours, and one pass sums them all. For each column j of the term that
+ * begins at `first`, sets sums[j] to its sum under `weights`, which may be absent. Gives the number of those
+ * columns. */
+int sum_term(const estimate_request *asked, int first, doubles weights, double *sums);
+
+/* Where the dummies of sunab() begin, or else the number of columns. */
+int first_cohort_column(const estimate_request *asked);
+
 #endif

@@ -16,6 +16,8 @@
 
 #include "base/numbers.h"
 #include "base/vcov.h"
+#include "solve/device_matrix.h"
+#include "solve/on_device.h"
 
 #include <float.h>
 #include <math.h>
@@ -67,13 +69,13 @@ fereg_status choose_covariance(const estimation *work, int64_t absorbed, covaria
 }
 
 /* The meat holds fourth powers, which leave the range of a double long before the cross-products do. */
-static fereg_status check_meat(const estimation *work, const projection *fit, matrix meat) {
+static fereg_status check_meat(const estimation *work, const projection *fit, matrix diagonal) {
     double variance = fit->rss / (double)work->observations;
     for (int i = 0; i < fit->columns.count; i++) {
         int column = fit->columns.at[i];
         bool underflows =
             variance > 0 && CELL(work->products, column, column) * variance < DBL_MIN / DBL_EPSILON;
-        if (underflows || !isfinite(CELL(meat, i, i)))
+        if (underflows || !isfinite(CELL(diagonal, i, 0)))
             return FAIL(
                 work->error, FEREG_BAD_DATA,
                 "the products of %s and the residual are too %s for a covariance; rescale the variables",
@@ -101,7 +103,31 @@ static fereg_status sum_meat(estimation *work, int lag, const projection *fit, m
     const fereg_status status = meat_of_columns(work, lag, columns, *meat);
     prepared_drop(prepared, ones);
     TRY(status);
-    return check_meat(work, fit, *meat);
+    return check_meat(work, fit, (matrix){meat->cells, count, 1, meat->stride + 1});
+}
+
+/* With fewer clusters than columns, it is less work to take the scores to the coordinates than their
+ * products.
+ */
+static fereg_status multiply_scores(estimation *work, const projection *fit, matrix *covariance) {
+    prepared_problem *prepared = work->request->prepared;
+    const device_factor clusters = prepared_clusters(prepared, 0);
+    const int count = fit->columns.count;
+    within_column **columns = values_of(work, fit->columns);
+    const matrix squares = zero_matrix(work->scratch, count, 1);
+    TRY(check_memory(work));
+    scope arrays = {prepared_engine(prepared)};
+    const doubles found =
+        prepared_scores(&arrays, prepared, columns, count, prepared_residual(prepared), clusters);
+    const matrix scores =
+        download_matrix(work->scratch, arrays.on, as_device_matrix(found, count, clusters.range));
+    release_scope(&arrays);
+    for (int i = 0; i < scores.rows; i++)
+        CELL(squares, i, 0) = sum_of_squares(row_of(scores, i));
+    const matrix coordinates = product(work->scratch, fit->vectors, scores);
+    *covariance = symmetric_product(work->scratch, coordinates, coordinates);
+    TRY(engine_check(arrays.on, work->error));
+    return check_meat(work, fit, squares);
 }
 
 fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule, const projection *fit,
@@ -113,9 +139,13 @@ fereg_status coordinate_covariance(estimation *work, const covariance_rule *rule
         *covariance = scaled_identity(work->scratch, vectors.rows, factor * dispersion);
         return check_memory(work);
     }
-    matrix meat;
-    TRY(sum_meat(work, rule->lag, fit, &meat));
-    *covariance = sandwich(work->scratch, vectors, meat);
+    if (rule->ways == 1 && rule->groups < fit->columns.count && !work->sum_meat && !fit->adds_constant) {
+        TRY(multiply_scores(work, fit, covariance));
+    } else {
+        matrix meat;
+        TRY(sum_meat(work, rule->lag, fit, &meat));
+        *covariance = sandwich(work->scratch, vectors, meat);
+    }
     scale_matrix(*covariance, factor);
     return check_memory(work);
 }

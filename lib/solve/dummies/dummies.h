@@ -15,6 +15,9 @@
  * over 64 columns, or are by row, each block of columns is instead multiplied by the middle of the
  * sandwich and then swept.
  *
+ * Where the minor terms have few levels, the sweeps for each block are saved as well: direct.c finds the
+ * solutions, and the products and scores among the term's own dummies, from sums by group and level.
+ *
  * These products carry the rounding of the dummy's values before demeaning, which the test for
  * collinearity allows for. A dummy of which the effects leave under a thousandth of the squares, or on
  * which rounding stops the solver, is given rows and demeaned as any other column. */
@@ -28,11 +31,13 @@ struct dummy_term {
     scope memory;
     int users;
     device_factor codes;
-    doubles multiplier; /* as given; absent if all are 1 */
+    doubles multiplier;  /* as given; absent if all are 1 */
+    double group_length; /* typical of the major effect; 0 until it is needed */
 
     scope weighted_memory; /* the rest is as of the last demeaning */
     sweep_matrix matrix;
     dummy_solutions solutions;
+    device_matrix products; /* of its demeaned dummies, by code; absent unless it was solved directly */
 };
 
 /* The number of leading columns, at most `most`, that all have rows or are all dummies of one term. */
@@ -52,39 +57,24 @@ static inline bool begins_term(within_column *const *columns, int j) {
     return term != NULL;
 }
 
+static inline int32_t dummy_count(const dummy_term *term) {
+    return term->codes.range - 1;
+}
+
 /* That of the term's dummies times the root of the weight; absent if all are 1. */
 static inline doubles weighted_multiplier(const dummy_term *term) {
     return term->matrix.minor[term->matrix.minor_count - 1].multiplier;
 }
 
-/* A symmetric matrix over the rows, which multiplies columns of doubles in place. */
+/* A symmetric matrix over the rows, which multiplies columns of doubles in place. It holds the products of
+ * the residuals of the rows that share a cluster. */
 typedef struct {
     void (*apply)(const void *state, column_block columns); /* NULL for the identity */
     const void *state;
-    bool is_diagonal;
-    const device_factor *blocks; /* unless NULL, it links only rows that share a level of this */
+    doubles residual;
+    device_factor clusters; /* absent if each row is one */
+    bool links_clusters;    /* it holds more, as errors that are correlated over time do */
 } row_middle;
-
-/* ---- disjoint.c: where there are no effects ---- */
-
-static inline bool are_disjoint(const prepared_problem *prepared) {
-    return prepared->given->effect_count == 0;
-}
-
-/* The sums of a * b by the term's codes, from host_array. This one serves any model. */
-double *sum_by_code(engine *on, const dummy_term *term, doubles a, doubles b);
-
-/* Whether the model has no effects, and the middle links no rows that differ in the term's code. */
-bool stays_disjoint(const prepared_problem *prepared, const dummy_term *term, const row_middle *middle);
-
-/* Sets products[code * count + j], on the host, for those of the columns that are the term's own, if it stays
- * disjoint. */
-void find_disjoint_products(prepared_problem *prepared, const dummy_term *term, within_column *const *columns,
-                            int count, const row_middle *middle, double *products);
-
-/* Does for any number of one term's dummies what the step sum_scores would. */
-void score_disjoint_dummies(prepared_problem *prepared, within_column *const *columns, int count,
-                            const sum_scores_step *wanted);
 
 /* ---- sweeps.c. A block is up to BLOCK_COLUMNS dummies of one term. ---- */
 
@@ -97,6 +87,9 @@ sweep_shape shape_for_products(const engine *on, const dummy_term *term, int cou
  * Without a pass, it only measures the block. */
 void restart_dummies(prepared_problem *prepared, within_column *const *block, int count, doubles pending,
                      const sweep_pass *pass);
+
+/* Multiplies a column of doubles by M. */
+void remove_major(const dummy_term *term, doubles column);
 
 /* Writes the block's rows to columns of doubles. */
 void form_dummies(prepared_problem *prepared, within_column *const *block, column_block out);
@@ -113,6 +106,31 @@ void multiply_by_term(prepared_problem *prepared, const dummy_term *term, within
 /* Does for a block what the step sum_scores would. `means` is the caller's scratch, absent at first. */
 void score_dummies(scope *scratch, doubles *means, within_column *const *block,
                    const sum_scores_step *wanted);
+
+/* ---- direct.c ---- */
+
+/* Sums of squares of a dummy. */
+typedef struct {
+    double left;  /* once demeaned */
+    double parts; /* of the dummy and of each level's part in its fit, to which rounding is relative */
+} direct_facts;
+
+/* Sets the term's solutions and products, and the facts for each code, unless sweeps would be quicker or more
+ * accurate. */
+void solve_directly(dummy_term *term, direct_facts *facts);
+
+/* Z' middle Z by code, for all of the term's dummies. It may be the term's own, and so must not be written.
+ */
+bool has_direct_products(const dummy_term *term, const row_middle *middle);
+device_matrix direct_products(scope *owner, const dummy_term *term, const row_middle *middle);
+
+/* Roughly what that costs, in scattered additions. */
+double count_cell_pairs(const dummy_term *term, device_factor clusters);
+
+/* Adds to each row of `scores` those of a dummy, from `first_code` on. It has a column for each cluster. */
+bool has_direct_scores(const dummy_term *term, int64_t clusters);
+void score_directly(const dummy_term *term, int32_t first_code, doubles residual, device_factor clusters,
+                    device_matrix scores);
 
 /* ---- products.c ---- */
 

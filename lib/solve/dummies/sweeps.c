@@ -93,6 +93,13 @@ void restart_dummies(prepared_problem *prepared, within_column *const *block, in
     release_scope(&scratch);
 }
 
+void remove_major(const dummy_term *term, doubles column) {
+    scope scratch = {term->memory.on};
+    const sweep_pass pass = new_pass(&scratch, term, (column_block){1, {as_reals(column)}});
+    engine_sweep(scratch.on, &term->matrix, &pass);
+    release_scope(&scratch);
+}
+
 /* A restart subtracts what it gathers, here from zero. */
 void form_dummies(prepared_problem *prepared, within_column *const *block, column_block out) {
     const dummy_term *term = block[0]->dummy.term;
@@ -152,9 +159,8 @@ void multiply_by_term(prepared_problem *prepared, const dummy_term *term, within
             as_reals(spell_block(&scratch, block, formed.count, pass.shape.stride, 1, (doubles){0}));
     const doubles images = sweep_term(prepared->on, term, &pass);
     const int64_t runs = larger(divide_up(term->solutions.entries, RUN_ENTRIES), 1);
-    RUN_2D(prepared->on, multiply_dummies, (term->codes.range - 1) * runs,
-           step_width(prepared->on, formed.count), term->solutions, images, products, runs, size,
-           pass.shape.stride, formed.count);
+    RUN_2D(prepared->on, multiply_dummies, dummy_count(term) * runs, step_width(prepared->on, formed.count),
+           term->solutions, images, products, runs, size, pass.shape.stride, formed.count);
     release_scope(&scratch);
 }
 

@@ -1,5 +1,6 @@
 /* Loads a term's dummies from its codes, demeans them, and gives rows to those that need them. */
 #include "base/error.h"
+#include "solve/dummies/cells.h"
 #include "solve/dummies/dummies.h"
 
 #include <float.h>
@@ -13,6 +14,7 @@ static const double LEAST_SHARE_LEFT = 1e-3;
 /* By code, on the host. */
 typedef struct {
     double *rows, *sums, *squares;
+    direct_facts *direct; /* if the term has products */
 } dummy_totals;
 
 /* ---- The term under the prepared problem's weights ---- */
@@ -37,13 +39,14 @@ static sweep_matrix one_group(scope *owner, const prepared_problem *prepared) {
 static void weigh_term(prepared_problem *prepared, dummy_term *term) {
     sweep_matrix *matrix = &term->matrix;
     release_scope(&term->weighted_memory);
+    term->products = (device_matrix){0};
     *matrix =
         prepared->given->effect_count > 0 ? prepared->matrix : one_group(&term->weighted_memory, prepared);
     const int32_t entries = matrix->entries;
     if (!term->solutions.values.at || term->solutions.entries != entries) {
         release_array(&term->memory, term->solutions.values.at);
-        term->solutions = (dummy_solutions){
-            zero_doubles(&term->memory, (int64_t)entries * (term->codes.range - 1)), entries};
+        term->solutions =
+            (dummy_solutions){zero_doubles(&term->memory, (int64_t)entries * dummy_count(term)), entries};
     }
     doubles multiplier = term->multiplier.at ? term->multiplier : prepared->weights.root;
     if (term->multiplier.at && prepared->weights.root.at) {
@@ -60,11 +63,16 @@ static void weigh_term(prepared_problem *prepared, dummy_term *term) {
 }
 
 /* A sweep adds up each level's rows one by one. In a balanced panel they are alike, and so is their rounding,
- * which therefore grows with their number. */
+ * which therefore grows with their number. A direct solve also adds to a pair of dummies once for each group.
+ */
 static double rounding_of_products(const prepared_problem *prepared, const dummy_term *term, double rows) {
-    const int64_t entries = term->solutions.entries;
-    const double added = rows + (entries > 0 ? (double)prepared->facts.rows / (double)entries : 0);
-    return DBL_EPSILON * (4 + added / shape_for_products(prepared->on, term, 1).copies / 64);
+    const int64_t entries = term->solutions.entries, dummies = dummy_count(term);
+    double added = (rows + (entries > 0 ? (double)prepared->facts.rows / (double)entries : 0)) /
+                   shape_for_products(prepared->on, term, 1).copies;
+    if (term->products.cells.at)
+        added += fmin(rows, term->matrix.groups) /
+                 copies_of_block(prepared->on, dummies * dummies, prepared->facts.rows);
+    return DBL_EPSILON * (4 + added / 64);
 }
 
 /* As measure_column, with a scale of 1. The mean and centred squares stay those of the first weights, except
@@ -74,17 +82,30 @@ static void measure_dummy(const prepared_problem *prepared, within_column *colum
     const dummy_term *term = column->dummy.term;
     const int32_t code = column->dummy.code;
     const double mean = totals->sums[code] / (double)prepared->facts.rows, squares = totals->squares[code];
-    if (column->loaded_norm == 0 || are_disjoint(prepared))
-        column->facts.mean = mean;
+    column_facts *facts = &column->facts;
+    if (column->loaded_norm == 0 || prepared->given->effect_count == 0)
+        facts->mean = mean;
     if (column->loaded_norm == 0)
-        column->facts.centred_ss = (squares - mean * totals->sums[code]) * prepared->weights.mean;
-    column->dummy.mean = prepared->given->has_constant ? mean : 0;
-    column->dummy.squares_left =
-        squares - column->dummy.mean * totals->sums[code]; /* if there are no effects */
+        facts->centred_ss = (squares - mean * totals->sums[code]) * prepared->weights.mean;
     column->loaded_norm = sqrt(squares);
-    column->facts.product_error =
-        rounding_of_products(prepared, term, totals->rows[code]) * squares * prepared->weights.mean;
     column->solution = doubles_from(term->solutions.values, code * term->solutions.entries);
+    double parts = squares;
+    if (term->products.cells.at) {
+        *facts = (column_facts){facts->mean, facts->centred_ss, .converged = true};
+        column->dummy.squares_left = totals->direct[code].left;
+        parts = totals->direct[code].parts;
+    }
+    facts->product_error =
+        rounding_of_products(prepared, term, totals->rows[code]) * parts * prepared->weights.mean;
+}
+
+static double *sum_by_code(engine *on, const dummy_term *term, doubles a, doubles b) {
+    scope scratch = {on};
+    double *sums = host_array(on, term->codes.range, sizeof *sums);
+    engine_download(on, sums, sum_by_level(&scratch, term->codes, a, b, term->matrix.rows).at,
+                    (size_t)term->codes.range * sizeof *sums);
+    release_scope(&scratch);
+    return sums;
 }
 
 static void prepare_term(prepared_problem *prepared, dummy_term *term, within_column *const *columns,
@@ -93,13 +114,16 @@ static void prepare_term(prepared_problem *prepared, dummy_term *term, within_co
     const doubles multiplier = weighted_multiplier(term);
     const dummy_totals totals = {sum_by_code(prepared->on, term, (doubles){0}, (doubles){0}),
                                  sum_by_code(prepared->on, term, multiplier, prepared->weights.root),
-                                 sum_by_code(prepared->on, term, multiplier, multiplier)};
-    for (int j = 0; j < count && totals.rows && totals.sums && totals.squares; j++)
+                                 sum_by_code(prepared->on, term, multiplier, multiplier),
+                                 host_array(prepared->on, term->codes.range, sizeof(direct_facts))};
+    solve_directly(term, totals.direct);
+    for (int j = 0; j < count && !engine_failed(prepared->on); j++)
         if (columns[j]->dummy.term == term)
             measure_dummy(prepared, columns[j], &totals);
     free(totals.rows);
     free(totals.sums);
     free(totals.squares);
+    free(totals.direct);
 }
 
 /* ---- Loading ---- */
@@ -159,7 +183,7 @@ fereg_status prepared_load_all(prepared_problem *prepared, const column_source *
 /* A sweep must centre the column as storing would have, and have room for another term. */
 static bool can_sweep(const prepared_problem *prepared, const dummy_term *term) {
     const problem *given = prepared->given;
-    bool centres = !given->has_constant || are_disjoint(prepared);
+    bool centres = !given->has_constant || given->effect_count == 0;
     for (int i = 0; i < given->effect_count; i++)
         centres |= given->effects[i].has_intercept;
     return centres && prepared->matrix.minor_count < MAX_TERMS &&
@@ -189,11 +213,13 @@ double demean_dummies(prepared_problem *prepared, within_column *const *columns,
         width = alike_columns(block, count - first, count);
         if (!block[0]->dummy.term)
             continue;
-        width = block_width(prepared, width);
-        if (prepared->matrix.minor_count > 0)
-            iteration_seconds += solve_block(prepared, block, width, options);
-        else if (!are_disjoint(prepared))
-            restart_dummies(prepared, block, width, (doubles){0}, NULL);
+        if (!block[0]->dummy.term->products.cells.at) {
+            width = block_width(prepared, width);
+            if (prepared->matrix.minor_count > 0)
+                iteration_seconds += solve_block(prepared, block, width, options);
+            else
+                restart_dummies(prepared, block, width, (doubles){0}, NULL);
+        }
         for (int j = 0; j < width; j++)
             if (needs_rows(block[j], options))
                 give_rows(prepared, block[j]);
