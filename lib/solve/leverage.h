@@ -2,16 +2,12 @@
 #ifndef FEREG_SOLVE_LEVERAGE_H
 #define FEREG_SOLVE_LEVERAGE_H
 
+#include "solve/minor_products.h"
 #include "solve/on_device.h"
-
-/* Writes a generalised inverse over the upper triangle that `products` holds, as a whole matrix. `squares`
- * is the diagonal before the largest effect was taken out. False when memory runs out. */
-typedef bool products_inverter(void *state, double *products, const double *squares, int size);
 
 /* Finds the effects' part of the leverages, unless the prepared problem has it for these weights already.
  * That takes a square matrix with a row for each parameter outside the largest effect. */
-fereg_status prepared_find_leverage(prepared_problem *prepared, products_inverter *invert, void *state,
-                                    fereg_error *error);
+fereg_status prepared_find_leverage(prepared_problem *prepared, fereg_error *error);
 
 /* Demeaned regressors, and a lower triangle whose row i makes orthonormal vector i from them. */
 typedef struct {

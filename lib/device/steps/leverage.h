@@ -1,8 +1,9 @@
-/* Steps that find each row's leverage; see solve/leverage.c for the maths and the names. */
+/* Steps that find the leverage of each row, and of each cluster. The maths and the names are in
+ * solve/minor_products.h, solve/leverage.c and solve/cluster_blocks.h. */
 #ifndef FEREG_DEVICE_STEPS_LEVERAGE_H
 #define FEREG_DEVICE_STEPS_LEVERAGE_H
 
-#include "device/steps/step.h"
+#include "device/steps/resampling.h"
 #include "device/sweep.h"
 
 /* Adds the products of two minor terms to D'D, which has `size` columns. */
@@ -18,18 +19,17 @@ STEP(add_term_products) {
                at_or_one(s->left.multiplier, i) * at_or_one(s->right.multiplier, i), worker);
 }
 
-/* The cells of a minor term, by rising group and then level, and their products with one major term. */
+/* The cells of a minor term, by rising group and then level. */
 typedef struct {
     ints group, level; /* per cell */
     ints start;        /* per group, and then the number of cells */
     int32_t first;     /* the term's place in a level vector */
-    doubles on_major;
 } term_cells;
 
-/* Takes what one major term explains from the upper triangle of D'D. An item is a cell of `left`. */
+/* Takes what one exact term explains from the upper triangle of D'D. An item is a cell of `left`. */
 typedef struct {
     term_cells left, right;
-    doubles inverse_norm;
+    doubles on_left, on_right, inverse_norm; /* its products in those cells, and its own in each group */
     accumulator products;
     int64_t size;
 } subtract_cell_products_step;
@@ -37,16 +37,16 @@ typedef struct {
 STEP(subtract_cell_products) {
     const int32_t group = s->left.group.at[i], end = s->right.start.at[group + 1];
     const int64_t place = (s->left.first + s->left.level.at[i]) * s->size + s->right.first;
-    const double coefficient = s->left.on_major.at[i] * s->inverse_norm.at[group];
+    const double coefficient = s->on_left.at[i] * s->inverse_norm.at[group];
     for (int64_t cell = s->left.first == s->right.first ? i : s->right.start.at[group]; cell < end; cell++)
-        accumulate(s->products, place + s->right.level.at[cell], -coefficient * s->right.on_major.at[cell],
-                   worker);
+        accumulate(s->products, place + s->right.level.at[cell], -coefficient * s->on_right.at[cell], worker);
 }
 
-/* Adds to each cell of `left` the part of its entry of S^- c that comes from the cells of `right`. */
+/* Adds to each cell of `left` the part of its entry of S^- c that comes from the cells of `right`. There c is
+ * `on_right` times the group's inverse norm, which may be absent. */
 typedef struct {
     term_cells left, right;
-    doubles inverse_norm, inverse, solved;
+    doubles on_right, inverse_norm, inverse, solved;
     int64_t size;
 } solve_cells_step;
 
@@ -55,8 +55,8 @@ STEP(solve_cells) {
     const double *row = s->inverse.at + (s->left.first + s->left.level.at[i]) * s->size + s->right.first;
     double sum = 0;
     for (int32_t cell = s->right.start.at[group]; cell < end; cell++)
-        sum += row[s->right.level.at[cell]] * s->right.on_major.at[cell];
-    s->solved.at[i] += sum * s->inverse_norm.at[group];
+        sum += row[s->right.level.at[cell]] * s->on_right.at[cell];
+    s->solved.at[i] += sum * at_or_one(s->inverse_norm, group);
 }
 
 /* leverage += factor * a * b * table[row, column]. Absent codes are all 0, and other absent arrays all 1. */
@@ -96,11 +96,84 @@ STEP(inflate_residuals) {
         s->residual.at[i] /= s->takes_root ? sqrt(complement) : complement;
 }
 
+/* ---- Clusters ---- */
+
+/* A term of which Gram-Schmidt leaves less than this share of the squares is only rounding. */
+#define ROUNDING_SHARE_LEFT 1e-16
+
+typedef struct {
+    doubles squares, before;
+} invert_what_is_left_step;
+
+STEP(invert_what_is_left) {
+    s->squares.at[i] = s->squares.at[i] > ROUNDING_SHARE_LEFT * s->before.at[i] ? 1 / s->squares.at[i] : 0;
+}
+
+/* Adds a small matrix times `count` long rows to other such rows. Entry (j, k) of the matrix is at j * down +
+ * k * across. */
+typedef struct {
+    doubles weights;
+    int64_t down, across;
+    doubles rows;
+    int count;
+    doubles sums;
+    int64_t length;
+} combine_rows_step;
+
+STEP(combine_rows) {
+    double sum = 0;
+    for (int k = 0; k < s->count; k++)
+        sum += s->weights.at[j * s->down + k * s->across] * s->rows.at[k * s->length + i];
+    s->sums.at[j * s->length + i] += sum;
+}
+
+/* Adds one term's part of R' D_g' u_g, for cluster i and column j of R. */
+typedef struct {
+    term_cells cells;
+    doubles on_cells, root;
+    int64_t size;
+    double unit;
+    doubles coordinates;
+    int64_t clusters;
+} add_cell_coordinates_step;
+
+STEP(add_cell_coordinates) {
+    const double *column = s->root.at + s->cells.first * s->size + j;
+    double sum = 0;
+    for (int32_t cell = s->cells.start.at[i], end = s->cells.start.at[i + 1]; cell < end; cell++)
+        sum += column[s->cells.level.at[cell] * s->size] * s->on_cells.at[cell];
+    s->coordinates.at[j * s->clusters + i] += s->unit * sum;
+}
+
+/* Uniform from -2 to 2. */
+typedef struct {
+    doubles probe;
+} draw_probe_step;
+
+STEP(draw_probe) {
+    s->probe.at[i] = (double)(int64_t)random_bits(1, (uint64_t)i) * 0x1p-62;
+}
+
+typedef struct {
+    doubles squares;
+    double limit;
+    ints is_left;
+    doubles is_complete;
+} judge_probe_step;
+
+STEP(judge_probe) {
+    const bool is_complete = s->squares.at[i] <= s->limit;
+    s->is_left.at[i] = !is_complete;
+    s->is_complete.at[i] = is_complete;
+}
+
 #define FOR_EACH_LEVERAGE_STEP(X)                                                                            \
     X(add_term_products, 2)                                                                                  \
     X(subtract_cell_products, 32)                                                                            \
     X(solve_cells, 32)                                                                                       \
     X(add_leverage, 1)                                                                                       \
-    X(inflate_residuals, 2)
+    X(inflate_residuals, 2)                                                                                  \
+    X(invert_what_is_left, 1)                                                                                \
+    X(combine_rows, 4) X(add_cell_coordinates, 32) X(draw_probe, 2) X(judge_probe, 1)
 
 #endif

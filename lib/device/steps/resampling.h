@@ -20,6 +20,162 @@ STEP(scale_by_cluster) {
     s->out.at[i] = at_or_one(s->values, i) * s->factors.at[s->cluster.at[i]];
 }
 
+/* The weights, which are 1 if they are absent, but 0 in one cluster. */
+typedef struct {
+    doubles weights;
+    ints cluster;
+    int32_t left_out;
+    doubles out;
+} leave_out_cluster_step;
+
+STEP(leave_out_cluster) {
+    s->out.at[i] = s->cluster.at[i] == s->left_out ? 0 : at_or_one(s->weights, i);
+}
+
+/* ---- The bootstrap over many clusters; methods/resampling/responses.c has the maths ---- */
+
+enum { MOST_POINTS = 6 };
+
+/* A weight is one of the points, each as likely as the others. */
+typedef struct {
+    uint64_t key;
+    int point_count;
+    double points[MOST_POINTS];
+} weight_generator;
+
+/* The low half of a cluster's value goes into the generator's counter, and the high half into its key. */
+PORTABLE int random_point(const weight_generator *from, int draw, uint64_t value) {
+    const uint64_t key = value >> 32 ? mix_bits(from->key + (value >> 32)) : from->key;
+    const uint64_t bits = random_bits(key, (uint64_t)draw << 32 | (uint32_t)(value + 1));
+    return (int)((bits >> 32) * (uint64_t)from->point_count >> 32);
+}
+
+enum { RESIDUAL_PART, INFLUENCE_PART, PARTS };
+
+/* What a draw's statistic is made from: each part's estimate, and then the products of the scores: e with e,
+ * e with a, and a with a. */
+enum { FIRST_SCORE_PRODUCT = PARTS, DRAW_SUMS = PARTS + 3 };
+
+/* An item is one draw in a range of clusters. It keeps a tile of sums for each part in registers.
+ * Neighbouring items differ in the draw alone, so they read the same coordinates. */
+enum { DRAW_TILE = 16, CLUSTERS_PER_ITEM = 256 };
+
+/* Arithmetic bounds these loops, so an x86 takes four sums at once, with fused multiply-adds. */
+#if defined(VECTORISED) && defined(__x86_64__) && !defined(__clang__)
+typedef double packed_sums __attribute__((vector_size(4 * sizeof(double)), aligned(8), may_alias));
+#define TILE_FUNCTION CLONED_FOR("fma") __attribute__((optimize("fp-contract=fast"))) static inline
+#else
+typedef double packed_sums;
+#define TILE_FUNCTION STEP_FUNCTION
+#endif
+
+enum { PACKS = DRAW_TILE * sizeof(double) / sizeof(packed_sums) };
+
+typedef struct {
+    packed_sums packs[PACKS];
+} sum_tile;
+
+STEP_FUNCTION void add_to_tile(sum_tile *sums, double factor, const double *values) {
+    for (int k = 0; k < PACKS; k++)
+        sums->packs[k] += factor * ((const packed_sums *)values)[k];
+}
+
+STEP_FUNCTION void store_tiles(const sum_tile *sums, double *values) {
+    for (int k = 0; k < PARTS * PACKS; k++)
+        ((packed_sums *)values)[k] = sums[k / PACKS].packs[k % PACKS];
+}
+
+typedef struct {
+    int64_t clusters;
+    int rank;
+    doubles coordinates[PARTS]; /* a row for each of the rank, and then DRAW_TILE spare entries */
+    doubles on_influence[PARTS];
+    doubles tiles; /* the coordinates again: by tile of rows, cluster, part, and row in the tile */
+
+    weight_generator weights;
+    doubles values;   /* each cluster's, as 64 bits; absent if that is its number */
+    int first, count; /* of the draws */
+
+    accumulator weighted; /* the coordinates' sums: by row, part and draw */
+    accumulator sums;     /* DRAW_SUMS for each draw */
+} low_rank_draws;
+
+typedef low_rank_draws tile_coordinates_step, weigh_coordinates_step, sum_drawn_scores_step;
+
+STEP(tile_coordinates) {
+    double *tile = s->tiles.at + (j / DRAW_TILE * s->clusters + i) * PARTS * DRAW_TILE;
+    for (int part = 0; part < PARTS; part++)
+        tile[part * DRAW_TILE + j % DRAW_TILE] = s->coordinates[part].at[j * s->clusters + i];
+}
+
+STEP_FUNCTION double drawn_weight(const low_rank_draws *s, int draw, int64_t cluster) {
+    uint64_t value = (uint64_t)cluster;
+    if (s->values.at)
+        memcpy(&value, s->values.at + cluster, sizeof value);
+    return s->weights.points[random_point(&s->weights, s->first + draw, value)];
+}
+
+TILE_FUNCTION void weigh_tile(const low_rank_draws *s, int64_t tile, int64_t begin, int draw,
+                              double *weighted) {
+    sum_tile sums[PARTS] = {0};
+    for (int64_t g = begin; g < smaller(begin + CLUSTERS_PER_ITEM, s->clusters); g++) {
+        const double weight = drawn_weight(s, draw, g);
+        const double *own = s->tiles.at + (tile * s->clusters + g) * PARTS * DRAW_TILE;
+        for (int64_t part = 0; part < PARTS; part++)
+            add_to_tile(&sums[part], weight, own + part * DRAW_TILE);
+    }
+    store_tiles(sums, weighted);
+}
+
+/* Item i is a range of clusters and a tile of rows. */
+STEP(weigh_coordinates) {
+    const int64_t tiles = divide_up(s->rank, DRAW_TILE), tile = i % tiles;
+    double found[PARTS * DRAW_TILE];
+    weigh_tile(s, tile, i / tiles * CLUSTERS_PER_ITEM, j, found);
+    for (int k = 0; k < PARTS * DRAW_TILE; k++) {
+        const int64_t row = tile * DRAW_TILE + k % DRAW_TILE;
+        if (row < s->rank)
+            accumulate(s->weighted, (row * PARTS + k / DRAW_TILE) * s->count + j, found[k], worker);
+    }
+}
+
+/* What the refit of draw j takes from the scores of a tile of clusters. */
+TILE_FUNCTION void find_fitted_scores(const low_rank_draws *s, int64_t first, int j, double *fitted) {
+    sum_tile sums[PARTS] = {0};
+    for (int64_t row = 0; row < s->rank; row++) {
+        const double *influence = s->coordinates[INFLUENCE_PART].at + row * s->clusters + first;
+        for (int part = 0; part < PARTS; part++)
+            add_to_tile(&sums[part], s->weighted.sums.at[(row * PARTS + part) * s->count + j], influence);
+    }
+    store_tiles(sums, fitted);
+}
+
+/* Item i is a range of clusters. */
+STEP(sum_drawn_scores) {
+    const int64_t begin = i * CLUSTERS_PER_ITEM, end = smaller(begin + CLUSTERS_PER_ITEM, s->clusters);
+    double sums[DRAW_SUMS] = {0};
+    for (int64_t first = begin; first < end; first += DRAW_TILE) {
+        double fitted[PARTS * DRAW_TILE];
+        find_fitted_scores(s, first, j, fitted);
+        for (int g = 0; g < DRAW_TILE; g++) {
+            if (first + g >= end)
+                continue;
+            const double weight = drawn_weight(s, j, first + g);
+            double scores[PARTS];
+            for (int part = 0; part < PARTS; part++) {
+                const double own = weight * s->on_influence[part].at[first + g];
+                sums[part] += own;
+                scores[part] = own - fitted[part * DRAW_TILE + g];
+            }
+            sums[FIRST_SCORE_PRODUCT] += scores[RESIDUAL_PART] * scores[RESIDUAL_PART];
+            sums[FIRST_SCORE_PRODUCT + 1] += scores[RESIDUAL_PART] * scores[INFLUENCE_PART];
+            sums[FIRST_SCORE_PRODUCT + 2] += scores[INFLUENCE_PART] * scores[INFLUENCE_PART];
+        }
+    }
+    for (int k = 0; k < DRAW_SUMS; k++)
+        accumulate(s->sums, (int64_t)j * DRAW_SUMS + k, sums[k], worker);
+}
+
 /* ---- Random permutations, in which each item's place is found without the others' ---- */
 
 enum { MOST_SHUFFLED_IN_TURN = 64, FEISTEL_ROUNDS = 8 };
@@ -115,6 +271,10 @@ STEP(look_up_dealt) {
         at_or_one(s->of_value, value) * at_or_one(s->of_row, value * s->stride + source_row(s->order, i));
 }
 
-#define FOR_EACH_RESAMPLING_STEP(X) X(scale_by_cluster, 1) X(deal_values, 16) X(look_up_dealt, 2)
+#define FOR_EACH_RESAMPLING_STEP(X)                                                                          \
+    X(scale_by_cluster, 1)                                                                                   \
+    X(leave_out_cluster, 1)                                                                                  \
+    X(tile_coordinates, 2)                                                                                   \
+    X(weigh_coordinates, 1024) X(sum_drawn_scores, 1024) X(deal_values, 16) X(look_up_dealt, 2)
 
 #endif

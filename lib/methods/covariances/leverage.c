@@ -12,55 +12,10 @@
 
 #include <float.h>
 #include <inttypes.h>
-#include <stdlib.h>
-
-enum { MOST_PARAMETERS = 5000 }; /* the manual states it */
 
 static const char *name_of_kind(const model *parsed) {
     return VCOV_NAMES[parsed->options.vcov];
 }
-
-/* ---- A generalised inverse ---- */
-
-static int by_rising_squares(const void *first, const void *second, void *state) {
-    const int a = *(const int *)first, b = *(const int *)second;
-    const double *squares = state;
-    return squares[a] != squares[b] ? (squares[a] > squares[b]) - (squares[a] < squares[b]) : a - b;
-}
-
-/* Of levels that are collinear, the heaviest comes last and is left out, since the rounding that is left of
- * it is the smallest share of its own size. */
-static basis find_independent(algebra *memory, matrix products, const double *squares) {
-    const column_list order = all_columns(memory, products.rows);
-    double *least = algebra_alloc(memory, products.rows, sizeof *least);
-    double *noise = algebra_alloc(memory, products.rows, sizeof *noise);
-    if (memory->failed)
-        return (basis){0};
-    for (int i = 0; i < products.rows; i++) {
-        least[i] = COLLINEAR_SHARE * squares[i];
-        noise[i] = SUM_ROUNDING * squares[i];
-        for (int j = 0; j < i; j++)
-            CELL(products, i, j) = CELL(products, j, i);
-    }
-    qsort_r(order.at, (size_t)order.count, sizeof *order.at, by_rising_squares, (void *)squares);
-    return find_basis(memory, products, order, (rank_rule){least, noise});
-}
-
-static bool invert_products(void *pool, double *cells, const double *squares, int size) {
-    algebra memory = {.pool = pool};
-    const matrix products = {cells, size, size, size};
-    const basis spanned = find_independent(&memory, products, squares);
-    const matrix inverse = product(&memory, transposed(&memory, spanned.recipe), spanned.recipe);
-    memset(cells, 0, (size_t)size * (size_t)size * sizeof *cells);
-    for (int i = 0; spanned.kept.at && i < inverse.rows; i++)
-        for (int j = 0; j < inverse.columns; j++)
-            CELL(products, spanned.kept.at[i], spanned.kept.at[j]) = CELL(inverse, i, j);
-    const bool has_memory = !memory.failed;
-    algebra_release(&memory, NULL);
-    return has_memory;
-}
-
-/* ---- The covariance ---- */
 
 static double error_of_columns(const estimation *work, column_list columns) {
     double error = work->request->solving.precision == FEREG_SINGLE ? FLT_EPSILON : 0;
@@ -79,7 +34,7 @@ static fereg_status find_covariance(model_fit *fit) {
     const regressor_basis kept = {values_of(work, spanned->kept), spanned->recipe.cells, spanned->kept.count,
                                   (int)spanned->recipe.stride, error_of_columns(work, spanned->kept)};
     TRY(check_memory(work));
-    TRY(prepared_find_leverage(fit->request.prepared, invert_products, fit->request.pool, work->error));
+    TRY(prepared_find_leverage(fit->request.prepared, work->error));
     TRY(prepared_inflate_residual(fit->request.prepared, kept, fit->model.rule.type == FEREG_VCOV_HC2,
                                   work->error));
     TRY(sum_sandwich(&fit->model));
@@ -91,7 +46,7 @@ static fereg_status check_size(model_fit *fit) {
     if (fit->request.problem->effect_count < 2)
         return FEREG_OK;
     const int64_t count = count_other_parameters(fit->request.prepared, (term_set){~(effect_set)0, true});
-    if (count <= MOST_PARAMETERS)
+    if (count <= MOST_INVERTED)
         return FEREG_OK;
     return FAIL(
         &fit->error, FEREG_BAD_DATA,

@@ -9,11 +9,25 @@ static engine *engine_of(const estimation *work) {
     return prepared_engine(work->request->prepared);
 }
 
-bool effects_are_nested(const estimation *work) {
-    for (int i = 0; i < work->request->problem->effect_count; i++)
-        if (!prepared_facts(work->request->prepared)->effects[i].nested)
-            return false;
-    return true;
+/* A row costs about as much in one solve as in this many steps of inverting a matrix, or in sums over this
+ * many levels. */
+enum { INVERSION_STEPS_PER_SOLVE = 1000, LEVELS_PER_SOLVE = 4 };
+
+bool are_small(const estimation *work, effect_roles roles) {
+    const sample_facts *facts = prepared_facts(work->request->prepared);
+    return roles.size <= smaller(MOST_INVERTED, LEVELS_PER_SOLVE * facts->clusters[0]) &&
+           roles.size * roles.size * roles.size / INVERSION_STEPS_PER_SOLVE <=
+               facts->clusters[0] * facts->rows;
+}
+
+fereg_status open_blocks(const fitted_model *fit, effect_roles roles, inverse_form form,
+                         cluster_blocks *blocks) {
+    const estimation *work = fit->work;
+    const basis *spanned = &fit->solved.regressors;
+    const regressor_basis kept = {values_of(work, spanned->kept), spanned->recipe.cells, spanned->kept.count,
+                                  .stride = (int)spanned->recipe.stride};
+    TRY(check_memory(work));
+    return open_cluster_blocks(blocks, work->request->prepared, roles, kept, form, work->error);
 }
 
 fereg_status sum_by_cluster(const estimation *work, within_column *const *columns, const within_column *by,
@@ -31,14 +45,6 @@ fereg_status sum_by_cluster(const estimation *work, within_column *const *column
         release_scope(&scratch);
     }
     return engine_check(scratch.on, work->error);
-}
-
-void scale_clusters(const estimation *work, doubles values, matrix factors, doubles out) {
-    const prepared_problem *prepared = work->request->prepared;
-    scope scratch = {engine_of(work)};
-    RUN(scratch.on, scale_by_cluster, prepared_facts(prepared)->rows, values,
-        upload_array(&scratch, factors.cells, factors.columns), prepared_clusters(prepared, 0).of_row, out);
-    release_scope(&scratch);
 }
 
 fereg_status demean_again(const estimation *work, const char *option, prepared_problem *prepared,

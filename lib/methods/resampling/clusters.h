@@ -3,17 +3,18 @@
 #define FEREG_METHODS_RESAMPLING_CLUSTERS_H
 
 #include "methods/linear/inference.h"
-#include "solve/on_device.h"
+#include "solve/cluster_blocks.h"
 
-/* Then a cluster's rows are demeaned without regard to any other's. True without effects. */
-bool effects_are_nested(const estimation *work);
+/* Whether treating the small effects as regressors costs less than a solve for each cluster. */
+bool are_small(const estimation *work, effect_roles roles);
+
+/* As open_cluster_blocks, for the model's regressors, of which there must be some. */
+fereg_status open_blocks(const fitted_model *fit, effect_roles roles, inverse_form form,
+                         cluster_blocks *blocks);
 
 /* Fills `sums`, whose rows must be adjacent: row j has each cluster's sum of weight * by * columns[j]. */
 fereg_status sum_by_cluster(const estimation *work, within_column *const *columns, const within_column *by,
                             matrix sums);
-
-/* out = values times each cluster's factor, from a row of the host's. Absent values are ones. */
-void scale_clusters(const estimation *work, doubles values, matrix factors, doubles out);
 
 /* Fails, in the name of `option`, if a column does not converge. */
 fereg_status demean_again(const estimation *work, const char *option, prepared_problem *prepared,

@@ -1,7 +1,5 @@
 #include "methods/resampling/draws.h"
 
-#include "device/steps/resampling.h"
-
 enum { DEFAULT_DRAWS = 9999, DEFAULT_SEED = 1 };
 
 uint64_t key_of_draws(const model_options *options) {
@@ -19,10 +17,15 @@ draw_plan plan_again(const draw_plan *plan, const uint64_t *values, int clusters
 }
 
 draw_plan plan_draws(const model_options *options, int clusters) {
+    const bootstrap_weights weights =
+        (bootstrap_weights)option_number(options, "bootstrap-weights", RADEMACHER_WEIGHTS);
+    /* Signs, and Webb's six points: the roots of 1/2, 1 and 3/2. */
+    const weight_generator generator = {
+        key_of_draws(options),
+        weights == WEBB_WEIGHTS ? MOST_POINTS : 2,
+        {1, -1, 0.7071067811865476, -0.7071067811865476, 1.224744871391589, -1.224744871391589}};
     const draw_plan plan = {
-        .asked = option_number(options, "draws", DEFAULT_DRAWS),
-        .weights = (bootstrap_weights)option_number(options, "bootstrap-weights", RADEMACHER_WEIGHTS),
-        .key = key_of_draws(options)};
+        .asked = option_number(options, "draws", DEFAULT_DRAWS), .weights = weights, .generator = generator};
     return plan_again(&plan, NULL, clusters);
 }
 
@@ -33,31 +36,21 @@ int place_of_value(const uint64_t *values, int count, uint64_t value) {
     return place;
 }
 
-/* The low half of a value goes into the generator's counter, and the high half into its key. */
-static int random_point(const draw_plan *plan, int draw, uint64_t value) {
-    const uint64_t key = value >> 32 ? mix_bits(plan->key + (value >> 32)) : plan->key;
-    const uint64_t bits = random_bits(key, (uint64_t)draw << 32 | (uint32_t)(value + 1));
-    return (int)((bits >> 32) * (plan->weights == WEBB_WEIGHTS ? 6 : 2) >> 32);
-}
-
 int pattern_in_draw(const draw_plan *whole, int draw, const draw_plan *part) {
     int pattern = 0;
     for (int g = 0; g < part->clusters; g++) {
         const uint64_t value = part->values[g];
         pattern |= (whole->is_exhaustive ? draw >> place_of_value(whole->values, whole->clusters, value) & 1
-                                         : random_point(whole, draw, value))
+                                         : random_point(&whole->generator, draw, value))
                    << g;
     }
     return pattern;
 }
 
 static double weight_of(const draw_plan *plan, int draw, int cluster) {
-    /* Signs, and Webb's six points: the roots of 1/2, 1 and 3/2. */
-    static const double POINTS[] = {
-        1, -1, 0.7071067811865476, -0.7071067811865476, 1.224744871391589, -1.224744871391589};
-    if (plan->is_exhaustive)
-        return POINTS[draw >> cluster & 1];
-    return POINTS[random_point(plan, draw, plan->values ? plan->values[cluster] : (uint64_t)cluster)];
+    const uint64_t value = plan->values ? plan->values[cluster] : (uint64_t)cluster;
+    return plan->generator
+        .points[plan->is_exhaustive ? draw >> cluster & 1 : random_point(&plan->generator, draw, value)];
 }
 
 void fill_draws(const draw_plan *plan, int first, matrix weights) {

@@ -4,6 +4,7 @@
 #define FEREG_METHODS_RESAMPLING_DRAWS_H
 
 #include "base/option.h"
+#include "device/steps/resampling.h"
 #include "stats/matrix.h"
 
 typedef enum { RADEMACHER_WEIGHTS, WEBB_WEIGHTS } bootstrap_weights;
@@ -14,7 +15,7 @@ typedef struct {
     int count, asked;
     bool is_exhaustive; /* draw d has the signs that the bits of d give */
     bootstrap_weights weights;
-    uint64_t key;
+    weight_generator generator;
     int clusters;
     /* What names each cluster in all models of the file; NULL if its number in this model does. */
     const uint64_t *values;

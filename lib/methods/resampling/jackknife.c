@@ -2,10 +2,14 @@
  * for the estimates and b_g for those without cluster g, the covariance is (G - 1) / G times the sum of (b_g
  * - b)(b_g - b)'.
  *
- * A refit needs only the cross-products of the columns as they would be demeaned without the cluster. Where
- * the effects are nested in the clusters, those are sums over the other clusters as they stand. Otherwise a
- * fork of the prepared problem gives the cluster no weight, and demeans the columns again, starting from the
- * full solution. */
+ * There are three ways to the refits, and the cheapest that suits the model is taken.
+ *
+ * - With many clusters, and effects that are nested in them or small, a series gives all b_g - b at once. It
+ * is in solve/cluster_blocks.c, and leaves to the last way the few refits that are singular or nearly so.
+ * - Otherwise a refit is made from the cross-products of the columns as they would be demeaned without the
+ *   cluster. Where all effects are nested, those are sums over the other clusters as they stand.
+ * - In any model, a fork of the prepared problem can give the cluster no weight, and demean the columns
+ * again, starting from the full solution. */
 #include "methods/method.h"
 
 #include "methods/resampling/clusters.h"
@@ -25,6 +29,10 @@
 
 enum { SUMS_PER_TASK = 1024, TASKS_PER_REPORT = 8 };
 
+/* With fewer clusters than the first, or than the second for each column, the series is slow to converge. A
+ * refit from sums costs as much for each column as the series does for the third number of rows. */
+enum { FEWEST_FOR_SERIES = 16, CLUSTERS_PER_COLUMN = 4, ROWS_PER_REFIT = 64 };
+
 /* Its products are those of `columns`: the kept regressors, and then the outcome. */
 typedef struct {
     const fitted_model *fit;
@@ -33,7 +41,7 @@ typedef struct {
     matrix coordinates; /* of the regressors, on the model's basis */
     double *noise;
 
-    matrix changes;            /* row g: what leaving out cluster g does to the outcome's coordinates */
+    matrix changes;            /* a row for each refit: what it does to the outcome's coordinates */
     atomic_bool *unidentified; /* for each reported coefficient */
     atomic_bool has_failed;
     int first;         /* of the clusters that the threads are sharing */
@@ -70,13 +78,13 @@ static void mark_unidentified(refits *all, algebra *memory, const basis *spanned
 }
 
 /* The change in the coefficients is the fit of the model's residual, in the refit's rows. */
-static void refit(refits *all, algebra *memory, matrix products, int cluster) {
+static void refit(refits *all, algebra *memory, matrix products, int place) {
     int count = all->coordinates.rows;
     basis spanned =
         find_basis(memory, products, all_columns(memory, count), rule_for_refit(all, memory, products));
     matrix change = copy_of(memory, all->residual);
     add_multiple(change, -1, residual_weights(memory, &spanned, all->residual));
-    add_multiple(row_of(all->changes, cluster), 1,
+    add_multiple(row_of(all->changes, place), 1,
                  transposed(memory, product(memory, all->coordinates, block_of(change, 0, 0, count, 1))));
     for (int j = 0, next = 0; !memory->failed && j < count; j++) {
         if (next < spanned.kept.count && spanned.kept.at[next] == j)
@@ -143,8 +151,12 @@ static void refit_from_sums(void *state, int64_t begin, int64_t end, int thread)
 
 static fereg_status refit_nested(refits *all) {
     const estimation *work = all->fit->work;
+    const int64_t clusters = all->fit->rule.groups, size = all->columns.count;
+    TRY(check_room(work, (double)(clusters * size) * (double)(16 + 4 * size), OPTION,
+                   "absorb dummies as effects, or leave the option out"));
+    all->changes = zero_matrix(work->scratch, (int)clusters, all->coordinates.rows);
     TRY(sum_products(all));
-    const int64_t clusters = all->changes.rows, grain = 1 + SUMS_PER_TASK / all->other_sums.rows;
+    const int64_t grain = 1 + SUMS_PER_TASK / all->other_sums.rows;
     const int64_t together = grain * TASKS_PER_REPORT * pool_threads(work->request->pool);
     for (int64_t first = 0; first < clusters; first += together) {
         TRY(report_fraction(work, PHASE, 0.5 + 0.5 * (double)first / (double)clusters));
@@ -155,9 +167,9 @@ static fereg_status refit_nested(refits *all) {
     return FEREG_OK;
 }
 
-/* ---- Other effects ---- */
+/* ---- Any effects ---- */
 
-static fereg_status refit_in_fork(refits *all, prepared_problem *fork, int cluster) {
+static fereg_status refit_in_fork(refits *all, prepared_problem *fork, int place) {
     const estimation *work = all->fit->work;
     const estimate_request *request = work->request;
     int size = all->columns.count;
@@ -168,27 +180,25 @@ static fereg_status refit_in_fork(refits *all, prepared_problem *fork, int clust
         TRY(prepared_copy(fork, request->prepared, copies[j], &copies[j], work->error));
     TRY(demean_again(work, OPTION, fork, copies, size, request->solving.precision));
     TRY(prepared_cross_products(fork, copies, size, products.cells, work->error));
-    refit(all, work->scratch, products, cluster);
+    refit(all, work->scratch, products, place);
     return FEREG_OK;
 }
 
-static fereg_status refit_masked(refits *all, scope *arrays) {
+static fereg_status refit_masked(refits *all, scope *arrays, column_list clusters) {
     const estimation *work = all->fit->work;
     prepared_problem *prepared = work->request->prepared;
-    int clusters = all->changes.rows;
-    const doubles weights = prepared_given_weights(arrays, prepared);
-    const doubles masked = new_doubles(arrays, prepared_facts(prepared)->rows);
-    matrix mask = zero_matrix(work->scratch, 1, clusters);
+    const int64_t rows = prepared_facts(prepared)->rows;
+    const doubles weights = prepared_given_weights(arrays, prepared), masked = new_doubles(arrays, rows);
+    all->changes = zero_matrix(work->scratch, clusters.count, all->coordinates.rows);
     TRY(check_memory(work));
     const struct algebra_block *mark = work->scratch->newest;
-    for (int cluster = 0; cluster < clusters; cluster++) {
-        TRY(report_fraction(work, PHASE, (double)cluster / clusters));
-        for (int g = 0; g < clusters; g++)
-            CELL(mask, 0, g) = g != cluster;
-        scale_clusters(work, weights, mask, masked);
+    for (int i = 0; i < clusters.count; i++) {
+        TRY(report_fraction(work, PHASE, (double)i / clusters.count));
+        RUN(arrays->on, leave_out_cluster, rows, weights, prepared_clusters(prepared, 0).of_row,
+            clusters.at[i], masked);
         prepared_problem *fork;
         TRY(prepared_fork(prepared, masked, &fork, work->error));
-        fereg_status status = refit_in_fork(all, fork, cluster);
+        fereg_status status = refit_in_fork(all, fork, i);
         prepared_free(fork);
         TRY(status);
         algebra_release(work->scratch, mark);
@@ -198,10 +208,42 @@ static fereg_status refit_masked(refits *all, scope *arrays) {
 
 /* ---- All of them ---- */
 
-static fereg_status check_size(const fitted_model *fit, bool is_nested) {
-    double clusters = (double)fit->rule.groups, size = fit->solved.regressors.kept.count + 1;
-    return check_room(fit->work, clusters * size * (16 + (is_nested ? 4 * size : 0)), OPTION,
-                      "absorb dummies as effects, or leave the option out");
+/* Writes the sum over the clusters that the series serves, and lists the others. */
+static fereg_status sum_by_series(const fitted_model *fit, effect_roles roles, matrix sum,
+                                  column_list *left) {
+    const estimation *work = fit->work;
+    TRY(report_fraction(work, PHASE, 0));
+    cluster_blocks blocks = {.memory = {prepared_engine(work->request->prepared)}};
+    const fereg_status status = open_blocks(fit, roles, WHOLE_INVERSE, &blocks);
+    if (status == FEREG_OK) {
+        const ints found = sum_changes_without_clusters(&blocks.memory, &blocks, sum.cells, &left->count);
+        *left = all_columns(work->scratch, left->count);
+        engine_download(blocks.memory.on, left->at, found.at, (size_t)left->count * sizeof *left->at);
+    }
+    release_scope(&blocks.memory);
+    TRY(status);
+    return engine_check(blocks.memory.on, work->error);
+}
+
+static bool suits_series(const refits *all, effect_roles roles) {
+    const int64_t clusters = all->fit->rule.groups, size = all->columns.count;
+    if (roles.small)
+        return clusters >= FEWEST_FOR_SERIES && !roles.holds_nested && are_small(all->fit->work, roles);
+    return clusters >= larger(FEWEST_FOR_SERIES, CLUSTERS_PER_COLUMN * size) &&
+           clusters * size * ROWS_PER_REFIT > prepared_facts(all->fit->work->request->prepared)->rows;
+}
+
+/* Leaves each cluster's change in `all`, or else in the sum of outer products. */
+static fereg_status make_refits(refits *all, scope *arrays, matrix sum) {
+    const estimation *work = all->fit->work;
+    const effect_roles roles = prepared_effect_roles(work->request->prepared);
+    if (suits_series(all, roles)) {
+        column_list left = {0};
+        TRY(sum_by_series(all->fit, roles, sum, &left));
+        return refit_masked(all, arrays, left);
+    }
+    return roles.small ? refit_masked(all, arrays, all_columns(work->scratch, (int)all->fit->rule.groups))
+                       : refit_nested(all);
 }
 
 static fereg_status begin_refits(const fitted_model *fit, refits *all) {
@@ -213,7 +255,6 @@ static fereg_status begin_refits(const fitted_model *fit, refits *all) {
     all->noise = algebra_alloc(memory, kept.count + 1, sizeof *all->noise);
     all->residual = zero_matrix(memory, kept.count + 1, 1);
     all->coordinates = picked_columns(memory, fit->solved.regressors.coordinates, kept);
-    all->changes = zero_matrix(memory, (int)fit->rule.groups, kept.count);
     all->unidentified = algebra_alloc(memory, fit->listed.count, sizeof *all->unidentified);
     TRY(check_memory(work));
     for (int j = 0; j <= kept.count; j++) {
@@ -248,18 +289,17 @@ static fereg_status jackknife(model_fit *whole) {
     fit->rule.type = FEREG_VCOV_JACKKNIFE;
     estimation *work = fit->work;
     assert(fit->rule.ways == 1 && fit->solved.exogenous_count == fit->solved.regressors.kept.count);
-    bool is_nested = effects_are_nested(work);
+    const int kept = fit->solved.regressors.kept.count;
+    fit->covariance = zero_matrix(work->scratch, kept, kept);
     refits all = {0};
-    if (fit->listed.count > 0)
-        TRY(check_size(fit, is_nested));
     TRY(begin_refits(fit, &all));
     if (fit->listed.count > 0) {
         scope arrays = {prepared_engine(work->request->prepared)};
-        fereg_status status = is_nested ? refit_nested(&all) : refit_masked(&all, &arrays);
+        fereg_status status = make_refits(&all, &arrays, fit->covariance);
         release_scope(&arrays);
         TRY(status);
     }
-    fit->covariance = product(work->scratch, transposed(work->scratch, all.changes), all.changes);
+    add_product(work->scratch, transposed(work->scratch, all.changes), all.changes, fit->covariance);
     scale_matrix(fit->covariance, 1 - 1 / (double)fit->rule.groups);
     warn_of_unidentified(fit, &all);
     return check_memory(work);
