@@ -85,7 +85,10 @@ static inline bool is_equality(operation op) {
 void apply_unary(operation op, int64_t count, double *out);
 void apply_binary(operation op, int64_t count, double *restrict out, const double *restrict right);
 
-/* The partial derivative of such an operation in `a` or else in `b`, which a unary one ignores. A jump has no
+/* logarithms.c: the part of apply_unary for OP_LOG, OP_LOG1P and OP_ASINH. */
+void take_logarithms(operation op, int64_t count, double *out);
+
+/* The partial derivative of an operation in `a` or else in `b`, which a unary one ignores. A jump has no
  * slope, and a kink has the mean of its two. */
 double partial_derivative(operation op, double a, double b, bool in_right);
 

@@ -13,8 +13,8 @@
 
 CLONED_FOR("avx2") void apply_unary(operation op, int64_t count, double *out) {
     static double (*const FUNCTIONS[OP_ADD])(double) = {
-        [OP_LOG] = log,     [OP_LOG1P] = log1p, [OP_LOG2] = log2,    [OP_LOG10] = log10,   [OP_EXP] = exp,
-        [OP_ASINH] = asinh, [OP_FLOOR] = floor, [OP_CEILING] = ceil, [OP_TRUNCATE] = trunc};
+        [OP_LOG2] = log2,   [OP_LOG10] = log10,  [OP_EXP] = exp,
+        [OP_FLOOR] = floor, [OP_CEILING] = ceil, [OP_TRUNCATE] = trunc};
     assert(op >= OP_MISSING && op < OP_ADD);
     switch (op) {
     case OP_MISSING:
@@ -27,6 +27,11 @@ CLONED_FOR("avx2") void apply_unary(operation op, int64_t count, double *out) {
         EACH_ROW(-out[i]);
     case OP_NOT:
         EACH_ROW(isnan(out[i]) ? NAN : (double)(out[i] == 0));
+    case OP_LOG:
+    case OP_LOG1P:
+    case OP_ASINH:
+        take_logarithms(op, count, out);
+        return;
     case OP_SQRT:
         EACH_ROW(sqrt(out[i]));
     case OP_ABS:
