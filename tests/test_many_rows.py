@@ -129,3 +129,39 @@ def test_summaries_are_those_of_the_repeated_rows(fereg, panel, file, column, va
     x = np.repeat(values(panel), panel["w"] if weights == "w" else 1)
     expected = [len(x), x.mean(), x.std(ddof=1), x.min(), np.median(x), x.max()]
     assert list(summary.values()) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("by", ["time", "unit"])
+def test_tiles_of_large_and_of_small_groups(fereg, panel, file, by):
+    x, expected = panel["x"], np.zeros(UNITS * PERIODS)
+    for group in np.unique(panel[by]):
+        own = panel[by] == group
+        expected[own] = 1 + np.searchsorted(np.quantile(x[own], np.arange(1, 128) / 128), x[own])
+    fit = fereg.fit(file, f"y ~ ntile(x, 128, by={by})")
+    assert list(by_term(fit).values()) == pytest.approx(slopes(panel["y"], expected), rel=1e-10)
+
+
+def test_the_control_mean_of_a_masked_sample(fereg, panel, file):
+    fit = fereg.fit(file, "y ~ I(time > 40)", "--weights", "w", "--stats", "control_mean")
+    controls = panel["time"] <= 40
+    assert fit["control_mean"] == pytest.approx(
+        np.average(panel["y"][controls], weights=panel["w"][controls])
+    )
+
+
+@pytest.mark.parametrize(
+    ("term", "function"),
+    [
+        ("log(abs(x))", lambda x: np.log(abs(x))),
+        ("log1p(x)", np.log1p),
+        ("asinh(x)", np.arcsinh),
+        ("I(x^3)", lambda x: x**3),
+    ],
+)
+def test_functions_are_right_to_the_last_digits(fereg, tmp_path, term, function):
+    sizes = np.concatenate([10.0 ** np.linspace(-20, 90, 200), np.linspace(0.01, 3, 201)])
+    x = np.concatenate([sizes, -sizes[sizes < 1]])
+    path = write_csv(tmp_path / "a.csv", {"x": x, "exact": function(x.astype(np.longdouble)).astype(float)})
+    summary = fereg.fit(path, "--describe", f"abs({term} / exact - 1)")["summary"]
+    assert list(summary.values())[0] == len(x)
+    assert list(summary.values())[-1] <= 2 * np.finfo(float).eps

@@ -78,13 +78,19 @@ static void sort_run(run of) {
             exchange_in(of, place - 1, place);
 }
 
-/* A binary search without branches. It takes each step for all values, so that no read waits for another. */
-void count_bounds_below(const double *bounds, int32_t bound_count, const double *values, int64_t count,
-                        int32_t *out) {
-    memset(out, 0, (size_t)count * sizeof *out);
-    for (int32_t open = bound_count + 1; open > 1; open -= open / 2)
+/* A binary search without branches. It takes each step for all values, which compilers turn into vector code.
+ */
+CLONED_FOR("avx2")
+void count_bounds_below(const double *bounds, int32_t bound_count, const int32_t *sets, const double *values,
+                        int64_t count, int32_t *out) {
+    int64_t below[BATCH_ROWS];
+    for (int64_t i = 0; i < count; i++)
+        below[i] = sets ? (int64_t)sets[i] * bound_count : 0;
+    for (int64_t open = bound_count + 1; open > 1; open -= open / 2)
         for (int64_t i = 0; i < count; i++)
-            out[i] += open / 2 & -(values[i] > bounds[out[i] + open / 2 - 1]);
+            below[i] += open / 2 & -(int64_t)(values[i] > bounds[below[i] + open / 2 - 1]);
+    for (int64_t i = 0; i < count; i++)
+        out[i] = (int32_t)(below[i] - (sets ? (int64_t)sets[i] * bound_count : 0));
 }
 
 /* ---- Gathering ---- */
@@ -94,7 +100,8 @@ typedef struct {
     grouped_values *made;
     double bounds[MOST_SLICES]; /* the greatest value of each slice but the last */
     int32_t ties[MOST_SLICES];  /* how many bounds from each one on are equal */
-    int shift;                  /* from a slice to its bucket */
+    bool has_ties;
+    int shift; /* from a slice to its bucket */
     int64_t share, buckets;
     int32_t *places;   /* for each share of the rows, and each bucket */
     int32_t *slice_of; /* for each of the values, if a bucket has several slices */
@@ -121,6 +128,7 @@ static void choose_slices(gathering *work) {
     for (int64_t i = made->slices - 2; i >= 0; i--) {
         work->bounds[i] = values[(i + 1) * known / made->slices];
         work->ties[i] = 1 + (work->bounds[i] == work->bounds[i + 1] ? work->ties[i + 1] : 0);
+        work->has_ties |= work->ties[i] > 1;
     }
 }
 
@@ -130,12 +138,13 @@ static void find_slices(const gathering *work, int64_t first, int64_t count, con
                         int32_t *slices) {
     enum { TURNS = 256 };
     const int32_t turn = (int32_t)(first / BATCH_ROWS % TURNS);
-    count_bounds_below(work->bounds, (int32_t)work->made->slices - 1, values, count, slices);
-    for (int64_t i = 0; work->made->slices > 1 && i < count; i++)
+    count_bounds_below(work->bounds, (int32_t)work->made->slices - 1, NULL, values, count, slices);
+    for (int64_t i = 0; work->has_ties && i < count; i++)
         slices[i] += (values[i] == work->bounds[slices[i]]) * (work->ties[slices[i]] * turn / TURNS);
 }
 
-/* A row that takes no part has the slice -1. */
+/* A row that takes no part has a negative slice. */
+CLONED_FOR("avx2")
 static void read_batch(const gathering *work, int64_t first, int64_t count, double *values, int32_t *slices) {
     const grouping_request *asked = &work->asked;
     const int32_t per_group = (int32_t)work->made->slices;
@@ -146,12 +155,12 @@ static void read_batch(const gathering *work, int64_t first, int64_t count, doub
     if (asked->by)
         asked->by->fill(asked->by->state, first, count, groups);
     for (int64_t i = 0; i < count; i++)
-        slices[i] = groups[i] < 0 || isnan(values[i]) ? -1 : groups[i] * per_group + slices[i];
+        slices[i] = (groups[i] * per_group + slices[i]) | -(int32_t)(isnan(values[i]) != 0);
     if (!asked->filter)
         return;
     asked->filter->fill(asked->filter->state, first, count, passes);
     for (int64_t i = 0; i < count; i++)
-        slices[i] = islessgreater(passes[i], 0) ? slices[i] : -1;
+        slices[i] = isgreater(fabs(passes[i]), 0) ? slices[i] : -1;
 }
 
 /* Counts a share's rows by bucket or, once there is room for the values, moves them there. */

@@ -54,8 +54,10 @@ double group_quantile(const grouped_values *selected, int64_t group, double prob
 void quantiles_by_weight(const grouped_values *gathered, const double *shares, int count, double *out);
 #define SHARE_ROUNDING 1e-14
 
-/* For each value, how many of the rising bounds lie below it. None lie below NaN. */
-void count_bounds_below(const double *bounds, int32_t bound_count, const double *values, int64_t count,
-                        int32_t *out);
+/* For each of at most BATCH_ROWS values, how many of some rising bounds lie below it. None lie below NaN.
+ * With `sets`, there are several sets of so many bounds, one after another, and it says which is each
+ * value's. */
+void count_bounds_below(const double *bounds, int32_t bound_count, const int32_t *sets, const double *values,
+                        int64_t count, int32_t *out);
 
 #endif

@@ -10,6 +10,7 @@
  * Single precision: the float nearest to 0.2 is above 0.2, so a constant is rounded as the column beside it
  * was. */
 #include "base/error.h"
+#include "frame/groups.h"
 #include "frame/kinds/kinds.h"
 
 #include <math.h>
@@ -186,6 +187,7 @@ typedef struct {
     node base;
     value_list written;
     const exact_value *members; /* sorted */
+    const double *numbers;      /* theirs, and then NaN */
 } membership;
 
 static bool same_members(const node *a, const node *b) {
@@ -203,7 +205,8 @@ static int compare_members(const void *first, const void *second) {
 static fereg_status sort_members(frame *data, node *self, fereg_error *error) {
     const value_list written = ((membership *)self)->written;
     exact_value *members = region_alloc(&data->memory, (size_t)written.count, sizeof *members);
-    if (!members)
+    double *numbers = region_alloc(&data->memory, (size_t)written.count + 1, sizeof *numbers);
+    if (!members || !numbers)
         return FAIL_NO_MEMORY(error);
     const bool is_float = type_of(self->left).is_float;
     bool has_digits = false;
@@ -214,20 +217,28 @@ static fereg_status sort_members(frame *data, node *self, fereg_error *error) {
             apply_unary(OP_AS_FLOAT, 1, &members[i].number);
     }
     qsort(members, (size_t)written.count, sizeof *members, compare_members);
+    for (int i = 0; i <= written.count; i++)
+        numbers[i] = i < written.count ? members[i].number : NAN;
     ((membership *)self)->members = members;
+    ((membership *)self)->numbers = numbers;
     return has_digits && origin_of(self->left) ? find_digits(data, self->left, error) : FEREG_OK;
+}
+
+/* For a value that is missing, or so long that its digits may decide. */
+static bool is_member(const membership *list, double number, int64_t row) {
+    const node *input = list->base.left;
+    const exact_value value = {number, is_long(number) && origin_of(input) ? whole_at(input, row) : 0};
+    return bsearch(&value, list->members, (size_t)list->written.count, sizeof value, compare_members) != NULL;
 }
 
 static void search_members(const node *self, row_range rows, double *out) {
     const membership *list = (const membership *)self;
-    const bool has_digits = origin_of(self->left) != NULL;
+    int32_t below[BATCH_ROWS];
     read_numbers(self->left, rows, out);
-    for (int64_t i = 0; i < rows.count; i++) {
-        const exact_value value = {out[i],
-                                   has_digits && is_long(out[i]) ? whole_at(self->left, row_at(rows, i)) : 0};
-        out[i] = bsearch(&value, list->members, (size_t)list->written.count, sizeof value, compare_members) !=
-                 NULL;
-    }
+    count_bounds_below(list->numbers, list->written.count, NULL, out, rows.count, below);
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = isnan(out[i]) || is_long(out[i]) ? is_member(list, out[i], row_at(rows, i))
+                                                  : out[i] == list->numbers[below[i]];
 }
 
 node *membership_node(frame *data, node *value, value_list members) {

@@ -2,6 +2,7 @@
  * have the types of the like columns of a file, and so are treated as those are. */
 #include "base/error.h"
 #include "base/numbers.h"
+#include "frame/groups.h"
 #include "frame/kinds/kinds.h"
 
 #include <math.h>
@@ -10,6 +11,7 @@
 typedef struct {
     node base; /* its input is the number */
     const interval_list *intervals;
+    double *breaks; /* rounded as the values were */
     fereg_error number_fault;
 } interval_factor;
 
@@ -17,43 +19,47 @@ static const interval_list *intervals_of(const node *self) {
     return ((const interval_factor *)self)->intervals;
 }
 
-/* A break is rounded as the values were. NaN lies above no break, and so in no interval. */
-static int32_t interval_at(const interval_list *of, bool is_float, double value) {
-    int32_t passed = 0;
-    for (int32_t end = of->count + 1; passed < end;) {
-        const int32_t middle = (passed + end) / 2;
-        const double bound = is_float ? (float)of->breaks[middle] : of->breaks[middle];
-        if (value > bound || (value == bound && !closes_interval_below(of, middle)))
-            passed = middle + 1;
-        else
-            end = middle;
+/* For at most BATCH_ROWS values. NaN lies above no break, and so in no interval. */
+static void find_intervals(const node *self, const double *values, int64_t count, int32_t *out) {
+    const interval_list *of = intervals_of(self);
+    const double *breaks = ((const interval_factor *)self)->breaks;
+    count_bounds_below(breaks, of->count + 1, NULL, values, count, out);
+    for (int64_t i = 0; i < count; i++) {
+        int32_t passed = out[i];
+        while (passed <= of->count && values[i] == breaks[passed] && !closes_interval_below(of, passed))
+            passed++;
+        out[i] = passed > of->count ? -1 : passed - 1;
     }
-    return passed > of->count ? -1 : passed - 1;
 }
 
 static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
     const node *self = state;
-    const bool is_float = type_of(self->left).is_float;
     (void)thread;
     for (int64_t first = begin; first < end; first += BATCH_ROWS) {
         const int64_t count = smaller(BATCH_ROWS, end - first);
         double values[BATCH_ROWS];
         read_numbers(self->left, (row_range){NULL, first, count}, values);
-        for (int64_t i = 0; i < count; i++)
-            ((int32_t *)self->codes)[first + i] = interval_at(intervals_of(self), is_float, values[i]);
+        find_intervals(self, values, count, (int32_t *)self->codes + first);
     }
 }
 
 static fereg_status code_intervals(frame *data, node *self, fereg_error *error) {
-    self->range = intervals_of(self)->count;
-    if (!allocate_codes(data, self))
+    interval_factor *factor = (interval_factor *)self;
+    self->range = factor->intervals->count;
+    factor->breaks =
+        region_append(&data->memory, factor->intervals->breaks, (size_t)self->range + 1, sizeof(double));
+    if (!factor->breaks || !allocate_codes(data, self))
         return FAIL_NO_MEMORY(error);
+    if (type_of(self->left).is_float)
+        apply_unary(OP_AS_FLOAT, self->range + 1, factor->breaks);
     parallel_for(data->context->pool, data->rows->rows, ROW_GRAIN, code_rows, self);
     return FEREG_OK;
 }
 
 static int32_t interval_of_number(const node *self, double number) {
-    return interval_at(intervals_of(self), type_of(self->left).is_float, number);
+    int32_t code;
+    find_intervals(self, &number, 1, &code);
+    return code;
 }
 
 static const char *label_of_interval(const node *self, int32_t code, label_buffer *room) {

@@ -59,7 +59,7 @@ static int32_t held_row(const panel_index *index, uint64_t slot) {
     return atomic_load_explicit(&index->slots[slot], memory_order_relaxed) - 1;
 }
 
-static int32_t look_up_row(const panel_index *index, int64_t key) {
+static inline int32_t look_up_row(const panel_index *index, int64_t key) {
     for (uint64_t slot = home_slot(index, key);; slot = next_slot(index, slot)) {
         const int32_t found = held_row(index, slot);
         if (found < 0 || index->is_direct || key_of(index, found) == key)
@@ -83,9 +83,8 @@ static int32_t search_near_row(const panel_index *index, int64_t row, int64_t ke
     return -1;
 }
 
-/* That of the row's unit in a period, or -1. */
-static inline int32_t find_row(const panel_index *index, int64_t row, int64_t period) {
-    const int64_t key = key_at(index, row, period);
+/* The row that has a key of the same unit as `row`, or -1. */
+static inline int32_t find_row(const panel_index *index, int64_t row, int64_t key) {
     return key < 0 ? -1 : index->follows ? search_near_row(index, row, key) : look_up_row(index, key);
 }
 
@@ -110,19 +109,23 @@ static int64_t cross_breaks(const panel_index *index, int64_t row, int64_t from,
          i += direction) {
         if (periods->breaks[i] % 2 != 0)
             return -1;
-        if (find_row(index, row, periods->breaks[i] / 2) < 0)
+        if (find_row(index, row, key_at(index, row, periods->breaks[i] / 2)) < 0)
             to += direction;
     }
     return to;
 }
 
-static inline int32_t earlier_row(const panel_index *index, int64_t row, int32_t periods) {
+static inline int64_t earlier_key(const panel_index *index, int64_t row, int32_t periods) {
     const int64_t from = row < 0 ? -1 : period_of(index, row);
     if (from < 0)
         return -1;
     const int64_t to =
         index->periods.break_count > 0 ? cross_breaks(index, row, from, from - periods) : from - periods;
-    return find_row(index, row, to);
+    return key_at(index, row, to);
+}
+
+static int32_t earlier_row(const panel_index *index, int64_t row, int32_t periods) {
+    return find_row(index, row, earlier_key(index, row, periods));
 }
 
 /* ---- Making the index ---- */
@@ -407,11 +410,18 @@ static fereg_status resolve_lag(frame *data, node *lag, fereg_error *error) {
     return resolve_node(data, ((lagged_value *)lag)->panel, error);
 }
 
+/* The slots of a shuffled file lie all over memory, so all are asked for before the first is needed. */
 static row_range earlier_rows(const node *lag, row_range rows, int32_t *room) {
     const panel_index index = *(const panel_index *)((const lagged_value *)lag)->panel;
     const int32_t periods = ((const lagged_value *)lag)->periods;
+    int64_t keys[BATCH_ROWS];
+    for (int64_t i = 0; i < rows.count; i++) {
+        keys[i] = earlier_key(&index, row_at(rows, i), periods);
+        if (index.slots)
+            __builtin_prefetch(&index.slots[home_slot(&index, larger(keys[i], 0))]);
+    }
     for (int64_t i = 0; i < rows.count; i++)
-        room[i] = earlier_row(&index, row_at(rows, i), periods);
+        room[i] = find_row(&index, row_at(rows, i), keys[i]);
     return (row_range){room, 0, rows.count};
 }
 

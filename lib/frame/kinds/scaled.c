@@ -11,6 +11,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A norm below these shares of the mean, or of the first norm, is rounding. */
 #define LEAST_FIRST_NORM 1e-11
@@ -56,9 +57,9 @@ static double slope_at(const polynomial *of, double x) {
 }
 
 typedef struct {
-    node base;  /* its input is x */
-    int degree; /* 0 for scale() */
-    node *counts;
+    node base;            /* its input is x */
+    int degree;           /* 0 for scale() */
+    node *counts, *lower; /* the second is of one degree less, if that is 1 or more */
     const polynomial *polynomial;
 } scaled_value;
 
@@ -71,27 +72,40 @@ typedef struct {
     moments *by_range; /* added up in order, so that the threads leave no trace */
 } measuring;
 
-static void measure_range(void *state, int64_t begin, int64_t end, int thread) {
+/* Rows that do not count get a count of 0, and an x that is finite. */
+static inline void read_counted(const scaled_value *scaled, row_range rows, double *restrict x,
+                                double *restrict counts) {
+    read_numbers(scaled->base.left, rows, x);
+    if (scaled->counts)
+        read_numbers(scaled->counts, rows, counts);
+    for (int64_t i = 0; i < rows.count; i++) {
+        const double count = scaled->counts ? counts[i] : 1;
+        const bool is_counted = (isfinite(x[i]) != 0) & (isfinite(count) != 0) & isgreater(count, 0);
+        counts[i] = is_counted ? count : 0;
+        x[i] = is_counted ? x[i] : scaled->polynomial->at[0].centre;
+    }
+}
+
+/* Each place in a batch has sums of its own, so that no addition waits for the last. */
+CLONED_FOR("avx2") static void measure_range(void *state, int64_t begin, int64_t end, int thread) {
     const measuring *work = state;
     const polynomial *so_far = work->scaled->polynomial;
-    moments sums = {0};
+    double count[BATCH_ROWS] = {0}, squares[BATCH_ROWS] = {0}, products[BATCH_ROWS] = {0};
     (void)thread;
     for (int64_t first = begin; first < end; first += BATCH_ROWS) {
         const row_range rows = {NULL, first, smaller(BATCH_ROWS, end - first)};
         double x[BATCH_ROWS], q[BATCH_ROWS], counts[BATCH_ROWS];
-        read_numbers(work->scaled->base.left, rows, x);
+        read_counted(work->scaled, rows, x, counts);
         evaluate(so_far, x, rows.count, q);
-        if (work->scaled->counts)
-            read_numbers(work->scaled->counts, rows, counts);
         for (int64_t i = 0; i < rows.count; i++) {
-            const double count = work->scaled->counts ? counts[i] : 1;
-            if (!isfinite(x[i]) || !isfinite(count) || count <= 0)
-                continue;
-            sums.count += count;
-            sums.squares += count * q[i] * q[i];
-            sums.moment += count * (x[i] - so_far->at[0].centre) * q[i] * q[i];
+            count[i] += counts[i];
+            squares[i] += counts[i] * q[i] * q[i];
+            products[i] += counts[i] * (x[i] - so_far->at[0].centre) * q[i] * q[i];
         }
     }
+    moments sums = {0};
+    for (int i = 0; i < BATCH_ROWS; i++)
+        sums = (moments){sums.count + count[i], sums.squares + squares[i], sums.moment + products[i]};
     work->by_range[begin / ROW_GRAIN] = sums;
 }
 
@@ -106,9 +120,13 @@ static moments measure(const frame *data, measuring *work) {
     return total;
 }
 
-/* One pass for each degree. False if x has too few values for it. */
+/* One pass for each degree that the lower polynomial lacks. False if x has too few values for it. */
 static bool find_recurrence(const frame *data, measuring *work, polynomial *made, int degree) {
-    for (int k = 0; k <= degree; k++) {
+    const scaled_value *lower = (const scaled_value *)work->scaled->lower;
+    const int known = lower && lower->base.is_resolved ? degree : 0;
+    if (known > 0)
+        memcpy(made->at, lower->polynomial->at, (size_t)known * sizeof *made->at);
+    for (int k = known; k <= degree; k++) {
         made->degree = k;
         made->at[k].norm = 1;
         const moments sums = measure(data, work);
@@ -166,7 +184,10 @@ static bool differentiate(const node *self, direction_of_change along, row_range
 node *scaled_node(frame *data, node *value, int degree, node *counts) {
     static const node_kind KIND = {sizeof(scaled_value), .resolve = find_polynomial,
                                    .read_numbers = read_polynomial, .read_slopes = differentiate};
-    const scaled_value wanted = {{&KIND, value, .key = key_with(counts, degree)}, degree, .counts = counts};
+    const scaled_value wanted = {{&KIND, value, .key = key_with(counts, degree)},
+                                 degree,
+                                 counts,
+                                 .lower = degree > 1 ? scaled_node(data, value, degree - 1, counts) : NULL};
     return intern_node(data, &wanted.base);
 }
 

@@ -14,9 +14,10 @@ typedef struct {
     node base; /* its input is the column */
     statistic_request asked;
     node *by, *filter;
-    /* Each group's statistic, or its two bounds for winsor(). For ntile() it is each row's bin, since the
-     * quantiles of small groups may far outnumber the rows. */
+    /* For each group, `width` numbers: its statistic, or the quantiles of winsor() or ntile(). Where those of
+     * ntile() would outnumber the rows, the width is 0, and it has each row's bin. */
     double *table;
+    int width;
     size_t bytes;
     long_whole *digits; /* by group, after pick_digits; NULL if no value is long */
 } statistic_value;
@@ -89,19 +90,22 @@ static void list_tiles(void *state, int64_t begin, int64_t end, int thread) {
 /* False when memory runs out. */
 static bool fill_table(const frame *data, statistic_value *of, const grouped_values *gathered) {
     const statistic_kind kind = of->asked.kind;
-    const int64_t count = kind == STATISTIC_NTILE ? data->rows->rows : gathered->groups;
-    of->bytes = (size_t)count * (kind == STATISTIC_WINSOR ? 2 : 1) * sizeof *of->table;
+    const int64_t rows = data->rows->rows, groups = gathered->groups;
+    quantile_set set = {of, gathered, .count = 0};
+    list_probabilities(of->asked, &set);
+    of->width = kind == STATISTIC_NTILE && groups * set.count > rows ? 0 : set.count;
+    of->bytes = (size_t)(of->width > 0 ? groups * of->width : rows) * sizeof *of->table;
     if (!(of->table = rows_alloc(of->bytes)))
         return false;
     if (kind < STATISTIC_QUANTILE) {
         summarise_groups(gathered, kind, of->table);
         return true;
     }
-    quantile_set set = {of, gathered, .count = 0};
-    list_probabilities(of->asked, &set);
     select_quantiles(gathered, set.probabilities, set.count);
-    parallel_for(gathered->pool, count, ROW_GRAIN, kind == STATISTIC_NTILE ? list_tiles : list_quantiles,
-                 &set);
+    if (of->width > 0)
+        parallel_for(gathered->pool, groups, divide_up(ROW_GRAIN, of->width), list_quantiles, &set);
+    else
+        parallel_for(gathered->pool, rows, ROW_GRAIN, list_tiles, &set);
     return true;
 }
 
@@ -129,18 +133,35 @@ static double clipped(double value, const double *bounds) {
     return isunordered(bounds[0], bounds[1]) ? NAN : raised > bounds[1] ? bounds[1] : raised;
 }
 
+/* `out` has the values. A group without quantiles has NaN for each. */
+static void find_tiles(const statistic_value *of, const int32_t *groups, int64_t count, double *out) {
+    int32_t below[BATCH_ROWS];
+    count_bounds_below(of->table, of->width, groups, out, count, below);
+    for (int64_t i = 0; i < count; i++) {
+        const double next = of->table[(int64_t)groups[i] * of->width + smaller(below[i], of->width - 1)];
+        out[i] = isunordered(out[i], next) ? NAN : (double)(1 + below[i]);
+    }
+}
+
 static void read_statistic(const node *self, row_range rows, double *out) {
     const statistic_value *of = (const statistic_value *)self;
-    const statistic_kind kind = of->asked.kind;
-    int32_t groups[BATCH_ROWS];
-    read_groups(of, rows, groups);
-    if (kind == STATISTIC_WINSOR)
-        read_numbers(self->left, rows, out);
+    int32_t codes[BATCH_ROWS], groups[BATCH_ROWS];
+    read_groups(of, rows, codes);
     for (int64_t i = 0; i < rows.count; i++)
-        out[i] = groups[i] < 0 ? NAN
-                 : kind == STATISTIC_WINSOR
-                     ? clipped(out[i], of->table + 2 * (int64_t)groups[i])
-                     : of->table[kind == STATISTIC_NTILE ? row_at(rows, i) : groups[i]];
+        groups[i] = codes[i] < 0 ? 0 : codes[i];
+    if (of->asked.kind == STATISTIC_WINSOR) {
+        read_numbers(self->left, rows, out);
+        for (int64_t i = 0; i < rows.count; i++)
+            out[i] = clipped(out[i], of->table + 2 * (int64_t)groups[i]);
+    } else if (of->asked.kind == STATISTIC_NTILE && of->width > 0) {
+        read_numbers(self->left, rows, out);
+        find_tiles(of, groups, rows.count, out);
+    } else {
+        for (int64_t i = 0; i < rows.count; i++)
+            out[i] = of->table[of->width > 0 ? groups[i] : larger(row_at(rows, i), 0)];
+    }
+    for (int64_t i = 0; i < rows.count; i++)
+        out[i] = codes[i] < 0 ? NAN : out[i];
 }
 
 bool is_statistic(const node *value, statistic_kind kind) {

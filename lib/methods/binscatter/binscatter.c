@@ -148,7 +148,7 @@ static void fill_bins(const void *state, int64_t first, int64_t count, int32_t *
         const int64_t length = smaller(BATCH_ROWS, count - done);
         double values[BATCH_ROWS];
         work->x.source->fill(work->x.source->state, first + done, length, values);
-        count_bounds_below(work->ends, work->count - 1, values, length, out + done);
+        count_bounds_below(work->ends, work->count - 1, NULL, values, length, out + done);
     }
 }
 
