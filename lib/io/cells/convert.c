@@ -94,21 +94,20 @@ static double convert_odd_number(conversion *work, int32_t row, column_statistic
 }
 
 /* The run is still in the first-level cache, where independent partial sums cost next to nothing. */
+CLONED_FOR("avx2")
 double sum_of_finite(const double *values, int count) {
-    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
-    pair partial[4] = {0};
+    typedef double four __attribute__((vector_size(32), aligned(8), may_alias));
+    typedef int64_t four_words __attribute__((vector_size(32)));
+    four partial[2] = {0};
     int done = 0;
-    for (; done + 16 <= count; done += 16) {
-        const pair *pairs = (const pair *)(values + done);
-        partial[0] += pairs[0] + pairs[4];
-        partial[1] += pairs[1] + pairs[5];
-        partial[2] += pairs[2] + pairs[6];
-        partial[3] += pairs[3] + pairs[7];
+    for (; done + 8 <= count; done += 8) {
+        for (int i = 0; i < 2; i++) {
+            const four next = ((const four *)(values + done))[i];
+            partial[i] += (four)((four_words)next & (next * 0 == 0));
+        }
     }
-    const pair both = partial[0] + partial[1] + partial[2] + partial[3];
-    double sum = both[0] + both[1];
-    if (!isfinite(sum))
-        sum = done = 0;
+    const four both = partial[0] + partial[1];
+    double sum = both[0] + both[1] + both[2] + both[3];
     for (; done < count; done++)
         sum += isfinite(values[done]) ? values[done] : 0;
     return sum;

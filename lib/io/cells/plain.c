@@ -174,8 +174,8 @@ convert_magnitudes(const eight_cells *cells, int count, char mark, __m512d *valu
            _mm512_cmplt_epu64_mask(length - 1, in_each_lane(22));
 }
 
-WITH_AVX512 static inline unsigned convert_eight_numbers(const cell_grid *grid, int32_t row, int column,
-                                                         char mark, double *out) {
+WITH_AVX512 static inline __attribute__((always_inline)) unsigned
+convert_eight_numbers(const cell_grid *grid, int32_t row, int column, char mark, double *out) {
     eight_cells cells = load_eight(grid, row, column);
     const __mmask8 is_negative = take_signs(&cells);
     __m512d values;
@@ -249,18 +249,21 @@ WITH_AVX2 static int convert_numbers_with_avx2(cell_run run, char mark, double *
     return count;
 }
 
-/* Cells that the eights leave are tried one by one, and once they leave most, so is the rest of the run. */
+/* Cells that the eights leave are tried one by one. Once they leave all, as of a column in quotes, so is the
+ * rest of the run. */
 WITH_AVX512 static int convert_numbers_with_avx512(cell_run run, char mark, double *out, int32_t *left) {
     const cell_grid grid = *run.grid;
     int count = 0;
-    for (unsigned done = 0xff; run.begin + 8 <= run.end && __builtin_popcount(done) > 4; run.begin += 8) {
+    for (unsigned done = 0xff; run.begin + 8 <= run.end && done != 0; run.begin += 8) {
         done = convert_eight_numbers(&grid, run.begin, run.column, mark, out);
-        for (unsigned undone = done ^ 0xff; undone; undone &= undone - 1) {
-            const int32_t row = run.begin + __builtin_ctz(undone);
-            count += convert_numbers_with_avx2((cell_run){&grid, run.column, row, row + 1}, mark, out,
-                                               left + count);
-        }
+        for (unsigned undone = done ^ 0xff; undone; undone &= undone - 1)
+            left[count++] = run.begin + __builtin_ctz(undone);
     }
+    const int tried = count;
+    count = 0;
+    for (int i = 0; i < tried; i++)
+        if (!convert_number(inside_quotes(cell_at(&grid, left[i], run.column)), mark, &out[left[i]]))
+            left[count++] = left[i];
     return count + convert_numbers_with_avx2(run, mark, out, left + count);
 }
 
