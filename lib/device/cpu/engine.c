@@ -12,12 +12,7 @@ enum { SMALLEST_SLAB = 0 };
 enum { SMALLEST_SLAB = 1 << 20 };
 #endif
 
-enum {
-    COPY_GRAIN = 1 << 20,
-    CACHE_LINE = 128,
-    LINE_DOUBLES = CACHE_LINE / sizeof(double),
-    STAGGER_BYTES = 64 << 10
-};
+enum { COPY_GRAIN = 1 << 18, LINE_DOUBLES = CACHE_LINE / sizeof(double), STAGGER_BYTES = 64 << 10 };
 
 /* Arrays that all begin at a huge page would share their cache sets, row for row. */
 static void *acquire(engine *self, size_t bytes, memory_kind kind) {
@@ -65,15 +60,12 @@ static void copy_range(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 static void upload(engine *self, void *target, int64_t count, const upload_source *source) {
-    const int64_t even_share = divide_up(count, cpu_shares(self, count));
-    const int64_t huge_page = (2 << 20) / (int64_t)source->element_size; /* one thread should fault each in */
-    parallel_for(self->context->pool, count, smaller(even_share, huge_page), fill_range,
-                 &(copy_job){.target = target, .filler = source});
+    cpu_loop(self, count, divide_up(count, cpu_ranges(self, count)), fill_range,
+             &(copy_job){.target = target, .filler = source});
 }
 
 static void copy(engine *self, void *target, const void *source, size_t bytes) {
-    parallel_for(self->context->pool, (int64_t)bytes, COPY_GRAIN, copy_range,
-                 &(copy_job){.target = target, .source = source});
+    cpu_loop(self, (int64_t)bytes, COPY_GRAIN, copy_range, &(copy_job){.target = target, .source = source});
 }
 
 static void zero(engine *self, void *target, size_t bytes) {

@@ -71,11 +71,11 @@ static void sum_share(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 void cpu_gram(engine *self, const gram_pass *pass) {
-    const int64_t shares = cpu_shares(self, pass->rows);
+    const int64_t shares = cpu_ranges(self, pass->rows / 4);
     gram_job job = {pass, divide_up(pass->rows, shares), host_array(self, shares * PRODUCTS, sizeof(double))};
     if (!job.sums)
         return;
-    parallel_for(self->context->pool, pass->rows, job.share, sum_share, &job);
+    cpu_loop(self, pass->rows, job.share, sum_share, &job);
     for (int64_t share = 0; share < shares; share++)
         for (int64_t a = 0; a < pass->left.count; a++)
             for (int b = 0; b < pass->right.count; b++)

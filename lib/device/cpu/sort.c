@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_DIGIT_BITS = 11, LINE_INTS = 16 };
+enum { MAX_DIGIT_BITS = 11, LINE_INTS = 16, PAGE_INTS = 1024 };
 
 typedef struct {
     sort_buffers buffers;
@@ -16,6 +16,9 @@ static void count_digits(void *state, int64_t begin, int64_t end, int thread) {
     const radix_pass pass = *(const radix_pass *)state;
     uint32_t *counts = pass.places + begin / pass.share * pass.digits;
     (void)thread;
+    /* All threads will write all over the spare arrays, and would all clear each fresh page. */
+    for (int64_t i = begin; i < end; i += PAGE_INTS)
+        pass.buffers.spare_keys.at[i] = pass.buffers.spare_values.at[i] = 0;
     for (int digit = 0; digit < pass.digits; digit++)
         counts[digit] = 0;
     for (int64_t i = begin; i < end; i++)
@@ -51,15 +54,17 @@ static void counts_to_places(const radix_pass *pass, int64_t shares) {
 
 void cpu_sort_pairs(engine *self, sort_buffers *buffers, int64_t count, int bits) {
     const int digit_bits = (int)divide_up(bits, divide_up(bits, MAX_DIGIT_BITS));
-    radix_pass pass = {
-        .count = count, .share = divide_up(count, cpu_shares(self, count)), .digits = 1 << digit_bits};
+    radix_pass pass = {.count = count,
+                       .share =
+                           divide_up(count, larger(cpu_shares(self, count), cpu_ranges(self, count / 8))),
+                       .digits = 1 << digit_bits};
     const int64_t shares = divide_up(count, pass.share);
     pass.places = host_array(self, shares * pass.digits, sizeof *pass.places);
     for (; pass.places && pass.shift < bits; pass.shift += digit_bits) {
         pass.buffers = *buffers;
-        parallel_for(self->context->pool, count, pass.share, count_digits, &pass);
+        cpu_loop(self, count, pass.share, count_digits, &pass);
         counts_to_places(&pass, shares);
-        parallel_for(self->context->pool, count, pass.share, move_pairs, &pass);
+        cpu_loop(self, count, pass.share, move_pairs, &pass);
         *buffers = (sort_buffers){buffers->spare_keys, buffers->spare_values, buffers->keys, buffers->values};
     }
     free(pass.places);
@@ -98,8 +103,8 @@ void cpu_exclusive_sum(engine *self, ints values, int64_t count) {
     running_sum sum = {values.at, host_array(self, shares, sizeof(int32_t)), divide_up(count, shares)};
     if (!sum.totals)
         return;
-    parallel_for(self->context->pool, count, sum.share, total_share, &sum);
+    cpu_loop(self, count, sum.share, total_share, &sum);
     sum_in_place(sum.totals, shares, 0);
-    parallel_for(self->context->pool, count, sum.share, sum_share, &sum);
+    cpu_loop(self, count, sum.share, sum_share, &sum);
     free(sum.totals);
 }

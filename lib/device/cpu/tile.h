@@ -25,6 +25,7 @@ typedef struct {
         quad *scattered;
     } minor[MAX_TERMS];   /* the first is the largest */
     bool skips_stayers;   /* the first is an intercept, as is the first major term */
+    int32_t group;        /* of the cache block's first row */
     int64_t prefetch_end; /* rows before this fetch ahead */
     wide_quad squares[MAX_QUADS];
     _Alignas(64) quad z[CACHE_BLOCK_QUADS];
@@ -162,7 +163,7 @@ SPECIALISED void OVER_REAL(sweep_groups)(tile_state *tile, loop_form form, int64
     const bool prefetches = end <= tile->prefetch_end;
     const bool is_creeping = prefetches && creeps(tile->minor[0].level + begin);
     const bool skips = !form.restarts && form.quads == 1 && tile->skips_stayers && !known;
-    int32_t group = matrix->group.at[begin];
+    int32_t group = tile->group;
     for (int64_t start = begin, stop; start < end; start = stop, group++) {
         stop = smaller(matrix->group_start.at[group + 1], end);
         quad *z = tile->z + (start - begin) * form.quads;
@@ -278,8 +279,9 @@ static void OVER_REAL(sweep_tile)(tile_state *tile, loop_form form, int64_t numb
     const int64_t tile_rows = pass->shape.tile_rows, held = CACHE_BLOCK_QUADS / form.quads;
     const int64_t begin = number * tile_rows, end = smaller(begin + tile_rows, matrix->rows);
     group_totals totals;
+    tile->group = matrix->group.at[begin];
     for (int64_t row = begin, stop; row < end; row = stop) {
-        const int32_t *bounds = matrix->group_start.at + matrix->group.at[row];
+        const int32_t *bounds = matrix->group_start.at + tile->group;
         const bool straddles = bounds[0] < begin || bounds[1] > end, is_long = bounds[1] - bounds[0] > held;
         for (int term = 0; straddles && term < matrix->major_count; term++)
             memcpy(totals.of_term[term], straddling_sums(tile->job, bounds[0] / tile_rows, term),
@@ -287,17 +289,20 @@ static void OVER_REAL(sweep_tile)(tile_state *tile, loop_form form, int64_t numb
         if (!straddles && is_long && row == bounds[0])
             OVER_REAL(sum_long_group)(tile, form, bounds[0], bounds[1], &totals);
         stop = smaller(smaller(row + held, end), form.restarts ? larger(row + RESTART_ROWS, bounds[1]) : end);
-        stop = straddles || is_long ? smaller(stop, bounds[1]) : end_of_groups(matrix, stop);
+        stop = straddles || is_long ? smaller(stop, bounds[1]) : stop;
+        const int32_t next_group = group_of_later_row(matrix, tile->group, stop);
+        stop = straddles || is_long ? stop : matrix->group_start.at[next_group];
         if (form.restarts) /* and so in double */
             load_columns(pass, row, stop, (double *)tile->z);
         OVER_REAL(sweep_cache_block)(tile, form, row, stop, straddles || is_long ? &totals : NULL);
         if (form.restarts)
             store_columns(pass, row, stop, (const double *)tile->z);
+        tile->group = next_group;
     }
     memcpy(tile->job->squares + number * BLOCK_COLUMNS, tile->squares, sizeof tile->squares);
 }
 
-static void OVER_REAL(open_tile)(tile_state *tile, const sweep_job *job, loop_form form, int64_t number) {
+static void OVER_REAL(open_tile)(tile_state *tile, const sweep_job *job, loop_form form, int64_t copy) {
     const sweep_matrix *matrix = job->matrix;
     const int largest = largest_minor(matrix);
     tile->job = job;
@@ -305,7 +310,7 @@ static void OVER_REAL(open_tile)(tile_state *tile, const sweep_job *job, loop_fo
     for (int i = 0; i < form.minors; i++) {
         const minor_term *term = &matrix->minor[(largest + i) % form.minors];
         quad *scattered =
-            (quad *)job->pass->scattered.at + (number * matrix->entries + term->first) * form.quads;
+            (quad *)job->pass->scattered.at + (copy * matrix->entries + term->first) * form.quads;
         const quad *gathered = job->pass->gathered.at;
         tile->minor[i].level = term->level.at;
         tile->minor[i].multiplier = term->multiplier.at;
@@ -323,9 +328,9 @@ static void OVER_REAL(take_tile)(void *state, int64_t number, int64_t end, int t
     const sweep_job *job = state;
     const loop_form form = {job->pass->shape.stride / QUAD, job->matrix->minor_count,
                             multipliers_of(job->matrix), job->pass->is_restart, 0};
-    (void)end, (void)thread;
+    (void)end;
     tile_state tile;
-    OVER_REAL(open_tile)(&tile, job, form, number);
+    OVER_REAL(open_tile)(&tile, job, form, job->has_copy_per_tile ? number : thread);
     if (job->sums_straddling)
         OVER_REAL(sum_straddling)(&tile, form, number);
     else
