@@ -6,12 +6,9 @@
 
 typedef struct {
     level_graph net;
-    ints aggregate;
     doubles right, guess, out; /* the cycle solves L out = right, roughly */
-    doubles coarse_right, coarse_out;
-    int32_t coarse_nodes;
     int stride;
-    double boost; /* of the coarse correction */
+    double boost; /* of a residual */
     bool adds;    /* to what `out` holds */
     int team;     /* lanes that share a node's edges, a power of two */
 } cycle_level;
@@ -34,50 +31,76 @@ STEP_FUNCTION team_member join_team(const cycle_level *s, int64_t i, int j) {
     return self;
 }
 
+/* Adds weight * (own - other) for the lane's edges from `edge` on, as long as they make whole batches, whose
+ * reads overlap. Gives the next. */
+STEP_FUNCTION int64_t add_flows(const cycle_level *s, team_member self, int64_t edge, int batch,
+                                const double *own, double *flows) {
+    const int64_t end = s->net.start.at[self.node + 1];
+    for (; edge + (int64_t)(batch - 1) * self.size < end; edge += (int64_t)batch * self.size) {
+        for (int place = 0; place < batch; place++) {
+            const int64_t at = edge + (int64_t)place * self.size;
+            const double *other =
+                s->guess.at + (int64_t)s->net.edges.to.at[at] * s->stride + self.first_column;
+            for (int k = 0; k < BUNDLE; k++)
+                flows[k] += s->net.edges.weight.at[at] * (own[k] - other[k]);
+        }
+    }
+    return edge;
+}
+
+/* The whole team's sums of weight * (own - other). */
+STEP_FUNCTION void find_flows(const cycle_level *s, team_member self, const double *own, double *flows) {
+    for (int k = 0; k < BUNDLE; k++)
+        flows[k] = 0;
+    const int64_t rest =
+        add_flows(s, self, s->net.start.at[self.node] + (int64_t)self.lane, WALK_BATCH, own, flows);
+    if (WALK_BATCH > 1)
+        add_flows(s, self, rest, 1, own, flows);
+    for (int k = 0; k < BUNDLE; k++)
+        flows[k] = sum_across(flows[k], self.size);
+}
+
 /* Gives the place of the first. */
 STEP_FUNCTION int64_t find_residuals(const cycle_level *s, team_member self, double *residuals) {
-    const int64_t at = self.node * s->stride + self.first_column, end = s->net.start.at[self.node + 1];
-    double own[BUNDLE], flows[BUNDLE] = {0};
+    const int64_t at = self.node * s->stride + self.first_column;
+    double own[BUNDLE], flows[BUNDLE];
     for (int k = 0; k < BUNDLE; k++)
         own[k] = s->guess.at[at + k];
-    for (int64_t edge = s->net.start.at[self.node] + (int64_t)self.lane; edge < end; edge += self.size) {
-        const double *other = s->guess.at + (int64_t)s->net.edges.to.at[edge] * s->stride + self.first_column;
-        for (int k = 0; k < BUNDLE; k++)
-            flows[k] += s->net.edges.weight.at[edge] * (own[k] - other[k]);
-    }
+    find_flows(s, self, own, flows);
     for (int k = 0; k < BUNDLE; k++)
-        residuals[k] = (self.writes ? s->right.at[at + k] : 0) - sum_across(flows[k], self.size);
+        residuals[k] = (self.writes ? s->right.at[at + k] : 0) - flows[k];
     return at;
 }
 
-typedef cycle_level smooth_first_step;
-
-STEP(smooth_first) {
-    const int64_t at = i * s->stride + j;
-    s->guess.at[at] = s->right.at[at] * s->net.damped_inverse.at[i];
-    if (i < s->coarse_nodes)
-        s->coarse_right.at[at] = 0;
-}
-
+/* out = net * guess, where `net` is a restriction. */
 typedef cycle_level restrict_residual_step;
 
 STEP(restrict_residual) {
     const team_member self = join_team(s, i, j);
-    const int64_t aggregate = s->aggregate.at[self.node];
-    double residuals[BUNDLE];
-    find_residuals(s, self, residuals);
-    for (int k = 0; self.writes && aggregate >= 0 && k < BUNDLE; k++)
-        if (residuals[k] != 0) /* as it is in the padding */
-            atomic_add_double(&s->coarse_right.at[aggregate * s->stride + self.first_column + k],
-                              residuals[k]);
+    const double zeros[BUNDLE] = {0};
+    double flows[BUNDLE];
+    find_flows(s, self, zeros, flows);
+    for (int k = 0; self.writes && k < BUNDLE; k++)
+        s->out.at[self.node * s->stride + self.first_column + k] = -flows[k];
 }
 
-typedef cycle_level add_correction_step;
+/* guess = S right + boost * P coarse_out, for bundle j. */
+typedef struct {
+    doubles damped_inverse, right, coarse_out, guess;
+    ints aggregate;
+    int stride;
+    double boost;
+} add_correction_step;
 
 STEP(add_correction) {
-    const int64_t aggregate = s->aggregate.at[i];
-    if (aggregate >= 0)
-        s->guess.at[i * s->stride + j] += s->boost * s->coarse_out.at[aggregate * s->stride + j];
+    const int64_t aggregate = s->aggregate.at[i], at = i * s->stride + (int64_t)j * BUNDLE;
+    double guess[BUNDLE];
+    for (int k = 0; k < BUNDLE; k++)
+        guess[k] = s->damped_inverse.at[i] * s->right.at[at + k];
+    for (int k = 0; aggregate >= 0 && k < BUNDLE; k++)
+        guess[k] += s->boost * s->coarse_out.at[aggregate * s->stride + (int64_t)j * BUNDLE + k];
+    for (int k = 0; k < BUNDLE; k++)
+        s->guess.at[at + k] = guess[k];
 }
 
 typedef cycle_level smooth_last_step;
@@ -124,10 +147,11 @@ STEP(solve_densely) {
 typedef struct {
     doubles matrix;
     int64_t size;
+    double factor;
 } set_identity_step;
 
 STEP(set_identity) {
-    s->matrix.at[i * s->size + j] = i == j;
+    s->matrix.at[i * s->size + j] = i == j ? s->factor : 0;
 }
 
 /* ---- Trends: level i ---- */
@@ -179,11 +203,10 @@ STEP(scatter_trend) {
 }
 
 #define FOR_EACH_CYCLE_STEP(X)                                                                               \
-    X(smooth_first, 1)                                                                                       \
-    X(restrict_residual, 8)                                                                                  \
-    X(add_correction, 1)                                                                                     \
-    X(smooth_last, 8)                                                                                        \
-    X(take_residual, 8)                                                                                      \
+    X(restrict_residual, 64)                                                                                 \
+    X(add_correction, 8)                                                                                     \
+    X(smooth_last, 32)                                                                                       \
+    X(take_residual, 32)                                                                                     \
     X(solve_densely, 64)                                                                                     \
     X(set_identity, 1)                                                                                       \
     X(take_profile, 1)                                                                                       \

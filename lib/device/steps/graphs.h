@@ -150,16 +150,17 @@ STEP(draw_edges) {
         join_all_levels(s, bounds);
 }
 
-/* Sums each run of equal edges along `order`; `last` lists where the runs end. */
+/* Sums each run of equal edges along `order`; `last` lists where the runs end, and is absent to keep all
+ * apart. */
 typedef struct {
     edge_list edges, merged;
     ints order, last;
 } merge_edges_step;
 
 STEP(merge_edges) {
-    const int32_t end = s->last.at[i];
+    const int64_t end = source_row(s->last, i);
     double weight = 0;
-    for (int32_t at = i > 0 ? s->last.at[i - 1] + 1 : 0; at <= end; at++)
+    for (int64_t at = i > 0 ? source_row(s->last, i - 1) + 1 : 0; at <= end; at++)
         weight += s->edges.weight.at[s->order.at[at]];
     s->merged.from.at[i] = s->edges.from.at[s->order.at[end]];
     s->merged.to.at[i] = s->edges.to.at[s->order.at[end]];
@@ -222,16 +223,37 @@ STEP(number_aggregates) {
     s->root.at[i] = before[1] > before[0] ? before[0] : -1;
 }
 
+/* The edges between aggregates give the coarse graph and the restriction P'(I - L S), whose entries are
+ * listed as edges from an aggregate to a node. Those within an aggregate cancel. */
 typedef struct {
-    edge_list edges, coarse;
+    level_graph net;
+    edge_list coarse, restriction;
     ints chosen, aggregate;
+    int32_t coarse_nodes;
 } coarsen_edges_step;
 
 STEP(coarsen_edges) {
-    const int32_t edge = s->chosen.at[i];
-    s->coarse.from.at[i] = s->aggregate.at[s->edges.from.at[edge]];
-    s->coarse.to.at[i] = s->aggregate.at[s->edges.to.at[edge]];
-    s->coarse.weight.at[i] = s->edges.weight.at[edge];
+    const edge_list edges = s->net.edges;
+    const int32_t edge = s->chosen.at[i], to = edges.to.at[edge];
+    s->coarse.from.at[i] = s->restriction.from.at[i] = s->aggregate.at[edges.from.at[edge]];
+    s->coarse.to.at[i] = s->aggregate.at[to];
+    s->coarse.weight.at[i] = edges.weight.at[edge];
+    s->restriction.to.at[i] = to;
+    s->restriction.weight.at[i] = edges.weight.at[edge] * s->net.damped_inverse.at[to];
+}
+
+/* Node i's entry for its own aggregate. One without any goes after the last. */
+typedef coarsen_edges_step restrict_nodes_step;
+
+STEP(restrict_nodes) {
+    const int32_t own = s->aggregate.at[i];
+    double leaving = 0;
+    for (int32_t edge = s->net.start.at[i]; edge < s->net.start.at[i + 1]; edge++)
+        leaving += s->aggregate.at[s->net.edges.to.at[edge]] != own ? s->net.edges.weight.at[edge] : 0;
+    const int64_t at = s->coarse.count + i;
+    s->restriction.from.at[at] = own >= 0 ? own : s->coarse_nodes;
+    s->restriction.to.at[at] = (int32_t)i;
+    s->restriction.weight.at[at] = 1 - leaving * s->net.damped_inverse.at[i];
 }
 
 typedef struct {
@@ -254,6 +276,7 @@ STEP(scatter_edges) {
     X(flag_crossings, 1)                                                                                     \
     X(number_aggregates, 1)                                                                                  \
     X(coarsen_edges, 1)                                                                                      \
+    X(restrict_nodes, 16)                                                                                    \
     X(scatter_edges, 1)
 
 #endif

@@ -15,7 +15,8 @@
  *     x = x + P (the cycle of P'LP on P'(b - L x))       correct
  *     x = x + S (b - L x)                                smooth again
  *
- * That is linear and symmetric in b, as LSMR needs. A coarse graph that is small enough is visited twice,
+ * The first two lines need only P'(I - L S) b, and that sparse matrix, the *restriction*, is stored. The
+ * cycle is linear and symmetric in b, as LSMR needs. A coarse graph that is small enough is visited twice,
  * which makes a W-cycle. See Notay, "An aggregation-based algebraic multigrid method", ETNA 37, 2010, and
  * for Laplacians, Napov and Notay, "An efficient multigrid method for graph Laplacian systems", ETNA 45,
  * 2016.
@@ -92,28 +93,45 @@ static level_graph finest_graph(scope *owner, const normal_system *system, devic
     return net;
 }
 
-/* Also completes the fine graph, with its degrees. */
-static level_graph coarser_graph(scope *owner, level_graph fine, ints *aggregate) {
+static level_graph restriction_of(scope *owner, edge_list entries, int32_t aggregates) {
+    scope scratch = {owner->on};
+    const ints order = order_by_pair(&scratch, (device_factor){entries.from, aggregates + 1},
+                                     (device_factor){0}, entries.count);
+    const level_graph rows = {aggregates, new_edges(owner, entries.count),
+                              .start = new_ints(owner, (int64_t)aggregates + 1)};
+    RUN(owner->on, merge_edges, entries.count, entries, rows.edges, .order = order);
+    RUN(owner->on, find_starts, (int64_t)aggregates + 1, rows.edges.from, rows.start, entries.count);
+    release_scope(&scratch);
+    return rows;
+}
+
+/* Also completes the last graph so far, with its degrees. */
+static void add_coarser_graph(scope *owner, hierarchy *levels) {
     engine *on = owner->on;
+    const int level = levels->depth++ - 1;
+    const level_graph fine = levels->graphs[level];
     scope scratch = {on};
     const ints parent = gathered(&scratch, (ints){0}, (ints){0}, fine.nodes);
-    *aggregate = new_ints(owner, fine.nodes);
+    const ints aggregate = levels->aggregates[level] = new_ints(owner, fine.nodes);
     RUN(on, join_heaviest, fine.nodes, fine, parent);
-    RUN(on, find_roots, fine.nodes, parent, *aggregate);
+    RUN(on, find_roots, fine.nodes, parent, aggregate);
 
     const ints crosses = new_ints(&scratch, fine.edges.count + 1),
                linked = zero_ints(&scratch, (int64_t)fine.nodes + 1);
-    RUN(on, flag_crossings, fine.edges.count, fine.edges, *aggregate, crosses, linked);
+    RUN(on, flag_crossings, fine.edges.count, fine.edges, aggregate, crosses, linked);
     const int32_t nodes = running_total(on, linked, fine.nodes);
-    RUN(on, number_aggregates, fine.nodes, *aggregate, linked);
+    RUN(on, number_aggregates, fine.nodes, aggregate, linked);
 
     int32_t count;
     const ints chosen = flagged_rows(&scratch, crosses, fine.edges.count, &count);
-    const edge_list edges = new_edges(&scratch, count);
-    RUN(on, coarsen_edges, count, fine.edges, edges, chosen, *aggregate);
-    const level_graph coarse = graph_of(owner, edges, nodes);
+    const coarsen_edges_step step = {
+        fine, new_edges(&scratch, count), new_edges(&scratch, (int64_t)count + fine.nodes), chosen, aggregate,
+        nodes};
+    engine_run(on, STEP_coarsen_edges, &step, count, 1);
+    engine_run(on, STEP_restrict_nodes, &step, fine.nodes, 1);
+    levels->restrictions[level] = restriction_of(owner, step.restriction, nodes);
+    levels->graphs[level + 1] = graph_of(owner, step.coarse, nodes);
     release_scope(&scratch);
-    return coarse;
 }
 
 /* Eliminates node by node, leaving pivots on the diagonal and multipliers above it. A pivot is taken as the
@@ -133,18 +151,25 @@ static void factor_laplacian(double *weights, int64_t size) {
     }
 }
 
-/* Solves L x = the unit vector of `source`, with each component's last node grounded. x starts at zero. */
-static void solve_grounded(const double *factor, int64_t size, int64_t source, double *x) {
-    x[source] = 1;
-    for (int64_t k = source; k < size; k++)
+static void add_scaled_row(double *restrict target, double multiple, const double *restrict row,
+                           int64_t count) {
+    for (int64_t i = 0; multiple != 0 && i < count; i++)
+        target[i] += multiple * row[i];
+}
+
+/* Solves L x = I, with each component's last node grounded. x starts at zero. */
+static void invert_grounded(const double *factor, int64_t size, double *x) {
+    for (int64_t k = 0; k < size; k++) {
+        x[k * size + k] = 1;
         for (int64_t i = k + 1; i < size; i++)
-            x[i] += factor[k * size + i] * x[k];
+            add_scaled_row(x + i * size, factor[k * size + i], x + k * size, k + 1);
+    }
     for (int64_t k = size - 1; k >= 0; k--) {
         const double *row = factor + k * size;
-        double sum = row[k] > 0 ? x[k] / row[k] : 0;
+        for (int64_t j = 0; j <= k; j++)
+            x[k * size + j] = row[k] > 0 ? x[k * size + j] / row[k] : 0;
         for (int64_t i = k + 1; i < size; i++)
-            sum += row[i] * x[i];
-        x[k] = sum;
+            add_scaled_row(x + k * size, row[i], x + i * size, size);
     }
 }
 
@@ -159,8 +184,7 @@ static doubles dense_inverse(scope *owner, level_graph net) {
     double *inverse = factor + size * size;
     engine_download(on, factor, spread.at, (size_t)(size * size) * sizeof *factor);
     factor_laplacian(factor, size);
-    for (int64_t source = 0; source < size; source++)
-        solve_grounded(factor, size, source, inverse + source * size);
+    invert_grounded(factor, size, inverse);
     const doubles uploaded = upload_array(owner, inverse, size * size);
     free(factor);
     release_array(owner, spread.at);
@@ -175,21 +199,26 @@ static const double BOOST = 1.5;
 /* The eigenvalues of a cycle times L are all under BOOST, and mostly over this. */
 static const double LEAST_EIGENVALUE = 0.1;
 
-cycle_vectors new_cycle_vectors(scope *owner, const hierarchy *levels, int columns, int stride) {
+/* For the graphs from `first` on. */
+static cycle_vectors vectors_from(scope *owner, const hierarchy *levels, int first, int columns, int stride) {
     const int bundle = owner->on->calls.device == FEREG_DEVICE_CPU ? CPU_BUNDLE : 1;
     const int bundles = (int)divide_up(columns, bundle);
     cycle_vectors vectors = {
         .on = owner->on, .columns = bundles * bundle, .bundles = bundles, .stride = stride};
     assert(vectors.columns <= stride);
-    for (int level = 0; level < levels->depth; level++) {
+    for (int level = first; level < levels->depth; level++) {
         const int64_t length = (int64_t)levels->graphs[level].nodes * stride;
         vectors.guess[level] = new_doubles(owner, length);
-        if (level > 0 || levels->cycles > 1)
+        if (level > first || levels->cycles > 1)
             vectors.right[level] = new_doubles(owner, length);
-        if (level > 0)
+        if (level > first)
             vectors.out[level] = new_doubles(owner, length);
     }
     return vectors;
+}
+
+cycle_vectors new_cycle_vectors(scope *owner, const hierarchy *levels, int columns, int stride) {
+    return vectors_from(owner, levels, 0, columns, stride);
 }
 
 /* A launch of this many times the threads that run at once still takes about the least time that any does. */
@@ -209,41 +238,42 @@ static void run_in_teams(const cycle_vectors *vectors, int name, cycle_level ste
                vectors->bundles * step.team);
 }
 
+/* Two visits of a graph a third the size keep the cycle's cost linear. */
+static bool is_visited_twice(const hierarchy *levels, int level) {
+    return level > 0 && level + 1 < levels->depth &&
+           3 * levels->graphs[level].edges.count <= levels->graphs[level - 1].edges.count;
+}
+
+static void solve_coarsely(const hierarchy *levels, const cycle_vectors *vectors, int level, doubles right,
+                           doubles out);
+
 static void visit(const hierarchy *levels, const cycle_vectors *vectors, int level, doubles right,
                   doubles out, bool adds) {
-    const level_graph *net = &levels->graphs[level], *coarse = net + 1;
+    cycle_level step = {levels->graphs[level], right, vectors->guess[level], out, .adds = adds};
     const int next = level + 1;
     if (next == levels->depth) {
-        run_in_teams(
-            vectors, STEP_solve_densely,
-            (cycle_level){*net, .right = right, .guess = levels->last_inverse, .out = out, .adds = adds});
+        step.guess = levels->last_inverse;
+        run_in_teams(vectors, STEP_solve_densely, step);
         return;
     }
-    /* Two visits of a graph a third the size keep the cycle's cost linear. */
-    const bool is_exact = next + 1 == levels->depth && !levels->is_flattened;
-    const bool twice = !is_exact && 3 * coarse->edges.count <= net->edges.count;
-    const cycle_level step = {*net,
-                              levels->aggregates[level],
-                              right,
-                              vectors->guess[level],
-                              out,
-                              vectors->right[next],
-                              vectors->out[next],
-                              coarse->nodes,
-                              vectors->stride,
-                              twice ? BOOST : 1,
-                              .adds = adds};
-    engine_run(vectors->on, STEP_smooth_first, &step, net->nodes, vectors->columns);
-    run_in_teams(vectors, STEP_restrict_residual, step);
-    visit(levels, vectors, next, step.coarse_right, step.coarse_out, false);
-    if (twice) {
-        run_in_teams(vectors, STEP_take_residual,
-                     (cycle_level){*coarse, .right = step.coarse_right, .guess = step.coarse_out,
-                                   .out = step.coarse_right, .boost = 1});
-        visit(levels, vectors, next, step.coarse_right, step.coarse_out, true);
-    }
-    engine_run(vectors->on, STEP_add_correction, &step, net->nodes, vectors->columns);
+    run_in_teams(vectors, STEP_restrict_residual,
+                 (cycle_level){levels->restrictions[level], .guess = right, .out = vectors->right[next]});
+    solve_coarsely(levels, vectors, next, vectors->right[next], vectors->out[next]);
+    RUN_2D(vectors->on, add_correction, step.net.nodes, vectors->bundles, step.net.damped_inverse, right,
+           vectors->out[next], step.guess, levels->aggregates[level], vectors->stride,
+           is_visited_twice(levels, next) ? BOOST : 1);
     run_in_teams(vectors, STEP_smooth_last, step);
+}
+
+/* May overwrite `right`. */
+static void solve_coarsely(const hierarchy *levels, const cycle_vectors *vectors, int level, doubles right,
+                           doubles out) {
+    visit(levels, vectors, level, right, out, false);
+    if (!is_visited_twice(levels, level))
+        return;
+    run_in_teams(vectors, STEP_take_residual,
+                 (cycle_level){levels->graphs[level], right, out, right, .boost = 1});
+    visit(levels, vectors, level, right, out, true);
 }
 
 /* Most of a cycle's launches are for its smallest graphs, and their part of it is linear. So its matrix is
@@ -258,21 +288,16 @@ static void flatten_hierarchy(scope *owner, hierarchy *levels) {
         first--;
     if (first == levels->depth - 1)
         return;
-    hierarchy rest = {.depth = levels->depth - first, .last_inverse = levels->last_inverse};
-    for (int level = 0; level < rest.depth; level++) {
-        rest.graphs[level] = levels->graphs[first + level];
-        rest.aggregates[level] = levels->aggregates[first + level];
-    }
-    const int size = rest.graphs->nodes;
-    levels->last_inverse = new_doubles(owner, (int64_t)size * size);
-    levels->depth = first + 1;
-    levels->is_flattened = true;
+    const int size = levels->graphs[first].nodes;
+    const doubles matrix = new_doubles(owner, (int64_t)size * size);
     scope scratch = {owner->on};
     const doubles identity = new_doubles(&scratch, (int64_t)size * size);
-    const cycle_vectors vectors = new_cycle_vectors(&scratch, &rest, size, size);
-    RUN_2D(owner->on, set_identity, size, size, identity, size);
-    visit(&rest, &vectors, 0, identity, levels->last_inverse, false);
+    const cycle_vectors vectors = vectors_from(&scratch, levels, first, size, size);
+    RUN_2D(owner->on, set_identity, size, size, identity, size, is_visited_twice(levels, first) ? BOOST : 1);
+    solve_coarsely(levels, &vectors, first, identity, matrix);
     release_scope(&scratch);
+    levels->last_inverse = matrix;
+    levels->depth = first + 1;
 }
 
 /* Three cycles nearly halve the iterations, which pays where one costs little beside a sweep. That is known
@@ -285,13 +310,11 @@ static int cycles_worth_making(const engine *on, const hierarchy *levels, int64_
 
 void build_hierarchy(scope *owner, const normal_system *system, const minor_term *intercept,
                      hierarchy *made) {
-    *made = (hierarchy){.first = intercept->first};
-    level_graph *last = made->graphs;
-    *last = finest_graph(owner, system, (device_factor){intercept->level, intercept->count});
-    for (; last->nodes > DENSE_NODES; last++)
-        last[1] = coarser_graph(owner, *last, &made->aggregates[last - made->graphs]);
-    made->last_inverse = dense_inverse(owner, *last);
-    made->depth = (int)(last - made->graphs) + 1;
+    *made = (hierarchy){.first = intercept->first, .depth = 1};
+    made->graphs[0] = finest_graph(owner, system, (device_factor){intercept->level, intercept->count});
+    while (made->graphs[made->depth - 1].nodes > DENSE_NODES)
+        add_coarser_graph(owner, made);
+    made->last_inverse = dense_inverse(owner, made->graphs[made->depth - 1]);
     made->cycles = cycles_worth_making(owner->on, made, system->matrix->rows);
     flatten_hierarchy(owner, made);
 }

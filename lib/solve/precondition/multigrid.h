@@ -12,9 +12,9 @@ typedef struct {
     int depth;
     int cycles; /* in one use */
     level_graph graphs[MAX_GRAPHS];
-    ints aggregates[MAX_GRAPHS]; /* of each node in the next graph, or -1 */
-    doubles last_inverse;        /* dense */
-    bool is_flattened;           /* that is not exact, but a cycle on graphs that are gone */
+    ints aggregates[MAX_GRAPHS];          /* of each node in the next graph, or -1 */
+    level_graph restrictions[MAX_GRAPHS]; /* P'(I - L S), with a row for each aggregate */
+    doubles last_inverse;                 /* dense; on a GPU, the cycle of graphs that are gone */
 } hierarchy;
 
 /* The major effect's first term must be an intercept too. The arrays belong to `owner`. */
