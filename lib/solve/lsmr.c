@@ -25,7 +25,8 @@
  *     multigrid      if the residual decreases still shrink slowly at iteration 6
  *     elimination    if, 16 iterations later, the pace points to over 85 in all
  *
- * From then on, iterations sweep only one of each set of equal groups (precondition/merged_groups.c).
+ * Once even the third iteration is slow, the next sweep only one of each set of equal groups
+ * (precondition/merged_groups.c).
  *
  * If after that the pace of a long restart cycle points to over 10,000 iterations, and to more than
  * --max-iter allows, the model is singular as far as double can tell, and the column is given up. */
@@ -46,6 +47,9 @@ enum {
 
 /* Residual decreases that shrink less than this in two iterations mark an ill-connected panel. */
 static const double SLOW_CONVERGENCE = 0.3;
+
+/* At this rate over a dozen iterations are to come, and to merge equal groups costs about two. */
+static const double WORTH_MERGING = 0.1;
 
 /* `tried` is the last method that was built, or was found not to suit. A Cholesky factor magnifies the
  * rounding that lies in the null space, so its restart cycles are short. */
@@ -89,7 +93,7 @@ const char *advice_on_convergence(const column_facts *facts, const solve_options
 enum {
     LEVEL_VECTORS = 7,         /* p, z, h, hbar and x, and about two for the preconditioner */
     FLOAT_SUM_ITERATIONS = 32, /* in one restart cycle, before arithmetic moves to double */
-    ITERATIONS_PER_CHECK = 4,  /* where an iteration takes less time than to read the states */
+    ITERATIONS_PER_CHECK = 3,  /* where an iteration takes less time than to read the states */
     VALUES_WORTH_A_CHECK = 8 << 20
 };
 
@@ -169,14 +173,17 @@ static void move_to_double(block_solver *solver) {
     vectors->p.is_float = vectors->z.is_float = vectors->h.is_float = vectors->hbar.is_float = false;
 }
 
-/* A restart needs every row. An iteration needs only A'A, which fewer may give. */
-static const sweep_matrix *matrix_for(const prepared_problem *prepared, bool is_restart) {
-    return is_restart || !prepared->inverse ? &prepared->matrix : preconditioner_matrix(prepared->inverse);
+/* A restart needs every row. An iteration needs only A'A, which fewer may give, though with more rounding
+ * than float can spare. */
+static const sweep_matrix *matrix_for(const block_solver *solver, bool is_restart) {
+    const prepared_problem *prepared = solver->prepared;
+    const bool merges = !is_restart && prepared->inverse && !solver->vectors.h.is_float;
+    return merges ? preconditioner_matrix(prepared->inverse) : &prepared->matrix;
 }
 
 static void sweep(block_solver *solver, bool is_restart, reals gathered) {
     prepared_problem *prepared = solver->prepared;
-    const sweep_matrix *matrix = matrix_for(prepared, is_restart);
+    const sweep_matrix *matrix = matrix_for(solver, is_restart);
     sweep_pass *pass = &solver->pass;
     pass->shape = prepared->on->calls.shape_sweep(prepared->on, matrix, pass->block.count);
     pass->is_restart = is_restart;
@@ -255,13 +262,24 @@ static bool is_slow(const block_solver *solver) {
     return false;
 }
 
+static void merge_equal_groups(prepared_problem *prepared) {
+    if (!prepared->inverse)
+        prepared->inverse = preconditioner_new(prepared->on, describe_system(prepared));
+}
+
+static bool will_take_long(const block_solver *solver) {
+    for (const lsmr_state *state = solver->seen; state < solver->seen + solver->pass.block.count; state++)
+        if (state->phase == RUNNING && state->slowness > WORTH_MERGING)
+            return !solver->vectors.h.is_float;
+    return false;
+}
+
 /* Tells whether the method has changed, which calls for a restart. */
 static bool adopt(block_solver *solver, preconditioning wanted) {
     prepared_problem *prepared = solver->prepared;
     if (wanted == BY_DIAGONAL)
         return false;
-    if (!prepared->inverse)
-        prepared->inverse = preconditioner_new(prepared->on, describe_system(prepared));
+    merge_equal_groups(prepared);
     const preconditioning before = solver->method;
     prepared->needed = wanted;
     solver->method = preconditioner_raise(prepared->inverse, wanted);
@@ -274,9 +292,9 @@ static bool adopt(block_solver *solver, preconditioning wanted) {
 static void run_restart_cycle(block_solver *solver, int running) {
     prepared_problem *prepared = solver->prepared;
     const int count = solver->pass.block.count;
-    const bool checks_each = prepared->on->calls.device == FEREG_DEVICE_CPU ||
-                             matrix_for(prepared, false)->rows * count >= VALUES_WORTH_A_CHECK;
     while (running > 0) {
+        const bool checks_each = prepared->on->calls.device == FEREG_DEVICE_CPU ||
+                                 matrix_for(solver, false)->rows * count >= VALUES_WORTH_A_CHECK;
         const double start = seconds_now();
         const int done_before = solver->seen[0].cycle_iterations;
         const bool all_run = running == count;
@@ -287,6 +305,8 @@ static void run_restart_cycle(block_solver *solver, int running) {
             solver->timed_seconds += seconds_now() - start;
             solver->timed_iterations += solver->seen[0].cycle_iterations - done_before;
         }
+        if (will_take_long(solver))
+            merge_equal_groups(prepared);
         if (is_slow(solver) && adopt(solver, prepared->needed + 1))
             return;
         if (sums_outgrow_float(solver))

@@ -221,10 +221,24 @@ STEP_FUNCTION int64_t add_spell(const sum_diagonal_step *s, int64_t first, int w
     return end;
 }
 
+/* The same without weights or slopes. */
+STEP_FUNCTION int64_t add_plain_spell(const sum_diagonal_step *s, int64_t first, int worker) {
+    const int64_t end = spell_end(s->group, s->term.level, first, s->rows);
+    const double rows = (double)(end - first),
+                 share = 1 - rows * s->major[0].inverse_norm.at[s->group.at[first]];
+    if (share > SPELL_NOISE_SHARE)
+        accumulate(s->diagonal, s->term.level.at[first], rows * share, worker);
+    return end;
+}
+
 STEP_OVER_RANGE(sum_diagonal) {
     int64_t row = begin;
     while (row < end && !begins_spell(s->group, s->term.level, row))
         row++;
+    const bool is_plain =
+        !s->term.multiplier.at && s->major_count == 1 && !s->major[0].multiplier.at && s->least_share == 0;
+    while (row < end && is_plain)
+        row = add_plain_spell(s, row, worker);
     while (row < end)
         row = add_spell(s, row, worker);
 }

@@ -20,20 +20,23 @@ typedef struct {
     doubles right_hand_sides[BLOCK_COLUMNS]; /* added to the gradient at a restart, or absent */
 } collect_gradient_step;
 
-STEP(collect_gradient) {
-    const int64_t at = place_in(s->p, s->shape, i, j);
+STEP_OVER_RANGE(collect_gradient) {
     const int copies = copies_to_sum(s->shape);
-    double sum = 0;
-    for (int copy = 0; copy < copies; copy++)
-        sum += real_at(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j));
-    for (int copy = 0; copy < copies; copy++)
-        set_real(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j), 0);
-    if (s->is_restart && s->right_hand_sides[j].at)
-        sum += s->right_hand_sides[j].at[i];
     const double rho = s->is_restart ? restart_divisor(sqrt(s->squares.at[j])) : sqrt(s->squares.at[j]);
-    const double p = rho > 0 ? sum / rho - (s->is_restart ? 0 : rho * real_at(s->p, at)) : 0;
-    set_real(s->p, at, p);
-    set_real(s->z, at, p * s->inverse_diagonal.at[i]);
+    const double inverse = rho > 0 ? 1 / rho : 0;
+    for (int64_t i = begin; i < end; i++) {
+        const int64_t at = place_in(s->p, s->shape, i, j);
+        double sum = 0;
+        for (int copy = 0; copy < copies; copy++)
+            sum += real_at(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j));
+        for (int copy = 0; copy < copies; copy++)
+            set_real(s->scattered, place_in(s->scattered, s->shape, copy * s->entries + i, j), 0);
+        if (s->is_restart && s->right_hand_sides[j].at)
+            sum += s->right_hand_sides[j].at[i];
+        const double p = rho > 0 ? sum * inverse - (s->is_restart ? 0 : rho * real_at(s->p, at)) : 0;
+        set_real(s->p, at, p);
+        set_real(s->z, at, p * s->inverse_diagonal.at[i]);
+    }
 }
 
 typedef struct {

@@ -72,7 +72,7 @@ typedef struct {
     double loaded_norm, first_residual, first_gradient, corrected_squares;
     double error;     /* estimated, absolute */
     double reference; /* the norm that the error is relative to */
-    double slowness;  /* the norm of the last two decreases over that of the two before */
+    double slowness;  /* what the decreases shrink by in two iterations, from the third on */
     double noise;     /* a gradient at which a restart cycle has stalled, or 0 */
     double milestone; /* the gradient when the restart cycle was half as long, or so */
     double pace;      /* digits gained in an iteration, lately */
@@ -214,6 +214,8 @@ STEP_FUNCTION void advance_cycle(lsmr_state *state, const stopping_rule *rule, d
     decreases[state->cycle_iterations++ % DECREASE_HISTORY] = phi * phi;
     state->corrected_squares += phi * phi;
     state->reference = reference_norm(state, rule);
+    if (state->cycle_iterations == 3)
+        state->slowness = decreases[2] / decreases[1];
     if (state->cycle_iterations >= 4)
         state->slowness = norm_of_decreases(decreases, state->cycle_iterations, 2) /
                           norm_of_decreases(decreases, state->cycle_iterations - 2, 2);
