@@ -2,8 +2,6 @@
 #include "solve/state.h"
 
 #include <assert.h>
-#include <stdlib.h>
-#include <string.h>
 
 static int64_t parameters_of(const prepared_problem *prepared, int effect) {
     const effect_source *shape = &prepared->given->effects[effect];
@@ -105,12 +103,11 @@ doubles prepared_carry(scope *owner, const prepared_problem *subset, const prepa
 }
 
 fereg_status prepared_fetch_kept(prepared_problem *prepared, uint8_t *kept, fereg_error *error) {
-    const int64_t listed = prepared->structure.order.at ? prepared->facts.rows : 0;
-    int32_t *order = host_array(prepared->on, listed, sizeof *order);
-    engine_download(prepared->on, order, prepared->structure.order.at, (size_t)listed * sizeof *order);
-    memset(kept, !prepared->structure.order.at, (size_t)prepared->given->rows);
-    for (int64_t row = 0; order && row < listed; row++)
-        kept[order[row]] = 1;
-    free(order);
+    scope scratch = {prepared->on};
+    const records flags = new_records(&scratch, prepared->given->rows, sizeof *kept);
+    engine_zero(prepared->on, flags.at, (size_t)prepared->given->rows);
+    RUN(prepared->on, flag_kept, prepared->facts.rows, prepared->structure.order, flags);
+    engine_download(prepared->on, kept, flags.at, (size_t)prepared->given->rows);
+    release_scope(&scratch);
     return engine_check(prepared->on, error);
 }

@@ -92,12 +92,23 @@ STEP(flag_excluded) {
     s->dropped.at[i] = s->flags.at[i] = s->excluded.at[i] != 0;
 }
 
+/* Sets the byte of each row of the problem that `order` has. */
+typedef struct {
+    ints order;
+    records flags;
+} flag_kept_step;
+
+STEP(flag_kept) {
+    ((uint8_t *)s->flags.at)[source_row(s->order, i)] = 1;
+}
+
 #define FOR_EACH_SINGLETON_STEP(X)                                                                           \
     X(count_level_rows, 1)                                                                                   \
     X(find_singleton, 1)                                                                                     \
     X(flag_counted, 1)                                                                                       \
     X(peel_singletons, 1)                                                                                    \
     X(invert_flags, 1)                                                                                       \
-    X(flag_excluded, 1)
+    X(flag_excluded, 1)                                                                                      \
+    X(flag_kept, 1)
 
 #endif
