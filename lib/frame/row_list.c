@@ -147,7 +147,7 @@ read_masked(const row_view *view, batch_reader read, size_t size, int64_t first,
         double numbers[BATCH_ROWS];
         int32_t codes[BATCH_ROWS];
     } cells;
-    for (int64_t done = 0, batch = count > 0 ? find_batch(list, first) : 0; done < count; batch++) {
+    for (int64_t done = 0, batch = find_batch(list, first); done < count; batch++) {
         const int64_t skipped = first + done - list->before[batch],
                       taken = smaller(list->before[batch + 1] - (first + done), count - done);
         if (taken == 0)
@@ -161,16 +161,22 @@ read_masked(const row_view *view, batch_reader read, size_t size, int64_t first,
     }
 }
 
-static void read_row_numbers(const node *none, row_range rows, void *out) {
-    (void)none;
-    for (int64_t i = 0; i < rows.count; i++)
-        ((int32_t *)out)[i] = (int32_t)(rows.first + i);
-}
-
 row_range batch_of(const row_list *list, int64_t first, int64_t count, int32_t *room) {
-    if (!list->mask)
-        return (row_range){list->rows, first, count};
-    read_masked(&(row_view){.list = list}, read_row_numbers, sizeof *room, first, count, room);
+    if (!list || !list->mask || count == 0)
+        return (row_range){list ? list->rows : NULL, first, count};
+    const int64_t batch = find_batch(list, first);
+    const uint64_t *word = list->mask + batch * BATCH_WORDS;
+    int64_t skipped = first - list->before[batch];
+    while (__builtin_popcountll(*word) <= skipped)
+        skipped -= __builtin_popcountll(*word++);
+    uint64_t bits = *word;
+    for (; skipped > 0; skipped--)
+        bits &= bits - 1;
+    for (int64_t i = 0; i < count; i++, bits &= bits - 1) {
+        while (bits == 0)
+            bits = *++word;
+        room[i] = (int32_t)((word - list->mask) * WORD_ROWS + __builtin_ctzll(bits));
+    }
     return (row_range){room, 0, count};
 }
 
@@ -184,20 +190,27 @@ static void read_batch_of_codes(const node *value, row_range rows, void *out) {
     read_codes(value, rows, out);
 }
 
+/* A few rows are not worth a whole batch. */
+static bool reads_whole_batches(const row_view *view, int64_t count) {
+    return view->list && view->list->mask && count > WORD_ROWS;
+}
+
 static void fill_numbers(const void *state, int64_t first, int64_t count, double *out) {
     const row_view *view = state;
-    if (view->list && view->list->mask)
+    int32_t room[WORD_ROWS];
+    if (reads_whole_batches(view, count))
         read_masked(view, read_batch_of_numbers, sizeof *out, first, count, out);
     else
-        read_numbers(view->value, (row_range){view->list ? view->list->rows : NULL, first, count}, out);
+        read_numbers(view->value, batch_of(view->list, first, count, room), out);
 }
 
 static void fill_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
     const row_view *view = state;
-    if (view->list && view->list->mask)
+    int32_t room[WORD_ROWS];
+    if (reads_whole_batches(view, count))
         read_masked(view, read_batch_of_codes, sizeof *out, first, count, out);
     else
-        read_codes(view->value, (row_range){view->list ? view->list->rows : NULL, first, count}, out);
+        read_codes(view->value, batch_of(view->list, first, count, room), out);
 }
 
 number_source numbers_of_view(const row_view *view) {

@@ -35,7 +35,7 @@ bool same_rows(const row_list *a, const row_list *b);
 /* The first call may use the frame's threads, and so belongs to the frame's own. */
 row_range all_of(row_list *list);
 
-/* At most BATCH_ROWS of them, on any thread. The result may point to `room`. */
+/* Some of them, on any thread. With a mask they are written to `room`. NULL stands for all of the table. */
 row_range batch_of(const row_list *list, int64_t first, int64_t count, int32_t *room);
 
 /* A node's values in a list's rows: the state of a source. */
