@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "solve/on_device.h"
+#include "stats/matrix.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -151,16 +153,29 @@ fereg_status store_complete_round(column_store *store, int limit, stopwatch *wat
     return status;
 }
 
+typedef struct {
+    const column_store *store;
+    const stored_column *const *found;
+    matrix products;
+} cutting;
+
+static void cut_rows(void *state, int64_t begin, int64_t end, int thread) {
+    const cutting job = *(const cutting *)state;
+    (void)thread;
+    for (int64_t i = begin; i < end; i++) {
+        const double *row = job.store->products + (ptrdiff_t)job.found[i]->slot * job.store->wanted;
+        for (int j = 0; j < job.products.columns; j++)
+            CELL(job.products, i, j) = row[job.found[j]->slot];
+    }
+}
+
 void store_cut(const column_store *store, const regressors *model_columns, const stored_column **found,
                double *products) {
     const int count = model_columns->count;
     for (int j = 0; j < count; j++)
         found[j] = find_column(store, model_columns->columns[j].key);
-    for (int i = 0; i < count; i++) {
-        const double *row = store->products + (ptrdiff_t)found[i]->slot * store->wanted;
-        for (int j = 0; j < count; j++)
-            *products++ = row[found[j]->slot];
-    }
+    share_rows(prepared_engine(store->prepared)->context->pool, count, count, cut_rows,
+               &(cutting){store, found, {products, count, count, count}});
 }
 
 void store_clear(column_store *store) {

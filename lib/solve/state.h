@@ -70,7 +70,6 @@ typedef struct {
     dummy_term *term; /* NULL if the column has rows */
     int32_t code;
     double squares_left; /* once demeaned */
-    double mean; /* that centring takes from it where there are no effects, under the present weights */
 } dummy_column;
 
 /* Holds (x - shift) * scale * root of the weight, or is a dummy that keeps no rows. */

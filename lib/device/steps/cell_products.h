@@ -22,10 +22,11 @@ STEP_FUNCTION double *matrix_entry(const device_matrix *of, int64_t row, int64_t
  */
 typedef struct {
     int64_t count;
-    ints group, level; /* per cell, by rising group; absent levels are all 0 */
-    doubles a, b;      /* the cell's value is their product; an absent one is all 1 */
-    ints start;        /* per group, and then `count`; absent if each cell is a group */
-    int32_t lowest;    /* the level of the first column */
+    ints group,
+        level;    /* per cell, by rising group; a `right` without groups may lack levels, which are then 0 */
+    doubles a, b; /* the cell's value is their product; an absent one is all 1 */
+    ints start;   /* per group, and then `count`; absent if each cell is a group */
+    int32_t lowest; /* the level of the first column */
 } sparse_cells;
 
 /* Adds factor * left' diag(by_group) right to the sums, leaving out the levels beyond their rows and columns.
@@ -47,39 +48,44 @@ STEP_FUNCTION double cell_value(const sparse_cells *cells, int64_t cell) {
 }
 
 STEP_FUNCTION uint32_t cell_column(const sparse_cells *cells, int64_t cell) {
-    return cells->level.at ? (uint32_t)(cells->level.at[cell] - cells->lowest) : 0;
+    return (uint32_t)(cells->level.at[cell] - cells->lowest);
 }
 
-STEP_FUNCTION void pair_with_cell(const multiply_cells_step *s, uint32_t row, int64_t other, double factor,
-                                  int copy) {
-    const uint32_t column = cell_column(&s->right, other);
-    if (column < s->columns)
-        accumulate(s->sums, row * s->down + column, factor * cell_value(&s->right, other), copy);
+/* Only a GPU's items share their sums. */
+STEP_FUNCTION void pair_with_cell(const multiply_cells_step *s, double *sums, uint32_t column, int64_t other,
+                                  double factor) {
+    if (column >= s->columns)
+        return;
+    if (STEP_LANES > 1)
+        atomic_add_double(sums + column, factor * cell_value(&s->right, other));
+    else
+        sums[column] += factor * cell_value(&s->right, other);
 }
 
-STEP_FUNCTION void pair_with_group(const multiply_cells_step *s, int64_t cell, uint32_t row, int lane,
-                                   int copy) {
+STEP_FUNCTION void pair_with_group(const multiply_cells_step *s, double *sums, int64_t cell, int lane) {
     const int64_t group = s->right.start.at ? s->left.group.at[cell] : cell;
     const double factor = s->factor * cell_value(&s->left, cell) * at_or_one(s->by_group, group);
     if (factor == 0)
         return;
     if (lane == 0 && (s->is_half || !s->right.start.at))
-        pair_with_cell(s, row, cell, s->is_half ? factor / 2 : factor, copy);
+        pair_with_cell(s, sums, s->right.level.at ? cell_column(&s->right, cell) : 0, cell,
+                       s->is_half ? factor / 2 : factor);
     if (!s->right.start.at)
         return;
     const int64_t begin = s->is_half ? cell + 1 : s->right.start.at[group],
                   end = s->right.start.at[group + 1];
     for (int64_t other = begin + lane; other<end; other += STEP_LANES> 1 ? s->lanes : 1)
-        pair_with_cell(s, row, other, factor, copy);
+        pair_with_cell(s, sums, cell_column(&s->right, other), other, factor);
 }
 
 STEP(multiply_cells) {
     const int64_t range = i >> s->slice_bits, end = smaller((range + 1) * s->span, s->left.count);
     const uint32_t slices = (1U << s->slice_bits) - 1;
+    double *copy = s->sums.sums.at + (range & (s->sums.copies - 1)) * s->sums.stride;
     for (int64_t cell = range * s->span; cell < end; cell++) {
         const uint32_t row = cell_column(&s->left, cell);
         if (((row ^ (uint32_t)i) & slices) == 0 && row < s->rows)
-            pair_with_group(s, cell, row, j, (int)range);
+            pair_with_group(s, copy + row * s->down, cell, j);
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 
+#include <string.h>
+
 /* With centred columns y - m_y = a + (x - m_x) b, so the user's intercept is a + m_y - m_x b. */
 static matrix uncentred_coefficients(estimation *work, const regression *solved) {
     column_list kept = solved->regressors.kept;
@@ -57,9 +59,7 @@ static fereg_status order_columns(estimation *work, const regression *solved, co
     const char **omitted = algebra_alloc(work->lasting, size, sizeof *omitted);
     fereg_term_parts *omitted_parts = algebra_alloc(work->lasting, size, sizeof *omitted_parts);
     *ordered = (column_list){.at = algebra_alloc(work->scratch, kept.count, sizeof(int))};
-    *to_columns = zero_matrix(work->scratch, kept.count, kept.count);
-    const struct algebra_block *mark = work->scratch->newest;
-    matrix map = uncentred_coefficients(work, solved);
+    const matrix map = uncentred_coefficients(work, solved);
     TRY(check_memory(work));
     for (int i = 0; i < kept.count; i++)
         place[kept.at[i]] = i + 1;
@@ -69,7 +69,6 @@ static fereg_status order_columns(estimation *work, const regression *solved, co
     result->omitted_count = 0;
     for (int j = 0; j < size; j++) {
         if (place[j] > 0) {
-            add_multiple(row_of(*to_columns, ordered->count), 1, row_of(map, place[j] - 1));
             ordered->at[ordered->count++] = j;
         } else if (j != work->outcome && role_of(work, j) != COLUMN_INSTRUMENT) {
             TRY(check_cohorts(work, solved, j));
@@ -77,8 +76,13 @@ static fereg_status order_columns(estimation *work, const regression *solved, co
             omitted[result->omitted_count++] = name_of(work, j);
         }
     }
-    algebra_release(work->scratch, mark);
-    return FEREG_OK;
+    *to_columns = map;
+    if (memcmp(ordered->at, kept.at, (size_t)kept.count * sizeof *kept.at) == 0)
+        return FEREG_OK;
+    *to_columns = zero_matrix(work->scratch, kept.count, kept.count);
+    for (int i = 0; i < to_columns->rows; i++)
+        add_multiple(row_of(*to_columns, i), 1, row_of(map, place[ordered->at[i]] - 1));
+    return check_memory(work);
 }
 
 static const model_column *column_at(const estimation *work, column_list ordered, int place) {

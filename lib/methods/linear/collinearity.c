@@ -35,6 +35,7 @@ typedef struct {
     estimation *work;
     column_list candidates;
     stored_values *stored; /* for each column, once it has been asked for */
+    double *rounding;      /* for each column, the most that its rounding can be, as a sum of squares */
     basis found;
 } search;
 
@@ -63,8 +64,7 @@ static bool extends_curve(const search *among, int column, int earlier) {
 /* The most of basis vector `row` that the rounding of the jth kept column could be. */
 static double most_from_column(const search *among, int row, int j) {
     const double weight = CELL(among->found.recipe, row, j);
-    const int column = among->found.kept.at[j];
-    return most_rounding(among->work, column) * weight * (weight * uncentred_squares(among->work, column));
+    return weight * (weight * among->rounding[among->found.kept.at[j]]);
 }
 
 /* A column that is computed from the earlier ones follows their rounding, which then leaves nothing in its
@@ -103,10 +103,8 @@ basis_error error_in_basis_vector(const estimation *work, const basis *span, int
     for (int j = 0; j <= row; j++) {
         const int column = span->kept.at[j];
         const double weight = CELL(span->recipe, row, j);
-        const double beyond_usual =
-            prepared_column_facts(work->request->columns[column].values)->product_error;
         in_columns += weight * (weight * work->column_noise[column]);
-        in_sums += weight * (weight * (SUM_ROUNDING * CELL(work->products, column, column) + beyond_usual));
+        in_sums += weight * (weight * work->sum_noise[column]);
     }
     return (basis_error){sqrt(in_columns), in_sums};
 }
@@ -238,10 +236,12 @@ static bool is_kept_at(const basis *found, int row, int column) {
 }
 
 fereg_status find_independent(estimation *work, column_list candidates, basis *found) {
-    search among = {work, candidates,
-                    .stored =
-                        algebra_alloc(work->scratch, work->request->column_count, sizeof(stored_values))};
+    const int count = work->request->column_count;
+    search among = {work, candidates, algebra_alloc(work->scratch, count, sizeof(stored_values)),
+                    .rounding = algebra_alloc(work->scratch, count, sizeof(double))};
     TRY(factorise(&among));
+    for (int j = 0; j < count; j++)
+        among.rounding[j] = most_rounding(work, j) * uncentred_squares(work, j);
     for (int i = 0, row = 0; i < candidates.count; i++) {
         const int column = candidates.at[i];
         bool has_changed = false;

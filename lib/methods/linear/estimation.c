@@ -63,6 +63,11 @@ static double solver_noise(const estimation *work, int column) {
     return unsolved * unsolved * CELL(work->products, column, column);
 }
 
+static double sum_noise(const estimation *work, int column) {
+    return SUM_ROUNDING * CELL(work->products, column, column) +
+           prepared_column_facts(work->request->columns[column].values)->product_error;
+}
+
 /* In double, a column's size before demeaning says little: one huge unit may make all of it. */
 double least_to_keep(const estimation *work, int column, double within) {
     double centred = facts_of(work, column)->centred_ss;
@@ -89,11 +94,13 @@ static fereg_status measure_columns(estimation *work) {
     double *least = algebra_alloc(work->scratch, count, sizeof *least);
     double *noise = algebra_alloc(work->scratch, count, sizeof *noise);
     double *in_columns = algebra_alloc(work->scratch, count, sizeof *in_columns);
-    if (!least || !noise || !in_columns)
+    double *in_sums = algebra_alloc(work->scratch, count, sizeof *in_sums);
+    if (!least || !noise || !in_columns || !in_sums)
         return FAIL_NO_MEMORY(work->error);
     for (int j = 0; j < count; j++) {
         least[j] = least_to_keep(work, j, CELL(work->products, j, j));
         in_columns[j] = storage_noise(work, j) + solver_noise(work, j);
+        in_sums[j] = sum_noise(work, j);
         noise[j] = input_noise(work, j) + in_columns[j] + facts_of(work, j)->product_error;
         if (!isfinite(noise[j]) || !isfinite(CELL(work->products, j, j)))
             return FAIL(work->error, FEREG_BAD_DATA, "the sum of squares of %s overflows; rescale it",
@@ -105,6 +112,7 @@ static fereg_status measure_columns(estimation *work) {
     work->least = least;
     work->noise = noise;
     work->column_noise = in_columns;
+    work->sum_noise = in_sums;
     return FEREG_OK;
 }
 
@@ -165,6 +173,7 @@ static void measure_replacement(estimation *work, const struct replacement *made
     }
     work->least[column] = least;
     work->column_noise[column] = stored + solver_noise(work, column);
+    work->sum_noise[column] = sum_noise(work, column);
     work->noise[column] = in_data + work->column_noise[column];
 }
 

@@ -27,6 +27,7 @@ typedef struct estimation {
     rank_rule collinearity;
     double *least, *noise; /* the arrays of that rule */
     double *column_noise; /* the error that storing and demeaning leave in each column, as a sum of squares */
+    double *sum_noise;    /* and that of its sum of squares in the products */
     int outcome;
     int64_t observations; /* with frequency weights, their sum */
 } estimation;

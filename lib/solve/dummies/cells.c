@@ -62,7 +62,6 @@ int copies_of_block(const engine *on, int64_t size, int64_t cells) {
  * itself. So no addition is atomic there, and the result does not depend on the number of threads. */
 static void share_out(const engine *on, int64_t cells_per_group, multiply_cells_step *step) {
     if (on->calls.device != FEREG_DEVICE_CPU) {
-        step->sums.is_shared = true;
         step->lanes = step->right.start.at ? (int)larger(cells_per_group / CELLS_PER_LANE, FEWEST_LANES) : 1;
         return;
     }
