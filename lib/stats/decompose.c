@@ -17,60 +17,6 @@ static gsl_vector as_gsl_vector(matrix column) {
     return (gsl_vector){.size = (size_t)column.rows, .stride = (size_t)column.stride, .data = column.cells};
 }
 
-typedef struct {
-    matrix values;
-    matrix vectors; /* as columns */
-} eigensystem;
-
-/* Overwrites its argument. */
-static eigensystem solve_eigensystem(algebra *memory, matrix symmetric) {
-    int size = symmetric.rows;
-    eigensystem system = {zero_matrix(memory, size, 1), zero_matrix(memory, size, size)};
-    matrix scratch = zero_matrix(memory, 4, size);
-    if (memory->failed)
-        return (eigensystem){0};
-    gsl_eigen_symmv_workspace work = {.size = (size_t)size,
-                                      .d = &CELL(scratch, 0, 0),
-                                      .sd = &CELL(scratch, 1, 0),
-                                      .gc = &CELL(scratch, 2, 0),
-                                      .gs = &CELL(scratch, 3, 0)};
-    gsl_matrix input = as_gsl_matrix(symmetric), vectors = as_gsl_matrix(system.vectors);
-    gsl_vector values = as_gsl_vector(system.values);
-    gsl_eigen_symmv(&input, &values, &vectors, &work);
-    gsl_eigen_symmv_sort(&values, &vectors, GSL_EIGEN_SORT_VAL_ASC);
-    return system;
-}
-
-matrix eigenvectors(algebra *memory, matrix symmetric) {
-    return transposed(memory, solve_eigensystem(memory, copy_of(memory, symmetric)).vectors);
-}
-
-/* The permutation that puts the largest diagonal entries first. */
-static matrix grading_of(algebra *memory, matrix square) {
-    int size = square.rows;
-    matrix sizes = zero_matrix(memory, size, 1), permutation = zero_matrix(memory, size, size);
-    size_t *order = algebra_alloc(memory, size, sizeof *order);
-    if (!order)
-        return (matrix){0};
-    for (int i = 0; i < size; i++)
-        CELL(sizes, i, 0) = -fabs(CELL(square, i, i));
-    gsl_sort_index(order, sizes.cells, 1, (size_t)size);
-    for (int i = 0; i < size; i++)
-        CELL(permutation, i, (int)order[i]) = 1;
-    return permutation;
-}
-
-/* Variances differ by many powers of ten. Reduction to tridiagonal form keeps the digits of the small ones
- * only if it meets the large ones first. */
-matrix positive_part(algebra *memory, matrix symmetric) {
-    matrix grading = grading_of(memory, symmetric);
-    eigensystem system = solve_eigensystem(memory, sandwich(memory, grading, symmetric));
-    matrix root = product(memory, transposed(memory, grading), system.vectors);
-    for (int j = 0; j < root.columns && system.values.cells; j++)
-        scale_matrix(block_of(root, 0, j, root.rows, 1), sqrt(fmax(CELL(system.values, j, 0), 0)));
-    return product(memory, root, transposed(memory, root));
-}
-
 matrix orthogonal_complement(algebra *memory, matrix tall) {
     matrix packed = copy_of(memory, tall), reflections = zero_matrix(memory, tall.columns, 1);
     matrix orthogonal = zero_matrix(memory, tall.rows, tall.rows);

@@ -6,12 +6,6 @@
 
 #include "stats/matrix.h"
 
-/* The unit eigenvectors of a symmetric matrix, as rows, by rising eigenvalue. */
-matrix eigenvectors(algebra *memory, matrix symmetric);
-
-/* A symmetric matrix with its negative eigenvalues set to zero. */
-matrix positive_part(algebra *memory, matrix symmetric);
-
 /* Orthonormal rows that span all that is orthogonal to the independent columns of `tall`. */
 matrix orthogonal_complement(algebra *memory, matrix tall);
 

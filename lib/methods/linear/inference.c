@@ -5,8 +5,8 @@
 #include "methods/linear/inference.h"
 
 #include "solve/on_device.h"
-#include "stats/decompose.h"
 #include "stats/distributions.h"
+#include "stats/eigen.h"
 #include "stats/systems.h"
 
 #include <inttypes.h>

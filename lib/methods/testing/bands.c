@@ -13,8 +13,8 @@
 #include "device/steps/resampling.h"
 #include "methods/method.h"
 #include "methods/testing/functions.h"
-#include "stats/decompose.h"
 #include "stats/distributions.h"
+#include "stats/eigen.h"
 
 #include <math.h>
 

@@ -12,6 +12,7 @@
 
 #include "stats/decompose.h"
 #include "stats/distributions.h"
+#include "stats/eigen.h"
 
 #include <assert.h>
 #include <math.h>
