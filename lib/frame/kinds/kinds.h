@@ -127,7 +127,7 @@ short_label row_label(const node *levels, int64_t row);
 node *periods_node(frame *data, node *times, period_rule rule, period_use use);
 const period_numbers *periods_of(const node *resolved);
 
-/* ---- lags.c ---- */
+/* ---- panel.c ---- */
 
 /* An index of the rows by its two inputs. It has no values, and is a node so that lags may share it. */
 node *panel_node(frame *data, node *units, node *periods);
@@ -135,6 +135,18 @@ node *panel_node(frame *data, node *units, node *periods);
 /* Why the panel loses neighbours through the length of a period, and the cure. NULL if it does not, or is
  * NULL or not resolved. */
 const char *panel_loss(const node *panel, bool within_units);
+
+/* The rest are for at most BATCH_ROWS rows. This lists the row of each one's unit that many periods earlier,
+ * or -1, in `room`. */
+row_range earlier_rows(const node *panel, int32_t periods, row_range rows, int32_t *room);
+
+/* Whether a lag may be read from as many rows back as it has periods. clear_broken then makes those values
+ * missing where some row on the way does not follow the one before it. It lists those of the rows that have a
+ * hole on the way, and so may yet have a lag, and gives their number. */
+bool can_shift(const node *panel, int32_t periods, row_range rows);
+int clear_broken(const node *panel, int32_t periods, row_range rows, double *shifted, int32_t *doubtful);
+
+/* ---- lags.c ---- */
 
 /* `value` in the row of the same unit that many periods earlier. */
 node *lag_node(frame *data, node *value, node *panel, int32_t periods);
