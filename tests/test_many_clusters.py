@@ -11,11 +11,12 @@ UNITS, YEARS = 140, 5
 
 
 def draw_panel(seed: int, units: int = UNITS) -> dict[str, dense.Array]:
-    """Unbalanced and shuffled, with two units in each cluster g, and with the rows of g = 0 first."""
+    """Unbalanced and shuffled, with two units in each cluster g. The clusters first appear in order."""
     random = np.random.default_rng(seed)
     unit, year = np.divmod(np.arange(units * YEARS), YEARS)
     rows = random.permutation(np.flatnonzero((random.random(len(unit)) < 0.7) | (year % 2 == unit % 2)))
-    rows = rows[np.argsort(unit[rows] // 2 + (random.random(len(rows)) < 0.5) * units, kind="stable")]
+    firsts = np.unique(unit[rows] // 2, return_index=True)[1]
+    rows = np.concatenate([rows[firsts], np.delete(rows, firsts)])
     unit, year, count = unit[rows], year[rows], len(rows)
     frame = {"unit": unit, "g": unit // 2, "year": year, "era": year // 3, "t": 2000.0 + year}
     frame |= {"shift": random.integers(3, size=count), "w": random.uniform(0.2, 3, count)}
@@ -101,3 +102,39 @@ def test_bootstrap_is_that_of_refits(fereg, gpu, tmp_path, seed, effects):
     on_cpu, on_gpu = on_both_back_ends(fereg, gpu, path, formula_of("x2 + x1", effects), *options, *OPTIONS)
     assert on_gpu["bootstrap"] == [approx(found) for found in on_cpu["bootstrap"]]
     assert_bootstrap(on_cpu["bootstrap"][1], dense_model(frame, effects, ("x2", "x1")), frame["g"], weights)
+
+
+def test_bootstrap_of_more_draws_and_clusters_than_one_step_takes(fereg, gpu, tmp_path):
+    frame = draw_panel(2, 80)
+    frame["g"] = np.arange(len(frame["y"])) % 260
+    path, weights = (
+        write_csv(tmp_path / "panel.csv", frame),
+        seeded_weights(1, 1075, 260, WEIGHTS["rademacher"]),
+    )
+    options = ["--bootstrap", "x1", "--level", 90, "--draws", 1075, *OPTIONS]
+    for fit in on_both_back_ends(fereg, gpu, path, "y ~ x1 | year", *options):
+        assert_bootstrap(fit["bootstrap"][0], dense_model(frame, "year", ("x1",)), frame["g"], weights)
+
+
+def test_under_adjust_a_cluster_keeps_its_weights_when_others_are_missing(fereg, device, tmp_path):
+    frame = draw_panel(3)
+    path, weights = (
+        write_csv(tmp_path / "panel.csv", frame),
+        seeded_weights(1, 59, UNITS // 2, WEIGHTS["rademacher"]),
+    )
+    options = [
+        "--bootstrap",
+        "x1",
+        "--adjust",
+        "x1",
+        "--level",
+        90,
+        "--draws",
+        59,
+        "--if",
+        "g != 2",
+        *OPTIONS,
+    ]
+    fit = fereg.fit(path, "y ~ x1 | unit + year", "--cluster", "g", "--device", device, *options)
+    frame = {name: column[frame["g"] != 2] for name, column in frame.items()}
+    assert_bootstrap(fit["bootstrap"][0], dense_model(frame, "unit + year", ("x1",)), frame["g"], weights)

@@ -17,7 +17,7 @@ EFFECTS = {
     "| year": [("year", True, [])],
     "| school + year": [("school", True, []), ("year", True, [])],
     "| teacher + year[s] + g": [("teacher", True, []), ("year", True, ["s"]), ("g", True, [])],
-    "| year[[s]]": [("year", False, ["s"])],
+    "| teacher[[s]]": [("teacher", False, ["s"])],
 }
 
 
@@ -49,31 +49,28 @@ def on_both_back_ends(fereg, gpu, path, formula, *options):
     return fereg.fits(path, "--batch", "-", "--cluster", "g", *options, input=batch)
 
 
-def refitted_p_value(model, cluster, weights, term, null):
-    """`weights` has a row for each draw."""
-    root = np.sqrt(dense.weights_of(model))[:, None]
-    x, place = (
-        dense.demean(model, np.column_stack(list(model.exogenous.values()))),
-        list(model.exogenous).index(term),
-    )
+def refitted_p_values(model, cluster, weights, term):
+    """A function of the null value. `weights` has a row for each draw."""
+    root, y = np.sqrt(dense.weights_of(model))[:, None], model.outcome[:, None]
+    demeaning = dense.demean(model, np.eye(len(y)))
+    x, place = demeaning @ np.column_stack(list(model.exogenous.values())), list(model.exogenous).index(term)
     influence = np.linalg.pinv(x)[place]
+    scoring = dense.dummies(cluster).T @ (influence[:, None] * dense.residuals(demeaning, x))
 
-    def statistics(outcomes):
-        within = dense.demean(model, outcomes)
-        scores = dense.dummies(cluster).T @ (influence[:, None] * dense.residuals(within, x))
-        return abs(influence @ within - null) / np.linalg.norm(scores, axis=0)
+    def p_value(null):
+        def statistics(outcomes):
+            return abs(influence @ demeaning @ outcomes - null) / np.linalg.norm(scoring @ outcomes, axis=0)
 
-    y = model.outcome[:, None]
-    restricted = (
-        dense.residuals(dense.demean(model, y) - null * x[:, [place]], np.delete(x, place, axis=1)) / root
-    )
-    return np.mean(statistics(y - restricted + restricted * weights.T[cluster]) > statistics(y) * (1 + 1e-9))
+        restricted = dense.residuals(demeaning @ y - null * x[:, [place]], np.delete(x, place, axis=1)) / root
+        return np.mean(
+            statistics(y - restricted + restricted * weights.T[cluster]) > statistics(y) * (1 + 1e-9)
+        )
+
+    return p_value
 
 
 def assert_bootstrap(found, model, cluster, weights):
-    def p_value(null):
-        return refitted_p_value(model, cluster, weights, found["term"], null)
-
+    p_value = refitted_p_values(model, cluster, weights, found["term"])
     low, high = found["conf_low"], found["conf_high"]
     width = high - low
     assert (found["p_value"], found["draws"]) == (approx(p_value(0)), len(weights))
@@ -117,18 +114,21 @@ def seeded_weights(seed, draws, clusters, points):
 WEIGHTS = {"rademacher": [1, -1], "webb": [sign * np.sqrt(v) for v in (1, 0.5, 1.5) for sign in (1, -1)]}
 
 
-# With more clusters than twice the draws, the draws are demeaned rather than the clusters.
+# The teachers of the last three are too many to be regressors. With more clusters than twice the draws, the
+# draws are then demeaned rather than the clusters.
 @pytest.mark.parametrize(
     ("effects", "draws", "kind"),
     [
         ("| school", 99, "webb"),
         ("| school + year", 99, "rademacher"),
-        ("| school + year", 19, "webb"),
-        ("| year[[s]]", 19, "rademacher"),
+        ("| teacher + year[s] + g", 99, "rademacher"),
+        ("| teacher + year[s] + g", 19, "webb"),
+        ("| teacher[[s]]", 19, "rademacher"),
     ],
 )
 def test_seeded_bootstrap_is_that_of_refits(fereg, gpu, tmp_path, effects, draws, kind):
-    frame = draw_frame(draws, 40, 200)
+    frame = draw_frame(draws, 40, 500)
+    frame["teacher"] = np.random.default_rng(draws).permutation(500) % 170
     options = ["--bootstrap", "x1", "--level", 90, "--weights", "w", "--draws", draws, "--seed", 7]
     options += ["--keep-singletons"]  # or a cluster may go, and the later ones get other draws
     path, weights = write_csv(tmp_path / "schools.csv", frame), seeded_weights(7, draws, 40, WEIGHTS[kind])
@@ -230,5 +230,5 @@ def test_single_precision_counts_ties_as_double_does(fereg, tmp_path, effects):
     model = dense_model(frame | {"x": frame["x1"] * (frame["g"] < 3)}, "| school + year", False, ["x"])
     model.effects = model.effects if "year" in effects else [dense.Effect(frame["g"])]
     signs = np.array(list(itertools.product([1, -1], repeat=9)))
-    assert double["bootstrap"][0]["p_value"] == refitted_p_value(model, frame["g"], signs, "x", 0)
+    assert double["bootstrap"][0]["p_value"] == refitted_p_values(model, frame["g"], signs, "x")(0)
     assert single["bootstrap"] == [approx(double["bootstrap"][0], rel=1e-4)]

@@ -100,18 +100,18 @@ static void add_exact_effect(cluster_blocks *blocks, const absorbed_effect *effe
     }
 }
 
-static void invert_small_effects(cluster_blocks *blocks, inverse_form form) {
+static void invert_small_effects(cluster_blocks *blocks) {
     scope scratch = {blocks->memory.on};
     exact_cells cells[MOST_EXACT_EFFECTS];
     for (int i = 0; i < blocks->exact_count; i++)
         sum_cells(&scratch, &blocks->small, &blocks->exact[i], &cells[i]);
-    blocks->inverse = invert_minor_products(&blocks->memory, &blocks->small, blocks->exact, cells,
-                                            blocks->exact_count, form);
+    blocks->inverse =
+        invert_minor_products(&blocks->memory, &blocks->small, blocks->exact, cells, blocks->exact_count);
     release_scope(&scratch);
 }
 
 fereg_status open_cluster_blocks(cluster_blocks *blocks, prepared_problem *prepared, effect_roles roles,
-                                 regressor_basis regressors, inverse_form form, fereg_error *error) {
+                                 regressor_basis regressors, fereg_error *error) {
     *blocks = (cluster_blocks){{prepared->on},
                                prepared,
                                prepared_clusters(prepared, 0),
@@ -130,12 +130,12 @@ fereg_status open_cluster_blocks(cluster_blocks *blocks, prepared_problem *prepa
                                                         .count = effect->levels.range});
     }
     if (roles.small)
-        invert_small_effects(blocks, form);
+        invert_small_effects(blocks);
     find_cells(&blocks->memory, &blocks->small, blocks->clusters, blocks->cells);
     return engine_check(prepared->on, error);
 }
 
-/* ---- Coordinates ---- */
+/* ---- Sums within clusters ---- */
 
 static int64_t coordinate_count(const cluster_blocks *blocks) {
     return (int64_t)blocks->regressors.count * blocks->clusters.range;
@@ -158,21 +158,35 @@ static doubles sum_in_cells(scope *owner, const cluster_blocks *blocks, int term
                         blocks->small.rows);
 }
 
+int64_t count_cluster_sums(const cluster_blocks *blocks) {
+    int64_t entries = coordinate_count(blocks);
+    for (int k = 0; k < blocks->small.count; k++)
+        entries += blocks->cells[k].of_row.range;
+    return entries;
+}
+
 /* A stored row has the root of its weight over the mean weight. */
-doubles coordinates_by_cluster(scope *owner, const cluster_blocks *blocks, const within_column *column,
-                               int spare) {
-    const int64_t clusters = blocks->clusters.range, size = blocks->small.size;
-    const doubles coordinates = zero_doubles(owner, coordinate_count(blocks) + size * clusters + spare);
-    add_on_regressors(blocks, column, coordinates);
+sparse_sums sum_within_clusters(scope *owner, const cluster_blocks *blocks, const within_column *column) {
+    const int32_t clusters = blocks->clusters.range, entries = (int32_t)count_cluster_sums(blocks);
+    const sparse_sums made = {clusters,
+                              blocks->regressors.count + (int32_t)blocks->small.size,
+                              entries,
+                              zero_ints(owner, (int64_t)clusters + 1),
+                              new_ints(owner, entries),
+                              new_ints(owner, entries),
+                              new_doubles(owner, entries)};
     scope scratch = {owner->on};
-    for (int k = 0; k < blocks->small.count; k++) {
-        RUN_2D(owner->on, add_cell_coordinates, clusters, (int)size, blocks->cells[k].cells,
-               sum_in_cells(&scratch, blocks, k, (doubles){column->values.at}), blocks->inverse, size,
-               sqrt(blocks->prepared->weights.mean) / column->scale,
-               doubles_from(coordinates, coordinate_count(blocks)), clusters);
-        release_scope(&scratch);
+    list_cluster_sums_step step = {made, blocks->regressors.count, blocks->small.count,
+                                   sqrt(blocks->prepared->weights.mean) / column->scale,
+                                   .on_regressors = zero_doubles(&scratch, coordinate_count(blocks))};
+    add_on_regressors(blocks, column, step.on_regressors);
+    for (int k = 0; k < step.terms; k++) {
+        step.on_cells[k] = sum_in_cells(&scratch, blocks, k, (doubles){column->values.at});
+        step.cells[k] = blocks->cells[k].cells;
     }
-    return coordinates;
+    engine_run(owner->on, STEP_list_cluster_sums, &step, clusters, 1);
+    release_scope(&scratch);
+    return made;
 }
 
 /* ---- The series ---- */

@@ -41,22 +41,22 @@ typedef struct {
     int exact_count;
     minor_columns small;
     minor_cells cells[MAX_TERMS]; /* with the clusters */
-    doubles inverse;
+    doubles inverse;              /* S^- */
 } cluster_blocks;
 
 fereg_status open_cluster_blocks(cluster_blocks *blocks, prepared_problem *prepared, effect_roles roles,
-                                 regressor_basis regressors, inverse_form form, fereg_error *error);
+                                 regressor_basis regressors, fereg_error *error);
 
-/* The coordinates of each cluster's part of a demeaned column of doubles, on an orthonormal basis of H. There
- * is a row for each regressor and then for each small parameter, with an entry for each cluster, and after
- * the last row come `spare` zeros. The form must be ROOT_OF_INVERSE. */
-doubles coordinates_by_cluster(scope *owner, const cluster_blocks *blocks, const within_column *column,
-                               int spare);
+/* The entries of the next, which must be fewer than 2^31. */
+int64_t count_cluster_sums(const cluster_blocks *blocks);
+
+/* Row g is Q_g' u_g and then D_g' u_g, for a demeaned column u of doubles. */
+sparse_sums sum_within_clusters(scope *owner, const cluster_blocks *blocks, const within_column *column);
 
 /* For each cluster g, leaving it out takes Q_g' (I - H_gg)^-1 e_g from the outcome's coordinates on Q, where
  * e is the kept residual. This writes the sum of the outer products of those changes to `products`, a square
  * on the host. It gives the list of the clusters that it has left out, since their refits are singular or
- * nearly so. The form must be WHOLE_INVERSE. */
+ * nearly so. */
 ints sum_changes_without_clusters(scope *owner, const cluster_blocks *blocks, double *products,
                                   int32_t *left_count);
 

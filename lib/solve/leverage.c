@@ -56,8 +56,7 @@ static void add_minor_part(leverage_work *work) {
     const minor_term *minor = work->minor.terms;
     const int64_t size = work->minor.size;
     sum_cells(&work->memory, &work->minor, &work->major, &work->cells);
-    const doubles inverse =
-        invert_minor_products(&work->memory, &work->minor, &work->major, &work->cells, 1, WHOLE_INVERSE);
+    const doubles inverse = invert_minor_products(&work->memory, &work->minor, &work->major, &work->cells, 1);
     for (int k = 0; k < work->minor.count; k++) {
         for (int l = k; l < work->minor.count; l++)
             RUN(work->memory.on, add_leverage, work->minor.rows, work->leverage, l == k ? 1 : 2,

@@ -108,10 +108,9 @@ static basis find_independent(algebra *memory, matrix products, const double *sq
     return find_basis(memory, products, order, (rank_rule){least, noise});
 }
 
-static void invert_in_place(algebra *memory, matrix products, const double *squares, inverse_form form) {
+static void invert_in_place(algebra *memory, matrix products, const double *squares) {
     const basis spanned = find_independent(memory, products, squares);
-    const matrix root = transposed(memory, spanned.recipe);
-    const matrix found = form == ROOT_OF_INVERSE ? root : product(memory, root, spanned.recipe);
+    const matrix found = product(memory, transposed(memory, spanned.recipe), spanned.recipe);
     scale_matrix(products, 0);
     for (int i = 0; spanned.kept.at && i < found.rows; i++)
         for (int j = 0; j < found.columns; j++)
@@ -119,7 +118,7 @@ static void invert_in_place(algebra *memory, matrix products, const double *squa
 }
 
 doubles invert_minor_products(scope *owner, const minor_columns *columns, const exact_effect *effects,
-                              const exact_cells *cells, int count, inverse_form form) {
+                              const exact_cells *cells, int count) {
     engine *on = owner->on;
     const int size = (int)columns->size;
     algebra memory = {.pool = on->context->pool};
@@ -127,7 +126,7 @@ doubles invert_minor_products(scope *owner, const minor_columns *columns, const 
     if (!memory.failed)
         sum_products(on, columns, effects, cells, count, products.cells, squares.cells);
     if (!engine_failed(on))
-        invert_in_place(&memory, products, squares.cells, form);
+        invert_in_place(&memory, products, squares.cells);
     if (memory.failed)
         engine_fail(on, FEREG_NO_MEMORY, "out of memory for the leverages");
     const doubles inverse = upload_array(owner, products.cells, (int64_t)size * size);

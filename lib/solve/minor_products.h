@@ -51,11 +51,8 @@ void sum_cells(scope *owner, const minor_columns *columns, const exact_effect *e
 
 enum { MOST_INVERTED = 5000 }; /* columns of D; the manual states it */
 
-/* A generalised inverse S^-, or a square R for which R R' is one. */
-typedef enum { WHOLE_INVERSE, ROOT_OF_INVERSE } inverse_form;
-
-/* For `count` exact effects and their cells. */
+/* A generalised inverse of S, for `count` exact effects and their cells. */
 doubles invert_minor_products(scope *owner, const minor_columns *columns, const exact_effect *effects,
-                              const exact_cells *cells, int count, inverse_form form);
+                              const exact_cells *cells, int count);
 
 #endif

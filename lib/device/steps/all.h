@@ -4,6 +4,7 @@
 #define FEREG_DEVICE_STEPS_ALL_H
 
 #include "device/steps/absorbed_terms.h"
+#include "device/steps/bootstrap.h"
 #include "device/steps/callaway.h"
 #include "device/steps/codes.h"
 #include "device/steps/columns.h"
@@ -30,6 +31,7 @@
 
 #define FOR_EACH_STEP(X)                                                                                     \
     FOR_EACH_ABSORBED_TERM_STEP(X)                                                                           \
+    FOR_EACH_BOOTSTRAP_STEP(X)                                                                               \
     FOR_EACH_CALLAWAY_STEP(X)                                                                                \
     FOR_EACH_CODE_STEP(X)                                                                                    \
     FOR_EACH_COLUMN_STEP(X)                                                                                  \

@@ -127,22 +127,43 @@ STEP(combine_rows) {
     s->sums.at[j * s->length + i] += sum;
 }
 
-/* Adds one term's part of R' D_g' u_g, for cluster i and column j of R. */
+/* A sparse matrix with a row for each cluster. Its entries are by cluster, and then by rising column. */
 typedef struct {
-    term_cells cells;
-    doubles on_cells, root;
-    int64_t size;
-    double unit;
-    doubles coordinates;
-    int64_t clusters;
-} add_cell_coordinates_step;
+    int32_t clusters, width, entries;
+    ints start; /* per cluster, and then the number of entries */
+    ints cluster, column;
+    doubles values;
+} sparse_sums;
 
-STEP(add_cell_coordinates) {
-    const double *column = s->root.at + s->cells.first * s->size + j;
-    double sum = 0;
-    for (int32_t cell = s->cells.start.at[i], end = s->cells.start.at[i + 1]; cell < end; cell++)
-        sum += column[s->cells.level.at[cell] * s->size] * s->on_cells.at[cell];
-    s->coordinates.at[j * s->clusters + i] += s->unit * sum;
+/* Cluster i's entries are its sums on the regressors, and then `unit` times those in each term's cells. */
+typedef struct {
+    sparse_sums made;
+    int regressors, terms;
+    double unit;
+    doubles on_regressors, on_cells[MAX_TERMS];
+    term_cells cells[MAX_TERMS];
+} list_cluster_sums_step;
+
+STEP_FUNCTION void set_entry(const sparse_sums *made, int64_t entry, int64_t cluster, int32_t column,
+                             double value) {
+    made->cluster.at[entry] = (int32_t)cluster;
+    made->column.at[entry] = column;
+    made->values.at[entry] = value;
+}
+
+STEP(list_cluster_sums) {
+    int64_t entry = i * s->regressors;
+    for (int k = 0; k < s->terms; k++)
+        entry += s->cells[k].start.at[i];
+    for (int k = 0; k < s->regressors; k++)
+        set_entry(&s->made, entry++, i, k, s->on_regressors.at[(int64_t)k * s->made.clusters + i]);
+    for (int k = 0; k < s->terms; k++) {
+        const term_cells *cells = &s->cells[k];
+        for (int32_t cell = cells->start.at[i]; cell < cells->start.at[i + 1]; cell++)
+            set_entry(&s->made, entry++, i, s->regressors + cells->first + cells->level.at[cell],
+                      s->unit * s->on_cells[k].at[cell]);
+    }
+    s->made.start.at[i + 1] = (int32_t)entry;
 }
 
 /* Uniform from -2 to 2. */
@@ -174,6 +195,6 @@ STEP(judge_probe) {
     X(add_leverage, 1)                                                                                       \
     X(inflate_residuals, 2)                                                                                  \
     X(invert_what_is_left, 1)                                                                                \
-    X(combine_rows, 4) X(add_cell_coordinates, 32) X(draw_probe, 2) X(judge_probe, 1)
+    X(combine_rows, 4) X(list_cluster_sums, 32) X(draw_probe, 2) X(judge_probe, 1)
 
 #endif

@@ -11,7 +11,7 @@ static engine *engine_of(const estimation *work) {
 
 /* A row costs about as much in one solve as in this many steps of inverting a matrix, or in sums over this
  * many levels. */
-enum { INVERSION_STEPS_PER_SOLVE = 1000, LEVELS_PER_SOLVE = 4 };
+enum { INVERSION_STEPS_PER_SOLVE = 250, LEVELS_PER_SOLVE = 4 };
 
 bool are_small(const estimation *work, effect_roles roles) {
     const sample_facts *facts = prepared_facts(work->request->prepared);
@@ -20,14 +20,13 @@ bool are_small(const estimation *work, effect_roles roles) {
                facts->clusters[0] * facts->rows;
 }
 
-fereg_status open_blocks(const fitted_model *fit, effect_roles roles, inverse_form form,
-                         cluster_blocks *blocks) {
+fereg_status open_blocks(const fitted_model *fit, effect_roles roles, cluster_blocks *blocks) {
     const estimation *work = fit->work;
     const basis *spanned = &fit->solved.regressors;
     const regressor_basis kept = {values_of(work, spanned->kept), spanned->recipe.cells, spanned->kept.count,
                                   .stride = (int)spanned->recipe.stride};
     TRY(check_memory(work));
-    return open_cluster_blocks(blocks, work->request->prepared, roles, kept, form, work->error);
+    return open_cluster_blocks(blocks, work->request->prepared, roles, kept, work->error);
 }
 
 fereg_status sum_by_cluster(const estimation *work, within_column *const *columns, const within_column *by,

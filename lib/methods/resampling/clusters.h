@@ -9,8 +9,7 @@
 bool are_small(const estimation *work, effect_roles roles);
 
 /* As open_cluster_blocks, for the model's regressors, of which there must be some. */
-fereg_status open_blocks(const fitted_model *fit, effect_roles roles, inverse_form form,
-                         cluster_blocks *blocks);
+fereg_status open_blocks(const fitted_model *fit, effect_roles roles, cluster_blocks *blocks);
 
 /* Fills `sums`, whose rows must be adjacent: row j has each cluster's sum of weight * by * columns[j]. */
 fereg_status sum_by_cluster(const estimation *work, within_column *const *columns, const within_column *by,

@@ -4,7 +4,7 @@
 #define FEREG_METHODS_RESAMPLING_DRAWS_H
 
 #include "base/option.h"
-#include "device/steps/resampling.h"
+#include "device/steps/bootstrap.h"
 #include "stats/matrix.h"
 
 typedef enum { RADEMACHER_WEIGHTS, WEBB_WEIGHTS } bootstrap_weights;

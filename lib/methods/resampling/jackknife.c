@@ -214,7 +214,7 @@ static fereg_status sum_by_series(const fitted_model *fit, effect_roles roles, m
     const estimation *work = fit->work;
     TRY(report_fraction(work, PHASE, 0));
     cluster_blocks blocks = {.memory = {prepared_engine(work->request->prepared)}};
-    const fereg_status status = open_blocks(fit, roles, WHOLE_INVERSE, &blocks);
+    const fereg_status status = open_blocks(fit, roles, &blocks);
     if (status == FEREG_OK) {
         const ints found = sum_changes_without_clusters(&blocks.memory, &blocks, sum.cells, &left->count);
         *left = all_columns(work->scratch, left->count);

@@ -1,12 +1,13 @@
-/* Where the effects are nested in the clusters or small, a_g' M u_h is a_g'u_h less the product of the two
- * vectors' coordinates on the basis of solve/cluster_blocks.h. With A_g and U_h for those, cluster g's score
- * is
+/* Where the effects are nested in the clusters or small, take Q, D and S from solve/cluster_blocks.h. Let U_g
+ * hold Q_g'u_g and then D_g'u_g, let A_g be the same for the influence, and let C have the identity and S^-
+ * on its diagonal. Cluster g's score is then
  *
- *     v_g a_g'u_g  -  A_g' (the sum of v_h U_h)
+ *     v_g a_g'u_g  -  A_g' C (the sum of v_h U_h)
  *
- * so a draw costs the number of clusters times the rank of that basis. For few clusters it is cheaper to form
- * the whole matrix first. Other effects are removed by the solver, from each cluster's part of the influence
- * or else from each draw, whichever are fewer. */
+ * U_g has an entry for each regressor and for each level that the cluster's rows have. A draw takes one pass
+ * over all those entries for the inner sum, a product with C, and another pass for the scores. For few
+ * clusters it is cheaper to form the whole matrix first. Other effects are removed by the solver, from each
+ * cluster's part of the influence or else from each draw, whichever are fewer. */
 #include "methods/resampling/responses.h"
 
 #include <stdatomic.h>
@@ -19,64 +20,103 @@ enum { WEIGHTS_PER_TASK = 1 << 15, MATRIX_DRAWS_PER_TASK = 128, TASKS_PER_REPORT
  * Two matrices of the second order take 270 MB. */
 enum { FEW_CLUSTERS = 64, MOST_CLUSTERS_IN_MATRIX = 4096 };
 
-/* Demeaning a draw costs about as much for each row as this many coordinates do. */
-enum { COORDINATES_PER_ROW = 100 };
+/* Demeaning a draw costs about as much for each row as this many cells of C do. */
+enum { CELLS_PER_ROW = 100 };
 
 /* Whole warps, but no power of two, at which the rows of the sums would compete for the lines of a cache. */
 enum { DRAWS_TOGETHER = 33 * 32 };
 
+/* For each entry of the U_g, with its copies in the tiles. */
+enum { BYTES_PER_ENTRY = 80 };
+
 /* ---- The choice of a method ---- */
 
-static double bytes_of_coordinates(const fitted_model *fit, int64_t rank) {
-    return 2.0 * PARTS * sizeof(double) * (double)(fit->rule.groups * rank);
-}
-
-static bool can_hold_coordinates(const fitted_model *fit, int64_t rank) {
+/* At worst, each row's level has a tile to itself. */
+static bool suits_low_rank(const fitted_model *fit, effect_roles roles) {
     const prepared_problem *prepared = fit->work->request->prepared;
-    return fit->rule.groups * rank <= COORDINATES_PER_ROW * prepared_facts(prepared)->rows &&
-           2 * bytes_of_coordinates(fit, rank) < (double)arena_room(prepared_engine(prepared));
+    const int64_t rows = prepared_facts(prepared)->rows;
+    const int64_t tiles = smaller(rows, fit->rule.groups * divide_up(roles.size, TILE_COLUMNS));
+    return are_small(fit->work, roles) && roles.size * roles.size <= CELLS_PER_ROW * rows &&
+           (size_t)tiles * TILE_SIZE * sizeof(double) < arena_room(prepared_engine(prepared)) / 3;
 }
 
-static response_method choose_method(const responses *planned, int rank) {
-    const int64_t other_way = planned->needs_solves ? (int64_t)PARTS * planned->plan->count
-                                                    : larger((int64_t)PARTS * rank, FEW_CLUSTERS);
-    if (planned->fit->rule.groups <= smaller(other_way, MOST_CLUSTERS_IN_MATRIX))
+static response_method choose_method(const responses *planned) {
+    const int64_t clusters = planned->plan->clusters, size = planned->blocks.small.size;
+    const bool is_cheap =
+        planned->needs_solves
+            ? clusters <= (int64_t)PARTS * planned->plan->count
+            : clusters <= FEW_CLUSTERS ||
+                  clusters * clusters <= 2 * count_cluster_sums(&planned->blocks) + size * size;
+    if (is_cheap && clusters <= MOST_CLUSTERS_IN_MATRIX)
         return BY_MATRIX;
     return planned->needs_solves ? BY_SOLVING : BY_LOW_RANK;
 }
 
 static fereg_status check_size(const responses *planned) {
-    const fitted_model *fit = planned->fit;
-    const int64_t width = planned->on_device.rank + (planned->method == BY_MATRIX ? fit->rule.groups : 0);
-    const double per_draw = 5 * DRAW_SUMS * sizeof(double); /* with its statistic and that one's roots */
-    return check_room(fit->work, 2 * bytes_of_coordinates(fit, width) + per_draw * planned->plan->count,
-                      OPTION, "take fewer --draws, or absorb dummies as effects");
+    const double clusters = planned->plan->clusters, entries = (double)count_cluster_sums(&planned->blocks);
+    const double in_matrices =
+        planned->method == BY_MATRIX ? clusters * (clusters + (double)planned->blocks.small.size) : 0;
+    const double in_draws = (double)DRAW_SUMS * planned->plan->count;
+    if (entries > INT32_MAX)
+        return FAIL(planned->fit->work->error, FEREG_BAD_DATA,
+                    OPTION
+                    " takes fewer than 2^31 pairs of a cluster and a regressor; absorb dummies as effects");
+    return check_room(planned->fit->work,
+                      BYTES_PER_ENTRY * entries + 5 * sizeof(double) * (in_matrices + in_draws), OPTION,
+                      "take fewer --draws, or absorb dummies as effects");
+}
+
+static matrix fetched(const responses *known, doubles cells, int rows, int columns) {
+    const matrix found = zero_matrix(known->fit->work->scratch, rows, columns);
+    engine_download(known->memory.on, found.cells, cells.at,
+                    (size_t)found.rows * (size_t)found.columns * sizeof(double));
+    return found;
+}
+
+/* All parts have their entries in the same places. */
+static void list_tiles(scope *owner, low_rank_draws *draws) {
+    const sparse_sums *sums = &draws->parts[RESIDUAL_PART];
+    const ints places = new_ints(owner, sums->entries);
+    RUN(owner->on, place_in_tiles, sums->entries, sums->column, places);
+    device_factor tiles =
+        cross_factors(owner, (device_factor){places, (int32_t)divide_up(sums->width, TILE_COLUMNS)},
+                      (device_factor){sums->cluster, sums->clusters}, sums->entries);
+    drop_unused(owner, &tiles, sums->entries);
+    draws->tile_count = tiles.range;
+    draws->tile_of_entry = tiles.of_row;
+    draws->place_of_tile = value_by_level(owner, tiles, places, sums->entries);
+    draws->cluster_of_tile = value_by_level(owner, tiles, sums->cluster, sums->entries);
+    release_array(owner, places.at);
+    draws->tiles = zero_doubles(owner, draws->tile_count * TILE_SIZE);
 }
 
 fereg_status open_responses(responses *made, const fitted_model *fit, const draw_plan *plan,
                             int coefficients) {
     prepared_problem *prepared = fit->work->request->prepared;
     const scope empty = {prepared_engine(prepared)};
-    *made = (responses){fit, plan, coefficients, .blocks.memory = empty, .memory = empty};
-    const int kept = fit->solved.regressors.kept.count;
-    if (kept == 0)
+    *made = (responses){fit,
+                        plan,
+                        coefficients,
+                        .blocks.memory = empty,
+                        .memory = empty,
+                        .on_device.weights = plan->generator};
+    if (fit->solved.regressors.kept.count == 0)
         return FEREG_OK;
-    effect_roles roles = prepared_effect_roles(prepared);
-    made->needs_solves =
-        roles.small && !(are_small(fit->work, roles) && can_hold_coordinates(fit, roles.size));
-    if (made->needs_solves)
-        roles = (effect_roles){0};
-    low_rank_draws *draws = &made->on_device;
-    *draws = (low_rank_draws){fit->rule.groups, kept + (int)roles.size, .weights = plan->generator};
-    made->method = choose_method(made, draws->rank);
+    const effect_roles roles = prepared_effect_roles(prepared);
+    made->needs_solves = roles.small && !suits_low_rank(fit, roles);
+    TRY(open_blocks(fit, made->needs_solves ? (effect_roles){0} : roles, &made->blocks));
+    made->method = choose_method(made);
     TRY(check_size(made));
-    TRY(open_blocks(fit, roles, ROOT_OF_INVERSE, &made->blocks));
+    made->inverse =
+        fetched(made, made->blocks.inverse, (int)made->blocks.small.size, (int)made->blocks.small.size);
     scope *lasting = &made->blocks.memory;
     made->parts[RESIDUAL_PART].column = prepared_residual(prepared);
-    draws->coordinates[RESIDUAL_PART] =
-        coordinates_by_cluster(lasting, &made->blocks, made->parts[RESIDUAL_PART].column, DRAW_TILE);
+    made->on_device.parts[RESIDUAL_PART] =
+        sum_within_clusters(lasting, &made->blocks, prepared_residual(prepared));
+    if (made->method == BY_LOW_RANK)
+        list_tiles(lasting, &made->on_device);
     if (plan->values)
-        draws->values = upload_array(lasting, (const double *)plan->values, plan->clusters);
+        made->on_device.values = upload_array(lasting, (const double *)plan->values, plan->clusters);
     return engine_check(lasting->on, fit->work->error);
 }
 
@@ -144,7 +184,19 @@ static fereg_status demean_weighted(const responses *known, const demeaning *job
     return status;
 }
 
-/* ---- Scores, through the basis ---- */
+/* ---- Scores, through the regressors and small effects ---- */
+
+/* Multiplies by C, in place. */
+static void solve_small_effects(const responses *known, matrix sums) {
+    algebra *memory = known->fit->work->scratch;
+    const struct algebra_block *mark = memory->newest;
+    const matrix of_effects =
+        block_of(sums, known->blocks.regressors.count, 0, known->inverse.rows, sums.columns);
+    const matrix given = copy_of(memory, of_effects);
+    scale_matrix(of_effects, 0);
+    add_product(memory, known->inverse, given, of_effects);
+    algebra_release(memory, mark);
+}
 
 static void remove_basis(const responses *known, algebra *memory, matrix coordinates, matrix scores) {
     scale_matrix(coordinates, -1);
@@ -176,29 +228,25 @@ static fereg_status make_matrices(responses *made) {
 
 /* ---- One coefficient ---- */
 
-static matrix fetched(const responses *known, doubles rows, int count) {
-    const matrix found = zero_matrix(known->fit->work->scratch, count, (int)known->on_device.clusters);
-    engine_download(known->memory.on, found.cells, rows.at,
-                    (size_t)found.rows * (size_t)found.columns * sizeof(double));
-    return found;
-}
-
 /* The intercept comes first, so the first vector of the basis is a multiple of it. */
 static fereg_status fetch_parts(responses *made) {
     const fitted_model *fit = made->fit;
     algebra *memory = fit->work->scratch;
     for (int i = 0; i < PARTS; i++) {
         response_part *part = &made->parts[i];
-        const matrix coordinates = fetched(made, made->on_device.coordinates[i], made->on_device.rank);
-        part->on_influence = fetched(made, made->on_device.on_influence[i], 1);
-        part->on_basis = transposed(memory, coordinates);
+        const sparse_sums *sums = &made->on_device.parts[i];
+        const doubles expanded = zero_doubles(&made->memory, (int64_t)sums->clusters * sums->width);
+        RUN(made->memory.on, expand_sums, sums->entries, *sums, expanded);
+        part->on_basis = fetched(made, expanded, sums->clusters, sums->width);
+        release_array(&made->memory, expanded.at);
+        part->on_influence = fetched(made, made->on_device.on_influence[i], 1, sums->clusters);
         if (has_intercept(fit->work, &fit->solved)) {
-            part->on_constant = copy_of(memory, row_of(coordinates, 0));
+            part->on_constant = transposed(memory, column_of(part->on_basis, 0));
             scale_matrix(part->on_constant, 1 / CELL(fit->solved.regressors.recipe, 0, 0));
         }
-        if (i == INFLUENCE_PART)
-            made->influence_on_basis = coordinates;
     }
+    made->influence_on_basis = transposed(memory, made->parts[INFLUENCE_PART].on_basis);
+    solve_small_effects(made, made->influence_on_basis);
     TRY(check_memory(fit->work));
     return made->method == BY_MATRIX ? make_matrices(made) : FEREG_OK;
 }
@@ -214,23 +262,20 @@ fereg_status find_responses(responses *made, matrix direction, double *sample_er
                          &squares, work->error));
     low_rank_draws *draws = &made->on_device;
     engine *on = made->memory.on;
-    draws->coordinates[INFLUENCE_PART] =
-        coordinates_by_cluster(&made->memory, &made->blocks, *influence, DRAW_TILE);
+    const int clusters = made->plan->clusters;
+    draws->parts[INFLUENCE_PART] = sum_within_clusters(&made->memory, &made->blocks, *influence);
     const doubles along = upload_array(&made->memory, direction.cells, direction.columns);
     for (int part = 0; part < PARTS; part++) {
-        draws->on_influence[part] = zero_doubles(&made->memory, draws->clusters);
-        RUN(on, combine_rows, draws->clusters, along, 0, 1, draws->coordinates[part], direction.columns,
-            draws->on_influence[part], draws->clusters);
+        draws->on_influence[part] = new_doubles(&made->memory, clusters);
+        RUN(on, sum_along_direction, clusters, draws->parts[part], along, direction.columns,
+            draws->on_influence[part]);
     }
     const doubles scores = draws->on_influence[RESIDUAL_PART];
-    *sample_error = sqrt(sum_of_products(on, scores, scores, draws->clusters));
-    if (made->method == BY_LOW_RANK) {
-        draws->tiles = zero_doubles(&made->memory,
-                                    divide_up(draws->rank, DRAW_TILE) * draws->clusters * PARTS * DRAW_TILE);
-        engine_run(on, STEP_tile_coordinates, draws, draws->clusters, draws->rank);
-    } else {
+    *sample_error = sqrt(sum_of_products(on, scores, scores, clusters));
+    if (made->method == BY_LOW_RANK)
+        engine_run(on, STEP_fill_tiles, draws, draws->parts->entries, 1);
+    else
         TRY(fetch_parts(made));
-    }
     return engine_check(on, work->error);
 }
 
@@ -242,22 +287,38 @@ void drop_responses(responses *known) {
 
 /* ---- Its draws, on the back end ---- */
 
+/* C times the sum of v_h U_h. */
+static doubles solve_draws(scope *owner, const responses *known, low_rank_draws draws) {
+    const int width = draws.parts->width, columns = PARTS * draws.count;
+    const int64_t ranges = divide_up(draws.tile_count, ITEM_RANGE);
+    const int64_t size = divide_up(width, TILE_COLUMNS) * TILE_COLUMNS * columns;
+    draws.weighted = new_accumulator(owner, size, draws.tile_count * draws.count);
+    engine_run(owner->on, STEP_weigh_tiles, &draws, ranges, draws.count);
+    const doubles weighted = fold_accumulator(owner->on, draws.weighted, size);
+    if (known->inverse.rows == 0)
+        return weighted;
+    algebra *memory = known->fit->work->scratch;
+    const struct algebra_block *mark = memory->newest;
+    const matrix sums = fetched(known, weighted, width, columns);
+    solve_small_effects(known, sums);
+    const doubles solved =
+        memory->failed ? weighted : upload_array(owner, sums.cells, (int64_t)width * columns);
+    algebra_release(memory, mark);
+    return solved;
+}
+
 static fereg_status sum_on_device(const responses *known, int first, matrix sums) {
     scope scratch = {known->memory.on};
     low_rank_draws draws = known->on_device;
     draws.first = first;
-    draws.count = sums.rows;
-    const int64_t ranges = divide_up(draws.clusters, CLUSTERS_PER_ITEM);
-    const int64_t weighted = (int64_t)draws.rank * PARTS * draws.count,
-                  summed = (int64_t)DRAW_SUMS * draws.count;
-    draws.weighted = new_accumulator(&scratch, weighted, weighted * ranges);
-    draws.sums = new_accumulator(&scratch, summed, summed * ranges);
-    engine_run(scratch.on, STEP_weigh_coordinates, &draws, ranges * divide_up(draws.rank, DRAW_TILE),
-               draws.count);
-    fold_accumulator(scratch.on, draws.weighted, weighted);
+    draws.count = (int)divide_up(sums.rows, DRAWS_PER_ITEM) * DRAWS_PER_ITEM;
+    draws.solved = solve_draws(&scratch, known, draws);
+    const int64_t ranges = divide_up(known->plan->clusters, ITEM_RANGE),
+                  size = (int64_t)DRAW_SUMS * draws.count;
+    draws.sums = new_accumulator(&scratch, size, size * ranges);
     engine_run(scratch.on, STEP_sum_drawn_scores, &draws, ranges, draws.count);
-    engine_download(scratch.on, sums.cells, fold_accumulator(scratch.on, draws.sums, summed).at,
-                    (size_t)summed * sizeof(double));
+    engine_download(scratch.on, sums.cells, fold_accumulator(scratch.on, draws.sums, size).at,
+                    (size_t)sums.rows * DRAW_SUMS * sizeof(double));
     release_scope(&scratch);
     return engine_check(scratch.on, known->fit->work->error);
 }

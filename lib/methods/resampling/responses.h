@@ -22,7 +22,7 @@ typedef struct {
     within_column *column;
     matrix on_influence; /* a row of a_g'u_g */
     matrix on_constant;  /* the same for the intercept's column; empty if there is none */
-    matrix on_basis;     /* row g has the coordinates of u_g */
+    matrix on_basis;     /* row g is U_g; see responses.c */
     matrix scores;       /* with BY_MATRIX: row h is the scores of u_h */
 } response_part;
 
@@ -33,13 +33,14 @@ typedef struct {
     int count, done; /* of the coefficients, for the reports of progress */
 
     response_method method;
-    bool needs_solves; /* the basis is the regressors' alone, and some effects are not nested */
+    bool needs_solves; /* some effects are neither nested nor among the blocks' small ones */
     cluster_blocks blocks;
+    matrix inverse; /* their S^-, on the host */
 
     scope memory; /* this and the rest are of one coefficient */
     low_rank_draws on_device;
     response_part parts[PARTS];
-    matrix influence_on_basis; /* the transpose of that part's */
+    matrix influence_on_basis; /* column g is C A_g */
 } responses;
 
 /* The prepared problem's kept residual must be the model's. Each of these calls is undone by the one after
