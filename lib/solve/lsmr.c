@@ -25,11 +25,11 @@
  *     multigrid      if the residual decreases still shrink slowly at iteration 6
  *     elimination    if, 16 iterations later, the pace points to over 85 in all
  *
- * Once even the third iteration is slow, the next sweep only one of each set of equal groups
- * (precondition/merged_groups.c).
- *
  * If after that the pace of a long restart cycle points to over 10,000 iterations, and to more than
- * --max-iter allows, the model is singular as far as double can tell, and the column is given up. */
+ * --max-iter allows, the model is singular as far as double can tell, and the column is given up.
+ *
+ * From the third iteration on, a panel that looks slow also has its equal groups merged, so that iterations
+ * sweep fewer rows (precondition/merged_groups.c). */
 #include "solve/dummies/dummies.h"
 
 #include <assert.h>

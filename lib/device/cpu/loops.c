@@ -34,7 +34,9 @@ static void take_shares(void *state, int64_t item, int64_t next_item, int thread
 }
 
 void cpu_loop(const engine *self, int64_t count, int64_t grain, range_task task, void *state) {
-    shared_loop loop;
+    if (count <= 0)
+        return;
+    shared_loop loop; /* of which only the shares in use are cleared */
     loop.task = task;
     loop.state = state;
     loop.count = count;

@@ -11,7 +11,7 @@ typedef enum { BY_DIAGONAL, BY_MULTIGRID, BY_ELIMINATION } preconditioning;
 
 typedef struct preconditioner preconditioner;
 
-/* Holds the diagonal alone. NULL if the engine fails, which the other calls accept. */
+/* Holds the diagonal and the merged groups alone. NULL if the engine fails, which the other calls accept. */
 preconditioner *preconditioner_new(engine *on, normal_system system);
 void preconditioner_free(preconditioner *self);
 
