@@ -1,7 +1,7 @@
 /* Brings a source's values to the back end: from the host, or from a column that is there already. */
 #include "device/uploads.h"
 
-#include "device/calls.h"
+#include "device/narrowing.h"
 #include "frame/row_bits.h"
 
 #include <assert.h>
@@ -29,7 +29,10 @@ static void fill_numbers(const upload_source *self, int64_t first, int64_t count
 }
 
 static void send_codes(engine *on, void *target, code_source source, int64_t count) {
-    engine_upload(on, target, count, (upload_source){fill_codes, &source, sizeof(int32_t)});
+    if (on->calls.device == FEREG_DEVICE_GPU && source.range > 0 && source.range <= SHORT_CODES)
+        upload_short_codes(on, (ints){target}, &source, count);
+    else
+        engine_upload(on, target, count, (upload_source){fill_codes, &source, sizeof(int32_t)});
 }
 
 static void send_numbers(engine *on, void *target, number_source source, int64_t count) {
@@ -157,6 +160,10 @@ void upload_numbers(engine *self, doubles target, const number_source *source, i
         RUN(self, gather_doubles, count, whole, .out = target, .order = rows_of_sample(self->resident));
     else
         send_numbers(self, target.at, *source, count);
+}
+
+bool is_resident(engine *self, const number_source *source) {
+    return find_whole(self->resident, view_behind_numbers(source), false) != NULL;
 }
 
 doubles borrow_numbers(scope *owner, const number_source *source, int64_t count, doubles room) {

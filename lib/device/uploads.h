@@ -32,4 +32,7 @@ void resident_begin_fit(resident_columns *kept, engine *gpu, const row_list *sam
 /* Frees everything, and serves no more uploads. */
 void resident_clear(resident_columns *kept);
 
+/* Whether an upload of the source would need no copy from the host. */
+bool is_resident(engine *self, const number_source *source);
+
 #endif

@@ -9,6 +9,7 @@
  * That would send a float column to a GPU in twice the bytes that it keeps. So where an effect will take out
  * any constant, the host subtracts a typical value in place of the mean, and rounds the column itself. */
 #include "device/narrowing.h"
+#include "device/uploads.h"
 #include "solve/dummies/dummies.h"
 
 #include <assert.h>
@@ -132,7 +133,7 @@ static doubles bring_values(scope *owner, const prepared_problem *prepared, cons
                             const number_source *source, doubles room, double *shift) {
     const int64_t rows = prepared->given->rows;
     *shift = source && prepared->given->has_constant ? THE_MEAN : 0;
-    if (source && !host_may_round(prepared, column))
+    if (source && (!host_may_round(prepared, column) || is_resident(prepared->on, source)))
         return borrow_numbers(owner, source, rows, room);
     const doubles values = room.at ? room : new_doubles(owner, rows);
     const double typical = source ? typical_value(source, rows) : 0;
