@@ -1,5 +1,5 @@
-/* Copies between host and device. Each thread of the pool fills a pinned buffer while the others' are on the
- * bus, so the bus bounds the speed. */
+/* Copies between host and device. Each thread of the pool fills one pinned buffer while its other one is on
+ * the bus, so the bus bounds the speed. */
 #include "gpu.cuh"
 
 extern "C" {
@@ -9,11 +9,14 @@ extern "C" {
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Smaller copies leave the bus idle for much of the time. */
-constexpr int64_t BUFFER_BYTES = HUGE_PAGE, LEAST_PIECE_BYTES = 1 << 18;
+/* Smaller copies leave the bus idle for much of the time. With one buffer of twice the size, the card would
+ * read it from the thread's own cache, which is a quarter slower. */
+constexpr int64_t BUFFER_BYTES = HUGE_PAGE / 2, BUFFERS_PER_THREAD = 2, LEAST_PIECE_BYTES = 1 << 18;
+constexpr int64_t PIECE_MULTIPLE = 1024; /* elements, so that copies are aligned */
 
-struct thread_buffer {
-    cudaEvent_t sent;
+struct thread_buffers {
+    cudaEvent_t sent[BUFFERS_PER_THREAD];
+    int64_t turn;
     cudaError_t result;
 };
 
@@ -21,7 +24,7 @@ struct staging_area {
     int threads;
     char *memory;
     bool is_pinned;
-    thread_buffer *buffers;
+    thread_buffers *buffers;
 };
 
 namespace {
@@ -33,18 +36,19 @@ struct upload_job {
 };
 
 size_t bytes_of(const staging_area *area) {
-    return static_cast<size_t>(area->threads * BUFFER_BYTES);
+    return static_cast<size_t>(area->threads * BUFFERS_PER_THREAD * BUFFER_BYTES);
 }
 
 void upload_range(void *state, int64_t begin, int64_t end, int thread) {
     const auto *job = static_cast<const upload_job *>(state);
-    thread_buffer *own = &job->gpu->staging->buffers[thread];
-    char *pinned = job->gpu->staging->memory + thread * BUFFER_BYTES;
+    thread_buffers *own = &job->gpu->staging->buffers[thread];
+    own->turn = (own->turn + 1) % BUFFERS_PER_THREAD;
+    char *pinned = job->gpu->staging->memory + (thread * BUFFERS_PER_THREAD + own->turn) * BUFFER_BYTES;
     const size_t size = job->source->element_size;
     if (own->result == cudaSuccess)
         own->result = use_device();
     if (own->result == cudaSuccess)
-        own->result = cudaEventSynchronize(own->sent);
+        own->result = cudaEventSynchronize(own->sent[own->turn]);
     if (own->result != cudaSuccess || stop_requested(job->gpu->context))
         return;
     job->source->fill(job->source, begin, end - begin, pinned);
@@ -52,7 +56,7 @@ void upload_range(void *state, int64_t begin, int64_t end, int thread) {
         cudaMemcpyAsync(job->target + static_cast<size_t>(begin) * size, pinned,
                         static_cast<size_t>(end - begin) * size, cudaMemcpyHostToDevice, job->gpu->stream);
     if (own->result == cudaSuccess)
-        own->result = cudaEventRecord(own->sent, job->gpu->stream);
+        own->result = cudaEventRecord(own->sent[own->turn], job->gpu->stream);
 }
 
 } // namespace
@@ -65,14 +69,16 @@ cudaError_t open_staging(gpu_engine *self) {
         return cudaErrorMemoryAllocation;
     area->threads = pool_threads(self->context->pool);
     area->buffers =
-        static_cast<thread_buffer *>(calloc(static_cast<size_t>(area->threads), sizeof(thread_buffer)));
+        static_cast<thread_buffers *>(calloc(static_cast<size_t>(area->threads), sizeof(thread_buffers)));
     area->memory = static_cast<char *>(rows_alloc(bytes_of(area)));
     if (!area->buffers || !area->memory || madvise(area->memory, bytes_of(area), MADV_DONTFORK) != 0)
         return cudaErrorMemoryAllocation;
     cudaError_t result = cudaHostRegister(area->memory, bytes_of(area), cudaHostRegisterDefault);
     area->is_pinned = result == cudaSuccess;
-    for (int thread = 0; result == cudaSuccess && thread < area->threads; thread++)
-        result = cudaEventCreateWithFlags(&area->buffers[thread].sent, cudaEventDisableTiming);
+    for (int thread = 0; thread < area->threads; thread++)
+        for (cudaEvent_t &event : area->buffers[thread].sent)
+            if (result == cudaSuccess)
+                result = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
     return result;
 }
 
@@ -82,8 +88,9 @@ void close_staging(gpu_engine *self) {
         return;
     cudaStreamSynchronize(self->stream);
     for (int thread = 0; area->buffers && thread < area->threads; thread++)
-        if (area->buffers[thread].sent)
-            cudaEventDestroy(area->buffers[thread].sent);
+        for (cudaEvent_t event : area->buffers[thread].sent)
+            if (event)
+                cudaEventDestroy(event);
     if (area->is_pinned)
         cudaHostUnregister(area->memory);
     rows_free(area->memory, bytes_of(area));
@@ -96,9 +103,10 @@ void gpu_upload(engine *self, void *target, int64_t count, const upload_source *
     const staging_area *area = as_gpu(self)->staging;
     const auto size = static_cast<int64_t>(source->element_size);
     const int64_t pieces = divide_up(count, area->threads * (BUFFER_BYTES / size)) * area->threads;
+    const int64_t length =
+        larger(divide_up(count, pieces * PIECE_MULTIPLE) * PIECE_MULTIPLE, LEAST_PIECE_BYTES / size);
     upload_job job = {as_gpu(self), static_cast<char *>(target), source};
-    parallel_for(self->context->pool, count, larger(divide_up(count, pieces), LEAST_PIECE_BYTES / size),
-                 upload_range, &job);
+    parallel_for(self->context->pool, count, length, upload_range, &job);
     for (int thread = 0; thread < area->threads; thread++)
         succeeded(self, area->buffers[thread].result);
 }
