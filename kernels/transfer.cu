@@ -11,8 +11,10 @@ extern "C" {
 
 /* Smaller copies leave the bus idle for much of the time. With one buffer of twice the size, the card would
  * read it from the thread's own cache, which is a quarter slower. */
-constexpr int64_t BUFFER_BYTES = HUGE_PAGE / 2, BUFFERS_PER_THREAD = 2, LEAST_PIECE_BYTES = 1 << 18;
-constexpr int64_t PIECE_MULTIPLE = 1024; /* elements, so that copies are aligned */
+constexpr int64_t BUFFER_BYTES = HUGE_PAGE / 2, BUFFERS_PER_THREAD = 2;
+
+/* In elements. A piece takes longer to fill than to hand to the driver, and its copy is aligned. */
+constexpr int64_t LEAST_PIECE = 1 << 15, PIECE_MULTIPLE = 1 << 10;
 
 struct thread_buffers {
     cudaEvent_t sent[BUFFERS_PER_THREAD];
@@ -103,8 +105,7 @@ void gpu_upload(engine *self, void *target, int64_t count, const upload_source *
     const staging_area *area = as_gpu(self)->staging;
     const auto size = static_cast<int64_t>(source->element_size);
     const int64_t pieces = divide_up(count, area->threads * (BUFFER_BYTES / size)) * area->threads;
-    const int64_t length =
-        larger(divide_up(count, pieces * PIECE_MULTIPLE) * PIECE_MULTIPLE, LEAST_PIECE_BYTES / size);
+    const int64_t length = larger(divide_up(count, pieces * PIECE_MULTIPLE) * PIECE_MULTIPLE, LEAST_PIECE);
     upload_job job = {as_gpu(self), static_cast<char *>(target), source};
     parallel_for(self->context->pool, count, length, upload_range, &job);
     for (int thread = 0; thread < area->threads; thread++)
