@@ -49,6 +49,15 @@ def test_every_link_within_the_project_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
+def test_every_source_that_the_architecture_names_exists():
+    """A name may leave out the beginning of its path."""
+    folders = ("bindings", "cmd", "kernels", "lib", "mk", "tests")
+    sources = [str(path) for folder in folders for path in (ROOT / folder).rglob("*.*")]
+    names = re.findall(r"`([\w/]+\.(?:c|h|cu|cuh|mk|py))`", (ROOT / "docs/architecture.md").read_text())
+    assert len(names) > 50
+    assert [name for name in names if not any(path.endswith(f"/{name}") for path in sources)] == []
+
+
 def test_every_option_is_in_the_help_the_manual_and_the_completion(fereg):
     options = set(re.findall(r"^  (?:-\w,|   ) --([a-z-]+)", fereg.ok("--help").stdout, re.MULTILINE))
     assert len(options) > 30
