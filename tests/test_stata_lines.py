@@ -199,6 +199,8 @@ REFUSED = {
     "reghdfe y x, a(firm) vce(cluster firm, bw(2))": "bw is not supported",
     "reghdfe y x, a(firm) offset(z)": "offset is not supported",
     "reghdfe y x, a(firm) vce(ols) cl(firm)": "two kinds",
+    "regress y x, level(100)": "expected a percentage",
+    "regress y x, level(0.95)": "expected a percentage",
     "reghdfe y x, a(firm#c.x#c.x)": "expected a group",
     "reghdfe y x, a(firm": "not closed",
     "reghdfe y x [iw=n], a(firm)": "[iw",

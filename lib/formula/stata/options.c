@@ -214,8 +214,9 @@ static span required_text(stata_reader *line, span name, span earlier) {
 static void take_level(stata_reader *line) {
     const char *first = has_more(line) ? line->at : line->end;
     line->at = find_outside(line, " ");
-    if (!parse_number(span_between(first, line->at), '.', &line->draft->options.level))
-        FAIL_AT(line, first, "expected a percentage");
+    double *level = &line->draft->options.level;
+    if (!parse_number(span_between(first, line->at), '.', level) || *level < 1 || *level >= 100)
+        FAIL_AT(line, first, "expected a percentage such as 95");
 }
 
 /* These three are given what the option's brackets hold as the part that is left, and give false if it is
