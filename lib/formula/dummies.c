@@ -46,10 +46,6 @@ static int begin_argument(parser *in, const char *const *names, int count, unsig
 
 /* ---- factor() and relevel() ---- */
 
-static bool accept_factor(parser *in) {
-    return accept_call(in, "factor") || accept_call(in, "as.factor");
-}
-
 /* g or factor(g), as an argument. */
 static term_part *parse_variable(parser *in, part_kind kind) {
     const bool is_wrapped = accept_factor(in);
@@ -116,8 +112,7 @@ static term_part *parse_second(parser *in) {
         const expression *column = column_named(in, in->next++->text + 2, first->offset);
         return column_part(in, PART_FACTOR, column);
     }
-    return parse_variable(in,
-                          is_call(first, "factor") || is_call(first, "as.factor") ? PART_FACTOR : PART_VALUE);
+    return parse_variable(in, is_factor_call(first) ? PART_FACTOR : PART_VALUE);
 }
 
 static void parse_references(parser *in, term_part *factor) {

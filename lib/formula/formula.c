@@ -47,7 +47,7 @@ static term_list parse_effect_name(parser *in, model_draft *draft) {
     if (is_call(first, "cut") || is_call(first, "ntile"))
         return single_term(in, typed_part(in, PART_EFFECT, first, parse_call_alone(in)));
     term_list effect = single_term(in, NULL);
-    if (accept_call(in, "factor") || accept_call(in, "as.factor")) {
+    if (accept_factor(in)) {
         effect = single_term(in, parse_part(in, PART_EFFECT));
     } else if (accept_call(in, "interaction") || accept_call(in, "fe")) {
         const bool takes_several = is_call(in->next - 2, "interaction");
@@ -443,8 +443,7 @@ void parse_formula(parser *in, model_draft *draft) {
             fail_at(in, in->next->offset,
                     "only endogenous ~ instruments can follow a second |; clusters go in --cluster");
     }
-    if (in->next->kind != TOKEN_END)
-        fail_expecting(in, "'+', '|' or the end");
+    expect_no_more(in, "'+', '|' or the end");
     if (remove_term(&all, single_term(in, &terms->outcome).terms))
         ADD_NOTE(in, draft, FEREG_WARNING, "%.100s is the outcome, so it is left out of the regressors",
                  terms->outcome.name);

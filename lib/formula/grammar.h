@@ -64,7 +64,7 @@ const char **expand_steps(parser *in, size_t *count);
 
 /* ---- dummies.c ---- */
 
-/* factor(), relevel(), i() or sunab(). NULL if none of them comes next. */
+/* factor(), relevel(), i(), sunab(), callaway() or imputation(). NULL if none of them comes next. */
 const term_part *parse_dummies(parser *in);
 
 /* TRUE, T, FALSE or F. */

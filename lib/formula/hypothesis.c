@@ -176,8 +176,7 @@ static const expression *parse_coefficient(parser *in) {
 static const expression *parse_between(parser *in, int first, int end) {
     tokenize_between(in, first, end);
     const expression *value = parse_expression(in);
-    if (in->next->kind != TOKEN_END)
-        fail_expecting(in, "an operator or the end");
+    expect_no_more(in, "an operator or the end");
     return value;
 }
 

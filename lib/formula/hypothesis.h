@@ -30,6 +30,7 @@ typedef struct {
 } hypotheses;
 
 struct parser;
+
 /* Gives the parser's text with other spellings of names, from `first` on, replaced by the printed ones; or
  * NULL if it has none. */
 typedef struct {

@@ -51,7 +51,7 @@ static void parse_line(parser *in, const request *asked, model_list *list) {
     *list->models = finished_model(in, asked, &draft);
 }
 
-static void parse_all(parser *in, const request *asked, model_list *list) {
+static void parse_formulas(parser *in, const request *asked, model_list *list) {
     model_terms from_options = {0};
     model_draft shared = {asked->options, &from_options, .columns = asked->columns, .header = asked->header};
     parse_options(in, &shared.options, shared.terms);
@@ -75,7 +75,7 @@ static void parse_all(parser *in, const request *asked, model_list *list) {
 static bool try_to_parse(parser *in, const request *asked, model_list *list) {
     if (setjmp(in->escape) != 0)
         return false;
-    (is_stata_line(asked->formula) ? parse_line : parse_all)(in, asked, list);
+    (is_stata_line(asked->formula) ? parse_line : parse_formulas)(in, asked, list);
     return true;
 }
 
@@ -124,8 +124,4 @@ fereg_status complete_model(const model *parsed, text_list columns, const table_
 void model_list_free(model_list *list) {
     region_free(list->memory);
     *list = (model_list){0};
-}
-
-int model_effect_count(const model *parsed) {
-    return parsed->terms->effect_count;
 }

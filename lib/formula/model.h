@@ -15,8 +15,8 @@ typedef struct {
     model_options options;
     const model_terms *terms;
     note_list notes; /* on how it was written */
-    /* Set if a pattern such as regex() stands among the terms, which are then incomplete: the options as
-     * given, for complete_model. */
+    /* Set if the terms are incomplete until the file's header is known, as they are with regex() among them:
+     * the options as given, for complete_model. */
     const model_options *unparsed_options;
     bool needs_panel; /* and has none, so it is incomplete too: the file's xtset may give one */
 } model;
@@ -38,11 +38,10 @@ void model_list_free(model_list *list);
  * unless the text has a formula's ~, so that it is refused by its name. */
 bool is_stata_line(const char *text);
 
-/* Parses a model that has patterns once more, against a file's columns. The result lives in `memory`. */
 struct table_header;
+
+/* Parses an incomplete model once more, against a file's columns. The result lives in `memory`. */
 fereg_status complete_model(const model *parsed, text_list columns, const struct table_header *header,
                             region **memory, const model **complete, fereg_error *error);
-
-int model_effect_count(const model *parsed);
 
 #endif

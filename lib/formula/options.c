@@ -28,13 +28,6 @@ static void require(parser *in, bool holds, const char *complaint) {
         fail_at(in, -1, "%s", complaint);
 }
 
-static void check_values(parser *in, const model_options *options) {
-    require(in, !options->has_lag || (options->lag >= 0 && options->lag <= MAX_LAG),
-            "the lag of --vcov must be from 0 to 10000");
-    require(in, options->weights || options->weight_type == ANALYTIC_WEIGHTS,
-            "--weight-type needs --weights");
-}
-
 static void settle_vcov(parser *in, model_options *options) {
     const fereg_vcov asked = options->vcov;
     const bool is_conley = asked == FEREG_VCOV_CONLEY;
@@ -58,7 +51,10 @@ static void settle_vcov(parser *in, model_options *options) {
 
 /* Also fills in what one option implies for another: `vcov` and `dof`. */
 static void settle_options(parser *in, model_options *options) {
-    check_values(in, options);
+    require(in, !options->has_lag || (options->lag >= 0 && options->lag <= MAX_LAG),
+            "the lag of --vcov must be from 0 to 10000");
+    require(in, options->weights || options->weight_type == ANALYTIC_WEIGHTS,
+            "--weight-type needs --weights");
     settle_vcov(in, options);
     if (options->dof == DOF_DEFAULT)
         options->dof = DOF_EXACT;
@@ -137,8 +133,7 @@ static int tilde_length(const parser *in) {
 static const expression *parse_whole_expression(parser *in, const char *continuations) {
     tokenize_between(in, tilde_length(in), (int)strlen(in->text));
     const expression *value = parse_expression(in);
-    if (in->next->kind != TOKEN_END)
-        fail_expecting(in, continuations);
+    expect_no_more(in, continuations);
     return value;
 }
 
@@ -247,13 +242,12 @@ static const definition *parse_definition(parser *in, const char *text, const de
     in->next += 2;
     definition *made = kept_memory(in, 1, sizeof *made);
     made->name = column_named(in, name->text, name->offset)->text;
-    made->is_factor = accept_call(in, "factor") || accept_call(in, "as.factor");
+    made->is_factor = accept_factor(in);
     made->value = parse_expression(in);
     made->earlier = earlier;
     if (made->is_factor)
         expect_symbol(in, ")");
-    if (in->next->kind != TOKEN_END)
-        fail_expecting(in, made->is_factor ? "the end" : "an operator or the end");
+    expect_no_more(in, made->is_factor ? "the end" : "an operator or the end");
     return made;
 }
 

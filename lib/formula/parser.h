@@ -70,14 +70,19 @@ void tokenize_between(parser *in, int first, int end);
 bool is_symbol(const token *at, const char *symbol);
 bool is_call(const token *at, const char *function);
 bool is_bare_name(const token *at, const char *word);
+bool is_factor_call(const token *at);  /* of factor() or as.factor() */
 bool is_shift_call(const token *at);   /* of l(), f() or d() */
 bool is_product_sign(const token *at); /* one of : & * / */
 
-/* Each of these steps over what it finds: a symbol, "function(" or "keyword =". */
+/* Each of these steps over what it finds: a symbol, "function(", "factor(" or "keyword =". */
 bool accept_symbol(parser *in, const char *symbol);
 bool accept_call(parser *in, const char *function);
+bool accept_factor(parser *in);
 bool accept_keyword(parser *in, const char *keyword);
 void expect_symbol(parser *in, const char *symbol);
+
+/* Fails, with what was `wanted` instead, if any token is left. */
+void expect_no_more(parser *in, const char *wanted);
 
 /* The first token from `at` on that is one of `symbols`, one letter each, outside any brackets that open on
  * the way; or else the bracket that closes, or the end. */

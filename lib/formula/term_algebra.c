@@ -226,20 +226,26 @@ static void check_roles(parser *in, const model_terms *terms) {
     }
 }
 
-static void find_cohorts(parser *in, model_terms *terms) {
+/* The exogenous regressors, then the endogenous ones and the instruments. NULL past the last. */
+static const term *regressor_at(const model_terms *terms, int index) {
     const term_list *roles[] = {&terms->exogenous, &terms->endogenous, &terms->instruments};
-    for (int role = 0; role < 3; role++)
-        for (int index = 0; index < roles[role]->count; index++) {
-            const term *each = &roles[role]->terms[index];
-            for (int i = 0; i < each->count; i++) {
-                if (each->parts[i]->kind != PART_COHORTS)
-                    continue;
-                if (terms->cohorts || role > 0 || each->count > 1)
-                    fail_at(in, each->parts[i]->value->spot.offset,
-                            "a model takes one sunab(), callaway() or imputation(), by itself among the "
-                            "ordinary regressors");
-                terms->cohorts = each->parts[i];
-            }
+    for (size_t role = 0; role < COUNT_OF(roles); index -= roles[role++]->count)
+        if (index < roles[role]->count)
+            return &roles[role]->terms[index];
+    return NULL;
+}
+
+static void find_cohorts(parser *in, model_terms *terms) {
+    const term *each;
+    for (int index = 0; (each = regressor_at(terms, index)); index++)
+        for (int i = 0; i < each->count; i++) {
+            if (each->parts[i]->kind != PART_COHORTS)
+                continue;
+            if (terms->cohorts || index >= terms->exogenous.count || each->count > 1)
+                fail_at(in, each->parts[i]->value->spot.offset,
+                        "a model takes one sunab(), callaway() or imputation(), by itself among the "
+                        "ordinary regressors");
+            terms->cohorts = each->parts[i];
         }
 }
 
@@ -258,15 +264,6 @@ static bool takes_name_of(const term *product, const term_part *column) {
         rest = rest && *rest == ':' ? rest + 1 : NULL;
     }
     return false;
-}
-
-/* The exogenous regressors, then the endogenous ones and the instruments. NULL past the last. */
-static const term *regressor_at(const model_terms *terms, int index) {
-    const term_list *roles[] = {&terms->exogenous, &terms->endogenous, &terms->instruments};
-    for (size_t role = 0; role < COUNT_OF(roles); index -= roles[role++]->count)
-        if (index < roles[role]->count)
-            return &roles[role]->terms[index];
-    return NULL;
 }
 
 static bool is_name_taken(const model_terms *terms, const term_part *column) {

@@ -121,8 +121,8 @@ typedef struct model_terms {
     const char *cluster_names[MAX_CLUSTERS];
     int method_column_count, varied_count; /* the varied ones come after the others */
     const method_column *method_columns;
-    const expression *weights, *filter, *by, *panel_unit,
-        *panel_time; /* NULL if absent; a unit may lack a time */
+    const expression *weights, *filter, *by;   /* NULL if absent */
+    const expression *panel_unit, *panel_time; /* likewise; a unit may lack a time */
     hypotheses asked;
     const struct definition *definitions; /* of --define, the latest first */
 } model_terms;

@@ -1,9 +1,11 @@
 /* Cuts a text into tokens, and reports a fault with an excerpt that points at it.
  *
  *   number = digits ["." [digits]] [exponent] ["L"], or the same from its "."
- *   name   = any other run of letters, digits, "_", "." and characters beyond ASCII; or any text in
- * `backticks` text   = anything in single or double quotes, without escapes symbol = "==" "!=" "~=" "<=" ">="
- * "&&" "||" "**" "%%" "%/%" "%in%", or any other character
+ *   name   = any other run of letters, digits, "_", "." and characters beyond ASCII
+ *          | any text in `backticks`
+ *   text   = anything in single or double quotes, without escapes
+ *   symbol = "==" | "!=" | "~=" | "<=" | ">=" | "&&" | "||" | "**" | "%%" | "%/%" | "%in%"
+ *          | any other character
  *
  * A list of tokens ends with a TOKEN_END, so a reader may always look at the one after any other. */
 #include "base/error.h"
@@ -208,6 +210,14 @@ bool accept_keyword(parser *in, const char *keyword) {
     return found;
 }
 
+bool is_factor_call(const token *at) {
+    return is_call(at, "factor") || is_call(at, "as.factor");
+}
+
+bool accept_factor(parser *in) {
+    return is_factor_call(in->next) && accept_call(in, in->next->text);
+}
+
 bool is_shift_call(const token *at) {
     return is_call(at, "l") || is_call(at, "f") || is_call(at, "d");
 }
@@ -220,6 +230,11 @@ void expect_symbol(parser *in, const char *symbol) {
     char wanted[8];
     snprintf(wanted, sizeof wanted, "'%s'", symbol);
     if (!accept_symbol(in, symbol))
+        fail_expecting(in, wanted);
+}
+
+void expect_no_more(parser *in, const char *wanted) {
+    if (in->next->kind != TOKEN_END)
         fail_expecting(in, wanted);
 }
 

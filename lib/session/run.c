@@ -1,6 +1,7 @@
 #include "session/run.h"
 
 #include "base/error.h"
+#include "formula/terms.h"
 #include "session/dispatch.h"
 #include "session/options.h"
 
@@ -105,7 +106,7 @@ static workload automatic_workload(const run *state) {
         const model *parsed = state->models[i].parsed;
         if (state->models[i].bound && parsed->options.device == FEREG_DEVICE_AUTO && !parsed->options.by) {
             work.models++;
-            work.iterates |= model_effect_count(parsed) > 1;
+            work.iterates |= parsed->terms->effect_count > 1;
         }
     }
     if (work.models > 0 && !session->is_single_run)

@@ -5,6 +5,7 @@
  *   prefix    = "quietly" | "noisily" | "capture" | "xi" | "eststo" [name] ["," options]
  */
 #include "base/numbers.h"
+#include "base/text/unicode.h"
 #include "formula/model.h"
 #include "formula/stata/reader.h"
 
@@ -117,14 +118,13 @@ span take_command(stata_reader *line) {
     line->command = command_called(word);
     if (!line->command)
         FAIL_AT(line, word.at,
-                "%.*s is not among the commands that fereg reads: regress, areg, xtreg, reghdfe, ivregress, "
-                "ivreg2, "
-                "ivreghdfe, poisson, ppmlhdfe, logit and probit; and a formula would need a ~",
-                (int)smaller((int64_t)word.length, 60), word.at);
+                "%s is not among the commands that fereg reads: regress, areg, xtreg, reghdfe, ivregress, "
+                "ivreg2, ivreghdfe, poisson, ppmlhdfe, logit and probit; and a formula would need a ~",
+                excerpt_of(word).text);
     const span estimator = line->command == &COMMANDS[IVREGRESS] ? take_word(line) : span_of("2sls");
     if (!spans_equal(estimator, span_of("2sls")))
-        FAIL_AT(line, estimator.at, "ivregress %.*s is not supported; only ivregress 2sls is",
-                (int)smaller((int64_t)estimator.length, 60), estimator.at);
+        FAIL_AT(line, estimator.at, "ivregress %s is not supported; only ivregress 2sls is",
+                excerpt_of(estimator).text);
     return title;
 }
 

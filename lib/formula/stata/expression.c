@@ -11,7 +11,7 @@
 static const expression *parse_variable(parser *in) {
     stata_reader line = *(const stata_reader *)in->front_end;
     const token *first = in->next;
-    if (first->kind == TOKEN_NAME && strcmp(first->text, ".") == 0)
+    if (is_bare_name(first, "."))
         return number_leaf(in, NAN, in->next++->offset);
     if (first->kind != TOKEN_NAME || is_symbol(first + 1, "("))
         return NULL;
@@ -24,7 +24,7 @@ static const expression *parse_variable(parser *in) {
     const span name = take_word(&line);
     if (operators.mark != UNMARKED || name.length == 0)
         fail_at(in, first->offset, "expected a variable, with no operators but L., F., D. and S.");
-    const char *column = full_name(&line, KEPT_TEXT(in, "%.*s", (int)name.length, name.at), first->offset);
+    const char *column = full_name(&line, kept_span(&line, name), first->offset);
     return shifted_column(&line, &operators, column, in->next++->offset).terms->parts[0]->value;
 }
 
@@ -100,8 +100,7 @@ static const expression *parse_as_written(stata_reader *line) {
     in->front_end = line;
     const expression *value = parse_expression(in);
     in->parse_own_operand = NULL;
-    if (in->next->kind != TOKEN_END)
-        fail_expecting(in, "an operator or the end");
+    expect_no_more(in, "an operator or the end");
     return value;
 }
 

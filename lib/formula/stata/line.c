@@ -6,6 +6,7 @@
  * varlist.c, the expressions in expression.c and the options in options.c. The options are taken first, since
  * the terms depend on them. */
 #include "base/numbers.h"
+#include "base/text/unicode.h"
 #include "formula/stata/reader.h"
 
 #include <float.h>
@@ -84,11 +85,10 @@ static const char *trimmed_text(stata_reader *line) {
     span text = span_between(line->at, line->end);
     while (take_suffix(&text, " "))
         continue;
-    return KEPT_TEXT(line->in, "%.*s", (int)text.length, text.at);
+    return kept_span(line, text);
 }
 
-/* Sets the options, and gives the weights' expression as text. Plain "weights" are the command's usual kind.
- */
+/* Sets the options, and gives the text of the weights. Plain "weights" are the command's usual kind. */
 static span take_weight_type(stata_reader *line, span clause) {
     static const char *const TYPES[] = {[ANALYTIC_WEIGHTS] = "AWeights",
                                         [FREQUENCY_WEIGHTS] = "FWeights",
@@ -106,8 +106,8 @@ static span take_weight_type(stata_reader *line, span clause) {
         FAIL_AT(line, type.at, "%s takes no aweights; write [fw=...] or [pw=...]",
                 line->command->conventions.command);
     if (found == COUNT_OF(TYPES) || !accept_text(line, "="))
-        FAIL_AT(line, type.at, "expected weights as [aw=...], [fw=...] or [pw=...], not [%.*s",
-                (int)smaller((int64_t)type.length, 60), type.at);
+        FAIL_AT(line, type.at, "expected weights as [aw=...], [fw=...] or [pw=...], not [%s",
+                excerpt_of(type).text);
     if (options->weights)
         ADD_NOTE(line->in, line->draft, FEREG_WARNING,
                  "the line has weights of its own, so --weights does not apply to it");
@@ -306,7 +306,7 @@ void parse_stata_line(parser *in, const char *typed, model_draft *draft) {
     stata_reader line = {in, draft, .at = in->text, .end = in->text + strlen(in->text)};
     const span title = take_command(&line);
     if (title.length > 0)
-        imply_option(&line, "title", KEPT_TEXT(in, "%.*s", (int)title.length, title.at));
+        imply_option(&line, "title", kept_span(&line, title));
     const char *comma = find_outside(&line, ","), *end = line.end;
     line.end = comma;
     const clauses found = split_clauses(&line);

@@ -39,7 +39,7 @@ static const char *take_part(stata_reader *line) {
     const span word = take_word(line);
     if (word.length == 0)
         FAIL_AT(line, word.at, "expected a variable");
-    const char *column = KEPT_TEXT(line->in, "%.*s", (int)word.length, word.at);
+    const char *column = kept_span(line, word);
     const char *name =
         shifted_column(line, &operators, column, offset_of(line, word.at)).terms->parts[0]->name;
     return operators.levels.count > 0 ? name_of_dummy(line, name, *operators.levels.values) : name;
@@ -70,7 +70,7 @@ static const char *printed_name(stata_reader line, span text, bool is_bracketed)
     if (spans_equal(text, span_of("_cons")) && (is_bracketed || is_stata_model(&line)))
         return "(Intercept)";
     if (!is_stata_term(&line, text))
-        return is_bracketed ? KEPT_TEXT(line.in, "%.*s", (int)text.length, text.at) : NULL;
+        return is_bracketed ? kept_span(&line, text) : NULL;
     enter_part(&line, text);
     const char *name = take_part(&line);
     for (int parts = 1; parts < MAX_TERM_PARTS && accept_text(&line, "#"); parts++)

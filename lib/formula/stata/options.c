@@ -7,9 +7,9 @@
 #include "base/numbers.h"
 #include "base/option.h"
 #include "base/text/number.h"
-#include "formula/stata/reader.h"
-
+#include "base/text/unicode.h"
 #include "base/vcov.h"
+#include "formula/stata/reader.h"
 
 /* Capitals are the shortest abbreviation. These steer only printing or the solver. */
 static const char *const IGNORED[] = {"NOHEader",     "NOTABle",      "NOFOOTnote",  "NOFOoter",
@@ -56,14 +56,13 @@ static const char *counterpart_of(span name, const counterpart *list) {
 }
 
 static _Noreturn void refuse(stata_reader *line, span name) {
-    const int length = (int)smaller((int64_t)name.length, 60);
-    if (length == 0)
+    const char *instead = counterpart_of(name, REFUSED);
+    if (name.length == 0)
         FAIL_AT(line, name.at, "expected an option");
-    if (counterpart_of(name, REFUSED))
-        FAIL_AT(line, name.at, "%.*s is not supported in this line; see %s", length, name.at,
-                counterpart_of(name, REFUSED));
-    FAIL_AT(line, name.at, "%.*s is not supported, and to ignore it might change the results", length,
-            name.at);
+    if (instead)
+        FAIL_AT(line, name.at, "%s is not supported in this line; see %s", excerpt_of(name).text, instead);
+    FAIL_AT(line, name.at, "%s is not supported, and to ignore it might change the results",
+            excerpt_of(name).text);
 }
 
 static bool is_ignored(span name) {

@@ -32,6 +32,10 @@ span take_word(stata_reader *line) {
     return span_between(first, line->at);
 }
 
+const char *kept_span(const stata_reader *line, span text) {
+    return KEPT_TEXT(line->in, "%.*s", (int)text.length, text.at);
+}
+
 void expect_end(stata_reader *line, const char *wanted) {
     if (has_more(line))
         FAIL_AT(line, line->at, "expected %s", wanted);

@@ -48,6 +48,9 @@ bool has_more(stata_reader *line);
 bool accept_text(stata_reader *line, const char *text);
 span take_word(stata_reader *line); /* empty if there is none */
 
+/* A terminated copy, which lasts as long as the models. */
+const char *kept_span(const stata_reader *line, span text);
+
 void expect_end(stata_reader *line, const char *wanted);
 bool is_word_byte(char byte);
 
@@ -71,7 +74,7 @@ span take_command(stata_reader *line);
 /* Some commands hand a model to another: regress with absorb() is areg, and ivreghdfe without it ivreg2. */
 const stata_command *command_that_fits(const stata_command *typed, bool has_effects, bool has_instruments);
 
-/* ---- varlist.c: one variable and its operators ---- */
+/* ---- operators.c: one variable and its operators ---- */
 
 typedef enum { UNMARKED, CONTINUOUS, CATEGORICAL } variable_mark;
 
@@ -96,6 +99,9 @@ typedef struct {
 
 /* Adds the operators that stand here, if any. */
 void take_operators(stata_reader *line, stata_operators *known);
+
+/* Sets the base from what fvset stores, or from what stands in ib(). False if the text is neither. */
+bool read_base(parser *in, span text, int offset, stata_operators *known);
 
 /* A name that abbreviates one column alone stands for it. */
 const char *full_name(stata_reader *line, const char *name, int offset);
