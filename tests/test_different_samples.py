@@ -44,6 +44,21 @@ def test_each_outcome_has_its_own_singletons_and_clusters(fereg, device, panel):
         assert fit["dropped"]["singletons"] == present.sum() - kept.sum() > 0
 
 
+@pytest.mark.parametrize("levels", [255, 256])
+def test_an_effect_with_missing_values(fereg, device, panel, tmp_path, levels):
+    """A whole column has codes for missing values, beside those that just fit a byte, or just do not."""
+    frame = panel[1] | {"group": np.where(np.arange(ROWS) < 650, np.arange(ROWS) % levels, np.nan)}
+    path = write_csv(tmp_path / "gaps.csv", frame)
+    fits = fereg.fits(path, "c(y0, y1, y2) ~ x1 | group", "--dof", "exact", "--device", device)
+    assert len(fits) == 3
+    for j, fit in enumerate(fits):
+        y, group = frame[f"y{j}"], np.nan_to_num(frame["group"]).astype(int)
+        kept = dense.without_singletons(~np.isnan(y + frame["group"]), [group], np.ones(ROWS))
+        assert_fit(
+            fit, dense.fit(dense.Model(y[kept], {"x1": frame["x1"][kept]}, [dense.Effect(group[kept])]))
+        )
+
+
 LINES = [
     "'y0 ~ x1 + log(w) | unit + year' --cluster state --weights w",
     "'y1 ~ x1 + log(w) + holes | unit + year' --cluster state --weights w",

@@ -77,7 +77,7 @@ static void fill_short_codes(const upload_source *self, int64_t first, int64_t c
         const int64_t rows = smaller(CACHED_ROWS, count - done);
         source->fill(source->state, first + done, rows, codes);
         for (int64_t i = 0; i < rows; i++)
-            all_bits |= (uint32_t)codes[i];
+            all_bits |= (uint32_t)++codes[i];
         for (int64_t i = 0; are_bytes && i < rows; i++)
             ((uint8_t *)out)[done + i] = (uint8_t)codes[i];
         for (int64_t i = 0; !are_bytes && i < rows; i++)
@@ -87,7 +87,7 @@ static void fill_short_codes(const upload_source *self, int64_t first, int64_t c
 }
 
 void upload_short_codes(engine *self, ints target, const code_source *source, int64_t count) {
-    const size_t size = source->range > UINT8_MAX + 1 ? sizeof(uint16_t) : sizeof(uint8_t);
+    const size_t size = source->range > UINT8_MAX ? sizeof(uint16_t) : sizeof(uint8_t);
     scope scratch = {self};
     const records sent = new_records(&scratch, count, size);
     engine_upload(self, sent.at, count, (upload_source){fill_short_codes, source, size});

@@ -12,8 +12,9 @@ double typical_value(const number_source *source, int64_t count);
 bool upload_as_floats(engine *self, doubles target, const number_source *source, int64_t count,
                       double origin);
 
-/* Sends each code in one or two bytes, which its range must allow. */
-enum { SHORT_CODES = UINT16_MAX + 1 };
+/* Sends each code in one or two bytes, which its range must allow. They travel raised by 1, as a whole column
+ * has -1 where it is missing. */
+enum { SHORT_CODES = UINT16_MAX };
 void upload_short_codes(engine *self, ints target, const code_source *source, int64_t count);
 
 #endif

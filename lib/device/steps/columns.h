@@ -33,7 +33,8 @@ typedef struct {
 } widen_codes_step;
 
 STEP(widen_codes) {
-    s->codes.at[i] = s->are_bytes ? ((const uint8_t *)s->sent.at)[i] : ((const uint16_t *)s->sent.at)[i];
+    s->codes.at[i] =
+        (s->are_bytes ? ((const uint8_t *)s->sent.at)[i] : ((const uint16_t *)s->sent.at)[i]) - 1;
 }
 
 /* Puts the rows in order, and sums their distances from the first, which are exact zeros in a constant
