@@ -4,7 +4,7 @@
  * Journal 19), no refit is carried out, since all that t needs is linear in the weights and in the null
  * value.
  *
- * Five sums, which responses.h describes, then give a draw's t at every null value, and inversion.c finds the
+ * Five sums, which responses.c finds, then give a draw's t at every null value, and inversion.c finds the
  * p-value and the interval from those. */
 #include "methods/method.h"
 

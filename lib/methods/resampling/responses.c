@@ -10,13 +10,15 @@
  * cluster's part of the influence or else from each draw, whichever are fewer. */
 #include "methods/resampling/responses.h"
 
+#include "solve/device_matrix.h"
+
 #include <stdatomic.h>
 
 #define OPTION "--bootstrap"
 
 enum { WEIGHTS_PER_TASK = 1 << 15, MATRIX_DRAWS_PER_TASK = 128, TASKS_PER_REPORT = 256 };
 
-/* Up to the first number, a matrix is cheap whatever the rank, and beyond it no draw's weights are all equal.
+/* Up to the first number, a matrix is cheap in any model, and beyond it no draw's weights are all equal.
  * Two matrices of the second order take 270 MB. */
 enum { FEW_CLUSTERS = 64, MOST_CLUSTERS_IN_MATRIX = 4096 };
 
@@ -40,6 +42,8 @@ static bool suits_low_rank(const fitted_model *fit, effect_roles roles) {
            (size_t)tiles * TILE_SIZE * sizeof(double) < arena_room(prepared_engine(prepared)) / 3;
 }
 
+/* A matrix takes a solve for each cluster, and draws take two each. Without solves, each draw's arithmetic
+ * decides. */
 static response_method choose_method(const responses *planned) {
     const int64_t clusters = planned->plan->clusters, size = planned->blocks.small.size;
     const bool is_cheap =
@@ -67,10 +71,8 @@ static fereg_status check_size(const responses *planned) {
 }
 
 static matrix fetched(const responses *known, doubles cells, int rows, int columns) {
-    const matrix found = zero_matrix(known->fit->work->scratch, rows, columns);
-    engine_download(known->memory.on, found.cells, cells.at,
-                    (size_t)found.rows * (size_t)found.columns * sizeof(double));
-    return found;
+    return download_matrix(known->fit->work->scratch, known->memory.on,
+                           as_device_matrix(cells, rows, columns));
 }
 
 /* All parts have their entries in the same places. */
@@ -198,9 +200,10 @@ static void solve_small_effects(const responses *known, matrix sums) {
     algebra_release(memory, mark);
 }
 
-static void remove_basis(const responses *known, algebra *memory, matrix coordinates, matrix scores) {
-    scale_matrix(coordinates, -1);
-    add_product(memory, coordinates, known->influence_on_basis, scores);
+/* Takes each A_g' C times a row of `sums`, which is overwritten, from that row of the scores. */
+static void subtract_fitted(const responses *known, algebra *memory, matrix sums, matrix scores) {
+    scale_matrix(sums, -1);
+    add_product(memory, sums, known->solved_influence, scores);
 }
 
 /* M is symmetric, so demeaning each a_g serves both parts. */
@@ -221,7 +224,7 @@ static fereg_status make_matrices(responses *made) {
         for (int g = 0; !made->needs_solves && g < clusters; g++)
             CELL(job.sums[i], g, g) = CELL(part->on_influence, 0, g);
         part->scores = transposed(memory, job.sums[i]);
-        remove_basis(made, memory, copy_of(memory, part->on_basis), part->scores);
+        subtract_fitted(made, memory, copy_of(memory, part->sums), part->scores);
     }
     return check_memory(work);
 }
@@ -237,16 +240,16 @@ static fereg_status fetch_parts(responses *made) {
         const sparse_sums *sums = &made->on_device.parts[i];
         const doubles expanded = zero_doubles(&made->memory, (int64_t)sums->clusters * sums->width);
         RUN(made->memory.on, expand_sums, sums->entries, *sums, expanded);
-        part->on_basis = fetched(made, expanded, sums->clusters, sums->width);
+        part->sums = fetched(made, expanded, sums->clusters, sums->width);
         release_array(&made->memory, expanded.at);
         part->on_influence = fetched(made, made->on_device.on_influence[i], 1, sums->clusters);
         if (has_intercept(fit->work, &fit->solved)) {
-            part->on_constant = transposed(memory, column_of(part->on_basis, 0));
+            part->on_constant = transposed(memory, column_of(part->sums, 0));
             scale_matrix(part->on_constant, 1 / CELL(fit->solved.regressors.recipe, 0, 0));
         }
     }
-    made->influence_on_basis = transposed(memory, made->parts[INFLUENCE_PART].on_basis);
-    solve_small_effects(made, made->influence_on_basis);
+    made->solved_influence = transposed(memory, made->parts[INFLUENCE_PART].sums);
+    solve_small_effects(made, made->solved_influence);
     TRY(check_memory(fit->work));
     return made->method == BY_MATRIX ? make_matrices(made) : FEREG_OK;
 }
@@ -341,7 +344,7 @@ static fereg_status find_scores(const responses *known, algebra *memory, const r
         return FEREG_OK;
     }
     TRY(demean_weighted(known, &(demeaning){part, &known->parts[INFLUENCE_PART], 1, weights, {scores}}));
-    remove_basis(known, memory, product(memory, weights, part->on_basis), scores);
+    subtract_fitted(known, memory, product(memory, weights, part->sums), scores);
     return FEREG_OK;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
     within_column *column;
     matrix on_influence; /* a row of a_g'u_g */
     matrix on_constant;  /* the same for the intercept's column; empty if there is none */
-    matrix on_basis;     /* row g is U_g; see responses.c */
+    matrix sums;         /* row g is U_g; see responses.c */
     matrix scores;       /* with BY_MATRIX: row h is the scores of u_h */
 } response_part;
 
@@ -40,7 +40,7 @@ typedef struct {
     scope memory; /* this and the rest are of one coefficient */
     low_rank_draws on_device;
     response_part parts[PARTS];
-    matrix influence_on_basis; /* column g is C A_g */
+    matrix solved_influence; /* column g is C A_g */
 } responses;
 
 /* The prepared problem's kept residual must be the model's. Each of these calls is undone by the one after
