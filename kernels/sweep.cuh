@@ -383,8 +383,7 @@ inline __device__ double sum_formed(const sweep_matrix &matrix, const sweep_pass
     return pass.is_restart ? own - gathered : gathered;
 }
 
-/* Sums the groups that straddle tiles. A team of 2^team_bits threads takes one column at one side of a tile.
- */
+/* A team of 2^team_bits threads takes one column at one side of a tile. */
 template <typename Real>
 __global__ void __launch_bounds__(BLOCK_THREADS)
     straddle_kernel(const __grid_constant__ sweep_matrix matrix, const __grid_constant__ sweep_pass pass,

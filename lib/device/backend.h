@@ -58,10 +58,11 @@ typedef struct {
     void (*sort_pairs)(engine *self, sort_buffers *buffers, int64_t count, int bits);
     void (*exclusive_sum)(engine *self, ints values, int64_t count);
 
+    /* device/sweep.h describes these two. */
     sweep_shape (*shape_sweep)(const engine *self, const sweep_matrix *matrix, int columns);
     void (*sweep)(engine *self, const sweep_matrix *matrix, const sweep_pass *pass);
-    void (*gram)(engine *self, const gram_pass *pass);
 
+    void (*gram)(engine *self, const gram_pass *pass);
     void (*close)(engine *self);
 } backend;
 

@@ -76,6 +76,13 @@ static inline bool has_multipliers(const sweep_matrix *swept) {
     return any;
 }
 
+static inline int largest_minor(const sweep_matrix *swept) {
+    int largest = 0;
+    for (int i = 1; i < swept->minor_count; i++)
+        largest = swept->minor[i].count > swept->minor[largest].count ? i : largest;
+    return largest;
+}
+
 /* The back end's choices for a block of columns. Level vectors hold `stride` values per entry. */
 typedef struct {
     int stride;

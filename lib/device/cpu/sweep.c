@@ -1,7 +1,7 @@
-/* The sweep on the CPU; device/sweep.h has the maths. A thread takes several tiles. It
- * scatters into a copy of the sums that is its own, so no addition is atomic, and the copies are added up
- * as the sweep ends. The number of instructions bounds the speed while the level vectors fit a core's
- * cache. With many columns and levels, the wait for cache lines does. */
+/* The sweep on the CPU; device/sweep.h has the maths. A thread takes several tiles (tile.h), and scatters
+ * into a copy of the sums that is its own. So no addition is atomic, and the copies are added up as the
+ * sweep ends. The number of instructions bounds the speed while the level vectors fit a core's cache. With
+ * many columns and levels, the wait for cache lines does. */
 #include "device/cpu/cpu.h"
 
 #include <assert.h>
@@ -13,11 +13,11 @@ enum {
     MAX_QUADS = BLOCK_COLUMNS / QUAD,
     CACHE_BLOCK_QUADS = 768,  /* the rows in hand fit the first-level cache */
     RESTART_ROWS = 64,        /* few, so that fetching the columns overlaps the arithmetic */
-    COLUMN_ROWS_AHEAD = 128,  /* of those, that are prefetched */
+    COLUMN_ROWS_AHEAD = 128,  /* the distance at which a restart prefetches its columns */
     FOLDED_VALUES = 2048,     /* of a copy at a time */
-    CACHED_BYTES = 256 << 10, /* a larger table is prefetched, */
-    ROWS_AHEAD = 24,          /* this far ahead, */
-    GROUPS_AHEAD = 12         /* or this far where levels creep */
+    CACHED_BYTES = 256 << 10, /* a longer level vector is prefetched */
+    ROWS_AHEAD = 24,          /* the distance at which it is */
+    GROUPS_AHEAD = 12         /* the same where levels repeat or count up */
 };
 
 typedef double wide_quad __attribute__((vector_size(QUAD * sizeof(double)), aligned(sizeof(double))));
@@ -56,13 +56,6 @@ static int32_t group_of_later_row(const sweep_matrix *matrix, int32_t group, int
 
 static double *straddling_sums(const sweep_job *job, int64_t home, int term) {
     return job->pass->straddle.at + straddle_index(job->matrix, job->pass, home, term);
-}
-
-static int largest_minor(const sweep_matrix *matrix) {
-    int largest = 0;
-    for (int i = 1; i < matrix->minor_count; i++)
-        largest = matrix->minor[i].count > matrix->minor[largest].count ? i : largest;
-    return largest;
 }
 
 static multiplier_form multipliers_of(const sweep_matrix *matrix) {

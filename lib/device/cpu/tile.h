@@ -248,10 +248,12 @@ VECTORISED static void OVER_REAL(sum_long_group)(tile_state *tile, loop_form for
         quad sums[MAX_QUADS];
         if (form.restarts)
             load_columns(tile->job->pass, start, stop, (double *)tile->z);
-        if (form.quads == 1)
-            OVER_REAL(gather)
-        (tile, (loop_form){1, form.minors, ANY_MULTIPLIERS, form.restarts, 0}, start, stop, tile->z, sums);
-        else OVER_REAL(gather)(tile, form, start, stop, tile->z, sums);
+        if (form.quads == 1) {
+            const loop_form narrow = {1, form.minors, ANY_MULTIPLIERS, form.restarts, 0};
+            OVER_REAL(gather)(tile, narrow, start, stop, tile->z, sums);
+        } else {
+            OVER_REAL(gather)(tile, form, start, stop, tile->z, sums);
+        }
         for (int term = 0; term < matrix->major_count; term++) {
             if (term > 0)
                 OVER_REAL(sum_term)(matrix->major[term].multiplier.at, form, start, stop, tile->z, sums);

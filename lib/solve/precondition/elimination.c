@@ -184,8 +184,8 @@ static void remove_pivots(scope *owner, eliminator *work) {
     engine_run(work->on, STEP_lower_diagonal, stage, made->link_count, 1);
 }
 
-/* Tells whether another may follow. The stage's arrays belong to `owner`; it has no pivots if none could go.
- */
+/* Tells whether another stage may follow. This one's arrays belong to `owner`, and it has no pivots if none
+ * could go. */
 static bool run_stage(scope *owner, eliminator *work) {
     stage_work *stage = &work->stage;
     scope scratch = {work->on};

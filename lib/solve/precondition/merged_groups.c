@@ -14,13 +14,6 @@
 /* Of the rows. A sweep with weights takes longer for each. */
 static const double MOST_SHARE_LEFT = 0.6;
 
-static const minor_term *largest_term(const sweep_matrix *matrix) {
-    const minor_term *largest = matrix->minor;
-    for (const minor_term *term = largest; term < matrix->minor + matrix->minor_count; term++)
-        largest = term->count > largest->count ? term : largest;
-    return largest;
-}
-
 /* Lists one group of each kind, in the order of the largest term's levels: a thread then keeps to a small
  * part of the level vectors. */
 static group_list list_distinct_groups(scope *owner, const sweep_matrix *whole) {
@@ -34,7 +27,7 @@ static group_list list_distinct_groups(scope *owner, const sweep_matrix *whole) 
 
     group_list list = {0};
     const ints last = flagged_rows(owner, ends, whole->groups, &list.count);
-    const minor_term *largest = largest_term(whole);
+    const minor_term *largest = &whole->minor[largest_minor(whole)];
     const ints levels = gathered(owner, by_hash, last, list.count);
     RUN(on, gather_ints, list.count, whole->group_start, levels, levels);
     RUN(on, gather_ints, list.count, largest->level, levels, levels);
