@@ -180,8 +180,7 @@ void set_failed(model_fit *fit);
 void forget_effects(model_fit *fit);
 
 /* The first frees all that is on the back end, which must be done before the prepared problem goes, and
- * leaves the result. The second frees everything, and leaves the fit zero. Both cover the fits that follow.
- */
+ * leaves the result. The second frees everything, and leaves the fit zero. Both cover its `next` too. */
 void release_rows(model_fit *fit);
 void clear_fit(model_fit *fit);
 

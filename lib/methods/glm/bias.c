@@ -20,13 +20,13 @@
 
 #include <inttypes.h>
 
-/* With fewer, the terms of higher order that the correction leaves are as large as the one that it removes.
- */
+/* With fewer, the terms of higher order that the correction leaves are as large as the one it removes. */
 enum { FEWEST_ROWS_A_LEVEL = 5 };
 
 /* From these on, the bias that dummies leave uncorrected is within 2%, and that of a lagged outcome's
  * coefficient, some 6 / T, is under 0.01. */
 enum { ROWS_TO_SPARE_DUMMIES = 50, ROWS_TO_SPARE_LAGS = 1000 };
+
 enum { FEW_DUMMIES = 10, ROWS_TO_COMPARE = 1000 };
 
 #define WAYS_OUT "fit the linear model, without --family, or accept the bias with --bias-correction none"
@@ -106,8 +106,7 @@ fereg_status check_correctable(const estimate_request *request, int64_t observat
         if (observations < FEWEST_ROWS_A_LEVEL * levels)
             return FAIL(error, FEREG_BAD_DATA,
                         "%" PRId64 " rows are under %d for each of the %" PRId64
-                        " levels of %s, which biases a %s too much "
-                        "to correct; " WAYS_OUT,
+                        " levels of %s, which biases a %s too much to correct; " WAYS_OUT,
                         observations, FEWEST_ROWS_A_LEVEL, levels, name,
                         FAMILY_NAMES[request->options->family]);
         const char *lagged =

@@ -17,7 +17,7 @@
 
 enum { BIAS_CORRECTION_ANALYTIC, BIAS_CORRECTION_NONE };
 
-enum { SEPARATION_OPTION, BIAS_CORRECTION_OPTION };
+enum { SEPARATION_OPTION, BIAS_CORRECTION_OPTION }; /* their places below */
 
 static const option_row OPTIONS[] = {
     {"separation", "RULE", "drop separated rows: all (default), effects or none", set_choice, BY_NAME,
@@ -46,7 +46,7 @@ static double null_deviance(const family_fit *fit, const double *totals) {
     return 2 * (totals[TOTAL_Y_LOG_Y] - totals[TOTAL_WEIGHT] * (mean * log(mean) + of_zeros));
 }
 
-static int64_t count_observations(const family_fit *fit) {
+static int64_t observations_of(const family_fit *fit) {
     return fit->asked.problem->weights_are_counts ? llround(fit->fitted.weight_sum) : fit->fitted.seen.rows;
 }
 
@@ -76,7 +76,7 @@ static fereg_status maximise(family_fit *fit, fereg_error *error) {
     const bool minds_bias = is_binary(fit) && settle_binary_options(fit, totals[TOTAL_SHARES] > 0),
                corrects = minds_bias && fit->asked.problem->effect_count > 0;
     if (minds_bias)
-        TRY(check_correctable(&fit->asked, count_observations(fit), error));
+        TRY(check_correctable(&fit->asked, observations_of(fit), error));
     TRY(maximise_likelihood(&fit->asked, fitted, corrects ? correct_bias : NULL, &fit->fitting, error));
     double of_null = null_deviance(fit, totals);
     if (fit->options.conventions.null_model_has_offset && fit->asked.problem->offset)
@@ -174,7 +174,7 @@ static fereg_status estimate_at_maximum(family_fit *fit, model_fit *whole) {
     TRY(weighted_fit_complete(&fitted->last, whole->columns, products.cells, &whole->error));
     request->prepared = fitted->last.fork;
     request->products = products.cells;
-    request->observations = count_observations(fit);
+    request->observations = observations_of(fit);
     request->coefficients = fit->likelihood.is_bias_corrected ? coefficients_by_column(&fitted->last) : NULL;
     if (fit->options.conventions.reports_constant && !request->listed->has_intercept)
         request->means = means_by_column(fit);
@@ -281,10 +281,9 @@ fereg_status derive_uncorrected(model_fit *corrected, model_fit *derived) {
 }
 
 static fereg_status check_outcome(model_fit *whole) {
-    static const value_range COUNT = {0, INFINITY, "a Poisson outcome cannot be negative"},
-                             CHOICE = {
-                                 0, 1,
-                                 "the outcome of a logit or probit must be 0, 1 or a share between them"};
+    static const value_range COUNT = {0, INFINITY, "a Poisson outcome cannot be negative"};
+    static const value_range CHOICE = {
+        0, 1, "the outcome of a logit or probit must be 0, 1 or a share between them"};
     return check_range(whole, whole->columns->name, whole->columns->source,
                        whole->request.options->family == FEREG_POISSON ? &COUNT : &CHOICE);
 }

@@ -42,8 +42,7 @@ static const double LEAST_INFORMATION = 1e-30;
 /* Rows that move outward count as running away once their squared moves, weighted and summed, are under this
  * share of a usual row's information. In float, rounding stops them sooner. An outlier moves outward too,
  * until its share is about the regressor's usual size over its own, so it takes a smaller share to blame a
- * regressor.
- */
+ * regressor. */
 static const double RUNAWAY_SHARE = 1e-5, RUNAWAY_SHARE_OF_TERM = 1e-8, RUNAWAY_SHARE_IN_SINGLE = 1e-2;
 
 typedef struct {
@@ -51,7 +50,7 @@ typedef struct {
     likelihood_fit *fit;
     fereg_error *error;
     engine *on;
-    scope *owner;
+    scope *owner; /* of the flags of the rows that run away */
     doubles offset, working, change, weight, direction;
     double usual_information;
 
@@ -309,7 +308,7 @@ static newton begin_newton(const estimate_request *asked, likelihood_fit *fit, s
                            fereg_error *error) {
     const number_source *offset = asked->problem->offset;
     const int64_t rows = fit->seen.rows;
-    newton work = {asked, fit, error, scratch->on, .stalls = 0};
+    newton work = {asked, fit, error, .on = scratch->on};
     work.offset = offset ? prepared_upload(scratch, asked->prepared, offset) : (doubles){0};
     work.working = zero_doubles(scratch, rows);
     work.direction = zero_doubles(scratch, rows);

@@ -23,8 +23,7 @@ typedef struct {
     int64_t unsettled_rows; /* whose weight is too small for the solver to settle them */
 } likelihood_fit;
 
-/* Shifts the coefficients of `fit->last` away from the maximum, given each row's expected information there.
- */
+/* Shifts the coefficients of `fit->last` from the maximum, given each row's expected information there. */
 typedef fereg_status coefficient_correction(likelihood_fit *fit, doubles information, fereg_error *error);
 
 /* After a correction, which may be NULL, the effects are fitted again, and `fit` describes that point.

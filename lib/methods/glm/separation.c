@@ -2,9 +2,9 @@
  * Poisson, those are the zeros on which some combination z of regressors and effects is positive, while z is
  * 0 wherever y > 0, and nowhere negative. Three searches follow each other, the cheapest first.
  *
- * 1. A level whose outcomes are all 0 is separated, and in a logit or probit so is one whose outcomes are all
- * 1. Stata's logit and probit treat the levels of their dummies likewise. For those two families no other
- * search is made: the fit itself shows which other rows run away.
+ * 1. A level whose outcomes are all 0 is separated, and in a logit or probit so is one whose outcomes
+ * are all 1. Stata's logit and probit treat the levels of their dummies likewise. For those two families no
+ * other search is made: the fit itself shows which other rows run away.
  *
  * 2. For a pair of effects, the rows with y > 0 join levels into components. A combination of the two effects
  * that is 0 on those rows is some c on a component's levels of the first effect, and -c on those of the
@@ -99,9 +99,7 @@ static bool take_flag(engine *on, ints flag) {
     return is_set;
 }
 
-/* Flags all the zeros that the intercepts of these two effects separate, unless the levels' graph is very
- * long.
- */
+/* Flags all the zeros that these two effects' intercepts separate, unless their graph is very long. */
 static void flag_one_way_links(engine *on, observed_rows seen, device_factor first, device_factor second,
                                ints separated) {
     scope scratch = {on};

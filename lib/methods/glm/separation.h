@@ -17,9 +17,7 @@ static inline separation_rule separation_of(const model_options *options) {
  * the request's prepared problem becomes `*subset`, which the caller frees, also after a failure. `*seen`
  * gets the rows that are left, in arrays of `owner`, which holds nothing else.
  *
- * `known` is absent in the first call. In a later one it flags rows of `*seen` that a fit has found
- * separated.
- */
+ * `known` is absent in the first call. Later it flags rows of `*seen` that a fit has found separated. */
 fereg_status drop_separated_rows(estimate_request *asked, prepared_problem **subset, scope *owner,
                                  observed_rows *seen, ints known, fereg_error *error);
 

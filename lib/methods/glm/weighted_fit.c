@@ -1,6 +1,6 @@
 #include "methods/glm/weighted_fit.h"
 
-#include "methods/convergence.h"
+#include "methods/demeaning.h"
 #include "methods/linear/collinearity.h"
 
 #include <assert.h>
@@ -49,32 +49,14 @@ fereg_status weighted_fit_update(weighted_fit *fit, doubles weights, doubles cha
     return FEREG_OK;
 }
 
-static within_column **values_of_all(algebra *memory, const model_column *columns, int count) {
-    within_column **values = algebra_alloc(memory, count, sizeof(within_column *));
-    for (int j = 0; values && j < count; j++)
-        values[j] = columns[j].values;
-    return values;
-}
-
 /* The report adds up the iterations of all solves, and has the error of the last. */
-static fereg_status demean(weighted_fit *fit, algebra *scratch, const model_column *columns, int count,
+static fereg_status demean(weighted_fit *fit, const model_column *columns, int count,
                            const solve_options *options, fereg_error *error) {
-    within_column **values = values_of_all(scratch, columns, count);
     fereg_solver_report last = {.multigrid = fit->report.multigrid};
-    if (!values)
-        return FAIL_NO_MEMORY(error);
-    TRY(prepared_demean(fit->fork, values, count, options, &last.iteration_seconds, error));
-    TRY(check_convergence(columns, count, options, &last, error));
+    TRY(demean_columns(fit->fork, columns, count, options, &last, error));
     last.iterations += fit->report.iterations;
     fit->report = last;
     return FEREG_OK;
-}
-
-static fereg_status take_products(const weighted_fit *fit, algebra *scratch, const model_column *columns,
-                                  int count, double *products, fereg_error *error) {
-    within_column **values = values_of_all(scratch, columns, count);
-    return values ? prepared_cross_products(fit->fork, values, count, products, error)
-                  : FAIL_NO_MEMORY(error);
 }
 
 /* `kept` is a rising list of regressors. */
@@ -159,8 +141,10 @@ static fereg_status regress(weighted_fit *fit, estimation *work, bool keeps_weak
 static fereg_status solve_in(weighted_fit *fit, algebra *scratch, const solve_options *options,
                              bool keeps_weak, doubles residual, fereg_error *error) {
     const matrix products = zero_matrix(scratch, fit->count, fit->count);
-    TRY(demean(fit, scratch, fit->columns, fit->count, options, error));
-    TRY(take_products(fit, scratch, fit->columns, fit->count, products.cells, error));
+    if (!products.cells)
+        return FAIL_NO_MEMORY(error);
+    TRY(demean(fit, fit->columns, fit->count, options, error));
+    TRY(multiply_columns(fit->fork, fit->columns, fit->count, products.cells, error));
     estimate_request request = *fit->asked;
     request.prepared = fit->fork;
     request.column_count = fit->count;
@@ -225,8 +209,8 @@ fereg_status weighted_fit_complete(weighted_fit *fit, model_column *columns, dou
         omitted[j - kept] = columns[j];
     }
     if (kept < count)
-        TRY(demean(fit, &fit->memory, omitted, count - kept, &asked->solving, error));
-    return take_products(fit, &fit->memory, columns, count, products, error);
+        TRY(demean(fit, omitted, count - kept, &asked->solving, error));
+    return multiply_columns(fit->fork, columns, count, products, error);
 }
 
 /* ---- The model's regressors before demeaning ---- */

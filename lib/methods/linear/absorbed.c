@@ -10,15 +10,13 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "device/steps/resampling.h"
-#include "methods/linear/regression.h"
 #include "solve/on_device.h"
 #include "solve/rank.h"
 
 /* Outside the largest effect. The work grows as the cube of their number. */
 enum { MOST_EXACT_PARAMETERS = 1000 };
 
-/* The rounding in a reduced column's sum of squares, as shares of that sum, and of the one before reduction.
- */
+/* The rounding in a reduced column's sum of squares, as shares of that sum and of the unreduced one. */
 #define ACCUMULATED_ROUNDING 1e-13
 #define REDUCTION_ROUNDING 1e-17
 

@@ -9,8 +9,7 @@ typedef struct {
     int count;
     fereg_coefficient *table; /* lasting; at first with names and estimates alone */
     int intercept;            /* its place in the table, or -1 */
-    bool ends_with_constant;  /* see append_constant: the last coefficient and the last coordinate are no
-                                 column's */
+    bool ends_with_constant;  /* the last coefficient and coordinate come from append_constant */
 
     matrix to_columns; /* from the coordinates to the coefficients of the kept columns */
     matrix averaging;  /* from those to the reported ones; empty without sunab() */

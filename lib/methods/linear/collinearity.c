@@ -13,7 +13,7 @@
  * section 2.4. */
 #include "methods/linear/collinearity.h"
 
-#include "methods/convergence.h"
+#include "methods/demeaning.h"
 #include "methods/linear/rounding.h"
 #include "solve/on_device.h"
 
@@ -166,17 +166,15 @@ static double least_of_residual(const search *among, int column, matrix weights)
 
 /* Stores `rough` as a column of its own size, and removes what the solver's errors in its parts have left of
  * the effects. The given column takes the same change, so that the residual stays a sum of given columns. */
-static fereg_status demean_again(const estimation *work, int column, within_column *rough, doubles rows,
-                                 within_column **made) {
+static fereg_status refine_residual(const estimation *work, int column, within_column *rough, doubles rows,
+                                    within_column **made) {
     prepared_problem *prepared = work->request->prepared;
     solve_options options = work->request->solving;
     options.precision = FEREG_DOUBLE;
-    fereg_solver_report report = {0};
     prepared_read(prepared, rough, rows);
     TRY(prepared_store(prepared, rows, FEREG_DOUBLE, made, work->error));
-    TRY(prepared_demean(prepared, made, 1, &options, &report.iteration_seconds, work->error));
-    TRY(check_convergence(&(model_column){*made, .name = name_of(work, column)}, 1, &options, &report,
-                          work->error));
+    TRY(demean_columns(prepared, &(model_column){*made, .name = name_of(work, column)}, 1, &options,
+                       &(fereg_solver_report){0}, work->error));
     within_column *change;
     double squares;
     TRY(prepared_combine(prepared, (within_column *[]){*made, rough}, (double[]){1, -1}, 2, &change, &squares,
@@ -197,9 +195,9 @@ static fereg_status replace_by_residual(estimation *work, int column, matrix wei
     TRY(prepared_combine(prepared, parts.columns, parts.weights, parts.count, &rough, &squares, work->error));
     scope scratch = {prepared_engine(prepared)};
     const fereg_status status =
-        squares > least
-            ? demean_again(work, column, rough, new_doubles(&scratch, prepared_facts(prepared)->rows), &made)
-            : FEREG_OK;
+        squares > least ? refine_residual(work, column, rough,
+                                          new_doubles(&scratch, prepared_facts(prepared)->rows), &made)
+                        : FEREG_OK;
     release_scope(&scratch);
     prepared_drop(prepared, rough);
     if (status == FEREG_OK && made)

@@ -4,9 +4,9 @@
  *
  * - each row with itself (White, 1980, Econometrica 48);
  * - the rows of a cluster, with several ways combined by inclusion and exclusion (Cameron, Gelbach and
- * Miller, 2011, Journal of Business and Economic Statistics 29);
+ *   Miller, 2011, Journal of Business and Economic Statistics 29);
  * - rows that are near in time, with Bartlett's weights, within a unit (Newey and West, 1987, Econometrica
- * 55) or across all units (Driscoll and Kraay, 1998, Review of Economics and Statistics 80);
+ *   55) or across all units (Driscoll and Kraay, 1998, Review of Economics and Statistics 80);
  * - rows that are near in space, in covariances/conley.c.
  *
  * Under iid errors it is the residuals' variance times the identity. That is the yardstick for all the
@@ -22,14 +22,18 @@
 #include <float.h>
 #include <math.h>
 
+fereg_status check_cluster_count(const estimation *work, const char *name, int64_t count) {
+    if (count >= 2)
+        return FEREG_OK;
+    return FAIL(work->error, FEREG_BAD_DATA,
+                "%s has only one cluster in the rows used; clustered errors need two or more", name);
+}
+
 static fereg_status count_clusters(const estimation *work, covariance_rule *rule) {
     const estimate_request *request = work->request;
     for (int way = 0; way < request->rows->dependence.cluster_count; way++) {
         int64_t count = prepared_facts(request->prepared)->clusters[way];
-        if (count < 2)
-            return FAIL(work->error, FEREG_BAD_DATA,
-                        "%s has only one cluster in the rows used; clustered errors need two or more",
-                        request->rows->cluster_names[way]);
+        TRY(check_cluster_count(work, request->rows->cluster_names[way], count));
         if (way == 0 || count < rule->groups)
             rule->groups = count;
     }
@@ -106,9 +110,7 @@ static fereg_status sum_meat(estimation *work, int lag, const projection *fit, m
     return check_meat(work, fit, (matrix){meat->cells, count, 1, meat->stride + 1});
 }
 
-/* With fewer clusters than columns, it is less work to take the scores to the coordinates than their
- * products.
- */
+/* With fewer clusters than columns, the scores are cheaper to turn into coordinates than the meat is. */
 static fereg_status multiply_scores(estimation *work, const projection *fit, matrix *covariance) {
     prepared_problem *prepared = work->request->prepared;
     const device_factor clusters = prepared_clusters(prepared, 0);

@@ -10,6 +10,9 @@
 /* Fails if there is only one cluster or period. */
 fereg_status choose_covariance(const estimation *work, int64_t absorbed, covariance_rule *rule);
 
+/* The first of those checks, for an estimator that chooses its own clusters. */
+fereg_status check_cluster_count(const estimation *work, const char *name, int64_t count);
+
 /* A regression whose residual is the prepared problem's kept one. */
 typedef struct {
     double rss;

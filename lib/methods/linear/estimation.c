@@ -1,5 +1,7 @@
 #include "methods/linear/estimation.h"
 
+#include "solve/on_device.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -116,22 +118,32 @@ static fereg_status measure_columns(estimation *work) {
     return FEREG_OK;
 }
 
-fereg_status begin_estimation(estimation *work) {
+fereg_status count_observations(estimation *work) {
     const estimate_request *request = work->request;
     const sample_facts *facts = prepared_facts(request->prepared);
-    int count = request->column_count;
-    work->given = request;
-    work->products = (matrix){(double *)request->products, count, count, count};
     if (request->problem->weights_are_counts && !(facts->weight_sum < 0x1p62))
         return FAIL(work->error, FEREG_BAD_DATA, "the frequency weights add up to too many observations");
     work->observations = request->problem->weights_are_counts ? llround(facts->weight_sum) : facts->rows;
     if (request->observations > 0)
         work->observations = request->observations;
+    return FEREG_OK;
+}
+
+fereg_status begin_estimation(estimation *work) {
+    const int count = work->request->column_count;
+    work->given = work->request;
+    work->products = (matrix){(double *)work->request->products, count, count, count};
+    TRY(count_observations(work));
     TRY(measure_columns(work));
     if (is_linear(work) && is_constant(work, work->outcome))
         return FAIL(work->error, FEREG_BAD_DATA, "the outcome %s is constant in the rows used",
                     name_of(work, work->outcome));
     return FEREG_OK;
+}
+
+fereg_status report_fraction(const estimation *work, const char *phase, double fraction) {
+    return report_progress(prepared_engine(work->request->prepared)->context,
+                           (fereg_progress){.phase = phase, .fraction = fraction}, work->error);
 }
 
 column_list exogenous_and(estimation *work, column_role last_role) {

@@ -32,13 +32,17 @@ typedef struct estimation {
     int64_t observations; /* with frequency weights, their sum */
 } estimation;
 
-/* Fills in all that follows `sum_meat`. Fails if a column's sums are not finite or the outcome is constant.
- */
+/* Fills in all that follows `sum_meat`. Fails if a column's sums overflow or the outcome is constant. */
 fereg_status begin_estimation(estimation *work);
 
-/* Drops the columns that replaced others. Call it before the scratch memory is freed, also after a failure.
- */
+/* Drops the columns that replaced others. It must come before `scratch` is freed, also after a failure. */
 void end_estimation(estimation *work);
+
+/* Sets `observations` alone, for an estimator that is no regression. */
+fereg_status count_observations(estimation *work);
+
+/* Says how much of a long phase is done, and fails once a stop is requested. */
+fereg_status report_fraction(const estimation *work, const char *phase, double fraction);
 
 static inline fereg_status check_memory(const estimation *work) {
     return work->scratch->failed || work->lasting->failed ? FAIL_NO_MEMORY(work->error) : FEREG_OK;

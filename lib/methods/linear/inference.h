@@ -28,8 +28,7 @@ fereg_status sum_sandwich(fitted_model *fit);
 /* From the model's covariance: the result's coefficients, vcov, F test and ATT, and the critical value. */
 fereg_status infer_coefficients(fitted_model *fit, fereg_result *result);
 
-/* The model's rule, but with the small-sample factor that a command such as ivreg2 leaves out of its errors.
- */
+/* The model's rule, but with the small-sample factor that ivreg2, say, leaves out of its errors. */
 covariance_rule small_sample_rule(const fitted_model *fit);
 
 /* The chance that an interval misses. */

@@ -1,10 +1,10 @@
-/* From demeaned columns to coefficients. By the theorem of Frisch, Waugh and Lovell, regressing
- * the demeaned columns on each other gives the coefficients and residuals of the model with a dummy for every
- * level. Only the count of parameters differs, which absorbed.c supplies. */
+/* The default estimator, from demeaned columns to a result. regression.c finds the coefficients, which are
+ * those of the model with a dummy for every level, and absorbed.c counts the parameters of those dummies. The
+ * rest is the measures of fit, under the conventions of the command that a Stata line names. */
 #include "methods/linear/least_squares.h"
 
 #include "base/numbers.h"
-#include "methods/convergence.h"
+#include "methods/demeaning.h"
 #include "methods/linear/absorbed.h"
 
 #include <inttypes.h>
@@ -161,7 +161,8 @@ fereg_status solve_least_squares(model_fit *fit) {
     TRY(find_rss(fit));
     prepare_inference(fitted);
     describe_fit(fitted, in_rmse, is_large_sample, &fit->result);
-    judge_accuracy(work, &fitted->solved, fitted->rss);
+    if (fitted->is_perfect)
+        ADD_NOTE(work, FEREG_WARNING, "the fit is perfect, so its errors are zero and it has no tests");
     return FEREG_OK;
 }
 

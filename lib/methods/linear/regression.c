@@ -197,8 +197,3 @@ fereg_status solve_regression(estimation *work, regression *solved) {
 bool is_perfect_fit(const estimation *work, const regression *solved, double rss) {
     return is_linear(work) && rss <= NOISE_MARGIN * noise_in_residual(work, solved->residual);
 }
-
-void judge_accuracy(estimation *work, const regression *solved, double rss) {
-    if (is_perfect_fit(work, solved, rss))
-        ADD_NOTE(work, FEREG_WARNING, "the fit is perfect, so its errors are zero and it has no tests");
-}

@@ -1,5 +1,4 @@
-/* Least squares in one or two stages, from cross-products alone: which columns stay, and their coefficients.
- */
+/* Least squares in one or two stages, from cross-products: which columns stay, and their coefficients. */
 #ifndef FEREG_METHODS_LINEAR_REGRESSION_H
 #define FEREG_METHODS_LINEAR_REGRESSION_H
 
@@ -34,8 +33,5 @@ matrix coefficients_of_basis(const estimation *work, const basis *span);
 
 /* Whether a linear model's residual is no more than the rounding in its columns. */
 bool is_perfect_fit(const estimation *work, const regression *solved, double rss);
-
-/* Notes a perfect fit, and a regressor that the effects all but absorb. */
-void judge_accuracy(estimation *work, const regression *solved, double rss);
 
 #endif

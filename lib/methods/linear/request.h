@@ -37,9 +37,7 @@ typedef struct {
     const model_column *columns;
     const double *products; /* prepared_cross_products of `columns` */
 
-    /* N, where the prepared problem's weights are the working weights of a family and do not tell it;
-     * otherwise 0.
-     */
+    /* N, where the prepared problem has a family's working weights, which do not tell it; otherwise 0. */
     int64_t observations;
 
     /* NULL, or one for each column: the estimates, where they are not those of least squares, as after a

@@ -17,7 +17,7 @@
  * less the average, which makes the error that of the average in the population of clusters. */
 #include "methods/margins/families.h"
 
-#include "methods/convergence.h"
+#include "methods/demeaning.h"
 #include "methods/glm/glm.h"
 
 /* All sums are over rows, and are divided by `total_weight` only at the end. */
@@ -110,31 +110,19 @@ static fereg_status find_row_margins(const margin_model *of, const margin_reques
 
 /* ---- Their errors ---- */
 
-/* The kept regressors as they were given, and room for that many more columns. */
-static within_column **kept_columns(model_fit *fit, int room) {
-    const column_list kept = fit->model.solved.regressors.kept;
-    within_column **columns = algebra_alloc(&fit->scratch, kept.count + room, sizeof(within_column *));
-    for (int j = 0; columns && j < kept.count; j++)
-        columns[j] = fit->columns[kept.at[j]].values;
-    return columns;
-}
-
 /* Adds X~'W q~ to each h. */
 static fereg_status add_through_predictor(model_fit *fit, row_margins *block, int count) {
     const column_list kept = fit->model.solved.regressors.kept;
-    within_column **columns = kept_columns(fit, count);
-    model_column *checked = algebra_alloc(&fit->scratch, count, sizeof *checked);
+    model_column *columns = algebra_alloc(&fit->scratch, kept.count + count, sizeof *columns);
     const matrix products = zero_matrix(&fit->scratch, kept.count + count, kept.count + count);
     TRY(check_memory(&fit->work));
-    for (int i = 0; i < count; i++) {
-        columns[kept.count + i] = block[i].left;
-        checked[i] = (model_column){block[i].left, .name = "the gradient of a margin"};
-    }
-    fereg_solver_report report = {0};
-    TRY(prepared_demean(fit->request.prepared, columns + kept.count, count, &fit->request.solving,
-                        &report.iteration_seconds, &fit->error));
-    TRY(check_convergence(checked, count, &fit->request.solving, &report, &fit->error));
-    TRY(prepared_cross_products(fit->request.prepared, columns, products.rows, products.cells, &fit->error));
+    for (int j = 0; j < kept.count; j++)
+        columns[j] = fit->columns[kept.at[j]];
+    for (int i = 0; i < count; i++)
+        columns[kept.count + i] = (model_column){block[i].left, .name = "the gradient of a margin"};
+    TRY(demean_columns(fit->request.prepared, columns + kept.count, count, &fit->request.solving,
+                       &(fereg_solver_report){0}, &fit->error));
+    TRY(multiply_columns(fit->request.prepared, columns, products.rows, products.cells, &fit->error));
     for (int i = 0; i < count; i++)
         for (int j = 0; j < kept.count; j++)
             block[i].h[kept.at[j]] += CELL(products, kept.count + i, j);
@@ -162,8 +150,10 @@ static fereg_status form_influence(model_fit *fit, row_margins *sums) {
     add_multiple(weights, 1,
                  product(memory, product(memory, picked_columns(memory, h, found->kept), of_basis),
                          transposed(memory, of_basis)));
-    within_column **columns = kept_columns(fit, 1);
+    within_column **columns = algebra_alloc(memory, count + 1, sizeof(within_column *));
     TRY(check_memory(&fit->work));
+    for (int j = 0; j < count; j++)
+        columns[j] = fit->columns[found->kept.at[j]].values;
     columns[count] = sums->left;
     CELL(weights, 0, count) = -1;
     double squares;

@@ -290,9 +290,7 @@ static fereg_status find_linear_margin(model_fit *fit, const margin_request *ask
     const double share = 1 / prepared_facts(fit->used)->weight_sum;
     scope scratch = {prepared_engine(fit->used)};
     for (int point = 0; point < asked->point_count; point++) {
-        term_cursor cursor = {fit,
-                              &asked->points[point],
-                              {1, {{.column = asked->column}}},
+        term_cursor cursor = {fit, &asked->points[point], .read = {1, {{.column = asked->column}}},
                               .along = is_derivative(asked) ? &asked->column : NULL};
         for (loaded_term loaded; load_next_term(&cursor, &scratch, &loaded); release_scope(&scratch))
             sum_columns(fit, &loaded, weights, point == 0 ? share : -share, gradient);

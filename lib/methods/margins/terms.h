@@ -32,8 +32,8 @@ typedef struct {
     model_fit *fit;
     const setting_list *settings;
     setting_list read; /* only the terms that read one of these columns are loaded */
-    const varied_column
-        *along; /* unless NULL, they are differentiated in this column, which is then the one */
+    /* Unless this is NULL, the terms that read it are loaded instead, as their derivatives in it. */
+    const varied_column *along;
     int next;
 } term_cursor;
 

@@ -1,6 +1,5 @@
 /* The assignments of values to units. Number 0 is the sample's, and those from 1 are the draws. Each is a
- * function of the units, the seed and its number alone, so no back end, thread or other model can change it.
- */
+ * function of the units, the seed and its number alone, so no back end, thread or model can change it. */
 #ifndef FEREG_METHODS_PERMUTATION_ASSIGNMENTS_H
 #define FEREG_METHODS_PERMUTATION_ASSIGNMENTS_H
 

@@ -121,7 +121,7 @@ static int effect_to_remove(const estimate_request *request) {
     return chosen;
 }
 
-static fereg_status fetch_rows(summing *sums) {
+static fereg_status fetch_sorted_rows(summing *sums) {
     const permutation_run *run = sums->run;
     const estimate_request *request = &run->fit->request;
     const int removed = effect_to_remove(request);
@@ -312,7 +312,7 @@ static fereg_status sum_all(summing *sums) {
     for (int j = 0; j < count; j++)
         sums->made->first_piece[j + 1] = sums->made->first_piece[j] + count_pieces(run, j);
     sums->made->size = sums->made->outcome = sums->made->first_piece[count];
-    TRY(fetch_rows(sums));
+    TRY(fetch_sorted_rows(sums));
     const int64_t grain =
         larger(divide_up(sums->rows, 4LL * pool_threads(run->fit->request.pool)), ROW_GRAIN);
     parallel_for(run->fit->request.pool, sums->rows, grain, sum_clusters, sums);

@@ -10,7 +10,7 @@
 
 #include "methods/method.h"
 #include "methods/permutation/assignments.h"
-#include "methods/resampling/clusters.h"
+#include "solve/on_device.h"
 
 typedef struct {
     model_fit *fit;

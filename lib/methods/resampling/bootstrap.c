@@ -25,8 +25,7 @@ enum { FEW_PATTERNS = 128 };
 #define TIE_MARGIN 1e-9
 #define SINGLE_TIE_MARGIN 2e-6
 
-/* The columns' errors may be this many times the solver's tolerance, but are never taken to be over the most.
- */
+/* The columns' relative errors are taken to be this many times the solver's tolerance, up to MOST_ERROR. */
 #define ERROR_IN_TOLERANCES 30
 #define MOST_ERROR 1e-4
 

@@ -5,12 +5,8 @@
 #include <assert.h>
 #include <inttypes.h>
 
-static engine *engine_of(const estimation *work) {
-    return prepared_engine(work->request->prepared);
-}
-
-/* A row costs about as much in one solve as in this many steps of inverting a matrix, or in sums over this
- * many levels. */
+/* One solve costs about as much for each row as this many steps of inverting a matrix do, or as sums over
+ * this many levels. */
 enum { INVERSION_STEPS_PER_SOLVE = 250, LEVELS_PER_SOLVE = 4 };
 
 bool are_small(const estimation *work, effect_roles roles) {
@@ -35,7 +31,7 @@ fereg_status sum_by_cluster(const estimation *work, within_column *const *column
     prepared_problem *prepared = work->request->prepared;
     const device_factor clusters = prepared_clusters(prepared, 0);
     assert(sums.columns == clusters.range && sums.stride == sums.columns);
-    scope scratch = {engine_of(work)};
+    scope scratch = {prepared_engine(prepared)};
     for (int first = 0; first < sums.rows; first += BLOCK_COLUMNS) {
         int count = (int)smaller(BLOCK_COLUMNS, sums.rows - first);
         const doubles scores = prepared_scores(&scratch, prepared, columns + first, count, by, clusters);
@@ -68,9 +64,4 @@ fereg_status check_room(const estimation *work, double bytes, const char *option
     return FAIL(work->error, FEREG_BAD_DATA,
                 "%s over %" PRId64 " clusters would take about %.1f GB of memory; %s", option,
                 prepared_facts(work->request->prepared)->clusters[0], bytes / 1e9, remedy);
-}
-
-fereg_status report_fraction(const estimation *work, const char *phase, double fraction) {
-    return report_progress(engine_of(work)->context, (fereg_progress){.phase = phase, .fraction = fraction},
-                           work->error);
 }

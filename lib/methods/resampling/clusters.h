@@ -22,7 +22,4 @@ fereg_status demean_again(const estimation *work, const char *option, prepared_p
 /* Refuses a job that needs more memory than the host has. */
 fereg_status check_room(const estimation *work, double bytes, const char *option, const char *remedy);
 
-/* Fails once a stop is requested. */
-fereg_status report_fraction(const estimation *work, const char *phase, double fraction);
-
 #endif

@@ -1,15 +1,16 @@
 /* The cluster jackknife, CR3 (MacKinnon, Nielsen and Webb, 2023, Journal of Applied Econometrics 38). With b
- * for the estimates and b_g for those without cluster g, the covariance is (G - 1) / G times the sum of (b_g
- * - b)(b_g - b)'.
+ * for the estimates and b_g for those without cluster g, the covariance is
+ *
+ *     (G - 1) / G times the sum of (b_g - b)(b_g - b)'
  *
  * There are three ways to the refits, and the cheapest that suits the model is taken.
  *
- * - With many clusters, and effects that are nested in them or small, a series gives all b_g - b at once. It
- * is in solve/cluster_blocks.c, and leaves to the last way the few refits that are singular or nearly so.
- * - Otherwise a refit is made from the cross-products of the columns as they would be demeaned without the
- *   cluster. Where all effects are nested, those are sums over the other clusters as they stand.
+ * - With many clusters, and effects that are nested in them or small, a series gives all b_g - b at once
+ *   (solve/cluster_blocks.c). It leaves to the third way the few refits that are singular or nearly so.
+ * - With few clusters, in which all effects are nested, leaving one out changes no other's demeaned rows.
+ *   So a refit's cross-products are sums over the other clusters.
  * - In any model, a fork of the prepared problem can give the cluster no weight, and demean the columns
- * again, starting from the full solution. */
+ *   again, starting from the full solution. That takes time in proportion to the rows times the clusters. */
 #include "methods/method.h"
 
 #include "methods/resampling/clusters.h"
@@ -29,16 +30,17 @@
 
 enum { SUMS_PER_TASK = 1024, TASKS_PER_REPORT = 8 };
 
-/* With fewer clusters than the first, or than the second for each column, the series is slow to converge. A
- * refit from sums costs as much for each column as the series does for the third number of rows. */
-enum { FEWEST_FOR_SERIES = 16, CLUSTERS_PER_COLUMN = 4, ROWS_PER_REFIT = 64 };
+/* With fewer clusters than these, in all or for each column, the series is slow to converge. */
+enum { FEWEST_FOR_SERIES = 16, CLUSTERS_PER_COLUMN = 4 };
 
-/* Its products are those of `columns`: the kept regressors, and then the outcome. */
+/* A refit from sums costs about as much for each column as the series does for this many rows. */
+enum { ROWS_PER_REFIT = 64 };
+
 typedef struct {
     const fitted_model *fit;
-    column_list columns;
-    matrix residual;    /* the model's, as weights on them */
-    matrix coordinates; /* of the regressors, on the model's basis */
+    column_list columns; /* that a refit has the products of: the kept regressors, and then the outcome */
+    matrix residual;     /* the model's, as weights on them */
+    matrix coordinates;  /* of the regressors, on the model's basis */
     double *noise;
 
     matrix changes;            /* a row for each refit: what it does to the outcome's coordinates */
@@ -233,7 +235,7 @@ static bool suits_series(const refits *all, effect_roles roles) {
            clusters * size * ROWS_PER_REFIT > prepared_facts(all->fit->work->request->prepared)->rows;
 }
 
-/* Leaves each cluster's change in `all`, or else in the sum of outer products. */
+/* Each cluster's change becomes a row of `all->changes`, or else its outer product is added to `sum`. */
 static fereg_status make_refits(refits *all, scope *arrays, matrix sum) {
     const estimation *work = all->fit->work;
     const effect_roles roles = prepared_effect_roles(work->request->prepared);

@@ -18,9 +18,12 @@
 
 enum { WEIGHTS_PER_TASK = 1 << 15, MATRIX_DRAWS_PER_TASK = 128, TASKS_PER_REPORT = 256 };
 
-/* Up to the first number, a matrix is cheap in any model, and beyond it no draw's weights are all equal.
- * Two matrices of the second order take 270 MB. */
-enum { FEW_CLUSTERS = 64, MOST_CLUSTERS_IN_MATRIX = 4096 };
+/* With up to this many clusters the matrix is cheap whatever the rank. With more, no draw has weights that
+ * are all equal, so BY_LOW_RANK need not look for those. */
+enum { FEW_CLUSTERS = 64 };
+
+/* The two parts' matrices then take 270 MB. */
+enum { MOST_CLUSTERS_IN_MATRIX = 4096 };
 
 /* Demeaning a draw costs about as much for each row as this many cells of C do. */
 enum { CELLS_PER_ROW = 100 };
@@ -28,12 +31,12 @@ enum { CELLS_PER_ROW = 100 };
 /* Whole warps, but no power of two, at which the rows of the sums would compete for the lines of a cache. */
 enum { DRAWS_TOGETHER = 33 * 32 };
 
-/* For each entry of the U_g, with its copies in the tiles. */
+/* The memory that each entry of the U_g takes, with its copies in the tiles. */
 enum { BYTES_PER_ENTRY = 80 };
 
 /* ---- The choice of a method ---- */
 
-/* At worst, each row's level has a tile to itself. */
+/* The tiles of device/steps/bootstrap.h must fit in memory. At worst, each row has a tile to itself. */
 static bool suits_low_rank(const fitted_model *fit, effect_roles roles) {
     const prepared_problem *prepared = fit->work->request->prepared;
     const int64_t rows = prepared_facts(prepared)->rows;
@@ -63,8 +66,8 @@ static fereg_status check_size(const responses *planned) {
     const double in_draws = (double)DRAW_SUMS * planned->plan->count;
     if (entries > INT32_MAX)
         return FAIL(planned->fit->work->error, FEREG_BAD_DATA,
-                    OPTION
-                    " takes fewer than 2^31 pairs of a cluster and a regressor; absorb dummies as effects");
+                    "%s needs the clusters times the regressors to be under 2^31; absorb dummies as effects",
+                    OPTION);
     return check_room(planned->fit->work,
                       BYTES_PER_ENTRY * entries + 5 * sizeof(double) * (in_matrices + in_draws), OPTION,
                       "take fewer --draws, or absorb dummies as effects");

@@ -134,10 +134,6 @@ static records upload_ranges(scope *owner, const member_range *ranges, int32_t c
         upload_array(owner, (const double *)ranges, count * (int64_t)(sizeof *ranges / sizeof(double))).at};
 }
 
-static doubles upload_matrix(scope *owner, matrix whole) {
-    return upload_array(owner, whole.cells, (int64_t)whole.rows * whole.columns);
-}
-
 /* How many rows of f xx' a pass needs of a range, or 0 if it passes over the range. */
 static int square_rows_for(const comparing *state, group_pass pass, const member_range *range) {
     const int32_t index = range->group / state->layout.groups_per_cell;
@@ -501,9 +497,9 @@ static fereg_status check(const model *parsed, fereg_error *error) {
     }
     if (terms->effect_count != 2 || times != 1 || others != 1)
         return FAIL(error, FEREG_BAD_USAGE,
-                    "callaway() takes two effects and no slopes: the unit and %.200s for a panel, or %.200s "
-                    "+ %.200s for "
-                    "repeated cross-sections; anything else can be a covariate, or go with imputation()",
+                    "callaway() takes two effects and no slopes: the unit and %.200s for a panel, or "
+                    "%.200s + %.200s for repeated cross-sections; anything else can be a covariate, or go "
+                    "with imputation()",
                     time->name, terms->cohorts->name, time->name);
     return check_staggered(parsed, "callaway()", error);
 }

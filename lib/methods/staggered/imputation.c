@@ -25,8 +25,7 @@
 
 enum { BATCH_VALUES = 1 << 22, LEAST_BATCH_ROWS = 4096 };
 
-/* The solver holds a column for each right-hand side, and a CPU gains little from more than a vector of them.
- */
+/* Each right-hand side takes a column of memory, and a CPU gains little from more than a vector of them. */
 enum { CPU_BLOCK_COLUMNS = 4 };
 
 typedef struct {
@@ -56,10 +55,6 @@ static matrix sums_by(const staggered_fit *work, device_factor levels, doubles a
 static matrix totals_of(const imputation *task, doubles values) {
     const matrix sums = sums_by(task->work, task->averages, values, task->fitted->weights, (doubles){0});
     return block_of(sums, 0, 0, task->listed.count, 1);
-}
-
-static doubles upload_matrix(staggered_fit *work, matrix whole) {
-    return upload_array(&work->arrays, whole.cells, (int64_t)whole.rows * whole.columns);
 }
 
 /* ---- The averages and the leads ---- */
@@ -134,7 +129,7 @@ static fereg_status solve_some(const imputation *task, int first, int count) {
     return FEREG_OK;
 }
 
-static fereg_status solve_for_effects(imputation *task) {
+static fereg_status solve_for_alpha(imputation *task) {
     staggered_fit *work = task->work;
     const int count = task->listed.count;
     const int width = work->arrays.on->calls.device == FEREG_DEVICE_CPU ? CPU_BLOCK_COLUMNS : BLOCK_COLUMNS;
@@ -144,14 +139,15 @@ static fereg_status solve_for_effects(imputation *task) {
     return FEREG_OK;
 }
 
-static void solve_for_regressors(imputation *task) {
+static void solve_for_kappa(imputation *task) {
     const untreated_fit *fitted = task->fitted;
     algebra *memory = &task->work->fit->scratch;
     const matrix sums = zero_matrix(memory, task->listed.count, fitted->regressor_count);
     for (int j = 0; j < sums.columns; j++)
         add_multiple(column_of(sums, j), 1,
                      totals_of(task, doubles_from(fitted->regressors, j * fitted->stride)));
-    task->batch.on_regressors = upload_matrix(task->work, product(memory, sums, fitted->inverse_products));
+    task->batch.on_regressors =
+        upload_matrix(&task->work->arrays, product(memory, sums, fitted->inverse_products));
 }
 
 /* ---- Sums over the rows ---- */
@@ -197,7 +193,7 @@ static fereg_status find_pair_means(imputation *task) {
         const bool has_mean = is_treated_pair(work->design, pair) && CELL(totals, pair, 0) > 0;
         CELL(means, pair, 0) = has_mean ? CELL(means, pair, 0) / CELL(totals, pair, 0) : 0;
     }
-    task->batch.pair_means = upload_matrix(work, means);
+    task->batch.pair_means = upload_matrix(&work->arrays, means);
     return FEREG_OK;
 }
 
@@ -255,7 +251,7 @@ static fereg_status report(imputation *task) {
     if (task->batch.leads > 0)
         TRY(map_leads(task, map));
     const matrix estimates = product(memory, map, totals_of(task, task->fitted->residuals));
-    task->batch.lead_estimates = upload_matrix(work, estimates);
+    task->batch.lead_estimates = upload_matrix(&work->arrays, estimates);
     matrix of_scores;
     TRY(find_pair_means(task));
     TRY(sum_products(task, true, &of_scores));
@@ -282,8 +278,8 @@ static fereg_status estimate_averages(const untreated_fit *fitted) {
     TRY(choose_averages(&task));
     label_rows(&task);
     TRY(check_memory(&work->fit->work));
-    TRY(solve_for_effects(&task));
-    solve_for_regressors(&task);
+    TRY(solve_for_alpha(&task));
+    solve_for_kappa(&task);
     return report(&task);
 }
 

@@ -7,7 +7,7 @@
  * chance about once in 1e5 times, so two probes are used. */
 #include "methods/staggered/imputation_fit.h"
 
-#include "methods/convergence.h"
+#include "methods/demeaning.h"
 #include "methods/linear/collinearity.h"
 
 #include <inttypes.h>
@@ -24,40 +24,28 @@ static const double PROBE_MARGIN = 30;
 /* A regressor's standard deviation counts as at least this share of its mean, or its rounding would swell. */
 static const double LEAST_VARIATION = 1e-8;
 
-/* A prediction is of the first order in the solver's error, so this fit is in double under any --precision.
- */
+/* A prediction's error is of the first order in the solver's, so this fit is always in double. */
 static solve_options options_of_fit(const model_fit *fit) {
     const solve_options *asked = &fit->request.solving;
     return (solve_options){FEREG_DOUBLE, fmin(asked->tolerance, MIXED_TOLERANCE), asked->max_iterations};
 }
 
-static within_column **values_of_columns(model_fit *fit, const model_column *columns, int count) {
-    within_column **values = algebra_alloc(&fit->scratch, count, sizeof(within_column *));
-    for (int j = 0; values && j < count; j++)
-        values[j] = columns[j].values;
-    return values;
-}
-
 fereg_status demean_untreated(const untreated_fit *fitted, const model_column *columns, int count,
                               const solve_options *options) {
     model_fit *fit = fitted->work->fit;
-    within_column **values = values_of_columns(fit, columns, count);
     TRY(engine_check(fitted->work->arrays.on, &fit->error));
-    TRY(check_memory(&fit->work));
     stopwatch_lap(fit->watch, &fit->watch->seconds.estimate);
-    TRY(prepared_demean(fitted->effects.fork, values, count, options, &fit->result.solver.iteration_seconds,
-                        &fit->error));
+    TRY(demean_columns(fitted->effects.fork, columns, count, options, &fit->result.solver, &fit->error));
     stopwatch_lap(fit->watch, &fit->watch->seconds.demean);
-    return check_convergence(columns, count, options, &fit->result.solver, &fit->error);
+    return FEREG_OK;
 }
 
 static fereg_status find_products(const untreated_fit *fitted, const model_column *columns, int count,
                                   matrix *products) {
     model_fit *fit = fitted->work->fit;
-    within_column **values = values_of_columns(fit, columns, count);
     *products = zero_matrix(&fit->scratch, count, count);
     TRY(check_memory(&fit->work));
-    return prepared_cross_products(fitted->effects.fork, values, count, products->cells, &fit->error);
+    return multiply_columns(fitted->effects.fork, columns, count, products->cells, &fit->error);
 }
 
 static doubles regressor_at(const untreated_fit *fitted, int index) {

@@ -24,15 +24,20 @@ typedef struct {
     doubles outcome, weights; /* the second is absent without weights */
     device_factor clusters;   /* the prepared problem's; absent if each row is its own */
 
-    const double *pair_rows,
-        *pair_weights; /* on the host: the count and the total weight of each pair's rows */
-    double rounding;   /* a variance under this is only rounding; an estimator that iterates may raise it */
+    /* On the host: the count and the total weight of each pair's rows. */
+    const double *pair_rows, *pair_weights;
+    double rounding; /* a variance under this is only rounding; an estimator that iterates may raise it */
 } staggered_fit;
 
 /* For a method's `is_asked`, `check` and `run`. The last sets all of the result but the estimates. */
 bool asks_for_estimator(const model *parsed, cohort_estimator estimator);
 fereg_status check_staggered(const model *parsed, const char *name, fereg_error *error);
 fereg_status fit_staggered(model_fit *fit, fereg_status (*estimate)(staggered_fit *work));
+
+/* Its rows must be adjacent. */
+static inline doubles upload_matrix(scope *owner, matrix whole) {
+    return upload_array(owner, whole.cells, (int64_t)whole.rows * whole.columns);
+}
 
 typedef struct {
     double mean, variance;

@@ -130,8 +130,7 @@ static draw_plan plan_for_family(member_list family, uint64_t values[MOST_ENUMER
     return plan_again(family.at->draws.plan, values, count);
 }
 
-/* A member that has tried all patterns of signs on its own clusters has its |t| for any draw of the family.
- */
+/* A member that has tried all signs on its own clusters has its |t| for any draw of the family. */
 static bool share_draws(member_list family, region **memory) {
     uint64_t values[MOST_ENUMERATED + 1] = {0};
     const draw_plan whole = plan_for_family(family, values);

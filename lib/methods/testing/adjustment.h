@@ -19,8 +19,7 @@ typedef struct {
 /* Whether --adjust is asked for, and takes the coefficient of this name into its family. */
 bool is_adjusted(const model_fit *fit, const char *term);
 
-/* Keeps a copy if the term is adjusted. A lack of memory shows at the next
- * check_memory. */
+/* Keeps a copy if the term is adjusted. A lack of memory shows at the next check_memory. */
 void keep_draws(model_fit *fit, drawn_term draws);
 
 #endif

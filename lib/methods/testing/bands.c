@@ -77,10 +77,7 @@ static void draw_blocks(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 static void draw_round(thread_pool *pool, directions *drawn) {
-    if (pool)
-        parallel_for(pool, ROUND_DRAWS, BLOCK_DRAWS, draw_blocks, drawn);
-    else
-        draw_blocks(drawn, 0, ROUND_DRAWS, 0);
+    parallel_for(pool, ROUND_DRAWS, BLOCK_DRAWS, draw_blocks, drawn);
     for (int i = 0; i < ROUND_DRAWS; i++) {
         bin *its = &drawn->bins[smaller((int64_t)(drawn->largest[i] * BINS), BINS - 1)];
         its->count++;
@@ -130,7 +127,7 @@ static double draws_needed(const directions *drawn, double critical_value) {
 
 static fereg_status simulate(const fitted_model *fit, matrix root, fereg_band *band) {
     algebra *memory = fit->work->scratch;
-    const int threads = memory->pool ? pool_threads(memory->pool) : 1;
+    const int threads = pool_threads(memory->pool);
     directions drawn = {root, fit->df, .bins = algebra_alloc(memory, BINS, sizeof(bin)),
                         .largest = algebra_alloc(memory, ROUND_DRAWS, sizeof(double)),
                         .room = zero_matrix(memory, threads * (root.rows + root.columns), BLOCK_DRAWS)};

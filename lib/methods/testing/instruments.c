@@ -2,8 +2,9 @@
  * kind of covariance. The instruments have an orthonormal basis, so a regression on them is a product with
  * that basis, and only its covariance takes a pass over the rows.
  *
- * - Strength: each first stage's F, the rank test of Kleibergen and Paap (2006, Journal of Econometrics 133),
- * and the effective F of Montiel Olea and Pflueger (2013, Journal of Business and Economic Statistics 31).
+ * - Strength: each first stage's F, the rank test of Kleibergen and Paap (2006, Journal of Econometrics
+ *   133), and the effective F of Montiel Olea and Pflueger (2013, Journal of Business and Economic
+ *   Statistics 31).
  * - Overidentification: Sargan's test, or the J of Hansen (1982, Econometrica 50).
  * - Endogeneity: the regression form of the test of Durbin, Wu and Hausman.
  * - The test and confidence set of Anderson and Rubin (1949, Annals of Mathematical Statistics 20). */
@@ -161,12 +162,12 @@ static fereg_status test_first_stages(first_stages *stages, fereg_result *result
     }
     result->first_stage = tests;
     result->first_stage_count = (size_t)count;
-    if (count > 1)
+    if (count > 1) {
         TRY(kleibergen_paap(stages, &result->kleibergen_paap_f));
-    else
-        result->kleibergen_paap_f = tests[0].f_statistic;
-    if (count > 1)
         explain_if_missing(stages, result->kleibergen_paap_f, "Kleibergen and Paap's F");
+    } else {
+        result->kleibergen_paap_f = tests[0].f_statistic;
+    }
     note_weakness(work, result);
     return check_memory(work);
 }

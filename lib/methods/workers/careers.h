@@ -18,8 +18,7 @@ typedef struct {
 /* `counts` are frequency weights, or absent. */
 careers find_careers(scope *owner, const prepared_problem *prepared, doubles counts);
 
-/* A host array, which the caller frees, of `count` values and then `spare` zeros. NULL if the engine fails.
- */
+/* A host array, which the caller frees, of `count` values and then `spare` zeros. NULL after a failure. */
 int32_t *fetch_ints(engine *on, ints values, int64_t count, int64_t spare);
 double *fetch_doubles(engine *on, doubles values, int64_t count, int64_t spare);
 

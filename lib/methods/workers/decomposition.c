@@ -163,8 +163,7 @@ static effects_regression pose(scope *owner, const prepared_problem *prepared, d
     return posed;
 }
 
-/* A sum of made-up effects gives the first two back, but for a constant, only if the model identifies them.
- */
+/* A sum of made-up effects gives the first two back, up to a constant, only if they are identified. */
 static effects_regression pose_probe(scope *owner, const decomposing *work) {
     const problem *given = work->asked->problem;
     const prepared_problem *prepared = work->asked->prepared;
