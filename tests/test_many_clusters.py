@@ -94,6 +94,16 @@ def test_jackknife_with_clusters_that_the_fit_depends_on(fereg, gpu, tmp_path, e
         assert [errors[name] for name in ("law", "x1", "x2")] == [None, *map(approx, expected[-2:])]
 
 
+def test_jackknife_keeps_the_intercept_without_a_cluster_that_has_nearly_all_the_weight(fereg, tmp_path):
+    """Slopes on the calendar year leave under a millionth of the intercept's squares."""
+    frame = draw_panel(1, 48)
+    frame["w"] = frame["w"] * np.where(frame["g"] == 4, 1e5, 1)
+    path = write_csv(tmp_path / "panel.csv", frame)
+    fit = fereg.fit(path, "y ~ x1 + x2 | unit[[t]]", "--cluster", "g", "--jackknife", *OPTIONS)
+    expected = np.sqrt(np.diag(refitted_covariance(frame, "unit[[t]]")))
+    assert list(by_term(fit, "std_error").values()) == approx(list(expected))
+
+
 @pytest.mark.parametrize(("seed", "effects"), list(enumerate(EFFECTS)))
 def test_bootstrap_is_that_of_refits(fereg, gpu, tmp_path, seed, effects):
     frame, kind = draw_panel(seed), list(WEIGHTS)[seed % 2]

@@ -52,14 +52,17 @@ typedef struct {
 
 /* ---- One refit, on any thread ---- */
 
+/* The model's rule measures a constant against the weight of all rows, of which a refit may have little. */
 static rank_rule rule_for_refit(const refits *all, algebra *memory, matrix products) {
     const estimation *work = all->fit->work;
     double stray = STRAY_TOLERANCES * work->request->solving.tolerance;
     double *least = algebra_alloc(memory, products.rows, sizeof *least);
     for (int j = 0; least && j < products.rows; j++) {
-        int column = all->columns.at[j];
-        least[j] = fmax(least_to_keep(work, column, CELL(products, j, j)),
-                        fmin(stray * stray, COLLINEAR_SHARE) * CELL(work->products, column, column));
+        const int column = all->columns.at[j];
+        const double within = CELL(products, j, j);
+        least[j] =
+            fmax(is_constant(work, column) ? COLLINEAR_SHARE * within : least_to_keep(work, column, within),
+                 fmin(stray * stray, COLLINEAR_SHARE) * CELL(work->products, column, column));
     }
     return (rank_rule){least, all->noise};
 }
