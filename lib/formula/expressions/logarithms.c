@@ -45,7 +45,22 @@ static inline double asinh_of(double x) {
     return copysign(log1p_of(fabs(x) + x * x / (1 + sqrt(1 + x * x))), x);
 }
 
-/* Arguments that are missing, huge or at the edge of the domain go to the library. */
+/* Mends the results for the arguments that are not above `least` and below `most`. Zeros and missing values
+ * are common, so only those at the ends of the range of doubles go to the library. */
+static inline void mend_unusual(operation op, double least, double most, const double *x, int64_t count,
+                                double *out) {
+    const double pole = op == OP_LOG ? 0 : op == OP_LOG1P ? -1 : -INFINITY;
+    int64_t extremes = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double outside = x[i] == pole ? -INFINITY : isnan(x[i]) ? x[i] : NAN;
+        out[i] = isgreater(x[i], pole) ? out[i] : outside;
+        extremes += isgreater(x[i], pole) & (islessequal(x[i], least) | isgreaterequal(x[i], most));
+    }
+    for (int64_t i = 0; extremes > 0 && i < count; i++)
+        if (x[i] > pole && (x[i] <= least || x[i] >= most))
+            out[i] = (op == OP_LOG ? log : op == OP_LOG1P ? log1p : asinh)(x[i]);
+}
+
 CLONED_FOR("avx2") static void take_for_chunk(operation op, int64_t count, double *out) {
     static const double MOST = 0x1p500;
     const double least = op == OP_LOG ? DBL_MIN : op == OP_LOG1P ? -1 : -MOST;
@@ -61,9 +76,8 @@ CLONED_FOR("avx2") static void take_for_chunk(operation op, int64_t count, doubl
         out[i] = log1p_of(x[i]);
     for (int64_t i = 0; op == OP_ASINH && i < count; i++)
         out[i] = asinh_of(x[i]);
-    for (int64_t i = 0; usual < count && i < count; i++)
-        if (!(x[i] > least && x[i] < MOST))
-            out[i] = (op == OP_LOG ? log : op == OP_LOG1P ? log1p : asinh)(x[i]);
+    if (usual < count)
+        mend_unusual(op, least, MOST, x, count, out);
 }
 
 void take_logarithms(operation op, int64_t count, double *out) {
