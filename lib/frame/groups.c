@@ -78,8 +78,16 @@ static void sort_run(run of) {
             exchange_in(of, place - 1, place);
 }
 
-/* A binary search without branches. It takes each step for all values, which compilers turn into vector code.
- */
+static int compare_numbers(const void *first, const void *second) {
+    const double a = *(const double *)first, b = *(const double *)second;
+    return (a > b) - (a < b);
+}
+
+void sort_numbers(double *numbers, int64_t count) {
+    qsort(numbers, (size_t)count, sizeof *numbers, compare_numbers);
+}
+
+/* A binary search without branches. Each step is taken for all values, which gives vector code. */
 CLONED_FOR("avx2")
 void count_bounds_below(const double *bounds, int32_t bound_count, const int32_t *sets, const double *values,
                         int64_t count, int32_t *out) {
@@ -122,7 +130,7 @@ static void choose_slices(gathering *work) {
                           &values[known]);
         known += !isnan(values[known]);
     }
-    sort_run((run){values, .count = known});
+    sort_numbers(values, known);
     while (known > 0 && 2 * slice_count(made) <= MOST_SLICES)
         made->slices *= 2;
     for (int64_t i = made->slices - 2; i >= 0; i--) {

@@ -54,6 +54,9 @@ double group_quantile(const grouped_values *selected, int64_t group, double prob
 void quantiles_by_weight(const grouped_values *gathered, const double *shares, int count, double *out);
 #define SHARE_ROUNDING 1e-14
 
+/* In rising order. None may be NaN. */
+void sort_numbers(double *numbers, int64_t count);
+
 /* For each of at most BATCH_ROWS values, how many of some rising bounds lie below it. None lie below NaN.
  * With `sets`, there are several sets of so many bounds, one after another, and it says which is each
  * value's. */

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "frame/groups.h"
 #include "frame/kinds/kinds.h"
 
 #include <math.h>
@@ -103,21 +104,18 @@ static int32_t keep_distinct(double *values, int64_t rows, int32_t *slots, size_
     return count;
 }
 
-static int compare_values(const void *first, const void *second) {
-    const double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 static void find_ranks(void *state, int64_t begin, int64_t end, int thread) {
-    const ranking *work = state;
-    const double *sorted = ((const whole_number_factor *)work->levels)->values;
-    list_values(state, begin, end, thread);
-    for (int64_t row = begin; row < end; row++) {
-        const double *value = &work->values[row];
-        const double *found = isnan(*value) ? NULL
-                                            : bsearch(value, sorted, (size_t)work->levels->range,
-                                                      sizeof *value, compare_values);
-        ((int32_t *)work->levels->codes)[row] = found ? (int32_t)(found - sorted) : -1;
+    const node *levels = state;
+    const double *sorted = ((const whole_number_factor *)levels)->values;
+    (void)thread;
+    for (int64_t first = begin; first < end; first += BATCH_ROWS) {
+        const int64_t count = smaller(BATCH_ROWS, end - first);
+        int32_t *codes = (int32_t *)levels->codes + first;
+        double values[BATCH_ROWS];
+        read_numbers(levels->left, (row_range){NULL, first, count}, values);
+        count_bounds_below(sorted, levels->range, NULL, values, count, codes);
+        for (int64_t i = 0; i < count; i++)
+            codes[i] = isnan(values[i]) ? -1 : codes[i];
     }
 }
 
@@ -136,8 +134,8 @@ static bool rank_values(frame *data, node *levels) {
     }
     if (sorted) {
         memcpy(sorted, work.values, (size_t)levels->range * sizeof *sorted);
-        qsort(sorted, (size_t)levels->range, sizeof *sorted, compare_values);
-        parallel_for(data->context->pool, rows, ROW_GRAIN, find_ranks, &work);
+        sort_numbers(sorted, levels->range);
+        parallel_for(data->context->pool, rows, ROW_GRAIN, find_ranks, levels);
     }
     rows_free(slots, slot_count * sizeof *slots);
     rows_free(work.values, (size_t)rows * sizeof(double));
