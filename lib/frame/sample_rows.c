@@ -178,6 +178,16 @@ static void require_all(choosing *work) {
     }
 }
 
+/* Weights that the reader found to be positive need no check, unless they must be whole. */
+static void require_weights(choosing *work) {
+    const node *weights = work->bound->weights;
+    const bool are_counts = work->bound->parsed->options.weight_type == FREQUENCY_WEIGHTS;
+    if (work->status == FEREG_OK && weights && (are_counts || !is_positive_column(weights))) {
+        work->criteria.weights = weights;
+        work->criteria.weights_are_counts = are_counts;
+    }
+}
+
 /* Why the model's lags or errors lose neighbours through the length of a period, and the cure; or NULL. */
 static const char *lost_neighbours(const bound_model *bound) {
     const char *loss = panel_loss(bound->lag_panel, true);
@@ -233,6 +243,7 @@ static fereg_status select_complete_rows(choosing *work) {
     if (!work->criteria.required)
         return FAIL_NO_MEMORY(work->error);
     require_all(work);
+    require_weights(work);
     selected_rows selected = {0};
     if (work->status == FEREG_OK)
         work->status = select_rows(work->data, &work->criteria, &selected, work->error);
@@ -272,8 +283,6 @@ fereg_status choose_rows(frame *data, const split *levels, int64_t level, sample
     if (levels)
         choose_level(levels, level, passing);
     choosing work = {data, rows, bound, *passing, .error = error};
-    work.criteria.weights = bound->weights;
-    work.criteria.weights_are_counts = bound->parsed->options.weight_type == FREQUENCY_WEIGHTS;
     TRY(select_complete_rows(&work));
     TRY(keep_comparable_rows(&work));
     rows->input_rows = data->rows->rows;

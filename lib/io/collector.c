@@ -196,6 +196,7 @@ column_statistics merged_statistics(const collector *rows, const column_builder 
         all.texts += one->texts;
         all.gaps += one->gaps;
         all.truths += one->truths;
+        all.positives += one->positives;
         all.sum += one->sum;
         all.least_id = (int32_t)smaller(all.least_id, one->least_id);
         all.greatest_id = (int32_t)larger(all.greatest_id, one->greatest_id);

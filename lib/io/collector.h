@@ -30,6 +30,7 @@ enum { NO_ROW = INT32_MAX };
 typedef struct {
     int64_t texts, gaps; /* cells that are no number; cells that are missing or infinite */
     int64_t truths;      /* among the texts: TRUE or FALSE */
+    int64_t positives;   /* numbers above 0 */
     double sum;          /* of the finite numbers, by which a row of totals is known */
     int32_t least_id, greatest_id;
     bool has_missing_code, has_unquoted_label;

@@ -24,6 +24,7 @@ typedef struct {
     const double *numbers; /* NaN where missing */
     const fereg_error *number_fault;
     bool has_non_finite; /* whether any of `numbers` is missing or infinite */
+    bool is_positive;    /* whether all of them are finite and above 0 */
     bool is_float;       /* the file holds `numbers` in single precision */
 
     /* With USE_ALL_DIGITS. Only the rows whose number is_long have an entry: see base/text/number.h. */

@@ -342,6 +342,7 @@ static table_column joined(const table_column *old, column_uses served, const ta
     both.numbers = with_numbers->numbers;
     both.number_fault = with_numbers->number_fault;
     both.has_non_finite = with_numbers->has_non_finite;
+    both.is_positive = with_numbers->is_positive;
     both.long_wholes = (served & USE_ALL_DIGITS ? old : fresh)->long_wholes;
     both.is_text = old->is_text || fresh->is_text;
     both.is_logical = old->is_logical || fresh->is_logical;

@@ -68,9 +68,23 @@ CLONED_FOR("avx2") static void take_rough_logarithms(double least, int64_t count
                                                 : 0;
 }
 
+static bool is_logarithm(operation op) {
+    return op == OP_LOG || op == OP_LOG2 || op == OP_LOG10 || op == OP_LOG1P;
+}
+
+/* These are finite in every row, so has_gaps need not read their input. */
+static fereg_status rule_out_gaps(frame *data, node *self, fereg_error *error) {
+    const operation op = (operation)self->key;
+    (void)data, (void)error;
+    if (((is_logarithm(op) || op == OP_SQRT) && is_positive_column(self->left)) ||
+        (op == OP_ASINH && self->left->gaps == HAS_NO_GAPS))
+        self->gaps = HAS_NO_GAPS;
+    return FEREG_OK;
+}
+
 static void operate_roughly(const node *self, row_range rows, double *out) {
     const operation op = (operation)self->key;
-    if (op == OP_LOG || op == OP_LOG2 || op == OP_LOG10 || op == OP_LOG1P) {
+    if (is_logarithm(op)) {
         read_numbers(self->left, rows, out);
         take_rough_logarithms(op == OP_LOG1P ? -1 : 0, rows.count, out);
     } else if (op == OP_ASINH) {
@@ -105,8 +119,8 @@ static bool differentiate(const node *self, direction_of_change along, row_range
     return true;
 }
 
-static const node_kind OPERATION = {sizeof(node), .read_numbers = operate, .read_roughly = operate_roughly,
-                                    .read_slopes = differentiate};
+static const node_kind OPERATION = {sizeof(node), .resolve = rule_out_gaps, .read_numbers = operate,
+                                    .read_roughly = operate_roughly, .read_slopes = differentiate};
 
 node *operation_node(frame *data, operation op, node *left, node *right) {
     return intern_node(data, &(node){&OPERATION, left, right, .key = op});

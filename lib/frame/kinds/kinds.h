@@ -16,6 +16,9 @@ node *stored_levels(frame *data, int column);
 /* Adds to what must be read of the column. */
 void ask_reader(frame *data, const node *stored, column_uses use);
 
+/* Whether a resolved node of any kind is a column whose numbers the reader found to be finite and above 0. */
+bool is_positive_column(const node *value);
+
 /* The rest need the node resolved. The digits are 0 unless the row has a long number that was read with
  * USE_ALL_DIGITS. The last two are level_given_label and compare_with_level of lib/io. */
 const double *stored_array(const node *numbers);

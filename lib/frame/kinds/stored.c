@@ -77,6 +77,10 @@ const double *stored_array(const node *numbers) {
     return column_of(numbers)->numbers;
 }
 
+bool is_positive_column(const node *value) {
+    return is_stored(value) && !is_factor(value) && column_of(value)->is_positive;
+}
+
 long_whole stored_digits(const node *numbers, int64_t row) {
     const table_column *column = column_of(numbers);
     return row >= 0 && column->long_wholes && is_long(column->numbers[row]) ? column->long_wholes[row] : 0;

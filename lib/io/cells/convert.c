@@ -113,6 +113,13 @@ double sum_of_finite(const double *values, int count) {
     return sum;
 }
 
+CLONED_FOR("avx2") static int64_t count_positive(const double *values, int count) {
+    int64_t positives = 0;
+    for (int i = 0; i < count; i++)
+        positives += values[i] > 0;
+    return positives;
+}
+
 static void convert_numbers(conversion *work) {
     const cell_run run = work->run;
     column_statistics *seen = &work->column->statistics[work->thread];
@@ -132,6 +139,7 @@ static void convert_numbers(conversion *work) {
         if (is_long(out[row]))
             work->column->long_wholes[work->first_row + row] =
                 parse_long_whole(content_at(work, row).text, work->column->schema->decimal_mark);
+    seen->positives += count_positive(out + run.begin, run.end - run.begin);
     seen->sum += sum_of_finite(out + run.begin, run.end - run.begin);
 }
 

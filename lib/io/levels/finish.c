@@ -238,6 +238,7 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
         finished->numbers = column->numbers;
         finished->long_wholes = column->long_wholes;
         finished->has_non_finite = seen.gaps > 0;
+        finished->is_positive = seen.gaps == 0 && seen.positives == rows->rows;
         finished->is_logical = finished->is_text && seen.truths > 0;
     }
     return FEREG_OK;

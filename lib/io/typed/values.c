@@ -37,12 +37,15 @@ static const double *without_marks(value_run run, const double *values, double *
 /* Gives how many are missing or infinite. */
 CLONED_FOR("avx2")
 static int store_numbers(value_run run, const double *values) {
-    int64_t gaps = 0;
-    for (int i = 0; i < run.count; i++)
+    int64_t gaps = 0, positives = 0;
+    for (int i = 0; i < run.count; i++) {
         gaps += !(fabs(values[i]) <= DBL_MAX);
+        positives += values[i] > 0;
+    }
     if (!run.column->borrows_numbers)
         memcpy(run.column->numbers + run.first_row, values, (size_t)run.count * sizeof *values);
     run.column->statistics[run.thread].gaps += gaps;
+    run.column->statistics[run.thread].positives += positives;
     run.column->statistics[run.thread].sum += sum_of_finite(values, run.count);
     return (int)gaps;
 }
