@@ -2,14 +2,17 @@
 #ifndef FEREG_FRAME_ROW_BITS_H
 #define FEREG_FRAME_ROW_BITS_H
 
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "frame/node.h"
 
 enum { WORD_ROWS = 64, BATCH_WORDS = BATCH_ROWS / WORD_ROWS };
 
-/* For whole batches, and one more that bits_from may touch. */
+/* For whole batches, and one more that bits_from may touch. From a quarter of a huge page on it takes
+ * a whole one, which the kernel provides in less time than so many small pages. */
 static inline size_t bytes_for_bits(int64_t rows) {
-    return (size_t)(divide_up(rows, BATCH_ROWS) + 1) * BATCH_WORDS * sizeof(uint64_t);
+    const size_t bytes = (size_t)(divide_up(rows, BATCH_ROWS) + 1) * BATCH_WORDS * sizeof(uint64_t);
+    return bytes > HUGE_PAGE / 4 && bytes < HUGE_PAGE ? HUGE_PAGE : bytes;
 }
 
 /* The first `count` rows of a word, be that none or more than it has. */
