@@ -65,6 +65,86 @@ def lagged(frame: Columns, values: np.ndarray, periods: int) -> np.ndarray:
 
 
 @pytest.mark.parametrize("order", ["sorted", "shuffled", "one row moved"])
+@pytest.mark.parametrize("has_holes", [False, True])
+def test_lags_and_leads_in_any_order_of_rows(fereg, panel, tmp_path, order, has_holes):
+    rows = np.flatnonzero((panel["draw"] < 1.8) | (not has_holes))
+    if order == "shuffled":
+        np.random.default_rng(1).shuffle(rows)
+    if order == "one row moved":
+        rows[[32767, 32768]] = rows[[32768, 32767]]
+    frame = {name: panel[name][rows] for name in ("unit", "time", "x", "y")}
+    x, y = frame["x"], frame["y"]
+    path = write_csv(tmp_path / "a.csv", frame)
+    for periods in (3, 70):
+        terms = f"l(x, {periods}) + f(x, 2) + d(asinh(y)) + l(l(y))"
+        columns = [
+            lagged(frame, x, periods),
+            lagged(frame, x, -2),
+            np.arcsinh(y) - lagged(frame, np.arcsinh(y), 1),
+            lagged(frame, lagged(frame, y, 1), 1),
+        ]
+        kept = np.isfinite(sum(columns))
+        fit = fereg.fit(path, f"y ~ {terms}", "--panel", "unit,time")
+        assert fit["n_obs"] == kept.sum()
+        assert list(by_term(fit).values()) == pytest.approx(
+            slopes(y[kept], *(c[kept] for c in columns)), rel=1e-8
+        )
+
+
+@pytest.mark.parametrize(
+    "term", ["l(is.na(holes))", "l(holes %in% c(1, 2))", "l(ifelse(is.na(holes), 0, holes))"]
+)
+def test_the_first_period_has_no_lag_even_of_what_is_never_missing(fereg, file, term):
+    assert fereg.fit(file, f"y ~ {term}", "--panel", "unit,time")["n_obs"] == UNITS * (PERIODS - 1)
+
+
+@pytest.mark.parametrize("binned", ["x", "holes"])
+@pytest.mark.parametrize("weights", ["1", "w", "w / 10"])
+def test_bins_hold_equal_weight(fereg, panel, file, binned, weights):
+    options = [] if weights == "1" else ["--weights", weights]
+    bins = fereg.fit(file, f"y ~ {binned}", "--binscatter", binned, "--bins", 50, *options)["binscatter"][
+        "bins"
+    ]
+    rows = np.flatnonzero(np.isfinite(panel[binned]))
+    rows = np.repeat(rows, panel["w"][rows] if options else 1)
+    x, y = panel[binned][rows], panel["y"][rows]
+    ends = np.sort(x)[-(-np.arange(1, 50) * len(x) // 50) - 1]
+    dummies = dense.dummies(dense.codes(np.searchsorted(ends, x)))
+    for key, values in (("x", x), ("y", y)):
+        assert [point[key] for point in bins] == pytest.approx(values @ dummies / dummies.sum(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("x", lambda p: p["x"]),
+        ("I(unit >= 250)", lambda p: 1.0 * (p["unit"] >= 250)),
+        ("time", lambda p: p["time"]),
+    ],
+)
+@pytest.mark.parametrize("weights", ["0.1 + 0 * w", "w"])
+def test_summaries_are_those_of_the_repeated_rows(fereg, panel, file, column, values, weights):
+    kind = "frequency" if weights == "w" else "analytic"
+    summary = fereg.fit(file, "--describe", column, "--weights", weights, "--weight-type", kind)["summary"]
+    x = np.repeat(values(panel), panel["w"] if weights == "w" else 1)
+    expected = [len(x), x.mean(), x.std(ddof=1), x.min(), np.median(x), x.max()]
+    assert list(summary.values()) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("has_holes", [False, True])
+@pytest.mark.parametrize("terms", ["x + l(x, 2) + f(x)", "l(x, 2) + f(x) + x"])
+def test_lags_on_the_gpu(fereg, gpu, panel, tmp_path, has_holes, terms):
+    rows = np.flatnonzero((panel["unit"] < 12) & ((panel["draw"] < 1.8) | (not has_holes)))
+    frame = {name: panel[name][rows] for name in ("unit", "time", "x", "y")}
+    columns = [frame["x"], lagged(frame, frame["x"], 2), lagged(frame, frame["x"], -1)]
+    kept = np.isfinite(sum(columns))
+    fit = fereg.fit(
+        write_csv(tmp_path / "a.csv", frame), f"y ~ {terms}", "--panel", "unit,time", "--device", gpu
+    )
+    expected = slopes(frame["y"][kept], *(column[kept] for column in columns))
+    assert sorted(by_term(fit).values()) == pytest.approx(sorted(expected), rel=1e-8)
+
+
 @pytest.mark.parametrize("last", [0, -1, np.inf, np.nan, 5e-324])
 def test_one_row_decides_whether_a_column_is_positive(fereg, panel, tmp_path, last):
     frame = {"y": panel["y"][:300], "v": np.append(panel["w"][:299] + 1, last)}

@@ -78,7 +78,7 @@ static column_use *find_use(resident_columns *kept, const node *value, bool as_c
 }
 
 static bool has_room(const resident_columns *kept, size_t bytes) {
-    return kept->may_grow && kept->count < MOST_RESIDENT_COLUMNS &&
+    return kept->count < MOST_RESIDENT_COLUMNS &&
            SHARES_OF_MEMORY * (kept->bytes + bytes) <= kept->bytes + arena_room(kept->memory.on);
 }
 
@@ -102,14 +102,19 @@ static void *send_whole(resident_columns *kept, const node *value, bool as_codes
     return whole;
 }
 
-/* All of the table's rows of the view's column, if they are on the back end or are now worth sending. */
-static void *find_whole(resident_columns *kept, const row_view *view, bool as_codes) {
+typedef enum { FOR_CODES, FOR_NUMBERS, FOR_ITS_LAG } column_purpose;
+
+/* All of the table's rows of the view's column, if they are on the back end or are now worth sending. A fit's
+ * first request also counts the rows of each lag that is a shift of the column. */
+static void *find_whole(resident_columns *kept, const row_view *view, column_purpose purpose) {
+    const bool as_codes = purpose == FOR_CODES;
     column_use *use =
         kept && view && view->list == kept->sample ? find_use(kept, view->value, as_codes) : NULL;
     if (use && use->latest_fit != kept->fit) {
+        const int shifts = as_codes ? 0 : count_shifts(view);
         use->latest_fit = kept->fit;
-        use->rows_asked += kept->sample->count;
-        if (!use->whole && use->rows_asked > kept->sample->table_rows)
+        use->rows_asked += kept->sample->count * (shifts + (purpose != FOR_ITS_LAG));
+        if (!use->whole && (kept->may_grow || shifts > 0) && use->rows_asked > kept->sample->table_rows)
             use->whole = send_whole(kept, view->value, as_codes);
     }
     return use ? use->whole : NULL;
@@ -146,7 +151,7 @@ static ints rows_of_sample(resident_columns *kept) {
 ints upload_codes(scope *owner, const code_source *source, int64_t count) {
     engine *on = owner->on;
     const ints codes = new_ints(owner, count),
-               whole = {find_whole(on->resident, view_behind_codes(source), true)};
+               whole = {find_whole(on->resident, view_behind_codes(source), FOR_CODES)};
     if (whole.at)
         RUN(on, gather_ints, count, whole, rows_of_sample(on->resident), codes);
     else
@@ -154,8 +159,19 @@ ints upload_codes(scope *owner, const code_source *source, int64_t count) {
     return codes;
 }
 
+/* A lag that is a shift is its input's column, with the start moved. The sample has none of the rows for
+ * which that would point outside the column, since their lags are missing. */
+static doubles find_whole_numbers(resident_columns *kept, const row_view *view) {
+    int32_t rows_back = 0;
+    const node *input = kept && view ? find_shift(view, &rows_back) : NULL;
+    const doubles unshifted = {input ? find_whole(kept, &(row_view){input, .list = view->list}, FOR_ITS_LAG)
+                                     : NULL};
+    return unshifted.at ? doubles_from(unshifted, -rows_back)
+                        : (doubles){find_whole(kept, view, FOR_NUMBERS)};
+}
+
 void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count) {
-    const doubles whole = {find_whole(self->resident, view_behind_numbers(source), false)};
+    const doubles whole = find_whole_numbers(self->resident, view_behind_numbers(source));
     if (whole.at)
         RUN(self, gather_doubles, count, whole, .out = target, .order = rows_of_sample(self->resident));
     else
@@ -163,7 +179,7 @@ void upload_numbers(engine *self, doubles target, const number_source *source, i
 }
 
 bool is_resident(engine *self, const number_source *source) {
-    return find_whole(self->resident, view_behind_numbers(source), false) != NULL;
+    return find_whole_numbers(self->resident, view_behind_numbers(source)).at != NULL;
 }
 
 doubles borrow_numbers(scope *owner, const number_source *source, int64_t count, doubles room) {

@@ -3,7 +3,10 @@
  * Models whose samples differ share no prepared problem, so each would send its effects, clusters and
  * regressors over the bus, which takes four times as long as its fit. Instead, once more of a column's rows
  * have been asked for than the table has, the whole column is sent and kept. A later sample then sends only
- * which rows it has, and they are gathered on the card. The solver gets the same values either way. */
+ * which rows it has, and they are gathered on the card. The solver gets the same values either way.
+ *
+ * The lags of a sorted panel without holes are gathered likewise, from the column that they shift, so that
+ * even one model sends it only once. */
 #ifndef FEREG_DEVICE_UPLOADS_H
 #define FEREG_DEVICE_UPLOADS_H
 
@@ -26,7 +29,7 @@ typedef struct resident_columns {
 } resident_columns;
 
 /* Serves the GPU's uploads of this sample's columns, until the next call. All samples are of one frame.
- * Further columns are kept only if `may_grow`. */
+ * Further columns are kept only if `may_grow`, or for their lags. */
 void resident_begin_fit(resident_columns *kept, engine *gpu, const row_list *sample, bool may_grow);
 
 /* Frees everything, and serves no more uploads. */

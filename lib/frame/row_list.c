@@ -232,6 +232,22 @@ const row_view *view_of(row_list *list, const node *value) {
     return list->views = view;
 }
 
+/* Only the list's own views are sure to have no missing value. */
+const node *find_shift(const row_view *view, int32_t *rows_back) {
+    for (const row_view *own = view->list ? view->list->views : NULL; own; own = own->next)
+        if (own->value == view->value)
+            return is_shift(own->value, rows_back) ? own->value->left : NULL;
+    return NULL;
+}
+
+int count_shifts(const row_view *view) {
+    int count = 0;
+    int32_t rows_back;
+    for (const row_view *own = view->list ? view->list->views : NULL; own; own = own->next)
+        count += own->value->left == view->value && is_shift(own->value, &rows_back);
+    return count;
+}
+
 const row_view *view_behind_numbers(const number_source *source) {
     return source->fill == fill_numbers ? source->state : NULL;
 }

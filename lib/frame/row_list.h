@@ -45,7 +45,8 @@ typedef struct row_view {
     struct row_view *next;
 } row_view;
 
-/* The same for the same node, as long as the list lasts. NULL when memory runs out. */
+/* For a node that has a value in each of the rows. It is the same for the same node, as long as the list
+ * lasts. NULL when memory runs out. */
 const row_view *view_of(row_list *list, const node *value);
 
 number_source numbers_of_view(const row_view *view);
@@ -54,6 +55,11 @@ code_source codes_of_view(const row_view *view);
 /* The state of a source that one of those two made; NULL for any other. */
 const row_view *view_behind_numbers(const number_source *source);
 const row_view *view_behind_codes(const code_source *source);
+
+/* The node that has the view's values `rows_back` rows earlier in the table, as the input of a lag mostly
+ * does; NULL if none is known. The second counts the list's views that are such shifts of the view's node. */
+const node *find_shift(const row_view *view, int32_t *rows_back);
+int count_shifts(const row_view *view);
 
 /* The array whose first rows a source gives unchanged, or NULL. */
 const double *array_behind_numbers(const number_source *source);

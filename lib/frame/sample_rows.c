@@ -237,6 +237,14 @@ static bool lacks_rows(const choosing *work, selected_rows selected) {
            !(selected.missing > 0 && has_option(&work->bound->parsed->options, "describe"));
 }
 
+/* The list's own views tell find_shift which lags have a value in each of its rows. */
+static fereg_status view_lags(const choosing *work, row_list *list) {
+    for (int i = 0; i < work->criteria.required_count; i++)
+        if (is_lag(work->criteria.required[i]) && !view_of(list, work->criteria.required[i]))
+            return FAIL_NO_MEMORY(work->error);
+    return FEREG_OK;
+}
+
 static fereg_status select_complete_rows(choosing *work) {
     work->criteria.required = malloc((size_t)work->data->node_count * sizeof(node *));
     work->criteria.required_count = 0;
@@ -252,6 +260,8 @@ static fereg_status select_complete_rows(choosing *work) {
     if (work->status == FEREG_OK)
         work->status =
             lacks_rows(work, selected) ? fail_for_no_rows(work, selected) : note_losses(work, selected);
+    if (work->status == FEREG_OK)
+        work->status = view_lags(work, selected.list);
     free(work->criteria.required);
     TRY(work->status);
     rows->filtered = selected.filtered;

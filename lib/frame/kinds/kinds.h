@@ -149,13 +149,19 @@ row_range earlier_rows(const node *panel, int32_t periods, row_range rows, int32
 bool can_shift(const node *panel, int32_t periods, row_range rows);
 int clear_broken(const node *panel, int32_t periods, row_range rows, double *shifted, int32_t *doubtful);
 
+/* Whether every lag that is not missing lies as many rows back as it has periods. */
+bool has_no_holes(const node *panel);
+
 /* ---- lags.c ---- */
 
 /* `value` in the row of the same unit that many periods earlier. */
 node *lag_node(frame *data, node *value, node *panel, int32_t periods);
 bool is_lag(const node *value);
 
-/* That row, or -1. */
+/* Whether a resolved node is a lag that, unless it is missing, lies a fixed number of rows back. */
+bool is_shift(const node *value, int32_t *rows_back);
+
+/* The row that a lag reads, or -1. */
 int32_t lagged_row(const node *lag, int64_t row);
 
 #endif

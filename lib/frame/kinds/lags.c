@@ -79,3 +79,10 @@ node *lag_node(frame *data, node *value, node *panel, int32_t periods) {
 bool is_lag(const node *value) {
     return value->kind == &LAG;
 }
+
+bool is_shift(const node *value, int32_t *rows_back) {
+    if (!is_lag(value))
+        return false;
+    *rows_back = ((const lagged_value *)value)->periods;
+    return has_no_holes(((const lagged_value *)value)->panel);
+}

@@ -23,6 +23,7 @@ typedef struct {
     /* If the file is sorted, a bit for each row that has the unit of the row before it: in the first if it
      * has the next period, and otherwise in the second. */
     uint64_t *follows, *follows_hole;
+    atomic_bool has_holes;
     bool is_direct;
     _Atomic int32_t *slots; /* a row plus one, or 0 */
     uint64_t slot_count;
@@ -148,7 +149,8 @@ static inline void find_steps(const panel_index *index, int64_t first, int64_t c
 
 CLONED_FOR("avx2") static void mark_steps(void *state, int64_t begin, int64_t end, int thread) {
     indexing *work = state;
-    const panel_index *index = work->index;
+    panel_index *index = work->index;
+    int32_t all_steps = 0;
     (void)thread;
     for (int64_t first = begin; first < end && !work->is_unsorted; first += BATCH_ROWS) {
         const int64_t skipped = first == 0;
@@ -161,7 +163,10 @@ CLONED_FOR("avx2") static void mark_steps(void *state, int64_t begin, int64_t en
         MARK_ROWS(index->follows + first / WORD_ROWS, steps, value == 1)
         if (signs > 1)
             MARK_ROWS(index->follows_hole + first / WORD_ROWS, steps, value > 1)
+        all_steps |= signs;
     }
+    if (all_steps > 1)
+        index->has_holes = true;
 }
 
 /* Plain stores are several times faster than those of insert_rows, but one may overwrite another. */
@@ -224,6 +229,7 @@ static void free_index(node *panel) {
     rows_free(index->follows_hole, bytes_for_bits(index->rows));
     rows_free((void *)index->slots, index->slot_count * sizeof *index->slots);
     index->follows = index->follows_hole = NULL;
+    index->has_holes = false;
     index->slots = NULL;
 }
 
@@ -426,4 +432,9 @@ int clear_broken(const node *panel, int32_t periods, row_range rows, double *shi
         }
     }
     return count;
+}
+
+bool has_no_holes(const node *panel) {
+    const panel_index *index = (const panel_index *)panel;
+    return index->follows && !index->has_holes && index->periods.break_count == 0;
 }
