@@ -67,7 +67,7 @@ static const char *option_cell(scratch *memory, const fereg_result *result, cons
 static const char *cluster_cell(scratch *memory, const fereg_result *result) {
     const char *names = NULL;
     for (size_t i = 0; i < result->cluster_count; i++)
-        names = names ? NEW_TEXT(memory, "%s,%s", names, result->clusters[i].name) : result->clusters[i].name;
+        names = joined(memory, names, ",", result->clusters[i].name);
     return text_cell(memory, names);
 }
 
@@ -127,21 +127,15 @@ static void put_band(const csv_model *model, const fereg_coefficient *of) {
     put_line(model, &line);
 }
 
-static void put_bootstrap(const csv_model *model, const fereg_bootstrap *drawn) {
-    fereg_coefficient line = without_estimate(NEW_TEXT(model->memory, "bootstrap: %s", drawn->term));
-    const fereg_coefficient *fitted = find_estimate(model->result, drawn->term);
+/* A p-value from resampling stands beside the estimate that it is of. */
+static void put_resampled(const csv_model *model, const char *method, const char *term, double p_value,
+                          fereg_interval ends) {
+    fereg_coefficient line = without_estimate(NEW_TEXT(model->memory, "%s: %s", method, term));
+    const fereg_coefficient *fitted = find_estimate(model->result, term);
     line.estimate = fitted ? fitted->estimate : NAN;
-    line.p_value = drawn->p_value;
-    line.conf_low = drawn->conf_low;
-    line.conf_high = drawn->conf_high;
-    put_line(model, &line);
-}
-
-static void put_permutation(const csv_model *model, const fereg_permutation *drawn) {
-    fereg_coefficient line = without_estimate(NEW_TEXT(model->memory, "permutation: %s", drawn->term));
-    const fereg_coefficient *fitted = find_estimate(model->result, drawn->term);
-    line.estimate = fitted ? fitted->estimate : NAN;
-    line.p_value = drawn->p_value;
+    line.p_value = p_value;
+    line.conf_low = ends.low;
+    line.conf_high = ends.high;
     put_line(model, &line);
 }
 
@@ -201,10 +195,14 @@ static void put_model(const csv_model *model) {
     for (size_t i = 0; i < result->coefficient_count; i++)
         if (result->coefficients[i].band)
             put_band(model, &result->coefficients[i]);
-    for (size_t i = 0; i < result->bootstrap_count; i++)
-        put_bootstrap(model, &result->bootstrap[i]);
+    for (size_t i = 0; i < result->bootstrap_count; i++) {
+        const fereg_bootstrap *drawn = &result->bootstrap[i];
+        put_resampled(model, "bootstrap", drawn->term, drawn->p_value,
+                      (fereg_interval){drawn->conf_low, drawn->conf_high});
+    }
     for (size_t i = 0; i < result->permutation_count; i++)
-        put_permutation(model, &result->permutation[i]);
+        put_resampled(model, "permutation", result->permutation[i].term, result->permutation[i].p_value,
+                      (fereg_interval){NAN, NAN});
     for (size_t i = 0; i < result->coefficient_count; i++)
         if (result->coefficients[i].adjusted)
             put_adjusted(model, &result->coefficients[i]);

@@ -13,8 +13,10 @@ void write_json(FILE *out, const fereg_result *result);
 /* The first model brings the header. */
 void write_csv(FILE *out, const styled_result *model);
 
-/* ---- For people. Each takes what it shows of a result as it comes, and has room for
- * only so many models, so that memory does not grow with a batch. ---- */
+/* ---- For people ----
+ *
+ * Each takes what it shows of a result as it comes, and has room for only so many models, so that memory does
+ * not grow with a batch. */
 
 /* One fitted model in full. */
 void write_one_model(FILE *out, const styled_result *model);

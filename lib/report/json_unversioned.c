@@ -3,15 +3,10 @@
  * filter and the reference level of a dummy are lost. */
 #include "report/json_unversioned.h"
 
-#include "base/text/buffer.h"
 #include "report/scratch.h"
 #include "stats/distributions.h"
 
 #include <math.h>
-
-static const char *copy_of(scratch *memory, span text) {
-    return NEW_TEXT(memory, "%.*s", (int)text.length, text.at);
-}
 
 /* The first of the marks that stands outside brackets, or else the end of the text. */
 static const char *find_outside(const char *text, const char *marks) {
@@ -35,11 +30,11 @@ static fereg_term_parts split_term(scratch *memory, const char *name) {
     fereg_term_part *parts = NEW_ARRAY(memory, strlen(name) + 1, fereg_term_part);
     for (size_t count = 0;; count++) {
         const char *end = find_outside(name, ":");
-        parts[count].name = copy_of(memory, span_between(name, end));
+        parts[count].name = copy_span(memory, span_between(name, end));
         if (*end && end[1] == ':') {
             name = end + 2;
             end = end_of_level(name);
-            parts[count].level = copy_of(memory, span_between(name, end));
+            parts[count].level = copy_span(memory, span_between(name, end));
         }
         if (!*end)
             return (fereg_term_parts){count + 1, parts};
@@ -85,7 +80,8 @@ static void split_terms(scratch *memory, fereg_result *result) {
 /* "state[a,b]" absorbs "state", "state[[a]]" and "state[[b]]", and "state[[a,b]]" only the last two. Gives
  * the place after those. */
 static const char **list_absorbed(scratch *memory, const char *effect, const char **terms) {
-    const char *bracket = find_outside(effect, "["), *factor = copy_of(memory, span_between(effect, bracket));
+    const char *bracket = find_outside(effect, "["),
+               *factor = copy_span(memory, span_between(effect, bracket));
     const bool has_intercept = !*bracket || bracket[1] != '[';
     if (has_intercept)
         *terms++ = factor;

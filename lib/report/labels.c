@@ -15,10 +15,6 @@ bool has_labels(const output_style *style) {
     return style->labels.count > 0 || style->file_labels.count > 0 || style->variable_labels;
 }
 
-static const char *copy_of(const styled_result *model, span text) {
-    return NEW_TEXT(model->memory, "%.*s", (int)text.length, text.at);
-}
-
 /* ---- The labels that were given ---- */
 
 const char *own_words(const styled_result *model, const char *text) {
@@ -91,7 +87,7 @@ static const char *given_label(const styled_result *model, product named) {
         return own_words(model, label);
     if (model->style->variable_labels && named.count == 1 && !named.factors->level)
         label = fereg_column_label(model->result, named.factors->name);
-    return label ? copy_of(model, span_of(label)) : NULL;
+    return copy_text(model->memory, label);
 }
 
 static const char *given_to(const styled_result *model, const char *name, const char *level) {
@@ -116,14 +112,14 @@ static size_t token_length(const fereg_result *result, const char *text) {
 /* Labels the variables in an expression, such as log(price), but not its functions, numbers or texts. */
 static const char *expression_label(const styled_result *model, const char *expression) {
     if (!has_labels(model->style))
-        return copy_of(model, span_of(expression));
+        return copy_text(model->memory, expression);
     const char *label = given_to(model, expression, NULL), *unwritten = expression;
     if (label)
         return label;
     label = "";
     for (const char *token = expression, *end; *token; token = end) {
         end = token + token_length(model->result, token);
-        const char *name = copy_of(model, span_between(token, end));
+        const char *name = copy_span(model->memory, span_between(token, end));
         const bool is_variable = name[strspn(name, "0123456789.")] && *end != '(';
         const char *own = is_variable ? given_to(model, name, NULL) : NULL;
         if (own) {
@@ -141,10 +137,10 @@ typedef struct spelling {
     const char *sorted, *shown;
 } spelling;
 
-static const char *joined(scratch *memory, const char *const *labels, size_t count, const char *joint) {
+static const char *all_joined(scratch *memory, const char *const *labels, size_t count, const char *joint) {
     const char *text = labels[0];
     for (size_t i = 1; i < count; i++)
-        text = NEW_TEXT(memory, "%s%s%s", text, joint, labels[i]);
+        text = joined(memory, text, joint, labels[i]);
     return text;
 }
 
@@ -155,11 +151,11 @@ static int compare_texts(const void *a, const void *b) {
 /* Joins the labels in the order in which the table or the figure first had them. It reorders the array. */
 static const char *in_usual_order(const styled_result *model, const char **labels, size_t count,
                                   const char *joint) {
-    const char *shown = joined(model->memory, labels, count, joint);
+    const char *shown = all_joined(model->memory, labels, count, joint);
     if (count == 1 || !model->spellings)
         return shown;
     qsort((void *)labels, count, sizeof *labels, compare_texts);
-    const char *sorted = joined(model->memory, labels, count, joint);
+    const char *sorted = all_joined(model->memory, labels, count, joint);
     for (const spelling *known = model->spellings->first; known; known = known->next)
         if (strcmp(known->sorted, sorted) == 0)
             return known->shown;
@@ -306,7 +302,7 @@ const char *group_label(const styled_result *model, const char *name) {
     size_t count = 0;
     for (const char *end = NULL; !end || *end; name = end + 1) {
         end = end_of_group(model->result, name);
-        factors[count++].name = copy_of(model, span_between(name, end));
+        factors[count++].name = copy_span(model->memory, span_between(name, end));
     }
     return product_label(model, (product){factors, count, '^'});
 }

@@ -7,6 +7,7 @@
 #define FEREG_REPORT_SCRATCH_H
 
 #include "base/region.h"
+#include "base/text/buffer.h"
 
 #include <setjmp.h>
 
@@ -30,5 +31,19 @@ static inline void scratch_clear(scratch *memory) {
 #define NEW_ARRAY(memory, count, type)                                                                       \
     ((type *)or_jump((memory), region_alloc(&(memory)->blocks, (size_t)(count), sizeof(type))))
 #define NEW_TEXT(memory, ...) ((char *)or_jump((memory), region_printf(&(memory)->blocks, __VA_ARGS__)))
+
+/* NULL stays NULL. */
+static inline const char *copy_text(scratch *memory, const char *text) {
+    return text ? NEW_TEXT(memory, "%s", text) : NULL;
+}
+
+static inline const char *copy_span(scratch *memory, span text) {
+    return NEW_TEXT(memory, "%.*s", (int)text.length, text.at);
+}
+
+/* If either text is NULL, this is the other. */
+static inline const char *joined(scratch *memory, const char *list, const char *joint, const char *item) {
+    return list && item ? NEW_TEXT(memory, "%s%s%s", list, joint, item) : list ? list : item;
+}
 
 #endif

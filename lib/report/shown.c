@@ -121,7 +121,7 @@ static void own_and_label(const styled_result *model, shown_term *term, const ch
     fereg_coefficient *value = &term->value;
     const char **texts[] = {&value->term, &value->family, &value->level, &value->reference, NULL};
     for (const char ***text = texts; *text; text++)
-        **text = **text ? NEW_TEXT(model->memory, "%s", **text) : NULL;
+        **text = copy_text(model->memory, **text);
     term->is_intercept = strcmp(value->term, "(Intercept)") == 0;
     term->label = term_label(model, value);
     term->label = strcmp(term->label, "(Intercept)") == 0 ? "Constant" : term->label;
@@ -182,7 +182,7 @@ shown_terms choose_terms(const styled_result *model) {
 static shown_term shown_margin(const styled_result *model, const fereg_margin *margin) {
     scratch *memory = model->memory;
     const fereg_coefficient *effect = &margin->effect;
-    shown_term term = {{NEW_TEXT(memory, "%s", effect->term), effect->estimate, effect->std_error,
+    shown_term term = {{copy_text(memory, effect->term), effect->estimate, effect->std_error,
                         effect->statistic, effect->p_value, effect->conf_low, effect->conf_high,
                         .parts = NULL},
                        .at = margin->at};

@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* ---- The library. Its interface is stable, and declaring the few calls here spares the build its headers.
- * ---- */
+/* ---- The library ----
+ *
+ * Its interface is stable, and declaring the few calls here spares the build its headers. */
 
 /* A package that brings its own copy has it in a folder beside the program or the library, or in ../lib. */
 static const char *const PLACES[] = {"$ORIGIN/fereg-cairo/libcairo.so.2",

@@ -8,10 +8,6 @@
 
 enum { KEY_WIDTH = 20, KEY_GAP = 6, LEGEND_GAP = 18 };
 
-static const char *copy_of(const styled_result *model, const char *text) {
-    return text ? NEW_TEXT(model->memory, "%s", text) : NULL;
-}
-
 /* The intercept is on another scale, so it is drawn only if it is chosen or all there is. */
 static shown_terms drawn_terms(const styled_result *model) {
     const shown_terms shown = choose_terms(model);
@@ -54,16 +50,16 @@ void add_series(plot *plotted, styled_result model) {
     model.memory = &plotted->memory;
     model.spellings = &plotted->spellings;
     const fereg_result *result = model.result;
-    const bool draws_margins =
-        result->margin_count > 0; /* in place of the coefficients, whose scale differs */
+    /* Margins take the place of the coefficients, whose scale differs. */
+    const bool draws_margins = result->margin_count > 0;
     plot_series *series = NEW_ARRAY(model.memory, 1, plot_series);
     *series = (plot_series){model.number,
-                            copy_of(&model, model.style->title),
+                            copy_text(model.memory, model.style->title),
                             {[BY_OUTCOME] = outcome_label(&model),
                              [BY_ESTIMATOR] = estimator_label(result),
                              [BY_LEVEL] = by_label(&model),
-                             [BY_FILTER] = copy_of(&model, result->filter),
-                             [BY_FORMULA] = copy_of(&model, result->formula)},
+                             [BY_FILTER] = copy_text(model.memory, result->filter),
+                             [BY_FORMULA] = copy_text(model.memory, result->formula)},
                             .level = result->level,
                             .ratio = draws_margins ? NULL : ratio_name(&model)};
     if (result->binscatter)
@@ -93,9 +89,8 @@ void add_series(plot *plotted, styled_result model) {
 static const char *name_of(const figure *whole, const plot_series *series, series_trait traits) {
     const char *name = series->title;
     for (series_trait trait = 0; trait < traits; trait++)
-        if (series->traits[trait] && !common_trait(whole, trait))
-            name =
-                name ? NEW_TEXT(whole->memory, "%s, %s", name, series->traits[trait]) : series->traits[trait];
+        if (!common_trait(whole, trait))
+            name = joined(whole->memory, name, ", ", series->traits[trait]);
     return name ? name : "";
 }
 

@@ -26,7 +26,7 @@ static page_entry *put(const column *own, page_entry wanted, grid_cell cell) {
 
 /* NULL gives an empty cell. */
 static grid_cell text_cell(const column *own, const char *text) {
-    return (grid_cell){.text = text ? NEW_TEXT(own->memory, "%s", text) : NULL};
+    return (grid_cell){.text = copy_text(own->memory, text)};
 }
 
 /* Statistics are of unlike things, so their points need not line up. */
@@ -35,20 +35,8 @@ static grid_cell alone(grid_cell cell) {
     return cell;
 }
 
-static const char *listed(const column *own, const char *list, const char *item) {
-    return list ? NEW_TEXT(own->memory, "%s; %s", list, item) : item;
-}
-
 static void put_note(const column *own, const char *text) {
-    text_list *notes = &own->page->notes;
-    for (size_t i = 0; i < notes->count; i++)
-        if (same_text(notes->texts[i], text))
-            return;
-    const char **texts =
-        (const char **)or_jump(own->memory, region_append(&own->memory->blocks, (const void *)notes->texts,
-                                                          notes->count, sizeof text));
-    texts[notes->count] = text;
-    *notes = (text_list){texts, notes->count + 1};
+    add_note(own->memory, &own->page->notes, text);
 }
 
 /* The title of its panel says all that there is to say of a first stage. */
@@ -132,7 +120,7 @@ static void put_estimate(const column *own, page_entry *entry, const shown_term 
 static page_entry event_entry(const column *own, const shown_term *term) {
     const char **heading = &own->page->event_heading;
     if (term->family_label && !(*heading && strstr(*heading, term->family_label)))
-        *heading = listed(own, *heading, term->family_label);
+        *heading = joined(own->memory, *heading, "; ", term->family_label);
     return (page_entry){TERMS, term->rank, term->event_time, .family = "event", .is_event_time = true};
 }
 
@@ -178,16 +166,15 @@ static const char *absorbed_label(const column *own, const char *name) {
     span slope = span_of(strstr(name, "[[") ? strstr(name, "[[") : "");
     if (!take_prefix(&slope, "[[") || !take_suffix(&slope, "]]"))
         return NEW_TEXT(own->memory, "%s FE", group_label(own->model, name));
-    return NEW_TEXT(own->memory, "%s slopes by %s",
-                    name_label(own->model, NEW_TEXT(own->memory, "%.*s", (int)slope.length, slope.at)),
-                    group_label(own->model, NEW_TEXT(own->memory, "%.*s", (int)(slope.at - 2 - name), name)));
+    return NEW_TEXT(own->memory, "%s slopes by %s", name_label(own->model, copy_span(own->memory, slope)),
+                    group_label(own->model, copy_span(own->memory, span_between(name, slope.at - 2))));
 }
 
 static void put_own_rows(const column *own) {
     const text_list rows = own->model->style->rows;
     for (size_t i = 0; i < rows.count; i++) {
         const char *row = rows.texts[i], *sign = strchr(row + 1, '=');
-        const char *label = own_words(own->model, NEW_TEXT(own->memory, "%.*s", (int)(sign - row), row));
+        const char *label = own_words(own->model, copy_span(own->memory, span_between(row, sign)));
         put(own, (page_entry){OWN_ROWS, .label = label},
             (grid_cell){.text = own_words(own->model, sign + 1)});
     }
@@ -208,7 +195,8 @@ static void put_setup(const column *own) {
             text_cell(own, "Yes"));
     const char *instrumented = NULL;
     for (size_t i = 0; i < result->first_stage_count; i++)
-        instrumented = listed(own, instrumented, name_label(own->model, result->first_stage[i].endogenous));
+        instrumented = joined(own->memory, instrumented, "; ",
+                              name_label(own->model, result->first_stage[i].endogenous));
     const fereg_precision precision = result->solver.precision;
     put(own, (page_entry){SETUP, .label = "Instrumented"}, text_cell(own, instrumented));
     if (has_incidental_parameters(result))
@@ -228,7 +216,8 @@ static void put_setup(const column *own) {
 static grid_cell clusters_cell(const column *own) {
     const char *counts = NULL;
     for (size_t i = 0; i < own->result->cluster_count; i++)
-        counts = listed(own, counts, count_cell(own->memory, own->result->clusters[i].count).text);
+        counts =
+            joined(own->memory, counts, "; ", count_cell(own->memory, own->result->clusters[i].count).text);
     return (grid_cell){.text = counts};
 }
 
@@ -333,7 +322,7 @@ static void put_model(table_page *page, const styled_result *model, bool is_seco
     put_own_rows(&own);
     added->ratio = ratio_name(model);
     if (result->error)
-        added->failure = NEW_TEXT(own.memory, "%s", result->error->message);
+        added->failure = copy_text(own.memory, result->error->message);
     else if (result->summary)
         put_summary(&own, result->summary);
     else

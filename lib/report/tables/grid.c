@@ -50,14 +50,14 @@ void add_headings(grid *table, const char *const *headings) {
         add_cell(table, (grid_cell){.text = *headings});
 }
 
-void add_note(grid *table, const char *text) {
-    for (size_t i = 0; i < table->note_count; i++)
-        if (strcmp(table->notes[i], text) == 0)
+void add_note(scratch *memory, text_list *notes, const char *text) {
+    for (size_t i = 0; i < notes->count; i++)
+        if (strcmp(notes->texts[i], text) == 0)
             return;
-    table->notes = (const char **)or_jump(
-        table->memory,
-        region_append(&table->memory->blocks, (const void *)table->notes, table->note_count, sizeof text));
-    table->notes[table->note_count++] = text;
+    const char **texts = (const char **)or_jump(
+        memory, region_append(&memory->blocks, (const void *)notes->texts, notes->count, sizeof text));
+    texts[notes->count] = text;
+    *notes = (text_list){texts, notes->count + 1};
 }
 
 int heading_span(const grid_row *row, int column) {

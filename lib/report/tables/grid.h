@@ -33,8 +33,7 @@ typedef struct {
     bool is_rule_due; /* above the next row */
     bool is_centred;  /* as text; the other formats always are */
     bool has_latex;   /* between the marks of labels.h */
-    const char **notes;
-    size_t note_count;
+    text_list notes;
 } grid;
 
 /* A row of empty cells, which is not yet in the table. */
@@ -52,8 +51,8 @@ void add_headings(grid *table, const char *const *headings);
 void add_row(grid *table, const char *label, bool has_rule_above);
 void add_cell(grid *table, grid_cell cell);
 
-/* Unless the table has it already. */
-void add_note(grid *table, const char *text);
+/* Unless the list has it already. */
+void add_note(scratch *memory, text_list *notes, const char *text);
 
 /* ---- For the writers ---- */
 

@@ -68,10 +68,10 @@ void write_html_grid(FILE *out, const grid *table) {
         fputs("</tr>\n", out);
     }
     /* With no width of their own, the notes wrap at that of the table. */
-    for (size_t i = 0; i < table->note_count; i++) {
+    for (size_t i = 0; i < table->notes.count; i++) {
         fprintf(out, "<tr><td colspan=\"%d\" style=\"font-size:9pt;max-width:0;padding:1pt %gpt\">", columns,
                 PADDING);
-        put_escaped(out, table->notes[i], escape_markup);
+        put_escaped(out, table->notes.texts[i], escape_markup);
         fputs("</td></tr>\n", out);
     }
     fputs("</table>\n", out);

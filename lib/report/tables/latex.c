@@ -136,8 +136,7 @@ static void put_word(FILE *out, span word, double room) {
     }
 }
 
-/* A word that is wider than `room` gets places at which it may break. Stars stay with what
- * explains them. */
+/* A word that is wider than `room` gets places at which it may break. Stars stay with what explains them. */
 static void put_words(FILE *out, span text, double room) {
     while (text.length > 0) {
         const char *space = memchr(text.at, ' ', text.length);
@@ -361,8 +360,8 @@ static void ask_for_fonts(FILE *out, const grid *table) {
     for (const grid_row *row = table->first; row; row = row->next)
         for (int i = 0; i < row->count; i++)
             is_needed |= has_cyrillic(row->cells[i].text);
-    for (size_t i = 0; i < table->note_count; i++)
-        is_needed |= has_cyrillic(table->notes[i]);
+    for (size_t i = 0; i < table->notes.count; i++)
+        is_needed |= has_cyrillic(table->notes.texts[i]);
     if (is_needed)
         fputs("% For Cyrillic, pdfLaTeX needs \\usepackage[T2A]{fontenc} in the preamble.\n", out);
 }
@@ -378,8 +377,8 @@ void write_latex_grid(FILE *out, const grid *table) {
     put_tabular(out, table, &layout);
     fprintf(out, "}%%\n%s\\noindent\\begin{minipage}{\\wd0}\\raggedright\\feregtable\\par\\smallskip\n",
             FIT_TO_PAGE);
-    for (size_t i = 0; i < table->note_count; i++) {
-        put_latex_text(out, table, table->notes[i], LEAST_CELL + 2);
+    for (size_t i = 0; i < table->notes.count; i++) {
+        put_latex_text(out, table, table->notes.texts[i], LEAST_CELL + 2);
         fputs("\\par\n", out);
     }
     fputs("\\end{minipage}\\endgroup\n", out);

@@ -87,21 +87,21 @@ static void explain_cells(const layout *own) {
         note =
             NEW_TEXT(own->memory, "%s%s %.*s p<%g", note, i > 0 ? "," : "", i + 1, "****", stars->levels[i]);
     if (has_estimates)
-        add_note(own->table, note);
+        add_note(own->memory, &own->table->notes, note);
 }
 
 /* Texts that are alike get one note, with the letter of its place. */
 static const char *move_to_note(grid *table, const char *text) {
     const char *mark = NULL, *note = NULL;
     for (size_t i = 0, letters = 0; !note; i++) {
-        if (i < table->note_count && *table->notes[i] != '[')
+        if (i < table->notes.count && *table->notes.texts[i] != '[')
             continue;
         mark = NEW_TEXT(table->memory, "[%c%.*s]", (int)('a' + letters % 26), (int)(letters / 26), "'''");
         const char *wanted = NEW_TEXT(table->memory, "%s %s", mark, text);
-        note = i >= table->note_count || same_text(table->notes[i], wanted) ? wanted : NULL;
+        note = i >= table->notes.count || same_text(table->notes.texts[i], wanted) ? wanted : NULL;
         letters++;
     }
-    add_note(table, note);
+    add_note(table->memory, &table->notes, note);
     return mark;
 }
 
@@ -125,11 +125,12 @@ static void add_last_notes(const layout *own) {
     for (const page_model *model = page->models; model < page->models + page->count; model++) {
         const char *title = model->panel->title;
         if (model->failure)
-            add_note(own->table, NEW_TEXT(own->memory, "%s%s%s failed: %s", title ? title : "",
-                                          title ? " " : "", number_of(own, model), model->failure));
+            add_note(own->memory, &own->table->notes,
+                     NEW_TEXT(own->memory, "%s%s%s failed: %s", title ? title : "", title ? " " : "",
+                              number_of(own, model), model->failure));
     }
     for (size_t i = 0; i < page->notes.count; i++)
-        add_note(own->table, page->notes.texts[i]);
+        add_note(own->memory, &own->table->notes, page->notes.texts[i]);
 }
 
 /* Least squares goes without saying, unless there is another estimator beside it. */
@@ -265,10 +266,6 @@ typedef struct {
     bool groups_by_level;
 } transposition;
 
-static const char *joined(scratch *memory, const char *list, const char *joint, const char *item) {
-    return list && item ? NEW_TEXT(memory, "%s%s%s", list, joint, item) : list ? list : item;
-}
-
 /* The heading that all fitted models have, or NULL. */
 static const char *common_heading(const table_page *page, heading_kind kind) {
     const page_model *first = NULL;
@@ -303,7 +300,7 @@ static const page_entry **choose_columns(const layout *own) {
     }
     effects = effects ? NEW_TEXT(own->memory, "With %s.", effects) : NULL;
     if (effects || others)
-        add_note(own->table, joined(own->memory, effects, " ", others));
+        add_note(own->memory, &own->table->notes, joined(own->memory, effects, " ", others));
     return entries;
 }
 

@@ -29,9 +29,9 @@ void write_markdown_grid(FILE *out, const grid *table) {
         for (int i = 0; row == table->first && i < row->count; i++)
             fprintf(out, "|%s%s", i == 0 ? ":---" : ":---:", i + 1 == row->count ? "|\n" : "");
     }
-    for (size_t i = 0; i < table->note_count; i++) {
+    for (size_t i = 0; i < table->notes.count; i++) {
         fputc('\n', out);
-        put_paragraph(out, table->notes[i]);
+        put_paragraph(out, table->notes.texts[i]);
         fputc('\n', out);
     }
 }

@@ -24,17 +24,16 @@ static const char *panel_title(const styled_result *model, const page_panel *pan
         title = NEW_TEXT(model->memory, "%s: %s", title, outcome_label(model));
     if (panel->role == FEREG_FIRST_STAGE && model->style->exponentiate)
         title = NEW_TEXT(model->memory, "%s (not exponentiated)", title);
-    return panel->section ? NEW_TEXT(model->memory, "%s. %s", panel->section, title) : title;
+    return joined(model->memory, panel->section, ". ", title);
 }
 
 /* Sections stand as they came, each followed by its first stages and then its reduced forms. */
 static page_panel *find_panel(table_page *page, const styled_result *model) {
     const fereg_result *result = model->result;
-    const page_panel wanted = {.section = own_words(model, model->style->section),
-                               .endogenous = result->role == FEREG_FIRST_STAGE && result->outcome
-                                                 ? NEW_TEXT(model->memory, "%s", result->outcome)
-                                                 : NULL,
-                               .role = result->role};
+    const page_panel wanted = {
+        .section = own_words(model, model->style->section),
+        .endogenous = result->role == FEREG_FIRST_STAGE ? copy_text(model->memory, result->outcome) : NULL,
+        .role = result->role};
     page_panel **link = &page->panels, **place = NULL;
     for (; *link; link = &(*link)->next) {
         if (!same_text((*link)->section, wanted.section) || (*link)->role > wanted.role)

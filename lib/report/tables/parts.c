@@ -80,8 +80,7 @@ static void write_latex_pages(FILE *out, const grid *table) {
             title = row->kind == TITLE_ROW ? row : row->has_rule_above ? NULL : title;
             is_full = count >= per_page && may_end_page(row);
         }
-        page.notes = table->notes;
-        page.note_count = row ? 0 : table->note_count;
+        page.notes = row ? (text_list){0} : table->notes;
         write_latex_grid(out, &page);
         if (!row)
             return;
@@ -94,8 +93,7 @@ void write_in_parts(FILE *out, const grid *table, const output_style *style, int
     const int count = count_shares(table, style, most_columns);
     for (int i = 0; i < count; i++) {
         grid part = share_of_columns(table, i, count);
-        part.notes = table->notes;
-        part.note_count = i + 1 < count ? 0 : table->note_count;
+        part.notes = i + 1 < count ? (text_list){0} : table->notes;
         fputs(i == 0 ? "" : format == FORMAT_LATEX ? "\\par\\bigskip\n" : "\n", out);
         (format == FORMAT_LATEX      ? write_latex_pages
          : format == FORMAT_MARKDOWN ? write_markdown_grid

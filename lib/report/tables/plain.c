@@ -104,10 +104,10 @@ void write_text_grid(FILE *out, const grid *table) {
             write_rule(out, total);
         write_row(out, &layout, row);
     }
-    if (table->note_count > 0)
+    if (table->notes.count > 0)
         write_rule(out, total);
-    for (size_t i = 0; i < table->note_count; i++) {
-        put_escaped(out, table->notes[i], NULL);
+    for (size_t i = 0; i < table->notes.count; i++) {
+        put_escaped(out, table->notes.texts[i], NULL);
         fputc('\n', out);
     }
 }
