@@ -14,21 +14,15 @@ enum { CELLS_PER_BLOCK = 16384, BLOCKS_PER_THREAD = 8 };
 
 /* Where the next `bytes` may be written, or NULL. */
 static char *make_room(csv_text *text, size_t bytes) {
-    if (!text->failed && text->size + bytes > text->capacity) {
-        const size_t capacity = 2 * (text->size + bytes);
-        char *grown = realloc(text->bytes, capacity);
-        text->failed = !grown;
-        if (grown) {
-            text->bytes = grown;
-            text->capacity = capacity;
-        }
-    }
-    return text->failed ? NULL : text->bytes + text->size;
+    buffer *written = &text->written;
+    if (!text->failed && written->size + bytes > written->capacity)
+        text->failed = !buffer_reserve(written, written->size + bytes);
+    return text->failed ? NULL : written->bytes + written->size;
 }
 
 static void end_cell(csv_text *text, char *terminator) {
     *terminator = ',';
-    text->size = (size_t)(terminator + 1 - text->bytes);
+    text->written.size = (size_t)(terminator + 1 - text->written.bytes);
 }
 
 void csv_add_text(csv_text *text, const char *cell) {
@@ -51,7 +45,22 @@ void csv_add_number(csv_text *text, double value) {
 
 void csv_end_line(csv_text *text) {
     if (!text->failed)
-        text->bytes[text->size - 1] = '\n';
+        text->written.bytes[text->written.size - 1] = '\n';
+}
+
+static fereg_status pass_on(const csv_output *output, const csv_text *text, fereg_error *error) {
+    if (text->failed)
+        return FAIL_NO_MEMORY(error);
+    if (!output->sink(text->written.bytes, text->written.size, output->user))
+        return FAIL(error, FEREG_IO_FAILURE, "%s", strerror(errno));
+    return FEREG_OK;
+}
+
+fereg_status write_line(const csv_output *output, csv_text *line, fereg_error *error) {
+    csv_end_line(line);
+    const fereg_status status = pass_on(output, line, error);
+    buffer_free(&line->written);
+    return status;
 }
 
 /* The calling thread passes one batch of blocks to the sink while the others format the next. */
@@ -66,14 +75,6 @@ typedef struct {
     fereg_error *error;
 } pipeline;
 
-static fereg_status pass_on(const csv_output *output, const csv_text *text, fereg_error *error) {
-    if (text->failed)
-        return FAIL_NO_MEMORY(error);
-    if (!output->sink(text->bytes, text->size, output->user))
-        return FAIL(error, FEREG_IO_FAILURE, "%s", strerror(errno));
-    return FEREG_OK;
-}
-
 static void pass_on_finished(pipeline *work) {
     for (int64_t i = 0; i < work->finished_count && work->status == FEREG_OK; i++)
         work->status = pass_on(work->output, &work->finished[i], work->error);
@@ -85,7 +86,7 @@ static void format_block(void *state, int64_t block, int64_t block_end, int thre
     if (thread == 0)
         pass_on_finished(work);
     csv_text text = work->forming[block]; /* a copy, as its neighbours share its cache line */
-    text.size = 0;
+    text.written.size = 0;
     work->format(work->state, work->first_line + block * work->block_lines,
                  smaller(work->first_line + block_end * work->block_lines, work->count), &text);
     work->forming[block] = text;
@@ -125,7 +126,7 @@ fereg_status write_lines(const csv_output *output, int64_t count, int cells, lin
         run_batch(&work, smaller(batch_blocks, divide_up(count - work.first_line, work.block_lines)));
     pass_on_finished(&work);
     for (int64_t i = 0; i < 2 * batch_blocks; i++)
-        free(texts[i].bytes);
+        buffer_free(&texts[i].written);
     free(texts);
     return work.status;
 }

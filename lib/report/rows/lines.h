@@ -3,11 +3,11 @@
 #define FEREG_REPORT_ROWS_LINES_H
 
 #include "base/context.h"
+#include "base/text/buffer.h"
 
 /* Text that grows. Once memory has run out, `failed` is set and further additions are ignored. */
 typedef struct {
-    char *bytes;
-    size_t size, capacity;
+    buffer written;
     bool failed;
 } csv_text;
 
@@ -24,6 +24,9 @@ typedef struct {
     fereg_sink sink;
     void *user;
 } csv_output;
+
+/* Ends a single line, such as a header, passes it to the sink and frees it. */
+fereg_status write_line(const csv_output *output, csv_text *line, fereg_error *error);
 
 /* Adds lines [begin, end) to `text`. It is called from many threads at once. */
 typedef void (*line_formatter)(const void *state, int64_t begin, int64_t end, csv_text *text);

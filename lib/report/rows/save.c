@@ -17,16 +17,6 @@ typedef struct {
     int count;
 } row_table;
 
-static void format_header(const void *state, int64_t begin, int64_t end, csv_text *text) {
-    const row_table *saved = state;
-    (void)begin;
-    (void)end;
-    csv_add_text(text, "row");
-    for (int j = 0; j < saved->count; j++)
-        csv_add_text(text, saved->columns[j].name);
-    csv_end_line(text);
-}
-
 /* How many of the problem's rows come before an input row. */
 static int64_t rows_before(row_range used, int64_t input_row) {
     if (!used.list)
@@ -68,8 +58,12 @@ static void format_rows(const void *state, int64_t begin, int64_t end, csv_text 
 /* The header, then each input row's number, from 1, and its cells: empty if the row is not in the sample. */
 static fereg_status write_row_table(const void *output, const sample *rows, const row_column *columns,
                                     int count, fereg_error *error) {
+    csv_text header = {0};
+    csv_add_text(&header, "row");
+    for (int j = 0; j < count; j++)
+        csv_add_text(&header, columns[j].name);
+    TRY(write_line(output, &header, error));
     const row_table saved = {all_of(rows->list), columns, count};
-    TRY(write_lines(output, 1, count + 1, format_header, &saved, error));
     return write_lines(output, rows->input_rows, count + 1, format_rows, &saved, error);
 }
 
@@ -175,8 +169,7 @@ static int32_t *sorted_levels(const model_fit *fit, int effect) {
     return sort.from;
 }
 
-/* ---- A line for each level of each absorbed term: its estimate, its size and its connected component ----
- */
+/* ---- A line for each level of each absorbed term ---- */
 
 static const char *const EFFECTS_HEADER[] = {"effect", "level", "estimate", "count", "component"};
 
@@ -189,15 +182,6 @@ typedef struct {
     const char *name;
     const double *estimates;
 } absorbed_term;
-
-static void format_effects_header(const void *state, int64_t begin, int64_t end, csv_text *text) {
-    (void)state;
-    (void)begin;
-    (void)end;
-    for (size_t i = 0; i < COUNT_OF(EFFECTS_HEADER); i++)
-        csv_add_text(text, EFFECTS_HEADER[i]);
-    csv_end_line(text);
-}
 
 static void add_label(const absorbed_term *term, int32_t row, csv_text *text) {
     char short_label[256];
@@ -247,7 +231,10 @@ static fereg_status write_effect(const model_fit *fit, int effect, const char *c
 
 static fereg_status save_effects(model_fit *fit, const csv_output *output, fereg_error *error) {
     TRY(solve_for_effects(fit, error));
-    TRY(write_lines(output, 1, COUNT_OF(EFFECTS_HEADER), format_effects_header, NULL, error));
+    csv_text header = {0};
+    for (size_t i = 0; i < COUNT_OF(EFFECTS_HEADER); i++)
+        csv_add_text(&header, EFFECTS_HEADER[i]);
+    TRY(write_line(output, &header, error));
     const char *const *names = fit->request.rows->effect_term_names;
     for (int effect = 0; effect < fit->request.problem->effect_count; effect++) {
         TRY(write_effect(fit, effect, names, output, error));
