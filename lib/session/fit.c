@@ -1,10 +1,9 @@
 #include "session/fit.h"
 
-#include "base/estimates.h"
 #include "base/numbers.h"
 #include "methods/summaries/describe.h"
+#include "report/precisions.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -163,38 +162,6 @@ static fereg_status fit_in_single(fitter *work, const job *head, job_fits *fits)
     return FEREG_OK;
 }
 
-static double relative_difference(double a, double b) {
-    return a == b ? 0 : fabs(a - b) / fmax(fabs(a), fabs(b));
-}
-
-static double misfit(const fereg_result *result) {
-    return result->likelihood ? result->likelihood->deviance : result->rss;
-}
-
-/* Over the terms that both fits kept; fmax passes over NaN, so what is undefined for all stays NaN. A
- * model without coefficients is judged by its residuals' sum of squares. */
-static fereg_comparison compare(const fereg_result *in_double, const fereg_result *in_single) {
-    double relative = NAN, in_std_errors = NAN;
-    if (in_double->coefficient_count == 0)
-        relative = relative_difference(misfit(in_double), misfit(in_single));
-    for (size_t i = 0; i < in_double->coefficient_count; i++) {
-        const fereg_coefficient *exact = &in_double->coefficients[i];
-        const fereg_coefficient *rough = find_coefficient(in_single, exact->term);
-        if (!rough)
-            continue;
-        const double difference = fabs(rough->estimate - exact->estimate);
-        relative = fmax(relative, relative_difference(exact->estimate, rough->estimate));
-        if (exact->std_error > 0)
-            in_std_errors = fmax(in_std_errors, difference / exact->std_error);
-    }
-    return (fereg_comparison){
-        .max_relative_difference = relative,
-        .max_difference_in_std_errors = in_std_errors,
-        .matching_digits = isnan(relative) ? relative : fmax(0, fmin(DBL_DIG, floor(-log10(relative)))),
-        .speedup = in_double->seconds.demean / in_single->seconds.demean,
-    };
-}
-
 static fereg_status fit_in_both(fitter *work, const job *head, job_fits *fits) {
     stopwatch_lap(&work->watch, &work->watch.seconds.prepare);
     const fereg_seconds so_far = work->watch.seconds;
@@ -210,7 +177,7 @@ static fereg_status fit_in_both(fitter *work, const job *head, job_fits *fits) {
             continue;
         exact->result.single = &rough->result;
         if (!rough->result.error)
-            exact->result.comparison = compare(&exact->result, &rough->result);
+            exact->result.comparison = compare_precisions(&exact->result, &rough->result);
     }
     return FEREG_OK;
 }

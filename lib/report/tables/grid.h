@@ -87,6 +87,9 @@ void write_markdown_grid(FILE *out, const grid *table);
 void write_latex_grid(FILE *out, const grid *table);
 void write_html_grid(FILE *out, const grid *table);
 
+/* As text, with a blank line below, unless it has only its headings. */
+void write_if_filled(FILE *out, const grid *table);
+
 /* Whether it fits the narrow line of LaTeX's article, if need be in the smallest type. */
 bool fits_latex_line(const grid *table);
 

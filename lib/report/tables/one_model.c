@@ -1,11 +1,10 @@
 /* One model in full: its coefficients, and then a line for each fact about the fit. Terms keep their names,
  * which other options take, unless the user asks for labels. */
-#include "report/result.h"
+#include "report/precisions.h"
 #include "report/shown.h"
 #include "report/tables/cells.h"
 #include "report/text.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -29,13 +28,6 @@ static grid_cell value_cell(const model_writer *own, double value) {
 
 static const char *shown_name(const model_writer *own, const shown_term *term) {
     return with_scale(own->model, term, has_labels(own->model->style) ? term->label : term->value.term);
-}
-
-static void write_if_filled(const model_writer *own, const grid *table) {
-    if (table->first == table->last)
-        return;
-    write_text_grid(own->out, table);
-    fputc('\n', own->out);
 }
 
 /* ---- Tables ---- */
@@ -78,7 +70,7 @@ static void write_estimates(const model_writer *own, shown_terms shown, const ch
         add_inference(own, &table, p_value_cell(own->memory, value->p_value, own->share_decimals),
                       value->conf_low, value->conf_high);
     }
-    write_if_filled(own, &table);
+    write_if_filled(own->out, &table);
 }
 
 static void write_bootstrap(const model_writer *own, shown_terms shown) {
@@ -94,7 +86,7 @@ static void write_bootstrap(const model_writer *own, shown_terms shown) {
         add_inference(own, &table, bootstrap_p_cell(own->memory, drawn, own->share_decimals), drawn->conf_low,
                       drawn->conf_high);
     }
-    write_if_filled(own, &table);
+    write_if_filled(own->out, &table);
 }
 
 static void write_adjusted(const model_writer *own, shown_terms shown) {
@@ -115,7 +107,7 @@ static void write_adjusted(const model_writer *own, shown_terms shown) {
             add_cell(&table,
                      stepdown_cell(own->memory, own->result, adjusted->stepdown, own->share_decimals));
     }
-    write_if_filled(own, &table);
+    write_if_filled(own->out, &table);
 }
 
 static void write_bands(const model_writer *own, shown_terms shown) {
@@ -130,7 +122,7 @@ static void write_bands(const model_writer *own, shown_terms shown) {
         add_cell(&table, value_cell(own, term->value.band->low));
         add_cell(&table, value_cell(own, term->value.band->high));
     }
-    write_if_filled(own, &table);
+    write_if_filled(own->out, &table);
 }
 
 static void write_permutation(const model_writer *own, shown_terms shown) {
@@ -143,7 +135,7 @@ static void write_permutation(const model_writer *own, shown_terms shown) {
         add_cell(&table, count_cell(own->memory, term->permutation.draws));
         add_cell(&table, p_value_cell(own->memory, term->permutation.p_value, own->share_decimals));
     }
-    write_if_filled(own, &table);
+    write_if_filled(own->out, &table);
 }
 
 static void write_variances(const model_writer *own, const fereg_decomposition *parts) {
@@ -157,7 +149,7 @@ static void write_variances(const model_writer *own, const fereg_decomposition *
         add_cell(&table, value_cell(own, variance_part(parts->plug_in, part)));
         add_cell(&table, value_cell(own, variance_part(parts->leave_out, part)));
     }
-    write_if_filled(own, &table);
+    write_if_filled(own->out, &table);
 }
 
 /* ---- Facts: a line of a label and a list, written item by item. It appears only if it gets one. ---- */
@@ -303,124 +295,6 @@ static void write_solver(model_writer *own) {
                   result->solver.iterations == 1 ? " iteration" : " iterations");
 }
 
-/* ---- --precision both: the two fits, and whether single precision is enough ---- */
-
-/* Differences below this share of a standard error change no test and no table's conclusion. */
-static const double NEGLIGIBLE = 0.01;
-
-static void add_number(grid *table, const char *format, double value) {
-    add_cell(table, printed_cell(table->memory, format, value));
-}
-
-static double matching_digits(double a, double b) {
-    return a == b ? DBL_DIG : fmax(0, fmin(DBL_DIG, floor(-log10(fabs(a - b) / fmax(fabs(a), fabs(b))))));
-}
-
-static double in_std_errors(const fereg_coefficient *exact, const fereg_coefficient *rough) {
-    return fabs(rough->estimate - exact->estimate) / exact->std_error;
-}
-
-static void write_both_estimates(const model_writer *own) {
-    const fereg_coefficient absent = without_estimate(NULL);
-    grid table = {.memory = own->memory};
-    add_headings(&table, (const char *[]){"", "Double", "Single", "SE, double", "SE, single", "Digits",
-                                          "Diff./SE", NULL});
-    for (size_t i = 0; i < own->result->coefficient_count; i++) {
-        const fereg_coefficient *exact = &own->result->coefficients[i],
-                                *found = find_coefficient(own->result->single, exact->term),
-                                *rough = found ? found : &absent;
-        add_row(&table, exact->term, i == 0);
-        add_number(&table, "%.10g", exact->estimate);
-        add_number(&table, "%.10g", rough->estimate);
-        add_number(&table, "%.8g", exact->std_error);
-        add_number(&table, "%.8g", rough->std_error);
-        add_number(&table, "%.0f", found ? matching_digits(exact->estimate, rough->estimate) : NAN);
-        add_number(&table, "%.1e", in_std_errors(exact, rough));
-    }
-    write_if_filled(own, &table);
-}
-
-static void write_both_efforts(const model_writer *own) {
-    grid table = {.memory = own->memory};
-    const char *memory = own->result->solver.device == FEREG_DEVICE_GPU ? "GPU memory (MB)" : "Memory (MB)";
-    add_headings(&table, (const char *[]){"", "Iterations", "Demeaning (ms)", memory, NULL});
-    for (const fereg_result *fit = own->result; fit; fit = fit->single) {
-        add_row(&table, PRECISION_NAMES[fit->solver.precision], fit == own->result);
-        add_number(&table, "%.0f", fit->solver.iterations);
-        add_number(&table, "%.2f", 1e3 * fit->seconds.demean);
-        add_number(&table, "%.2f", 1e-6 * (double)fit->solver.peak_bytes);
-    }
-    write_if_filled(own, &table);
-}
-
-static void write_verdict(const model_writer *own, bool is_enough, const char *reason) {
-    fprintf(own->out, "Single precision is %senough for this model: ", is_enough ? "" : "not ");
-    put_escaped(own->out, reason, NULL);
-    fputc('\n', own->out);
-}
-
-/* NULL if single precision gave the same coefficients, and standard errors for the same ones. */
-static const char *find_disagreement(const fereg_result *in_double, const fereg_result *in_single) {
-    if (in_single->solver.precision != FEREG_SINGLE)
-        return "it is too coarse, and the fit beside that in double is in mixed precision.";
-    for (size_t i = 0; i < in_double->coefficient_count; i++) {
-        const fereg_coefficient *exact = &in_double->coefficients[i],
-                                *rough = find_coefficient(in_single, exact->term);
-        if (!rough)
-            return "it finds other terms collinear.";
-        if (isnan(exact->std_error) != isnan(rough->std_error))
-            return "it finds other standard errors undefined.";
-    }
-    return in_single->coefficient_count == in_double->coefficient_count ? NULL
-                                                                        : "it finds other terms collinear.";
-}
-
-/* Of an estimate or of its standard error, in standard errors. NaN if no coefficient has one. */
-static double largest_difference(const fereg_result *in_double, const fereg_result *in_single) {
-    double largest = NAN;
-    for (size_t i = 0; i < in_double->coefficient_count; i++) {
-        const fereg_coefficient *exact = &in_double->coefficients[i],
-                                *rough = find_coefficient(in_single, exact->term);
-        if (exact->std_error > 0)
-            largest = fmax(largest,
-                           fmax(in_std_errors(exact, rough), fabs(rough->std_error / exact->std_error - 1)));
-    }
-    return largest;
-}
-
-/* With no standard error to measure by, the fits must agree to four digits. That suits the sum of squared
- * residuals, which are orthogonal to the solver's error, so that their sum is off by its square. */
-static void judge_differences(const model_writer *own) {
-    const fereg_result *result = own->result;
-    const double largest = largest_difference(result, result->single),
-                 relative = result->comparison.max_relative_difference;
-    if (isnan(largest))
-        write_verdict(own, relative < NEGLIGIBLE * NEGLIGIBLE,
-                      NEW_TEXT(own->memory, "the %s differ by %.1e of their size.",
-                               result->coefficient_count > 0 ? "estimates" : "sums of squared residuals",
-                               relative));
-    else
-        write_verdict(own, largest < NEGLIGIBLE,
-                      NEW_TEXT(own->memory, "the fits differ by %s %.1e standard errors.",
-                               largest < NEGLIGIBLE ? "at most" : "up to", largest));
-}
-
-static void compare_precisions(const model_writer *own) {
-    const fereg_result *in_single = own->result->single;
-    fputc('\n', own->out);
-    if (in_single->error) {
-        write_verdict(own, false, in_single->error->message);
-        return;
-    }
-    write_both_estimates(own);
-    write_both_efforts(own);
-    const char *disagreement = find_disagreement(own->result, in_single);
-    if (disagreement)
-        write_verdict(own, false, disagreement);
-    else
-        judge_differences(own);
-}
-
 /* ---- The whole ---- */
 
 void write_one_model(FILE *out, const styled_result *model) {
@@ -451,5 +325,5 @@ void write_one_model(FILE *out, const styled_result *model) {
     write_solver(&own);
     begin_fact(&own, "");
     if (result->single)
-        compare_precisions(&own);
+        write_comparison(out, result, model->memory);
 }

@@ -111,3 +111,10 @@ void write_text_grid(FILE *out, const grid *table) {
         fputc('\n', out);
     }
 }
+
+void write_if_filled(FILE *out, const grid *table) {
+    if (table->first == table->last)
+        return;
+    write_text_grid(out, table);
+    fputc('\n', out);
+}
