@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "solve/on_device.h"
 #include "stats/matrix.h"
 
 #include <stdlib.h>
@@ -169,13 +168,12 @@ static void cut_rows(void *state, int64_t begin, int64_t end, int thread) {
     }
 }
 
-void store_cut(const column_store *store, const regressors *model_columns, const stored_column **found,
-               double *products) {
+void store_cut(const column_store *store, const regressors *model_columns, thread_pool *pool,
+               const stored_column **found, double *products) {
     const int count = model_columns->count;
     for (int j = 0; j < count; j++)
         found[j] = find_column(store, model_columns->columns[j].key);
-    share_rows(prepared_engine(store->prepared)->context->pool, count, count, cut_rows,
-               &(cutting){store, found, {products, count, count, count}});
+    share_rows(pool, count, count, cut_rows, &(cutting){store, found, {products, count, count, count}});
 }
 
 void store_clear(column_store *store) {

@@ -51,8 +51,8 @@ fereg_status store_want(column_store *store, const regressors *model_columns, fe
 fereg_status store_complete_round(column_store *store, int limit, stopwatch *watch, fereg_error *error);
 
 /* For a model that the latest round serves: its columns, and its count x count cross-products. */
-void store_cut(const column_store *store, const regressors *model_columns, const stored_column **found,
-               double *products);
+void store_cut(const column_store *store, const regressors *model_columns, thread_pool *pool,
+               const stored_column **found, double *products);
 
 /* Drops every column. The store stays usable. */
 void store_clear(column_store *store);

@@ -22,7 +22,7 @@ static fereg_status demean_for_method(const demeaner *self, model_fit *fit, doub
     TRY(demean_job(lent->work, lent->head, listed, &fit->request.solving, &fit->error));
     const stored_column **found = algebra_alloc(&fit->scratch, listed->count, sizeof(stored_column *));
     TRY(check_memory(&fit->work));
-    store_cut(&lent->head->solver->store, listed, found, products);
+    store_cut(&lent->head->solver->store, listed, fit->context->pool, found, products);
     fereg_solver_report *report = &fit->result.solver;
     for (int j = 0; j < listed->count; j++) {
         fit->columns[j].values = found[j]->values;

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "solve/on_device.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -62,15 +61,17 @@ static fereg_status choose_engine(fitter *work, const job *head, engine **back_e
     return FEREG_OK;
 }
 
+/* Even an open solver has uploads to come, of the job's own columns. Those that stay on the GPU give way once
+ * sharing has failed, and none is added for the last job. */
 static fereg_status open_solver(fitter *work, const job *head, fereg_error *error) {
     shared_solver *solver = head->solver;
-    engine *back_end = solver->prepared ? prepared_engine(solver->prepared) : NULL;
-    if (!back_end)
+    engine *back_end = NULL;
+    if (!solver->prepared)
         TRY(choose_engine(work, head, &back_end, error));
     if (solver->is_unshared)
         resident_clear(&work->resident);
     else if (solver->device == FEREG_DEVICE_GPU)
-        resident_begin_fit(&work->resident, back_end, head->sample->rows->list, head->next);
+        resident_begin_fit(&work->resident, work->engines->gpu, head->sample->rows->list, head->next);
     return solver->prepared ? FEREG_OK : solver_open(solver, back_end, error);
 }
 
@@ -89,17 +90,13 @@ fereg_status open_job(fitter *work, const job *opened, fereg_error *error) {
                 solver_singletons(solver));
 }
 
-fereg_status find_singletons(const job *opened, fereg_error *error) {
-    return close_on_failure(opened->solver, solver_find_singletons(opened->solver, error));
-}
-
 fereg_status list_job_columns(frame *data, job *listed, fereg_error *error) {
     if (listed->columns)
         return FEREG_OK;
     shared_solver *solver = listed->solver;
     const sample *rows = listed->sample->rows;
     if (sample_has_dummies(rows))
-        TRY(find_singletons(listed, error));
+        TRY(close_on_failure(solver, solver_find_singletons(solver, error)));
     return regressors_new(data, rows, solver->kept, &listed->columns, error);
 }
 

@@ -25,9 +25,6 @@ solve_options resolve_solve_options(const model_options *options, fereg_precisio
 /* Opens the solver, unless it is open. Fails if only singletons are left. */
 fereg_status open_job(fitter *work, const job *opened, fereg_error *error);
 
-/* Sets the `kept` of an open job's solver, unless it uses all the rows. */
-fereg_status find_singletons(const job *opened, fereg_error *error);
-
 /* Makes the list of columns of a job that is open, unless it has one. Only this uses the frame's caches, and
  * so belongs to the session's own thread. */
 fereg_status list_job_columns(frame *data, job *listed, fereg_error *error);
