@@ -112,9 +112,9 @@ static bool read_lines(string *typed) {
 
 /* ---- The answers ---- */
 
-static fereg_status fit_requests(const request_list *requests, results *made, fereg_error *error) {
+static fereg_status fit_if_any(const request_list *requests, results *made, fereg_error *error) {
     made->has_several = asks_for_several(requests);
-    return requests->first ? fereg_session_run(requests->state->session, requests->plan, error) : FEREG_OK;
+    return requests->first ? fit_requests(requests, error) : FEREG_OK;
 }
 
 static fereg_status fit_line(request_list *requests, const string *typed, results *made, fereg_error *error) {
@@ -125,7 +125,7 @@ static fereg_status fit_line(request_list *requests, const string *typed, result
     command_list_free(&commands);
     TRY(status);
     TRY(check_destinations(made->line, requests, error));
-    return fit_requests(requests, made, error);
+    return fit_if_any(requests, made, error);
 }
 
 /* False if the output has failed. */
@@ -149,7 +149,7 @@ fereg_status interact(const request_list *requests, results *made, fereg_error *
     open_prompt(requests->state->session);
 
     fereg_error fault;
-    const fereg_status status = fit_requests(requests, made, &fault);
+    const fereg_status status = fit_if_any(requests, made, &fault);
     if (status != FEREG_OK)
         locate_error(requests, &fault);
     string typed = {0};

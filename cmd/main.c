@@ -74,14 +74,6 @@ static fereg_status gather_requests(const command_line *line, request_list *requ
     return check_destinations(line, requests, error);
 }
 
-/* A loop over a varlist has already opened the data, for their header. */
-static fereg_status fit_requests(const request_list *requests, fereg_error *error) {
-    const script *state = requests->state;
-    return state->session
-               ? fereg_session_run(state->session, requests->plan, error)
-               : fereg_run_with(requests->plan, state->data_path, state->settings, &state->callbacks, error);
-}
-
 static fereg_status run_requests(request_list *requests, results *made, bool *all_fitted,
                                  fereg_error *error) {
     made->has_several = asks_for_several(requests);

@@ -13,9 +13,8 @@ void print_note(const char *subject, const fereg_note *note);
 /* For a note that is about no model. It has the form of a callback. */
 void print_run_note(const fereg_note *note, void *unused);
 
-/* A fitted model's notes, and with -v its times. Advice comes once in a run. Of a note that level after level
- * of
- * --by repeats, the first few are shown, and print_repeats says how many more there were. */
+/* A fitted model's notes, and with -v its times. Advice comes once in a run. Where the levels of --by repeat
+ * a note, the first few are shown, and print_repeats says how many more there were. */
 void print_result_notes(const char *subject, const fereg_result *result);
 void print_repeats(void);
 

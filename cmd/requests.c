@@ -82,6 +82,13 @@ fereg_status add_request(request_list *requests, const char *formula, const comm
     return plan_request(requests, append_request(requests, asked, 0), formula, asked->settings, error);
 }
 
+fereg_status fit_requests(const request_list *requests, fereg_error *error) {
+    const script *state = requests->state;
+    return state->session
+               ? fereg_session_run(state->session, requests->plan, error)
+               : fereg_run_with(requests->plan, state->data_path, state->settings, &state->callbacks, error);
+}
+
 /* ---- Lines ---- */
 
 static fereg_status parse_words(const batch_command *command, const command_line *defaults,

@@ -54,8 +54,9 @@ fereg_status get_macro(const macro_table *macros, macro_kind kind, const char *n
     return FEREG_OK;
 }
 
-/* ---- Expansion. A macro's name is itself expanded at the end of the output, and then replaced there. ----
- */
+/* ---- Expansion ----
+ *
+ * A macro's name is itself expanded at the end of the output, and then replaced there. */
 
 typedef struct {
     const macro_table *macros;

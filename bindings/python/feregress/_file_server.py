@@ -242,9 +242,8 @@ def accept_requests(channel: socket.socket, parquet: ParquetFile | None) -> None
 def main() -> None:
     if sys.stdin.isatty():
         sys.exit("fereg starts this program itself, to read Parquet and Arrow files")
-    os.closerange(
-        3, os.sysconf("SC_OPEN_MAX")
-    )  # A pipe that stayed open here would never end for its reader.
+    # A pipe that stayed open here would never end for its reader.
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
     # Importing these would take pyarrow longer than reading most files, and it needs neither.
     sys.modules.update(numpy=None, pandas=None)  # type: ignore[call-overload]
     accept_requests(socket.socket(fileno=0), None)

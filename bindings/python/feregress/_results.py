@@ -7,7 +7,7 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -154,23 +154,21 @@ class Fits(list[Fit]):
 # ---- Tables and figures ----
 
 
-def reported(
-    fits: Iterable[Fit], options: Given, layout: int, finish: Callable[[int, Output], None]
-) -> Output:
+def reported(fits: Iterable[Fit], options: Given, layout: int, figure: Output | None = None) -> Output:
     output = Output()
     with report_to(output, options) as report:
         for fit in fits:
             handle = opened(library.fereg_result_from_json, fit._json, len(fit._json))
             with owned(handle, library.fereg_result_free) as result:
                 call(library.fereg_report_add, report, result, None, layout)
-        finish(report, output)
+        call(library.fereg_report_flush, report)
+        if figure:
+            call(library.fereg_report_draw, report, figure.destination)
     return output
 
 
 def written(fits: list[Fit], options: Given, layout: int) -> tuple[str, list[dict[str, str]]]:
-    output = interruptibly(
-        lambda: reported(fits, options, layout, lambda report, _: call(library.fereg_report_flush, report))
-    )
+    output = interruptibly(lambda: reported(fits, options, layout))
     return decoded(output.take()), output.notes
 
 
@@ -231,11 +229,6 @@ def plot(
     models = listed(fits)
     given = [*report_options(models, options), ("plot", os.fsdecode(path))]
     figure = Output()
-
-    def draw(report: int, _: Output) -> None:
-        call(library.fereg_report_flush, report)
-        call(library.fereg_report_draw, report, figure.destination)
-
-    output = interruptibly(lambda: reported(models, given, SIDE_BY_SIDE, draw))
+    output = interruptibly(lambda: reported(models, given, SIDE_BY_SIDE, figure))
     warn_of(output.notes + figure.notes)
     Path(path).write_bytes(figure.take())

@@ -1,3 +1,4 @@
+/* A data frame as an Arrow stream. */
 #ifndef FEREGRESS_FRAME_H
 #define FEREGRESS_FRAME_H
 
