@@ -12,6 +12,7 @@
  * the same power of H_gg has shrunk its probe to nothing. */
 #include "solve/cluster_blocks.h"
 
+#include "solve/device_matrix.h"
 #include "solve/state.h"
 
 /* Of the norm of a cluster's probe. It is also about the chance that a singular refit goes unnoticed. */
@@ -131,7 +132,7 @@ fereg_status open_cluster_blocks(cluster_blocks *blocks, prepared_problem *prepa
     }
     if (roles.small)
         invert_small_effects(blocks);
-    find_cells(&blocks->memory, &blocks->small, blocks->clusters, blocks->cells);
+    blocks->cells = find_cells(&blocks->memory, &blocks->small, blocks->clusters);
     return engine_check(prepared->on, error);
 }
 
@@ -154,14 +155,14 @@ static void add_on_regressors(const cluster_blocks *blocks, const within_column 
 
 /* The entries of D_g' u_g for one term. */
 static doubles sum_in_cells(scope *owner, const cluster_blocks *blocks, int term, doubles values) {
-    return sum_by_level(owner, blocks->cells[term].of_row, values, blocks->small.terms[term].multiplier,
+    return sum_by_level(owner, blocks->cells.of[term].of_row, values, blocks->small.terms[term].multiplier,
                         blocks->small.rows);
 }
 
 int64_t count_cluster_sums(const cluster_blocks *blocks) {
     int64_t entries = coordinate_count(blocks);
     for (int k = 0; k < blocks->small.count; k++)
-        entries += blocks->cells[k].of_row.range;
+        entries += blocks->cells.of[k].of_row.range;
     return entries;
 }
 
@@ -182,7 +183,7 @@ sparse_sums sum_within_clusters(scope *owner, const cluster_blocks *blocks, cons
     add_on_regressors(blocks, column, step.on_regressors);
     for (int k = 0; k < step.terms; k++) {
         step.on_cells[k] = sum_in_cells(&scratch, blocks, k, (doubles){column->values.at});
-        step.cells[k] = blocks->cells[k].cells;
+        step.cells[k] = blocks->cells.of[k].cells;
     }
     engine_run(owner->on, STEP_list_cluster_sums, &step, clusters, 1);
     release_scope(&scratch);
@@ -200,10 +201,10 @@ static void project_on_small_effects(const cluster_blocks *blocks, doubles value
         sums[k] = sum_in_cells(&scratch, blocks, k, values);
     engine_zero(scratch.on, values.at, (size_t)small->rows * sizeof(double));
     for (int k = 0; k < small->count; k++) {
-        const minor_cells *own = &blocks->cells[k];
+        const grouped_term *own = &blocks->cells.of[k];
         const doubles solved = zero_doubles(&scratch, own->of_row.range);
         for (int l = 0; l < small->count; l++)
-            RUN(scratch.on, solve_cells, own->of_row.range, own->cells, blocks->cells[l].cells, sums[l],
+            RUN(scratch.on, solve_cells, own->of_row.range, own->cells, blocks->cells.of[l].cells, sums[l],
                 .inverse = blocks->inverse, solved, small->size);
         RUN(scratch.on, add_leverage, small->rows, values, 1, small->terms[k].multiplier, .table = solved,
             .column = own->of_row.of_row);
@@ -276,26 +277,6 @@ static ints sum_series(scope *owner, const cluster_blocks *blocks, within_column
     }
 }
 
-static column_block block_of_rows(doubles rows, int64_t length, int first, int count) {
-    column_block block = {.count = (int)smaller(count - first, BLOCK_COLUMNS)};
-    for (int j = 0; j < block.count; j++)
-        block.columns[j] = as_reals(doubles_from(rows, (first + j) * length));
-    return block;
-}
-
-static void sum_outer_products(engine *on, doubles rows, int count, int64_t length, doubles factor,
-                               double *products) {
-    scope scratch = {on};
-    const doubles sums = zero_doubles(&scratch, (int64_t)count * count);
-    for (int a = 0; a < count; a += BLOCK_COLUMNS)
-        for (int b = 0; b < count; b += BLOCK_COLUMNS)
-            engine_gram(on, &(gram_pass){length, block_of_rows(rows, length, a, count),
-                                         block_of_rows(rows, length, b, count), false, factor,
-                                         doubles_from(sums, (int64_t)a * count + b), count});
-    engine_download(on, products, sums.at, (size_t)count * (size_t)count * sizeof *products);
-    release_scope(&scratch);
-}
-
 ints sum_changes_without_clusters(scope *owner, const cluster_blocks *blocks, double *products,
                                   int32_t *left_count) {
     prepared_problem *prepared = blocks->prepared;
@@ -309,7 +290,12 @@ ints sum_changes_without_clusters(scope *owner, const cluster_blocks *blocks, do
         term && probe ? sum_series(owner, blocks, term, probe, changes, is_complete, left_count) : (ints){0};
     prepared_drop(prepared, term);
     prepared_drop(prepared, probe);
-    sum_outer_products(owner->on, changes, blocks->regressors.count, clusters, is_complete, products);
+    const int count = blocks->regressors.count;
+    const device_matrix by_cluster = as_device_matrix(changes, count, (int32_t)clusters);
+    algebra memory = {.pool = owner->on->context->pool};
+    add_multiple((matrix){products, count, count, count}, 1,
+                 row_products(&memory, owner->on, by_cluster, by_cluster, is_complete));
+    end_algebra(owner->on, &memory);
     release_scope(&scratch);
     return left;
 }

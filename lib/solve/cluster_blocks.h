@@ -40,8 +40,8 @@ typedef struct {
     exact_effect exact[MOST_EXACT_EFFECTS];
     int exact_count;
     minor_columns small;
-    minor_cells cells[MAX_TERMS]; /* with the clusters */
-    doubles inverse;              /* S^- */
+    grouped_terms cells; /* with the clusters */
+    doubles inverse;     /* S^- */
 } cluster_blocks;
 
 fereg_status open_cluster_blocks(cluster_blocks *blocks, prepared_problem *prepared, effect_roles roles,
@@ -54,7 +54,7 @@ int64_t count_cluster_sums(const cluster_blocks *blocks);
 sparse_sums sum_within_clusters(scope *owner, const cluster_blocks *blocks, const within_column *column);
 
 /* For each cluster g, leaving it out takes Q_g' (I - H_gg)^-1 e_g from the outcome's coordinates on Q, where
- * e is the kept residual. This writes the sum of the outer products of those changes to `products`, a square
+ * e is the kept residual. This adds the sum of the outer products of those changes to `products`, a square
  * on the host. It gives the list of the clusters that it has left out, since their refits are singular or
  * nearly so. */
 ints sum_changes_without_clusters(scope *owner, const cluster_blocks *blocks, double *products,

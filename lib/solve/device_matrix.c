@@ -1,5 +1,9 @@
 #include "solve/device_matrix.h"
 
+/* The back end multiplies a pair of blocks of rows at a time. With so many rows, and such short ones, that is
+ * more calls than work, and the host does better. */
+enum { MANY_ROWS = 64, SHORT_ROW = 1 << 13 };
+
 device_matrix zero_device_matrix(scope *owner, int32_t rows, int32_t columns) {
     return as_device_matrix(zero_doubles(owner, (int64_t)rows * columns), rows, columns);
 }
@@ -33,6 +37,36 @@ void add_device_product(engine *on, device_matrix target, double factor, device_
     if (left.columns > 0)
         RUN_2D(on, multiply_matrices, left.rows, (int)divide_up(right.columns, together), target, left, right,
                factor);
+}
+
+static column_block block_of_rows(device_matrix whole, int first) {
+    column_block block = {.count = (int)smaller(whole.rows - first, BLOCK_COLUMNS)};
+    for (int j = 0; j < block.count; j++)
+        block.columns[j] = as_reals(doubles_from(whole.cells, (first + j) * whole.down));
+    return block;
+}
+
+void add_row_products(engine *on, doubles sums, device_matrix left, device_matrix right, doubles factor) {
+    for (int a = 0; a < left.rows; a += BLOCK_COLUMNS)
+        for (int b = a; b < left.rows; b += BLOCK_COLUMNS)
+            engine_gram(on, &(gram_pass){left.columns, block_of_rows(left, a), block_of_rows(right, b),
+                                         a == b && left.cells.at == right.cells.at, factor,
+                                         doubles_from(sums, (int64_t)a * left.rows + b), left.rows});
+}
+
+matrix row_products(algebra *memory, engine *on, device_matrix left, device_matrix right, doubles factor) {
+    if (left.rows > MANY_ROWS && left.columns <= SHORT_ROW && !factor.at) {
+        const matrix own = download_matrix(memory, on, left);
+        return symmetric_product(memory, own,
+                                 right.cells.at == left.cells.at ? own : download_matrix(memory, on, right));
+    }
+    scope scratch = {on};
+    const device_matrix sums = zero_device_matrix(&scratch, left.rows, left.rows);
+    add_row_products(on, sums.cells, left, right, factor);
+    const matrix products = download_matrix(memory, on, sums);
+    mirror_upper(memory->pool, products);
+    release_scope(&scratch);
+    return products;
 }
 
 matrix download_matrix(algebra *memory, engine *on, device_matrix source) {

@@ -24,6 +24,11 @@ void add_device_matrix(engine *on, device_matrix target, device_matrix source);
 void add_device_product(engine *on, device_matrix target, double factor, device_matrix left,
                         device_matrix right);
 
+/* left diag(factor^2) right', for long rows whose products are known to be symmetric. `factor` may be absent.
+ * The first adds it to a contiguous square, and is sure to reach only the upper triangle. */
+void add_row_products(engine *on, doubles sums, device_matrix left, device_matrix right, doubles factor);
+matrix row_products(algebra *memory, engine *on, device_matrix left, device_matrix right, doubles factor);
+
 matrix download_matrix(algebra *memory, engine *on, device_matrix source);
 
 /* Frees all of the algebra, and leaves its failure with the engine. */

@@ -32,13 +32,13 @@ typedef struct {
 /* The parts of r' S^- r that have S^- c_t, at the cells of minor term k. */
 static void add_through_cells(const leverage_work *work, doubles inverse, int k, int t) {
     const exact_cells *cells = &work->cells;
-    const minor_cells *own = &cells->minor[k];
+    const grouped_term *own = &cells->minor.of[k];
     const major_term *major = work->major.terms;
     const device_factor groups = work->major.groups;
     scope scratch = {work->memory.on};
     const doubles solved = zero_doubles(&scratch, own->of_row.range);
     for (int l = 0; l < work->minor.count; l++)
-        RUN(scratch.on, solve_cells, own->of_row.range, own->cells, cells->minor[l].cells,
+        RUN(scratch.on, solve_cells, own->of_row.range, own->cells, cells->minor.of[l].cells,
             cells->products[l][t], major[t].inverse_norm, inverse, solved, work->minor.size);
     RUN(scratch.on, add_leverage, work->minor.rows, work->leverage, -2, major[t].multiplier,
         work->minor.terms[k].multiplier, solved, .column = own->of_row.of_row);

@@ -12,7 +12,7 @@
 #ifndef FEREG_SOLVE_MINOR_PRODUCTS_H
 #define FEREG_SOLVE_MINOR_PRODUCTS_H
 
-#include "solve/factors.h"
+#include "solve/cells.h"
 
 /* The columns of D. */
 typedef struct {
@@ -24,13 +24,8 @@ typedef struct {
 /* Appends a term, whatever its `first`. */
 void add_minor_term(minor_columns *columns, minor_term term);
 
-typedef struct {
-    device_factor of_row; /* each row's cell */
-    term_cells cells;
-} minor_cells;
-
-/* Fills in, for each term, the cells that it forms with the groups. */
-void find_cells(scope *owner, const minor_columns *columns, device_factor groups, minor_cells *made);
+/* Each term's cells in the groups, with one for each level that a group has. */
+grouped_terms find_cells(scope *owner, const minor_columns *columns, device_factor groups);
 
 /* Its terms are orthogonal to each other, and to those of any other exact effect. */
 typedef struct {
@@ -43,7 +38,7 @@ exact_effect major_effect(const sweep_matrix *swept);
 
 /* The cells of an exact effect with each minor term k, and in them the products n_t c_t of each term t. */
 typedef struct {
-    minor_cells minor[MAX_TERMS];
+    grouped_terms minor;
     doubles products[MAX_TERMS][MAX_TERMS];
 } exact_cells;
 

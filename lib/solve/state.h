@@ -134,12 +134,12 @@ static inline column_block block_of_columns(within_column *const *columns, int c
     return block;
 }
 
-static inline int64_t straddle_length(const sweep_matrix *matrix, sweep_shape shape) {
-    return divide_up(matrix->rows, shape.tile_rows) * matrix->major_count * shape.stride;
+static inline int64_t straddle_length(const sweep_matrix *swept, sweep_shape shape) {
+    return divide_up(swept->rows, shape.tile_rows) * swept->major_count * shape.stride;
 }
 
-static inline int64_t scattered_length(const sweep_matrix *matrix, sweep_shape shape) {
-    return (int64_t)matrix->entries * shape.stride * shape.copies;
+static inline int64_t scattered_length(const sweep_matrix *swept, sweep_shape shape) {
+    return (int64_t)swept->entries * shape.stride * shape.copies;
 }
 
 static inline double relative_error(const lsmr_state *state) {

@@ -13,22 +13,11 @@ enum { MAX_KEPT_WAYS = 3 };
 /* Sums for each cluster or thread may take the memory of this many columns. */
 enum { SCORE_COLUMNS = 64 };
 
-/* The back end multiplies a pair of blocks of columns at a time. With so many columns and so few clusters,
- * that is more calls than work, and the host does better. */
-enum { MANY_COLUMNS = 64, FEW_CLUSTERS = 1 << 13 };
-
-/* Stored columns, or else an array of doubles that holds columns `stride` apart. */
-typedef struct {
-    within_column *const *stored;
-    doubles packed;
-    int64_t stride;
-} column_set;
-
 typedef struct {
     prepared_problem *prepared;
     within_column *const *columns;
     int count;
-    double *total;    /* count x count, on the host, in stored units */
+    double *total;    /* count x count, on the host, in stored units; only its upper triangle counts */
     double root_unit; /* of the result, for each column */
 } product_sum;
 
@@ -42,57 +31,6 @@ typedef struct {
     int lag;
     double sign;
 } summand;
-
-static column_block block_at(column_set set, int first, int count) {
-    if (set.stored)
-        return block_of_columns(set.stored + first, count - first);
-    column_block block = {.count = (int)smaller(count - first, BLOCK_COLUMNS)};
-    for (int j = 0; j < block.count; j++)
-        block.columns[j] = as_reals(doubles_from(set.packed, (first + j) * set.stride));
-    return block;
-}
-
-static device_matrix as_matrix(column_set set, int count, int32_t rows) {
-    return (device_matrix){set.packed, count, rows, set.stride, 1};
-}
-
-/* Adds `sign` times the symmetric part of left' diag(factor^2) right. `right` is NULL if it is `left`. */
-static void add_products(const product_sum *sum, column_set left, const column_set *right, int64_t rows,
-                         doubles factor, double sign) {
-    engine *on = sum->prepared->on;
-    const int64_t count = sum->count;
-    scope scratch = {on};
-    const doubles products = zero_doubles(&scratch, count * count);
-    for (int a = 0; a < count; a += BLOCK_COLUMNS)
-        for (int b = right ? 0 : a; b < count; b += BLOCK_COLUMNS)
-            engine_gram(on, &(gram_pass){rows, block_at(left, a, sum->count),
-                                         block_at(right ? *right : left, b, sum->count), !right && a == b,
-                                         factor, doubles_from(products, a * count + b), sum->count});
-    double *found = host_array(on, count * count, sizeof *found);
-    engine_download(on, found, products.at, (size_t)(count * count) * sizeof *found);
-    for (int64_t a = 0; found && a < count; a++) {
-        for (int64_t b = a; b < count; b++) {
-            const double upper = found[a * count + b];
-            sum->total[a * count + b] += sign * (right ? (upper + found[b * count + a]) / 2 : upper);
-        }
-    }
-    free(found);
-    release_scope(&scratch);
-}
-
-/* The same for scores, on the host. */
-static void add_on_host(const product_sum *sum, column_set left, column_set right, int32_t clusters,
-                        double sign) {
-    engine *on = sum->prepared->on;
-    algebra memory = {.pool = on->context->pool};
-    const matrix own = download_matrix(&memory, on, as_matrix(left, sum->count, clusters));
-    const matrix other = right.packed.at == left.packed.at
-                             ? own
-                             : download_matrix(&memory, on, as_matrix(right, sum->count, clusters));
-    add_multiple((matrix){sum->total, sum->count, sum->count, sum->count}, sign,
-                 symmetric_product(&memory, own, other));
-    end_algebra(on, &memory);
-}
 
 static void clear_rows(void *state, int64_t begin, int64_t end, int thread) {
     const product_sum *sum = state;
@@ -154,9 +92,10 @@ static void score_rows(engine *on, const sum_scores_step *step) {
     engine_run(on, STEP_sum_scores, step, divide_up(step->rows, THREAD_TILE), step->block.count);
 }
 
-static column_set end_scores(engine *on, const sum_scores_step *step, int count) {
-    return (column_set){.packed = fold_accumulator(on, step->scores, step->stride * count),
-                        .stride = step->stride};
+/* Scores have a row for each column of the model, and a column for each cluster. */
+static device_matrix end_scores(engine *on, const summand *part, const sum_scores_step *step, int count) {
+    return (device_matrix){fold_accumulator(on, step->scores, step->stride * count), count,
+                           part->clusters.range, step->stride, 1};
 }
 
 /* The number of leading columns that are dummies of one term, with codes that follow each other. */
@@ -168,8 +107,8 @@ static int consecutive_dummies(within_column *const *columns, int count) {
     return taken;
 }
 
-static column_set sum_scores(scope *owner, const summand *part, within_column *const *columns, int count,
-                             int64_t stride) {
+static device_matrix sum_scores(scope *owner, const summand *part, within_column *const *columns, int count,
+                                int64_t stride) {
     sum_scores_step step = begin_scores(owner, part, count, stride);
     scope scratch = {owner->on};
     doubles means = {0};
@@ -181,25 +120,28 @@ static column_set sum_scores(scope *owner, const summand *part, within_column *c
                           : alike_columns(block, count - first, BLOCK_COLUMNS);
         step.block = block_of_columns(block, width);
         step.first_column = first;
-        const column_set own = {.packed = doubles_from(step.scores.sums, first * stride), .stride = stride};
         if (is_direct)
             score_directly(term, block[0]->dummy.code, part->factor, part->clusters,
-                           as_matrix(own, width, part->clusters.range));
+                           (device_matrix){doubles_from(step.scores.sums, first * stride), width,
+                                           part->clusters.range, stride, 1});
         else if (term)
             score_dummies(&scratch, &means, block, &step);
         else
             score_rows(owner->on, &step);
     }
     release_scope(&scratch);
-    return end_scores(owner->on, &step, count);
+    return end_scores(owner->on, part, &step, count);
 }
 
-static column_set smooth(scope *owner, const summand *part, column_set scores, int count) {
+/* Only errors that are correlated over time change them. */
+static device_matrix smooth(scope *owner, const summand *part, device_matrix scores) {
     const time_slots *periods = part->periods;
-    const column_set smoothed = {.packed = new_doubles(owner, scores.stride * count),
-                                 .stride = scores.stride};
-    RUN_2D(owner->on, smooth_scores, periods->slots.range, count, scores.packed, smoothed.packed,
-           periods->time, periods->unit, periods->slots.range, scores.stride, part->lag);
+    if (!periods)
+        return scores;
+    device_matrix smoothed = scores;
+    smoothed.cells = new_doubles(owner, scores.down * scores.rows);
+    RUN_2D(owner->on, smooth_scores, periods->slots.range, scores.rows, scores.cells, smoothed.cells,
+           periods->time, periods->unit, periods->slots.range, scores.down, part->lag);
     return smoothed;
 }
 
@@ -209,7 +151,7 @@ doubles prepared_scores(scope *owner, prepared_problem *prepared, within_column 
     const int64_t range = clusters.range;
     const doubles scores = new_doubles(owner, range * count);
     scope scratch = {prepared->on};
-    const column_set stored = sum_scores(
+    const device_matrix stored = sum_scores(
         &scratch, &(summand){prepared, {residual->values.at}, .clusters = clusters}, columns, count, range);
     for (int j = 0; j < count; j++)
         measure_column(prepared, columns[j]);
@@ -217,7 +159,7 @@ doubles prepared_scores(scope *owner, prepared_problem *prepared, within_column 
         for (end = first + 1; end < count && columns[end]->scale == columns[first]->scale;)
             end++;
         RUN(prepared->on, restore_column, (end - first) * range,
-            as_reals(doubles_from(stored.packed, first * range)), .out = doubles_from(scores, first * range),
+            as_reals(doubles_from(stored.cells, first * range)), .out = doubles_from(scores, first * range),
             .unit = prepared->weights.mean / residual->scale / columns[first]->scale);
     }
     release_scope(&scratch);
@@ -226,21 +168,33 @@ doubles prepared_scores(scope *owner, prepared_problem *prepared, within_column 
 
 /* ---- Summands ---- */
 
+static device_matrix multiply_columns(scope *owner, const product_sum *sum, doubles factor) {
+    const int count = sum->count;
+    const device_matrix products = zero_device_matrix(owner, count, count);
+    for (int a = 0; a < count; a += BLOCK_COLUMNS)
+        for (int b = a; b < count; b += BLOCK_COLUMNS)
+            engine_gram(owner->on,
+                        &(gram_pass){sum->prepared->facts.rows, block_of_columns(sum->columns + a, count - a),
+                                     block_of_columns(sum->columns + b, count - b), a == b, factor,
+                                     doubles_from(products.cells, (int64_t)a * count + b), count});
+    return products;
+}
+
 /* Without clusters, the columns must all have rows. */
 static void add_directly(const product_sum *sum, const summand *part) {
-    if (!part->clusters.of_row.at) {
-        add_products(sum, (column_set){.stored = sum->columns}, NULL, sum->prepared->facts.rows, part->factor,
-                     part->sign);
-        return;
+    engine *on = sum->prepared->on;
+    scope scratch = {on};
+    algebra memory = {.pool = on->context->pool};
+    matrix products;
+    if (part->clusters.of_row.at) {
+        const device_matrix scores =
+            sum_scores(&scratch, part, sum->columns, sum->count, padded_stride(part));
+        products = row_products(&memory, on, scores, smooth(&scratch, part, scores), (doubles){0});
+    } else {
+        products = download_matrix(&memory, on, multiply_columns(&scratch, sum, part->factor));
     }
-    scope scratch = {sum->prepared->on};
-    const column_set scores = sum_scores(&scratch, part, sum->columns, sum->count, padded_stride(part));
-    const column_set smoothed = part->periods ? smooth(&scratch, part, scores, sum->count) : scores;
-    if (sum->count > MANY_COLUMNS && part->clusters.range <= FEW_CLUSTERS)
-        add_on_host(sum, scores, smoothed, part->clusters.range, part->sign);
-    else
-        add_products(sum, scores, part->periods ? &smoothed : NULL, part->clusters.range, (doubles){0},
-                     part->sign);
+    add_multiple((matrix){sum->total, sum->count, sum->count, sum->count}, part->sign, products);
+    end_algebra(on, &memory);
     release_scope(&scratch);
 }
 
@@ -249,17 +203,16 @@ static void apply_summand(const void *state, column_block columns) {
     const summand *part = state;
     engine *on = part->prepared->on;
     scope scratch = {on};
-    column_set scores = {0};
+    device_matrix scores = {0};
     if (part->clusters.of_row.at) {
         sum_scores_step step = begin_scores(&scratch, part, columns.count, padded_stride(part));
         step.block = columns;
         score_rows(on, &step);
-        scores = end_scores(on, &step, columns.count);
-        scores = part->periods ? smooth(&scratch, part, scores, columns.count) : scores;
+        scores = smooth(&scratch, part, end_scores(on, part, &step, columns.count));
     }
     for (int j = 0; j < columns.count; j++)
         RUN(on, broadcast_scores, part->prepared->facts.rows, {columns.columns[j].at}, part->factor,
-            doubles_from(scores.packed, j * scores.stride), part->clusters.of_row);
+            doubles_from(scores.cells, j * scores.down), part->clusters.of_row);
     release_scope(&scratch);
 }
 
@@ -287,9 +240,9 @@ static bool is_sparse(const product_sum *sum, const row_middle *middle) {
     int others = 0;
     for (int j = 0; j < sum->count; j++)
         others += sum->columns[j]->dummy.term != term;
-    return term && others < sum->count / BLOCK_COLUMNS && has_direct_products(term, middle) &&
-           16 * count_cell_pairs(term, middle->clusters) <
-               (double)middle->clusters.range * sum->count * sum->count / 2;
+    const double affordable = (double)middle->clusters.range * sum->count * sum->count / 2 / 16;
+    return term && others < sum->count / BLOCK_COLUMNS && affordable > (double)term->matrix.rows &&
+           has_direct_products(term, middle) && count_cell_pairs(term, middle->clusters) < affordable;
 }
 
 /* Dummies' scores are otherwise formed all at once where they fit, which takes half the passes. */

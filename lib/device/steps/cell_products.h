@@ -1,4 +1,4 @@
-/* Steps that form the dense products of terms, and do algebra on them; see solve/dummies/cells.c. */
+/* Steps that form the dense products of terms, and do algebra on them; see solve/cells.c. */
 #ifndef FEREG_DEVICE_STEPS_CELL_PRODUCTS_H
 #define FEREG_DEVICE_STEPS_CELL_PRODUCTS_H
 
@@ -23,9 +23,10 @@ STEP_FUNCTION double *matrix_entry(const device_matrix *of, int64_t row, int64_t
 typedef struct {
     int64_t count;
     ints group,
-        level;    /* per cell, by rising group; a `right` without groups may lack levels, which are then 0 */
-    doubles a, b; /* the cell's value is their product; an absent one is all 1 */
-    ints start;   /* per group, and then `count`; absent if each cell is a group */
+        level;     /* per cell, by rising group; a `right` without groups may lack levels, which are then 0 */
+    doubles a, b;  /* the cell's value is their product; an absent one is all 1 */
+    ints start;    /* per group, and then `count`; absent if each cell is a group */
+    int32_t first; /* the place of the first column among those of all terms */
     int32_t lowest; /* the level of the first column */
 } sparse_cells;
 
@@ -74,7 +75,8 @@ STEP_FUNCTION void pair_with_group(const multiply_cells_step *s, double *sums, i
         return;
     const int64_t begin = s->is_half ? cell + 1 : s->right.start.at[group],
                   end = s->right.start.at[group + 1];
-    for (int64_t other = begin + lane; other<end; other += STEP_LANES> 1 ? s->lanes : 1)
+    const int lanes = STEP_LANES > 1 ? s->lanes : 1;
+    for (int64_t other = begin + lane; other < end; other += lanes)
         pair_with_cell(s, sums, cell_column(&s->right, other), other, factor);
 }
 

@@ -3,49 +3,14 @@
 #ifndef FEREG_DEVICE_STEPS_LEVERAGE_H
 #define FEREG_DEVICE_STEPS_LEVERAGE_H
 
+#include "device/steps/cell_products.h"
 #include "device/steps/resampling.h"
 #include "device/sweep.h"
-
-/* Adds the products of two minor terms to D'D, which has `size` columns. */
-typedef struct {
-    minor_term left, right;
-    accumulator products;
-    int64_t size;
-} add_term_products_step;
-
-STEP(add_term_products) {
-    accumulate(s->products,
-               (s->left.first + s->left.level.at[i]) * s->size + s->right.first + s->right.level.at[i],
-               at_or_one(s->left.multiplier, i) * at_or_one(s->right.multiplier, i), worker);
-}
-
-/* The cells of a minor term, by rising group and then level. */
-typedef struct {
-    ints group, level; /* per cell */
-    ints start;        /* per group, and then the number of cells */
-    int32_t first;     /* the term's place in a level vector */
-} term_cells;
-
-/* Takes what one exact term explains from the upper triangle of D'D. An item is a cell of `left`. */
-typedef struct {
-    term_cells left, right;
-    doubles on_left, on_right, inverse_norm; /* its products in those cells, and its own in each group */
-    accumulator products;
-    int64_t size;
-} subtract_cell_products_step;
-
-STEP(subtract_cell_products) {
-    const int32_t group = s->left.group.at[i], end = s->right.start.at[group + 1];
-    const int64_t place = (s->left.first + s->left.level.at[i]) * s->size + s->right.first;
-    const double coefficient = s->on_left.at[i] * s->inverse_norm.at[group];
-    for (int64_t cell = s->left.first == s->right.first ? i : s->right.start.at[group]; cell < end; cell++)
-        accumulate(s->products, place + s->right.level.at[cell], -coefficient * s->on_right.at[cell], worker);
-}
 
 /* Adds to each cell of `left` the part of its entry of S^- c that comes from the cells of `right`. There c is
  * `on_right` times the group's inverse norm, which may be absent. */
 typedef struct {
-    term_cells left, right;
+    sparse_cells left, right;
     doubles on_right, inverse_norm, inverse, solved;
     int64_t size;
 } solve_cells_step;
@@ -141,7 +106,7 @@ typedef struct {
     int regressors, terms;
     double unit;
     doubles on_regressors, on_cells[MAX_TERMS];
-    term_cells cells[MAX_TERMS];
+    sparse_cells cells[MAX_TERMS];
 } list_cluster_sums_step;
 
 STEP_FUNCTION void set_entry(const sparse_sums *made, int64_t entry, int64_t cluster, int32_t column,
@@ -158,7 +123,7 @@ STEP(list_cluster_sums) {
     for (int k = 0; k < s->regressors; k++)
         set_entry(&s->made, entry++, i, k, s->on_regressors.at[(int64_t)k * s->made.clusters + i]);
     for (int k = 0; k < s->terms; k++) {
-        const term_cells *cells = &s->cells[k];
+        const sparse_cells *cells = &s->cells[k];
         for (int32_t cell = cells->start.at[i]; cell < cells->start.at[i + 1]; cell++)
             set_entry(&s->made, entry++, i, s->regressors + cells->first + cells->level.at[cell],
                       s->unit * s->on_cells[k].at[cell]);
@@ -189,8 +154,6 @@ STEP(judge_probe) {
 }
 
 #define FOR_EACH_LEVERAGE_STEP(X)                                                                            \
-    X(add_term_products, 2)                                                                                  \
-    X(subtract_cell_products, 32)                                                                            \
     X(solve_cells, 32)                                                                                       \
     X(add_leverage, 1)                                                                                       \
     X(inflate_residuals, 2)                                                                                  \

@@ -120,19 +120,18 @@ static void weigh_part(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 static fereg_status weigh_dummies(expansion *work, const axis *of, cohort_period *described) {
-    enum { MOST_PARTS = 256, CACHE_LINE_SUMS = 8 };
+    enum { MOST_PARTS = 64, CACHE_LINE_SUMS = 8 };
     const int64_t rows = work->used.rows.count,
                   part_rows = divide_up(rows, (int64_t)MOST_PARTS * ROW_GRAIN) * ROW_GRAIN,
                   parts = divide_up(rows, part_rows), stride = of->count + 1 + CACHE_LINE_SUMS;
     weighing sums = {of,        work->used, work->rows->problem.weights,
-                     part_rows, stride,     calloc((size_t)(parts * stride), sizeof(double))};
+                     part_rows, stride,     EXPANSION_ARRAY(work, parts * stride, double)};
     if (!sums.sums)
         return FAIL_NO_MEMORY(work->error);
     parallel_for(work->data->context->pool, rows, part_rows, weigh_part, &sums);
     for (int64_t part = 0; part < parts; part++)
         for (int32_t dummy = 0; dummy < of->count; dummy++)
             described[dummy].weight += sums.sums[part * stride + 1 + dummy];
-    free(sums.sums);
     return FEREG_OK;
 }
 

@@ -6,6 +6,7 @@
  * whose side is the cutoff, so that a place need only meet those in the cubes around its own. */
 #include "methods/ranges.h"
 
+#include "solve/device_matrix.h"
 #include "solve/on_device.h"
 
 #include <math.h>
@@ -91,13 +92,6 @@ static fereg_status smooth(const neighbourhood *around, doubles scores, doubles 
     return FEREG_OK;
 }
 
-static column_block block_from(doubles packed, int64_t stride, int first, int count) {
-    column_block block = {.count = (int)smaller(count - first, BLOCK_COLUMNS)};
-    for (int j = 0; j < block.count; j++)
-        block.columns[j] = as_reals(doubles_from(packed, (first + j) * stride));
-    return block;
-}
-
 static fereg_status sum_in(neighbourhood *around, within_column *const *columns, matrix meat) {
     prepared_problem *prepared = around->work->request->prepared;
     engine *on = around->memory->on;
@@ -109,16 +103,13 @@ static fereg_status sum_in(neighbourhood *around, within_column *const *columns,
     const doubles scores = prepared_scores(around->memory, prepared, columns, count,
                                            prepared_residual(prepared), around->of_row);
     const doubles smoothed = zero_doubles(around->memory, stride * count);
-    const doubles products = zero_doubles(around->memory, (int64_t)count * count);
     TRY(smooth(around, scores, smoothed, count));
-    for (int a = 0; a < count; a += BLOCK_COLUMNS)
-        for (int b = 0; b < count; b += BLOCK_COLUMNS)
-            engine_gram(on, &(gram_pass){.rows = around->places.count,
-                                         .left = block_from(scores, stride, a, count),
-                                         .right = block_from(smoothed, stride, b, count),
-                                         .products = doubles_from(products, (int64_t)a * count + b),
-                                         .stride = count});
-    engine_download(on, meat.cells, products.at, (size_t)count * (size_t)count * sizeof(double));
+    const device_matrix left = {scores, count, (int32_t)around->places.count, stride, 1},
+                        right = {smoothed, count, left.columns, stride, 1};
+    algebra memory = {.pool = around->work->request->pool};
+    scale_matrix(meat, 0);
+    add_multiple(meat, 1, row_products(&memory, on, left, right, (doubles){0}));
+    end_algebra(on, &memory);
     return engine_check(on, around->work->error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/number_text.h"
 #include "frame/sample.h"
+#include "solve/device_matrix.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -270,25 +271,14 @@ influence_sum begin_influences(staggered_fit *work, int count, int64_t clusters)
     return sum;
 }
 
-static column_block block_from(const influence_batch *batch, int first, int count) {
-    column_block block = {.count = (int)smaller(count - first, BLOCK_COLUMNS)};
-    for (int j = 0; j < block.count; j++)
-        block.columns[j] = as_reals(doubles_from(batch->values, (first + j) * batch->stride));
-    return block;
-}
-
 /* Only those on and above the diagonal are sure to be formed. */
 static void add_outer_products(const influence_sum *sum, const influence_batch *batch) {
     scope scratch = {sum->owner->on};
     const doubles factor = batch->frequencies.at ? new_doubles(&scratch, batch->count) : batch->frequencies;
     if (factor.at)
         RUN(scratch.on, take_inverse_roots, batch->count, batch->frequencies, factor);
-    for (int a = 0; a < sum->count; a += BLOCK_COLUMNS)
-        for (int b = a; b < sum->count; b += BLOCK_COLUMNS)
-            engine_gram(scratch.on,
-                        &(gram_pass){batch->count, block_from(batch, a, sum->count),
-                                     block_from(batch, b, sum->count), a == b, factor,
-                                     doubles_from(sum->products, a * sum->count + b), sum->count});
+    const device_matrix values = {batch->values, sum->count, (int32_t)batch->count, batch->stride, 1};
+    add_row_products(scratch.on, sum->products, values, values, factor);
     release_scope(&scratch);
 }
 

@@ -9,7 +9,7 @@
  *
  *     T = E'E - the sum of c_tg c_tg' / n_tg,
  *
- * which cells.c forms in time that does not grow with the number of dummies.
+ * which solve/cells.c forms in time that does not grow with the number of dummies.
  *
  * The middle of a sandwich, Z'O Z, is the same with T = E'M O M E. With u for the residual, O holds u_i u_j
  * for the pairs of rows that share a cluster. T is again a sum over cells in two cases.
@@ -22,8 +22,8 @@
  * multiplier u. */
 #include "solve/dummies/dummies.h"
 
+#include "solve/cells.h"
 #include "solve/device_matrix.h"
-#include "solve/dummies/cells.h"
 #include "stats/basis.h"
 
 enum {
@@ -46,12 +46,6 @@ static const double MOST_GRADIENT = 1e-22, MOST_MAGNIFIED = 100;
 
 /* ---- The matrix T ---- */
 
-/* The terms of E, with their cells in some groups. */
-typedef struct {
-    int count;
-    grouped_term of[MAX_TERMS];
-} grouped_terms;
-
 static device_factor major_groups(const dummy_term *term) {
     return (device_factor){term->matrix.group, term->matrix.groups};
 }
@@ -66,42 +60,20 @@ static row_groups in_groups(const dummy_term *term, device_factor groups) {
     return (row_groups){term->matrix.rows, groups, rows_serve ? term->matrix.group_start : (ints){0}};
 }
 
-static term_columns columns_of(const dummy_term *term, int index) {
-    const minor_term *minor = &term->matrix.minor[index];
-    const bool is_last = index == term->matrix.minor_count - 1;
-    return (term_columns){{minor->level, minor->count},
-                          minor->multiplier,
-                          .count = is_last ? dummy_count(term) : minor->count,
-                          .place = minor->first};
-}
-
-static grouped_terms group_terms(scope *owner, const dummy_term *term, row_groups by) {
-    grouped_terms all = {.count = term->matrix.minor_count};
-    for (int k = 0; k < all.count; k++)
-        all.of[k] = group_term(owner, by, columns_of(term, k));
+/* The terms of E. The rows that are in no dummy have no column. */
+static grouped_terms cells_of(scope *owner, const dummy_term *term, row_groups by) {
+    grouped_terms all = group_terms(owner, by, term->matrix.minor, term->matrix.minor_count);
+    all.of[all.count - 1].columns = dummy_count(term);
     return all;
 }
 
-static grouped_terms weigh_terms(scope *owner, grouped_terms all, doubles factor) {
-    for (int k = 0; k < all.count; k++)
-        all.of[k] = weigh_cells(owner, all.of[k], factor);
-    return all;
-}
-
-/* Like the next two, it adds a matrix whose sum with its transpose is the part of T. */
-static void add_squares(engine *on, device_matrix half, double factor, const grouped_terms *all,
-                        doubles by_group) {
-    for (int k = 0; k < all->count; k++)
-        for (int l = 0; l <= k; l++)
-            add_cell_products(on, half, factor, &all->of[k], &all->of[l], by_group);
-}
-
-/* E'O E, for the O of these clusters and this residual, which is all 1 if absent. */
+/* Adds E'O E, for the O of these clusters and this residual, which is all 1 if absent. Here and in the next
+ * function, the matrix that is meant is `half` plus its transpose. */
 static void add_unprojected(const dummy_term *term, device_matrix half, row_groups clusters,
                             doubles residual) {
     scope scratch = {term->memory.on};
-    const grouped_terms all = weigh_terms(&scratch, group_terms(&scratch, term, clusters), residual);
-    add_squares(scratch.on, half, 1, &all, (doubles){0});
+    const grouped_terms all = weigh_terms(&scratch, cells_of(&scratch, term, clusters), residual);
+    add_half_products(scratch.on, half, 1, &all, (doubles){0});
     release_scope(&scratch);
 }
 
@@ -135,7 +107,7 @@ static doubles through_middle(scope *owner, const dummy_term *term, const row_mi
 static void subtract_projected(const dummy_term *term, device_matrix half, const row_middle *middle) {
     engine *on = term->memory.on;
     scope structure = {on}, values = {on};
-    const grouped_terms cells = group_terms(&structure, term, in_groups(term, major_groups(term)));
+    const grouped_terms cells = cells_of(&structure, term, in_groups(term, major_groups(term)));
     for (const major_term *major = term->matrix.major; major < term->matrix.major + term->matrix.major_count;
          major++) {
         const grouped_terms right = weigh_terms(&values, cells, major->multiplier);
@@ -146,7 +118,7 @@ static void subtract_projected(const dummy_term *term, device_matrix half, const
                 add_cell_products(on, half, -0.5, &left.of[k / cells.count], &right.of[k % cells.count],
                                   major->inverse_norm);
         } else {
-            add_squares(on, half, -1, &right, major->inverse_norm);
+            add_half_products(on, half, -1, &right, major->inverse_norm);
         }
         release_scope(&values);
     }
@@ -219,22 +191,6 @@ static double typical_length(const dummy_term *term) {
     return fmax(squares / (double)term->matrix.rows, 1);
 }
 
-/* The diagonal of E'E, as a column. */
-static matrix find_squares(algebra *memory, const dummy_term *term) {
-    const sweep_matrix *swept = &term->matrix;
-    const matrix squares = zero_matrix(memory, swept->entries, 1);
-    scope scratch = {term->memory.on};
-    for (const minor_term *each = swept->minor; squares.cells && each < swept->minor + swept->minor_count;
-         each++) {
-        const doubles own = sum_by_level(&scratch, (device_factor){each->level, each->count},
-                                         each->multiplier, each->multiplier, swept->rows);
-        engine_download(scratch.on, squares.cells + each->first, own.at,
-                        (size_t)each->count * sizeof(double));
-    }
-    release_scope(&scratch);
-    return squares;
-}
-
 /* A level of no weight gets a 1 on the diagonal. The result is absent if the matrix is not positive. */
 static device_matrix invert_with_ridge(scope *owner, algebra *memory, device_matrix minor, matrix squares) {
     const struct algebra_block *mark = memory->newest;
@@ -287,7 +243,9 @@ static void solve_in(algebra *memory, scope *scratch, dummy_term *term, direct_f
     engine *on = scratch->on;
     const int32_t entries = (int32_t)term->solutions.entries, dummies = dummy_count(term);
     const device_matrix system = form_system(scratch, term, NULL);
-    const matrix squares = find_squares(memory, term);
+    const sweep_matrix *swept = &term->matrix;
+    const matrix squares = zero_matrix(memory, swept->entries, 1);
+    sum_level_squares(on, swept->minor, swept->minor_count, swept->rows, squares.cells);
     const device_matrix inverse =
         invert_with_ridge(scratch, memory, device_block(system, 0, 0, entries, entries), squares);
     if (entries > 0 && !inverse.cells.at)
@@ -348,43 +306,53 @@ bool has_direct_scores(const dummy_term *term, int64_t clusters) {
            term->solutions.entries * clusters <= SCORE_SUMS_PER_ROW * term->matrix.rows;
 }
 
-/* Adds left' M U, where U has the clusters for levels. */
-static void add_scores(const dummy_term *term, device_matrix target, term_columns left,
-                       const grouped_term *clusters, const grouped_term *clusters_in_groups) {
-    scope scratch = {term->memory.on};
-    const grouped_term cells =
-        clusters_in_groups ? group_term(&scratch, clusters_in_groups->by, left) : (grouped_term){0};
-    for (int t = 0; clusters_in_groups && t < term->matrix.major_count; t++) {
-        const major_term major = term->matrix.major[t];
-        const grouped_term own = weigh_cells(&scratch, cells, major.multiplier),
-                           theirs = weigh_cells(&scratch, *clusters_in_groups, major.multiplier);
-        add_cell_products(scratch.on, target, -1, &own, &theirs, major.inverse_norm);
+/* Scores in the making: E'M U, for D and for some of the dummies. */
+typedef struct {
+    const dummy_term *term;
+    minor_term clusters;
+    int32_t first_code;
+    device_matrix of_minor, of_dummies;
+} score_sums;
+
+/* Adds `sign` times the products of E's and U's cells, under each of these terms' multipliers and norms. */
+static void add_scores(const score_sums *sums, row_groups by, const major_term *terms, int count,
+                       double sign) {
+    engine *on = sums->term->memory.on;
+    scope structure = {on}, values = {on};
+    grouped_terms cells = cells_of(&structure, sums->term, by);
+    grouped_term *dummies = &cells.of[cells.count - 1];
+    dummies->columns = sums->of_dummies.rows;
+    dummies->cells.first = 0;
+    dummies->cells.lowest = sums->first_code;
+    const grouped_term clusters = group_term(&structure, by, sums->clusters);
+    for (int t = 0; t < count; t++) {
+        const grouped_terms left = weigh_terms(&values, cells, terms[t].multiplier);
+        const grouped_term right = weigh_cells(&values, clusters, terms[t].multiplier);
+        for (int k = 0; k < left.count; k++)
+            add_cell_products(on, k == left.count - 1 ? sums->of_dummies : sums->of_minor, sign, &left.of[k],
+                              &right, terms[t].inverse_norm);
+        release_scope(&values);
     }
-    const grouped_term rows =
-        weigh_cells(&scratch, group_term(&scratch, single_rows(term), left), (doubles){0});
-    add_cell_products(scratch.on, target, 1, &rows, clusters, (doubles){0});
-    release_scope(&scratch);
+    release_scope(&structure);
 }
 
+/* Where the clusters hold whole groups, M U is the U of the residual M u. */
 void score_directly(const dummy_term *term, int32_t first_code, doubles residual, device_factor clusters,
                     device_matrix scores) {
     scope scratch = {term->memory.on};
-    const bool are_nested = holds_groups(term, clusters);
-    const term_columns of_clusters = {
-        clusters, are_nested ? project_rows(&scratch, term, residual) : residual, .count = clusters.range};
-    const grouped_term by_row =
-        weigh_cells(&scratch, group_term(&scratch, single_rows(term), of_clusters), (doubles){0});
-    const grouped_term by_group =
-        are_nested ? by_row : group_term(&scratch, in_groups(term, major_groups(term)), of_clusters);
-
-    const int last = term->matrix.minor_count - 1;
     const int32_t entries = (int32_t)term->solutions.entries;
-    const device_matrix of_minor = zero_device_matrix(&scratch, entries, clusters.range);
-    for (int k = 0; k < last; k++)
-        add_scores(term, of_minor, columns_of(term, k), &by_row, are_nested ? NULL : &by_group);
-    const term_columns wanted = {term->codes, weighted_multiplier(term), first_code, scores.rows, 0};
-    add_scores(term, scores, wanted, &by_row, are_nested ? NULL : &by_group);
+    score_sums sums = {term,
+                       {clusters.of_row, residual, 0, clusters.range},
+                       first_code,
+                       zero_device_matrix(&scratch, entries, clusters.range),
+                       scores};
+    if (holds_groups(term, clusters))
+        sums.clusters.multiplier = project_rows(&scratch, term, residual);
+    else
+        add_scores(&sums, in_groups(term, major_groups(term)), term->matrix.major, term->matrix.major_count,
+                   -1);
+    add_scores(&sums, single_rows(term), &(major_term){0}, 1, 1);
     add_device_product(scratch.on, scores, -1,
-                       device_block(solutions_of(term), first_code, 0, scores.rows, entries), of_minor);
+                       device_block(solutions_of(term), first_code, 0, scores.rows, entries), sums.of_minor);
     release_scope(&scratch);
 }

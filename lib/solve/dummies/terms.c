@@ -1,6 +1,6 @@
 /* Loads a term's dummies from its codes, demeans them, and gives rows to those that need them. */
 #include "base/error.h"
-#include "solve/dummies/cells.h"
+#include "solve/cells.h"
 #include "solve/dummies/dummies.h"
 
 #include <float.h>

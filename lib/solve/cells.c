@@ -5,7 +5,7 @@
  *
  * Nothing requires that a group's cells differ in their levels. So where the groups are short and the rows
  * are sorted by them, each row serves as a cell, and nothing has to be sorted or stored. */
-#include "solve/dummies/cells.h"
+#include "solve/cells.h"
 
 #include "solve/device_matrix.h"
 
@@ -19,21 +19,32 @@ enum {
 
 /* ---- Cells ---- */
 
-grouped_term group_term(scope *owner, row_groups by, term_columns term) {
-    grouped_term made = {
-        term, by,
-        .cells = {by.rows, by.groups.of_row, term.levels.of_row, .start = by.start, .lowest = term.lowest}};
+grouped_term group_term(scope *owner, row_groups by, minor_term term) {
+    grouped_term made = {term, term.count, by,
+                         .cells = {by.rows, by.groups.of_row, term.level, .start = by.start, term.first}};
     if (by.start.at || !by.groups.of_row.at)
         return made;
-    made.of_row = cross_factors(owner, by.groups, term.levels, by.rows);
+    made.of_row = cross_factors(owner, by.groups, (device_factor){term.level, term.count}, by.rows);
     drop_unused(owner, &made.of_row, by.rows);
     made.cells.count = made.of_row.range;
     made.cells.group = value_by_level(owner, made.of_row, by.groups.of_row, by.rows);
-    made.cells.level = value_by_level(owner, made.of_row, term.levels.of_row, by.rows);
+    made.cells.level = value_by_level(owner, made.of_row, term.level, by.rows);
     made.cells.start = new_ints(owner, (int64_t)by.groups.range + 1);
     RUN(owner->on, find_starts, (int64_t)by.groups.range + 1, made.cells.group, made.cells.start,
         made.of_row.range);
     return made;
+}
+
+/* The terms of one effect have the same cells. */
+grouped_terms group_terms(scope *owner, row_groups by, const minor_term *terms, int count) {
+    grouped_terms all = {.count = count};
+    for (int k = 0; k < count; k++) {
+        const bool is_alike = k > 0 && terms[k].level.at == terms[k - 1].level.at;
+        all.of[k] = is_alike ? all.of[k - 1] : group_term(owner, by, terms[k]);
+        all.of[k].term = terms[k];
+        all.of[k].cells.first = terms[k].first;
+    }
+    return all;
 }
 
 grouped_term weigh_cells(scope *owner, grouped_term grouped, doubles factor) {
@@ -43,6 +54,12 @@ grouped_term weigh_cells(scope *owner, grouped_term grouped, doubles factor) {
         are_merged ? sum_by_level(owner, grouped.of_row, multiplier, factor, grouped.by.rows) : multiplier;
     grouped.cells.b = are_merged ? (doubles){0} : factor;
     return grouped;
+}
+
+grouped_terms weigh_terms(scope *owner, grouped_terms all, doubles factor) {
+    for (int k = 0; k < all.count; k++)
+        all.of[k] = weigh_cells(owner, all.of[k], factor);
+    return all;
 }
 
 /* ---- Products ---- */
@@ -75,7 +92,7 @@ void add_cell_products(engine *on, device_matrix target, double factor, const gr
                        const grouped_term *right, doubles by_group) {
     if (engine_failed(on))
         return;
-    target = device_block(target, left->term.place, right->term.place, left->term.count, right->term.count);
+    target = device_block(target, left->cells.first, right->cells.first, left->columns, right->columns);
     multiply_cells_step step = {left->cells, right->cells, by_group, factor, .is_half = left == right,
                                 .span = 1,   .lanes = 1};
     if (left == right && !left->cells.start.at) { /* only the diagonal is reached */
@@ -98,5 +115,22 @@ void add_cell_products(engine *on, device_matrix target, double factor, const gr
     fold_accumulator(on, step.sums, size);
     if (copies > 1)
         add_device_matrix(on, target, sums);
+    release_scope(&scratch);
+}
+
+void add_half_products(engine *on, device_matrix half, double factor, const grouped_terms *all,
+                       doubles by_group) {
+    for (int k = 0; k < all->count; k++)
+        for (int l = 0; l <= k; l++)
+            add_cell_products(on, half, factor, &all->of[k], &all->of[l], by_group);
+}
+
+void sum_level_squares(engine *on, const minor_term *terms, int count, int64_t rows, double *squares) {
+    scope scratch = {on};
+    for (const minor_term *term = terms; squares && term < terms + count; term++) {
+        const doubles own = sum_by_level(&scratch, (device_factor){term->level, term->count},
+                                         term->multiplier, term->multiplier, rows);
+        engine_download(on, squares + term->first, own.at, (size_t)term->count * sizeof *squares);
+    }
     release_scope(&scratch);
 }
