@@ -22,16 +22,6 @@ enum { MAX_KEY_LEVELS = 4096 };
 /* Where a companion stands for what little is left of a term, the diagonal must not magnify that again. */
 static const double LEAST_DIAGONAL_SHARE = 0.01;
 
-/* For each level, the sum of weight * a * b. */
-static doubles weighted_sums(scope *owner, const prepared_problem *prepared, device_factor levels, doubles a,
-                             doubles b) {
-    const int64_t rows = prepared->facts.rows;
-    const accumulator sums = new_accumulator(owner, levels.range, rows);
-    RUN(prepared->on, sum_by_level, divide_up(rows, THREAD_TILE), levels.of_row, a, b, sums, rows,
-        prepared->weights.root);
-    return fold_accumulator(prepared->on, sums, levels.range);
-}
-
 static void add_intercept(prepared_problem *prepared, absorbed_effect *effect, bool needs_norms) {
     absorbed_term *term = &effect->terms[effect->term_count++];
     term->multiplier = prepared->weights.root;
@@ -118,11 +108,13 @@ static void weigh_slope(prepared_problem *prepared, const absorbed_effect *effec
     const absorbed_term *slope = &effect->terms[effect->term_count - 1];
     const int64_t rows = prepared->facts.rows;
     scope scratch = {prepared->on};
-    const doubles means =
-        centres ? weighted_sums(&scratch, prepared, effect->levels, variable, (doubles){0}) : (doubles){0};
-    if (centres)
+    doubles means = {0};
+    if (centres) {
+        means = weighted_sum_by_level(&scratch, effect->levels, variable, (doubles){0},
+                                      prepared->weights.root, rows);
         RUN(prepared->on, take_coefficients, effect->levels.range, means, effect->terms[0].inverse_norm,
             slope->on_earlier);
+    }
     if (centres || prepared->weights.root.at || variable.at != slope->multiplier.at)
         RUN(prepared->on, centre_and_weigh, rows, effect->levels.of_row, means, variable,
             prepared->weights.root, slope->multiplier);
@@ -142,7 +134,8 @@ static void add_slope(prepared_problem *prepared, int index, int number) {
     slope->on_earlier = zero_doubles(&prepared->weighted_memory, earlier * levels);
 
     scope scratch = {prepared->on};
-    const doubles raw = weighted_sums(&scratch, prepared, effect->levels, variable, variable);
+    const doubles raw =
+        weighted_sum_by_level(&scratch, effect->levels, variable, variable, prepared->weights.root, rows);
     if (!isfinite(sum_of_products(prepared->on, raw, (doubles){0}, levels)))
         engine_fail(prepared->on, FEREG_BAD_DATA,
                     "the sum of squares of a slope's variable overflows; rescale it");
@@ -155,7 +148,8 @@ static void add_slope(prepared_problem *prepared, int index, int number) {
         remove_terms(prepared, effect, slope, earlier);
         judge_levels(prepared, effect->levels, slope, raw);
     }
-    RUN(prepared->on, scale_by_level, rows, effect->levels.of_row, slope->scale, slope->multiplier);
+    RUN(prepared->on, gather_doubles, rows, slope->scale, slope->multiplier, slope->multiplier,
+        effect->levels.of_row);
     release_scope(&scratch);
 }
 
@@ -226,7 +220,7 @@ void build_matrix(prepared_problem *prepared) {
     absorbed_term *unused = prepared->terms;
     for (int i = 0; i < prepared->given->effect_count; i++) {
         const effect_source *shape = &prepared->given->effects[i];
-        assert(unused + shape->has_intercept + shape->slope_count <= prepared->terms + MAX_ABSORBED_TERMS);
+        assert(unused + absorbed_term_count(shape) <= prepared->terms + MAX_ABSORBED_TERMS);
         prepared->effects[i] = (absorbed_effect){.levels = structure->levels[i], .terms = unused};
         prepared->facts.effects[i].slope_levels = 0;
         if (shape->has_intercept)

@@ -91,8 +91,7 @@ static void add_exact_effect(cluster_blocks *blocks, const absorbed_effect *effe
     exact_effect *made = &blocks->exact[blocks->exact_count++];
     made->groups = effect->levels;
     for (const absorbed_term *term = effect->terms; term < effect->terms + effect->term_count; term++) {
-        const doubles left = zero_doubles(memory, rows);
-        RUN(memory->on, add_leverage, rows, left, 1, .a = term->multiplier);
+        const doubles left = copy_doubles(memory, term->multiplier, rows);
         const doubles before = sum_by_level(memory, effect->levels, left, left, rows);
         remove_exact_effects(blocks, left);
         const doubles norms = sum_by_level(memory, effect->levels, left, left, rows);
@@ -206,7 +205,7 @@ static void project_on_small_effects(const cluster_blocks *blocks, doubles value
         for (int l = 0; l < small->count; l++)
             RUN(scratch.on, solve_cells, own->of_row.range, own->cells, blocks->cells.of[l].cells, sums[l],
                 .inverse = blocks->inverse, solved, small->size);
-        RUN(scratch.on, add_leverage, small->rows, values, 1, small->terms[k].multiplier, .table = solved,
+        RUN(scratch.on, add_looked_up, small->rows, values, 1, small->terms[k].multiplier, .table = solved,
             .column = own->of_row.of_row);
     }
     release_scope(&scratch);
@@ -225,7 +224,7 @@ static void add_from_regressors(const cluster_blocks *blocks, doubles coordinate
            basis->count, coefficients, clusters);
     for (int j = 0; j < basis->count; j++) {
         prepared_read(prepared, basis->columns[j], regressor);
-        RUN(scratch.on, add_leverage, rows, values, 1, regressor, prepared->weights.root,
+        RUN(scratch.on, add_looked_up, rows, values, 1, regressor, prepared->weights.root,
             doubles_from(coefficients, j * clusters), .column = blocks->clusters.of_row);
     }
     release_scope(&scratch);

@@ -50,6 +50,14 @@ within_column *new_column(prepared_problem *prepared, bool is_float) {
     return column;
 }
 
+within_column *new_zero_column(prepared_problem *prepared, bool is_float) {
+    within_column *column = new_column(prepared, is_float);
+    if (column)
+        engine_zero(prepared->on, column->values.at,
+                    (size_t)prepared->facts.rows * (is_float ? sizeof(float) : sizeof(double)));
+    return column;
+}
+
 /* The stored values times `factor`, which is 1 unless they must be formed. */
 static reals rows_of(scope *owner, const prepared_problem *prepared, const within_column *column,
                      double factor) {
@@ -121,11 +129,9 @@ fereg_status prepared_store_uncentred(prepared_problem *prepared, doubles values
  * count far from a typical value. */
 static bool host_may_round(const prepared_problem *prepared, const within_column *column) {
     const problem *given = prepared->given;
-    bool absorbs_constant = false;
-    for (int i = 0; i < given->effect_count; i++)
-        absorbs_constant |= given->effects[i].has_intercept;
-    return column->values.is_float && prepared->on->calls.device == FEREG_DEVICE_GPU && absorbs_constant &&
-           !prepared->weights.root.at && 10 * prepared->facts.rows >= 9 * given->rows;
+    return column->values.is_float && prepared->on->calls.device == FEREG_DEVICE_GPU &&
+           absorbs_constant(given) && !prepared->weights.root.at &&
+           10 * prepared->facts.rows >= 9 * given->rows;
 }
 
 /* Gives the values in the problem's order, in `room` unless that is absent, and sets the shift for them. */

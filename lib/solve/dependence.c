@@ -26,13 +26,6 @@ static void set_clusters(prepared_problem *prepared, const dependence *wanted) {
     }
 }
 
-device_factor prepared_upload_codes(scope *owner, const prepared_problem *prepared,
-                                    const code_source *source) {
-    device_factor codes = {upload_codes(owner, source, prepared->given->rows), source->range};
-    reorder_factor(owner, &codes, prepared->structure.order, prepared->facts.rows);
-    return codes;
-}
-
 static void set_periods(prepared_problem *prepared, const dependence *wanted) {
     scope scratch = {prepared->on}, *kept = &prepared->dependence_memory;
     const int64_t rows = prepared->facts.rows;

@@ -21,6 +21,15 @@ ints gathered(scope *owner, ints values, ints order, int64_t count) {
     return out;
 }
 
+doubles copy_doubles(scope *owner, doubles values, int64_t count) {
+    const doubles copy = new_doubles(owner, count);
+    if (values.at)
+        engine_copy(owner->on, copy.at, values.at, (size_t)count * sizeof(double));
+    else
+        RUN(owner->on, fill_doubles, count, copy, 1);
+    return copy;
+}
+
 ints flagged_rows(scope *owner, ints flags, int64_t rows, int32_t *count) {
     *count = running_total(owner->on, flags, rows);
     const ints list = new_ints(owner, *count);
@@ -116,10 +125,15 @@ ints value_by_level(scope *owner, device_factor of, ints values, int64_t rows) {
     return found;
 }
 
-doubles sum_by_level(scope *owner, device_factor levels, doubles a, doubles b, int64_t rows) {
+doubles weighted_sum_by_level(scope *owner, device_factor levels, doubles a, doubles b, doubles root_weight,
+                              int64_t rows) {
     const accumulator sums = new_accumulator(owner, levels.range, rows);
-    RUN(owner->on, sum_by_level, divide_up(rows, THREAD_TILE), levels.of_row, a, b, sums, .rows = rows);
+    RUN(owner->on, sum_by_level, divide_up(rows, THREAD_TILE), levels.of_row, a, b, sums, rows, root_weight);
     return fold_accumulator(owner->on, sums, levels.range);
+}
+
+doubles sum_by_level(scope *owner, device_factor levels, doubles a, doubles b, int64_t rows) {
+    return weighted_sum_by_level(owner, levels, a, b, (doubles){0}, rows);
 }
 
 double sum_of_products(engine *on, doubles a, doubles b, int64_t count) {

@@ -13,6 +13,9 @@ typedef struct {
 /* values[order], as the step gather_ints has it. */
 ints gathered(scope *owner, ints values, ints order, int64_t count);
 
+/* Absent values are all 1. */
+doubles copy_doubles(scope *owner, doubles values, int64_t count);
+
 /* The rows whose flag is 1. `flags` has an entry to spare, and is overwritten. */
 ints flagged_rows(scope *owner, ints flags, int64_t rows, int32_t *count);
 
@@ -42,6 +45,10 @@ ints value_by_level(scope *owner, device_factor of, ints values, int64_t rows);
 
 /* For each level, the sum of a * b over its rows. An absent array is all 1; absent codes are all 0. */
 doubles sum_by_level(scope *owner, device_factor levels, doubles a, doubles b, int64_t rows);
+
+/* The same of weight * a * b. */
+doubles weighted_sum_by_level(scope *owner, device_factor levels, doubles a, doubles b, doubles root_weight,
+                              int64_t rows);
 
 /* The sum of a * b; `b` may be absent. */
 double sum_of_products(engine *on, doubles a, doubles b, int64_t count);

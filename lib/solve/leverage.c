@@ -40,13 +40,13 @@ static void add_through_cells(const leverage_work *work, doubles inverse, int k,
     for (int l = 0; l < work->minor.count; l++)
         RUN(scratch.on, solve_cells, own->of_row.range, own->cells, cells->minor.of[l].cells,
             cells->products[l][t], major[t].inverse_norm, inverse, solved, work->minor.size);
-    RUN(scratch.on, add_leverage, work->minor.rows, work->leverage, -2, major[t].multiplier,
+    RUN(scratch.on, add_looked_up, work->minor.rows, work->leverage, -2, major[t].multiplier,
         work->minor.terms[k].multiplier, solved, .column = own->of_row.of_row);
     for (int u = 0; u < work->major.count; u++) {
         const doubles by_group = sum_by_level(&scratch, (device_factor){own->cells.group, groups.range},
                                               cells->products[k][u], solved, own->of_row.range);
         RUN(scratch.on, gather_doubles, groups.range, by_group, major[u].inverse_norm, .out = by_group);
-        RUN(scratch.on, add_leverage, work->minor.rows, work->leverage, 1, major[t].multiplier,
+        RUN(scratch.on, add_looked_up, work->minor.rows, work->leverage, 1, major[t].multiplier,
             major[u].multiplier, by_group, .column = groups.of_row);
     }
     release_scope(&scratch);
@@ -59,7 +59,7 @@ static void add_minor_part(leverage_work *work) {
     const doubles inverse = invert_minor_products(&work->memory, &work->minor, &work->major, &work->cells, 1);
     for (int k = 0; k < work->minor.count; k++) {
         for (int l = k; l < work->minor.count; l++)
-            RUN(work->memory.on, add_leverage, work->minor.rows, work->leverage, l == k ? 1 : 2,
+            RUN(work->memory.on, add_looked_up, work->minor.rows, work->leverage, l == k ? 1 : 2,
                 minor[k].multiplier, minor[l].multiplier,
                 doubles_from(inverse, minor[k].first * size + minor[l].first), minor[l].level, minor[k].level,
                 size);
@@ -79,7 +79,7 @@ fereg_status prepared_find_leverage(prepared_problem *prepared, fereg_error *err
     for (int k = 0; k < swept->minor_count - prepared->companion_count; k++)
         add_minor_term(&work.minor, swept->minor[k]);
     for (const major_term *term = swept->major; term < swept->major + swept->major_count; term++)
-        RUN(prepared->on, add_leverage, swept->rows, work.leverage, 1, term->multiplier, term->multiplier,
+        RUN(prepared->on, add_looked_up, swept->rows, work.leverage, 1, term->multiplier, term->multiplier,
             term->inverse_norm, .column = swept->group);
     if (work.minor.count > 0 && !engine_failed(prepared->on))
         add_minor_part(&work);
@@ -98,7 +98,7 @@ static fereg_status add_regressors(prepared_problem *prepared, regressor_basis r
         TRY(prepared_combine(prepared, regressors.columns, regressors.recipe + (int64_t)i * regressors.stride,
                              i + 1, &vector, &squares, error));
         const doubles values = {vector->values.at};
-        RUN(prepared->on, add_leverage, prepared->facts.rows, leverage, prepared->weights.mean, values,
+        RUN(prepared->on, add_looked_up, prepared->facts.rows, leverage, prepared->weights.mean, values,
             .b = values);
         prepared_drop(prepared, vector);
     }

@@ -69,6 +69,10 @@ static stopping_rule rule_for(const solve_options *options, bool in_float, preco
         .horizon = tried == BY_ELIMINATION ? fmax(options->max_iterations, LEAST_HORIZON) : INFINITY};
 }
 
+static double relative_error(const lsmr_state *state) {
+    return state->reference > 0 ? fmin(state->error / state->reference, 1) : 0;
+}
+
 static bool needs_more_than(preconditioning tried, const lsmr_state *state, double tolerance) {
     if (tried == BY_DIAGONAL)
         return state->cycle_iterations >= DIAGONAL_ITERATIONS && state->slowness > SLOW_CONVERGENCE;
@@ -356,8 +360,8 @@ double solve_block(prepared_problem *prepared, within_column *const *columns, in
     }
     if (prepared->matrix.minor_count == 0) {
         sweep(&solver, true, (reals){0});
-        download_double(prepared->on, solver.pass.squares,
-                        0); /* waits, so that the time counts as demeaning */
+        /* This waits for the back end, so that the time counts as demeaning. */
+        download_double(prepared->on, solver.pass.squares, 0);
     } else {
         find_diagonal(prepared);
         allocate_vectors(&solver, options->precision != FEREG_DOUBLE);

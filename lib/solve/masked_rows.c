@@ -16,12 +16,6 @@
 
 /* ---- The terms ---- */
 
-static doubles copy_rows(scope *owner, const prepared_problem *fork, doubles values) {
-    const doubles copy = new_doubles(owner, fork->facts.rows);
-    RUN(fork->on, gather_doubles, fork->facts.rows, .raw = values, .out = copy);
-    return copy;
-}
-
 static void append_term(extended_effects *made, device_factor levels, doubles multiplier) {
     made->terms.at[made->terms.count++] =
         (unweighted_term){levels.of_row, multiplier, made->parameters, levels.range};
@@ -35,13 +29,15 @@ static void append_effect(scope *owner, extended_effects *made, const absorbed_e
     for (int index = 0; index < effect->term_count; index++) {
         const absorbed_term *term = &effect->terms[index];
         const doubles multiplier =
-            term->scale.at ? copy_rows(owner, fork, fork->slope_variables[term - fork->terms]) : (doubles){0};
+            term->scale.at ? copy_doubles(owner, fork->slope_variables[term - fork->terms], fork->facts.rows)
+                           : (doubles){0};
         for (int64_t before = 0; before < index; before++)
             RUN(fork->on, subtract_term, fork->facts.rows, levels.of_row,
                 doubles_from(term->on_earlier, before * levels.range), earlier[before].multiplier,
                 multiplier);
         if (multiplier.at)
-            RUN(fork->on, scale_by_level, fork->facts.rows, levels.of_row, term->scale, multiplier);
+            RUN(fork->on, gather_doubles, fork->facts.rows, term->scale, multiplier, multiplier,
+                levels.of_row);
         append_term(made, levels, multiplier);
     }
 }
@@ -82,10 +78,8 @@ static void subtract_part(const extended_effects *effects, bool is_major, double
 
 static doubles sum_by_term(scope *owner, const unweighted_term *term, doubles values, doubles root_weight,
                            int64_t rows) {
-    const accumulator sums = new_accumulator(owner, term->levels, rows);
-    RUN(owner->on, sum_by_level, divide_up(rows, THREAD_TILE), term->level, values, term->multiplier, sums,
-        rows, root_weight);
-    return fold_accumulator(owner->on, sums, term->levels);
+    return weighted_sum_by_level(owner, (device_factor){term->level, term->levels}, values, term->multiplier,
+                                 root_weight, rows);
 }
 
 /* Adds (U'WU)^-1 U' (weight * values) to c. */
@@ -149,11 +143,9 @@ static void form_right_hand_side(const extended_effects *effects, row_group rows
 within_column *pose_group(const extended_effects *effects, row_group rows, fereg_precision precision,
                           doubles coefficients) {
     prepared_problem *fork = effects->fork;
-    within_column *column = new_column(fork, precision == FEREG_SINGLE);
+    within_column *column = new_zero_column(fork, precision == FEREG_SINGLE);
     if (!column)
         return NULL;
-    engine_zero(fork->on, column->values.at,
-                (size_t)fork->facts.rows * (column->values.is_float ? sizeof(float) : sizeof(double)));
     column->loaded_norm = sqrt(rows.total_weight / fork->weights.mean);
     column->solution = coefficients;
     column->right_hand_side = new_doubles(&column->memory, fork->matrix.entries);

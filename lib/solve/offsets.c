@@ -8,13 +8,6 @@
  * with a level for each component. The effects span what they did before. */
 #include "solve/state.h"
 
-static bool has_partner(const problem *given) {
-    bool found = false;
-    for (int i = 0; i < given->effect_count; i++)
-        found |= given->effects[i].has_intercept;
-    return found;
-}
-
 static bool find_offsets(scope *scratch, slope_offsets *work, int32_t levels) {
     engine *on = scratch->on;
     work->examples = zero_ints(scratch, levels);
@@ -32,7 +25,7 @@ static bool find_offsets(scope *scratch, slope_offsets *work, int32_t levels) {
 static int count_terms(const prepared_problem *prepared) {
     int count = prepared->companion_count;
     for (int i = 0; i < prepared->given->effect_count; i++)
-        count += prepared->given->effects[i].has_intercept + prepared->given->effects[i].slope_count;
+        count += absorbed_term_count(&prepared->given->effects[i]);
     return count;
 }
 
@@ -58,7 +51,7 @@ static void add_companion(prepared_problem *prepared, slope_companion made, bool
 
 void add_companions(prepared_problem *prepared, int effect, int slope, doubles variable,
                     doubles raw_squares) {
-    if (prepared->given->effects[effect].has_intercept || !has_partner(prepared->given))
+    if (prepared->given->effects[effect].has_intercept || !absorbs_constant(prepared->given))
         return;
     const device_factor levels = prepared->structure.levels[effect];
     scope scratch = {prepared->on};

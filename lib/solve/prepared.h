@@ -13,7 +13,8 @@
 typedef struct prepared_problem prepared_problem;
 typedef struct within_column within_column;
 
-enum { MAX_ABSORBED_TERMS = 32, MAX_CLUSTER_WAYS = 8 }; /* an effect's intercept and slopes */
+enum { MAX_ABSORBED_TERMS = 32 }; /* the intercepts and slopes of all effects */
+enum { MAX_CLUSTER_WAYS = 8 };
 
 /* ---- The sample ---- */
 

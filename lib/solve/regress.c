@@ -23,14 +23,12 @@ static void set_right_hand_side(const prepared_problem *prepared, const effects_
 }
 
 static within_column *pose(prepared_problem *prepared, const effects_regression *regression, bool is_float) {
-    within_column *column = new_column(prepared, is_float);
+    within_column *column =
+        regression->values.at ? new_column(prepared, is_float) : new_zero_column(prepared, is_float);
     if (!column)
         return NULL;
     if (regression->values.at)
         store_values(prepared, column, regression->values, false);
-    else
-        engine_zero(prepared->on, column->values.at,
-                    (size_t)prepared->facts.rows * (is_float ? sizeof(float) : sizeof(double)));
     if (regression->sums.at) {
         measure_column(prepared, column);
         set_right_hand_side(prepared, regression, column);

@@ -1,5 +1,4 @@
-/* The inside of a prepared problem, for the files of lib/solve. Each file calls only those listed before it.
- */
+/* The inside of a prepared problem, for lib/solve. Each file calls only those that are listed before it. */
 #ifndef FEREG_SOLVE_STATE_H
 #define FEREG_SOLVE_STATE_H
 
@@ -115,13 +114,19 @@ struct prepared_problem {
 
     scope dependence_memory;
     dependence dependent;
-    device_factor
-        cluster_sets[MAX_CLUSTER_SETS]; /* by the bits of the ways that are crossed; some are kept */
+    device_factor cluster_sets[MAX_CLUSTER_SETS]; /* by the bits of the crossed ways; some are kept */
     time_slots periods;
 
     within_column *columns, *residual;
     double row_error;
 };
+
+static inline bool absorbs_constant(const problem *given) {
+    bool found = false;
+    for (int i = 0; i < given->effect_count; i++)
+        found |= given->effects[i].has_intercept;
+    return found;
+}
 
 static inline int64_t parameter_count(const absorbed_effect *effect) {
     return (int64_t)effect->levels.range * effect->term_count;
@@ -140,10 +145,6 @@ static inline int64_t straddle_length(const sweep_matrix *swept, sweep_shape sha
 
 static inline int64_t scattered_length(const sweep_matrix *swept, sweep_shape shape) {
     return (int64_t)swept->entries * shape.stride * shape.copies;
-}
-
-static inline double relative_error(const lsmr_state *state) {
-    return state->reference > 0 ? fmin(state->error / state->reference, 1) : 0;
 }
 
 /* singletons.c: those of `facts.rows` rows that are left, in order; absent if that is all of them. `dropped`
@@ -175,6 +176,7 @@ size_t bytes_to_solve(const prepared_problem *prepared, int count);
 
 /* columns.c. New columns are NULL if the engine fails. */
 within_column *new_column(prepared_problem *prepared, bool is_float);
+within_column *new_zero_column(prepared_problem *prepared, bool is_float);
 within_column *new_column_without_rows(prepared_problem *prepared, bool is_float);
 void allocate_rows(prepared_problem *prepared, within_column *column);
 int block_width(prepared_problem *prepared, int count); /* for solve_block, of `count` that are left */

@@ -5,7 +5,7 @@
 
 static int64_t parameters_of(const prepared_problem *prepared, int effect) {
     const effect_source *shape = &prepared->given->effects[effect];
-    return (int64_t)prepared->structure.levels[effect].range * (shape->has_intercept + shape->slope_count);
+    return (int64_t)prepared->structure.levels[effect].range * absorbed_term_count(shape);
 }
 
 static void number_levels(prepared_problem *prepared, const ints *used) {
@@ -89,6 +89,13 @@ doubles prepared_upload(scope *owner, const prepared_problem *prepared, const nu
     const doubles raw = new_doubles(owner, rows);
     upload_numbers(prepared->on, raw, source, rows);
     return raw;
+}
+
+device_factor prepared_upload_codes(scope *owner, const prepared_problem *prepared,
+                                    const code_source *source) {
+    device_factor codes = {upload_codes(owner, source, prepared->given->rows), source->range};
+    reorder_factor(owner, &codes, prepared->structure.order, prepared->facts.rows);
+    return codes;
 }
 
 doubles prepared_carry(scope *owner, const prepared_problem *subset, const prepared_problem *from,

@@ -24,16 +24,6 @@ STEP(describe_thread_tiles) {
     ((thread_tile_groups *)s->thread_tiles.at)[i] = thread_tile;
 }
 
-/* out = raw[order] * factor. */
-typedef struct {
-    doubles raw, factor, out;
-    ints order;
-} gather_doubles_step;
-
-STEP(gather_doubles) {
-    s->out.at[i] = s->raw.at[source_row(s->order, i)] * at_or_one(s->factor, i);
-}
-
 /* Leaves one more than the problem's number of some row of each level, in zeros. */
 typedef struct {
     ints level, order, found;
@@ -75,29 +65,6 @@ STEP(centre_and_weigh) {
     s->out.at[i] = (s->variable.at[i] - mean) * at_or_one(s->root_weight, i);
 }
 
-/* Adds weight * a * b to each row's level, a thread tile at a time. Absent: all 1, and all rows in level 0.
- */
-typedef struct {
-    ints level;
-    doubles a, b;
-    accumulator sums;
-    int64_t rows;
-    doubles root_weight;
-} sum_by_level_step;
-
-STEP_OVER_RANGE(sum_by_level) {
-    const int64_t stop = smaller(end * THREAD_TILE, s->rows);
-    double sum = 0;
-    for (int64_t row = begin * THREAD_TILE; row < stop; row++) {
-        const double root = at_or_one(s->root_weight, row);
-        sum += at_or_one(s->a, row) * root * (at_or_one(s->b, row) * root);
-        if (row + 1 == stop || (s->level.at && s->level.at[row + 1] != s->level.at[row])) {
-            accumulate(s->sums, s->level.at ? s->level.at[row] : 0, sum, worker);
-            sum = 0;
-        }
-    }
-}
-
 /* Turns a level's product with a term into its coefficient on the term, and adds that to `total`. */
 typedef struct {
     doubles products, inverse_norm, total;
@@ -106,25 +73,6 @@ typedef struct {
 STEP(take_coefficients) {
     s->products.at[i] *= s->inverse_norm.at[i];
     s->total.at[i] += s->products.at[i];
-}
-
-/* values -= coefficient[level] * multiplier. */
-typedef struct {
-    ints level;
-    doubles coefficient, multiplier, values;
-} subtract_term_step;
-
-STEP(subtract_term) {
-    s->values.at[i] -= s->coefficient.at[s->level.at[i]] * at_or_one(s->multiplier, i);
-}
-
-typedef struct {
-    ints level;
-    doubles scale, values;
-} scale_by_level_step;
-
-STEP(scale_by_level) {
-    s->values.at[i] *= s->scale.at[s->level.at[i]];
 }
 
 /* Turns a level's coefficient on an orthogonalised slope into those on the slope's variable and on the
@@ -155,15 +103,6 @@ STEP(judge_slope) {
     s->varies.at[i] = varies;
     s->scale.at[i] = varies ? 1 / sqrt(s->squares.at[i]) : 0;
     s->inverse_norm.at[i] = varies;
-}
-
-/* In place; 0 stays 0. */
-typedef struct {
-    doubles values;
-} invert_step;
-
-STEP(invert) {
-    s->values.at[i] = s->values.at[i] > 0 ? 1 / s->values.at[i] : 0;
 }
 
 /* ---- Spells: runs of one level within one group, cut short in long groups ---- */
@@ -245,18 +184,13 @@ STEP_OVER_RANGE(sum_diagonal) {
 
 #define FOR_EACH_ABSORBED_TERM_STEP(X)                                                                       \
     X(describe_thread_tiles, 8)                                                                              \
-    X(gather_doubles, 1)                                                                                     \
     X(find_examples, 1)                                                                                      \
     X(take_roots, 1)                                                                                         \
     X(restore_weights, 1)                                                                                    \
     X(centre_and_weigh, 1)                                                                                   \
     X(unmix_slope, 1)                                                                                        \
-    X(sum_by_level, 8)                                                                                       \
     X(take_coefficients, 1)                                                                                  \
-    X(subtract_term, 1)                                                                                      \
-    X(scale_by_level, 1)                                                                                     \
     X(judge_slope, 1)                                                                                        \
-    X(invert, 1)                                                                                             \
     X(sum_diagonal, 2)
 
 #endif

@@ -18,15 +18,14 @@ STEP_FUNCTION double *matrix_entry(const device_matrix *of, int64_t row, int64_t
     return of->cells.at + row * of->down + column * of->across;
 }
 
-/* A sparse matrix with a row for each group and a column for each level. Cells of one group and level add up.
- */
+/* A sparse matrix with a row for each group and a column for each level. Cells in one place add up. */
 typedef struct {
     int64_t count;
-    ints group,
-        level;     /* per cell, by rising group; a `right` without groups may lack levels, which are then 0 */
-    doubles a, b;  /* the cell's value is their product; an absent one is all 1 */
-    ints start;    /* per group, and then `count`; absent if each cell is a group */
-    int32_t first; /* the place of the first column among those of all terms */
+    ints group;     /* per cell, rising */
+    ints level;     /* per cell; a `right` without groups may lack them, and they are then 0 */
+    doubles a, b;   /* the cell's value is their product; an absent one is all 1 */
+    ints start;     /* per group, and then `count`; absent if each cell is a group */
+    int32_t first;  /* the place of the first column among those of all terms */
     int32_t lowest; /* the level of the first column */
 } sparse_cells;
 
@@ -109,8 +108,8 @@ STEP(add_transpose) {
         *matrix_entry(&s->square, i, j) = *matrix_entry(&s->square, j, i) += *matrix_entry(&s->square, i, j);
 }
 
-/* target += factor left right, where only `left` may be a transposed view. The width counts COLUMNS_TOGETHER.
- */
+/* target += factor left right, where only `left` may be a transposed view. An item is a row of the target
+ * and COLUMNS_TOGETHER of its columns. */
 typedef struct {
     device_matrix target, left, right;
     double factor;

@@ -8,15 +8,6 @@
 enum { MOMENT_MEAN, MOMENT_SHIFT, MOMENT_SCALE, MOMENT_CENTRED_SQUARES, MOMENT_STORED_SQUARES, MOMENTS };
 
 typedef struct {
-    doubles values;
-    double value;
-} fill_doubles_step;
-
-STEP(fill_doubles) {
-    s->values.at[i] = s->value;
-}
-
-typedef struct {
     reals distances;
     doubles values;
     double origin;
@@ -261,7 +252,6 @@ STEP(smooth_scores) {
 }
 
 #define FOR_EACH_COLUMN_STEP(X)                                                                              \
-    X(fill_doubles, 1)                                                                                       \
     X(widen_codes, 1)                                                                                        \
     X(widen_floats, 1)                                                                                       \
     X(sum_distances, 32)                                                                                     \

@@ -3,7 +3,7 @@
 #ifndef FEREG_DEVICE_STEPS_DIGITS_H
 #define FEREG_DEVICE_STEPS_DIGITS_H
 
-#include "device/steps/families.h"
+#include "device/steps/step.h"
 
 #include <float.h>
 

@@ -7,16 +7,6 @@
 
 enum { RUN_ROWS = 64, RUN_ENTRIES = 256 }; /* of an item */
 
-typedef struct {
-    ints codes;
-    doubles multiplier, out;
-    int32_t code;
-} fill_dummy_step;
-
-STEP(fill_dummy) {
-    s->out.at[i] = s->codes.at[i] == s->code ? at_or_one(s->multiplier, i) : 0;
-}
-
 /* A term's solutions, code by code. */
 typedef struct {
     doubles values;
@@ -181,13 +171,11 @@ STEP(score_dummies) {
 }
 
 #define FOR_EACH_DUMMY_STEP(X)                                                                               \
-    X(fill_dummy, 1)                                                                                         \
     X(spell_dummies, 2)                                                                                      \
     X(mix_dummies, 64)                                                                                       \
     X(multiply_dummies, 256)                                                                                 \
     X(broadcast_scores, 1)                                                                                   \
     X(find_dummy_means, 512)                                                                                 \
-    X(score_dummies, 512)                                                                                    \
-    FOR_EACH_CELL_PRODUCT_STEP(X)
+    X(score_dummies, 512)
 
 #endif

@@ -6,15 +6,6 @@
 #include "device/steps/step.h"
 #include "fereg.h"
 
-#define WALK(row, item, rows)                                                                                \
-    for (int64_t row = walk_start(item), walk_end = smaller((row) + (int64_t)STEP_LANES * WALK_ROWS, rows);  \
-         (row) < walk_end; (row) += STEP_LANES)
-
-STEP_FUNCTION void accumulate_all(accumulator parts, const double *sums, int count, int worker) {
-    for (int k = 0; k < count; k++)
-        accumulate_together(parts, k, sums[k], worker);
-}
-
 /* fmax is a call on the CPU. */
 STEP_FUNCTION double at_least(double value, double least) {
     return value > least ? value : least;

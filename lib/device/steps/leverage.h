@@ -24,20 +24,6 @@ STEP(solve_cells) {
     s->solved.at[i] += sum * at_or_one(s->inverse_norm, group);
 }
 
-/* leverage += factor * a * b * table[row, column]. Absent codes are all 0, and other absent arrays all 1. */
-typedef struct {
-    doubles leverage;
-    double factor;
-    doubles a, b, table;
-    ints column, row;
-    int64_t stride;
-} add_leverage_step;
-
-STEP(add_leverage) {
-    const int64_t place = (s->row.at ? s->row.at[i] * s->stride : 0) + (s->column.at ? s->column.at[i] : 0);
-    s->leverage.at[i] += s->factor * at_or_one(s->a, i) * at_or_one(s->b, i) * at_or_one(s->table, place);
-}
-
 /* A row that is closer than this to a leverage of 1 is fitted exactly. */
 #define LEAST_COMPLEMENT 1e-9
 
@@ -155,7 +141,6 @@ STEP(judge_probe) {
 
 #define FOR_EACH_LEVERAGE_STEP(X)                                                                            \
     X(solve_cells, 32)                                                                                       \
-    X(add_leverage, 1)                                                                                       \
     X(inflate_residuals, 2)                                                                                  \
     X(invert_what_is_left, 1)                                                                                \
     X(combine_rows, 4) X(list_cluster_sums, 32) X(draw_probe, 2) X(judge_probe, 1)

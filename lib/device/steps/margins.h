@@ -20,19 +20,6 @@ STEP(count_non_binary) {
     accumulate_all(s->sums, &count, 1, worker);
 }
 
-/* Adds a multiple of one term's part of the linear predictor. Absent codes are 0, and absent numbers 1. */
-typedef struct {
-    ints codes;
-    doubles numbers, coefficients;
-    double multiple;
-    doubles sums;
-} add_term_to_predictor_step;
-
-STEP(add_term_to_predictor) {
-    s->sums.at[i] +=
-        s->multiple * s->coefficients.at[s->codes.at ? s->codes.at[i] : 0] * at_or_one(s->numbers, i);
-}
-
 typedef struct {
     double first, second;
 } mean_derivatives;
@@ -114,7 +101,6 @@ STEP(gather_margin_scores) {
 
 #define FOR_EACH_MARGIN_STEP(X)                                                                              \
     X(count_non_binary, 32)                                                                                  \
-    X(add_term_to_predictor, 1)                                                                              \
     X(add_to_margin, 16)                                                                                     \
     X(divide_by_weight, 1)                                                                                   \
     X(mark_separated, 1)                                                                                     \

@@ -35,18 +35,6 @@ STEP(subtract_terms) {
     s->values.at[i] -= root * root * fitted_by_terms(&s->terms, s->coefficients.at, i);
 }
 
-/* out = unit * weight in the rows of one group, and 0 in the others. */
-typedef struct {
-    ints group;
-    int32_t picked;
-    doubles weights, out;
-    double unit;
-} pick_group_step;
-
-STEP(pick_group) {
-    s->out.at[i] = s->group.at[i] == s->picked ? s->unit * at_or_one(s->weights, i) : 0;
-}
-
 /* Uniform between -1 and 1, and the same on every back end. */
 PORTABLE double random_coefficient(uint64_t seed, int64_t index) {
     return (double)(mix_bits(mix_bits(seed + 1) + (uint64_t)index) >> 11) / (double)(1ULL << 52) - 1;
@@ -71,7 +59,6 @@ STEP(unpack_bits) {
     s->flags.at[i] = (int32_t)(((const uint64_t *)s->words.at)[i / 64] >> i % 64 & 1);
 }
 
-#define FOR_EACH_MASKED_ROW_STEP(X)                                                                          \
-    X(unpack_bits, 1) X(subtract_terms, 2) X(pick_group, 1) X(draw_coefficients, 4)
+#define FOR_EACH_MASKED_ROW_STEP(X) X(unpack_bits, 1) X(subtract_terms, 2) X(draw_coefficients, 4)
 
 #endif

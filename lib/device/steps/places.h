@@ -6,8 +6,6 @@
 
 #include "device/steps/step.h"
 
-#include <string.h>
-
 /* A cube's key has its three coordinates, each from 1. It is sorted as two ints, and kept as a double. */
 enum { PLACE_HASH_BITS = 30, CUBE_AXIS_BITS = 17, CUBE_HALF_KEY_BITS = 26, PLACE_COLUMNS = 8 };
 

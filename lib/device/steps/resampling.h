@@ -1,4 +1,4 @@
-/* Random draws, and steps that treat each cluster's rows apart. */
+/* Random draws, and the steps of the jackknife and of randomisation inference. */
 #ifndef FEREG_DEVICE_STEPS_RESAMPLING_H
 #define FEREG_DEVICE_STEPS_RESAMPLING_H
 
@@ -7,17 +7,6 @@
 /* The nth number of a stream of SplitMix64. */
 PORTABLE uint64_t random_bits(uint64_t key, uint64_t n) {
     return mix_bits(key + n * 0x9e3779b97f4a7c15ULL);
-}
-
-/* Each row's value, which is 1 if `values` is absent, times its cluster's factor. */
-typedef struct {
-    doubles values, factors;
-    ints cluster;
-    doubles out;
-} scale_by_cluster_step;
-
-STEP(scale_by_cluster) {
-    s->out.at[i] = at_or_one(s->values, i) * s->factors.at[s->cluster.at[i]];
 }
 
 /* The weights, which are 1 if they are absent, but 0 in one cluster. */
@@ -127,7 +116,6 @@ STEP(look_up_dealt) {
         at_or_one(s->of_value, value) * at_or_one(s->of_row, value * s->stride + source_row(s->order, i));
 }
 
-#define FOR_EACH_RESAMPLING_STEP(X)                                                                          \
-    X(scale_by_cluster, 1) X(leave_out_cluster, 1) X(deal_values, 16) X(look_up_dealt, 2)
+#define FOR_EACH_RESAMPLING_STEP(X) X(leave_out_cluster, 1) X(deal_values, 16) X(look_up_dealt, 2)
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef FEREG_DEVICE_STEPS_REWEIGHTING_H
 #define FEREG_DEVICE_STEPS_REWEIGHTING_H
 
-#include "device/steps/separation.h"
+#include "device/steps/families.h"
 
 #include <float.h>
 
@@ -190,7 +190,6 @@ STEP(restore_predictor) {
     X(find_direction, 64)                                                                                    \
     X(flag_runaways, 2)                                                                                      \
     X(add_bias_term, 16)                                                                                     \
-    X(restore_predictor, 8)                                                                                  \
-    FOR_EACH_SEPARATION_STEP(X)
+    X(restore_predictor, 8)
 
 #endif

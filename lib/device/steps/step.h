@@ -64,7 +64,11 @@ STEP_FUNCTION int64_t walk_start(int64_t item) {
     return item / STEP_LANES * STEP_LANES * WALK_ROWS + item % STEP_LANES;
 }
 
-/* A walk takes its rows in batches: a GPU hides the wait for memory only if all of a batch's
+#define WALK(row, item, rows)                                                                                \
+    for (int64_t row = walk_start(item), walk_end = smaller((row) + (int64_t)STEP_LANES * WALK_ROWS, rows);  \
+         (row) < walk_end; (row) += STEP_LANES)
+
+/* A light walk takes its rows in batches: a GPU hides the wait for memory only if all of a batch's
  * reads come before its writes. Past the end, row_in_batch repeats the last row. A CPU needs no batches. */
 enum { WALK_BATCH = STEP_LANES > 1 ? 8 : 1 };
 
@@ -94,6 +98,11 @@ STEP_FUNCTION void accumulate_together(accumulator parts, int64_t index, double 
     const double sum = sum_across(value, STEP_LANES);
     if (worker % STEP_LANES == 0)
         accumulate(parts, index, sum, worker / STEP_LANES);
+}
+
+STEP_FUNCTION void accumulate_all(accumulator parts, const double *sums, int count, int worker) {
+    for (int k = 0; k < count; k++)
+        accumulate_together(parts, k, sums[k], worker);
 }
 
 STEP_FUNCTION double real_at(reals values, int64_t index) {

@@ -3,7 +3,6 @@
 #define FEREG_DEVICE_STEPS_WORKERS_H
 
 #include "device/steps/projections.h"
-#include "device/steps/reweighting.h"
 
 /* ---- The graph ---- */
 
@@ -163,7 +162,6 @@ STEP(sum_biases) {
 }
 
 #define FOR_EACH_WORKER_STEP(X)                                                                              \
-    FOR_EACH_PROJECTION_STEP(X)                                                                              \
     X(mark_movers, 1)                                                                                        \
     X(number_careers, 1)                                                                                     \
     X(find_least, 1)                                                                                         \

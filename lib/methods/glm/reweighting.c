@@ -73,7 +73,7 @@ static void scale_to_sums(const newton *work, doubles means) {
         const doubles factors = sum_by_level(&scratch, levels, seen.outcome, seen.weight, seen.rows);
         RUN(work->on, divide_sums, levels.range, factors,
             sum_by_level(&scratch, levels, means, seen.weight, seen.rows));
-        RUN(work->on, scale_by_level, seen.rows, levels.of_row, factors, means);
+        RUN(work->on, gather_doubles, seen.rows, factors, means, means, levels.of_row);
         release_scope(&scratch);
     }
 }

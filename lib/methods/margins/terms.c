@@ -55,8 +55,8 @@ void add_to_predictor(const model_fit *fit, const loaded_term *loaded, double mu
         return;
     for (int j = 0; j < loaded->count; j++)
         coefficients[j] = loaded->first == OFFSET_COLUMN ? 1 : fit->column_coefficients[loaded->first + j];
-    RUN(scratch.on, add_term_to_predictor, rows_used(fit), loaded->levels.of_row, loaded->numbers,
-        upload_array(&scratch, coefficients, loaded->count + 2), multiple, sums);
+    RUN(scratch.on, add_looked_up, rows_used(fit), sums, multiple, loaded->numbers,
+        .table = upload_array(&scratch, coefficients, loaded->count + 2), .column = loaded->levels.of_row);
     free(coefficients);
     release_scope(&scratch);
 }

@@ -151,9 +151,9 @@ static fereg_status demean_block(const responses *known, const demeaning *job, d
     fereg_precision precision = work->request->solving.precision == FEREG_DOUBLE ? FEREG_DOUBLE : FEREG_MIXED;
     for (int j = 0; j < count; j++) {
         scope scratch = {known->memory.on};
-        RUN(scratch.on, scale_by_cluster, prepared_facts(prepared)->rows, values,
-            upload_array(&scratch, &CELL(job->weights, first + j, 0), job->weights.columns),
-            prepared_clusters(prepared, 0).of_row, scaled);
+        RUN(scratch.on, gather_doubles, prepared_facts(prepared)->rows,
+            upload_array(&scratch, &CELL(job->weights, first + j, 0), job->weights.columns), values, scaled,
+            prepared_clusters(prepared, 0).of_row);
         release_scope(&scratch);
         TRY(prepared_store(prepared, scaled, precision, &columns[j], work->error));
     }

@@ -42,11 +42,8 @@ typedef struct {
 static matrix sums_by(const staggered_fit *work, device_factor levels, doubles a, doubles b, doubles root) {
     scope scratch = {work->arrays.on};
     const matrix found = zero_matrix(&work->fit->scratch, levels.range, 1);
-    const accumulator sums = new_accumulator(&scratch, levels.range, work->rows);
-    RUN(scratch.on, sum_by_level, divide_up(work->rows, THREAD_TILE), levels.of_row, a, b, sums, work->rows,
-        root);
-    engine_download(scratch.on, found.cells, fold_accumulator(scratch.on, sums, levels.range).at,
-                    (size_t)found.rows * sizeof(double));
+    const doubles sums = weighted_sum_by_level(&scratch, levels, a, b, root, work->rows);
+    engine_download(scratch.on, found.cells, sums.at, (size_t)found.rows * sizeof(double));
     release_scope(&scratch);
     return found;
 }

@@ -39,9 +39,8 @@ enum {
 static const double RIDGE = 1e-8;
 
 /* A solution stands if the gradient that it leaves, and its parts before they cancel, are within these
- * multiples of the dummy, all as sums of squares. Otherwise the levels are ill-connected, and LSMR takes
- * over.
- */
+ * multiples of the dummy, all as sums of squares. Otherwise the levels are ill-connected, and LSMR
+ * takes over. */
 static const double MOST_GRADIENT = 1e-22, MOST_MAGNIFIED = 100;
 
 /* ---- The matrix T ---- */
@@ -77,25 +76,15 @@ static void add_unprojected(const dummy_term *term, device_matrix half, row_grou
     release_scope(&scratch);
 }
 
-/* An absent column is all 1. */
-static doubles copy_of_rows(scope *owner, const dummy_term *term, doubles column) {
-    const doubles copy = new_doubles(owner, term->matrix.rows);
-    if (column.at)
-        engine_copy(owner->on, copy.at, column.at, (size_t)term->matrix.rows * sizeof(double));
-    else
-        RUN(owner->on, fill_doubles, term->matrix.rows, copy, 1);
-    return copy;
-}
-
 static doubles project_rows(scope *owner, const dummy_term *term, doubles column) {
-    const doubles projected = copy_of_rows(owner, term, column);
+    const doubles projected = copy_doubles(owner, column, term->matrix.rows);
     remove_major(term, projected);
     return projected;
 }
 
 /* X m = (O m + M O m) / 2. This gives twice that. */
 static doubles through_middle(scope *owner, const dummy_term *term, const row_middle *middle, doubles m) {
-    const doubles applied = copy_of_rows(owner, term, m);
+    const doubles applied = copy_doubles(owner, m, term->matrix.rows);
     middle->apply(middle->state, (column_block){1, {as_reals(applied)}});
     const doubles sum = project_rows(owner, term, applied);
     RUN(owner->on, add_to_column, term->matrix.rows, as_reals(sum), applied, .scale = 1);

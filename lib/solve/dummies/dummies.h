@@ -78,7 +78,7 @@ typedef struct {
 
 /* ---- sweeps.c. A block is up to BLOCK_COLUMNS dummies of one term. ---- */
 
-/* Lets the column go of its term, if it has one. */
+/* Takes the column out of its term, if it has one. */
 void leave_term(within_column *column);
 
 sweep_shape shape_for_products(const engine *on, const dummy_term *term, int count);
@@ -119,8 +119,7 @@ typedef struct {
  * accurate. */
 void solve_directly(dummy_term *term, direct_facts *facts);
 
-/* Z' middle Z by code, for all of the term's dummies. It may be the term's own, and so must not be written.
- */
+/* Z' middle Z by code, for all of the term's dummies. It may be the term's own, so it must not be written. */
 bool has_direct_products(const dummy_term *term, const row_middle *middle);
 device_matrix direct_products(scope *owner, const dummy_term *term, const row_middle *middle);
 

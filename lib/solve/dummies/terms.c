@@ -134,8 +134,8 @@ static void give_rows(prepared_problem *prepared, within_column *column) {
     allocate_rows(prepared, column);
     const doubles values =
         column->values.is_float ? new_doubles(&scratch, prepared->facts.rows) : (doubles){column->values.at};
-    RUN(prepared->on, fill_dummy, prepared->facts.rows, term->codes.of_row, term->multiplier, values,
-        column->dummy.code);
+    RUN(prepared->on, pick_group, prepared->facts.rows, term->codes.of_row, column->dummy.code,
+        term->multiplier, values, 1);
     store_values(prepared, column, values, prepared->given->has_constant);
     release_scope(&scratch);
     leave_term(column);
@@ -154,9 +154,7 @@ static void load_term(prepared_problem *prepared, const column_source *sources, 
         return;
     }
     term->memory.on = term->weighted_memory.on = prepared->on;
-    term->codes = (device_factor){upload_codes(&term->memory, first->codes, prepared->given->rows),
-                                  first->codes->range};
-    reorder_factor(&term->memory, &term->codes, prepared->structure.order, prepared->facts.rows);
+    term->codes = prepared_upload_codes(&term->memory, prepared, first->codes);
     if (first->multiplier)
         term->multiplier = prepared_upload(&term->memory, prepared, first->multiplier);
     for (int j = 0; count < FEWEST_SWEPT_DUMMIES && j < count && loaded[j]; j++)
@@ -183,9 +181,7 @@ fereg_status prepared_load_all(prepared_problem *prepared, const column_source *
 /* A sweep must centre the column as storing would have, and have room for another term. */
 static bool can_sweep(const prepared_problem *prepared, const dummy_term *term) {
     const problem *given = prepared->given;
-    bool centres = !given->has_constant || given->effect_count == 0;
-    for (int i = 0; i < given->effect_count; i++)
-        centres |= given->effects[i].has_intercept;
+    const bool centres = !given->has_constant || given->effect_count == 0 || absorbs_constant(given);
     return centres && prepared->matrix.minor_count < MAX_TERMS &&
            prepared->matrix.entries <= INT32_MAX - term->codes.range;
 }
