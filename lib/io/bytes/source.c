@@ -1,3 +1,5 @@
+/* A source is a stack of layers, so that UTF-16 may lie within an archive. A layer decodes straight into its
+ * reader's buffer, and holds back only what was made beyond the size asked for, or was merely peeked at. */
 #include "io/bytes/source.h"
 
 #include "base/error.h"
@@ -20,29 +22,23 @@ enum {
     LONGEST_OUTPUT = 1 << 30   /* the libraries count in 32 bits */
 };
 
-/* A decoder at work: its state, and its place in the bytes of the layer below. */
-typedef struct {
-    const descriptor *file;
-    const decoder *format; /* NULL in the lowest layer */
-    struct layer *below;
-    void *state;
-    bool is_within_member, has_ended;
-    bool member_has_bytes; /* the present member, or else the last */
-    buffer input;
-    size_t taken;
-    int64_t input_end; /* the offset of what follows `input` */
-} unpacker;
-
 /* The lowest layer reads the descriptor; each later one decodes the one below. */
 typedef struct layer {
     const descriptor *file;
-    unpacker work;
-    bool must_end_empty;
-
     int64_t given;
     buffer held; /* made, and from `taken` on not yet given */
     size_t taken;
     bool has_ended; /* but for what is held */
+
+    /* The rest is zero in the lowest layer. */
+    const decoder *format;
+    struct layer *below;
+    void *state;
+    bool must_end_empty, is_within_member;
+    bool member_has_bytes; /* the present member, or else the last */
+    buffer input;          /* from below, and from `decoded` on not yet decoded */
+    size_t decoded;
+    int64_t input_end; /* the offset of what follows `input` */
 } layer;
 
 struct source {
@@ -56,71 +52,71 @@ struct source {
 static fereg_status read_layer(layer *self, int64_t offset, size_t size, buffer *target, fereg_error *error);
 
 /* Gives the bytes that are at hand; none only at the end of the file. */
-static fereg_status top_up(unpacker *work, span *input, fereg_error *error) {
-    const size_t kept = work->input.size - work->taken;
+static fereg_status top_up(layer *self, span *input, fereg_error *error) {
+    const size_t kept = self->input.size - self->decoded;
     if (kept < LOW_INPUT_BYTES) {
         if (kept > 0)
-            memmove(work->input.bytes, work->input.bytes + work->taken, kept);
-        work->input.size = kept;
-        work->taken = 0;
-        TRY(read_layer(work->below, work->input_end, INPUT_BYTES, &work->input, error));
-        work->input_end += (int64_t)(work->input.size - kept);
+            memmove(self->input.bytes, self->input.bytes + self->decoded, kept);
+        self->input.size = kept;
+        self->decoded = 0;
+        TRY(read_layer(self->below, self->input_end, INPUT_BYTES, &self->input, error));
+        self->input_end += (int64_t)(self->input.size - kept);
     }
-    *input = span_after(buffer_span(&work->input), work->taken);
+    *input = span_after(buffer_span(&self->input), self->decoded);
     return FEREG_OK;
 }
 
-static fereg_status find_next_member(unpacker *work, fereg_error *error) {
-    for (span input;; work->taken++) {
-        TRY(top_up(work, &input, error));
-        work->has_ended = input.length == 0;
-        if (work->has_ended || !work->format->allows_padding || *input.at != '\0')
+static fereg_status find_next_member(layer *self, fereg_error *error) {
+    for (span input;; self->decoded++) {
+        TRY(top_up(self, &input, error));
+        self->has_ended = input.length == 0;
+        if (self->has_ended || !self->format->allows_padding || *input.at != '\0')
             return FEREG_OK;
     }
 }
 
-static fereg_status fail_as_cut_short(const unpacker *work, fereg_error *error) {
+static fereg_status fail_as_cut_short(const layer *self, fereg_error *error) {
     return FAIL(error, FEREG_BAD_DATA, "%s: the %s data is cut short: the file is truncated",
-                work->file->name, work->format->name);
+                self->file->name, self->format->name);
 }
 
-static fereg_status decode_some(unpacker *work, buffer *target, size_t room, fereg_error *error) {
+static fereg_status decode_some(layer *self, buffer *target, size_t room, fereg_error *error) {
     span input;
-    TRY(check_wanted(work->file, error));
-    TRY(top_up(work, &input, error));
+    TRY(check_wanted(self->file, error));
+    TRY(top_up(self, &input, error));
     span rest = input;
     buffer window = {target->bytes + target->size, 0, room};
-    const decoding outcome = work->format->decode(work->state, &rest, &window);
-    work->taken += input.length - rest.length;
+    const decoding outcome = self->format->decode(self->state, &rest, &window);
+    self->decoded += input.length - rest.length;
     target->size += window.size;
-    work->member_has_bytes = (work->is_within_member && work->member_has_bytes) || window.size > 0;
-    work->is_within_member = outcome != DECODED_WHOLE;
+    self->member_has_bytes = (self->is_within_member && self->member_has_bytes) || window.size > 0;
+    self->is_within_member = outcome != DECODED_WHOLE;
     if (outcome == DECODED_NO_MEMORY)
         return FAIL_NO_MEMORY(error);
     if (outcome == DECODED_DAMAGED)
-        return FAIL(error, FEREG_BAD_DATA, "%s: the %s data is damaged", work->file->name,
-                    work->format->name);
-    const bool is_stuck = work->is_within_member && rest.length == input.length && window.size == 0;
-    return is_stuck ? fail_as_cut_short(work, error) : FEREG_OK;
+        return FAIL(error, FEREG_BAD_DATA, "%s: the %s data is damaged", self->file->name,
+                    self->format->name);
+    const bool is_stuck = self->is_within_member && rest.length == input.length && window.size == 0;
+    return is_stuck ? fail_as_cut_short(self, error) : FEREG_OK;
 }
 
 /* Appends to `target` until it has `goal` bytes, or up to DECODER_SLACK more, or the member ends. */
-static fereg_status unpack(unpacker *work, buffer *target, size_t goal, fereg_error *error) {
-    assert(!work->has_ended && target->size < goal);
+static fereg_status unpack(layer *self, buffer *target, size_t goal, fereg_error *error) {
+    assert(!self->has_ended && target->size < goal);
     if (!buffer_reserve(target, goal + DECODER_SLACK))
         return FAIL_NO_MEMORY(error);
     do {
         const size_t wanted = goal - target->size;
-        TRY(decode_some(work, target, (wanted < LONGEST_OUTPUT ? wanted : LONGEST_OUTPUT) + DECODER_SLACK,
+        TRY(decode_some(self, target, (wanted < LONGEST_OUTPUT ? wanted : LONGEST_OUTPUT) + DECODER_SLACK,
                         error));
-    } while (work->is_within_member && target->size < goal);
-    return work->is_within_member ? FEREG_OK : find_next_member(work, error);
+    } while (self->is_within_member && target->size < goal);
+    return self->is_within_member ? FEREG_OK : find_next_member(self, error);
 }
 
 /* ---- Layers ---- */
 
 static bool is_seekable(const layer *self) {
-    return !self->work.format && self->file->size >= 0;
+    return !self->format && self->file->size >= 0;
 }
 
 static span untaken(const layer *self) {
@@ -129,16 +125,14 @@ static span untaken(const layer *self) {
 
 /* Makes more bytes, once none are held: in the target, or else held. */
 static fereg_status decode_more(layer *self, buffer *target, size_t goal, fereg_error *error) {
-    unpacker *work = &self->work;
     self->held.size = self->taken = 0;
-    TRY(unpack(work, target, goal, error));
+    TRY(unpack(self, target, goal, error));
     if (target->size > goal) {
         if (!buffer_append(&self->held, target->bytes + goal, target->size - goal))
             return FAIL_NO_MEMORY(error);
         target->size = goal;
     }
-    self->has_ended = work->has_ended;
-    return self->has_ended && self->must_end_empty && work->member_has_bytes ? fail_as_cut_short(work, error)
+    return self->has_ended && self->must_end_empty && self->member_has_bytes ? fail_as_cut_short(self, error)
                                                                              : FEREG_OK;
 }
 
@@ -152,7 +146,7 @@ static fereg_status read_on(layer *self, size_t size, buffer *target, fereg_erro
         self->taken += count;
         if (target->size == goal || self->has_ended)
             break;
-        if (self->work.format) {
+        if (self->format) {
             TRY(decode_more(self, target, goal, error));
         } else {
             TRY(descriptor_read(self->file, 0, goal - target->size, target, error));
@@ -186,9 +180,9 @@ static fereg_status stack_layers(source *input, fereg_error *error) {
             break;
         layer *below = &input->layers[input->top], *self = &input->layers[++input->top];
         *self =
-            (layer){&input->file, .work = {&input->file, found, below, .state = found->start(head, threads)},
+            (layer){&input->file, .format = found, .below = below, .state = found->start(head, threads),
                     .must_end_empty = found->ends_with_empty_member && found->ends_with_empty_member(head)};
-        if (!self->work.state)
+        if (!self->state)
             return FAIL_NO_MEMORY(error);
     }
     return FEREG_OK;
@@ -197,9 +191,9 @@ static fereg_status stack_layers(source *input, fereg_error *error) {
 static void drop_layers(source *input) {
     for (int level = input->top; level >= 0; level--) {
         layer *self = &input->layers[level];
-        if (self->work.state)
-            self->work.format->end(self->work.state);
-        buffer_free(&self->work.input);
+        if (self->state)
+            self->format->end(self->state);
+        buffer_free(&self->input);
         buffer_free(&self->held);
         *self = (layer){.file = &input->file};
     }
@@ -271,8 +265,8 @@ int64_t source_size(const source *input) {
         return made;
     if (input->top == 0 || size < 0)
         return size;
-    const unpacker *outer = &input->layers[1].work;
-    const int64_t consumed = larger(outer->input_end - (int64_t)(outer->input.size - outer->taken), 1);
+    const layer *outer = &input->layers[1];
+    const int64_t consumed = larger(outer->input_end - (int64_t)(outer->input.size - outer->decoded), 1);
     return larger(size, (int64_t)((double)size * (double)made / (double)consumed));
 }
 
