@@ -80,32 +80,24 @@ void collector_free(collector *rows) {
     buffer_free(&rows->jumps);
 }
 
-static bool resize_column(column_builder *column, int64_t capacity) {
-    if (column->has_numbers && !column->borrows_numbers) {
-        double *numbers = rows_resize(column->numbers, (size_t)column->number_capacity * sizeof *numbers,
-                                      (size_t)capacity * sizeof *numbers);
-        if (!numbers)
-            return false;
-        column->numbers = numbers;
-        column->number_capacity = capacity;
-    }
-    if (column->has_codes) {
-        int32_t *codes = rows_resize(column->codes, (size_t)column->code_capacity * sizeof *codes,
-                                     (size_t)capacity * sizeof *codes);
-        if (!codes)
-            return false;
-        column->codes = codes;
-        column->code_capacity = capacity;
-    }
-    if (column->uses & USE_ALL_DIGITS) {
-        long_whole *wholes = rows_resize(column->long_wholes, (size_t)column->whole_capacity * sizeof *wholes,
-                                         (size_t)capacity * sizeof *wholes);
-        if (!wholes)
-            return false;
-        column->long_wholes = wholes;
-        column->whole_capacity = capacity;
-    }
-    return true;
+/* Gives the array with that capacity. If that does not fit, gives it as it was, and clears *fits. */
+static void *resized(void *array, size_t size, int64_t *capacity, int64_t wanted, bool *fits) {
+    void *moved = rows_resize(array, (size_t)*capacity * size, (size_t)wanted * size);
+    *fits &= moved != NULL;
+    *capacity = moved ? wanted : *capacity;
+    return moved ? moved : array;
+}
+
+static bool resize_column(column_builder *column, int64_t rows) {
+    bool fits = true;
+    if (column->has_numbers && !column->borrows_numbers)
+        column->numbers = resized(column->numbers, sizeof(double), &column->number_capacity, rows, &fits);
+    if (column->has_codes)
+        column->codes = resized(column->codes, sizeof(int32_t), &column->code_capacity, rows, &fits);
+    if (column->uses & USE_ALL_DIGITS)
+        column->long_wholes =
+            resized(column->long_wholes, sizeof(long_whole), &column->whole_capacity, rows, &fits);
+    return fits;
 }
 
 /* The long whole numbers do not count, as their pages are seldom written. */
@@ -224,4 +216,8 @@ bool set_column_fault(const collector *rows, const column_builder *column, fereg
         describe_error(*fault, FEREG_BAD_DATA, "%s, column %s: %s", collector_place(rows, row).text,
                        excerpt_of(span_of(column->schema->name)).text, cause);
     return *fault != NULL;
+}
+
+fereg_status fail_without_room_for_labels(const collector *rows, fereg_error *error) {
+    return FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
 }

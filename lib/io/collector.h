@@ -126,7 +126,9 @@ static inline bool has_stored_strings(const column_builder *column) {
 bool set_column_fault(const collector *rows, const column_builder *column, fereg_error **fault, int32_t row,
                       const char *format, ...) __attribute__((format(printf, 5, 6)));
 
-/* finish.c: once all rows are in. */
+fereg_status fail_without_room_for_labels(const collector *rows, fereg_error *error);
+
+/* levels/finish.c: once all rows are in. */
 fereg_status finish_column(collector *rows, column_builder *column, table_column *finished,
                            fereg_error *error);
 

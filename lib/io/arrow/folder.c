@@ -1,8 +1,9 @@
 #include "io/arrow/folder.h"
 
+#include "io/bytes/descriptor.h"
+
 #include <ctype.h>
 #include <dirent.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -78,7 +79,7 @@ static fereg_status refuse_logged_table(const char *path, fereg_error *error) {
 static fereg_status refuse_logged_table_above(const char *path, fereg_error *error) {
     char above[PATH_MAX];
     if (!realpath(path, above))
-        return fail_to_open(path, error);
+        return fail_to_read(path, error);
     for (char *slash; (slash = strrchr(above, '/')) > above;) {
         *slash = '\0';
         TRY(refuse_logged_table(above, error));
@@ -110,7 +111,7 @@ static fereg_status walk(folder *listing, const folder_part *above, fereg_error 
     struct dirent **entries = NULL;
     const int count = scandir(above->path, &entries, NULL, versionsort);
     if (count < 0)
-        return fail_to_open(above->path, error);
+        return fail_to_read(above->path, error);
     fereg_status status = FEREG_OK;
     for (int i = 0; i < count; i++) {
         if (status == FEREG_OK)
@@ -119,12 +120,6 @@ static fereg_status walk(folder *listing, const folder_part *above, fereg_error 
     }
     free(entries);
     return status;
-}
-
-fereg_status fail_to_open(const char *path, fereg_error *error) {
-    char reason[128];
-    return FAIL(error, FEREG_IO_FAILURE, "cannot read %s: %s", path,
-                strerror_r(errno, reason, sizeof reason));
 }
 
 fereg_status list_folder(const char *path, folder *listing, fereg_error *error) {

@@ -28,9 +28,6 @@ typedef struct {
 fereg_status list_folder(const char *path, folder *listing, fereg_error *error);
 void folder_free(folder *listing);
 
-/* Gives the reason in errno. */
-fereg_status fail_to_open(const char *path, fereg_error *error);
-
 static inline int64_t part_count(const folder *listing) {
     return (int64_t)(listing->parts.size / sizeof(folder_part));
 }

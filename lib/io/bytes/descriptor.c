@@ -12,9 +12,9 @@
 
 enum { PIPE_BYTES = 1 << 20, POLL_MILLISECONDS = 50 };
 
-static fereg_status fail_to_read(const descriptor *file, fereg_error *error) {
+fereg_status fail_to_read(const char *file, fereg_error *error) {
     char reason[128];
-    return FAIL(error, FEREG_IO_FAILURE, "cannot read %s: %s", file->name,
+    return FAIL(error, FEREG_IO_FAILURE, "cannot read %s: %s", file,
                 strerror_r(errno, reason, sizeof reason));
 }
 
@@ -29,7 +29,7 @@ fereg_status descriptor_open(descriptor *file, const char *path, const run_conte
                                      : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat facts;
     if (file->number < 0 || fstat(file->number, &facts) != 0)
-        return fail_to_read(file, error);
+        return fail_to_read(file->name, error);
     if (S_ISREG(facts.st_mode) && facts.st_size > 0) {
         file->start = lseek(file->number, 0, SEEK_CUR);
         file->size = larger(facts.st_size - file->start, 0);
@@ -58,7 +58,7 @@ static fereg_status await_bytes(const descriptor *file, fereg_error *error) {
         if (ready > 0)
             return FEREG_OK;
         if (ready < 0 && errno != EINTR)
-            return fail_to_read(file, error);
+            return fail_to_read(file->name, error);
     }
 }
 
@@ -79,7 +79,7 @@ fereg_status descriptor_read(const descriptor *file, int64_t offset, size_t size
                        ? FAIL(error, FEREG_IO_FAILURE, "%s became shorter while it was read", file->name)
                        : FEREG_OK;
         if (got < 0 && errno != EINTR && errno != EAGAIN)
-            return fail_to_read(file, error);
+            return fail_to_read(file->name, error);
         target->size += (size_t)larger(got, 0);
         offset += larger(got, 0);
     }

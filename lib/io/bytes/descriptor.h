@@ -28,4 +28,7 @@ fereg_status descriptor_read(const descriptor *file, int64_t offset, size_t size
 /* FEREG_STOPPED once a stop is requested or the file is abandoned. */
 fereg_status check_wanted(const descriptor *file, fereg_error *error);
 
+/* Gives the reason in errno. */
+fereg_status fail_to_read(const char *file, fereg_error *error);
+
 #endif

@@ -4,7 +4,6 @@
  */
 #include "io/cells/convert.h"
 
-#include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/text/number.h"
@@ -297,5 +296,5 @@ fereg_status collector_fill(collector *rows, int thread, const cell_grid *grid, 
     }
     pthread_rwlock_unlock(&rows->growth);
     end_conversion(&work);
-    return fits ? FEREG_OK : FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
+    return fits ? FEREG_OK : fail_without_room_for_labels(rows, error);
 }

@@ -226,7 +226,7 @@ fereg_status finish_column(collector *rows, column_builder *column, table_column
     const column_statistics seen = merged_statistics(rows, column);
     finished->levels = column;
     if (column->has_codes && !finish_codes(rows, column, &seen, finished))
-        return FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", rows->file);
+        return fail_without_room_for_labels(rows, error);
     finished->code_fault = column->code_fault;
     finished->is_text = column->uses & USE_NUMBERS_OR_TEXT &&
                         (column->schema->is_verbatim || is_text(rows, column, &seen, finished->code_range));

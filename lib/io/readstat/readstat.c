@@ -303,8 +303,7 @@ static int take_value(int row, readstat_variable_t *variable, readstat_value_t v
     if (is_deleted(pass, row))
         return READSTAT_HANDLER_OK;
     if (readstat_variable_get_type_class(variable) == READSTAT_TYPE_CLASS_STRING) {
-        const char *text = is_missing ? NULL : readstat_string_value(value);
-        add_text(&column->texts, span_of(text ? text : ""));
+        add_text(&column->texts, span_or_empty(is_missing ? NULL : readstat_string_value(value)));
     } else {
         column->numbers[pass->row_count] = is_missing ? NAN : readstat_double_value(value);
     }

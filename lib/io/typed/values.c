@@ -13,8 +13,7 @@
 #include <stdatomic.h>
 
 static fereg_status status_of(bool fits, value_run run, fereg_error *error) {
-    return fits ? FEREG_OK
-                : FAIL(error, FEREG_NO_MEMORY, "out of memory for the labels in %s", run.rows->file);
+    return fits ? FEREG_OK : fail_without_room_for_labels(run.rows, error);
 }
 
 static int count_above_footer(value_run run) {
