@@ -45,7 +45,7 @@ static inline int32_t code_of_entry(int32_t entry) { /* and its own inverse */
     return -2 - entry;
 }
 
-typedef struct column_levels {
+typedef struct column_builder {
     int index; /* in the file */
     column_uses uses;
     const column_schema *schema;
@@ -91,8 +91,7 @@ fereg_status collector_open(collector *rows, const file_schema *schema, const co
                             fereg_error *error);
 void collector_free(collector *rows);
 
-/* Appends a grid's rows, still empty, and gives the number of the first. One call at a time, in file order.
- */
+/* Appends a grid's rows, still empty, and gives the first's number. One call at a time, in file order. */
 fereg_status collector_claim(collector *rows, const cell_grid *grid, int64_t first_line, int32_t *first_row,
                              fereg_error *error);
 

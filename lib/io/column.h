@@ -39,13 +39,12 @@ typedef struct {
      * be unused, but code_range is at most 4 * rows + 65536. */
     const int32_t *codes; /* -1 where missing, otherwise in [0, code_range) */
     int32_t code_range;
-    /* The cells are ambiguous or cannot be decoded. This fails the models that need the codes, and no others.
-     */
+    /* The cells are ambiguous or cannot be decoded. This fails only the models that need the codes. */
     const fereg_error *code_fault;
     bool has_missing_code;
     bool codes_round_numbers; /* so rows of one code may differ in their numbers */
 
-    struct column_levels *levels; /* private */
+    struct column_builder *levels; /* private */
 } table_column;
 
 /* What Stata's xtset has left in a file. The names are those of its columns, or NULL. */

@@ -3,8 +3,7 @@
  * The table grows by passes over the file. Each reads only the uses of columns that earlier passes left out,
  * and leaves the earlier arrays where they are, since models may hold on to them. So a session can fit a
  * model on new columns without reading the old ones again. A file whose size or time has changed in between
- * is refused.
- */
+ * is refused. */
 #include "io/table.h"
 
 #include "base/error.h"

@@ -153,9 +153,9 @@ static fereg_status put_gathered_numbers(value_run target, const places *run, co
     return put_numbers(target, numbers, &exact, error);
 }
 
-/* ---- Numbers that lie in a row ---- */
+/* ---- Numbers that need no gathering ---- */
 
-/* A field's values from the batch's first row on, if they are 64-bit numbers that are stored that way and
+/* A field's values from the batch's first row on, if they are plain 64-bit numbers of that `storage` and
  * have neither nulls nor a dictionary; otherwise NULL. */
 static const void *bare_values(const arrow_type *type, arrow_storage storage, const struct ArrowArray *batch,
                                int field) {
@@ -172,7 +172,7 @@ const double *doubles_of_field(const arrow_type *type, const struct ArrowArray *
     return bare_values(type, STORED_AS_FLOATS, batch, field);
 }
 
-/* False if one is beyond 32 bits, which vector instructions convert. */
+/* AVX2 converts only 32-bit integers to doubles. False if any is longer. */
 CLONED_FOR("avx2")
 static bool convert_short_integers(const int64_t *integers, int count, double *restrict out) {
     uint64_t high_bits = 0;

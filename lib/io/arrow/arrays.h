@@ -5,8 +5,7 @@
 #include "io/arrow/types.h"
 #include "io/typed/values.h"
 
-/* Fills `target`, which may be longer than a run, from a field of a batch, from the batch's row `begin` on.
- */
+/* Fills `target`, which may be longer than a run, from a field of a batch, from its row `begin` on. */
 fereg_status put_field(value_run target, const arrow_type *type, const struct ArrowArray *batch, int field,
                        int64_t begin, fereg_error *error);
 

@@ -136,7 +136,8 @@ static fereg_status start_file(arrow_data *data, const int *fields, int count, i
                : fail_in_arrow(data->origin, fault.number, fault.text, error);
 }
 
-/* The columns of a caller's only batch are used where they lie, if they are doubles that need no change. */
+/* The columns of a caller's only batch are used where they lie, if they are doubles that need no change. The
+ * first batch came as the stream was opened, so one more fetch tells whether it is the only one. */
 static fereg_status borrow_doubles(const batch_reader *reader, fereg_error *error) {
     arrow_data *data = reader->data;
     if (!data->keeps_batches || reader->rows->numeric_marks.size > 0)

@@ -237,9 +237,9 @@ static decoding decode_utf16(void *state, span *input, buffer *output) {
     char *from = (char *)input->at, *to = output->bytes + output->size;
     size_t left = input->length, room = output->capacity - output->size;
     const bool is_whole = iconv(state, &from, &left, &to, &room) != (size_t)-1;
+    /* Half of a surrogate pair, as in a text that was cut, becomes a byte that is not UTF-8 either. */
     const bool skips = !is_whole && errno == EILSEQ && room > 0;
-    if (skips) /* half of a surrogate pair, as in a text that was cut, becomes a byte that is not UTF-8 either
-                */
+    if (skips)
         *to = '\x81';
     *input = span_after((span){from, left}, skips ? 2 : 0);
     output->size = output->capacity - room + skips;

@@ -1,3 +1,9 @@
+/* A cell is loaded flush right, as the bytes that end it, so that every digit's place is known without a
+ * loop. The bytes before the cell are cleared, and those before a decimal mark move one place on, over it.
+ * Multiplications then join neighbouring digits into a whole number, which is divided by a power of ten.
+ *
+ * AVX-512 does that for eight cells at a time, and what it leaves is tried one cell at a time: numbers with
+ * AVX2, and identifiers within one 64-bit word. */
 #include "io/cells/plain.h"
 
 #include "base/text/number.h"
@@ -10,7 +16,8 @@ WITH_AVX2 static inline __m256i load_lanes(const void *at) {
 
 /* ---- Eight cells at a time, with AVX-512 ----
  * Both conversions fill out[row] for those of the eight rows from `row` on that they can read, and give a bit
- * for each of them. They take less than plain.h describes: no quotes, and fewer digits. */
+ * for each of them. They take no cell in quotes or before a carriage return, no number of over 22 bytes, and
+ * no identifier of nine digits. */
 
 enum { MOST_WORDS = 3, NO_MARK = 8 * MOST_WORDS };
 
@@ -188,7 +195,7 @@ convert_eight_numbers(const cell_grid *grid, int32_t row, int column, char mark,
 
 #endif
 
-/* ---- Numbers ---- */
+/* ---- Numbers, one at a time and in runs ---- */
 
 #ifdef WITH_AVX2
 
@@ -212,8 +219,8 @@ WITH_AVX2 static inline bool join_digits(__m256i digits, uint64_t *value) {
     return high < 1000;
 }
 
-/* The cell is loaded flush right, and what precedes the mark once more, a lane further on, over the mark. No
- * branch depends on the sign or on the number of digits. */
+/* What precedes the mark is moved by loading it again, a lane further on. No branch depends on the sign or on
+ * the number of digits. */
 WITH_AVX2 static inline bool convert_number(span cell, char mark, double *value) {
     uint64_t negative = cell.at[0] == '-';
     size_t length = cell.length - negative;
@@ -249,8 +256,8 @@ WITH_AVX2 static int convert_numbers_with_avx2(cell_run run, char mark, double *
     return count;
 }
 
-/* Cells that the eights leave are tried one by one. Once they leave all, as of a column in quotes, so is the
- * rest of the run. */
+/* Cells that are left are tried one by one. Once all of eight are left, as in a column in quotes, the rest of
+ * the run goes that way too. */
 WITH_AVX512 static int convert_numbers_with_avx512(cell_run run, char mark, double *out, int32_t *left) {
     const cell_grid grid = *run.grid;
     int count = 0;
@@ -283,7 +290,7 @@ int convert_plain_numbers(cell_run run, char mark, vector_level vectors, double 
     return run.end - run.begin;
 }
 
-/* ---- Identifiers ---- */
+/* ---- Identifiers, one at a time and in runs ---- */
 
 /* The last eight digits are joined within one word; a ninth is added to them. */
 static inline bool convert_id(span cell, int32_t *id) {

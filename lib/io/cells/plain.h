@@ -1,5 +1,5 @@
-/* The fast conversions, for cells as programs write them. Each fills out[row] for the rows in [begin, end)
- * that it can read, lists the others in `left`, and returns how many those are. */
+/* The fast conversions, for cells as programs write them, in quotes or not. Each fills out[row] for the rows
+ * in [begin, end) that it can read, lists the others in `left`, and returns how many those are. */
 #ifndef FEREG_IO_CELLS_PLAIN_H
 #define FEREG_IO_CELLS_PLAIN_H
 
@@ -15,7 +15,7 @@ typedef struct {
     int32_t begin, end;
 } cell_run;
 
-/* A sign and up to 19 significant digits with at most one decimal mark. Without `vectors` it leaves all. */
+/* A minus and up to 19 significant digits with at most one decimal mark. Without `vectors` it leaves all. */
 int convert_plain_numbers(cell_run run, char mark, vector_level vectors, double *out, int32_t *left);
 
 /* Digits alone, with no leading zero, so that the value stands for the spelling. */

@@ -66,7 +66,7 @@ typedef struct {
     fereg_error error;
 
     int64_t readers;
-    waiting_place *places; /* as many, since each has one chunk at a time */
+    waiting_place *places; /* a ring of as many, since a reader has one chunk at a time */
 
     buffer read_ahead; /* of a stream, for the thread whose turn it is to read */
 
@@ -84,11 +84,13 @@ typedef struct chunk_reader {
     buffer chunk, joined;
     bool is_last, lacks_newline, has_nul;
     size_t body_start;
-    csv_block seam, body;
+    csv_block seam;   /* what was unfinished, with the chunk's first line */
+    csv_block body;   /* the whole lines after that */
     held_row carried; /* from an earlier chunk */
     int32_t carried_row, seam_row, body_row;
 
-    atomic_bool is_joined; /* by any thread, with these two outcomes */
+    /* Whichever thread joins the chunk sets these, `is_joined` last. */
+    atomic_bool is_joined;
     fereg_error join_error;
     int64_t rows_so_far;
 } chunk_reader;

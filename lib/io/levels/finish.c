@@ -207,8 +207,7 @@ static bool blame_first_text(const collector *rows, column_builder *column, cons
             : "is not a number; use --na if it marks a missing value, or factor() for categories");
 }
 
-/* A spreadsheet's accounting format shows every zero as a dash, so one plain zero clears the dashes of doubt.
- */
+/* A spreadsheet's accounting format shows every zero as a dash. Beside one plain zero, dashes are missing. */
 static bool check_dashes(const collector *rows, column_builder *column, const column_statistics *seen) {
     if (seen->first_row_of[DASH_CELL] == NO_ROW)
         return true;

@@ -1,4 +1,4 @@
-/* What comparisons need to know of a column that has been read, beside the labels and numbers of table.h. */
+/* What comparisons need to know of a column that has been read, beside the labels and numbers of column.h. */
 #ifndef FEREG_IO_LEVELS_LEVELS_H
 #define FEREG_IO_LEVELS_LEVELS_H
 

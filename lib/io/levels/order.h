@@ -34,8 +34,7 @@ typedef struct {
 #define NOT_LISTED INT64_MAX
 
 /* Gives distinct labels their places, and sorts them by those. `encoding` is the column's. False when memory
- * runs out.
- */
+ * runs out. */
 bool level_order_sort(const level_order *order, const char *encoding, listed_label *labels, size_t count);
 
 #endif

@@ -79,8 +79,8 @@ static label_shape shape_of(const review *work, span text) {
     const size_t digits = leading_digits(text);
     const bool is_padded = digits > 1 && text.at[0] == '0';
     double value = 0;
-    if (first >= 'a' && first <= 'z' && first != 'i' && first != 'n' &&
-        first != 'e') /* not Inf, NA or Err:502 */
+    /* The three letters may begin Inf, NA or Err:502. */
+    if (first >= 'a' && first <= 'z' && first != 'i' && first != 'n' && first != 'e')
         return WORD;
     if (digits == text.length)
         return is_padded ? PADDED : PLAIN;

@@ -7,7 +7,8 @@
  * the format by Shotwell and others, in R's package sas7bdat.)
  * - If a page's type says that its bitmap has marks, that flag is cleared, and the caller drops those rows.
  * - A compressed row is a subheader, and its pointer holds the mark. That becomes a pointer to be ignored,
- * and the file's count of rows falls by one. The file's count of deleted rows becomes 0. */
+ *   and the file's count of rows falls by one.
+ * - The file's count of deleted rows becomes 0. */
 #include "io/readstat/deleted_rows.h"
 
 #include "base/error.h"

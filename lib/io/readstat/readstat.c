@@ -214,8 +214,7 @@ static int take_label(const char *set, readstat_value_t value, const char *text,
                                              span_or_empty(text)));
 }
 
-/* ---- A SAS transport file gives no count of its rows, and ReadStat takes whatever follows the header. ----
- */
+/* ---- SAS transport files give no count of rows, so ReadStat takes whatever follows the header ---- */
 
 enum { CARD_BYTES = 80, SCANNED_BYTES = CARD_BYTES << 12 };
 
@@ -315,8 +314,8 @@ static int take_value(int row, readstat_variable_t *variable, readstat_value_t v
 
 static fereg_status read_all(second_pass *pass, fereg_error *error) {
     const int64_t claimed = pass->rows->expected_rows;
-    pass->rows->expected_rows =
-        smaller(claimed, source_size(pass->file->input)); /* a row takes a byte at least */
+    /* A row takes a byte at least. */
+    pass->rows->expected_rows = smaller(claimed, source_size(pass->file->input));
     TRY(run_readstat(pass->file, (readstat_callbacks_t){.variable = choose_variable, .value = take_value},
                      pass, error));
     if (pass->next_column > 0 || (claimed >= 0 && pass->rows->rows + pass->row_count != claimed))

@@ -257,8 +257,7 @@ static void pass_rows(header_reader *reader) {
     expect_tag(cursor, "<value_labels>");
 }
 
-/* A set is its length and name; then a count, the texts' length, their offsets, their values, and the texts.
- */
+/* A set is its length and name; then a count, the texts' length, their offsets and values, and the texts. */
 static void read_label_set(header_reader *reader) {
     enum { LARGEST_LONG = 2147483620 }; /* larger values stand for .a to .z */
     stata_cursor *cursor = &reader->cursor;

@@ -41,8 +41,7 @@ bool same_time_scale(time_scale a, time_scale b);
 bool date_of_time(time_scale scale, double value, date *day);
 
 /* When that time begins; for Stata's weeks too. Beyond those years the clock is infinite, and it is NaN for
- * NaN.
- */
+ * NaN. */
 time_point moment_of_time(time_scale scale, double value);
 
 enum { TIME_TEXT_SIZE = 48 };

@@ -18,7 +18,7 @@ typedef struct {
     int count;
 } value_run;
 
-/* At most RUN_VALUES of them, which is what the functions below take. */
+/* The next of those rows after `skipped`: at most RUN_VALUES, which is what the functions below take. */
 static inline value_run run_within(value_run rows, int64_t skipped) {
     rows.first_row += (int32_t)skipped;
     rows.count = (int)smaller(RUN_VALUES, rows.count - skipped);
