@@ -9,7 +9,7 @@ typedef struct {
     thread_pool *pool;
     const run_options *options; /* never NULL; its callbacks and stop flag may be */
 
-    /* Hears how many rows of a text have been read so far, on the calling thread. It may be NULL. */
+    /* Is told how many rows of a CSV file have been read so far, on the calling thread. It may be NULL. */
     void (*on_rows)(void *listener, int64_t rows);
     void *listener;
 } run_context;

@@ -2,7 +2,6 @@
 
 #include "base/machine.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,11 +16,11 @@ size_t host_memory_available(void) {
     return (size_t)machine_memory_left("");
 }
 
-/* ---- Blocks. Those of a huge page or more are mapped. ---- */
-
-static bool fits(size_t bytes) {
+bool fits_in_host_memory(size_t bytes) {
     return bytes < CHECKED_BYTES || (bytes < SIZE_MAX / 2 && bytes <= host_memory_available());
 }
+
+/* ---- Blocks. Those of a huge page or more are mapped. ---- */
 
 static size_t mapped_size(size_t bytes) {
     return (bytes + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
@@ -42,7 +41,7 @@ static void *map_aligned(size_t size) {
 
 void *rows_alloc(size_t bytes) {
     if (bytes >= HUGE_PAGE)
-        return fits(bytes) ? map_aligned(mapped_size(bytes)) : NULL;
+        return fits_in_host_memory(bytes) ? map_aligned(mapped_size(bytes)) : NULL;
     void *block = NULL;
     return posix_memalign(&block, ALIGNMENT, bytes > 0 ? bytes : 1) == 0 ? block : NULL;
 }
@@ -54,7 +53,7 @@ void *rows_alloc_zeros(size_t bytes) {
 
 void *rows_resize(void *block, size_t bytes, size_t new_bytes) {
     if (bytes >= HUGE_PAGE && new_bytes >= HUGE_PAGE) {
-        if (new_bytes > bytes && !fits(new_bytes - bytes))
+        if (new_bytes > bytes && !fits_in_host_memory(new_bytes - bytes))
             return NULL;
         void *moved = mremap(block, mapped_size(bytes), mapped_size(new_bytes), MREMAP_MAYMOVE);
         return moved == MAP_FAILED ? NULL : moved;

@@ -3,10 +3,16 @@
 #ifndef FEREG_BASE_MEMORY_H
 #define FEREG_BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
+
+enum { HUGE_PAGE = 2 << 20 };
 
 /* Bytes that can still be used without swapping or being killed. It reads several files. */
 size_t host_memory_available(void);
+
+/* Whether so many more bytes can be used. A few megabytes are granted without looking. */
+bool fits_in_host_memory(size_t bytes);
 
 /* Uninitialised, aligned to 64 bytes, on huge pages where large. NULL if it does not fit. */
 void *rows_alloc(size_t bytes);
@@ -19,7 +25,6 @@ void *rows_alloc_zeros(size_t bytes);
 void *rows_resize(void *block, size_t bytes, size_t new_bytes);
 
 /* Has the kernel provide the page at that offset of a block now, if it is a huge one. */
-enum { HUGE_PAGE = 2 << 20 };
 void rows_prepare_page(void *block, size_t bytes, size_t offset);
 
 /* `bytes` is the size that was asked for. NULL is allowed. */

@@ -9,24 +9,6 @@
 #define PORTABLE static inline __host__ __device__
 #else
 #define PORTABLE static inline
-/* Stata's missing values rise from . through .a to .z. Each is a NaN whose last bits count its letter. */
-static inline double lettered_missing(uint64_t letter) {
-    const union {
-        uint64_t bits;
-        double value;
-    } as = {0x7ff8000000000000 | letter};
-    return as.value;
-}
-
-/* -1 for a number, 0 for a plain missing value, and 1 to 26 for .a to .z. */
-static inline int letter_of_missing(double value) {
-    const union {
-        double value;
-        uint64_t bits;
-    } as = {value};
-    return (as.bits >> 52 & 0x7ff) != 0x7ff ? -1 : (uint32_t)as.bits <= 26 ? (int)(uint32_t)as.bits : 0;
-}
-
 #endif
 
 /* Also compiles a function for an extension of x86, such as "avx2". The version is chosen as the program

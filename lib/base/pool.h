@@ -15,9 +15,9 @@ int pool_threads(const thread_pool *pool);
 /* For a child of fork(), which has none of its parent's threads. The next loop starts new ones. */
 void pool_forget_threads(thread_pool *pool);
 
-/* While a thread outside the pool is busy, the last of several threads lends it its core. A task whose
- * threads wait for each other should let that one rest: all would stall whenever the scheduler set one aside.
- * Both calls are safe on any thread. */
+/* While a thread outside the pool is busy, as one is while CUDA starts, the pool's last thread lends it its
+ * core. Loops go on as usual. But where threads wait for each other, the last should rest meanwhile, since
+ * all would stall whenever the scheduler set one of them aside. Both calls are safe on any thread. */
 void pool_lend_core(thread_pool *pool, bool is_lent);
 bool pool_has_lent(const thread_pool *pool, int thread);
 

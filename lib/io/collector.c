@@ -112,7 +112,7 @@ static int64_t bytes_per_row(const collector *rows) {
 /* Pages count as used only once they are written, so the columns are checked together. */
 static bool resize_columns(collector *rows, int64_t capacity) {
     const int64_t more = (capacity - rows->capacity) * bytes_per_row(rows);
-    if (more > 16 << 20 && (size_t)more > host_memory_available())
+    if (more > 0 && !fits_in_host_memory((size_t)more))
         return false;
     for (int i = 0; i < rows->column_count; i++)
         if (!resize_column(&rows->columns[i], capacity))

@@ -1,6 +1,7 @@
 /* What each operation computes, with R's rules for missing values. Each is a plain loop over a batch. */
 #include "formula/expression.h"
 
+#include "base/lettered_missing.h"
 #include "base/numbers.h"
 
 #include <assert.h>

@@ -4,6 +4,7 @@
  */
 #include "io/cells/convert.h"
 
+#include "base/lettered_missing.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/text/number.h"

@@ -2,6 +2,7 @@
  * fill pages of their own. A task copies its range a piece at a time, so that the piece stays in the cache
  * from one variable to the next. */
 #include "base/error.h"
+#include "base/lettered_missing.h"
 #include "base/numbers.h"
 #include "io/stata/stata.h"
 #include "io/typed/values.h"
