@@ -26,6 +26,7 @@ typedef struct {
     place_list places;
 } neighbourhood;
 
+/* Rows with the same coordinates are one place. */
 static device_factor find_places(scope *owner, row_coordinates given, int64_t rows) {
     scope scratch = {owner->on};
     const device_factor hashes = {new_ints(&scratch, rows), 1 << PLACE_HASH_BITS};
@@ -39,6 +40,7 @@ static device_factor find_places(scope *owner, row_coordinates given, int64_t ro
     return places;
 }
 
+/* Numbers the places by their cubes, and finds where they lie on the unit sphere. */
 static void sort_into_cubes(neighbourhood *around) {
     const estimate_request *request = around->work->request;
     engine *on = around->memory->on;
@@ -71,7 +73,7 @@ static double count_pairs(const neighbourhood *around) {
     return sum_of_products(on, candidates, (doubles){0}, around->places.count);
 }
 
-/* The work is done in parts, between which it can be stopped. */
+/* Gives each place the sum of k(d) s over all places. That is done in parts, between which it can stop. */
 static fereg_status smooth(const neighbourhood *around, doubles scores, doubles smoothed, int columns) {
     engine *on = around->memory->on;
     const int passes = (int)divide_up(columns, PLACE_COLUMNS);
@@ -82,9 +84,7 @@ static fereg_status smooth(const neighbourhood *around, doubles scores, doubles 
     const int64_t parts = 1 + (int64_t)(count_pairs(around) * passes / pairs_in_part);
     const int64_t count = around->places.count, part = divide_up(count, parts);
     for (int64_t first = 0; first < count; first += part) {
-        TRY(report_progress(on->context,
-                            (fereg_progress){.phase = "Conley", .fraction = (double)first / (double)count},
-                            around->work->error));
+        TRY(report_fraction(around->work, "Conley", (double)first / (double)count));
         RUN_2D(on, smooth_over_places, smaller(part, count - first), passes, around->places, first,
                around->chord, angle, scores, smoothed, around->of_row.range, columns);
         download_double(on, smoothed, first); /* waits */
@@ -125,8 +125,8 @@ static fereg_status sum_over_distance(const estimation *work, within_column *con
 
 static fereg_status find_covariance(model_fit *fit) {
     static const value_range LATITUDE = {-90, 90,
-                                         "it must be from -90 to 90 degrees; --coordinates takes LAT,LON"},
-                             LONGITUDE = {-180, 360, "it must be from -180 to 360 degrees"};
+                                         "it must be from -90 to 90 degrees; --coordinates takes LAT,LON"};
+    static const value_range LONGITUDE = {-180, 360, "it must be from -180 to 360 degrees"};
     TRY(check_range(fit, "the latitude", sample_numbers(fit->request.rows, COORDINATES, 0), &LATITUDE));
     TRY(check_range(fit, "the longitude", sample_numbers(fit->request.rows, COORDINATES, 1), &LONGITUDE));
     fit->result.conley_km = fit->request.options->conley_km;

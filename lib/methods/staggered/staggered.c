@@ -85,11 +85,7 @@ static fereg_status choose_clusters(staggered_fit *work) {
     fit->result.clusters = named;
     fit->result.cluster_count = 1;
     fit->model.rule.groups = named->count;
-    if (named->count < 2)
-        return FAIL(&fit->error, FEREG_BAD_DATA,
-                    "%s has only one cluster in the rows used; clustered errors need two or more",
-                    named->name);
-    return FEREG_OK;
+    return check_cluster_count(&fit->work, named->name, named->count);
 }
 
 static fereg_status describe_sample(const staggered_fit *work) {
@@ -97,10 +93,8 @@ static fereg_status describe_sample(const staggered_fit *work) {
     const problem *given = fit->request.problem;
     const sample_facts *facts = prepared_facts(work->prepared);
     fereg_result *result = &fit->result;
-    if (given->weights_are_counts && !(facts->weight_sum < 0x1p62))
-        return FAIL(&fit->error, FEREG_BAD_DATA, "the frequency weights add up to too many observations");
-    result->n_obs = fit->work.observations =
-        given->weights_are_counts ? llround(facts->weight_sum) : facts->rows;
+    TRY(count_observations(&fit->work));
+    result->n_obs = fit->work.observations;
     fereg_fixed_effect *effects = algebra_alloc(&fit->lasting, given->effect_count, sizeof *effects);
     for (int i = 0; effects && i < given->effect_count; i++)
         effects[i] = (fereg_fixed_effect){fit->request.rows->effect_names[i], facts->effects[i].levels,
