@@ -101,7 +101,8 @@ row_range all_of(row_list *list) {
 
 /* ---- Reading through a mask ---- */
 
-typedef void (*batch_reader)(const node *value, row_range rows, void *out);
+/* Gives a node's cells in a whole batch: where they lie if it has an array of them, or else in `room`. */
+typedef const void *(*batch_reader)(const node *value, row_range rows, void *room);
 
 /* The table's batch that holds a row of the list. */
 static int64_t find_batch(const row_list *list, int64_t row) {
@@ -116,12 +117,11 @@ static int64_t find_batch(const row_list *list, int64_t row) {
     return low;
 }
 
-/* Moves the cells whose bit is set to the front. Eight rows are mostly all kept, and otherwise take no
- * branch.
- */
-static inline void compact(const uint64_t *mask, char *cells, size_t size) {
+/* Copies a batch's cells whose bit is set, and may write as many as it has. Eight rows are mostly all kept,
+ * and otherwise take no branch. */
+static inline void compact(const uint64_t *mask, const char *cells, size_t size, char *out) {
     enum { AT_ONCE = 8, ALL = 0xff };
-    char *out = cells, moved[AT_ONCE * sizeof(double)];
+    char moved[AT_ONCE * sizeof(double)];
     for (int64_t word = 0; word < BATCH_WORDS; word++) {
         uint64_t bits = mask[word];
         for (int done = 0; done < WORD_ROWS; done += AT_ONCE, bits >>= AT_ONCE, cells += AT_ONCE * size) {
@@ -153,10 +153,13 @@ read_masked(const row_view *view, batch_reader read, size_t size, int64_t first,
         if (taken == 0)
             continue;
         const int64_t start = batch * BATCH_ROWS;
-        read(view->value, (row_range){NULL, start, smaller(BATCH_ROWS, list->table_rows - start)}, &cells);
-        compact(list->mask + batch * BATCH_WORDS, (char *)&cells, size);
-        memcpy((char *)out + (size_t)done * size, (char *)&cells + (size_t)skipped * size,
-               (size_t)taken * size);
+        const row_range rows = {NULL, start, smaller(BATCH_ROWS, list->table_rows - start)};
+        char *next = (char *)out + (size_t)done * size;
+        const bool fits = skipped == 0 && count - done >= BATCH_ROWS;
+        compact(list->mask + batch * BATCH_WORDS, read(view->value, rows, &cells), size,
+                fits ? next : (char *)&cells);
+        if (!fits)
+            memcpy(next, (char *)&cells + (size_t)skipped * size, (size_t)taken * size);
         done += taken;
     }
 }
@@ -182,12 +185,18 @@ row_range batch_of(const row_list *list, int64_t first, int64_t count, int32_t *
 
 /* ---- Sources ---- */
 
-static void read_batch_of_numbers(const node *value, row_range rows, void *out) {
-    read_numbers(value, rows, out);
+static const void *read_batch_of_numbers(const node *value, row_range rows, void *room) {
+    if (rows.count == BATCH_ROWS && is_stored(value) && !is_factor(value))
+        return stored_array(value) + rows.first;
+    read_numbers(value, rows, room);
+    return room;
 }
 
-static void read_batch_of_codes(const node *value, row_range rows, void *out) {
-    read_codes(value, rows, out);
+static const void *read_batch_of_codes(const node *value, row_range rows, void *room) {
+    if (rows.count == BATCH_ROWS && is_stored(value))
+        return value->codes + rows.first;
+    read_codes(value, rows, room);
+    return room;
 }
 
 /* A few rows are not worth a whole batch. */
