@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/notes.h"
-#include "device/sweep.h" /* before the type `matrix`, which its parameters would shadow */
+#include "base/numbers.h"
 #include "methods/linear/request.h"
 #include "stats/basis.h"
 
