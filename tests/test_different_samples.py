@@ -44,10 +44,9 @@ def test_each_outcome_has_its_own_singletons_and_clusters(fereg, device, panel):
         assert fit["dropped"]["singletons"] == present.sum() - kept.sum() > 0
 
 
-@pytest.mark.parametrize("levels", [255, 256])
-def test_an_effect_with_missing_values(fereg, device, panel, tmp_path, levels):
-    """A whole column has codes for missing values, beside those that just fit a byte, or just do not."""
-    frame = panel[1] | {"group": np.where(np.arange(ROWS) < 650, np.arange(ROWS) % levels, np.nan)}
+def test_an_effect_with_missing_values(fereg, device, panel, tmp_path):
+    """A column that stays on the GPU is whole, so it has codes for missing values."""
+    frame = panel[1] | {"group": np.where(np.arange(ROWS) < 650, np.arange(ROWS) % 255, np.nan)}
     path = write_csv(tmp_path / "gaps.csv", frame)
     fits = fereg.fits(path, "c(y0, y1, y2) ~ x1 | group", "--dof", "exact", "--device", device)
     assert len(fits) == 3

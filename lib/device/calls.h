@@ -14,14 +14,6 @@ void engine_upload(engine *self, void *target, int64_t count, upload_source sour
 upload_source array_upload(const void *elements, size_t size);
 doubles upload_array(scope *owner, const double *values, int64_t count);
 
-/* These three are in uploads.c. */
-ints upload_codes(scope *owner, const code_source *source, int64_t count);
-void upload_numbers(engine *self, doubles target, const number_source *source, int64_t count);
-
-/* An upload that steps will only read, and only below `count`: the CPU then uses a table's column in place.
- * Otherwise it goes to `room` or, if that is absent, to a new array. */
-doubles borrow_numbers(scope *owner, const number_source *source, int64_t count, doubles room);
-
 void engine_run(engine *self, int step, const void *arguments, int64_t count, int width);
 
 /* Runs a step; what follows the counts initialises its arguments. */

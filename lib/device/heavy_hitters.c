@@ -1,7 +1,7 @@
 /* Finds the *heavy hitters*: the levels that hold about 1% of the rows or more, such as a very large firm.
  * On a GPU, the atomic additions to such a level would queue, so the sweep sums them in shared memory.
  * They are found by counting a random sample of the rows. To miss one costs only time. */
-#include "device/calls.h"
+#include "device/uploads.h"
 
 #include <string.h>
 

@@ -2,14 +2,11 @@
 
 #include "frame/selection.h"
 
-#include <assert.h>
 #include <float.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 enum { SAMPLED_ROWS = 63, CACHED_ROWS = 2048 };
-
-/* ---- Floats ---- */
 
 static int compare_doubles(const void *left, const void *right) {
     const double a = *(const double *)left, b = *(const double *)right;
@@ -63,34 +60,4 @@ bool upload_as_floats(engine *self, doubles target, const number_source *source,
     RUN(self, widen_floats, count, sent, target, origin);
     release_scope(&scratch);
     return !job.is_out_of_range;
-}
-
-/* ---- Codes ---- */
-
-CLONED_FOR("avx2")
-static void fill_short_codes(const upload_source *self, int64_t first, int64_t count, void *out) {
-    const code_source *source = self->state;
-    const bool are_bytes = self->element_size == 1;
-    int32_t codes[CACHED_ROWS];
-    uint32_t all_bits = 0;
-    for (int64_t done = 0; done < count; done += CACHED_ROWS) {
-        const int64_t rows = smaller(CACHED_ROWS, count - done);
-        source->fill(source->state, first + done, rows, codes);
-        for (int64_t i = 0; i < rows; i++)
-            all_bits |= (uint32_t)++codes[i];
-        for (int64_t i = 0; are_bytes && i < rows; i++)
-            ((uint8_t *)out)[done + i] = (uint8_t)codes[i];
-        for (int64_t i = 0; !are_bytes && i < rows; i++)
-            ((uint16_t *)out)[done + i] = (uint16_t)codes[i];
-    }
-    assert(all_bits <= (are_bytes ? UINT8_MAX : UINT16_MAX) && "codes are within their range");
-}
-
-void upload_short_codes(engine *self, ints target, const code_source *source, int64_t count) {
-    const size_t size = source->range > UINT8_MAX ? sizeof(uint16_t) : sizeof(uint8_t);
-    scope scratch = {self};
-    const records sent = new_records(&scratch, count, size);
-    engine_upload(self, sent.at, count, (upload_source){fill_short_codes, source, size});
-    RUN(self, widen_codes, count, sent, target, .are_bytes = size == 1);
-    release_scope(&scratch);
 }

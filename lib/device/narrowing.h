@@ -1,4 +1,4 @@
-/* Uploads in fewer bytes than the back end stores, because the bus to a GPU bounds most fits. */
+/* Sends single precision's columns as floats, because the bus to a GPU bounds most fits. */
 #ifndef FEREG_DEVICE_NARROWING_H
 #define FEREG_DEVICE_NARROWING_H
 
@@ -11,10 +11,5 @@ double typical_value(const number_source *source, int64_t count);
  * distance is too large or too small for a float. */
 bool upload_as_floats(engine *self, doubles target, const number_source *source, int64_t count,
                       double origin);
-
-/* Sends each code in one or two bytes, which its range must allow. They travel raised by 1, as a whole column
- * has -1 where it is missing. */
-enum { SHORT_CODES = UINT16_MAX };
-void upload_short_codes(engine *self, ints target, const code_source *source, int64_t count);
 
 #endif

@@ -1,8 +1,8 @@
 /* Brings a source's values to the back end: from the host, or from a column that is there already. */
 #include "device/uploads.h"
 
-#include "device/narrowing.h"
 #include "frame/row_bits.h"
+#include "frame/row_list.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -29,10 +29,7 @@ static void fill_numbers(const upload_source *self, int64_t first, int64_t count
 }
 
 static void send_codes(engine *on, void *target, code_source source, int64_t count) {
-    if (on->calls.device == FEREG_DEVICE_GPU && source.range > 0 && source.range <= SHORT_CODES)
-        upload_short_codes(on, (ints){target}, &source, count);
-    else
-        engine_upload(on, target, count, (upload_source){fill_codes, &source, sizeof(int32_t)});
+    engine_upload(on, target, count, (upload_source){fill_codes, &source, sizeof(int32_t)});
 }
 
 static void send_numbers(engine *on, void *target, number_source source, int64_t count) {

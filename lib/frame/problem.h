@@ -24,7 +24,7 @@ static inline number_source array_source(const double *values) {
     return source;
 }
 
-/* Codes in [0, range). Some may be unused. A range of 0 stands for any integers. */
+/* Codes in [0, range). Some may be unused. */
 typedef struct {
     void (*fill)(const void *state, int64_t first, int64_t count, int32_t *out);
     const void *state;

@@ -9,7 +9,6 @@
  * That would send a float column to a GPU in twice the bytes that it keeps. So where an effect will take out
  * any constant, the host subtracts a typical value in place of the mean, and rounds the column itself. */
 #include "device/narrowing.h"
-#include "device/uploads.h"
 #include "solve/dummies/dummies.h"
 
 #include <assert.h>

@@ -3,7 +3,7 @@
 #ifndef FEREG_SOLVE_FACTORS_H
 #define FEREG_SOLVE_FACTORS_H
 
-#include "device/calls.h"
+#include "device/uploads.h"
 
 typedef struct {
     ints of_row;

@@ -17,17 +17,6 @@ STEP(widen_floats) {
     s->values.at[i] = s->origin + real_at(s->distances, i);
 }
 
-typedef struct {
-    records sent;
-    ints codes;
-    bool are_bytes;
-} widen_codes_step;
-
-STEP(widen_codes) {
-    s->codes.at[i] =
-        (s->are_bytes ? ((const uint8_t *)s->sent.at)[i] : ((const uint16_t *)s->sent.at)[i]) - 1;
-}
-
 /* Puts the rows in order, and sums their distances from the first, which are exact zeros in a constant
  * column. `ordered` is `raw` where there is no order. */
 typedef struct {
@@ -252,7 +241,6 @@ STEP(smooth_scores) {
 }
 
 #define FOR_EACH_COLUMN_STEP(X)                                                                              \
-    X(widen_codes, 1)                                                                                        \
     X(widen_floats, 1)                                                                                       \
     X(sum_distances, 32)                                                                                     \
     X(choose_scale, 1)                                                                                       \
