@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SAMPLED_ROWS = 63, CACHED_ROWS = 2048 };
+enum { SAMPLED_ROWS = 63, CACHED_ROWS = 2048, PREFETCHED_ROWS = 128 };
 
 static int compare_doubles(const void *left, const void *right) {
     const double a = *(const double *)left, b = *(const double *)right;
@@ -42,9 +42,12 @@ static void fill_floats(const upload_source *self, int64_t first, int64_t count,
     float_upload *job = (float_upload *)self->state;
     const double *array = array_behind_numbers(job->source);
     double values[CACHED_ROWS];
-    for (int64_t done = 0; done < count; done += CACHED_ROWS) {
-        const int64_t rows = smaller(CACHED_ROWS, count - done);
-        if (!array)
+    const int64_t at_once = array ? PREFETCHED_ROWS : CACHED_ROWS;
+    for (int64_t done = 0; done < count; done += at_once) {
+        const int64_t rows = smaller(at_once, count - done);
+        if (array)
+            read_further_on(array + first + done, rows * (int64_t)sizeof *array);
+        else
             job->source->fill(job->source->state, first + done, rows, values);
         if (!round_distances(array ? array + first + done : values, rows, job->origin, (float *)out + done))
             job->is_out_of_range = true;
