@@ -91,6 +91,12 @@ def test_long_identifiers_in_a_list_stay_exact(fereg):
     assert fit["n_obs"] == 6
 
 
+def test_the_text_na_is_not_the_missing_value(fereg):
+    text = 'g,y\na,1\na,2\n"NA",3\n"NA",5\nb,7\n,9\n'
+    fit = fereg.fit("-", "y ~ 1", "--if", 'g %in% c("a", NA) | g %in% c("a", "NA")', input=text)
+    assert fit["coefficients"][0]["estimate"] == pytest.approx(np.mean([1, 2, 3, 5, 9]))
+
+
 def test_a_stored_float_compares_as_a_float_except_in_a_stata_line(fereg, tmp_path):
     rates = [0.1] * 2 + [0.2] * 3 + [0.3] * 4
     names, formats = b"y".ljust(33, b"\0") + b"rate".ljust(33, b"\0"), b"%9.0g".ljust(49, b"\0") * 2

@@ -97,6 +97,6 @@ const expression *new_comparison(parser *in, operation op, int offset, const exp
 bool same_values(value_list a, value_list b) {
     bool same = a.count == b.count;
     for (int i = 0; same && i < a.count; i++)
-        same = strcmp(a.values[i]->text, b.values[i]->text) == 0;
+        same = a.values[i]->op == b.values[i]->op && strcmp(a.values[i]->text, b.values[i]->text) == 0;
     return same;
 }
