@@ -94,8 +94,10 @@ void read_codes(const node *factor, row_range rows, int32_t *out) {
     else if (!rows.list)
         memcpy(out, codes + rows.first, (size_t)rows.count * sizeof *out);
     else
-        for (int64_t i = 0; i < rows.count; i++)
+        for (int64_t i = 0; i < rows.count; i++) {
+            prefetch_listed(codes, sizeof *codes, rows, i);
             out[i] = row_at(rows, i) < 0 ? -1 : codes[row_at(rows, i)];
+        }
 }
 
 static void read_codes_as_numbers(const node *factor, row_range rows, double *out) {

@@ -33,6 +33,14 @@ static inline int64_t row_at(row_range rows, int64_t i) {
 
 enum { BATCH_ROWS = 256, ROW_GRAIN = 1 << 15 }; /* the rows that are read at once, and that a thread takes */
 
+/* For a loop that picks the cells of listed rows from an array, and has come to the ith. Such rows mostly lie
+ * in runs that are too short for the processor to foresee. */
+static inline void prefetch_listed(const void *cells, size_t size, row_range rows, int64_t i) {
+    enum { EVERY = 8, AHEAD = 128 };
+    if (i % EVERY == 0 && i + AHEAD < rows.count)
+        __builtin_prefetch((const char *)cells + row_at(rows, i + AHEAD) * (int64_t)size);
+}
+
 /* What a column's values are, beyond doubles or codes. All zero means plain numbers, or levels of them. */
 typedef struct {
     time_scale time;                 /* if the numbers count dates or times */

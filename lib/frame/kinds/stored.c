@@ -59,12 +59,18 @@ void ask_reader(frame *data, const node *stored, column_uses use) {
 
 /* ---- Numbers ---- */
 
+/* A whole batch is mostly followed by the next, which can come from memory while this one is worked on. */
 static void copy_numbers(const node *self, row_range rows, double *out) {
+    enum { CACHE_LINE_NUMBERS = 8 };
     const double *numbers = stored_array(self);
     if (!rows.list)
         memcpy(out, numbers + rows.first, (size_t)rows.count * sizeof *out);
-    for (int64_t i = 0; rows.list && i < rows.count; i++)
+    for (int64_t i = 0; !rows.list && rows.count == BATCH_ROWS && i < BATCH_ROWS; i += CACHE_LINE_NUMBERS)
+        __builtin_prefetch(numbers + rows.first + BATCH_ROWS + i);
+    for (int64_t i = 0; rows.list && i < rows.count; i++) {
+        prefetch_listed(numbers, sizeof *numbers, rows, i);
         out[i] = row_at(rows, i) < 0 ? NAN : numbers[row_at(rows, i)];
+    }
 }
 
 node *stored_numbers(frame *data, int column) {
