@@ -78,6 +78,18 @@ static void sort_run(run of) {
             exchange_in(of, place - 1, place);
 }
 
+int32_t counts_to_places(int32_t *counts, int64_t shares, int64_t keys) {
+    int32_t total = 0;
+    for (int64_t key = 0; key < keys; key++) {
+        for (int64_t share = 0; share < shares; share++) {
+            int32_t *count = &counts[share * keys + key];
+            total += *count;
+            *count = total - *count;
+        }
+    }
+    return total;
+}
+
 static int compare_numbers(const void *first, const void *second) {
     const double a = *(const double *)first, b = *(const double *)second;
     return (a > b) - (a < b);
@@ -201,19 +213,6 @@ static void fill_buckets(void *state, int64_t begin, int64_t end, int thread) {
     memcpy(shared, places, (size_t)work->buckets * sizeof *places);
 }
 
-/* Turns the counts into the places where they begin, and gives their total. */
-static int32_t place_shares(const gathering *work, int64_t shares) {
-    int32_t total = 0;
-    for (int64_t bucket = 0; bucket < work->buckets; bucket++) {
-        for (int64_t share = 0; share < shares; share++) {
-            int32_t *place = &work->places[share * work->buckets + bucket];
-            total += *place;
-            *place = total - *place;
-        }
-    }
-    return total;
-}
-
 /* Each slice is filled from its end, which leaves its start behind. */
 static void sort_bucket(void *state, int64_t first_slice, int64_t end_slice, int thread) {
     gathering *work = state;
@@ -241,7 +240,8 @@ static void sort_bucket(void *state, int64_t first_slice, int64_t end_slice, int
 static bool sort_by_slices(gathering *work, int64_t rows, int64_t shares) {
     grouped_values *made = work->made;
     parallel_for(made->pool, rows, work->share, fill_buckets, work);
-    const size_t room = (size_t)(made->starts[slice_count(made)] = place_shares(work, shares)) + 1;
+    made->starts[slice_count(made)] = counts_to_places(work->places, shares, work->buckets);
+    const size_t room = (size_t)made->starts[slice_count(made)] + 1;
     made->values = rows_alloc(room * sizeof *made->values);
     if (!made->values ||
         (work->asked.weights && !(made->weights = rows_alloc(room * sizeof *made->weights))) ||

@@ -54,6 +54,10 @@ double group_quantile(const grouped_values *selected, int64_t group, double prob
 void quantiles_by_weight(const grouped_values *gathered, const double *shares, int count, double *out);
 #define SHARE_ROUNDING 1e-14
 
+/* The middle step of a counting sort. Each share of the rows has a count for each key, and those become the
+ * places where its rows of that key begin. Gives the total. With one share, it is a running total. */
+int32_t counts_to_places(int32_t *counts, int64_t shares, int64_t keys);
+
 /* In rising order. None may be NaN. */
 void sort_numbers(double *numbers, int64_t count);
 

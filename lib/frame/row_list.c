@@ -1,6 +1,7 @@
 #include "frame/row_list.h"
 
 #include "base/memory.h"
+#include "frame/groups.h"
 #include "frame/kinds/kinds.h"
 #include "frame/row_bits.h"
 
@@ -39,19 +40,10 @@ row_list *list_of_all_rows(const frame *data) {
     return list;
 }
 
-/* Replaces the counts by the sums of those before them, and writes and gives their total. */
-static int32_t accumulate_counts(int32_t *counts, int64_t batches) {
-    int32_t total = 0;
-    for (int64_t batch = 0; batch < batches; batch++) {
-        total += counts[batch];
-        counts[batch] = total - counts[batch];
-    }
-    return counts[batches] = total;
-}
-
 /* The room for a mask's rows costs no memory until they are written, and then cannot be lacking. */
 row_list *list_of_candidates(const frame *data, row_range candidates, uint64_t *bits, int32_t *counts) {
-    const int64_t count = accumulate_counts(counts, divide_up(candidates.count, BATCH_ROWS));
+    const int64_t batches = divide_up(candidates.count, BATCH_ROWS);
+    const int64_t count = counts[batches] = counts_to_places(counts, 1, batches);
     row_list *list = list_of_all_rows(data);
     if (list && count < list->table_rows) {
         list->count = count;

@@ -2,10 +2,12 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "frame/groups.h"
 #include "frame/sample.h"
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct split {
     int64_t number, input_rows;
@@ -54,14 +56,8 @@ static fereg_status group_rows(const frame *data, split *levels, fereg_error *er
         return FAIL_NO_MEMORY(error);
     }
     parallel_for(data->context->pool, rows, work.share, group_share, &work);
-    int32_t total = 0;
-    for (int64_t code = 0; code < range; code++) {
-        for (int32_t *place = work.places + code; place < work.places + shares * range; place += range) {
-            total += *place;
-            *place = total - *place;
-        }
-        levels->row_start[code + 1] = total;
-    }
+    levels->row_start[range] = counts_to_places(work.places, shares, range);
+    memcpy(levels->row_start, work.places, (size_t)range * sizeof *levels->row_start);
     work.moves = true;
     parallel_for(data->context->pool, rows, work.share, group_share, &work);
     free(work.places);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "frame/groups.h"
 #include "frame/kinds/kinds.h"
 
 #include <stdatomic.h>
@@ -83,10 +84,7 @@ static void copy_numbers(void *state, int64_t begin, int64_t end, int thread) {
 static void number_pairs(thread_pool *pool, node *pairs, int64_t rows, numbering *work) {
     parallel_for(pool, rows, ROW_GRAIN, find_slots, work);
     parallel_for(pool, rows, ROW_GRAIN, find_first_rows, work);
-    for (int64_t i = 0; i < divide_up(rows, ROW_GRAIN); i++) {
-        pairs->range += work->firsts[i];
-        work->firsts[i] = pairs->range - work->firsts[i];
-    }
+    pairs->range = counts_to_places(work->firsts, 1, divide_up(rows, ROW_GRAIN));
     parallel_for(pool, rows, ROW_GRAIN, number_first_rows, work);
     parallel_for(pool, rows, ROW_GRAIN, copy_numbers, work);
 }
