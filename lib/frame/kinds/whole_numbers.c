@@ -2,6 +2,7 @@
  * less the least, between a first code for -Inf and a last for Inf. Large ones, such as the identifiers of
  * census tracts, are ranked among the values that occur. So are fractions that min() or max() has picked
  * from a column, which no rounding can have parted. */
+#include "base/atomics.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -43,21 +44,17 @@ static void code_rows(void *state, int64_t begin, int64_t end, int thread) {
             read_numbers(work->value, (row_range){NULL, row, smaller(BATCH_ROWS, end - row)}, values);
         const double value = values[row % BATCH_ROWS];
         const bool is_level = fabs(value) <= MAX_SMALL_NUMBER && value == (int32_t)value;
-        if (!is_level && isfinite(value))
-            *((work->takes_fractions || value == floor(value)) && fabs(value) < 0x1p53 ? &work->has_large
-                                                                                       : &work->has_inexact) =
-                true;
+        if (!is_level && isfinite(value)) {
+            const bool is_exact = (work->takes_fractions || value == floor(value)) && fabs(value) < 0x1p53;
+            *(is_exact ? &work->has_large : &work->has_inexact) = true;
+        }
         const int32_t otherwise = !isinf(value) ? -1 : value < 0 ? MINUS_INFINITY : PLUS_INFINITY;
         work->codes[row] = is_level ? (int32_t)value + MAX_SMALL_NUMBER : otherwise;
         least = is_level ? smaller(least, work->codes[row]) : least;
         greatest = larger(greatest, work->codes[row]);
     }
-    for (int32_t seen = work->least;
-         least < seen && !atomic_compare_exchange_weak(&work->least, &seen, (int32_t)least);)
-        continue;
-    for (int32_t seen = work->greatest;
-         greatest > seen && !atomic_compare_exchange_weak(&work->greatest, &seen, (int32_t)greatest);)
-        continue;
+    keep_least(&work->least, (int32_t)least);
+    keep_greatest(&work->greatest, (int32_t)greatest);
 }
 
 static void shift_codes(void *state, int64_t begin, int64_t end, int thread) {

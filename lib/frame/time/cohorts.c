@@ -1,5 +1,6 @@
 #include "frame/time/cohorts.h"
 
+#include "base/atomics.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -26,7 +27,7 @@ typedef struct {
     _Atomic uint64_t *table;
     _Atomic uint64_t *needed;    /* laid out as for a unit: the times that the other rules leave */
     _Atomic int64_t count, rows; /* of the units that those rules leave */
-    _Atomic int64_t faulty_unit; /* the least code of one with two cohorts, or two rows in a period */
+    _Atomic int32_t faulty_unit; /* the least code of one with two cohorts, or two rows in a period */
 } panel_units;
 
 typedef struct {
@@ -68,12 +69,8 @@ static void widen_ranges(void *state, int64_t begin, int64_t end, int thread) {
     for (int64_t i = begin; i < end; i++) {
         time_range *range = &work->ranges[place_in_row(&cohorts, row_at(rows, i))];
         const int32_t time = place_in_row(&times, row_at(rows, i));
-        for (int32_t seen = range->first;
-             time < seen && !atomic_compare_exchange_weak(&range->first, &seen, time);)
-            continue;
-        for (int32_t seen = range->last;
-             time > seen && !atomic_compare_exchange_weak(&range->last, &seen, time);)
-            continue;
+        keep_least(&range->first, time);
+        keep_greatest(&range->last, time);
     }
 }
 
@@ -295,12 +292,6 @@ static size_t bytes_of_units(const panel_units *panel) {
     return (size_t)(panel->units->range * panel->words) * sizeof *panel->table;
 }
 
-static void mark_faulty(panel_units *panel, int32_t unit) {
-    for (int64_t seen = panel->faulty_unit;
-         unit < seen && !atomic_compare_exchange_weak(&panel->faulty_unit, &seen, unit);)
-        continue;
-}
-
 /* Neighbouring rows of a unit whose times rise within one word are entered in the table together. */
 typedef struct {
     int32_t unit, cohort, word;
@@ -313,7 +304,7 @@ static bool enter_run(panel_units *panel, run_of_rows run) {
     const uint64_t earlier = atomic_exchange(known, (uint64_t)run.cohort + 1);
     if ((earlier != 0 && earlier != (uint64_t)run.cohort + 1) ||
         atomic_fetch_or(&known[run.word], run.times) & run.times)
-        mark_faulty(panel, run.unit);
+        keep_least(&panel->faulty_unit, run.unit);
     return earlier == 0;
 }
 
@@ -336,8 +327,10 @@ static void enter_rows(void *state, int64_t begin, int64_t end, int thread) {
             run.times = 0;
         }
         run = (run_of_rows){next.unit, next.cohort, next.word, run.times | next.times};
-        if (time < work->ranges[next.cohort].end &&
-            (row_count++, ~work->panel.needed[next.word] & next.times))
+        if (time >= work->ranges[next.cohort].end)
+            continue;
+        row_count++;
+        if (~work->panel.needed[next.word] & next.times)
             work->panel.needed[next.word] |= next.times;
     }
     work->panel.count += unit_count + (enter_run(&work->panel, run) && work->ranges[run.cohort].end > 0);
@@ -386,13 +379,13 @@ static fereg_status list_units(comparing *work) {
     panel_units *panel = &work->panel;
     TRY(find_unit_codes(work));
     panel->words = 1 + divide_up(work->made->times.count, WORD_BITS);
-    panel->faulty_unit = INT64_MAX;
+    panel->faulty_unit = INT32_MAX;
     panel->table = rows_alloc_zeros(bytes_of_units(panel));
     panel->needed = region_alloc(work->memory, (size_t)panel->words, sizeof *panel->needed);
     if (!panel->table || !panel->needed)
         return FAIL_NO_MEMORY(work->error);
     parallel_for(work->data->context->pool, work->rows.count, ROW_GRAIN, enter_rows, work);
-    return panel->faulty_unit < INT64_MAX ? fail_for_unit(work) : FEREG_OK;
+    return panel->faulty_unit < INT32_MAX ? fail_for_unit(work) : FEREG_OK;
 }
 
 static bool is_balanced(const panel_units *panel) {
