@@ -141,8 +141,8 @@ static bound_part bind_logical(binding *work, const expression *value, const cha
 
 static bound_part bind_name(binding *work, const expression *name, column_uses use);
 
-/* Definitions that name each other could otherwise double in size with each one, or go round through --panel.
- */
+/* Without these limits, definitions that name each other could double in size with each one, or go round in a
+ * circle through --panel. */
 static void count_definition(binding *work, const definition *defined) {
     work->size = (work->depth > 0 ? work->size : 0) + defined->value->size;
     work->depth += defined->value->depth;
@@ -250,8 +250,8 @@ static bool may_be_number(const expression *value) {
     return value->op == OP_NUMBER || (value->otherwise && value->otherwise->op == OP_NUMBER);
 }
 
-/* The two branches of an ifelse() of a column and a number, each an OP_WHEN; NULL for any other expression.
- */
+/* The two branches of an ifelse() of a column and a number, each an OP_WHEN. Both are NULL for any other
+ * expression. */
 typedef struct {
     const expression *of_column, *of_number;
 } filling;

@@ -28,13 +28,15 @@ static inline uint64_t bits_from(const uint64_t *words, int64_t first) {
 
 /* Adds the rows of a whole batch whose `value` meets a condition. With AVX2 this becomes vector code. */
 #define MARK_ROWS(words, values, condition)                                                                  \
-    for (int64_t word = 0; word < BATCH_WORDS; word++) {                                                     \
-        uint64_t bits = 0;                                                                                   \
-        for (uint64_t bit = 0; bit < WORD_ROWS; bit++) {                                                     \
-            const __typeof__(*(values)) value = ((values) + word * WORD_ROWS)[bit];                          \
-            bits |= (uint64_t)(condition) << bit;                                                            \
+    do {                                                                                                     \
+        for (int64_t word = 0; word < BATCH_WORDS; word++) {                                                 \
+            uint64_t bits = 0;                                                                               \
+            for (uint64_t bit = 0; bit < WORD_ROWS; bit++) {                                                 \
+                const __typeof__(*(values)) value = ((values) + word * WORD_ROWS)[bit];                      \
+                bits |= (uint64_t)(condition) << bit;                                                        \
+            }                                                                                                \
+            (words)[word] |= bits;                                                                           \
         }                                                                                                    \
-        (words)[word] |= bits;                                                                               \
-    }
+    } while (0)
 
 #endif

@@ -56,9 +56,11 @@ code_source codes_of_view(const row_view *view);
 const row_view *view_behind_numbers(const number_source *source);
 const row_view *view_behind_codes(const code_source *source);
 
-/* The node that has the view's values `rows_back` rows earlier in the table, as the input of a lag mostly
- * does; NULL if none is known. The second counts the list's views that are such shifts of the view's node. */
+/* The node that has each of the view's values `rows_back` rows earlier in the table, as a lag's input does in
+ * a sorted panel without holes; NULL if none is known. */
 const node *find_shift(const row_view *view, int32_t *rows_back);
+
+/* How many of the list's views are such shifts of this view's node. */
 int count_shifts(const row_view *view);
 
 /* The array whose first rows a source gives unchanged, or NULL. */

@@ -112,7 +112,7 @@ static void describe_method_columns(sampling *work) {
     state->method_numbers = number_sources(work, work->bound->method_columns, count);
     state->method_codes = allocate(work, count, sizeof *state->method_codes);
     for (int i = 0; work->status == FEREG_OK && i < count; i++)
-        state->method_codes[i] = codes_of_view(state->method_numbers[i].state);
+        state->method_codes[i] = codes_of_view(view_behind_numbers(&state->method_numbers[i]));
 }
 
 static fereg_status describe(sampling *work) {

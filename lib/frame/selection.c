@@ -33,19 +33,20 @@ typedef struct {
     _Atomic int64_t totals[VERDICTS];
 } judging;
 
-CLONED_FOR("avx2")
-static void mark_failing(const double *passes, batch_marks *marks){
-    MARK_ROWS(marks->of[FILTERED], passes, !isgreater(fabs(value), 0))}
+CLONED_FOR("avx2") static void mark_failing(const double *passes, batch_marks *marks) {
+    MARK_ROWS(marks->of[FILTERED], passes, !isgreater(fabs(value), 0));
+}
 
-CLONED_FOR("avx2") static void mark_gaps(const double *values, batch_marks *marks){
-    MARK_ROWS(marks->of[MISSING], values, isnan(value) != 0)
-        MARK_ROWS(marks->of[INFINITE], values, fabs(value) == INFINITY)}
+CLONED_FOR("avx2") static void mark_gaps(const double *values, batch_marks *marks) {
+    MARK_ROWS(marks->of[MISSING], values, isnan(value) != 0);
+    MARK_ROWS(marks->of[INFINITE], values, fabs(value) == INFINITY);
+}
 
 CLONED_FOR("avx2") static void mark_weights(const double *weights, bool are_counts, batch_marks *marks) {
-    MARK_ROWS(marks->of[ZERO_WEIGHT], weights, value == 0)
-    MARK_ROWS(marks->of[WRONG_WEIGHT], weights, isless(value, 0))
+    MARK_ROWS(marks->of[ZERO_WEIGHT], weights, value == 0);
+    MARK_ROWS(marks->of[WRONG_WEIGHT], weights, isless(value, 0));
     if (are_counts)
-        MARK_ROWS(marks->of[WRONG_WEIGHT], weights, value != rint(value))
+        MARK_ROWS(marks->of[WRONG_WEIGHT], weights, value != rint(value));
 }
 
 /* Leaves each row its first verdict alone, and the places beyond `count` none. */
@@ -103,7 +104,7 @@ CLONED_FOR("popcnt") static void judge_block(void *state, int64_t begin, int64_t
         work->totals[kind] += counts[kind];
 }
 
-/* There must be one. */
+/* Some candidate must have one. */
 static int64_t first_wrong_weight(const row_criteria *criteria) {
     double values[BATCH_ROWS] = {0};
     for (int64_t first = 0;; first += BATCH_ROWS) {

@@ -125,7 +125,8 @@ static node *standing_in(substitution *work, const node_kind *kind, const node *
     return kept_copy(work, &made, sizeof made);
 }
 
-/* The node itself if it reads no column that is set. ntile() keeps no quantiles, and so has no value. */
+/* The node itself if it reads no column that is set. ntile() may not have kept its quantiles, and so has no
+ * value. */
 static node *substituted(substitution *work, node *value) {
     bool is_changed = false;
     for (const column_setting *set = work->settings->at; set < work->settings->at + work->settings->count;

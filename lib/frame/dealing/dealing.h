@@ -27,8 +27,7 @@ typedef struct {
     region *memory;
 } unit_list;
 
-/* The sources are from sample_codes; `strata` may be NULL. The caller frees the list, also after a failure.
- */
+/* The sources are from sample_codes; `strata` may be NULL. The caller frees the list, even on failure. */
 fereg_status list_units(const sample *rows, const run_context *context, const code_source *column,
                         const code_source *strata, unit_list *units, fereg_error *error);
 void free_units(unit_list *units);

@@ -48,8 +48,9 @@ static bool deal_stored(const dealing *work) {
            !column->long_wholes == !given->long_wholes;
 }
 
-/* ---- A computed column. The left input of each node is the one that it stands for, in the model's frame.
- * ---- */
+/* ---- A computed column ----
+ *
+ * The left input of each node is the one that it stands for, in the model's frame. */
 
 static value_type dealt_type(const node *self) {
     return type_of(self->left);

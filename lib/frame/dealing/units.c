@@ -1,5 +1,5 @@
-/* The units among which a column's values are dealt: whole clusters if it is constant in each, or else rows.
- */
+/* Lists the units among which a column's values are dealt. They are whole clusters if the column is constant
+ * in each, and otherwise rows. */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "frame/dealing/dealing.h"
@@ -29,7 +29,7 @@ static int32_t *new_map(const listing *work, int32_t range) {
 }
 
 static node *node_of(const code_source *source) {
-    return source ? (node *)((const row_view *)source->state)->value : NULL;
+    return source ? (node *)view_behind_codes(source)->value : NULL;
 }
 
 static fereg_status find_clusters(listing *work) {
@@ -86,8 +86,10 @@ static bool take_clusters(listing *work, int32_t *unit_of_code) {
     for (int64_t i = 0; i < members.count; i++) {
         const int64_t row = row_at(members, i);
         int32_t *unit = &unit_of_code[work->clusters->codes[row]];
-        if (*unit < 0)
-            work->first_row[ *unit = units->count++] = (int32_t)row;
+        if (*unit < 0) {
+            *unit = units->count++;
+            work->first_row[*unit] = (int32_t)row;
+        }
         if (value_in_row(work, row) != value_in_row(work, work->first_row[*unit]))
             return false;
         units->of_member[i] = *unit;

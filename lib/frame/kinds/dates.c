@@ -1,10 +1,54 @@
-/* Dates in the expressions that only choose among them, such as min(ifelse(treated, day, Inf), by=id). A date
- * passes through those as a number, and its scale goes beside it. */
+/* Reads levels as dates, and carries dates through the expressions that only choose among them, such as
+ * min(ifelse(treated, day, Inf), by=id). A date passes through those as a number, and its scale goes
+ * beside it. */
 #include "base/error.h"
 #include "frame/kinds/kinds.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+/* ---- Levels as dates ---- */
+
+/* False if it is no date. */
+static bool read_moment(const node *levels, time_scale scale, int32_t code, bool day_first,
+                        time_point *point) {
+    label_buffer room;
+    date parsed;
+    if (scale.unit != NOT_A_TIME)
+        *point = moment_of_time(scale, code_number(levels, code));
+    else if (parse_date(span_of(code_label(levels, code, &room)), day_first, &parsed))
+        *point = moment_of_date(parsed);
+    else
+        return false;
+    return true;
+}
+
+date_verdict read_moments(const node *levels, time_point *moments) {
+    const time_scale scale = type_of(levels).time;
+    int32_t code = 0;
+    while (code < levels->range && read_moment(levels, scale, code, true, &moments[code]))
+        code++;
+    const bool is_day_first = code == levels->range;
+    if (scale.unit != NOT_A_TIME)
+        return DATES;
+    bool differs = false;
+    for (code = 0; code < levels->range; code++) {
+        time_point month_first;
+        if (!read_moment(levels, scale, code, false, &month_first))
+            return is_day_first ? DATES : NOT_DATES;
+        if (!is_day_first)
+            moments[code] = month_first;
+        differs |= moments[code].clock != month_first.clock;
+    }
+    return differs ? AMBIGUOUS_DATES : DATES;
+}
+
+fereg_status fail_as_ambiguous(const node *levels, fereg_error *error) {
+    return FAIL(error, FEREG_BAD_DATA,
+                "the dates of %s, or those that it is compared with, could have the day or the month first; "
+                "write them as 2020-03-31",
+                levels->name);
+}
 
 /* ---- A column's numbers or, if it is text, its dates counted from 1970 ---- */
 

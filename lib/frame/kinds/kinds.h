@@ -59,13 +59,13 @@ node *match_node(frame *data, operation op, node *left_levels, node *right_level
 /* `of_texts`, a column's levels or a match, if those turn out to be text, and otherwise `of_numbers`. */
 node *numbers_or_texts(frame *data, node *of_numbers, node *of_texts);
 
+/* ---- dates.c ---- */
+
 /* The moment of each level. Dates such as 01/02/2020 are ambiguous unless some level can be read in only one
  * way. */
 typedef enum { NOT_DATES, AMBIGUOUS_DATES, DATES } date_verdict;
 date_verdict read_moments(const node *levels, time_point *moments);
 fereg_status fail_as_ambiguous(const node *levels, fereg_error *error);
-
-/* ---- dates.c ---- */
 
 /* A column's numbers, or if it is text that spells dates, a count of those. */
 node *numbers_or_dates(frame *data, node *numbers, node *levels);
@@ -124,8 +124,7 @@ typedef struct {
 } short_label;
 short_label row_label(const node *levels, int64_t row);
 
-/* ---- periods.c: a factor whose codes are one apart for neighbouring periods. Its input is the times. ----
- */
+/* ---- periods.c: a factor whose codes are one apart for neighbouring periods ---- */
 
 node *periods_node(frame *data, node *times, period_rule rule, period_use use);
 const period_numbers *periods_of(const node *resolved);

@@ -29,8 +29,8 @@ static void take_keys_as_codes(void *state, int64_t begin, int64_t end, int thre
 typedef struct {
     const node *pairs;
     int32_t *codes; /* at first each row's slot, then the first row of its pair */
-    /* A hash table of each pair's first row plus 1, or 0. Later, the number of the pair that begins in a row.
-     */
+    /* At first a hash table of each pair's first row plus 1, with 0 in an empty slot. Later it has, for each
+     * such row, the number of its pair. */
     _Atomic int32_t *slots;
     size_t slot_count;
     int32_t *firsts; /* for each range of rows, the pairs that begin in it, and then those before it */

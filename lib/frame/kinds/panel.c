@@ -160,9 +160,9 @@ CLONED_FOR("avx2") static void mark_steps(void *state, int64_t begin, int64_t en
             signs |= steps[i];
         if (signs < 0)
             work->is_unsorted = true;
-        MARK_ROWS(index->follows + first / WORD_ROWS, steps, value == 1)
+        MARK_ROWS(index->follows + first / WORD_ROWS, steps, value == 1);
         if (signs > 1)
-            MARK_ROWS(index->follows_hole + first / WORD_ROWS, steps, value > 1)
+            MARK_ROWS(index->follows_hole + first / WORD_ROWS, steps, value > 1);
         all_steps |= signs;
     }
     if (all_steps > 1)
@@ -314,8 +314,7 @@ static bool clearly_keeps_step(const panel_index *index, int64_t rows) {
     return 5 * adjacent > 3 * SAMPLED_ROWS;
 }
 
-/* Sets the index's `loss` if, of the rows that have an earlier one in their unit, most have none just before.
- */
+/* Sets the index's `loss` if most rows that are not their unit's first have none in the period before. */
 static fereg_status describe_skips(frame *data, panel_index *index, fereg_error *error) {
     const node *panel = &index->base;
     if (clearly_keeps_step(index, data->rows->rows))

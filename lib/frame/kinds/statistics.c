@@ -164,11 +164,6 @@ static void read_statistic(const node *self, row_range rows, double *out) {
         out[i] = codes[i] < 0 ? NAN : out[i];
 }
 
-bool is_statistic(const node *value, statistic_kind kind) {
-    return value->kind->read_numbers == read_statistic &&
-           ((const statistic_value *)value)->asked.kind == kind;
-}
-
 /* The statistics themselves are held, so only winsor() has a slope, between its bounds. */
 static bool differentiate(const node *self, direction_of_change along, row_range rows, double *out) {
     const statistic_value *of = (const statistic_value *)self;
@@ -207,6 +202,10 @@ node *statistic_node(frame *data, statistic_request asked, node *value, node *by
     const statistic_value wanted = {
         {&STATISTIC, value, .key = key_with(by, (int32_t)asked.kind)}, asked, by, .filter = filter};
     return intern_node(data, &wanted.base);
+}
+
+bool is_statistic(const node *value, statistic_kind kind) {
+    return value->kind == &STATISTIC && ((const statistic_value *)value)->asked.kind == kind;
 }
 
 bool is_picked(const node *value) {

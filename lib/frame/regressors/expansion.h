@@ -112,8 +112,7 @@ typedef struct {
     const bound_term *bound;
     part_coding codings[MAX_TERM_PARTS];
     int slowness[MAX_TERM_PARTS]; /* distinct among the factors: the least one's levels vary fastest */
-    /* Whether a product of dummies is left out, by the set of its factors, as bits, that are at their base.
-     */
+    /* Whether a product of dummies is left out. The index has a bit for each factor that is at its base. */
     bool omits_bases[1 << MAX_TERM_PARTS];
     bool is_lone_indicator; /* an i() by itself, beside a constant */
 } coded_term;

@@ -22,6 +22,10 @@ typedef struct {
     fereg_error *error;
 } dating;
 
+static bool is_for_sunab(const cohort_request *asked) {
+    return asked->written->staggered.estimator == SUN_ABRAHAM;
+}
+
 /* ---- Times ---- */
 
 static bool is_in_an_effect(const bound_model *bound, const node *levels) {

@@ -13,18 +13,14 @@ typedef struct {
     const row_criteria *passing; /* of the rows that pass the filter, complete or not */
 } cohort_request;
 
-static inline bool is_for_sunab(const cohort_request *asked) {
-    return asked->written->staggered.estimator == SUN_ABRAHAM;
-}
-
 typedef struct {
     /* Both are in order, and a level's number is its period. Some levels may have lost their rows. */
     level_list cohorts, times;
     /* As in fixest's sunab(), times on both sides of 0, with 0, are periods since treatment already, unless
      * their column is also an effect. */
     bool are_relative;
-    /* If the file holds fractions in single precision, the times since treatment, by cohort and then by time.
-     */
+    /* The times since treatment, by cohort and then by time; NULL unless the file holds fractions in single
+     * precision. */
     double *rounded_periods;
     bool *is_control;      /* by cohort */
     int64_t no_comparison; /* the rows that were dropped */

@@ -49,8 +49,8 @@ typedef struct period_numbers {
 
     int32_t *of_code; /* only those of levels in use are set */
     int32_t count;    /* of periods, from the first to the last */
-    /* What interrupts daily dates, in rising order: 2p if period p is a stray, and 2p - 1 for a gap before p.
-     */
+    /* What interrupts daily dates, in rising order: 2p if period p is a stray, and 2p - 1 if there is a gap
+     * before it. */
     int32_t *breaks;
     int32_t break_count;
 
