@@ -1,5 +1,6 @@
 #include "io/levels/dictionary.h"
 
+#include "base/atomics.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "io/bounds.h"
@@ -181,12 +182,6 @@ static bool draft_entry(dictionary *labels, thread_share *share, const label_que
     return true;
 }
 
-static void note_row(entry *known, int32_t row) {
-    int32_t first = known->first_row;
-    while (row < first && !atomic_compare_exchange_weak(&known->first_row, &first, row))
-        continue;
-}
-
 static int32_t entry_in(uint64_t slot) {
     return (int32_t)(slot & UINT32_MAX) - 1;
 }
@@ -206,7 +201,7 @@ static bool intern(dictionary *labels, thread_share *share, uint64_t hash, label
         }
         if (slot >> 32 == hash && spans_equal(text_of(&labels->entries[entry_in(slot)]), query->text)) {
             query->entry = entry_in(slot);
-            note_row(&labels->entries[query->entry], query->row);
+            keep_least(&labels->entries[query->entry].first_row, query->row);
             return true;
         }
     }
@@ -252,7 +247,7 @@ void dictionary_vacate(dictionary *labels, int32_t index) {
 
 void dictionary_merge(dictionary *labels, int32_t index, int32_t into) {
     assert(index != into && dictionary_first_row(labels, index) >= 0);
-    note_row(&labels->entries[into], dictionary_first_row(labels, index));
+    keep_least(&labels->entries[into].first_row, dictionary_first_row(labels, index));
     dictionary_vacate(labels, index);
 }
 
