@@ -5,6 +5,7 @@ from pathlib import Path
 import dense
 import numpy as np
 import pytest
+from arrow_writer import ipc_file, parquet_file, pyarrow
 from panels import by_term, write_csv
 
 UNITS, PERIODS = 500, 83
@@ -155,6 +156,15 @@ def test_one_row_decides_whether_a_column_is_positive(fereg, panel, tmp_path, la
         assert "is negative" in fereg.fails(path, "y ~ 1", "--weights", "v", status=1)
     else:
         assert fereg.fit(path, "y ~ 1", "--weights", "v")["n_obs"] == rows
+
+
+@pytest.mark.parametrize("write", [parquet_file, ipc_file])
+@pytest.mark.parametrize("last", [0, None, np.inf, 99])
+def test_one_row_decides_it_in_typed_files(fereg, panel, tmp_path, write, last):
+    y, v, path = panel["y"][:300], panel["w"][:299] + 1.0, tmp_path / "typed"
+    path.write_bytes(write(pyarrow().table({"y": y, "v": [*v, last]})))
+    fit = fereg.fit(path, "y ~ log(v)", "--na", "99")
+    assert list(by_term(fit).values()) == pytest.approx(slopes(y[:299], np.log(v)))
 
 
 @pytest.mark.parametrize("by", ["time", "unit"])
