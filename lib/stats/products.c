@@ -4,16 +4,14 @@
  * memory, and a patch of the sum stays in registers while it runs down that panel. Blocks of zeros in either
  * factor are skipped, so a product with a triangular or a diagonal matrix costs only what it must.
  *
- * GSL's BLAS takes the small products, but is seven times slower on a large one. A tuned BLAS would be
- * little faster than these loops, and does not suit a library that must start at once and report a lack of
- * memory: OpenBLAS starts threads as it loads or else is not safe on several, and never returns if it
- * cannot map its buffer. */
+ * GSL's BLAS is seven times slower on a large product. A tuned BLAS would be little faster than these loops,
+ * and does not suit a library that must start at once and report a lack of memory: OpenBLAS starts threads as
+ * it loads or else is not safe on several, and never returns if it cannot map its buffer. */
 #include "stats/matrix.h"
 
 #include "base/numbers.h"
 
 #include <assert.h>
-#include <gsl/gsl_cblas.h>
 #include <string.h>
 
 /* A tile of the sum is square, and takes its factors DEPTH columns and rows at a time. */
@@ -112,10 +110,17 @@ static void add_large_product(matrix left, matrix right, bool transposes, matrix
     }
 }
 
-static void add_small_product(matrix left, matrix right, bool transposes, matrix sum) {
-    cblas_dgemm(CblasRowMajor, CblasNoTrans, transposes ? CblasTrans : CblasNoTrans, sum.rows, sum.columns,
-                left.columns, 1, left.cells, (int)left.stride, right.cells, (int)right.stride, 1, sum.cells,
-                (int)sum.stride);
+/* A few rows, as elimination has, would not repay the copying of panels. */
+CLONED_FOR("avx2") static void add_small_product(matrix left, matrix right, bool transposes, matrix sum) {
+    for (int i = 0; i < sum.rows; i++) {
+        for (int k = 0; k < left.columns; k++) {
+            const double factor = CELL(left, i, k);
+            for (int j = 0; transposes && j < sum.columns; j++)
+                CELL(sum, i, j) += factor * CELL(right, j, k);
+            for (int j = 0; !transposes && factor != 0 && j < sum.columns; j++)
+                CELL(sum, i, j) += factor * CELL(right, k, j);
+        }
+    }
 }
 
 static void add_tile(const product_job *job, int top, int column) {
