@@ -32,7 +32,8 @@ grouped_term weigh_cells(scope *owner, grouped_term grouped, doubles factor);
 grouped_terms weigh_terms(scope *owner, grouped_terms all, doubles factor);
 
 /* Adds to the two terms' block of `target` the sum over the groups g of factor * by_group[g] * l_g r_g'.
- * `by_group` may be absent. If `left` is `right`, it adds a matrix whose sum with its transpose is that. */
+ * `by_group` may be absent, and must be if each row is a group. If `left` is `right`, it adds a matrix whose
+ * sum with its transpose is that. */
 void add_cell_products(engine *on, device_matrix target, double factor, const grouped_term *left,
                        const grouped_term *right, doubles by_group);
 

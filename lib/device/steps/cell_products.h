@@ -34,7 +34,7 @@ typedef struct {
  * out the cells of `right`. */
 typedef struct {
     sparse_cells left, right;
-    doubles by_group; /* may be absent */
+    doubles by_group; /* may be absent, and is if each cell is a group */
     double factor;
     bool is_half; /* the two are alike, and only the sum of the result and its transpose matters */
     accumulator sums;
@@ -63,15 +63,12 @@ STEP_FUNCTION void pair_with_cell(const multiply_cells_step *s, double *sums, ui
 }
 
 STEP_FUNCTION void pair_with_group(const multiply_cells_step *s, double *sums, int64_t cell, int lane) {
-    const int64_t group = s->right.start.at ? s->left.group.at[cell] : cell;
+    const int64_t group = s->left.group.at[cell];
     const double factor = s->factor * cell_value(&s->left, cell) * at_or_one(s->by_group, group);
     if (factor == 0)
         return;
-    if (lane == 0 && (s->is_half || !s->right.start.at))
-        pair_with_cell(s, sums, s->right.level.at ? cell_column(&s->right, cell) : 0, cell,
-                       s->is_half ? factor / 2 : factor);
-    if (!s->right.start.at)
-        return;
+    if (lane == 0 && s->is_half)
+        pair_with_cell(s, sums, cell_column(&s->right, cell), cell, factor / 2);
     const int64_t begin = s->is_half ? cell + 1 : s->right.start.at[group],
                   end = s->right.start.at[group + 1];
     const int lanes = STEP_LANES > 1 ? s->lanes : 1;
@@ -79,15 +76,32 @@ STEP_FUNCTION void pair_with_group(const multiply_cells_step *s, double *sums, i
         pair_with_cell(s, sums, cell_column(&s->right, other), other, factor);
 }
 
-STEP(multiply_cells) {
-    const int64_t range = i >> s->slice_bits, end = smaller((range + 1) * s->span, s->left.count);
+STEP_FUNCTION void pair_with_itself(const multiply_cells_step *s, double *sums, int64_t cell) {
+    pair_with_cell(s, sums, s->right.level.at ? cell_column(&s->right, cell) : 0, cell,
+                   (s->is_half ? s->factor / 2 : s->factor) * cell_value(&s->left, cell));
+}
+
+STEP_FUNCTION void multiply_range(const multiply_cells_step *s, int64_t item, int lane, bool has_groups) {
+    const int64_t range = item >> s->slice_bits, end = smaller((range + 1) * s->span, s->left.count);
     const uint32_t slices = (1U << s->slice_bits) - 1;
     double *copy = s->sums.sums.at + (range & (s->sums.copies - 1)) * s->sums.stride;
     for (int64_t cell = range * s->span; cell < end; cell++) {
         const uint32_t row = cell_column(&s->left, cell);
-        if (((row ^ (uint32_t)i) & slices) == 0 && row < s->rows)
-            pair_with_group(s, copy + row * s->down, cell, j);
+        if (((row ^ (uint32_t)item) & slices) != 0 || row >= s->rows)
+            continue;
+        if (has_groups)
+            pair_with_group(s, copy + row * s->down, cell, lane);
+        else
+            pair_with_itself(s, copy + row * s->down, cell);
     }
+}
+
+/* A constant argument gives each case a loop of its own. */
+STEP(multiply_cells) {
+    if (s->right.start.at)
+        multiply_range(s, i, j, true);
+    else
+        multiply_range(s, i, j, false);
 }
 
 /* target += source */
