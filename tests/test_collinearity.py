@@ -1,5 +1,7 @@
 """Which regressors are omitted: rounding goes, and true variation stays however small it is."""
 
+from fractions import Fraction
+
 import dense
 import dense_glm
 import numpy as np
@@ -143,3 +145,51 @@ def test_whole_numbers_that_are_collinear_go_however_large(fereg, tmp_path):
     terms = "year + I(year^2) + I(year^3) + I((year-7)^3) + I(unit * 10^12 + shop * 10^9 + 1)"
     fit = fereg.fit(write_csv(tmp_path / "a.csv", frame), f"y ~ {terms} | unit + shop")
     assert list(by_term(fit)) == CUBIC and len(fit["omitted"]) == 2
+
+
+def exact_scores(frame, regressors, instruments):
+    """For each coefficient, what each row adds to its error, in rational arithmetic."""
+    exact = np.vectorize(Fraction, otypes=[object])
+    dummies = [1.0 * (frame[name] == level) for name in ("a", "b") for level in range(name == "b", 4)]
+    x, z = (exact([frame[name] for name in names] + dummies) for names in (regressors, instruments))
+    z = z * exact(frame["w"])
+    rows = np.hstack([z @ x.T, z])
+    for i in range(len(x)):
+        pivot = rows[i] / rows[i, i]
+        rows -= np.outer(rows[:, i], pivot)
+        rows[i] = pivot
+    weights, y = rows[:, len(x) :], exact(frame["y"])
+    return dict(zip(regressors, weights * (y - (weights @ y) @ x), strict=False))
+
+
+def differing_in_one_cluster(kind):
+    """z is x but for the first cluster, where either the weights or the differences are tiny."""
+    random = np.random.default_rng(1)
+    g = np.arange(96) // 16
+    x, u, noise, change, other = random.normal(size=(5, len(g))).round(3)
+    a, b = random.integers(4, size=(2, len(g)))
+    rest = np.column_stack([x, u, np.eye(4)[a], np.eye(4)[b]])[g == 0]
+    change[g == 0] -= 0.99 * rest @ np.linalg.lstsq(rest, change[g == 0], rcond=None)[0]
+    size, weight = (1, 2**-18) if kind == "light" else (2**-10, 1)
+    frame = {"y": x + u + noise, "x": x, "z": x + size * change * (g == 0), "u": u, "v": u + other}
+    return frame | {"w": np.where(g == 0, weight, 1.0), "a": a, "b": b, "g": g}
+
+
+@pytest.mark.parametrize("kind", ["light", "unweighted"])
+@pytest.mark.parametrize("clusters", [None, "g"])
+@pytest.mark.parametrize(
+    ("formula", "last"), [("y ~ x + z + u | a + b", "u"), ("y ~ x + z | a + b | v ~ u", "v")]
+)
+def test_errors_of_regressors_that_differ_in_one_cluster(
+    fereg, device, tmp_path, kind, clusters, formula, last
+):
+    frame = differing_in_one_cluster(kind)
+    options = ["--cluster", clusters] if clusters else ["--vcov", "robust"]
+    path = write_csv(tmp_path / "a.csv", frame)
+    fit = fereg.fit(path, formula, "--weights", "w", "--dof", "none", "--device", device, *options)
+    groups = frame[clusters] if clusters else np.arange(len(frame["y"]))
+    expected = [
+        float(sum(scores[groups == group].sum() ** 2 for group in set(groups))) ** 0.5
+        for scores in exact_scores(frame, ["x", "z", last], ["x", "z", "u"]).values()
+    ]
+    assert sorted(by_term(fit, "std_error").values()) == pytest.approx(sorted(expected), rel=1e-6)

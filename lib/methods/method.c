@@ -197,6 +197,15 @@ static fereg_status begin_fit(model_fit *fit) {
     return fit->columns ? FEREG_OK : FAIL_NO_MEMORY(&fit->error);
 }
 
+static fereg_status find_errors(model_fit *fit, const method *estimator, const method *covariance) {
+    TRY(covariance->run(fit));
+    const matrix reported = reported_covariance(&fit->model);
+    if (fit->work.variance_shares || !needs_finer_basis(&fit->model, reported))
+        return infer_coefficients(&fit->model, reported, &fit->result);
+    TRY(estimator->refine(fit));
+    return find_errors(fit, estimator, covariance);
+}
+
 static fereg_status run_stages(model_fit *fit) {
     TRY(begin_fit(fit));
     const method *estimator = first_asked(ESTIMATOR_STAGE, fit->parsed);
@@ -206,10 +215,8 @@ static fereg_status run_stages(model_fit *fit) {
     TRY(estimator->run(fit));
     if (fit->is_complete)
         return FEREG_OK;
-    if (!estimator->brings_covariance) {
-        TRY(covariance->run(fit));
-        TRY(infer_coefficients(&fit->model, &fit->result));
-    }
+    if (!estimator->brings_covariance)
+        TRY(find_errors(fit, estimator, covariance));
     for (const method *const *each = METHODS; *each && !fit->is_derived; each++)
         if ((*each)->stage == AFTER_STAGE && is_asked(*each, fit->parsed) &&
             (!estimator->brings_covariance || (*each)->reads_only_estimates))

@@ -84,6 +84,8 @@ typedef struct {
 
     row_subset (*subset)(const model_options *options); /* for ROWS_STAGE */
     fereg_status (*run)(model_fit *fit);                /* for the others */
+    /* An estimator that leaves the covariance to the next stage needs this too: see needs_finer_basis. */
+    fereg_status (*refine)(model_fit *fit);
 
     /* For a method over a whole run, whose `run` fills in each fit's `for_run`: completes the results. False
      * when memory runs out. */

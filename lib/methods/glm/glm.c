@@ -335,5 +335,5 @@ static fereg_status check_model(const model *parsed, fereg_error *error) {
                       "instruments are for linear models, not for Poisson, logit or probit");
 }
 
-const method MAXIMUM_LIKELIHOOD = {ESTIMATOR_STAGE, .options = OPTIONS, .is_asked = is_asked,
-                                   .check = check_model, .run = estimate};
+const method MAXIMUM_LIKELIHOOD = {ESTIMATOR_STAGE,      .options = OPTIONS, .is_asked = is_asked,
+                                   .check = check_model, .run = estimate,    .refine = refine_least_squares};

@@ -10,7 +10,11 @@
  * of year^3, the lower powers leave about 1e-12 of the sum of squares. Such a column is replaced by its
  * residual on the earlier ones, formed row by row and demeaned again, and the products are taken anew. That
  * is Gram-Schmidt with reorthogonalisation; see Björck, Numerical Methods for Least Squares Problems (1996),
- * section 2.4. */
+ * section 2.4.
+ *
+ * How small is too small depends on the covariance too. A basis vector's errors are relative to the largest
+ * variance, and under robust or clustered errors a coefficient's may be far less, as when two regressors
+ * differ only in one light cluster. So the search may be repeated once the covariance is known. */
 #include "methods/linear/collinearity.h"
 
 #include "methods/demeaning.h"
@@ -122,9 +126,26 @@ static bool can_replace(const estimation *work, int column) {
            prepared_column_facts(work->request->columns[column].values)->product_error == 0;
 }
 
+/* For a variance that is this share of the largest. */
+static bool is_beyond_tolerance(basis_error error, double share) {
+    return error.from_columns > TOLERATED.from_columns * sqrt(share) ||
+           error.from_sums > TOLERATED.from_sums * share;
+}
+
 static bool is_inaccurate(const search *among, int row) {
-    const basis_error error = error_in_basis_vector(among->work, &among->found, row);
-    return error.from_columns > TOLERATED.from_columns || error.from_sums > TOLERATED.from_sums;
+    const estimation *work = among->work;
+    const double share = work->variance_shares ? work->variance_shares[among->found.kept.at[row]] : 0;
+    return is_beyond_tolerance(error_in_basis_vector(work, &among->found, row), share > 0 ? share : 1);
+}
+
+/* A column that is far from collinear has nothing to gain, and a long term's dummies would cost too much. */
+bool needs_replacing(const estimation *work, const basis *span, int row, double variance_share) {
+    const int column = span->kept.at[row];
+    const code_source *dummies = work->request->listed->columns[column].dummy.codes;
+    const basis_error error = error_in_basis_vector(work, span, row);
+    return is_beyond_tolerance(error, variance_share) && error.from_sums > 8 * SUM_ROUNDING &&
+           can_replace(work, column) && !is_replaced(work, column) &&
+           !(dummies && dummies->range > FEWEST_SWEPT_DUMMIES);
 }
 
 /* Only of whole numbers, and of the terms of a curve, is it certain that so little is not the rounding of

@@ -19,4 +19,8 @@ typedef struct {
 
 basis_error error_in_basis_vector(const estimation *work, const basis *span, int row);
 
+/* Whether a basis vector is too inaccurate for a variance that is this share of the largest, and replacing
+ * its column would help. */
+bool needs_replacing(const estimation *work, const basis *span, int row, double variance_share);
+
 #endif

@@ -4,6 +4,7 @@
  * given where the variance that it would divide by is only rounding. */
 #include "methods/linear/inference.h"
 
+#include "methods/linear/collinearity.h"
 #include "solve/on_device.h"
 #include "stats/distributions.h"
 #include "stats/eigen.h"
@@ -115,6 +116,60 @@ void explain_missing_test(const fitted_model *fit, const char *name, int count, 
         note_missing_test(fit, FEREG_WARNING, name, count, tested);
     else
         fit->work->lasting->failed = true;
+}
+
+/* ---- Variances that the basis is too coarse for ---- */
+
+matrix reported_covariance(const fitted_model *fit) {
+    if (fit->is_perfect)
+        scale_matrix(fit->covariance, 0);
+    return sandwich(fit->work->lasting, fit->listed.map, fit->covariance);
+}
+
+/* One that is only rounding needs no digits. It is enough that errors of a millionth of this leave it so. */
+static double variance_to_resolve(double variance, double rounding) {
+    return fabs(variance) < rounding ? 1e6 * rounding : fabs(variance);
+}
+
+/* For each coordinate, the least variance that it bears on, over the square of its weight there. Its own
+ * counts for the F test. */
+static matrix least_variances(const fitted_model *fit, matrix reported) {
+    const matrix map = fit->listed.map, least = zero_matrix(fit->work->scratch, map.columns, 1);
+    const bool has_f = !has_too_few_groups(&fit->rule, reported.rows - (fit->listed.intercept >= 0));
+    for (int j = 0; j < least.rows; j++)
+        CELL(least, j, 0) =
+            has_f ? variance_to_resolve(CELL(fit->covariance, j, j), fit->rounding) : INFINITY;
+    for (int i = 0; i < reported.rows; i++) {
+        const double variance =
+            variance_to_resolve(CELL(reported, i, i), rounding_along(fit, row_of(map, i)));
+        for (int j = 0; !fit->listed.lacks_error[i] && j < least.rows; j++)
+            if (variance < CELL(least, j, 0) * CELL(map, i, j) * CELL(map, i, j))
+                CELL(least, j, 0) = variance / CELL(map, i, j) / CELL(map, i, j);
+    }
+    return least;
+}
+
+/* The scores are those of the instruments, and each excluded one bears on all endogenous regressors. */
+bool needs_finer_basis(const fitted_model *fit, matrix reported) {
+    estimation *work = fit->work;
+    if (fit->rounding == 0 || check_memory(work) != FEREG_OK)
+        return false;
+    const basis *span = &fit->solved.instruments;
+    const int exogenous = fit->solved.exogenous_count;
+    const matrix least = least_variances(fit, reported);
+    double *shares = algebra_alloc(work->scratch, work->request->column_count, sizeof *shares);
+    const double largest = fmax(largest_on_diagonal(fit->covariance), fit->rounding / ZERO_VARIANCE_SHARE);
+    double of_endogenous = INFINITY;
+    for (int j = exogenous; shares && j < fit->solved.regressors.kept.count; j++)
+        of_endogenous = fmin(of_endogenous, CELL(least, j, 0));
+    for (int j = 0; shares && j < span->kept.count; j++) {
+        const double share = (j < exogenous ? CELL(least, j, 0) : of_endogenous) / largest;
+        if (needs_replacing(work, span, j, share)) {
+            shares[span->kept.at[j]] = share;
+            work->variance_shares = shares;
+        }
+    }
+    return work->variance_shares;
 }
 
 /* ---- Functions of the coefficients ---- */
@@ -289,11 +344,11 @@ static fereg_status report_covariance(fitted_model *fit, bool clips, matrix *cov
     const coefficient_list *listed = &fit->listed;
     bool *is_rounding = algebra_alloc(work->scratch, listed->count, sizeof *is_rounding);
     if (clips) {
-        flag_rounding(fit, sandwich(work->scratch, listed->map, fit->covariance), is_rounding);
+        flag_rounding(fit, *covariance, is_rounding);
         clip_covariance(fit);
         TRY(engine_check(prepared_engine(work->request->prepared), work->error));
+        *covariance = reported_covariance(fit);
     }
-    *covariance = sandwich(work->lasting, listed->map, fit->covariance);
     TRY(check_memory(work));
     for (int i = 0; i < listed->count; i++)
         if (!is_finite_matrix(block_of(*covariance, i, 0, 1, i + 1)))
@@ -348,15 +403,12 @@ static void add_average_effect(const fitted_model *fit, fereg_result *result) {
     result->combination_count = 1;
 }
 
-fereg_status infer_coefficients(fitted_model *fit, fereg_result *result) {
+fereg_status infer_coefficients(fitted_model *fit, matrix covariance, fereg_result *result) {
     estimation *work = fit->work;
     coefficient_list *listed = &fit->listed;
-    if (fit->is_perfect)
-        scale_matrix(fit->covariance, 0);
     fit->is_all_rounding = fabs(largest_on_diagonal(fit->covariance)) < fit->rounding;
     bool clips = (fit->rule.ways > 1 || fit->rule.type == FEREG_VCOV_CONLEY) &&
                  is_indefinite(work->scratch, fit->covariance, fit->rounding);
-    matrix covariance;
     TRY(report_covariance(fit, clips, &covariance));
     fit->critical_value = t_critical_value(significance_of(work), fit->df);
     for (int i = 0; i < listed->count; i++)

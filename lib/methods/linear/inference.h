@@ -25,8 +25,14 @@ typedef struct {
  * effects. The prepared problem's kept residual must be the model's. */
 fereg_status sum_sandwich(fitted_model *fit);
 
-/* From the model's covariance: the result's coefficients, vcov, F test and ATT, and the critical value. */
-fereg_status infer_coefficients(fitted_model *fit, fereg_result *result);
+/* That of the reported coefficients, in lasting memory. */
+matrix reported_covariance(const fitted_model *fit);
+
+/* Whether some variance is too small for the accuracy of the basis. If so, it sets `variance_shares`. */
+bool needs_finer_basis(const fitted_model *fit, matrix reported);
+
+/* From the reported covariance: the result's coefficients, vcov, F test and ATT, and the critical value. */
+fereg_status infer_coefficients(fitted_model *fit, matrix covariance, fereg_result *result);
 
 /* The model's rule, but with the small-sample factor that ivreg2, say, leaves out of its errors. */
 covariance_rule small_sample_rule(const fitted_model *fit);

@@ -166,6 +166,14 @@ fereg_status solve_least_squares(model_fit *fit) {
     return FEREG_OK;
 }
 
+fereg_status refine_least_squares(model_fit *fit) {
+    fitted_model *fitted = &fit->model;
+    TRY(solve_regression(&fit->work, &fitted->solved));
+    TRY(list_coefficients(&fit->work, &fitted->solved, fit->column_coefficients, &fitted->listed,
+                          &fit->result));
+    return find_rss(fit);
+}
+
 static fereg_status estimate(model_fit *fit) {
     estimate_request *request = &fit->request;
     const matrix products = zero_matrix(&fit->scratch, request->column_count, request->column_count);
@@ -178,4 +186,4 @@ static fereg_status estimate(model_fit *fit) {
     return solve_least_squares(fit);
 }
 
-const method LEAST_SQUARES = {ESTIMATOR_STAGE, .run = estimate};
+const method LEAST_SQUARES = {ESTIMATOR_STAGE, .run = estimate, .refine = refine_least_squares};

@@ -12,4 +12,7 @@
  * is 1, statistics are z, and outcome_mean, the RSS and what follows from it are NaN. */
 fereg_status solve_least_squares(model_fit *fit);
 
+/* Finds the coefficients and the residual again, on the basis that needs_finer_basis has asked for. */
+fereg_status refine_least_squares(model_fit *fit);
+
 #endif

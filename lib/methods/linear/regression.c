@@ -44,8 +44,9 @@ static void note_omissions(estimation *work, column_list candidates, column_list
                  instruments ? "instruments" : "regressors", omitted - MAX_OMISSIONS_NOTED);
 }
 
+/* A second search only makes the first one's basis more accurate. */
 static fereg_status keep_independent(estimation *work, column_role last_role, basis *found) {
-    column_list candidates = exogenous_and(work, last_role);
+    column_list candidates = work->variance_shares ? found->kept : exogenous_and(work, last_role);
     TRY(find_independent(work, candidates, found));
     note_omissions(work, candidates, found->kept, last_role == COLUMN_INSTRUMENT);
     return check_memory(work);
@@ -95,9 +96,10 @@ static matrix first_stage_coefficients(estimation *work, const regression *solve
     return coefficients;
 }
 
-static fereg_status use_instruments(estimation *work, regression *solved) {
+static fereg_status use_instruments(estimation *work, basis instruments, regression *solved) {
     column_list wanted = solved->regressors.kept;
-    TRY(keep_independent(work, COLUMN_INSTRUMENT, &solved->instruments));
+    TRY(keep_independent(work, COLUMN_INSTRUMENT, &instruments));
+    solved->instruments = instruments;
     if (solved->instruments.kept.count < wanted.count)
         return FAIL(
             work->error, FEREG_BAD_DATA,
@@ -179,7 +181,8 @@ matrix coefficients_of_basis(const estimation *work, const basis *span) {
 }
 
 fereg_status solve_regression(estimation *work, regression *solved) {
-    basis found;
+    basis found = solved->regressors;
+    const basis instruments = solved->instruments;
     TRY(keep_independent(work, COLUMN_ENDOGENOUS, &found));
     if (work->request->coefficients)
         impose_coefficients(work, &found);
@@ -187,7 +190,7 @@ fereg_status solve_regression(estimation *work, regression *solved) {
     for (int i = 0; i < found.kept.count; i++)
         solved->exogenous_count += role_of(work, found.kept.at[i]) != COLUMN_ENDOGENOUS;
     if (solved->exogenous_count < found.kept.count)
-        TRY(use_instruments(work, solved));
+        TRY(use_instruments(work, instruments, solved));
     solved->residual = residual_weights(work->scratch, &solved->regressors, outcome_weights(work));
     TRY(check_memory(work));
     TRY(check_residual_in_float(work, solved->residual));

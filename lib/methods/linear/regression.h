@@ -16,7 +16,8 @@ typedef struct {
 } regression;
 
 /* Notes each column that it leaves out. Fails if the model is not identified, or if rounding would leave the
- * results fewer than four correct digits. */
+ * results fewer than four correct digits. Once there are `variance_shares`, `solved` must hold the first
+ * solution. */
 fereg_status solve_regression(estimation *work, regression *solved);
 
 static inline bool has_intercept(const estimation *work, const regression *solved) {

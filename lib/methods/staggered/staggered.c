@@ -247,7 +247,7 @@ fereg_status report_averages(const staggered_fit *work, const average_list *list
     TRY(check_memory(&fit->work));
     for (int i = 0; i < listed->count; i++)
         listed->table[i].estimate = CELL(estimates, i, 0);
-    TRY(infer_coefficients(fitted, &fit->result));
+    TRY(infer_coefficients(fitted, reported_covariance(fitted), &fit->result));
     return report_overall(fit, CELL(estimates, listed->count, 0));
 }
 
