@@ -16,8 +16,7 @@
 
 void set_key(term_part *part, const char *key) {
     part->key = part->variable = key;
-    for (part->hash = 0; *key; key++)
-        part->hash = mix_bits(part->hash + (unsigned char)*key);
+    part->hash = mix_bytes(0, span_of(key));
 }
 
 term_part *new_part(parser *in, part_kind kind, const char *name, const expression *value) {

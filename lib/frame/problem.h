@@ -31,6 +31,11 @@ typedef struct {
     int32_t range;
 } code_source;
 
+/* The `fill` of an array with a code per row. */
+static inline void copy_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
+    memcpy(out, (const int32_t *)state + first, (size_t)count * sizeof *out);
+}
+
 /* A column that is `multiplier` in the rows whose code is `code`, and 0 in the others. The dummies of one
  * term share `codes` and `multiplier`, and have the codes 0, 1, ... in their order; rows that are in none of
  * them have the last code, range - 1. */

@@ -1,7 +1,7 @@
 #include "session/column_store.h"
 
 #include "base/error.h"
-#include "base/numbers.h"
+#include "base/text/buffer.h"
 #include "stats/matrix.h"
 
 #include <stdlib.h>
@@ -12,15 +12,8 @@ bool same_solve_options(const solve_options *a, const solve_options *b) {
            a->max_iterations == b->max_iterations;
 }
 
-static uint64_t hash_of(const char *key) {
-    uint64_t hash = 0;
-    for (; *key; key++)
-        hash = mix_bits(hash + (unsigned char)*key);
-    return hash;
-}
-
 static stored_column *find_column(const column_store *store, const char *key) {
-    const uint64_t hash = hash_of(key);
+    const uint64_t hash = mix_bytes(0, span_of(key));
     for (int i = 0; i < store->count; i++) {
         stored_column *column = &store->columns[i];
         if (column->hash == hash && strcmp(column->key, key) == 0 &&
@@ -65,7 +58,8 @@ static stored_column *add_column(column_store *store, const regressor *wanted) {
     if (!key)
         return NULL;
     stored_column *column = &store->columns[store->count++];
-    *column = (stored_column){key, hash_of(key), store->options, .source = {wanted->source, wanted->dummy}};
+    *column = (stored_column){key, mix_bytes(0, span_of(key)), store->options,
+                              .source = {wanted->source, wanted->dummy}};
     return column;
 }
 

@@ -21,9 +21,7 @@
 /* ---- Digests ---- */
 
 static uint64_t add_bytes(uint64_t digest, span bytes) {
-    for (size_t i = 0; i < bytes.length; i++)
-        digest = mix_bits(digest + (unsigned char)bytes.at[i]);
-    return mix_bits(digest + bytes.length + 1);
+    return mix_bits(mix_bytes(digest, bytes) + bytes.length + 1);
 }
 
 /* NULL counts as empty. */

@@ -84,7 +84,7 @@ static basis find_independent(algebra *memory, matrix products, const double *sq
 
 static void invert_in_place(algebra *memory, matrix products, const double *squares) {
     const basis spanned = find_independent(memory, products, squares);
-    const matrix found = product(memory, transposed(memory, spanned.recipe), spanned.recipe);
+    const matrix found = inverse_products(memory, spanned);
     scale_matrix(products, 0);
     for (int i = 0; spanned.kept.at && i < found.rows; i++)
         for (int j = 0; j < found.columns; j++)

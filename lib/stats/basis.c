@@ -206,6 +206,16 @@ basis find_full_basis(algebra *memory, matrix products, double least) {
     return find_basis(memory, products, all_columns(memory, products.rows), (rank_rule){.least = limits});
 }
 
+basis leading_basis(const basis *whole, int count) {
+    return (basis){{whole->kept.at, count},
+                   block_of(whole->recipe, 0, 0, count, count),
+                   block_of(whole->coordinates, 0, 0, count, whole->coordinates.columns)};
+}
+
+matrix inverse_products(algebra *memory, basis span) {
+    return product(memory, transposed(memory, span.recipe), span.recipe);
+}
+
 matrix residual_weights(algebra *memory, const basis *span, matrix target) {
     matrix coordinates = transposed(memory, product(memory, span->coordinates, target));
     matrix coefficients = product(memory, coordinates, span->recipe);

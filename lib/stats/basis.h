@@ -44,6 +44,12 @@ int count_large_pivots(algebra *memory, matrix products, const double *least);
 /* The basis of all columns in order, each of which must keep more than `least`. */
 basis find_full_basis(algebra *memory, matrix products, double least);
 
+/* The first `count` vectors, which share the whole's cells. */
+basis leading_basis(const basis *whole, int count);
+
+/* The inverse of the kept columns' cross-products. */
+matrix inverse_products(algebra *memory, basis span);
+
 /* The weights that leave of combinations of the columns what a basis does not explain. Each column of
  * `target` is one combination. */
 matrix residual_weights(algebra *memory, const basis *span, matrix target);

@@ -56,6 +56,14 @@ double sum_of_squares(matrix source);
 double trace_of(matrix square);
 double largest_on_diagonal(matrix square);
 
+/* Of two rows, as far as both reach. */
+static inline double dot_product(matrix a, matrix b) {
+    double sum = 0;
+    for (int j = 0; j < a.columns && j < b.columns; j++)
+        sum += CELL(a, 0, j) * CELL(b, 0, j);
+    return sum;
+}
+
 /* ---- products.c ---- */
 
 /* sum += left right. A triangular or banded factor costs less. */

@@ -2,6 +2,8 @@
 #ifndef FEREG_BASE_TEXT_BUFFER_H
 #define FEREG_BASE_TEXT_BUFFER_H
 
+#include "base/numbers.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
@@ -44,6 +46,13 @@ static inline span buffer_span(const buffer *source) {
 
 static inline bool spans_equal(span a, span b) {
     return a.length == b.length && memcmp(a.at, b.at, a.length) == 0;
+}
+
+/* Continues a hash. The bootstrap's draws and the split into shards depend on its exact values. */
+static inline uint64_t mix_bytes(uint64_t hash, span text) {
+    for (size_t i = 0; i < text.length; i++)
+        hash = mix_bits(hash + (unsigned char)text.at[i]);
+    return hash;
 }
 
 static inline bool has_nul(span text) {

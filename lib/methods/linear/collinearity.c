@@ -161,12 +161,8 @@ static bool may_hide_variation(const search *among, int column, int earlier) {
 
 /* The weights that leave of a column what the first `earlier` basis vectors do not explain. */
 static matrix weights_of_residual(const search *among, int column, int earlier) {
-    const basis *found = &among->found;
-    algebra *memory = among->work->scratch;
-    const basis before = {{found->kept.at, earlier},
-                          block_of(found->recipe, 0, 0, earlier, earlier),
-                          block_of(found->coordinates, 0, 0, earlier, found->coordinates.columns)};
-    return residual_weights(memory, &before, unit_weights(among->work, column));
+    const basis before = leading_basis(&among->found, earlier);
+    return residual_weights(among->work->scratch, &before, unit_weights(among->work, column));
 }
 
 /* What a skipped column's residual must have to stay. The usual share still holds for those of its parts that

@@ -102,10 +102,6 @@ typedef struct sweeps {
     device_factor units;
 } sweeps;
 
-static void copy_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
-    memcpy(out, (const int32_t *)state + first, (size_t)count * sizeof *out);
-}
-
 static ints upload_ints(scope *owner, const int32_t *values, int64_t count) {
     return upload_codes(owner, &(code_source){copy_codes, values, 0}, count);
 }

@@ -63,7 +63,7 @@ static void describe_dealt(cluster_sums *sums, matrix total, const double *squar
 
 /* The inverse among the kept columns, with zeros for the others. */
 static matrix inverse_of(algebra *memory, const basis *spanned, int size) {
-    const matrix among_kept = product(memory, transposed(memory, spanned->recipe), spanned->recipe);
+    const matrix among_kept = inverse_products(memory, *spanned);
     const matrix inverse = zero_matrix(memory, size, size);
     for (int a = 0; !memory->failed && a < spanned->kept.count; a++)
         for (int b = 0; b < spanned->kept.count; b++)

@@ -81,9 +81,7 @@ static bool joins_step_down(const model_fit *whole, const char *term) {
 /* What models must have in common to share their draws. */
 static uint64_t source_of_draws(const bootstrap_run *run) {
     uint64_t source = mix_bits(run->plan.generator.key + 2 * (uint64_t)run->plan.asked + run->plan.weights);
-    for (const char *letter = run->whole->result.clusters->name; *letter; letter++)
-        source = mix_bits(source + (unsigned char)*letter);
-    return source;
+    return mix_bytes(source, span_of(run->whole->result.clusters->name));
 }
 
 /* Models differ in their small-sample factors, so the draws are put on the scale of the reported t. */

@@ -351,13 +351,6 @@ static fereg_status find_scores(const responses *known, algebra *memory, const r
     return FEREG_OK;
 }
 
-static double dot(matrix a, matrix b) {
-    double sum = 0;
-    for (int g = 0; g < a.columns; g++)
-        sum += CELL(a, 0, g) * CELL(b, 0, g);
-    return sum;
-}
-
 /* Equal weights give back the sample's own |t|, however loose the solver's tolerance. */
 static bool are_all_equal(matrix weights) {
     for (int g = 1; g < weights.columns; g++)
@@ -370,10 +363,10 @@ static void sum_one_draw(const response_part *parts, matrix weights, matrix of_e
     if (are_all_equal(weights))
         return;
     for (int part = 0; part < PARTS; part++)
-        sums[part] = dot(weights, parts[part].on_influence);
-    sums[FIRST_SCORE_PRODUCT] = dot(of_e, of_e);
-    sums[FIRST_SCORE_PRODUCT + 1] = dot(of_e, of_a);
-    sums[FIRST_SCORE_PRODUCT + 2] = dot(of_a, of_a);
+        sums[part] = dot_product(weights, parts[part].on_influence);
+    sums[FIRST_SCORE_PRODUCT] = dot_product(of_e, of_e);
+    sums[FIRST_SCORE_PRODUCT + 1] = dot_product(of_e, of_a);
+    sums[FIRST_SCORE_PRODUCT + 2] = dot_product(of_a, of_a);
 }
 
 static fereg_status sum_on_host(draw_job *job, int first, int count) {

@@ -86,13 +86,6 @@ static matrix total_of(const comparing *state, matrix all, int32_t index, int fi
     return total;
 }
 
-static double dot(matrix a, matrix b) {
-    double sum = 0;
-    for (int j = 0; j < smaller(a.columns, b.columns); j++)
-        sum += CELL(a, 0, j) * CELL(b, 0, j);
-    return sum;
-}
-
 /* Solves the normal equations of the first `count` columns of x, from their upper triangle. A column that
  * keeps less than `share` of its sum of squares gets a coefficient of 0, and `*lost`, unless that is NULL, is
  * the first such column, or -1. */
@@ -244,7 +237,7 @@ static fereg_status step_logit(const comparing *state, int32_t index) {
         solve(state, fit->hessian, state->width, is_first ? COLLINEAR_SHARE : VANISHING_SHARE, score, &lost);
     if (is_first && lost >= 0)
         return fail_for_rank(state, index, lost, "the cohort and its controls");
-    fit->is_near = dot(step, score) < LAST_GAIN * weight;
+    fit->is_near = dot_product(step, score) < LAST_GAIN * weight;
     for (int32_t other = index;
          other < state->layout.count && state->layout.cells[other].first_alike == index; other++)
         for (int place = 0; place < state->layout.groups_per_cell; place++)
@@ -327,7 +320,7 @@ static fereg_status estimate_cell(const comparing *state, int32_t index) {
     scale_matrix(terms.mean, 1 / weight);
     for (int place = 0; place < state->layout.groups_per_cell; place += 2)
         TRY(compare_groups(state, index, place, &terms));
-    const double at_mean = dot(terms.mean, terms.difference);
+    const double at_mean = dot_product(terms.mean, terms.difference);
     state->fits[index].estimate += at_mean;
     for (int place = 1; place < state->layout.groups_per_cell; place += 2) {
         const matrix on_weight = vector_of(state, group_of(state, index, place), ON_WEIGHT);

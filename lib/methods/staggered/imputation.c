@@ -223,7 +223,7 @@ static fereg_status map_leads(const imputation *task, matrix map) {
     TRY(check_memory(&fit->work));
     if (found.kept.count < leads)
         return fail_on_lead(task, found.kept);
-    add_multiple(map, 1, product(memory, transposed(memory, found.recipe), found.recipe));
+    add_multiple(map, 1, inverse_products(memory, found));
     return FEREG_OK;
 }
 

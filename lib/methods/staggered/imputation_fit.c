@@ -206,7 +206,7 @@ static fereg_status remove_regressors(untreated_fit *made, const doubles *target
         return FAIL(&fit->error, FEREG_BAD_DATA,
                     "the regressors are too nearly collinear in the untreated rows; leave one out");
     const matrix mixed = block_of(products, 0, count, count, 1 + PROBES);
-    made->inverse_products = product(memory, transposed(memory, found.recipe), found.recipe);
+    made->inverse_products = inverse_products(memory, found);
     const matrix slopes = product(memory, made->inverse_products, mixed);
     TRY(check_memory(&fit->work));
     for (int i = 0; i <= PROBES; i++) {

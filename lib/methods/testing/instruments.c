@@ -45,9 +45,7 @@ static first_stages describe_first_stages(const fitted_model *fit) {
     int exogenous = fit->solved.exogenous_count, size = fit->work->products.rows;
     assert(kept.count > exogenous);
     first_stages stages = {.fit = fit,
-                           .exogenous = {{instruments->kept.at, exogenous},
-                                         block_of(instruments->recipe, 0, 0, exogenous, exogenous),
-                                         block_of(instruments->coordinates, 0, 0, exogenous, size)},
+                           .exogenous = leading_basis(instruments, exogenous),
                            .endogenous = zero_matrix(fit->work->scratch, size, kept.count - exogenous),
                            .excluded_recipe = rows_from(instruments->recipe, exogenous),
                            .excluded_coordinates = rows_from(instruments->coordinates, exogenous)};

@@ -43,10 +43,6 @@ typedef struct {
     solve_options solving;
 } leverage_request;
 
-static void copy_codes(const void *codes, int64_t first, int64_t count, int32_t *out) {
-    memcpy(out, (const int32_t *)codes + first, (size_t)count * sizeof *out);
-}
-
 static fereg_status solve_draws(scope *scratch, const leverage_request *asked, prepared_problem *prepared,
                                 draw_block block, records projected, fereg_error *error) {
     engine *on = scratch->on;

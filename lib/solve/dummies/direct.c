@@ -186,8 +186,7 @@ static device_matrix invert_with_ridge(scope *owner, algebra *memory, device_mat
     const matrix ridged = download_matrix(memory, owner->on, minor);
     for (int k = 0; k < ridged.rows; k++)
         CELL(ridged, k, k) += CELL(squares, k, 0) > 0 ? RIDGE * CELL(squares, k, 0) : 1;
-    const matrix recipe = find_full_basis(memory, ridged, 0).recipe;
-    const matrix inverse = product(memory, transposed(memory, recipe), recipe);
+    const matrix inverse = inverse_products(memory, find_full_basis(memory, ridged, 0));
     minor.cells = inverse.rows == minor.rows
                       ? upload_array(owner, inverse.cells, inverse.rows * inverse.stride)
                       : (doubles){0};
