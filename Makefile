@@ -28,7 +28,7 @@ LIBS = -Wl,-Bstatic -ledit -ltinfo -lbsd -lmd $(ARCHIVED_LIBS) -Wl,-Bdynamic $(O
 endif
 
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(1:.c=))
-LIB_SOURCES := $(filter-out lib/device/no_gpu.c,$(wildcard lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c lib/base/*.cpp))
+LIB_SOURCES := $(filter-out lib/device/no_gpu.c,$(wildcard lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c lib/base/text/*.cpp))
 LIB_OBJECTS = $(call objects_of,$(LIB_SOURCES)) $(GPU_OBJECTS)
 CMD_OBJECTS := $(call objects_of,$(wildcard cmd/*.c cmd/*/*.c cmd/*/*/*.c))
 

@@ -30,7 +30,6 @@ struct option_row {
     bool is_by_name;            /* it has no field, and is read through the calls at the end of this file */
     bool is_repeatable;         /* so each use adds a value, as set_list's always does */
     bool keeps_empty;           /* an empty text is a value; otherwise it takes an earlier one back */
-    char letter;                /* of its short form */
     int least, most;            /* for set_count; no bound above if `most` is 0 */
     const char *const *choices; /* for set_choice: the words for 0, 1 and so on, then NULL */
 };

@@ -107,4 +107,13 @@ typedef struct {
 /* The words for each value of an enumeration, ending with NULL. */
 extern const char *const DEVICE_NAMES[], *const PRECISION_NAMES[], *const VCOV_NAMES[], *const FAMILY_NAMES[];
 
+/* Whether errors of this kind are correlated over time, and so take a panel and a lag. */
+static inline bool is_over_time(fereg_vcov kind) {
+    return kind == FEREG_VCOV_DRISCOLL_KRAAY || kind == FEREG_VCOV_NEWEY_WEST;
+}
+
+static inline bool uses_leverage(fereg_vcov kind) {
+    return kind == FEREG_VCOV_HC2 || kind == FEREG_VCOV_HC3;
+}
+
 #endif

@@ -16,7 +16,7 @@
  * name or more, as "pop (1990)" and a^b could, both meanings are kept, and the file's header decides. */
 #include "base/error.h"
 #include "base/option.h"
-#include "base/vcov.h"
+#include "base/settings.h"
 #include "formula/grammar.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "frame/binding.h"
 
 #include "base/error.h"
-#include "base/vcov.h"
+#include "base/settings.h"
 #include "formula/parser.h"
 #include "frame/kinds/kinds.h"
 

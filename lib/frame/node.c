@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/number_text.h"
 #include "base/numbers.h"
+#include "base/text/number_text.h"
 
 #include <assert.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "frame/sample.h"
 
 #include "base/error.h"
-#include "base/vcov.h"
+#include "base/settings.h"
 #include "frame/kinds/kinds.h"
 
 #include <assert.h>

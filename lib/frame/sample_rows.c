@@ -1,7 +1,7 @@
 /* Chooses a model's rows: those that pass its filter, have every value that it uses, and have a weight. */
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/vcov.h"
+#include "base/settings.h"
 #include "frame/kinds/kinds.h"
 #include "frame/sample.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/number_text.h"
+#include "base/text/number_text.h"
 #include "frame/row_bits.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "methods/ranges.h"
 
 #include "base/error.h"
-#include "base/number_text.h"
+#include "base/text/number_text.h"
 #include "frame/row_list.h"
 
 #include <math.h>

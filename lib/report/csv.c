@@ -1,8 +1,8 @@
 /* Tidy CSV: a line for each model and term. A model without terms, or one that failed, has one line.
  * Tests and the like, which only their options bring, are further lines that their `term` tells apart. */
-#include "base/csv_cell.h"
-#include "base/number_text.h"
 #include "base/numbers.h"
+#include "base/text/number_text.h"
+#include "report/csv_cell.h"
 #include "report/formats.h"
 #include "report/result.h"
 

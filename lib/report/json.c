@@ -1,5 +1,5 @@
 /* A result as one JSON object on one line, written by a walk over its table of fields. */
-#include "base/number_text.h"
+#include "base/text/number_text.h"
 #include "report/formats.h"
 #include "report/result.h"
 #include "report/text.h"

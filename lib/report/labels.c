@@ -1,7 +1,7 @@
 #include "report/labels.h"
 
 #include "base/numbers.h"
-#include "base/vcov.h"
+#include "base/settings.h"
 #include "report/result.h"
 
 #include <assert.h>

@@ -1,6 +1,6 @@
 #include "report/result.h"
 
-#include "base/vcov.h"
+#include "base/settings.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "report/shown.h"
 
-#include "base/number_text.h"
+#include "base/text/number_text.h"
 #include "report/result.h"
 
 #include <fnmatch.h>

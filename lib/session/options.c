@@ -3,9 +3,9 @@
 #include "session/options.h"
 
 #include "base/numbers.h"
+#include "base/settings.h"
 #include "base/text/number.h"
 #include "base/text/unicode.h"
-#include "base/vcov.h"
 #include "methods/method.h"
 #include "report/result.h"
 

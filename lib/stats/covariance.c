@@ -1,7 +1,6 @@
 #include "stats/covariance.h"
 
 #include "base/numbers.h"
-#include "base/vcov.h"
 #include "stats/basis.h"
 
 #include <float.h>

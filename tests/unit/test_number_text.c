@@ -1,8 +1,8 @@
 /* Numbers and CSV cells as text, against the C library's own conversions. */
-#include "base/csv_cell.h"
-#include "base/number_text.h"
 #include "base/numbers.h"
+#include "base/text/number_text.h"
 #include "check.h"
+#include "report/csv_cell.h"
 
 #include <float.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "base/text/number.h"
 
-#include "base/number_text.h"
 #include "base/numbers.h"
+#include "base/text/number_text.h"
 #include "base/text/unicode.h"
 
 #include <float.h>

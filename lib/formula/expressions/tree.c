@@ -1,8 +1,8 @@
 /* Makes the leaves and branches of an expression, within the limits that keep its readers' stacks small. */
 #include "formula/expressions/tree.h"
 
-#include "base/number_text.h"
 #include "base/numbers.h"
+#include "base/text/number_text.h"
 
 #include <string.h>
 

@@ -6,9 +6,9 @@
  * never passed over, as the numbers might then differ from Stata's. */
 #include "base/numbers.h"
 #include "base/option.h"
+#include "base/settings.h"
 #include "base/text/number.h"
 #include "base/text/unicode.h"
-#include "base/vcov.h"
 #include "formula/stata/reader.h"
 
 /* Capitals are the shortest abbreviation. These steer only printing or the solver. */

@@ -4,8 +4,8 @@
  * which it has rows, once the singletons are gone. The axis has the cohorts first and the times second.
  * That of callaway() or imputation() has no dummies. */
 #include "base/error.h"
-#include "base/number_text.h"
 #include "base/numbers.h"
+#include "base/text/number_text.h"
 #include "frame/regressors/expansion.h"
 
 #include <math.h>

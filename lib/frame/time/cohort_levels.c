@@ -1,9 +1,9 @@
 #include "frame/time/cohort_levels.h"
 
 #include "base/error.h"
-#include "base/number_text.h"
 #include "base/numbers.h"
 #include "base/text/number.h"
+#include "base/text/number_text.h"
 #include "frame/kinds/kinds.h"
 
 #include <float.h>

@@ -3,8 +3,8 @@
  * A file says how many rows each of its row groups has, so every column of every group is a task of its own,
  * which any thread decodes straight to its place in the table. A folder's parts are opened some at a time, as
  * there may be more of them than a process can have open. */
-#include "base/number_text.h"
 #include "base/text/number.h"
+#include "base/text/number_text.h"
 #include "io/arrow/arrays.h"
 #include "io/arrow/folder.h"
 #include "io/arrow/formats.h"

@@ -1,7 +1,7 @@
 #include "io/csv/sample.h"
 
-#include "base/number_text.h"
 #include "base/text/number.h"
+#include "base/text/number_text.h"
 
 #include <stdlib.h>
 

@@ -5,9 +5,9 @@
  * on the threads' timing. A fault that is found here is kept with the column, and fails only the models that
  * use it. */
 #include "base/error.h"
-#include "base/number_text.h"
 #include "base/numbers.h"
 #include "base/text/number.h"
+#include "base/text/number_text.h"
 #include "io/cells/convert.h"
 #include "io/levels/encodings.h"
 #include "io/levels/spellings.h"

@@ -2,10 +2,10 @@
 #include "io/levels/levels.h"
 
 #include "base/error.h"
-#include "base/number_text.h"
 #include "base/numbers.h"
 #include "base/text/dates.h"
 #include "base/text/number.h"
+#include "base/text/number_text.h"
 #include "io/collector.h"
 
 #include <assert.h>

@@ -1,7 +1,7 @@
 #include "io/typed/catalog.h"
 
 #include "base/error.h"
-#include "base/number_text.h"
+#include "base/text/number_text.h"
 #include "io/bounds.h"
 
 #include <inttypes.h>

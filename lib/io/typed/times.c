@@ -1,7 +1,7 @@
 #include "io/typed/times.h"
 
-#include "base/number_text.h"
 #include "base/numbers.h"
+#include "base/text/number_text.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "io/typed/values.h"
 
 #include "base/error.h"
-#include "base/number_text.h"
 #include "base/text/number.h"
+#include "base/text/number_text.h"
 #include "io/cells/convert.h"
 #include "io/cells/plain.h"
 

@@ -5,7 +5,7 @@
  */
 #include "methods/method.h"
 
-#include "base/vcov.h"
+#include "base/settings.h"
 #include "formula/terms.h"
 #include "solve/leverage.h"
 #include "solve/rank.h"

@@ -15,7 +15,7 @@
 #include "methods/linear/covariance.h"
 
 #include "base/numbers.h"
-#include "base/vcov.h"
+#include "base/settings.h"
 #include "solve/device_matrix.h"
 #include "solve/on_device.h"
 

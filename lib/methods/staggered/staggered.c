@@ -1,6 +1,6 @@
 #include "methods/staggered/staggered.h"
 
-#include "base/number_text.h"
+#include "base/text/number_text.h"
 #include "frame/sample.h"
 #include "solve/device_matrix.h"
 

@@ -1,9 +1,9 @@
 #include "report/rows/lines.h"
 
-#include "base/csv_cell.h"
 #include "base/error.h"
-#include "base/number_text.h"
 #include "base/numbers.h"
+#include "base/text/number_text.h"
+#include "report/csv_cell.h"
 
 #include <errno.h>
 #include <math.h>

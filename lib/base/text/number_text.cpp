@@ -1,5 +1,5 @@
 extern "C" {
-#include "base/number_text.h"
+#include "base/text/number_text.h"
 }
 
 #include <charconv>

@@ -1,4 +1,4 @@
-#include "base/csv_cell.h"
+#include "report/csv_cell.h"
 
 #include <stdbool.h>
 #include <string.h>

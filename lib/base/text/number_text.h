@@ -1,6 +1,6 @@
 /* Numbers as text that reads back exactly, whatever the locale. */
-#ifndef FEREG_BASE_NUMBER_TEXT_H
-#define FEREG_BASE_NUMBER_TEXT_H
+#ifndef FEREG_BASE_TEXT_NUMBER_TEXT_H
+#define FEREG_BASE_TEXT_NUMBER_TEXT_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* Text as one cell of a comma-separated file. */
-#ifndef FEREG_BASE_CSV_CELL_H
-#define FEREG_BASE_CSV_CELL_H
+#ifndef FEREG_REPORT_CSV_CELL_H
+#define FEREG_REPORT_CSV_CELL_H
 
 #include <stddef.h>
 
