@@ -52,10 +52,10 @@ STEP_FUNCTION int64_t add_flows(const cycle_level *s, team_member self, int64_t 
 STEP_FUNCTION void find_flows(const cycle_level *s, team_member self, const double *own, double *flows) {
     for (int k = 0; k < BUNDLE; k++)
         flows[k] = 0;
-    const int64_t rest =
-        add_flows(s, self, s->net.start.at[self.node] + (int64_t)self.lane, WALK_BATCH, own, flows);
+    int64_t edge = s->net.start.at[self.node] + (int64_t)self.lane;
     if (WALK_BATCH > 1)
-        add_flows(s, self, rest, 1, own, flows);
+        edge = add_flows(s, self, edge, WALK_BATCH, own, flows);
+    add_flows(s, self, edge, 1, own, flows);
     for (int k = 0; k < BUNDLE; k++)
         flows[k] = sum_across(flows[k], self.size);
 }
