@@ -40,4 +40,7 @@ PORTABLE uint64_t mix_bits(uint64_t bits) {
     return bits ^ (bits >> 31);
 }
 
+/* In rising order. None may be NaN. */
+void sort_numbers(double *numbers, int64_t count);
+
 #endif

@@ -4,20 +4,14 @@
 
 #include <float.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 enum { SAMPLED_ROWS = 63, CACHED_ROWS = 2048, PREFETCHED_ROWS = 128 };
-
-static int compare_doubles(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
 
 double typical_value(const number_source *source, int64_t count) {
     double sample[SAMPLED_ROWS];
     for (uint64_t i = 0; i < SAMPLED_ROWS; i++)
         source->fill(source->state, (int64_t)(mix_bits(i + 1) % (uint64_t)count), 1, &sample[i]);
-    qsort(sample, SAMPLED_ROWS, sizeof *sample, compare_doubles);
+    sort_numbers(sample, SAMPLED_ROWS);
     return sample[SAMPLED_ROWS / 2];
 }
 

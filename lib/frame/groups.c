@@ -90,15 +90,6 @@ int32_t counts_to_places(int32_t *counts, int64_t shares, int64_t keys) {
     return total;
 }
 
-static int compare_numbers(const void *first, const void *second) {
-    const double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
-void sort_numbers(double *numbers, int64_t count) {
-    qsort(numbers, (size_t)count, sizeof *numbers, compare_numbers);
-}
-
 /* A binary search without branches. Each step is taken for all values, which gives vector code. */
 CLONED_FOR("avx2")
 void count_bounds_below(const double *bounds, int32_t bound_count, const int32_t *sets, const double *values,

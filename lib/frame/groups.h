@@ -61,9 +61,6 @@ void quantiles_by_weight(const grouped_values *gathered, const double *shares, i
  * places where its rows of that key begin. Gives the total. With one share, it is a running total. */
 int32_t counts_to_places(int32_t *counts, int64_t shares, int64_t keys);
 
-/* In rising order. None may be NaN. */
-void sort_numbers(double *numbers, int64_t count);
-
 /* For each of at most BATCH_ROWS values, how many of some rising bounds lie below it. None lie below NaN.
  * With `sets`, there are several sets of so many bounds, one after another, and it says which is each
  * value's. */

@@ -113,11 +113,6 @@ static const expression *call_statistic(parser *in, const struct statistic_row *
 
 /* ---- cut() ---- */
 
-static int compare_breaks(const void *first, const void *second) {
-    const double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 static const double *sorted_breaks(parser *in, const argument *given) {
     const value_list listed = given->value->members;
     double *breaks = kept_memory(in, (size_t)listed.count, sizeof *breaks);
@@ -127,7 +122,7 @@ static const double *sorted_breaks(parser *in, const argument *given) {
         are_distinct &= listed.values[i]->op == OP_NUMBER && !isnan(breaks[i]);
     }
     if (are_distinct)
-        qsort(breaks, (size_t)listed.count, sizeof *breaks, compare_breaks);
+        sort_numbers(breaks, listed.count);
     for (int i = 1; i < listed.count; i++)
         are_distinct &= breaks[i - 1] < breaks[i];
     if (!are_distinct)
