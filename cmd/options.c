@@ -169,8 +169,8 @@ fereg_status parse_arguments(int count, char **arguments, const command_line *de
     return defaults ? drop_replaced_default(gave_vcov, gave_cluster, line->settings, error) : FEREG_OK;
 }
 
-/* The solver's options pass, since a script may give them to every command, and they ask for no other model.
- */
+/* The solver's options pass, since a script may give them to every command, and they ask for no other
+ * model. */
 static bool suits_report(const command_option *option) {
     const char *group = option->described.group;
     return strcmp(group, "Tables and figures") == 0 || strcmp(group, "Solver") == 0 ||

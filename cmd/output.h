@@ -24,8 +24,8 @@ bool output_write(const char *bytes, size_t size, void *stream);
  * name. */
 fereg_status output_explain(const output *file, fereg_status status, fereg_error *error);
 
-/* One of these two ends an output that was opened. The first puts the file in its place if all was `written`.
- */
+/* One of these two ends an output that was opened. The first puts the file in its place if all was
+ * `written`. */
 fereg_status output_end(output *file, fereg_status written, fereg_error *error);
 void output_discard(output *file);
 

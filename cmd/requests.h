@@ -31,8 +31,8 @@ fereg_status add_commands(request_list *requests, const command_list *commands, 
 fereg_status add_batch_file(request_list *requests, const char *path, const command_line *defaults,
                             fereg_error *error);
 
-/* In the script's session, if the prompt or a loop over a varlist has opened one, and else in a single run.
- */
+/* In the script's session, if the prompt or a loop over a varlist has opened one, and else in a single
+ * run. */
 fereg_status fit_requests(const request_list *requests, fereg_error *error);
 
 static inline bool asks_for_several(const request_list *requests) {

@@ -92,8 +92,8 @@ typedef struct fereg_result fereg_result;
 
 /* Each may be NULL. They run on the thread that started the run, and get `user`. */
 typedef struct {
-    /* Gets every model in order, failed ones too. The result lives until this returns; false stops the run.
-     */
+    /* Gets every model in order, failed ones too. The result lives until this returns; false stops the
+     * run. */
     bool (*on_result)(const fereg_result *result, void *user);
     void (*on_progress)(const fereg_progress *progress, void *user);
     void (*on_note)(const fereg_note *note, void *user); /* about the file or the device */
@@ -145,8 +145,8 @@ typedef struct {
     const char *label; /* NULL if the file gives none */
 } fereg_column;
 
-/* One factor of a term. "year::1981:log(capital)" has the parts {"year", "1981"} and {"log(capital)", NULL}.
- */
+/* One factor of a term. "year::1981:log(capital)" has the parts {"year", "1981"} and {"log(capital)",
+ * NULL}. */
 typedef struct {
     const char *name, *level; /* `level` is NULL for a number */
 } fereg_term_part;
@@ -560,8 +560,8 @@ typedef struct {
 fereg_status fereg_report_open(const fereg_settings *settings, const fereg_destination *destination,
                                fereg_report **report, fereg_error *error);
 
-/* Makes tables of text with several models about this wide, as for a terminal. 0, the default, is no limit.
- */
+/* Makes tables of text with several models about this wide, as for a terminal. 0, the default, is no
+ * limit. */
 void fereg_report_set_width(fereg_report *report, int characters);
 
 /* A model that is alone gets the full table of text, unless an option such as "title" or "stars" asks for a

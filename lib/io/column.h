@@ -65,8 +65,8 @@ typedef struct {
 } label_buffer;
 
 /* The cell's text in UTF-8, its value label, or its date. It lives as long as both the table and `room`.
- * Values that share a label are told apart, as "other (8)" and "other (9)"; level_given_label gives "other".
- */
+ * Values that share a label are told apart, as "other (8)" and "other (9)"; level_given_label gives
+ * "other". */
 const char *level_label(const table_column *column, int32_t code, label_buffer *room);
 const char *level_given_label(const table_column *column, int32_t code, label_buffer *room);
 

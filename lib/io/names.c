@@ -86,8 +86,8 @@ static bool has_column(const table_header *header, span name) {
     return false;
 }
 
-/* Writes how a formula spells Stata's i.g, ib3.g, 3.g, c.x, L2.x or dot. False if the name is none of these.
- */
+/* Writes how a formula spells Stata's i.g, ib3.g, 3.g, c.x, L2.x or dot. False if the name is none of
+ * these. */
 static bool respell_operator(const table_header *header, const char *name, char *out, size_t size) {
     const size_t letters = strcspn(name, "0123456789."), digits = strspn(name + letters, "0123456789");
     const char *dot = name + letters + digits, *column = dot + 1, *number = name + letters;

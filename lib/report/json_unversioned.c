@@ -106,8 +106,8 @@ static void list_effects(scratch *memory, fereg_result *result) {
 
 /* ---- Numbers ---- */
 
-/* From the coefficient whose interval loses the fewest digits to its estimate, in per cent to four decimals.
- */
+/* From the coefficient whose interval loses the fewest digits to its estimate, in per cent to four
+ * decimals. */
 static double level_of_intervals(const fereg_result *result) {
     const fereg_coefficient *best = NULL;
     for (size_t i = 0; i < result->coefficient_count; i++) {

@@ -5,8 +5,8 @@
 #include "base/region.h"
 #include "fereg.h"
 
-/* Fills in what such JSON lacks. All that the result points to must be in `memory`. False when that runs out.
- */
+/* Fills in what such JSON lacks. All that the result points to must be in `memory`. False when that runs
+ * out. */
 bool complete_unversioned(fereg_result *result, region **memory);
 
 #endif

@@ -55,8 +55,8 @@ typedef struct {
     bool has_ended;
 } share_state;
 
-/* `shares` has a place for every index. A share that only another run has given is not also called missing.
- */
+/* `shares` has a place for every index. A share that only another run has given is not also called
+ * missing. */
 static void find_faults(fereg_result_list sorted, const fereg_shard *run, share_state *shares) {
     for (size_t i = 0; i < sorted.count; i++) {
         const fereg_shard *own = sorted.results[i]->shard;

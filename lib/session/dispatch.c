@@ -176,8 +176,8 @@ static void finish_worker(void *state, int64_t begin, int64_t end, int thread) {
 }
 
 /* Starts some of the small jobs that stand in a row from `first` on; none if that is NULL. The frame must not
- * change until they are done. A failure on the way stays in the job's own error, which complete_job reports.
- */
+ * change until they are done. A failure on the way stays in the job's own error, which complete_job
+ * reports. */
 static batch start_batch(workers *all, job *first) {
     worker *each = &all->each[all->next];
     int count = 0;

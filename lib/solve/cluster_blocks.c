@@ -83,8 +83,8 @@ static void remove_exact_effects(const cluster_blocks *blocks, doubles values) {
         remove_effect(blocks->memory.on, &blocks->exact[i], values, blocks->small.rows);
 }
 
-/* Gram-Schmidt against the major effect keeps each term within its own levels, since they hold whole groups.
- */
+/* Gram-Schmidt against the major effect keeps each term within its own levels, since they hold whole
+ * groups. */
 static void add_exact_effect(cluster_blocks *blocks, const absorbed_effect *effect) {
     scope *memory = &blocks->memory;
     const int64_t rows = blocks->small.rows;

@@ -181,8 +181,8 @@ device_factor connect_levels(scope *owner, device_factor first, device_factor se
     return take_components(owner, join_rows(owner, first, second, rows), (int64_t)first.range + second.range);
 }
 
-/* The first rows often join all levels of `first`, as when those are years, and then the rest need no pass.
- */
+/* The first rows often join all levels of `first`, as when those are years, and then the rest need no
+ * pass. */
 device_factor label_components(scope *owner, device_factor first, device_factor second, int64_t rows) {
     const int64_t prefix = (int64_t)PREFIX_ROWS_PER_LEVEL * first.range + SMALL_RANGE;
     if (rows > 4 * prefix) {

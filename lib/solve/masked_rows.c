@@ -8,8 +8,8 @@
  *     A'A x = D'(b - W U (U'WU)^-1 U'b)       which LSMR solves
  *     c = (U'WU)^-1 U'(b - W D x)
  *
- * A regression of y has b = W y, and then LSMR is given y itself. Coefficients are kept as x followed by c.
- */
+ * A regression of y has b = W y, and then LSMR is given y itself. Coefficients are kept as x followed by
+ * c. */
 #include "solve/masked_rows.h"
 
 #include "solve/state.h"

@@ -34,8 +34,8 @@ device_factor prepared_upload_codes(scope *owner, const prepared_problem *prepar
 fereg_status prepared_subset(prepared_problem *prepared, ints excluded, prepared_problem **made,
                              fereg_error *error);
 
-/* For each row of the problem, whether this subset or one before it excluded it. Absent if it is no subset.
- */
+/* For each row of the problem, whether this subset or one before it excluded it. Absent if it is no
+ * subset. */
 ints prepared_excluded(const prepared_problem *prepared);
 
 /* Exchanges the owner's values of the rows of `from` for those of its subset. */

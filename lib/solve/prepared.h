@@ -33,8 +33,8 @@ typedef struct {
     int64_t periods;                          /* its distinct times */
 } sample_facts;
 
-/* Uploads the effects and weights, drops singletons and sorts. The sources must outlive the prepared problem.
- */
+/* Uploads the effects and weights, drops singletons and sorts. The sources must outlive the prepared
+ * problem. */
 fereg_status prepared_new(engine *on, const problem *given, prepared_problem **made, fereg_error *error);
 void prepared_free(prepared_problem *prepared);
 const sample_facts *prepared_facts(const prepared_problem *prepared);

@@ -2,8 +2,8 @@
  * and R holds the coordinates of X on them (Golub and Van Loan, Matrix Computations, section 4.2).
  * Elimination on the rows of [P | I], with the candidates first, gives both at once: it turns row j into row
  * j of R, followed by row j of R's transposed inverse. The pivot of row j is the sum of squares that the
- * earlier columns leave of column j. If that is too small, the column is skipped, and its row becomes zero.
- */
+ * earlier columns leave of column j. If that is too small, the column is skipped, and its row becomes
+ * zero. */
 #include "stats/basis.h"
 
 #include "base/numbers.h"

@@ -33,8 +33,8 @@ static void pause_briefly(void) {
     nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
 }
 
-/* Loops follow each other at once, or after a pause in which the workers fall asleep. Gives NULL if all hold.
- */
+/* Loops follow each other at once, or after a pause in which the workers fall asleep. Gives NULL if all
+ * hold. */
 static void *run_loops(void *pool) {
     for (uint64_t turn = 0; turn < LOOPS; turn++) {
         loop run = {.threads = pool_threads(pool),

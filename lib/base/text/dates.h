@@ -31,8 +31,8 @@ bool date_of_digits(double number, date *parsed);
 int64_t day_number(date when);
 double date_place(date when);
 
-/* In whole microseconds since 1970: by the local clock, and in UTC, which is NaN if the offset is not known.
- */
+/* In whole microseconds since 1970: by the local clock, and in UTC, which is NaN if the offset is not
+ * known. */
 typedef struct {
     double clock, utc;
 } time_point;

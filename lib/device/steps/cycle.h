@@ -156,8 +156,8 @@ STEP(set_identity) {
 
 /* ---- Trends: level i ---- */
 
-/* Between an effect's terms, which lie together in a level vector, and its levels' coefficients on a trend.
- */
+/* Between an effect's terms, which lie together in a level vector, and its levels' coefficients on a
+ * trend. */
 typedef struct {
     doubles profile; /* term by term: the coefficients that give a level the trend */
     int64_t first, levels;

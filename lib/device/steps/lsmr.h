@@ -86,8 +86,8 @@ STEP(advance_scalars) {
     ((lsmr_state *)s->states.at)[i] = state;
 }
 
-/* A restart has taken x out of the column, so x moves to its solution, if that is wanted, and starts again.
- */
+/* A restart has taken x out of the column, so x moves to its solution, if that is wanted, and starts
+ * again. */
 typedef struct {
     records states;
     reals p, z, h, hbar; /* of the arithmetic's type */

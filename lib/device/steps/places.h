@@ -36,8 +36,8 @@ STEP(hash_coordinates) {
     s->hash.at[i] = (int32_t)(hash >> (64 - PLACE_HASH_BITS));
 }
 
-/* In the order of the hashes. Where two places share a hash, each may count as several, which changes no sum.
- */
+/* In the order of the hashes. Where two places share a hash, each may count as several, which changes no
+ * sum. */
 typedef struct {
     row_coordinates rows;
     ints order, flags;

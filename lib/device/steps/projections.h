@@ -54,8 +54,8 @@ STEP_FUNCTION double sum_of_signs(uint64_t stream, int32_t first_row, int64_t co
     return (double)(2 * ones - count);
 }
 
-/* The sum of a draw over a match's rows. A match is known by its first row, which no order of work changes.
- */
+/* The sum of a draw over a match's rows. A match is known by its first row, which no order of work
+ * changes. */
 STEP_FUNCTION double drawn_for_match(const career_graph *graph, const draw_block *block, int signs, int j,
                                      int32_t match) {
     const double rows = graph->rows.at[match];
@@ -161,8 +161,8 @@ STEP_FUNCTION met_effects effects_met(const sum_draws_step *s, int solve, int j,
     return met;
 }
 
-/* A firm's indicator is its own fit. Over all firms, each divided by its rows, they span the second effect.
- */
+/* A firm's indicator is its own fit. Over all firms, each divided by its rows, they span the second
+ * effect. */
 STEP_FUNCTION void sum_row_signs(const sum_draws_step *s, int j, int64_t mover) {
     const career_graph *graph = &s->graph;
     const bool is_exact = !s->block.random;

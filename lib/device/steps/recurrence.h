@@ -37,8 +37,8 @@
 enum { DECREASE_HISTORY = 4096, MAX_RESTARTS = 40, LONG_CYCLE = 128 };
 
 /* A stalled gradient over the iteration's residual decrease is the singular value being pursued. Below this
- * it is rounding: slopes that are collinear in the data are no longer exactly so once they have been centred.
- */
+ * it is rounding: slopes that are collinear in the data are no longer exactly so once they have been
+ * centred. */
 #define NULL_SINGULAR_VALUE 1e-8
 
 /* The gradient is at most |A| times the error, and preconditioning brings |A| near 1. */

@@ -139,8 +139,8 @@ STEP(find_direction) {
     accumulate_all(s->sums, sums, MOVE_SUMS, worker);
 }
 
-/* `eta` has made the move already. With half of the threshold, that loses none of the rows that were counted.
- */
+/* `eta` has made the move already. With half of the threshold, that loses none of the rows that were
+ * counted. */
 typedef struct {
     observed_rows seen;
     doubles eta, move;

@@ -1,8 +1,8 @@
 /* The only code that links Arrow's C++ library. It is built as fereg-arrow/module.so, and loaded only for a
  * file that needs it, as the library is large, slow to load, and may be absent; mk/arrow.mk says where it
  * comes from. The module gives Parquet, Feather and IPC streams alike as Arrow's C interface, which is also
- * how a caller's data frame comes, so one decoder (arrays.c) serves them all. Descriptors stay the caller's.
- */
+ * how a caller's data frame comes, so one decoder (arrays.c) serves them all. Descriptors stay the
+ * caller's. */
 #ifndef FEREG_IO_ARROW_MODULE_H
 #define FEREG_IO_ARROW_MODULE_H
 

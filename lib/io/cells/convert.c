@@ -1,7 +1,7 @@
 /* Converts cells to numbers and codes, one column at a time within a short run of rows. The fast conversions
  * of plain.h take the cells that they can, and list the rest: marks of a missing value, numbers in other
- * notations, and texts. Nothing is refused here. Each thread only counts what it sees, for finish.c to judge.
- */
+ * notations, and texts. Nothing is refused here. Each thread only counts what it sees, for finish.c to
+ * judge. */
 #include "io/cells/convert.h"
 
 #include "base/lettered_missing.h"

@@ -2,8 +2,8 @@
  * scanner finds in place, 64 bytes at a time, with AVX2 or AVX-512 if the processor has them. It makes one
  * bit for each byte that is a delimiter, a newline or a quote. The running parity of the quotes' bits marks
  * the bytes within quotes, and the other delimiters and newlines end cells. That is the method of Langdale
- * and Lemire, "Parsing gigabytes of JSON per second", VLDB Journal 28 (2019). Any other block goes to libcsv.
- */
+ * and Lemire, "Parsing gigabytes of JSON per second", VLDB Journal 28 (2019). Any other block goes to
+ * libcsv. */
 #include "io/csv/block.h"
 
 #include "base/numbers.h"

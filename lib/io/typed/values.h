@@ -1,6 +1,6 @@
 /* How typed formats fill the columns: a run of one column's values at a time, from many threads at once. The
- * values go straight to their rows, and get the numbers and the codes that the same data would get as text.
- */
+ * values go straight to their rows, and get the numbers and the codes that the same data would get as
+ * text. */
 #ifndef FEREG_IO_TYPED_VALUES_H
 #define FEREG_IO_TYPED_VALUES_H
 

@@ -1,8 +1,8 @@
 /* HC2 and HC3 (MacKinnon and White, 1985, Journal of Econometrics 29). A row with the leverage h pulls the
  * fit towards itself, so that under iid errors its residual keeps only 1 - h of the variance. HC2 is the
  * robust covariance with each squared residual divided by 1 - h, and HC3 divides by the square of that.
- * Neither has a small-sample factor. The leverages, which count the effects, are found in solve/leverage.c.
- */
+ * Neither has a small-sample factor. The leverages, which count the effects, are found in
+ * solve/leverage.c. */
 #include "methods/method.h"
 
 #include "base/settings.h"

@@ -184,8 +184,8 @@ static bool is_an_effect(const problem *given, const factor_source *cluster) {
     return false;
 }
 
-/* Where every cluster variable is itself an effect, fixest goes by the names and does not look at the rows.
- */
+/* Where every cluster variable is itself an effect, fixest goes by the names and does not look at the
+ * rows. */
 static bool fixest_sees_nesting(const estimate_request *request, const factor_source *factor) {
     for (int way = 0; way < request->rows->dependence.cluster_count; way++) {
         const factor_source *cluster = &request->rows->dependence.clusters[way];

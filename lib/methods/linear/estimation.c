@@ -7,8 +7,8 @@
 #include <string.h>
 
 /* What the effects leave of a column in double, as a share of its sum of squares, if they absorb it: LSMR
- * stops at a gradient of 1e-14 of the column, and ill-connected levels make the error up to 1e5 times that.
- */
+ * stops at a gradient of 1e-14 of the column, and ill-connected levels make the error up to 1e5 times
+ * that. */
 #define ABSORBED_SHARE 1e-18
 
 /* The error that storing and demeaning leave in a column, relative to the column as loaded. */

@@ -29,8 +29,8 @@ typedef struct estimation {
     double *column_noise; /* the error that storing and demeaning leave in each column, as a sum of squares */
     double *sum_noise;    /* and that of its sum of squares in the products */
     /* NULL until a first covariance has shown that the basis must be more accurate. For each column, the
-     * least variance that its basis vector bears on, as a share of the largest; 0 if there is no such need.
-     */
+     * least variance that its basis vector bears on, as a share of the largest; 0 if there is no such
+     * need. */
     const double *variance_shares;
     int outcome;
     int64_t observations; /* with frequency weights, their sum */

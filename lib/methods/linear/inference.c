@@ -22,8 +22,8 @@ static double rounding_along(const fitted_model *fit, matrix direction) {
 }
 
 /* After a correction for bias the scores do not add up to zero, so a variance that would be zero is the
- * square of the correction instead. The residual of least squares shows that, and its covariance then stays.
- */
+ * square of the correction instead. The residual of least squares shows that, and its covariance then
+ * stays. */
 static fereg_status seek_hidden_rounding(fitted_model *fit, const projection *on_scores, bool *has_found) {
     estimation *work = fit->work;
     algebra *memory = work->scratch;

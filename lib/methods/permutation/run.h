@@ -50,8 +50,8 @@ fereg_status refit_assignments(permutation_run *run, int count);
 
 /* ---- sums.c ---- */
 
-/* Where sums by cluster serve, finds the statistics that they leave in no doubt. The sample's must be known.
- */
+/* Where sums by cluster serve, finds the statistics that they leave in no doubt. The sample's must be
+ * known. */
 fereg_status sum_assignments(permutation_run *run);
 
 #endif

@@ -134,8 +134,8 @@ static fereg_status add_cell(const laying_out *state, int32_t cohort, int32_t ti
     return FEREG_OK;
 }
 
-/* The rules for cohorts leave each one that has rows a reference. With `by`, only treated cells are needed.
- */
+/* The rules for cohorts leave each one that has rows a reference. With `by`, only treated cells are
+ * needed. */
 static fereg_status add_cells_of_cohort(laying_out *state, int32_t cohort) {
     const staggered_fit *work = state->work;
     const bool is_varying = work->asked->has_varying_base;

@@ -33,8 +33,8 @@ void draw_text(canvas *sheet, point at, text_kind kind, const char *text);
 /* An estimate that needs no font, so that a figure has the same layout on every machine. */
 double text_width(const char *text);
 
-/* These are in a series' colour. Dots differ in shape too, for print in grey. What is undefined is left out.
- */
+/* These are in a series' colour. Dots differ in shape too, for print in grey. What is undefined is left
+ * out. */
 void draw_dot(canvas *sheet, int series, point at, bool is_hollow);
 typedef enum { HAIR_STROKE, THIN_STROKE, WIDE_STROKE, PALE_BAR, FULL_BAR } stroke_kind;
 void draw_stroke(canvas *sheet, int series, point from, point to, stroke_kind kind);

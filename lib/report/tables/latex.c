@@ -176,8 +176,8 @@ static bool has_cyrillic(const char *text) {
 static const number_widths WIDTHS = {
     .digit = 0.5, .point = 0.278, .sign = 0.778, .bracket = 0.389, .star = 0.42, .exponent = 1.05};
 
-/* In ems: a page's line in ordinary type and in the smallest; the room for a model's text, and for a label.
- */
+/* In ems: a page's line in ordinary type and in the smallest; the room for a model's text, and for a
+ * label. */
 static const double LINE = 38, LONGEST_LINE = 46, LEAST_CELL = 5.6, USUAL_LABEL = 11, LEAST_LABEL = 5;
 
 /* Widths are overestimated by about this much in a whole line. */

@@ -63,8 +63,8 @@ static void weigh_term(prepared_problem *prepared, dummy_term *term) {
 }
 
 /* A sweep adds up each level's rows one by one. In a balanced panel they are alike, and so is their rounding,
- * which therefore grows with their number. A direct solve also adds to a pair of dummies once for each group.
- */
+ * which therefore grows with their number. A direct solve also adds to a pair of dummies once for each
+ * group. */
 static double rounding_of_products(const prepared_problem *prepared, const dummy_term *term, double rows) {
     const int64_t entries = term->solutions.entries, dummies = dummy_count(term);
     double added = (rows + (entries > 0 ? (double)prepared->facts.rows / (double)entries : 0)) /
@@ -186,8 +186,8 @@ static bool can_sweep(const prepared_problem *prepared, const dummy_term *term) 
            prepared->matrix.entries <= INT32_MAX - term->codes.range;
 }
 
-/* A column with rows keeps each restart's residual, and so may converge where rounding has stopped this one.
- */
+/* A column with rows keeps each restart's residual, and so may converge where rounding has stopped this
+ * one. */
 static bool needs_rows(const within_column *column, const solve_options *options) {
     if (!column->facts.converged)
         return column->facts.iterations < options->max_iterations;
