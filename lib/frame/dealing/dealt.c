@@ -109,7 +109,7 @@ fereg_status deal_sample(const unit_list *units, const int32_t *values, dealt_sa
                          fereg_error *error) {
     const sample_state *given = units->rows->state;
     const dealing work = {units, values, made};
-    *made = (dealt_sample){.context = {units->data->context->pool, &made->options},
+    *made = (dealt_sample){.context = {.pool = units->data->context->pool, .options = &made->options},
                            .options.stop = units->data->context->options->stop, /* and it gives no notes */
                            .dealt_table = *units->data->rows};
     made->data = frame_new(units->data->header, &made->context);

@@ -143,7 +143,7 @@ static inline void find_steps(const panel_index *index, int64_t first, int64_t c
         periods[i] = index->periods.of_code[times[i]];
     for (int64_t i = 0; i < count; i++) {
         const int32_t step = periods[i + 1] - periods[i];
-        steps[i] = units[i + 1] > units[i] ? 0 : (units[i + 1] == units[i]) & (step > 0) ? step : -1;
+        steps[i] = units[i + 1] > units[i] ? 0 : ((units[i + 1] == units[i]) & (step > 0)) ? step : -1;
     }
 }
 
