@@ -109,7 +109,7 @@ def laptop(results: Results) -> Rows:
     yield "model", "fit", "over plain"
 
     def seconds(model: dict[str, Any]) -> float:
-        on_two = model | {"options": (*model["options"], "--threads=2"), "device": "cpu"}
+        on_two: dict[str, Any] = model | {"options": (*model["options"], "--threads=2"), "device": "cpu"}
         return results.fereg(results.data("staggered", 2e5), **on_two)["fit"]
 
     plain = catalog.on_staggered(cluster="id")
