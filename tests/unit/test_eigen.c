@@ -12,7 +12,8 @@ static matrix random_symmetric(algebra *memory, int size, int width, double deca
     const matrix made = zero_matrix(memory, size, size);
     for (int i = 0; i < size; i++)
         for (int j = i; j < size && j <= i + width; j++)
-            CELL(made, i, j) = CELL(made, j, i) = noise((uint64_t)(i * size + j)) * pow(decay, i + j);
+            CELL(made, i, j) = CELL(made, j, i) =
+                noise((uint64_t)i * (uint64_t)size + (uint64_t)j) * pow(decay, i + j);
     return made;
 }
 

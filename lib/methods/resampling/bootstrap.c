@@ -124,7 +124,7 @@ static fereg_status test_direction(bootstrap_run *run, const fereg_coefficient *
 /* Place `listed.count` stands for the ATT. */
 static fereg_status bootstrap_one(bootstrap_run *run, int place, const fereg_result *result,
                                   fereg_bootstrap *made) {
-    const fitted_model *fit = run->known.fit;
+    const fitted_model *fit = &run->whole->model;
     algebra *memory = fit->work->scratch;
     const struct algebra_block *mark = memory->newest;
     bool is_average = place == fit->listed.count;
