@@ -27,7 +27,8 @@ typedef struct {
      * drops incomplete rows, so in its spelling these are all that pass the filter, unless only a connected
      * set is kept. */
     row_set used, listed;
-    regressors *made; /* its memory holds all that these files make */
+    selected_rows passing; /* holds the listed rows, where they are more than those used */
+    regressors *made;      /* its memory holds all that these files make */
     fereg_error *error;
 } expansion;
 

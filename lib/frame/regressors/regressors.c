@@ -284,6 +284,23 @@ static fereg_status multiply_by(expansion *work, split_term *parts, node *number
     return parts->numbers && parts->numbers_name ? FEREG_OK : FAIL_NO_MEMORY(work->error);
 }
 
+/* Only dummies need the rows' numbers, so the first term that has any asks for them. */
+static fereg_status list_rows(expansion *work) {
+    const sample *rows = work->rows;
+    if (work->used.rows.count > 0)
+        return FEREG_OK;
+    work->used.rows = all_of(rows->list);
+    work->listed = work->used;
+    if (work->terms->spelling != SPELLING_R || rows->state->bound->parsed->options.connected != CONNECTED_ANY)
+        return FEREG_OK;
+    work->listed.kept = NULL;
+    if (!rows->state->has_dummies || rows->missing + rows->zero_weight == 0)
+        return FEREG_OK;
+    TRY(select_rows(work->data, &rows->state->passing, &work->passing, work->error));
+    work->listed.rows = all_of(work->passing.list);
+    return FEREG_OK;
+}
+
 static fereg_status add_part(expansion *work, const coded_term *coded, int index, split_term *parts) {
     const term_part *part = coded->bound->written->parts[index];
     const bound_part bound = coded->bound->parts[index];
@@ -303,6 +320,8 @@ static fereg_status add_part(expansion *work, const coded_term *coded, int index
                  "as in fixest, %s is a factor in its product, with dummies for 0 too; as.numeric() around "
                  "it gives the plain product",
                  part->name));
+    TRY(list_rows(work));
+    parts->used = work->used;
     parts->slowness[parts->axis_count] = coded->slowness[index];
     axis *added = &parts->axes[parts->axis_count++];
     if (part->kind == PART_COHORTS)
@@ -315,7 +334,7 @@ static fereg_status add_part(expansion *work, const coded_term *coded, int index
 
 static fereg_status add_term_columns(expansion *work, const coded_term *coded) {
     const term *product = coded->bound->written;
-    split_term parts = {.used = work->used};
+    split_term parts = {0};
     for (int i = 0; i < product->count; i++)
         TRY(add_part(work, coded, i, &parts));
     if (parts.axis_count > 0)
@@ -349,35 +368,18 @@ static fereg_status add_all_columns(expansion *work) {
     return FEREG_OK;
 }
 
-/* The caller releases `passing`, if it is set. */
-static fereg_status list_rows(expansion *work, selected_rows *passing) {
-    const sample *rows = work->rows;
-    work->listed = work->used;
-    if (work->terms->spelling != SPELLING_R || rows->state->bound->parsed->options.connected != CONNECTED_ANY)
-        return FEREG_OK;
-    work->listed.kept = NULL;
-    if (!rows->state->has_dummies || rows->missing + rows->zero_weight == 0)
-        return FEREG_OK;
-    TRY(select_rows(work->data, &rows->state->passing, passing, work->error));
-    work->listed.rows = all_of(passing->list);
-    return FEREG_OK;
-}
-
 fereg_status regressors_new(frame *data, const sample *rows, const uint8_t *kept, regressors **made,
                             fereg_error *error) {
     expansion work = {data,
                       rows,
                       rows->state->bound->parsed->terms,
-                      .used = {sample_has_dummies(rows) ? all_of(rows->list) : (row_range){0}, kept},
+                      .used.kept = kept,
                       .made = calloc(1, sizeof(regressors)),
                       .error = error};
     if (!work.made)
         return FAIL_NO_MEMORY(error);
-    selected_rows passing = {0};
-    fereg_status status = list_rows(&work, &passing);
-    if (status == FEREG_OK)
-        status = add_all_columns(&work);
-    row_list_release(passing.list);
+    const fereg_status status = add_all_columns(&work);
+    row_list_release(work.passing.list);
     if (status == FEREG_OK)
         *made = work.made;
     else

@@ -124,7 +124,7 @@ static fereg_status test_direction(bootstrap_run *run, const fereg_coefficient *
 /* Place `listed.count` stands for the ATT. */
 static fereg_status bootstrap_one(bootstrap_run *run, int place, const fereg_result *result,
                                   fereg_bootstrap *made) {
-    const fitted_model *fit = &run->whole->model;
+    const fitted_model *fit = run->known.fit;
     algebra *memory = fit->work->scratch;
     const struct algebra_block *mark = memory->newest;
     bool is_average = place == fit->listed.count;
@@ -209,7 +209,7 @@ static fereg_status bootstrap(model_fit *whole) {
     assert(fit->rule.ways == 1 && fit->solved.exogenous_count == fit->solved.regressors.kept.count);
     column_list chosen;
     int reported;
-    bootstrap_run run = {.whole = whole};
+    bootstrap_run run = {.whole = whole, .known.fit = fit};
     TRY(choose_coefficients(whole, &chosen, &reported));
     plan_run(fit, &run);
     fereg_bootstrap *tests = algebra_alloc(work->lasting, chosen.count, sizeof *tests);
