@@ -72,6 +72,8 @@ static fereg_status open_solver(fitter *work, const job *head, fereg_error *erro
         resident_clear(&work->resident);
     else if (solver->device == FEREG_DEVICE_GPU)
         resident_begin_fit(&work->resident, work->engines->gpu, head->sample->rows->list, head->next);
+    if (solver->is_unshared && back_end)
+        arena_trim(back_end); /* or small arrays would cut up the slabs that earlier jobs have left */
     return solver->prepared ? FEREG_OK : solver_open(solver, back_end, error);
 }
 
