@@ -165,6 +165,7 @@ def test_two_event_times_of_one_model_keep_their_names(fereg):
 
 def test_ratios_change_the_tables_but_not_the_numbers_kept(fereg):
     model = [EMPLUK, "emp ~ log(wage) | firm", "--family", "poisson", "--combine", "twice:= 2 * log(wage)"]
+    model += ["--threads", 1]  # so that the last digits agree too
     plain = fereg.fit(*model)
     assert fereg.fit(*model, "--exponentiate")["coefficients"] == plain["coefficients"]
     (term,) = plain["coefficients"]
