@@ -211,11 +211,11 @@ static fereg_status attempt(fitter *work, job *head, job_fits *fits) {
                                    : fit_in(work, head, precision, &fits->start, &fits->main);
 }
 
-/* A model must not fail through the columns of other models, or the memory that they take. */
+/* A model must not fail through the columns of other models, or the memory that they take or have cut up. */
 static bool may_have_failed_by_sharing(const fitter *work, const job *head, fereg_status status) {
     const shared_solver *solver = head->solver;
     return status != FEREG_OK && status != FEREG_STOPPED && !solver->prepared && !solver->is_unshared &&
-           (solver->jobs > 1 || solver->founder != head->sample || work->resident.count > 0 ||
+           (solver->jobs > 1 || solver->founder != head->sample || status == FEREG_NO_GPU_MEMORY ||
             solvers_hold_memory(work->solvers, solver));
 }
 
