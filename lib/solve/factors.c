@@ -121,7 +121,7 @@ void describe_groups(scope *owner, device_factor groups, int64_t rows, ints *gro
 
 ints value_by_level(scope *owner, device_factor of, ints values, int64_t rows) {
     const ints found = zero_ints(owner, of.range);
-    RUN(owner->on, pick_values, rows, of.of_row, values, found);
+    RUN(owner->on, scatter_ints, rows, of.of_row, values, found);
     return found;
 }
 

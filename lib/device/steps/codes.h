@@ -13,26 +13,16 @@ STEP(gather_ints) {
     s->out.at[i] = (int32_t)source_row(s->values, source_row(s->order, i));
 }
 
-/* out[index] = value. */
+/* out[index] = value. Of several values for one index, any may stay. */
 typedef struct {
     ints index, values, out;
 } scatter_ints_step;
 
 STEP(scatter_ints) {
-    s->out.at[s->index.at[i]] = s->values.at[i];
+    settle(&s->out.at[s->index.at[i]], s->values.at[i]);
 }
 
-/* The same where an index may have several values, of which any may stay. `out` starts at zero and is then
- * seldom written, since writes to one place take turns. */
-typedef scatter_ints_step pick_values_step;
-
-STEP(pick_values) {
-    int32_t *picked = &s->out.at[s->index.at[i]];
-    if (RACY_READ(picked) == 0)
-        settle(picked, s->values.at[i]);
-}
-
-/* Flags a row whose value is not the one that pick_values left for its index. */
+/* Flags a row whose value is not the one that scatter_ints left for its index. */
 typedef struct {
     ints index, values, expected, found;
 } find_mismatch_step;
@@ -57,20 +47,6 @@ typedef struct {
 
 STEP(mark_used) {
     settle(&s->used.at[s->codes.at[i]], 1);
-}
-
-/* Codes a value by the number of rising bounds that lie below it. */
-typedef struct {
-    doubles values, bounds;
-    int32_t bound_count;
-    ints codes;
-} cut_values_step;
-
-STEP(cut_values) {
-    int32_t below = 0;
-    for (int32_t open = s->bound_count + 1; open > 1; open -= open / 2)
-        below += open / 2 * (s->values.at[i] > s->bounds.at[below + open / 2 - 1]);
-    s->codes.at[i] = below;
 }
 
 typedef struct {
@@ -191,11 +167,9 @@ STEP(find_roots) {
 #define FOR_EACH_CODE_STEP(X)                                                                                \
     X(gather_ints, 1)                                                                                        \
     X(scatter_ints, 1)                                                                                       \
-    X(pick_values, 1)                                                                                        \
     X(find_mismatch, 1)                                                                                      \
     X(find_descent, 1)                                                                                       \
     X(mark_used, 1)                                                                                          \
-    X(cut_values, 4)                                                                                         \
     X(pair_codes, 1)                                                                                         \
     X(mark_run_ends, 1)                                                                                      \
     X(list_flagged, 1)                                                                                       \

@@ -142,32 +142,41 @@ static void merge_tied_ends(binned_term *work) {
     work->count = distinct;
 }
 
-/* The weighted sum of a column in each bin. An absent one stands for 1. */
-static fereg_status sum_in_bins(const binned_term *work, doubles values, double *sums) {
+static void fill_bins(const void *state, int64_t first, int64_t count, int32_t *out) {
+    const binned_term *work = state;
+    for (int64_t done = 0; done < count; done += BATCH_ROWS) {
+        const int64_t length = smaller(BATCH_ROWS, count - done);
+        double values[BATCH_ROWS];
+        work->x.source->fill(work->x.source->state, first + done, length, values);
+        count_bounds_below(work->ends, work->count - 1, NULL, values, length, out + done);
+    }
+}
+
+/* The weighted sum of a column in each bin. NULL stands for 1. */
+static fereg_status sum_in_bins(const binned_term *work, const number_source *column, double *sums) {
     const prepared_problem *prepared = work->request->prepared;
     scope scratch = {prepared_engine(prepared)};
-    const doubles found =
-        sum_by_level(&scratch, work->bin_of_row, values, prepared_given_weights(&scratch, prepared),
-                     prepared_facts(prepared)->rows);
+    const doubles values = column ? prepared_upload(&scratch, prepared, column) : (doubles){0},
+                  found = sum_by_level(&scratch, work->bin_of_row, values,
+                                       prepared_given_weights(&scratch, prepared),
+                                       prepared_facts(prepared)->rows);
     engine_download(scratch.on, sums, found.at, (size_t)work->count * sizeof *sums);
     release_scope(&scratch);
     return engine_check(scratch.on, work->error);
 }
 
-static fereg_status average_in_bins(const binned_term *work, doubles values, double *means) {
-    TRY(sum_in_bins(work, values, means));
+static fereg_status average_in_bins(const binned_term *work, const number_source *column, double *means) {
+    TRY(sum_in_bins(work, column, means));
     for (int k = 0; k < work->count; k++)
         means[k] /= work->weight * work->shares[k];
     return FEREG_OK;
 }
 
 /* The last bin goes if the one before it ends at the greatest value. */
-static fereg_status weigh_bins(binned_term *work, scope *owner, doubles x) {
-    const int64_t rows = prepared_facts(work->request->prepared)->rows;
-    work->bin_of_row = (device_factor){new_ints(owner, rows), work->count};
-    RUN(owner->on, cut_values, rows, x, upload_array(owner, work->ends, work->count), work->count - 1,
-        work->bin_of_row.of_row);
-    TRY(sum_in_bins(work, (doubles){0}, work->shares));
+static fereg_status weigh_bins(binned_term *work, scope *owner) {
+    work->bin_of_row =
+        prepared_upload_codes(owner, work->request->prepared, &(code_source){fill_bins, work, work->count});
+    TRY(sum_in_bins(work, NULL, work->shares));
     work->count -= work->shares[work->count - 1] == 0;
     for (int k = 0; k < work->count; k++)
         work->weight += work->shares[k];
@@ -182,10 +191,8 @@ static fereg_status cut_x(binned_term *work, const demeaner *solver, scope *owne
     TRY(solver->find_kept(solver, &kept, work->error));
     TRY(find_ends(work, kept));
     merge_tied_ends(work);
-    const doubles x = prepared_upload(owner, work->request->prepared, work->x.source);
-    TRY(weigh_bins(work, owner, x));
-    TRY(average_in_bins(work, x, work->means));
-    release_array(owner, x.at);
+    TRY(weigh_bins(work, owner));
+    TRY(average_in_bins(work, work->x.source, work->means));
     for (int k = 0; k < work->count; k++)
         if (!isfinite(work->means[k]))
             return FAIL(work->error, FEREG_BAD_DATA,
@@ -201,14 +208,8 @@ static fereg_status cut_x(binned_term *work, const demeaner *solver, scope *owne
 
 /* The first bin has no dummy, and so takes the last code. */
 static void fill_codes(const void *state, int64_t first, int64_t count, int32_t *out) {
-    const binned_term *work = state;
-    const int32_t last = work->count - 1;
-    for (int64_t done = 0; done < count; done += BATCH_ROWS) {
-        const int64_t length = smaller(BATCH_ROWS, count - done);
-        double values[BATCH_ROWS];
-        work->x.source->fill(work->x.source->state, first + done, length, values);
-        count_bounds_below(work->ends, last, NULL, values, length, out + done);
-    }
+    const int32_t last = ((const binned_term *)state)->count - 1;
+    fill_bins(state, first, count, out);
     for (int64_t i = 0; i < count; i++)
         out[i] = out[i] == 0 ? last : out[i] - 1;
 }
@@ -308,16 +309,12 @@ static fereg_status fit_with_dummies(binned_term *work, model_fit *fit) {
 /* ---- The model's own line ---- */
 
 /* Adds a term's part to the line, as its distance in each bin from its overall mean. */
-static fereg_status add_to_line(const binned_term *work, scope *owner, const regressor *column,
-                                double coefficient) {
+static fereg_status add_to_line(const binned_term *work, const regressor *column, double coefficient) {
     double means[MOST_BINS];
-    if (column->source == work->x.source) {
+    if (column->source == work->x.source)
         memcpy(means, work->means, sizeof means);
-    } else {
-        const doubles values = prepared_upload(owner, work->request->prepared, column->source);
-        TRY(average_in_bins(work, values, means));
-        release_array(owner, values.at);
-    }
+    else
+        TRY(average_in_bins(work, column->source, means));
     double overall = 0;
     for (int k = 0; k < work->count; k++)
         overall += work->shares[k] * means[k];
@@ -328,8 +325,7 @@ static fereg_status add_to_line(const binned_term *work, scope *owner, const reg
     return FEREG_OK;
 }
 
-static fereg_status draw_line(binned_term *work, scope *owner, const fereg_result *result,
-                              fereg_binscatter *plot) {
+static fereg_status draw_line(binned_term *work, const fereg_result *result, fereg_binscatter *plot) {
     const regressors *all = work->request->listed;
     double slope = NAN;
     if (!(work->points = region_alloc(work->memory, (size_t)work->count, sizeof *work->points)))
@@ -342,7 +338,7 @@ static fereg_status draw_line(binned_term *work, scope *owner, const fereg_resul
             work->is_replaced[j] ? find_coefficient(result, column->name) : NULL;
         if (!fitted)
             continue;
-        TRY(add_to_line(work, owner, column, fitted->estimate));
+        TRY(add_to_line(work, column, fitted->estimate));
         slope = terms++ == 0 && column->source == work->x.source ? fitted->estimate : NAN;
     }
     for (int k = 0; k < work->count; k++)
@@ -358,7 +354,7 @@ static fereg_status cut_and_draw_line(binned_term *work, const model_fit *fit, f
     scope scratch = {prepared_engine(fit->request.prepared)};
     fereg_status status = cut_x(work, fit->solver, &scratch);
     if (status == FEREG_OK)
-        status = draw_line(work, &scratch, &fit->result, plot);
+        status = draw_line(work, &fit->result, plot);
     release_scope(&scratch);
     return status;
 }
