@@ -13,8 +13,6 @@ enum { WARP = 32, STEP_LANES = WARP };
 
 #define READ_SOON(address) ((void)0) /* other threads fill the wait */
 
-STEP_FUNCTION void read_further_on(const void *, int64_t) {}
-
 /* An out-of-date read is allowed, so these may use the first-level cache. */
 #define RACY_READ(address) (*(address))
 #define RACY_WRITE(address, value) (*(address) = (value))

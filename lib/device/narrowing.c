@@ -32,6 +32,14 @@ static bool round_distances(const double *values, int64_t count, double origin, 
     return lost == 0;
 }
 
+/* For a loop along a column, which is about to read so many bytes. The processor's own prefetching stops at
+ * the end of each page. */
+static inline void read_further_on(const void *at, int64_t bytes) {
+    enum { LINE_BYTES = 64, DISTANCE = 8192 };
+    for (int64_t offset = 0; offset < bytes; offset += LINE_BYTES)
+        READ_SOON((const char *)at + DISTANCE + offset);
+}
+
 static void fill_floats(const upload_source *self, int64_t first, int64_t count, void *out) {
     float_upload *job = (float_upload *)self->state;
     const double *array = array_behind_numbers(job->source);

@@ -21,14 +21,6 @@ static inline double sum_across(double value, __attribute__((unused)) int width)
  * first. */
 #define READ_SOON(address) __builtin_prefetch((address), 0, 2)
 
-/* For a loop along a column, which is about to read so many bytes. The processor's own prefetching stops at
- * the end of each page. */
-static inline void read_further_on(const void *at, int64_t bytes) {
-    enum { LINE_BYTES = 64, DISTANCE = 8192 };
-    for (int64_t offset = 0; offset < bytes; offset += LINE_BYTES)
-        READ_SOON((const char *)at + DISTANCE + offset);
-}
-
 /* Access to a value that other threads may be writing. A read may be out of date. */
 #define RACY_READ(address) __atomic_load_n((address), __ATOMIC_RELAXED)
 #define RACY_WRITE(address, value) __atomic_store_n((address), (value), __ATOMIC_RELAXED)
