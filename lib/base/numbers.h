@@ -43,4 +43,8 @@ PORTABLE uint64_t mix_bits(uint64_t bits) {
 /* In rising order. None may be NaN. */
 void sort_numbers(double *numbers, int64_t count);
 
+/* The middle step of a counting sort. Each share of the rows has a count for each key, and those become the
+ * places where its rows of that key begin. Gives the total. With one share, it is a running total. */
+int32_t counts_to_places(int32_t *counts, int64_t shares, int64_t keys);
+
 #endif

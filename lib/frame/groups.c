@@ -78,18 +78,6 @@ static void sort_run(run of) {
             exchange_in(of, place - 1, place);
 }
 
-int32_t counts_to_places(int32_t *counts, int64_t shares, int64_t keys) {
-    int32_t total = 0;
-    for (int64_t key = 0; key < keys; key++) {
-        for (int64_t share = 0; share < shares; share++) {
-            int32_t *count = &counts[share * keys + key];
-            total += *count;
-            *count = total - *count;
-        }
-    }
-    return total;
-}
-
 /* A binary search without branches. Each step is taken for all values, which gives vector code. */
 CLONED_FOR("avx2")
 void count_bounds_below(const double *bounds, int32_t bound_count, const int32_t *sets, const double *values,

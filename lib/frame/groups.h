@@ -1,5 +1,5 @@
-/* A column's values gathered by group, and what can be computed from those of each group. At the end are the
- * steps of sorting and searching, which other files use too. */
+/* A column's values gathered by group, and what can be computed from those of each group. At the end is a
+ * search that other files use too. */
 #ifndef FEREG_FRAME_GROUPS_H
 #define FEREG_FRAME_GROUPS_H
 
@@ -54,12 +54,6 @@ double group_quantile(const grouped_values *selected, int64_t group, double prob
  * share of the weight, or fall short of it by no more than SHARE_ROUNDING. NaN if there are no values. */
 void quantiles_by_weight(const grouped_values *gathered, const double *shares, int count, double *out);
 #define SHARE_ROUNDING 1e-14
-
-/* ---- Sorting and searching ---- */
-
-/* The middle step of a counting sort. Each share of the rows has a count for each key, and those become the
- * places where its rows of that key begin. Gives the total. With one share, it is a running total. */
-int32_t counts_to_places(int32_t *counts, int64_t shares, int64_t keys);
 
 /* For each of at most BATCH_ROWS values, how many of some rising bounds lie below it. None lie below NaN.
  * With `sets`, there are several sets of so many bounds, one after another, and it says which is each

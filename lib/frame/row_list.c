@@ -1,7 +1,7 @@
 #include "frame/row_list.h"
 
 #include "base/memory.h"
-#include "frame/groups.h"
+#include "base/numbers.h"
 #include "frame/kinds/kinds.h"
 #include "frame/row_bits.h"
 

@@ -2,7 +2,6 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "frame/groups.h"
 #include "frame/sample.h"
 
 #include <assert.h>

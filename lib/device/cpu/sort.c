@@ -9,12 +9,12 @@ typedef struct {
     sort_buffers buffers;
     int64_t count, share;
     int shift, digits;
-    uint32_t *places; /* per share and digit */
+    int32_t *places; /* per share and digit */
 } radix_pass;
 
 static void count_digits(void *state, int64_t begin, int64_t end, int thread) {
     const radix_pass pass = *(const radix_pass *)state;
-    uint32_t *counts = pass.places + begin / pass.share * pass.digits;
+    int32_t *counts = pass.places + begin / pass.share * pass.digits;
     (void)thread;
     /* All threads will write all over the spare arrays, and would all clear each fresh page. */
     for (int64_t i = begin; i < end; i += PAGE_INTS)
@@ -27,28 +27,16 @@ static void count_digits(void *state, int64_t begin, int64_t end, int thread) {
 
 static void move_pairs(void *state, int64_t begin, int64_t end, int thread) {
     const radix_pass pass = *(const radix_pass *)state;
-    uint32_t *places = pass.places + begin / pass.share * pass.digits;
+    int32_t *places = pass.places + begin / pass.share * pass.digits;
     (void)thread;
     for (int64_t i = begin; i < end; i++) {
         const int32_t key = pass.buffers.keys.at[i];
-        const uint32_t place = places[(key >> pass.shift) & (pass.digits - 1)]++;
+        const int64_t place = places[(key >> pass.shift) & (pass.digits - 1)]++;
         /* There are too many streams for the processor to foresee. */
         __builtin_prefetch(pass.buffers.spare_keys.at + smaller(place + LINE_INTS, pass.count), 1);
         __builtin_prefetch(pass.buffers.spare_values.at + smaller(place + LINE_INTS, pass.count), 1);
         pass.buffers.spare_keys.at[place] = key;
         pass.buffers.spare_values.at[place] = pass.buffers.values.at[i];
-    }
-}
-
-static void counts_to_places(const radix_pass *pass, int64_t shares) {
-    uint32_t total = 0;
-    for (int digit = 0; digit < pass->digits; digit++) {
-        for (int64_t share = 0; share < shares; share++) {
-            uint32_t *place = &pass->places[share * pass->digits + digit];
-            const uint32_t count = *place;
-            *place = total;
-            total += count;
-        }
     }
 }
 
@@ -63,7 +51,7 @@ void cpu_sort_pairs(engine *self, sort_buffers *buffers, int64_t count, int bits
     for (; pass.places && pass.shift < bits; pass.shift += digit_bits) {
         pass.buffers = *buffers;
         cpu_loop(self, count, pass.share, count_digits, &pass);
-        counts_to_places(&pass, shares);
+        counts_to_places(pass.places, shares, pass.digits);
         cpu_loop(self, count, pass.share, move_pairs, &pass);
         *buffers = (sort_buffers){buffers->spare_keys, buffers->spare_values, buffers->keys, buffers->values};
     }

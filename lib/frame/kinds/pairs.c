@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "frame/groups.h"
 #include "frame/kinds/kinds.h"
 
 #include <stdatomic.h>
