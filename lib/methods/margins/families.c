@@ -59,18 +59,12 @@ static void sum_terms(const model_fit *fit, loaded_terms all, doubles weights, d
         sum_columns(fit, &all.terms[i], weights, multiple, sums);
 }
 
-static doubles copied(scope *owner, doubles values, int64_t rows) {
-    const doubles copy = new_doubles(owner, rows);
-    RUN(owner->on, gather_doubles, rows, .raw = values, .out = copy);
-    return copy;
-}
-
 /* `rest` is the linear predictor without the terms that read a column that is set. */
 static void add_point(const margin_model *of, const margin_request *asked, int point, doubles rest,
                       row_margins *sums) {
     const setting_list *settings = &asked->points[point];
     scope scratch = {of->on};
-    const doubles eta = copied(&scratch, rest, of->rows),
+    const doubles eta = copy_doubles(&scratch, rest, of->rows),
                   slope = is_derivative(asked) ? zero_doubles(&scratch, of->rows) : (doubles){0};
     const loaded_terms set =
         load_terms((term_cursor){of->fit, settings, .read = *settings}, &scratch, 1, eta);
@@ -93,7 +87,7 @@ static fereg_status find_row_margins(const margin_model *of, const margin_reques
     sums->h = algebra_alloc(&fit->scratch, fit->request.column_count, sizeof *sums->h);
     TRY(check_memory(&fit->work));
     scope scratch = {of->on};
-    const doubles rest = copied(&scratch, of->fitted.eta, of->rows);
+    const doubles rest = copy_doubles(&scratch, of->fitted.eta, of->rows);
     const loaded_terms seen =
         load_terms((term_cursor){fit, &(setting_list){0}, .read = *asked->points}, &scratch, -1, rest);
     for (int point = 0; point < asked->point_count; point++)

@@ -128,8 +128,7 @@ static void list_unknowns(eliminator *work) {
         flagged_rows(&work->memory, gathered(&scratch, work->is_used, (ints){0}, work->unknowns + 1),
                      work->unknowns, &work->left_count);
     release_scope(&scratch);
-    stage->diagonal = new_doubles(&work->memory, work->unknowns);
-    RUN(work->on, gather_doubles, work->unknowns, .raw = stage->squares, .out = stage->diagonal);
+    stage->diagonal = copy_doubles(&work->memory, stage->squares, work->unknowns);
     stage->blocked = zero_ints(&work->memory, work->unknowns);
     stage->place = zero_ints(&work->memory, work->unknowns);
     stage->table.degrees = new_records(&work->memory, work->unknowns, sizeof(uint64_t));
@@ -235,8 +234,7 @@ static void remove_minor_terms(scope *owner, eliminator *work, elimination *made
     made->entries = work->system->matrix->entries;
     const int64_t entries = made->entries;
     made->place = gathered(owner, stage->place, (ints){0}, entries);
-    made->inverse_pivots = new_doubles(owner, entries);
-    RUN(work->on, gather_doubles, entries, .raw = stage->diagonal, .out = made->inverse_pivots);
+    made->inverse_pivots = copy_doubles(owner, stage->diagonal, entries);
     RUN(work->on, invert, entries, made->inverse_pivots);
     made->is_complete = work->left_count == 0;
 }

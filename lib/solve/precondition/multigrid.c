@@ -347,8 +347,7 @@ void apply_hierarchy(const hierarchy *levels, const cycle_vectors *vectors, doub
 
 static double mean_of_variable(engine *on, const shared_slope *slope, int32_t levels) {
     scope scratch = {on};
-    const doubles weights = new_doubles(&scratch, levels);
-    RUN(on, gather_doubles, levels, .raw = slope->inverse_weight, .out = weights);
+    const doubles weights = copy_doubles(&scratch, slope->inverse_weight, levels);
     RUN(on, invert, levels, weights);
     const double mean = sum_of_products(on, weights, slope->on_earlier, levels) /
                         sum_of_products(on, weights, (doubles){0}, levels);
